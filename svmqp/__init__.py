@@ -1,0 +1,1 @@
+"""Support vector machines written as mathematics, solved exactly, and proved optimal."""

@@ -1,0 +1,85 @@
+"""Small operations that treat dense and sparse matrices alike."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Matrix: TypeAlias = Any  # a float64 ndarray or csr_array; for a custom kernel, also a 1-D array of objects
+
+EPS = float(np.finfo(np.float64).eps)
+Wide = np.longdouble  # 80 bits on x86; where it is only float64, WIDE_EPS widens every round-off allowance
+WIDE_EPS = float(np.finfo(Wide).eps)
+
+BLOCK_ENTRIES = 1 << 20
+
+
+def dense(matrix: Matrix) -> Array:
+    return matrix.toarray() if sp.issparse(matrix) else matrix
+
+
+def frozen(matrix: Matrix) -> Matrix:
+    """The same matrix, made read-only."""
+    for part in (matrix.data, matrix.indices, matrix.indptr) if sp.issparse(matrix) else (matrix,):
+        part.flags.writeable = False
+    return matrix
+
+
+def row_blocks(rows: int, width: int, entries: int = BLOCK_ENTRIES) -> Iterator[slice]:
+    """Slices that cover `rows` rows with about `entries` entries in each."""
+    step = max(1, entries // max(1, width))
+    return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
+
+
+def stored_width(matrix: Matrix) -> int:
+    """The mean number of stored entries in a row."""
+    return matrix.nnz // max(1, matrix.shape[0]) + 1 if sp.issparse(matrix) else int(matrix.shape[1])
+
+
+def squared_norms(matrix: Matrix) -> Array:
+    if sp.issparse(matrix):
+        rows = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+        return np.bincount(rows, matrix.data**2, matrix.shape[0]).astype(float, copy=False)
+    return np.einsum("ij,ij->i", matrix, matrix)
+
+
+def column_maxima(matrix: Matrix) -> Array:
+    """The largest absolute value in each column."""
+    if sp.issparse(matrix):
+        largest = np.zeros(matrix.shape[1])
+        np.maximum.at(largest, matrix.indices, np.abs(matrix.data))
+        return largest
+    return np.maximum(matrix.max(axis=0, initial=0.0), -matrix.min(axis=0, initial=0.0))
+
+
+def stack_rows(*matrices: Matrix) -> Matrix:
+    if any(sp.issparse(matrix) for matrix in matrices):
+        return sp.vstack([sp.csr_array(matrix) for matrix in matrices], format="csr")
+    return np.concatenate(matrices)
+
+
+def take_columns(matrix: Matrix, columns: Array) -> Matrix:
+    """`matrix[:, columns]` for sorted columns, at a cost that does not grow with a sparse matrix's width."""
+    if not sp.issparse(matrix):
+        return matrix[:, columns]
+    place = np.searchsorted(columns, matrix.indices)
+    kept = np.append(columns, -1)[place] == matrix.indices
+    starts = np.concatenate([[0], np.cumsum(kept)])[matrix.indptr]
+    return sp.csr_array((matrix.data[kept], place[kept], starts), shape=(matrix.shape[0], len(columns)))
+
+
+def without_empty_columns(A: Matrix, B: Matrix) -> tuple[Matrix, Matrix]:
+    """Drop the columns in which two very wide sparse matrices are both empty."""
+    if not (sp.issparse(A) and sp.issparse(B)) or A.shape[1] <= A.nnz + B.nnz:
+        return A, B
+    used = np.union1d(A.indices, B.indices)
+    return take_columns(A, used), take_columns(B, used)
+
+
+def soft_threshold(values: Array, threshold: float | Array) -> Array:
+    return np.sign(values) * np.maximum(np.abs(values) - threshold, 0.0)

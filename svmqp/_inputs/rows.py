@@ -1,0 +1,160 @@
+"""Checks of feature matrices and numeric vectors."""
+
+from __future__ import annotations
+
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from svmqp._arrays import Array, Matrix
+from svmqp.errors import InputError
+
+
+def column_names(X: Any) -> tuple[str, ...] | None:
+    """A table's column names, if they are all text."""
+    columns = getattr(X, "columns", None)
+    if columns is None or not all(isinstance(name, str) for name in columns):
+        return None
+    return tuple(columns)
+
+
+def as_matrix(X: Any, name: str = "X", *, copy: bool = True, empty: bool = False) -> Matrix:
+    """X as a finite float64 matrix: C-ordered, or canonical CSR. `empty` allows it to have no rows."""
+    names = column_names(X)
+    raw = X if sp.issparse(X) else _as_array(X, name)
+    if raw.ndim > 0 and raw.shape[0] == 0 and not (empty and raw.ndim == 2):
+        raise InputError(f"{name} has no rows. Pass at least one row for each class.")
+    if raw.ndim != 2:
+        raise InputError(
+            f"{name} must be a table with one row for each sample, but its shape is {raw.shape}. Use "
+            f"{name}.reshape(-1, 1) for a single feature, or {name}.reshape(1, -1) for a single sample."
+        )
+    if raw.shape[1] == 0:
+        raise InputError(f"{name} has no columns. Pass at least one feature.")
+    if sp.issparse(raw):
+        _refuse_kind(raw.dtype, name)
+        matrix = sp.csr_array(raw, dtype=np.float64, copy=True)
+        matrix.sum_duplicates()
+    else:
+        matrix = _as_floats(raw, name, names, copy=copy)
+    _refuse_non_finite(matrix, name, names)
+    return matrix
+
+
+def as_objects(X: Any, name: str = "X") -> Matrix:
+    """Rows for a custom kernel: a numeric matrix where X is one, and otherwise one object a row."""
+    if sp.issparse(X):
+        return as_matrix(X, name)
+    if isinstance(X, str | bytes) or not hasattr(X, "__len__"):
+        raise InputError(f"{name} must be a sequence with one object for each sample. Wrap one in a list.")
+    try:
+        table = np.asarray(X)
+    except ValueError:
+        table = np.empty(0)
+    if len(X) == 0 or (table.ndim == 2 and table.dtype.kind in "biuf"):
+        return as_matrix(X, name)
+    items = table.tolist() if hasattr(X, "columns") else list(X)
+    return np.fromiter(deepcopy(items), dtype=object, count=len(items))
+
+
+def as_vector(values: Any, name: str, length: int, unit: str = "rows") -> Array:
+    """One finite float for each of `length` things; a single column is accepted."""
+    vector = _as_floats(one_a_row(_as_array(values, name), name, length, unit), name, None, copy=True)
+    _refuse_non_finite(vector, name, None)
+    return vector
+
+
+def one_a_row(values: Array, name: str, length: int, unit: str = "rows") -> Array:
+    if values.ndim == 2 and values.shape[1] == 1:
+        values = values[:, 0]
+    if values.ndim != 1:
+        raise InputError(
+            f"{name} must be one column of {length} values, but its shape is {values.shape}. "
+            "Pass a list, a 1-D array or a single column."
+        )
+    if len(values) != length:
+        raise InputError(
+            f"{name} has {len(values)} values, but there are {length} {unit}. Pass one value for each."
+        )
+    return values
+
+
+def check_columns(X: Any, expected: tuple[str, ...] | None) -> None:
+    """Refuse a table whose column names are not those of the training data."""
+    given = column_names(X)
+    if expected is None or given is None or given == expected:
+        return
+    missing = [name for name in expected if name not in given]
+    unknown = [name for name in given if name not in expected]
+    faults = [f"{what} {names[:8]}" for what, names in (("missing", missing), ("unknown", unknown)) if names]
+    raise InputError(
+        f"The column names differ from the training data's: {'; '.join(faults) or 'their order differs'}. "
+        "Select the training columns in their order, as in X[list(model.feature_names)]."
+    )
+
+
+def is_missing(value: Any) -> bool:
+    try:
+        return value is None or bool(value != value)
+    except TypeError:  # pandas.NA has no truth value
+        return True
+
+
+def _as_array(values: Any, name: str) -> Array:
+    if np.ma.is_masked(values):
+        place = _place(tuple(np.argwhere(np.ma.getmaskarray(values))[0]), None)
+        raise InputError(f"{name} has a masked value at {place}. Fill it in, or drop the row.")
+    try:
+        return np.asarray(values)
+    except ValueError:
+        lengths = [np.size(row) if np.isscalar(row) else len(row) for row in values]
+        row = next((i for i, length in enumerate(lengths) if length != lengths[0]), 0)
+        raise InputError(
+            f"The rows of {name} differ in shape: row {row} has {lengths[row]} values and row 0 has "
+            f"{lengths[0]}. Give every row one number for each column."
+        ) from None
+
+
+def _refuse_kind(dtype: np.dtype[Any], name: str) -> None:
+    if dtype.kind in "cmMV":
+        kind = {"c": "complex numbers", "V": "records"}.get(dtype.kind, "dates or durations")
+        raise InputError(f"{name} holds {kind}. Convert them to real numbers first.")
+
+
+def _as_floats(raw: Array, name: str, names: tuple[str, ...] | None, *, copy: bool) -> Array:
+    _refuse_kind(raw.dtype, name)
+    if raw.dtype.kind in "biuf":
+        with np.errstate(over="ignore"):
+            return np.array(raw, dtype=np.float64, order="C", copy=copy or None)
+    floats = np.empty(raw.shape)
+    for index, value in np.ndenumerate(raw):
+        try:
+            floats[index] = np.nan if is_missing(value) else float(value)
+        except (TypeError, ValueError, OverflowError):
+            shown = value.item() if isinstance(value, np.generic) else value
+            kind = "text" if isinstance(value, str | bytes) else "something other than a real number"
+            raise InputError(
+                f"{name} holds {kind} at {_place(index, names)}: {shown!r}. Encode it as numbers "
+                "(pandas.get_dummies does that for categories), or drop it."
+            ) from None
+    return floats
+
+
+def _refuse_non_finite(matrix: Matrix, name: str, names: tuple[str, ...] | None) -> None:
+    values = matrix.data if sp.issparse(matrix) else matrix
+    finite = np.isfinite(values)
+    if finite.all():
+        return
+    index = np.unravel_index(np.argmin(finite), values.shape)
+    kind = "NaN (a missing value)" if np.isnan(values[index]) else "infinity"
+    if sp.issparse(matrix):
+        index = (np.searchsorted(matrix.indptr, index[0], side="right") - 1, matrix.indices[index[0]])
+    raise InputError(f"{name} holds {kind} at {_place(index, names)}. Fill it in, or drop the row.")
+
+
+def _place(index: tuple[Any, ...], names: tuple[str, ...] | None) -> str:
+    if len(index) < 2:
+        return f"row {index[0]}"
+    return f"row {index[0]}, column {index[1]}" + (f" ({names[index[1]]!r})" if names else "")

@@ -1,0 +1,201 @@
+"""What is asked: data, kernel, loss, penalty and constraints. A problem knows no solver."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from svmqp import _inputs
+from svmqp._arrays import Array, Matrix, frozen
+from svmqp.errors import InputError
+from svmqp.kernels import Kernel, Linear
+from svmqp.kernels._validity import check_kernel, checked_gram_matrix
+from svmqp.losses import Hinge, Loss
+from svmqp.penalties import Penalty, Ridge
+
+_HINGE, _RIDGE, _LINEAR = Hinge(), Ridge(), Linear()
+
+
+class Problem:
+    """Minimise penalty(w) + Σ Cᵢ loss(yᵢ, f(xᵢ)), where Cᵢ = C · sample weight · class weight.
+
+    A problem is immutable and holds its own copy of the data. For classification `y` is ±1 and `classes`
+    holds the user's two labels, the one for +1 last. A hard margin and a slack budget have C = ∞.
+    """
+
+    X: Matrix
+    y: Array
+    classes: Array | None
+    feature_names: tuple[str, ...] | None
+    loss: Loss
+    penalty: Penalty
+    kernel: Kernel
+    intercept: bool
+    C: float
+    budget: float | None
+    _weights: Array  # sample weight · class weight
+    _constraints: tuple[tuple[str, Callable[[Any], Any]], ...]
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        loss: Loss = _HINGE,
+        penalty: Penalty = _RIDGE,
+        C: float = 1.0,
+        kernel: Kernel = _LINEAR,
+        intercept: bool = True,
+        sample_weight: Any = None,
+        class_weight: Mapping[Any, float] | str | None = None,
+    ) -> None:
+        check_vocabulary(loss, penalty, kernel)
+        C = _inputs.as_number(C, "C", above=0, cure="For no slack at all, use hard_margin.")
+        rows = kernel._rows(X, "X")
+        sample_weights = _inputs.as_weights(sample_weight, rows.shape[0])
+        if loss.task == "classification":
+            classes, targets, weights = _two_classes(y, sample_weights, class_weight)
+        elif class_weight is None:
+            classes, targets, weights = None, _inputs.as_targets(y, rows.shape[0]), sample_weights
+        else:
+            raise InputError("class_weight has no meaning for a regression loss. Use sample_weight.")
+        if not math.isfinite(C * float(weights.max())):
+            raise InputError("C times the largest weight overflows. Lower them, or use hard_margin.")
+        if kernel._is_precomputed:
+            rows = checked_gram_matrix(rows)
+        kernel = kernel._fitted(rows, sample_weights)
+        if penalty._l1 and (rows.ndim != 2 or kernel._feature_count(rows.shape[1]) is None):
+            raise InputError(
+                f"{penalty!r} needs the coordinates of w, and {kernel!r} has no finite feature map. The "
+                "representer theorem does not apply, because ‖w‖₁ is not a function of ‖w‖. Use Ridge(), or "
+                "an explicit feature map with the linear kernel: Polynomial(p).features(X), or "
+                "scikit-learn's Nystroem for an approximate RBF map."
+            )
+        check_kernel(kernel, rows)
+        self.__dict__.update(
+            X=frozen(rows),
+            y=frozen(targets),
+            classes=classes,
+            feature_names=None if kernel._is_precomputed else _inputs.column_names(X),
+            loss=loss,
+            penalty=penalty,
+            kernel=kernel,
+            intercept=_inputs.as_flag(intercept, "intercept"),
+            C=C,
+            budget=None,
+            _weights=frozen(weights),
+            _constraints=(),
+        )
+
+    def subject_to(self, **constraints: Callable[[Any], Any]) -> Problem:
+        """A new problem with more named constraints.
+
+        Each is a function of `v` that returns a CVXPY constraint or a list of them, on `v.w`, `v.w0`,
+        `v.slack`, `v.scores` (f on the training rows) or `v.f(Z)` (f at other points).
+        """
+        for name, function in constraints.items():
+            if not callable(function):
+                raise InputError(
+                    f"The constraint {name!r} must be a function, as in {name}=lambda v: v.w >= 0."
+                )
+            if name in dict(self._constraints):
+                raise InputError(f"The problem already has a constraint named {name!r}. Choose another name.")
+        return self._replace(_constraints=self._constraints + tuple(constraints.items()))
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"A problem is immutable. Build a new one with another {name}.")
+
+    def __repr__(self) -> str:
+        return f"<Problem: {self._kind}, {len(self.y)} rows, {self.loss}, {self.penalty}, {self.kernel}>"
+
+    def _replace(self, **changes: Any) -> Problem:
+        """A variant that shares the data, and is not validated again."""
+        variant = copy.copy(self)
+        variant.__dict__.update(changes)
+        return variant
+
+    @property
+    def _kind(self) -> str:
+        """ "hard", "budget", or "soft" for every problem with a finite C."""
+        return "budget" if self.budget is not None else "hard" if math.isinf(self.C) else "soft"
+
+    @property
+    def _costs(self) -> Array:
+        """Cᵢ. A row of zero weight costs nothing even at C = ∞."""
+        return np.multiply(self.C, self._weights, out=np.zeros(len(self.y)), where=self._weights > 0)
+
+
+def hard_margin(X: Any, y: Any, *, kernel: Kernel = _LINEAR, intercept: bool = True) -> Problem:
+    """Minimise ½‖w‖² with yᵢf(xᵢ) ≥ 1."""
+    return Problem(X, y, kernel=kernel, intercept=intercept)._replace(C=math.inf)
+
+
+def soft_margin(
+    X: Any,
+    y: Any,
+    *,
+    C: float | None = None,
+    lam: float | None = None,
+    kernel: Kernel = _LINEAR,
+    intercept: bool = True,
+    sample_weight: Any = None,
+    class_weight: Mapping[Any, float] | str | None = None,
+) -> Problem:
+    """Minimise ½‖w‖² + Σ Cᵢξᵢ with yᵢf(xᵢ) ≥ 1 − ξᵢ and ξ ≥ 0.
+
+    C is 1 unless given. `lam` means C = lam / (2n), where n is the sum of the sample weights.
+    """
+    if C is not None and lam is not None:
+        raise InputError("Give C or lam, not both: lam means C = lam / (2n).")
+    problem = Problem(
+        X,
+        y,
+        C=1.0 if C is None else C,
+        kernel=kernel,
+        intercept=intercept,
+        sample_weight=sample_weight,
+        class_weight=class_weight,
+    )
+    if lam is None:
+        return problem
+    total = float(_inputs.as_weights(sample_weight, len(problem.y)).sum())
+    return problem._replace(C=_inputs.as_number(lam, "lam", above=0) / (2 * total))
+
+
+def slack_budget(
+    X: Any, y: Any, *, budget: float, kernel: Kernel = _LINEAR, intercept: bool = True
+) -> Problem:
+    """Minimise ½‖w‖² with yᵢf(xᵢ) ≥ 1 − ξᵢ, ξ ≥ 0 and Σξ ≤ budget."""
+    budget = _inputs.as_number(budget, "budget", at_least=0)
+    return hard_margin(X, y, kernel=kernel, intercept=intercept)._replace(budget=budget)
+
+
+def check_vocabulary(loss: object, penalty: object, kernel: object) -> None:
+    for name, value, kind, example in (
+        ("loss", loss, Loss, "losses.Hinge()"),
+        ("penalty", penalty, Penalty, "penalties.Ridge()"),
+        ("kernel", kernel, Kernel, "kernels.RBF()"),
+    ):
+        if not isinstance(value, kind) or type(value) is kind:
+            raise InputError(f"{name} must be an object such as svmqp.{example}, but it is {value!r}.")
+
+
+def _two_classes(y: Any, sample_weights: Array, class_weight: Any) -> tuple[Array, Array, Array]:
+    classes, codes = _inputs.as_labels(y, len(sample_weights))
+    if len(classes) > 2:
+        shown = ", ".join(map(repr, classes[:6].tolist())) + (", …" if len(classes) > 6 else "")
+        raise InputError(
+            f"y has {len(classes)} classes ({shown}), and a problem takes two. For more than two classes use "
+            "svmqp.estimators.SVC or svmqp.select; for numeric targets, a regression loss."
+        )
+    weights = sample_weights * _inputs.class_factors(class_weight, classes, codes, sample_weights)[codes]
+    present = classes[np.bincount(codes, weights, len(classes)) > 0].tolist()
+    if len(present) < 2:
+        cause = "is present" if len(classes) == 1 else "has rows of positive weight"
+        found = f"Only one class ({present[0]!r})" if present else "No class"
+        raise InputError(f"{found} {cause}. A classifier needs weighted rows of two classes.")
+    return frozen(classes), 2.0 * codes - 1.0, weights

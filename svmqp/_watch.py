@@ -1,0 +1,63 @@
+"""The clock and the progress bar of one piece of long work."""
+
+from __future__ import annotations
+
+import math
+import sys
+import time
+import warnings
+from typing import Any
+
+QUIET_SECONDS = 2.0
+
+
+class Watch:
+    """`progress` is True for a bar, False for none, and None for one on long work that someone can see."""
+
+    def __init__(self, time_limit: float | None = None, progress: bool | None = False) -> None:
+        self._started = time.perf_counter()
+        self._limit = math.inf if time_limit is None else time_limit
+        self._wanted = _is_watched() if progress is None else progress
+        self._delay = QUIET_SECONDS if progress is None else 0.0
+        self._bar: Any = None
+
+    @property
+    def seconds(self) -> float:
+        return time.perf_counter() - self._started
+
+    @property
+    def remaining(self) -> float:
+        return self._limit - self.seconds
+
+    @property
+    def expired(self) -> bool:
+        return self.remaining <= 0
+
+    def report(self, gap: float, tol: float) -> None:
+        """Show the current gap. The bar counts the digits won on the way to `tol`."""
+        if self._wanted:
+            share = math.log(min(max(gap, tol), 1.0)) / math.log(tol) if math.isfinite(gap) else 0.0
+            self.show(share, f"gap {gap:.1e}")
+
+    def show(self, share: float, text: str) -> None:
+        if not self._wanted or self.seconds < self._delay:
+            return
+        if self._bar is None:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # without ipywidgets tqdm warns, then draws in text
+                from tqdm.auto import tqdm
+
+            self._bar = tqdm(total=100, leave=False, bar_format="svmqp {bar} {desc} [{elapsed}]")
+        self._bar.set_description_str(text, refresh=self._bar.n == 0)
+        self._bar.update(max(0.0, 100 * share - self._bar.n))
+
+    def __enter__(self) -> Watch:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+
+def _is_watched() -> bool:
+    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())

@@ -1,0 +1,246 @@
+"""What every kernel offers, and the sums, products and multiples of kernels."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from svmqp._arrays import Array, Matrix, dense, row_blocks
+from svmqp._inputs import as_matrix, as_number, as_objects
+from svmqp.errors import InputError
+
+FEATURE_ENTRY_LIMIT = 250_000_000
+
+
+class Kernel:
+    """The base of all kernels. A new kernel needs `_block`; the other private members have safe defaults."""
+
+    __array_ufunc__ = None  # so that np.float64(2) * kernel reaches __rmul__
+    _is_precomputed = False
+
+    def __call__(self, A: Any, B: Any = None) -> Array:
+        """The matrix of K(a, b). B is A unless given. A parameter left open is set from B."""
+        A = self._rows(A, "A")
+        B = A if B is None else self._rows(B, "B")
+        if A.shape[1:] != B.shape[1:]:
+            raise InputError(f"A has shape {A.shape} and B has shape {B.shape}. Give both the same columns.")
+        return self._fitted(B, np.ones(B.shape[0]))._checked_block(A, B)
+
+    def features(self, X: Any) -> Matrix:
+        """The rows φ(x) of the explicit feature map, so that K(x, z) = φ(x)·φ(z)."""
+        X = self._rows(X, "X")
+        return self._checked_features(X)
+
+    def __add__(self, other: object) -> Kernel:
+        if not isinstance(other, Kernel):
+            raise InputError(f"Only a kernel can be added to a kernel, and {other!r} is not one.")
+        return Sum(self, other)
+
+    def __radd__(self, other: object) -> Kernel:
+        return self if other == 0 else self + other  # sum() starts from 0
+
+    def __mul__(self, other: object) -> Kernel:
+        if isinstance(other, Kernel):
+            return Product(self, other)
+        return Scaled(self, as_number(other, "A kernel's factor", above=0))
+
+    __rmul__ = __mul__
+
+    def _block(self, A: Matrix, B: Matrix) -> Array:
+        """K on checked rows, as a new dense array."""
+        raise NotImplementedError
+
+    def _diagonal(self, X: Matrix) -> Array:
+        blocks = row_blocks(X.shape[0], 1, 64)
+        return np.concatenate([np.diagonal(self._block(X[rows], X[rows])) for rows in blocks])
+
+    def _fitted(self, X: Matrix, weights: Array) -> Self:
+        """This kernel with every open parameter set from the training data."""
+        return self
+
+    def _feature_count(self, width: int) -> int | None:
+        """The length of φ(x), or None where no finite map is known."""
+        return None
+
+    def _features(self, X: Matrix) -> Matrix:
+        raise NotImplementedError
+
+    @property
+    def _is_psd(self) -> bool:
+        """Whether every Gram matrix is positive semidefinite by construction. If not, it is checked."""
+        return False
+
+    @property
+    def _separates_all(self) -> bool:
+        """Whether the Gram matrix of any distinct rows is nonsingular."""
+        return False
+
+    @property
+    def _takes_objects(self) -> bool:
+        return False
+
+    @property
+    def _latex(self) -> str:
+        return "K(x, z)"
+
+    def _rows(self, X: Any, name: str, *, copy: bool = True, empty: bool = False) -> Matrix:
+        return as_objects(X, name) if self._takes_objects else as_matrix(X, name, copy=copy, empty=empty)
+
+    def _centres(self, X: Matrix, rows: Array) -> Matrix:
+        """What `_block` takes as B to stand for these training rows."""
+        return X[rows]
+
+    def _checked_block(self, A: Matrix, B: Matrix) -> Array:
+        with np.errstate(over="ignore", invalid="ignore"):
+            return self._finite(self._block(A, B))
+
+    def _checked_features(self, X: Matrix) -> Matrix:
+        count = self._feature_count(X.shape[1]) if X.ndim == 2 else None
+        if count is None:
+            raise InputError(
+                f"{self!r} has no finite feature map, so there is no explicit φ(x) or w. "
+                "Use kernel(A, B) for inner products and decision_function for scores."
+            )
+        if count > X.shape[1] and count * max(X.shape[0], 8) > FEATURE_ENTRY_LIMIT:
+            raise InputError(
+                f"The feature map of {self!r} has {count:,} entries for each of {X.shape[0]:,} rows, more "
+                f"than the limit of {FEATURE_ENTRY_LIMIT:,} in all. Use kernel(A, B) or decision_function."
+            )
+        with np.errstate(over="ignore", invalid="ignore"):
+            features = self._features(X)
+        return features if features is X else self._finite(features)
+
+    def _finite(self, values: Array) -> Array:
+        if not np.isfinite(values).all():
+            row = np.argwhere(~np.isfinite(values))[0][0]
+            raise InputError(
+                f"The kernel {self!r} overflows, or is not a number, at row {row}. "
+                "Scale the features down, or lower the kernel's degree or gamma."
+            )
+        return values
+
+
+def _combinable(*parts: Kernel) -> None:
+    if any(part._is_precomputed for part in parts):
+        raise InputError("Precomputed() cannot be combined. Add or multiply the matrices themselves.")
+
+
+@dataclass(frozen=True, repr=False)
+class _Pair(Kernel):
+    left: Kernel
+    right: Kernel
+
+    def __post_init__(self) -> None:
+        _combinable(self.left, self.right)
+
+    def _fitted(self, X: Matrix, weights: Array) -> Self:
+        return replace(self, left=self.left._fitted(X, weights), right=self.right._fitted(X, weights))
+
+    @property
+    def _is_psd(self) -> bool:
+        return self.left._is_psd and self.right._is_psd
+
+    @property
+    def _separates_all(self) -> bool:
+        return self._is_psd and (self.left._separates_all or self.right._separates_all)
+
+    @property
+    def _takes_objects(self) -> bool:
+        return self.left._takes_objects and self.right._takes_objects
+
+
+class Sum(_Pair):
+    """K₁ + K₂"""
+
+    def _block(self, A: Matrix, B: Matrix) -> Array:
+        return self.left._block(A, B) + self.right._block(A, B)
+
+    def _diagonal(self, X: Matrix) -> Array:
+        return self.left._diagonal(X) + self.right._diagonal(X)
+
+    def _feature_count(self, width: int) -> int | None:
+        left, right = self.left._feature_count(width), self.right._feature_count(width)
+        return left + right if left and right else None
+
+    def _features(self, X: Matrix) -> Matrix:
+        return np.hstack([dense(self.left._features(X)), dense(self.right._features(X))])
+
+    @property
+    def _latex(self) -> str:
+        return rf"\left[{self.left._latex} + {self.right._latex}\right]"
+
+    def __repr__(self) -> str:
+        return f"({self.left!r} + {self.right!r})"
+
+
+class Product(_Pair):
+    """K₁ · K₂"""
+
+    def _block(self, A: Matrix, B: Matrix) -> Array:
+        return self.left._block(A, B) * self.right._block(A, B)
+
+    def _diagonal(self, X: Matrix) -> Array:
+        return self.left._diagonal(X) * self.right._diagonal(X)
+
+    def _feature_count(self, width: int) -> int | None:
+        left, right = self.left._feature_count(width), self.right._feature_count(width)
+        return left * right if left and right else None
+
+    def _features(self, X: Matrix) -> Matrix:
+        left, right = dense(self.left._features(X)), dense(self.right._features(X))
+        return (left[:, :, None] * right[:, None, :]).reshape(len(left), left.shape[1] * right.shape[1])
+
+    @property
+    def _latex(self) -> str:
+        return rf"{self.left._latex} \cdot {self.right._latex}"
+
+    def __repr__(self) -> str:
+        return f"{self.left!r} * {self.right!r}"
+
+
+@dataclass(frozen=True, repr=False)
+class Scaled(Kernel):
+    """c · K, for c > 0"""
+
+    kernel: Kernel
+    factor: float
+
+    def __post_init__(self) -> None:
+        _combinable(self.kernel)
+
+    def _block(self, A: Matrix, B: Matrix) -> Array:
+        return self.factor * self.kernel._block(A, B)
+
+    def _diagonal(self, X: Matrix) -> Array:
+        return self.factor * self.kernel._diagonal(X)
+
+    def _fitted(self, X: Matrix, weights: Array) -> Self:
+        return replace(self, kernel=self.kernel._fitted(X, weights))
+
+    def _feature_count(self, width: int) -> int | None:
+        return self.kernel._feature_count(width)
+
+    def _features(self, X: Matrix) -> Matrix:
+        return math.sqrt(self.factor) * dense(self.kernel._features(X))
+
+    @property
+    def _is_psd(self) -> bool:
+        return self.kernel._is_psd
+
+    @property
+    def _separates_all(self) -> bool:
+        return self.kernel._separates_all
+
+    @property
+    def _takes_objects(self) -> bool:
+        return self.kernel._takes_objects
+
+    @property
+    def _latex(self) -> str:
+        return rf"{self.factor:.4g} \cdot {self.kernel._latex}"
+
+    def __repr__(self) -> str:
+        return f"{self.factor:g} * {self.kernel!r}"

@@ -1,0 +1,84 @@
+"""Kernels that the user supplies: as a matrix, or as a function."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from svmqp._arrays import Array, Matrix, dense
+from svmqp.errors import InputError
+from svmqp.kernels._base import Kernel
+
+
+@dataclass(frozen=True)
+class Precomputed(Kernel):
+    """X is the Gram matrix itself. To predict, pass K(new rows, training rows)."""
+
+    _is_precomputed = True
+
+    def __call__(self, A: Any, B: Any = None) -> Array:
+        """A itself: it already holds the kernel's values."""
+        return dense(self._rows(A, "A"))
+
+    def _centres(self, X: Matrix, rows: Array) -> Array:
+        return np.asarray(rows)
+
+    def _block(self, A: Matrix, B: Array) -> Array:
+        return dense(A[:, B])
+
+    def _diagonal(self, X: Matrix) -> Array:
+        return X.diagonal().copy()
+
+
+@dataclass(frozen=True, repr=False)
+class Custom(Kernel):
+    """A kernel on any objects.
+
+    `function(A, B)` takes two sequences of samples and returns their matrix. A function of two single
+    samples that returns a number works too, more slowly.
+    """
+
+    function: Callable[[Any, Any], Any]
+
+    _takes_objects = True
+
+    def __post_init__(self) -> None:
+        if not callable(self.function):
+            raise InputError("kernels.Custom takes a function, as in Custom(lambda A, B: A @ B.T).")
+
+    def _block(self, A: Matrix, B: Matrix) -> Array:
+        shape = (A.shape[0], B.shape[0])
+        if 0 in shape:
+            return np.zeros(shape)
+        fault = self._fault_on_sequences(A, B)
+        try:
+            if fault is None:
+                return self._matrix(A, B).reshape(shape)
+            return np.array([[float(self.function(a, b)) for b in dense(B)] for a in dense(A)])
+        except Exception as error:
+            raise InputError(
+                f"The function of {self!r} must return a len(A) × len(B) matrix for two sequences, or a "
+                f"number for two samples. "
+                + (f"On sequences {fault}, and on samples it" if fault else "It")
+                + f" raised {error!r}."
+            ) from error
+
+    def _matrix(self, A: Matrix, B: Matrix) -> Array:
+        return np.array(dense(self.function(A, B)), dtype=np.float64, order="C")
+
+    def _fault_on_sequences(self, A: Matrix, B: Matrix) -> str | None:
+        # Two shapes, because a function of single vectors can fit one of them by accident.
+        for rows, columns in ((1, 2), (2, 3)):
+            try:
+                shape = self._matrix(A[[0] * rows], B[[0] * columns]).shape
+            except Exception as error:
+                return f"it raised {error!r}"
+            if shape != (rows, columns):
+                return f"of lengths {rows} and {columns} it gave the shape {shape}"
+        return None
+
+    def __repr__(self) -> str:
+        return f"Custom({getattr(self.function, '__name__', type(self.function).__name__)})"

@@ -1,0 +1,97 @@
+"""The Gram matrix of a set of points: its blocks, its products and its factor."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import scipy.linalg
+
+from svmqp._arrays import EPS, Array, Matrix, dense
+from svmqp.kernels._base import Kernel
+from svmqp.kernels._expansion import expand
+
+
+@dataclass(frozen=True)
+class Factor:
+    """G = LLᵀ to round-off, with L of full column rank. `L[pivots]` is lower triangular."""
+
+    L: Array
+    pivots: Array
+
+    def coefficients(self, coordinates: Array) -> Array:
+        """A vector c with Lᵀc = coordinates, and so Gc = L @ coordinates."""
+        result = np.zeros(len(self.L))
+        if len(self.pivots):
+            triangle = self.L[self.pivots]
+            result[self.pivots] = scipy.linalg.solve_triangular(
+                triangle, coordinates, trans="T", lower=True, check_finite=False
+            )
+        return result
+
+
+def pivoted_cholesky(matrix: Array, tolerance: float = 4 * EPS) -> Factor:
+    """Factor a PSD matrix. A row is dependent once its remainder is below `tolerance` times its diagonal."""
+    scale = np.sqrt(np.maximum(np.diagonal(matrix), 0.0))
+    inverse = np.divide(1.0, scale, out=np.zeros(len(scale)), where=scale > 0)
+    scaled = matrix * inverse[:, None]
+    scaled *= inverse
+    packed, order, rank, _ = scipy.linalg.lapack.dpstrf(scaled.T, tol=tolerance, lower=1, overwrite_a=1)
+    L = np.empty((len(matrix), rank))
+    L[order - 1] = np.tril(packed[:, :rank])
+    return Factor(L * scale[:, None], order[:rank] - 1)
+
+
+class Gram:
+    """K on every pair of `points`. Nothing of size n × n is made until `matrix` is read."""
+
+    def __init__(self, kernel: Kernel, points: Matrix) -> None:
+        self.kernel = kernel
+        self.points = points
+        self.size: int = points.shape[0]
+        if kernel._is_precomputed:
+            self.__dict__["matrix"] = dense(points)
+
+    @property
+    def is_stored(self) -> bool:
+        return "matrix" in self.__dict__
+
+    @cached_property
+    def diagonal(self) -> Array:
+        with np.errstate(over="ignore", invalid="ignore"):
+            return self.kernel._finite(self.kernel._diagonal(self.points))
+
+    @cached_property
+    def matrix(self) -> Array:
+        """The whole matrix, exactly symmetric."""
+        block = self.kernel._checked_block(self.points, self.points)
+        block *= 0.5
+        return block + block.T
+
+    @cached_property
+    def psd_matrix(self) -> Array:
+        """`matrix`, without the negative eigenvalues that a user's single-precision kernel leaves."""
+        if self.kernel._is_psd:
+            return self.matrix
+        values, vectors = np.linalg.eigh(self.matrix)
+        if values[0] >= -self.size * EPS * values[-1]:
+            return self.matrix
+        root = vectors * np.sqrt(np.maximum(values, 0.0))
+        return root @ root.T
+
+    @cached_property
+    def factor(self) -> Factor:
+        return pivoted_cholesky(self.psd_matrix, 4 * EPS * np.sqrt(self.size))
+
+    def block(self, rows: Array | slice, columns: Array) -> Array:
+        if self.is_stored:
+            return self.matrix[(rows, columns) if isinstance(rows, slice) else np.ix_(rows, columns)]
+        return self.kernel._checked_block(self.points[rows], self.points[columns])
+
+    def times(self, coefficients: Array) -> Array:
+        """G @ coefficients, from the columns whose coefficient is not zero."""
+        if self.is_stored:
+            return self.matrix @ coefficients
+        used = np.flatnonzero(coefficients)
+        return expand(self.kernel, self.points, self.points[used], coefficients[used])

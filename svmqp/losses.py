@@ -1,0 +1,154 @@
+"""Losses: what a score f costs when the truth is y. For classification y is ±1."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from svmqp._arrays import Array
+from svmqp._inputs import as_number
+from svmqp.errors import InputError
+
+__all__ = [
+    "Absolute",
+    "Custom",
+    "EpsilonInsensitive",
+    "Hinge",
+    "Logistic",
+    "Loss",
+    "Squared",
+    "SquaredHinge",
+]
+
+
+class _Row(NamedTuple):
+    """A row of the loss table: loss = max of bξ − curvature·b²/2 over 0 ≤ b ≤ slope.
+
+    The slack ξ is max(0, 1 − yf) for classification and max(0, |y − f| − epsilon) for regression.
+    """
+
+    slope: float
+    curvature: float = 0.0
+    epsilon: float = 0.0
+
+
+class Loss:
+    """The base of all losses. `loss(y, f)` gives one value a row."""
+
+    task: str
+    _latex: ClassVar[str] = r"\ell(y_i, f(x_i))"
+
+    def __call__(self, y: Array, f: Array) -> Array:
+        raise NotImplementedError
+
+    @property
+    def _row(self) -> _Row | None:
+        """Programs, engines and the polish read this alone; the certificate checks it against `__call__`."""
+        return None
+
+
+@dataclass(frozen=True)
+class Hinge(Loss):
+    """max(0, 1 − yf)"""
+
+    task = "classification"
+    _latex = r"\max(0,\, 1 - y_i f(x_i))"
+    _row = _Row(slope=1.0)
+
+    def __call__(self, y: Array, f: Array) -> Array:
+        return np.maximum(0, 1 - np.multiply(y, f))
+
+
+@dataclass(frozen=True)
+class SquaredHinge(Loss):
+    """max(0, 1 − yf)²"""
+
+    task = "classification"
+    _latex = r"\max(0,\, 1 - y_i f(x_i))^2"
+    _row = _Row(slope=math.inf, curvature=0.5)
+
+    def __call__(self, y: Array, f: Array) -> Array:
+        return np.maximum(0, 1 - np.multiply(y, f)) ** 2
+
+
+@dataclass(frozen=True)
+class Logistic(Loss):
+    """log(1 + exp(−yf)). Its models give probabilities."""
+
+    task = "classification"
+    _latex = r"\log(1 + e^{-y_i f(x_i)})"
+
+    def __call__(self, y: Array, f: Array) -> Array:
+        return np.logaddexp(0, -np.multiply(y, f))
+
+
+@dataclass(frozen=True)
+class Squared(Loss):
+    """(y − f)²"""
+
+    task = "regression"
+    _latex = r"(y_i - f(x_i))^2"
+    _row = _Row(slope=math.inf, curvature=0.5)
+
+    def __call__(self, y: Array, f: Array) -> Array:
+        return np.subtract(y, f) ** 2
+
+
+@dataclass(frozen=True)
+class Absolute(Loss):
+    """|y − f|"""
+
+    task = "regression"
+    _latex = r"\lvert y_i - f(x_i) \rvert"
+    _row = _Row(slope=1.0)
+
+    def __call__(self, y: Array, f: Array) -> Array:
+        return np.abs(np.subtract(y, f))
+
+
+@dataclass(frozen=True)
+class EpsilonInsensitive(Loss):
+    """max(0, |y − f| − ε)"""
+
+    epsilon: float = 0.1
+    task = "regression"
+    _latex = r"\max(0,\, \lvert y_i - f(x_i) \rvert - \varepsilon)"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "epsilon", as_number(self.epsilon, "epsilon", at_least=0))
+
+    def __call__(self, y: Array, f: Array) -> Array:
+        return np.maximum(0, np.abs(np.subtract(y, f)) - self.epsilon)
+
+    @property
+    def _row(self) -> _Row:
+        return _Row(slope=1.0, epsilon=self.epsilon)
+
+
+@dataclass(frozen=True)
+class Custom(Loss):
+    """Any convex CVXPY expression `function(y, f)` of the scores f.
+
+    It returns one value a row, or a scalar, which takes no weights. With `task="classification"`
+    y arrives as ±1, and with `task="regression"` as it was given.
+    """
+
+    function: Callable[[Any, Any], Any]
+    _: KW_ONLY
+    task: str = ""
+
+    def __post_init__(self) -> None:
+        if not callable(self.function):
+            raise InputError("losses.Custom takes a function, as in Custom(lambda y, f: cp.abs(y - f), ...).")
+        if self.task not in ("classification", "regression"):
+            raise InputError(
+                f'losses.Custom needs task="classification" or task="regression", but it is {self.task!r}.'
+            )
+
+    def __call__(self, y: Array, f: Array) -> Array:
+        expression = self.function(np.asarray(y, dtype=float), np.asarray(f, dtype=float))
+        return np.asarray(getattr(expression, "value", expression), dtype=float)

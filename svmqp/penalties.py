@@ -1,0 +1,67 @@
+"""Penalties: what the weights w cost."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from svmqp._inputs import as_number
+from svmqp.errors import InputError
+
+__all__ = ["ElasticNet", "Lasso", "OfNorm", "Penalty", "Ridge"]
+
+
+class Penalty:
+    """The base of all penalties. The built-in ones are r‖w‖₁ + (1 − r)‖w‖²/2 for some r."""
+
+    _latex: ClassVar[str]
+
+    @property
+    def _l1(self) -> float:
+        """The share r. At 0 the penalty depends on ‖w‖ alone, and the representer theorem holds."""
+        return 0.0
+
+
+@dataclass(frozen=True)
+class Ridge(Penalty):
+    """½‖w‖²"""
+
+    _latex = r"\tfrac{1}{2} \lVert w \rVert^2"
+
+
+@dataclass(frozen=True)
+class Lasso(Penalty):
+    """‖w‖₁"""
+
+    _latex = r"\lVert w \rVert_1"
+    _l1 = 1.0
+
+
+@dataclass(frozen=True)
+class ElasticNet(Penalty):
+    """r‖w‖₁ + (1 − r)‖w‖²/2, with r = `l1_ratio`."""
+
+    l1_ratio: float = 0.5
+    _latex = r"r \lVert w \rVert_1 + \tfrac{1 - r}{2} \lVert w \rVert^2"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "l1_ratio", as_number(self.l1_ratio, "l1_ratio", at_least=0))
+        if self.l1_ratio > 1:
+            raise InputError(f"l1_ratio must be from 0 (ridge) to 1 (lasso), but it is {self.l1_ratio:g}.")
+
+    @property
+    def _l1(self) -> float:
+        return self.l1_ratio
+
+
+@dataclass(frozen=True)
+class OfNorm(Penalty):
+    """R(‖w‖) for any convex increasing CVXPY expression `function(t)`."""
+
+    function: Callable[[Any], Any]
+    _latex = r"R(\lVert w \rVert)"
+
+    def __post_init__(self) -> None:
+        if not callable(self.function):
+            raise InputError("penalties.OfNorm takes a function, as in OfNorm(lambda t: cp.power(t, 3)).")
