@@ -1,0 +1,28 @@
+"""The decorator behind all compiled code."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+
+# Sums may be reordered so that they vectorise. Full `fastmath` would also assume that no bound is infinite.
+REORDER = {"reassoc", "contract", "nsz"}
+
+
+def jit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
+    """`numba.njit` without the GIL, cached on disk wherever a folder is writable.
+
+    numba's cache notices edits only to a function's own file. After editing a function that another file
+    calls, delete the `*.nbi` files in `__pycache__`.
+    """
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
+
+    def decorate(function: Callable[..., Any]) -> Any:
+        try:
+            return numba.njit(cache=True, **options)(function)
+        except RuntimeError:  # no writable folder, so compile once in each process
+            return numba.njit(**options)(function)
+
+    return decorate
