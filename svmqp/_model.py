@@ -17,14 +17,14 @@ from svmqp.kernels._expansion import expand
 
 @dataclass(frozen=True, eq=False)
 class Weights:
-    """Scores φ(x) @ w, one column of w for each. With `columns`, w covers those features and the rest is 0."""
+    """Scores φ(x) @ w, one column of w for each. With `columns`, w covers only those features."""
 
     w: Array
     columns: Array | None = None
 
     def scores(self, kernel: Kernel, X: Matrix) -> Array:
         if self.columns is not None:
-            return take_columns(X, self.columns) @ self.w
+            return take_columns(widened(X, int(self.columns.max(initial=0)) + 1), self.columns) @ self.w
         if len(self.w) == X.shape[1]:
             return kernel._checked_features(X) @ self.w
         scores = np.empty((X.shape[0], self.w.shape[1]))
@@ -44,7 +44,16 @@ class Expansion:
     coefficients: Matrix
 
     def scores(self, kernel: Kernel, X: Matrix) -> Array:
-        return expand(kernel, X, self.centres, self.coefficients)
+        centres = self.centres
+        if kernel._is_precomputed:
+            if X.shape[1] <= centres.max(initial=-1):
+                raise InputError(
+                    f"The model uses training row {centres.max()}, but the precomputed kernel has only "
+                    f"{X.shape[1]} columns. Pass kernel(X_test, X_train)."
+                )
+        elif X.ndim == centres.ndim == 2:
+            X, centres = widened(X, centres.shape[1]), widened(centres, X.shape[1])
+        return expand(kernel, X, centres, self.coefficients)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +91,19 @@ class Proof:
     basis: str
 
 
+@dataclass(frozen=True)
+class Origin:
+    """How the training file was laid out, so that a test file is read in the same way.
+
+    `io.read_data` leaves it on a sparse X or a DataFrame, as `X._origin`.
+    """
+
+    index_base: int | None = None  # LIBSVM text: the index of column 0
+    label_name: str | None = None  # CSV with a header
+    label_position: int | None = None  # CSV: how many features stand before the label
+    serials: tuple[int, ...] | None = None  # precomputed kernel: the file's number for each training row
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Model:
     """A trained predictor. Get one from `solution.model`, `select(...).model` or `io.load`.
@@ -100,6 +122,9 @@ class Model:
     _is_logistic: bool = False
     _scaling: Scaling | None = None
     _proofs: tuple[Proof, ...] = ()
+    _expansion: Expansion | None = None  # the same function as Weights in `_terms`, kept only for export
+    _origin: Origin | None = None
+    _label_order: Array | None = None  # positions in `classes`, as a LIBSVM or LIBLINEAR file lists them
 
     def decision_function(self, X: Any) -> Array:
         """f(x) for each row: one value, or with more than two classes one for each class or pair."""
@@ -111,11 +136,12 @@ class Model:
         scores = self.decision_function(X)
         if self.classes is None:
             return scores
+        order = self._order
         if self._scheme == "single":
-            return self.classes[(scores > 0).astype(int)]
-        return self.classes[
-            np.argmax(votes(scores, len(self.classes)) if self._scheme == "ovo" else scores, 1)
-        ]
+            return self.classes[np.where(scores == 0, order[1], scores > 0)]
+        if self._scheme == "ovo":
+            scores = votes(scores, len(order), order)
+        return self.classes[order[np.argmax(scores[:, order], axis=1)]]
 
     def predict_proba(self, X: Any) -> Array:
         """One column of probabilities for each class, for a model trained with the logistic loss."""
@@ -135,10 +161,20 @@ class Model:
         task = "regression" if self.classes is None else f"{len(self.classes)} classes"
         return f"<Model: {task}, {self.kernel!r}>"
 
+    @property
+    def _order(self) -> Array:
+        """The order that settles ties: a score of 0 goes to the later class, a vote to the earlier."""
+        if self._label_order is not None:
+            return self._label_order
+        assert self.classes is not None
+        return np.array([1, 0]) if self._scheme == "single" else np.arange(len(self.classes))
+
     def _checked(self, X: Any) -> Matrix:
         check_columns(X, self.feature_names)
         rows = self.kernel._rows(X, "X", copy=False, empty=True)
-        if self.n_features is not None and rows.shape[1:] != (self.n_features,):
+        # The reader marks a test file whose further features were all 0 in training, and so have a meaning.
+        is_wider_file = getattr(X, "_wider_than", -1) == self.n_features if sp.issparse(X) else False
+        if self.n_features is not None and rows.shape[1:] != (self.n_features,) and not is_wider_file:
             if self.kernel._is_precomputed:
                 raise InputError(
                     f"A precomputed kernel must be n_test × n_train ({rows.shape[0]} × {self.n_features}) to "
@@ -151,8 +187,18 @@ class Model:
         return rows if self._scaling is None else self._scaling(rows)
 
 
-def votes(pair_scores: Array, class_count: int) -> Array:
-    """How many of its pairs each class wins."""
+def widened(X: Matrix, width: int) -> Matrix:
+    """X with columns of zeros added, if it has fewer than `width`."""
+    if X.shape[1] >= width:
+        return X
+    X = sp.csr_array(X)
+    return sp.csr_array((X.data, X.indices, X.indptr), shape=(X.shape[0], width))
+
+
+def votes(pair_scores: Array, class_count: int, order: Array | None = None) -> Array:
+    """How many of its pairs each class wins. A score of 0 goes to the class that is later in `order`."""
     first, second = np.triu_indices(class_count, 1)
-    winners = np.where(pair_scores > 0, first, second) + class_count * np.arange(len(pair_scores))[:, None]
+    rank = np.arange(class_count) if order is None else np.argsort(order)
+    first_wins = np.where(pair_scores == 0, rank[first] > rank[second], pair_scores > 0)
+    winners = np.where(first_wins, first, second) + class_count * np.arange(len(pair_scores))[:, None]
     return np.bincount(winners.ravel(), minlength=len(pair_scores) * class_count).reshape(-1, class_count)
