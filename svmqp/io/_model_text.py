@@ -1,0 +1,135 @@
+"""What LIBSVM's and LIBLINEAR's model files share: the header, integer labels and linear weights."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+
+import numpy as np
+import scipy.sparse as sp
+
+from svmqp._arrays import Array, dense, take_columns
+from svmqp._model import Model, Weights
+from svmqp.errors import InputError
+from svmqp.io._files import Block, Fault, shown
+from svmqp.io._libsvm_text import parse_number
+from svmqp.io._limits import LARGEST_INDEX
+from svmqp.kernels import Kernel, Linear
+from svmqp.kernels._base import Scaled
+
+Line = tuple[int, str]
+
+_KEYWORDS = {
+    *("svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv", "rho", "label", "nr_sv"),
+    *("probA", "probB", "prob_density_marks", "solver_type", "nr_feature", "bias"),
+}
+
+
+class Header(dict[str, Line]):
+    """Each keyword's line number and text."""
+
+    def __missing__(self, keyword: str) -> Line:
+        raise Fault(f"the model has no {keyword} line.")
+
+    def word(self, keyword: str, choices: Collection[str]) -> str:
+        line, text = self[keyword]
+        if text not in choices:
+            raise Fault(f"{keyword} is {shown(text)}, but must be one of {', '.join(choices)}.", line)
+        return text
+
+    def numbers(self, keyword: str, count: int) -> Array:
+        line, text = self[keyword]
+        return np.array(parse_numbers(text.split(), count, keyword, line))
+
+    def integers(self, keyword: str, count: int, lowest: int, highest: int) -> Array:
+        values = self.numbers(keyword, count)
+        if ((values != np.rint(values)) | (values < lowest) | (values > highest)).any():
+            message = f"{keyword} must be whole, and within the limits {lowest:,} and {highest:,}."
+            raise Fault(message, self[keyword][0])
+        return values.astype(np.int64)
+
+    def integer(self, keyword: str, lowest: int, highest: int) -> int:
+        return int(self.integers(keyword, 1, lowest, highest)[0])
+
+    def classes(self, count: int) -> tuple[Array, Array]:
+        """The sorted classes, and the position among them of each label of the file."""
+        labels = self.integers("label", count, -LARGEST_INDEX - 1, LARGEST_INDEX)
+        classes, order = np.unique(labels, return_inverse=True)
+        if len(classes) < count:
+            raise Fault("a label is repeated.", self["label"][0])
+        return classes, order
+
+
+def parse_numbers(tokens: list[str], count: int, what: str, line: int) -> list[float]:
+    if len(tokens) != count:
+        raise Fault(f"{what} should have {count:,} values, but has {len(tokens):,}.", line)
+    return [parse_number(token, f"a value of {what}", line) for token in tokens]
+
+
+def split_header(blocks: Iterator[Block]) -> tuple[Header, Iterator[Line]]:
+    """The header, and the lines after its closing `SV` or `w`."""
+    header, lines = Header(), _lines(blocks)
+    for line, text in lines:
+        keyword, *rest = text.split(None, 1) or [""]
+        if header and keyword in ("SV", "w"):
+            return header, lines
+        if keyword and (keyword not in _KEYWORDS or keyword in header):
+            if not header:
+                break
+            raise Fault(f"the keyword {shown(keyword)} is unknown or repeated.", line)
+        if keyword:
+            header[keyword] = line, "".join(rest).strip()
+    if header:
+        raise Fault("the model is cut short in its header.")
+    raise Fault("this is not a model file of svmqp, LIBSVM or LIBLINEAR.")
+
+
+def _lines(blocks: Iterator[Block]) -> Iterator[Line]:
+    for first, text in blocks:
+        *whole, rest = text.split("\n")
+        yield from enumerate(whole, first)
+        if rest.strip():  # it may have lost digits, and nothing else would show that
+            raise Fault("the last line has no end, so this is not a whole model file.", first + len(whole))
+
+
+def inexpressible(tool: str, reason: str) -> InputError:
+    return InputError(
+        f"This model cannot be saved for {tool}: {reason}. The format 'svmqp' has no such limit."
+    )
+
+
+def label_line(model: Model, tool: str) -> str:
+    assert model.classes is not None
+    labels = model.classes[model._order].tolist()
+    if not all(isinstance(x, int | float) and x == int(x) and abs(x) <= LARGEST_INDEX for x in labels):
+        raise inexpressible(tool, f"its labels must be 32-bit integers, but they are {shown(labels)}")
+    return "label " + " ".join(str(int(label)) for label in labels)
+
+
+def unscaled(kernel: Kernel) -> tuple[Kernel, float]:
+    """K and c, for the kernel c · K."""
+    factor = 1.0
+    while isinstance(kernel, Scaled):
+        kernel, factor = kernel.kernel, factor * kernel.factor
+    return kernel, factor
+
+
+def linear_form(model: Model) -> tuple[Array, Array, Array] | None:
+    """Columns, weights and intercepts with scores = X[:, columns] @ weights + intercepts, on raw rows."""
+    (kernel, factor), terms, scaling = unscaled(model.kernel), model._terms, model._scaling
+    if type(kernel) is not Linear:
+        return None
+    if not isinstance(terms, Weights):
+        centres = sp.csr_array(terms.centres)
+        columns = np.unique(centres.indices)
+        w = factor * dense(take_columns(centres, columns).T @ terms.coefficients)
+    elif terms.columns is None:
+        columns, w = np.arange(len(terms.w)), np.sqrt(factor) * terms.w
+    else:
+        columns, w = terms.columns, terms.w
+    if scaling is None:
+        return columns, w, model._intercepts
+    if scaling.shift is None:
+        ones = sp.csr_array((np.ones(len(columns)), columns, [0, len(columns)]), (1, model.n_features))
+        return columns, w * scaling(ones).data[:, None], model._intercepts
+    w = w * scaling.factor[columns, None]
+    return columns, w, model._intercepts - scaling.shift[columns] @ w

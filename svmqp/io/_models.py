@@ -1,0 +1,56 @@
+"""Saving and loading models, in any of the three formats."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from svmqp._model import Model
+from svmqp.errors import InputError
+from svmqp.io._files import Fault, PathLike, naming, opened, replacing, replacing_text, text_blocks
+from svmqp.io._liblinear_model import liblinear_lines, read_liblinear_model
+from svmqp.io._libsvm_model import libsvm_lines, read_libsvm_model
+from svmqp.io._model_text import split_header
+from svmqp.io._own_model import read_own_model, write_own_model
+
+
+def save(model: Any, path: PathLike, *, format: str = "svmqp") -> None:
+    """Save a model, or the model of a solution, a selection or a fitted estimator.
+
+    `format` is "svmqp", which loses nothing, or "libsvm" or "liblinear", for those tools. If saving fails,
+    a file already at `path` is left whole.
+    """
+    model = model_of(model)
+    if format not in ("svmqp", "libsvm", "liblinear"):
+        raise InputError(f"format must be 'svmqp', 'libsvm' or 'liblinear', but it is {format!r}.")
+    with naming(path) as file:
+        if format == "svmqp":
+            with replacing(file) as stream:
+                write_own_model(model, stream)
+        else:
+            with replacing_text(file) as stream:
+                for line in libsvm_lines(model) if format == "libsvm" else liblinear_lines(model):
+                    stream.write(f"{line}\n")
+
+
+def load(path: PathLike) -> Model:
+    """The model in a file of svmqp's, LIBSVM's or LIBLINEAR's. No code from the file is run."""
+    with naming(path) as file, opened(file) as stream:
+        head = stream.peek(2)[:2]
+        if head == b"PK":
+            return read_own_model(file)
+        if head[:1] == b"\x80":
+            raise Fault("this looks like a pickle, which could run code. Save models with svmqp.io.save.")
+        header, body = split_header(text_blocks(stream))
+        return (read_libsvm_model if "svm_type" in header else read_liblinear_model)(header, body)
+
+
+def model_of(holder: Any) -> Model:
+    for name in ("model", "model_"):
+        if not isinstance(holder, Model) and hasattr(holder, name):
+            holder = getattr(holder, name)
+    if not isinstance(holder, Model):
+        raise InputError(
+            f"A model is needed, but this is a {type(holder).__name__}. Pass a Model, a Solution, or one of "
+            "svmqp's estimators after fitting."
+        )
+    return holder

@@ -1,0 +1,27 @@
+"""What reading a data file gives."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from svmqp._arrays import Array, Matrix
+from svmqp._model import Origin
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class DataFile:
+    X: Matrix  # CSR from LIBSVM text; from CSV a DataFrame, or an array if there is no header
+    y: Array | None  # None if a file read for a model has no labels
+    lines: Array  # the line of each row, for messages
+    origin: Origin  # index base and label column; belongs in `Model._origin` after training
+    feature_names: tuple[str, ...] | None = None
+    is_precomputed: bool = False
+    largest_index: int  # as written, or a table's feature count; svm-train's default gamma is 1 over it
+
+
+def whole_if_possible(labels: Array) -> Array:
+    """Integers where every label is one, so that predictions read 1 and not 1.0."""
+    is_whole = (labels == np.rint(labels)) & (np.abs(labels) <= 2**53)
+    return labels.astype(np.int64) if is_whole.all() else labels

@@ -1,0 +1,102 @@
+"""Writing data and predictions."""
+
+from __future__ import annotations
+
+import csv
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from svmqp._arrays import Array, Matrix, dense, row_blocks
+from svmqp._inputs import as_flag, as_labels, as_matrix, column_names
+from svmqp.errors import InputError
+from svmqp.io._cells import as_text
+from svmqp.io._files import PathLike, naming, plain_suffix, replacing_text
+from svmqp.io._libsvm_text import format_number, format_pairs
+from svmqp.io._limits import LARGEST_INDEX, LONGEST_LINE
+
+
+def write_data(
+    path: PathLike, X: Any, y: Any, *, format: str | None = None, zero_based: bool = False
+) -> None:
+    """Write X and y with every digit, so that `read_data` gives them back.
+
+    `format` is "libsvm", "precomputed" or "csv". By default a name ending in .csv or .tsv means a table,
+    and any other LIBSVM text. A further .gz, .bz2 or .xz compresses the file.
+    """
+    if format not in (None, "libsvm", "precomputed", "csv"):
+        raise InputError(f"format must be 'libsvm', 'precomputed' or 'csv', but it is {format!r}.")
+    base = int(not as_flag(zero_based, "zero_based"))
+    with naming(path) as file:
+        rows = as_matrix(X, copy=False)
+        classes, codes = as_labels(y, rows.shape[0])
+        suffix = plain_suffix(file)
+        format = format or ("csv" if suffix in (".csv", ".tsv") else "libsvm")
+        if format != "csv" and classes.dtype.kind not in "biuf":
+            raise InputError("LIBSVM text takes only numbers as labels. Write a .csv file, or number them.")
+        with replacing_text(file) as stream:
+            if format == "csv":
+                _write_table(stream, rows, classes[codes], _header(X, y, rows.shape[1]), suffix)
+            elif format == "precomputed":
+                _write_kernel(stream, rows, classes[codes])
+            else:
+                _write_pairs(stream, sp.csr_array(rows), classes[codes], base)
+
+
+def write_predictions(path: PathLike, columns: Mapping[str, Any], *, header: bool = True) -> None:
+    """A CSV file (TSV by its suffix) of named columns, in which a spreadsheet runs no text as a formula."""
+    with naming(path) as file, replacing_text(file) as stream:
+        writer = _writer(stream, plain_suffix(file))
+        if header:
+            writer.writerow(map(as_text, columns))
+        cells = (map(format_cell, np.asarray(column).tolist()) for column in columns.values())
+        writer.writerows(zip(*cells, strict=True))
+
+
+def format_cell(value: Any) -> str:
+    if isinstance(value, float):
+        return format_number(value)
+    return str(value) if isinstance(value, int) else as_text(str(value))
+
+
+def _writer(stream: Any, suffix: str) -> Any:
+    return csv.writer(stream, delimiter="\t" if suffix == ".tsv" else ",", lineterminator="\r\n")
+
+
+def _header(X: Any, y: Any, width: int) -> list[str]:
+    if 2 * width > LONGEST_LINE:
+        raise InputError(f"X has {width:,} columns, too many for a table. Write LIBSVM text instead.")
+    names = column_names(X) or [f"x{j + 1}" for j in range(width)]
+    label = y.name if isinstance(getattr(y, "name", None), str) else "label"
+    while label in names:
+        label += "_"
+    return [*names, label]
+
+
+def _write_table(stream: Any, X: Matrix, y: Array, header: list[str], suffix: str) -> None:
+    writer = _writer(stream, suffix)
+    writer.writerow(map(as_text, header))
+    for block in row_blocks(*X.shape):
+        for row, label in zip(dense(X[block]).tolist(), y[block].tolist(), strict=True):
+            writer.writerow([*map(format_number, row), format_cell(label)])
+
+
+def _write_kernel(stream: Any, K: Matrix, y: Array) -> None:
+    for row, label in enumerate(y.tolist()):
+        values = enumerate(dense(K[[row]])[0].tolist(), 1)
+        pairs = "".join(f" {index}:{format_number(value)}" for index, value in values)
+        stream.write(f"{format_number(label)} 0:{row + 1}{pairs}\n")
+
+
+def _write_pairs(stream: Any, X: Matrix, y: Array, base: int) -> None:
+    last = X.shape[1] - 1
+    if last + base > LARGEST_INDEX:
+        raise InputError(f"X has {X.shape[1]:,} columns, but indices are limited to {LARGEST_INDEX:,}.")
+    # The format states neither base nor width, so explicit zeros in the first row mark them if need be.
+    before = " 0:0" if base == 0 and last > 0 and not (X.indices == 0).any() else ""
+    after = "" if (X.indices == last).any() else f" {last + base}:0"
+    for row, label in enumerate(y.tolist()):
+        stream.write(f"{format_number(label)}{before}{format_pairs(X, row, base)}{after}\n")
+        before = after = ""
