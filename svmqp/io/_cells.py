@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -99,6 +100,16 @@ def are_numeric_labels(column: Sequence[str]) -> bool:
     # Codes such as 01 and 001, or very long ones, would merge as numbers.
     are_codes = all(cell.isdigit() for cell in numeric)
     return not are_codes or len(set(map(float, numeric))) == len(numeric)
+
+
+def look_alikes(labels: Array) -> tuple[str, str] | None:
+    """Two words that differ only in case, width or a final full stop. Single letters may be meant so."""
+    seen: dict[str, str] = {}
+    for label in sorted(set(labels.tolist())):
+        plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+        if len(plain) > 1 and seen.setdefault(plain, label) != label:
+            return seen[plain], label
+    return None
 
 
 def labels_of(column: Sequence[str], lines: Sequence[int], decimal: str | None) -> Array:

@@ -29,8 +29,10 @@ def read_csv(
 ) -> DataFile:
     known = [name for name in (label, *ignore) if isinstance(name, str)]
     if model is not None:
-        known += [*(model.feature_names or ()), *filter(None, [model._origin and model._origin.label_name])]
+        known += model.feature_names or ()
+        known += [model._origin.label_name] if model._origin and model._origin.label_name else []
     grid = parse_grid(_text(blocks), separator, header, set(known))
+    grid = _spelt_as(grid, known)
     features, target = _choose_columns(grid, label, ignore, model)
 
     numeric = [grid.columns[j] for j in features]
@@ -68,6 +70,16 @@ def _text(blocks: Iterable[Block]) -> str:
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
         raise Fault("the text is neither UTF-8 nor Windows-1252. Pass its encoding.", line) from None
+
+
+def _spelt_as(grid: Grid, known: list[str]) -> Grid:
+    """The grid with the expected spelling for each name that differs from it only in case."""
+    if grid.names is None:
+        return grid
+    exact = set(known)
+    absent = {name.casefold(): name for name in sorted(exact - set(grid.names))}
+    names = [name if name in exact else absent.get(name.casefold(), name) for name in grid.names]
+    return grid._replace(names=names) if len(set(names)) == len(set(grid.names)) else grid
 
 
 def _choose_columns(

@@ -89,12 +89,11 @@ def text_blocks(stream: Any, encoding: str | None = None) -> Iterator[Block]:
         raise Fault("this is a workbook or an archive, not text. Save the sheet as CSV, or unpack it.")
     encoding = encoding or _evident_encoding(head)
     try:
-        "".encode(encoding)
-        bytes_decoder = codecs.getincrementaldecoder(encoding or "")("strict")
+        "".encode(encoding or "utf-8")  # unlike a look-up, this refuses codecs that are not for text
     except (LookupError, TypeError):
-        if encoding is not None:
-            raise InputError(f"encoding={encoding!r} is not known. One that is: 'cp1252'.") from None
-        bytes_decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
+        raise InputError(f"encoding must be a name such as 'cp1252', but it is {encoding!r}.") from None
+    errors = "strict" if encoding else "surrogateescape"
+    bytes_decoder = codecs.getincrementaldecoder(encoding or "utf-8")(errors)
     decoder = io.IncrementalNewlineDecoder(bytes_decoder, translate=True)
     line, unfinished, is_last = 1, "", False
     while not is_last:

@@ -109,7 +109,8 @@ def unscaled(kernel: Kernel) -> tuple[Kernel, float]:
     """K and c, for the kernel c · K."""
     factor = 1.0
     while isinstance(kernel, Scaled):
-        kernel, factor = kernel.kernel, factor * kernel.factor
+        factor *= kernel.factor
+        kernel = kernel.kernel
     return kernel, factor
 
 

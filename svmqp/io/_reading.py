@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import warnings
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from numbers import Integral
@@ -10,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from svmqp._inputs import as_count, as_flag
-from svmqp.errors import InputError
+from svmqp.errors import InputError, SvmqpWarning
+from svmqp.io._cells import look_alikes
 from svmqp.io._csv_data import read_csv
 from svmqp.io._files import Block, Fault, PathLike, naming, opened, plain_suffix, text_blocks
 from svmqp.io._libsvm_data import read_libsvm
@@ -100,7 +102,12 @@ def read_file(
         )
         if n_features not in (None, data.X.shape[1]):
             raise Fault(f"the table has {data.X.shape[1]} features, but n_features is {n_features}.")
-        return data
+    if data.y is not None and data.y.dtype.kind == "U" and (pair := look_alikes(data.y)):
+        message = (
+            f"{path}: {pair[0]!r} and {pair[1]!r} are read as two classes. If they are one, spell them alike."
+        )
+        warnings.warn(message, SvmqpWarning, stacklevel=3)
+    return data
 
 
 def _check_options(format: Any, separator: Any, decimal: Any, n_features: int | None, columns: Any) -> None:

@@ -1,0 +1,213 @@
+import csv
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
+
+from svmqp.errors import InputError, SvmqpWarning
+from svmqp.io import read_data, write_data
+from svmqp.io._writing import write_predictions
+from tests.io.examples import examples
+from tests.shared_data import data_path
+
+HEADER, BODY = "size,cost,kind\n", "1.5,-2,café\n0.25,1200.5,green tea\n3,4,café\n"
+CLEAN = HEADER + BODY
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+VALUES, LABELS = [[1.5, -2], [0.25, 1200.5], [3, 4]], ["café", "green tea", "café"]
+FINITE = st.floats(allow_nan=False, allow_infinity=False)
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(contents):
+        (tmp_path / "data").write_bytes(contents.encode() if isinstance(contents, str) else contents)
+        return tmp_path / "data"
+
+    return write
+
+
+def test_public_files_equal_pandas_reading():
+    paths = [path for folder in ("uci", "esl", "hard-grid") for path in data_path(folder).iterdir()]
+    assert paths
+    for path in paths:
+        ignore = ["data", "kernel", "gamma"] if path.name == "optima.csv" else []  # a table of results
+        table = pd.read_csv(path).drop(columns=ignore)
+        is_letter = path.name.startswith("letter")
+        X, y = read_data(path, label=0 if is_letter else None, ignore=ignore)
+        assert y.tolist() == table.pop(table.columns[0 if is_letter else -1]).tolist(), path
+        pd.testing.assert_frame_equal(X, table.astype(float), rtol=1e-14, atol=0)
+
+
+SPELLINGS = {
+    "clean": CLEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "spaces": CLEAN.replace(",", "   ").replace("green tea", '"green tea"'),
+    "decimal commas": EUROPEAN,
+    "quoted decimal commas": "".join(
+        '"' + line.replace(";", '","') + '"\n' for line in EUROPEAN.splitlines()
+    ),
+    "thousands": CLEAN.replace("1200.5", '"1,200.5"'),
+    "european thousands": EUROPEAN.replace("1200", "1.200"),
+    "spaced thousands": EUROPEAN.replace("1200", "1\u202f200"),
+    "minus sign": CLEAN.replace("-", "−"),
+    "separator line": "sep=;\n" + EUROPEAN,
+    "title": "Drinks\n\n" + CLEAN,
+    "padded title": "Drinks,,\nYear,2024,\n,,\n" + CLEAN,
+    "title with commas": "Drinks, hot, all shops\n" + CLEAN,
+    "title with a number": "Drinks, 2024, all shops\n" + CLEAN,
+    "comment": CLEAN.replace("0.25", "# checked\n0.25"),
+    "empty rows": CLEAN.replace("\n", "\n\n,,\n"),
+    "empty columns": "".join(f",{line},\n" for line in CLEAN.splitlines()),
+    "stray spaces": CLEAN.replace(",", " , ").replace("café", '"café" '),
+    "row names": pd.DataFrame(VALUES, columns=["size", "cost"]).assign(kind=LABELS).to_csv(),
+    "repeated header": CLEAN.replace("3,4", HEADER + "3,4"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    **{
+        name: CLEAN.replace("\n", "\r\n").encode(name)
+        for name in ("utf-8-sig", "utf-16", "utf-16-le", "cp1252")
+    },
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_every_spelling_reads_the_same(file, spelling):
+    X, y = read_data(file(SPELLINGS[spelling]))
+    assert (list(X), X.to_numpy().tolist(), y.tolist()) == (["size", "cost"], VALUES, LABELS)
+
+
+@pytest.mark.parametrize("title", ["", "Drinks\n", "Drinks,,\n"])
+def test_without_a_header_no_row_is_lost(file, title):
+    X, y = read_data(file(title + BODY))
+    assert (X.tolist(), y.tolist()) == (VALUES, LABELS)
+
+
+@pytest.mark.parametrize(
+    ("contents", "message"),
+    [
+        (CLEAN + "1,,café\n", "line 5: column 'cost' has no value"),
+        (CLEAN + "1,x,café\n", "line 5: column 'cost' holds 'x'"),
+        (CLEAN + "1,inf,café\n", "line 5: .*not a finite"),
+        (CLEAN + "1,2,\n", "line 5: the label is missing"),
+        (CLEAN + "1,2,NA\n", "line 5: the label is missing"),
+        (CLEAN + "1,2,3,café\n", "line 5: the row has 4 values"),
+        (CLEAN + '1,2,"café\n3,4,tea\n', "line 5: a quotation mark"),
+        (CLEAN + "4.75,1202.5,Total\n", "line 5: .*totals"),
+        (HEADER + "NA,NA,café\n" + BODY, "line 2: .*no value"),
+        (HEADER + "x,y,café\n" + BODY, "line 2: .*holds 'x'"),
+        (HEADER + "x,y,milk\n" + BODY, "line 2: "),
+        (HEADER + "1\n" + BODY, "line 2: "),
+        ("1,,café\n" + BODY, "line 1: .*no value"),
+        ("1,x,café\n" + BODY, "line 1: .*holds 'x'"),
+        (",,café\n" + BODY, "line 1: .*no value"),
+        ("1, x,milk\n" + BODY, "line 1: "),
+        ("1,2\n" + BODY, "line 1: "),
+        ("1,2,x\n3,4,1\n5,6,0\n", "line 1: .*header=True"),
+        ("0,1,2\n3.5,4,1\n5,6,0\n", "line 1: .*header=True"),
+        ("a;b\n1,234;x\n2,500;y\n", "line 2: '1,234' .*decimal="),
+        ("a;b\n1.234;x\n12;y\n", "line 2: '1.234' .*decimal="),
+        ("a;b\n1,5;x\n2.5;y\n", "line 3: .*decimal mark"),
+        ("kind,a\nx,1\ny,2\n", "line 2: .*label='kind'"),
+        ("a,a,b\n1,2,3\n", "line 1: two columns"),
+        (HEADER, "no rows"),
+        ("", "no rows"),
+        (b"PK\x03\x04", "workbook"),
+    ],
+)
+def test_a_fault_or_a_doubt_is_named(file, contents, message):
+    with pytest.raises(InputError, match=message):
+        read_data(file(contents))
+
+
+def test_labels_that_look_alike_draw_a_warning(file):
+    with pytest.warns(SvmqpWarning, match="'Café' and 'café'"):
+        assert read_data(file(CLEAN + "1,2,Café\n"))[1].tolist() == [*LABELS, "Café"]
+
+
+def test_options_settle_a_doubt(file):
+    for decimal, value in ((",", 1.234), (".", 1234)):
+        assert read_data(file("a;b\n1,234;x\n"), decimal=decimal)[0]["a"].tolist() == [value]
+    assert list(read_data(file("0,1,2\n3,4,1\n"), header=True)[0]) == ["0", "1"]
+    assert read_data(file("0,1,2\n3,4,1\n"), header=False)[1].tolist() == [2, 1]
+    assert read_data(file("a,b\n1,да\n".encode("cp1251")), encoding="cp1251")[1].tolist() == ["да"]
+    assert read_data(file("a~b\n1~2\n"), separator="~")[1].tolist() == [2]
+    for label in ("size", 0, -3):
+        X, y = read_data(file(CLEAN), label=label, ignore=["kind"])
+        assert (list(X), y.tolist()) == (["cost"], [1.5, 0.25, 3])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"label": "x"},
+        {"label": 3},
+        {"label": 1.5},
+        {"encoding": "x"},
+        {"encoding": "ascii"},
+        {"format": "x"},
+        {"separator": ""},
+        {"n_features": 5},
+    ],
+)
+def test_bad_options(file, options):
+    with pytest.raises(InputError):
+        read_data(file(CLEAN), **options)
+
+
+def test_a_test_file_takes_its_columns_from_the_model(file):
+    model = examples()["text-labels"].model
+    for contents, labels in [
+        ("c,id,kind,a,größe\n3,x7,malin,1,2\n", ["malin"]),
+        ("C,A,Größe,Kind\n3,1,2,malin\n", ["malin"]),
+        ("c,a,größe,id\n3,1,2,x7\n", None),
+        ("malin,1,2,3\n", ["malin"]),
+        ("1,2,3\n", None),
+    ]:
+        X, y = read_data(file(contents), model=model)
+        assert np.asarray(X).tolist() == [[1, 2, 3]]
+        assert (y if y is None else y.tolist()) == labels
+    with pytest.raises(InputError, match="größe"):
+        read_data(file("a,b,c\n1,2,3\n"), model=model)
+    with pytest.raises(InputError, match="needs 3"):
+        read_data(file("1,2\n"), model=model)
+    coded = replace(model, classes=np.array(["1", "other"]))
+    assert read_data(file("kind,a,größe,c\n1,1,2,3\n"), model=coded)[1].tolist() == ["1"]
+
+
+TEXTS = st.sampled_from(["a b", "x,y", 'say "z"', "=1+1", "'=a", "-", "é;ü", " pad", "#1"])
+
+
+@settings(max_examples=100)
+@given(st.data(), st.sampled_from(["d.csv", "d.tsv", "d.csv.gz"]), st.sampled_from([FINITE, TEXTS]))
+def test_data_comes_back_to_the_last_bit(tmp_path, data, name, labels):
+    X = data.draw(arrays(float, array_shapes(min_dims=2, max_dims=2), elements=FINITE))
+    y = data.draw(st.lists(labels, min_size=len(X), max_size=len(X)))
+    write_data(tmp_path / name, X, y)
+    read_X, read_y = read_data(tmp_path / name)
+    assert (read_X.to_numpy().tolist(), read_y.tolist()) == (X.tolist(), y)
+
+
+@settings(max_examples=300)
+@given(
+    st.sampled_from([CLEAN, BODY, EUROPEAN]),
+    st.integers(0, 60),
+    st.text(',;"\n\t\0 #1.x', max_size=3),
+    st.booleans(),
+)
+def test_damage_gives_only_our_errors(file, text, place, patch, is_cut):
+    try:
+        X, y = read_data(file(text[:place] + patch + ("" if is_cut else text[place + 1 :])))
+    except InputError:
+        return
+    assert X.shape[0] == len(y)
+
+
+def test_a_spreadsheet_runs_no_label(tmp_path):
+    write_predictions(tmp_path / "p.csv", {"=name": ["=A1", "@x", "-2+3", "ok"], "f": [-1.5, 2.0, 0.0, 1.0]})
+    with open(tmp_path / "p.csv", newline="") as stream:
+        rows = list(csv.reader(stream))
+    assert rows == [["'=name", "f"], ["'=A1", "-1.5"], ["'@x", "2"], ["'-2+3", "0"], ["ok", "1"]]
