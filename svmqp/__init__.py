@@ -1,1 +1,63 @@
 """Support vector machines written as mathematics, solved exactly, and proved optimal."""
+
+from importlib import import_module as _import_module
+from typing import Any as _Any
+
+from svmqp import datasets, errors, kernels, losses, penalties
+from svmqp._analysis.certify import certify
+from svmqp._analysis.compare import compare
+from svmqp._model import Model
+from svmqp._optimality.certificate import Certificate
+from svmqp._problem import Problem, hard_margin, slack_budget, soft_margin
+from svmqp._programs.program import Program, dual, primal, representer
+from svmqp._solving.solution import Solution
+from svmqp._solving.solve import solve
+from svmqp.errors import (
+    AccuracyWarning,
+    InfeasibleError,
+    InputError,
+    NotSeparableError,
+    SolveError,
+    SvmqpError,
+    SvmqpWarning,
+    UnboundedError,
+)
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "AccuracyWarning",
+    "Certificate",
+    "InfeasibleError",
+    "InputError",
+    "Model",
+    "NotSeparableError",
+    "Problem",
+    "Program",
+    "Solution",
+    "SolveError",
+    "SvmqpError",
+    "SvmqpWarning",
+    "UnboundedError",
+    "certify",
+    "compare",
+    "datasets",
+    "dual",
+    "errors",
+    "hard_margin",
+    "kernels",
+    "losses",
+    "penalties",
+    "primal",
+    "representer",
+    "slack_budget",
+    "soft_margin",
+    "solve",
+]
+
+
+def __getattr__(name: str) -> _Any:
+    # These bring heavy libraries with them, so they load on first use.
+    if name in ("estimators", "io", "plot", "widgets"):
+        return _import_module(f"svmqp.{name}")
+    raise AttributeError(f"module 'svmqp' has no attribute {name!r}")

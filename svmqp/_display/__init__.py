@@ -1,0 +1,1 @@
+"""LaTeX and tables, from plain values."""

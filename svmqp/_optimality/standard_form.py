@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svmqp._arrays import Array
+from svmqp._arrays import Array, soft_threshold
 from svmqp._problem import Problem
 from svmqp.losses import Logistic
 
@@ -36,6 +36,17 @@ class StandardForm:
         terms = np.zeros_like(beta)
         terms[inside] = -costs[inside] * (share * np.log(share) + (1 - share) * np.log1p(-share))
         return terms
+
+    def response(self, scores: Array) -> Array:
+        """The β that goes with these scores, for a smooth loss: minus the derivative of Cᵢ·loss."""
+        if self.entropy:
+            return (self.upper + self.lower) * np.exp(-np.logaddexp(0, self.y * scores))
+        excess = soft_threshold(self.y - scores, self.epsilon)
+        return np.clip(excess / np.where(self.kappa > 0, self.kappa, np.inf), self.lower, self.upper)
+
+    @property
+    def is_smooth(self) -> bool:
+        return self.entropy or bool(self.kappa.any())
 
     def rows(self, rows: Array) -> StandardForm:
         parts = self.y[rows], self.lower[rows], self.upper[rows], self.kappa[rows]

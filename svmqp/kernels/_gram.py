@@ -31,13 +31,19 @@ class Factor:
         return result
 
 
-def pivoted_cholesky(matrix: Array, tolerance: float = 4 * EPS) -> Factor:
-    """Factor a PSD matrix. A row is dependent once its remainder is below `tolerance` times its diagonal."""
-    scale = np.sqrt(np.maximum(np.diagonal(matrix), 0.0))
+def pivoted_cholesky(matrix: Array, sizes: Array | None = None) -> Factor:
+    """Factor a PSD matrix. A row is dependent once its remainder is round-off in its diagonal entry.
+
+    Where the entries are differences, `sizes` gives the diagonal before it cancelled.
+    """
+    tolerance = 2 * EPS * np.sqrt(len(matrix))
+    scale = np.sqrt(np.maximum(np.diagonal(matrix) if sizes is None else sizes, 0.0))
     inverse = np.divide(1.0, scale, out=np.zeros(len(scale)), where=scale > 0)
     scaled = matrix * inverse[:, None]
     scaled *= inverse
     packed, order, rank, _ = scipy.linalg.lapack.dpstrf(scaled.T, tol=tolerance, lower=1, overwrite_a=1)
+    if not len(matrix) or np.diagonal(matrix).max() <= 0 or packed[0, 0] ** 2 <= tolerance:
+        rank = 0  # LAPACK accepts any positive first pivot
     L = np.empty((len(matrix), rank))
     L[order - 1] = np.tril(packed[:, :rank])
     return Factor(L * scale[:, None], order[:rank] - 1)
@@ -82,7 +88,7 @@ class Gram:
 
     @cached_property
     def factor(self) -> Factor:
-        return pivoted_cholesky(self.psd_matrix, 4 * EPS * np.sqrt(self.size))
+        return pivoted_cholesky(self.psd_matrix)
 
     def block(self, rows: Array | slice, columns: Array) -> Array:
         if self.is_stored:

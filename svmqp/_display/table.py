@@ -1,0 +1,45 @@
+"""A table of ready-made text, for a terminal or a notebook."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from html import escape
+
+
+@dataclass(frozen=True)
+class Table:
+    """The last cell of a row that is shorter than the headers runs across the remaining columns."""
+
+    headers: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    notes: Sequence[str] = ()
+    text_columns: int = 2
+
+    def text(self) -> str:
+        count = len(self.headers)
+        fitted = [row if len(row) == count else row[:-1] for row in (self.headers, *self.rows)]
+        widths = [max(len(row[i]) for row in fitted if i < len(row)) for i in range(count)]
+
+        def line(row: Sequence[str]) -> str:
+            cells = [
+                cell.ljust(width) if i < self.text_columns or len(row) < count else cell.rjust(width)
+                for i, (cell, width) in enumerate(zip(row, widths, strict=False))
+            ]
+            return "  ".join(cells).rstrip()
+
+        rule = ["-" * width for width in widths]
+        return "\n".join([*map(line, (self.headers, rule, *self.rows)), *self.notes])
+
+    def html(self) -> str:
+        def line(row: Sequence[str], tag: str) -> str:
+            cells = []
+            for i, cell in enumerate(row):
+                span = len(self.headers) - i if i == len(row) - 1 else 1
+                side = "left" if i < self.text_columns or span > 1 else "right"
+                cells.append(f'<{tag} colspan="{span}" style="text-align:{side}">{escape(cell)}</{tag}>')
+            return f"<tr>{''.join(cells)}</tr>"
+
+        body = "".join(line(row, "td") for row in self.rows)
+        notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes)
+        return f"<table><thead>{line(self.headers, 'th')}</thead><tbody>{body}</tbody></table>{notes}"

@@ -1,0 +1,185 @@
+"""The polish for ridge and a loss of the table: an active-set method on the dual, one index a step."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from svmqp._arrays import EPS, Array, Wide
+from svmqp._optimality.dual_bound import balanced
+from svmqp._optimality.instance import Instance
+from svmqp._optimality.standard_form import Candidate, StandardForm
+from svmqp._optimality.verdict import model_vector
+from svmqp._optimality.working_set import Direction, WorkingSet
+from svmqp._watch import Watch
+
+LARGEST_WORKING_SET = 4000
+_WORK_LIMIT = 1e12  # in floating-point operations, so that the answer does not depend on the clock
+_REFINEMENTS = 3
+
+
+def polish_by_active_set(instance: Instance, candidate: Candidate, watch: Watch) -> Candidate:
+    products = instance.space.scores(model_vector(instance, candidate), precise=False)[0]
+    beta = snapped(instance.form, candidate.beta, products + (candidate.w0 or 0.0))
+    search = _Search(instance, balanced(instance.form, beta) if instance.form.intercept else beta)
+    search.run(watch)
+    return Candidate(search.beta, w=search.w.astype(float) if instance.space.explicit else None)
+
+
+def snapped(form: StandardForm, beta: Array, scores: Array) -> Array:
+    """Put on its bound each β that is near it and pushed towards it."""
+    beta = np.clip(beta, form.lower, form.upper)
+    residuals = form.y - scores - form.kappa * beta
+    spread = float(np.ptp(form.y)) or 1.0
+    size = np.minimum(np.abs(beta).max(), form.upper - form.lower)
+
+    def reach(push: Array) -> Array:
+        return size * np.clip(push / spread, 1e-11, 1e-2)
+
+    outward = np.sign(beta) * residuals - form.epsilon
+    limit = np.where(beta > 0, form.upper, form.lower)
+    stops_at_zero = (form.epsilon > 0) | (form.lower == 0) | (form.upper == 0)
+    beta = np.where(np.abs(limit - beta) <= reach(outward), limit, beta)
+    return np.where(stops_at_zero & (np.abs(beta) <= reach(-outward)), 0.0, beta)
+
+
+class _Search:
+    """Keeps β feasible. Rows outside the working set stay where they are until they are the worst violator."""
+
+    def __init__(self, instance: Instance, beta: Array) -> None:
+        self.space, self.form, self.beta = instance.space, instance.form, beta
+        self.side = np.sign(beta)  # which linear piece of ε|β| each working row is on
+        self.rows = np.flatnonzero((beta > self.form.lower) & (beta < self.form.upper) & (beta != 0))
+        self.refused = np.zeros(len(beta), bool)
+        self.work = 0.0
+        self._refresh()
+
+    def run(self, watch: Watch) -> None:
+        if len(self.rows) > LARGEST_WORKING_SET:
+            return
+        working = WorkingSet(self.space, self.form, self.rows)
+        if len(working.dependent):
+            self.rows = working.independent
+            working = WorkingSet(self.space, self.form, self.rows)
+        refinements, refreshes, entered = 0, 0, -1
+        for _ in range(200 + 30 * len(self.beta)):
+            if watch.expired or self.work > _WORK_LIMIT or not np.isfinite(self.products).all():
+                return
+            before = self.rows
+            if len(working.dependent):
+                if not self._slide(working, entered):
+                    return
+            elif refinements < _REFINEMENTS and not self._is_level(strictly=refinements == 0):
+                self._move(working.newton(self._gradient()), 1.0)
+                refinements += 1
+            elif (entered := self._enter()) < 0:
+                if refreshes >= 2:
+                    return
+                self._refresh()
+                refinements, refreshes = 0, refreshes + 1
+            if self.rows is not before:
+                working, refinements = WorkingSet(self.space, self.form, self.rows), 0
+                self.work += len(self.rows) ** 3 + 50.0 * len(self.beta) * (len(self.rows) + 10)
+
+    def _refresh(self) -> None:
+        """Recompute from β in extended precision what the steps have been updating."""
+        self.w = self.space.combination(self.beta, precise=True)[0] if self.space.explicit else self.beta
+        self.products = self.space.scores(self.w, precise=True)[0]
+        self.refused[:] = False
+
+    def _gradient(self) -> Array:
+        return self.form.y - self.products - self.form.kappa * self.beta - self.form.epsilon * self.side
+
+    def _tolerance(self) -> Array:
+        """How exactly a float64 model can place each score."""
+        space = self.space
+        if space.explicit:
+            sizes = np.minimum(
+                space.lengths * float(np.linalg.norm(self.w)), float(space.feature_sizes @ np.abs(self.w))
+            )
+        else:
+            sizes = space.lengths * np.linalg.norm(space.lengths * self.beta)
+        return EPS * (sizes + np.abs(self.form.y) + self.form.kappa * np.abs(self.beta))
+
+    def _is_level(self, *, strictly: bool) -> bool:
+        if len(self.rows) <= self.form.intercept:
+            return True
+        gradient = self._gradient()[self.rows]
+        off = np.abs(gradient - (gradient.mean() if self.form.intercept else 0))
+        return bool((off <= (0.0 if strictly else self._tolerance()[self.rows])).all())
+
+    def _enter(self) -> int:
+        """Add the worst violator to the working set and return it, or −1 where there is none."""
+        form, beta = self.form, self.beta
+        residuals = form.y - self.products - form.kappa * beta
+        idle = ~self.refused
+        idle[self.rows] = False
+        up = np.where(
+            idle & (beta < form.upper), residuals - form.epsilon * np.where(beta < 0, -1, 1), -np.inf
+        )
+        down = np.where(
+            idle & (beta > form.lower), residuals + form.epsilon * np.where(beta > 0, -1, 1), np.inf
+        )
+        tolerance, w0 = self._tolerance(), 0.0
+        if form.intercept and len(self.rows):
+            anchor = self.rows[np.argmin(tolerance[self.rows])]
+            w0, tolerance = self._gradient()[anchor], tolerance + tolerance[anchor]
+        elif form.intercept:
+            if np.isinf(up.max()) or np.isinf(down.min()):
+                return -1
+            w0 = (up.max() + down.min()) / 2
+        violation = np.maximum(up - w0, w0 - down) - tolerance
+        row = int(np.argmax(violation))
+        if not violation[row] > 0:
+            return -1
+        self.side[row] = np.sign(beta[row]) or (1.0 if up[row] - w0 >= w0 - down[row] else -1.0)
+        self.rows = np.append(self.rows, row)
+        return row
+
+    def _slide(self, working: WorkingSet, entered: int) -> bool:
+        """Follow a flat direction uphill. False where it never ends: the margins cannot all be met."""
+        direction = working.flat()
+        slope = float(self._gradient()[direction.rows] @ direction.beta)
+        if abs(slope) <= np.abs(direction.beta) @ self._tolerance()[direction.rows]:
+            self._set_aside(entered if entered in self.rows else working.dependent[0])
+            return True
+        sign = np.sign(slope)
+        direction = Direction(direction.rows, sign * direction.beta, direction.w, direction.curvature)
+        before = self.rows
+        if not self._move(direction, abs(slope) / direction.curvature if direction.curvature else np.inf):
+            return False
+        if self.rows is before:
+            self._set_aside(working.dependent[0])
+        return True
+
+    def _set_aside(self, row: int) -> None:
+        self.refused[row] = True
+        self.rows = self.rows[self.rows != row]
+
+    def _move(self, direction: Direction, length: float) -> bool:
+        """Go `length` along the direction, or to the first bound, whose row then leaves the working set."""
+        form, rows, step = self.form, direction.rows, direction.beta
+        ends = np.where(step > 0, form.upper[rows], form.lower[rows])
+        if form.epsilon:
+            ends = np.where(step * self.side[rows] < 0, 0.0, ends)
+        old = self.beta[rows]
+        room = np.divide(ends - old, step, out=np.full(len(rows), np.inf), where=step != 0)
+        first = int(np.argmin(room))
+        is_blocked = room[first] <= length
+        length = min(length, max(room[first], 0.0))
+        if not np.isfinite(length):
+            return False
+        new = np.where(room <= length, ends, old + length * step)
+        self.beta[rows] = new = np.clip(new, form.lower[rows], form.upper[rows])
+        if self.space.explicit:
+            change = self.space.features[rows].T @ step if direction.w is None else direction.w
+            self.w = self.w + length * change.astype(Wide)
+            self.products = self.products + length * (self.space.features @ change)
+        else:
+            self.products = self.products + self.space.gram.block(slice(None), rows) @ (new - old)
+        if is_blocked:
+            # The row that just entered and is pushed straight back was violating by round-off alone.
+            self.refused[rows[first]] = length == 0 and rows[first] == self.rows[-1]
+            self.rows = self.rows[self.rows != rows[first]]
+        elif self.refused.any() and np.abs(new - old).max() > 1e-9 * np.abs(new).max():
+            self.refused[:] = False
+        return True

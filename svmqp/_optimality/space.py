@@ -1,0 +1,120 @@
+"""Where f lives: in explicit features with weights w, or in the span of the points with coefficients c."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+
+from svmqp._arrays import (
+    EPS,
+    WIDE_EPS,
+    Array,
+    Matrix,
+    Wide,
+    column_maxima,
+    row_blocks,
+    stored_width,
+    take_columns,
+)
+from svmqp.kernels._gram import Gram
+
+# A feature map is used only while it costs about as much as the Gram matrix would.
+_FEATURE_LIMIT = 6000
+_FEATURE_ENTRIES = 20_000_000
+_ALWAYS_PRECISE_ENTRIES = 1 << 17
+
+
+class Space:
+    """A model's `vector` is w where `explicit`, and otherwise c in f = Σ cⱼ K(·, xⱼ).
+
+    Products come with an estimate of their round-off. A precise one is accumulated in extended precision.
+    """
+
+    def __init__(self, gram: Gram, *, needs_features: bool = False, keep_columns: bool = False) -> None:
+        self.gram = gram
+        points = gram.points
+        count = gram.kernel._feature_count(points.shape[1]) if points.ndim == 2 else None
+        self.explicit = count is not None and (
+            needs_features
+            or count <= points.shape[1]
+            or (count <= _FEATURE_LIMIT and count * gram.size <= _FEATURE_ENTRIES)
+        )
+        self.columns: Array | None = None  # the features that w covers, if empty ones were dropped
+        self.features: Matrix = gram.kernel._checked_features(points) if self.explicit else None
+        self._features_are_exact = self.features is points
+        if sp.issparse(self.features) and not keep_columns:
+            self._drop_empty_columns()
+
+    def _drop_empty_columns(self) -> None:
+        indices, width = self.features.indices, self.features.shape[1]
+        used = np.unique(indices) if width > len(indices) else np.flatnonzero(np.bincount(indices))
+        if len(used) < width:
+            self.restrict_to(used if len(used) else np.zeros(1, int))
+
+    def restrict_to(self, columns: Array) -> None:
+        self.columns, self.features = columns, take_columns(self.features, columns)
+
+    @property
+    def dimension(self) -> int:
+        return self.features.shape[1] if self.explicit else self.gram.size
+
+    @property
+    def is_small(self) -> bool:
+        """Whether precise products cost next to nothing."""
+        width = stored_width(self.features) if self.explicit else self.gram.size
+        return self.gram.size * width <= _ALWAYS_PRECISE_ENTRIES
+
+    @cached_property
+    def lengths(self) -> Array:
+        """‖φ(xᵢ)‖ for each point."""
+        return np.sqrt(np.maximum(self.gram.diagonal, 0.0))
+
+    @cached_property
+    def feature_sizes(self) -> Array:
+        return column_maxima(self.features)
+
+    def scores(self, vector: Array, *, precise: bool) -> tuple[Array, Array]:
+        """⟨w, φ(xᵢ)⟩ at every point, and the round-off in each."""
+        if self.explicit:
+            if not precise:
+                return self.features @ vector, 2 * EPS * self.lengths * np.linalg.norm(vector)
+            values, sizes = _wide_product(self.features, vector)
+            return values, self._feature_roundoff * sizes
+        sizes = np.abs(vector) * self.lengths
+        if not precise:
+            return self.gram.times(vector), 2 * EPS * self.lengths * sizes.sum()
+        used = np.flatnonzero(vector)
+        values, wide = np.zeros(self.gram.size, Wide), vector[used].astype(Wide)
+        for rows in row_blocks(self.gram.size, len(used)) if len(used) else ():
+            values[rows] = self.gram.block(rows, used).astype(Wide) @ wide
+        # Each entry of G is rounded on its own, so those errors add in squares.
+        return values, self.lengths * (EPS * np.linalg.norm(sizes) + WIDE_EPS * sizes.sum())
+
+    def combination(self, coefficients: Array, *, precise: bool) -> tuple[Array, Array]:
+        """Σ cᵢφ(xᵢ) in the explicit features, and the round-off in each entry."""
+        if not precise:
+            return self.features.T @ coefficients, EPS * self.feature_sizes * np.abs(coefficients).sum()
+        used = np.flatnonzero(coefficients)
+        values, sizes = _wide_product(self.features[used].T, coefficients[used])
+        return values, self._feature_roundoff * sizes
+
+    def squared_norm(self, vector: Array, scores: Array) -> Array:
+        """‖w‖², in the precision of the scores."""
+        return np.maximum(vector.astype(scores.dtype) @ (vector if self.explicit else scores), 0)
+
+    @property
+    def _feature_roundoff(self) -> float:
+        return 2 * WIDE_EPS + (0.0 if self._features_are_exact else EPS / 2)
+
+
+def _wide_product(matrix: Matrix, vector: Array) -> tuple[Array, Array]:
+    """matrix @ vector in extended precision, and |matrix| @ |vector|."""
+    wide, size = vector.astype(Wide), np.abs(vector).astype(float)
+    if sp.issparse(matrix):
+        return matrix.astype(Wide) @ wide, abs(matrix) @ size
+    values, sizes = np.empty(len(matrix), Wide), np.empty(len(matrix))
+    for rows in row_blocks(*matrix.shape):
+        values[rows], sizes[rows] = matrix[rows].astype(Wide) @ wide, np.abs(matrix[rows]) @ size
+    return values, sizes

@@ -1,0 +1,94 @@
+"""The user's own loss and penalty, as CVXPY expressions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from svmqp._optimality.standard_form import has_standard_form
+from svmqp._problem import Problem
+from svmqp.errors import InputError, SvmqpError
+from svmqp.losses import Custom
+from svmqp.penalties import OfNorm
+
+
+def call(description: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a user's function, and say whose it is if it fails."""
+    try:
+        return function(*arguments)
+    except SvmqpError as error:
+        raise InputError(f"In {description}: {error}") from None
+    except Exception as error:
+        raise InputError(
+            f"Calling {description} raised {error!r}. "
+            "Its arguments are CVXPY expressions, so build it from CVXPY's functions, not numpy's."
+        ) from error
+
+
+def total_loss(problem: Problem, scores: Any) -> Any:
+    """Σ Cᵢ·loss for a custom loss."""
+    assert isinstance(problem.loss, Custom)
+    values = _expression(_loss_name(problem), problem.loss.function, problem.y.copy(), scores)
+    if values.size == len(problem.y):
+        counted = np.flatnonzero(problem._costs)
+        return problem._costs[counted] @ cp.vec(values, order="F")[counted]
+    if values.size != 1:
+        raise InputError(
+            f"The custom loss has the shape {values.shape}. Return one value for each of the "
+            f"{len(problem.y)} rows, or a scalar."
+        )
+    if (problem._weights != 1).any():
+        raise InputError(
+            "The custom loss returns a scalar, so weights cannot be applied to its rows. Return one value a "
+            "row (with cp.multiply(y, f), not y @ f or a sum), or drop the weights."
+        )
+    return problem.C * cp.sum(values)
+
+
+def of_norm(problem: Problem, norm: Any) -> Any:
+    assert isinstance(problem.penalty, OfNorm)
+    value = _expression("the penalty OfNorm", problem.penalty.function, norm)
+    if value.size != 1:
+        raise InputError(f"The penalty OfNorm has the shape {value.shape}. Return a scalar.")
+    return cp.sum(value)
+
+
+def check_custom_parts(problem: Problem) -> str:
+    """Refuse what is not convex. Return the part that needs cones, if one does."""
+    cones = ""
+    if isinstance(problem.loss, Custom):
+        scores = cp.Variable(len(problem.y), name="f")
+        loss = total_loss(problem, scores)
+        if not loss.is_convex():
+            raise InputError(
+                f"By CVXPY's rules (DCP), {_loss_name(problem)} is not convex in f. Compose it "
+                "from convex atoms such as cp.pos, cp.abs, cp.maximum, cp.huber and cp.square."
+            )
+        if [variable.id for variable in loss.variables()] != [scores.id]:
+            raise InputError("The custom loss must depend on the scores f, and on no other CVXPY variable.")
+        cones = "" if loss.is_qpwa() else "the custom loss"
+    elif not has_standard_form(problem):
+        raise InputError(f"{problem.loss!r} has no row in the loss table. Use losses.Custom for it.")
+    if isinstance(problem.penalty, OfNorm):
+        if not of_norm(problem, cp.norm(cp.Variable(2))).is_convex():
+            raise InputError(
+                "The penalty OfNorm is not convex and increasing in t ≥ 0 by CVXPY's rules (DCP). Use an "
+                "expression such as t, cp.square(t), cp.power(t, 3) or cp.exp(t)."
+            )
+        cones = cones or "the penalty OfNorm"
+    return cones
+
+
+def _loss_name(problem: Problem) -> str:
+    name = getattr(getattr(problem.loss, "function", None), "__name__", "<lambda>")
+    return "the custom loss" + ("" if name == "<lambda>" else f" {name}")
+
+
+def _expression(description: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    value = call(description, function, *arguments)
+    if not isinstance(value, cp.Expression):
+        raise InputError(f"Expected a CVXPY expression from {description}, but got {type(value).__name__}.")
+    return value

@@ -1,0 +1,106 @@
+"""What must be known of a problem before a form or a solver is chosen."""
+
+from __future__ import annotations
+
+import threading
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from svmqp._arrays import stack_rows
+from svmqp._optimality.instance import Instance
+from svmqp._optimality.space import Space
+from svmqp._optimality.standard_form import has_standard_form
+from svmqp._problem import Problem
+from svmqp.errors import InputError
+from svmqp.kernels._gram import Gram
+from svmqp.kernels._validity import check_kernel
+from svmqp.penalties import OfNorm
+
+if TYPE_CHECKING:
+    from svmqp._programs.side_constraints import Trace
+
+FORMS = ("primal", "dual", "representer")
+# CVXPY numbers its objects with one counter, and OSQP and ECOS swap the process's Ctrl-C handler.
+CVXPY_LOCK = threading.RLock()
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    instance: Instance
+    trace: Trace | None = None
+    cones: str = ""  # the part of the problem that is not quadratic, if any
+
+    @property
+    def problem(self) -> Problem:
+        return self.instance.problem
+
+    @property
+    def is_built_in(self) -> bool:
+        return has_standard_form(self.problem) and not isinstance(self.problem.penalty, OfNorm)
+
+    @property
+    def has_own_bound(self) -> bool:
+        """Whether the polish and the independent certificate apply."""
+        return self.is_built_in and (self.trace is None or self.instance.affine is not None)
+
+    def uses(self, name: str) -> bool:
+        return self.trace is not None and name in self.trace.used
+
+    def with_problem(self, problem: Problem) -> Setup:
+        return replace(self, instance=replace(self.instance, problem=problem))
+
+    def why_not(self, form: str) -> str | None:
+        """Why this form does not exist for the problem, and what would work. None if it exists."""
+        has_dual = self.is_built_in and self.trace is None
+        has_representer = not (self.problem.penalty._l1 or self.uses("w"))
+        if form == "dual" and not has_dual:
+            cause = "side constraints" if self.trace else "a custom loss or penalty"
+            other = " or representer(problem)" if has_representer else ""
+            return f"There is no dual program for a problem with {cause}. Use primal(problem){other}."
+        if form == "representer" and not has_representer:
+            cause = "a constraint on v.w" if self.uses("w") else f"{self.problem.penalty!r}"
+            other = " or dual(problem)" if has_dual else ""
+            return (
+                f"The representer theorem does not hold under {cause}, which can move w out of the span of "
+                f"the data. Use primal(problem){other}."
+            )
+        return None
+
+    @property
+    def forms(self) -> tuple[str, ...]:
+        return tuple(form for form in FORMS if self.why_not(form) is None)
+
+
+def prepare(problem: Problem, *, gram: Gram | None = None, needs_features: bool = False) -> Setup:
+    """Check the user's own expressions, and find the space and the affine constraints."""
+    check_problem(problem)
+    setup = Setup(Instance.plain(problem, gram))
+    cones = "the logistic loss" if has_standard_form(problem) and problem.loss._row is None else ""
+    if not setup.is_built_in:
+        from svmqp._programs.custom import check_custom_parts
+
+        with CVXPY_LOCK:
+            cones = check_custom_parts(problem) or cones
+    if not problem._constraints and not needs_features:
+        return replace(setup, cones=cones)
+    trace, affine, gram = None, None, setup.instance.space.gram
+    if problem._constraints:
+        from svmqp._programs.side_constraints import Trace
+
+        with CVXPY_LOCK:
+            trace = Trace(problem)
+            affine = trace.affine()
+        cones = cones or trace.cones
+        needs_features = needs_features or "w" in trace.used
+        if trace.points:
+            gram = Gram(problem.kernel, stack_rows(problem.X, *trace.points))
+            check_kernel(problem.kernel, gram.points)
+    space = Space(gram, needs_features=needs_features or problem.penalty._l1 > 0, keep_columns=needs_features)
+    return Setup(Instance(problem, space, affine), trace, cones)
+
+
+def check_problem(problem: object) -> None:
+    if not isinstance(problem, Problem):
+        raise InputError(
+            f"Expected a problem, such as svmqp.soft_margin(X, y), but got {type(problem).__name__}."
+        )

@@ -1,0 +1,1 @@
+"""Choosing a route, following it, and the solution that comes back."""

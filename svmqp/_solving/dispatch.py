@@ -1,0 +1,98 @@
+"""The dispatch rule: a pure function from a few facts to the routes worth trying, in order."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from svmqp.errors import InputError
+
+SOLVERS = ("osqp", "ecos", "clarabel", "native")
+NATIVE_KERNEL_ROWS = 500
+NATIVE_LINEAR_ROWS = 2000
+REDUCED_ROWS = 5000
+FALLBACK_ROWS = 2000
+
+
+@dataclass(frozen=True)
+class Facts:
+    rows: int
+    features: int | None  # None where the kernel is used without explicit features
+    forms: tuple[str, ...]
+    cones: str = ""  # the part of the problem that is not quadratic
+    logistic: bool = False
+    not_native: str = ""  # the part of the problem that the native engines cannot take
+    reducible: bool = False
+    has_ecos: bool = True
+
+
+class Step(NamedTuple):
+    form: str
+    solver: str
+    reason: str
+    reduced: bool = False
+
+
+def dispatch(facts: Facts, form: str | None = None, solver: str | None = None) -> list[Step]:
+    """A given form or solver is in every step. A later step runs only if the certificate fails."""
+    _check(facts, form, solver)
+    is_large = facts.rows > (NATIVE_KERNEL_ROWS if facts.features is None else NATIVE_LINEAR_ROWS)
+    steps = []
+    if solver == "native" or (form is None and solver is None and is_large and not facts.not_native):
+        reason = "it was asked for" if solver else f"{facts.rows:,} rows are too many for a general solver"
+        steps.append(Step("dual" if facts.features is None else "primal", "native", reason))
+        if solver or facts.rows > FALLBACK_ROWS:
+            return steps
+    if form is None and facts.reducible and facts.rows > REDUCED_ROWS:
+        name = solver or _solvers(facts, "primal")[0][0]
+        steps.append(Step("primal", name, "rows far from the margin can be merged", reduced=True))
+    for each, why in [(form, "")] if form else _forms(facts, solver):
+        for name, because in [(solver, "it was asked for")] if solver else _solvers(facts, each):
+            steps.append(Step(each, name, f"{why}; {because}" if why else because))
+    return steps
+
+
+def _forms(facts: Facts, solver: str | None) -> list[tuple[str, str]]:
+    if "dual" not in facts.forms:
+        return [("primal", "the problem has no dual program")]
+    if facts.features is not None and facts.features < facts.rows:
+        fallback = [("dual", "the primal was not certified")] if facts.rows <= FALLBACK_ROWS else []
+        return [("primal", "there are more rows than features"), *fallback]
+    if facts.logistic:
+        return [("primal", "the logistic dual is harder to solve"), ("dual", "the primal was not certified")]
+    return [
+        ("dual", "the dual has no more unknowns than the primal"),
+        ("primal", "the dual was not certified"),
+    ]
+
+
+def _solvers(facts: Facts, form: str) -> list[tuple[str, str]]:
+    fallback = ("clarabel", "Clarabel is the fallback")
+    if facts.logistic:
+        first = ("clarabel", "Clarabel is the most reliable on exponential cones")
+        return [first, ("ecos", "ECOS is the fallback")] if facts.has_ecos else [first]
+    if form == "dual":
+        return [("osqp", "OSQP suits a box-constrained quadratic program"), fallback]
+    if not facts.has_ecos:
+        return [("clarabel", "Clarabel stands in for ECOS, which is not installed")]
+    need = f"{facts.cones} needs cones" if facts.cones else "margin constraints suit an interior-point method"
+    return [("ecos", need), fallback]
+
+
+def _check(facts: Facts, form: str | None, solver: str | None) -> None:
+    if solver is not None and solver not in SOLVERS:
+        raise InputError(f"Unknown solver {solver!r}. Choose one of {', '.join(SOLVERS)}, or leave it out.")
+    if solver == "ecos" and not facts.has_ecos:
+        raise InputError("ECOS is not installed. Run `pip install ecos`, or use solver='clarabel'.")
+    if solver == "osqp" and facts.cones:
+        raise InputError(
+            f"OSQP solves only quadratic programs, and {facts.cones} needs cones. Use solver='ecos' or "
+            "solver='clarabel', or leave the solver out."
+        )
+    if solver == "native" and form is not None:
+        raise InputError("The native engines solve problems, not CVXPY programs. Pass program.problem.")
+    if solver == "native" and facts.not_native:
+        raise InputError(
+            f"The native engines cannot take {facts.not_native}. Use solver='ecos' or solver='clarabel', or "
+            "leave the solver out."
+        )

@@ -1,0 +1,47 @@
+"""One step through a native engine."""
+
+from __future__ import annotations
+
+from svmqp._arrays import Array
+from svmqp._optimality.budget import search_budget
+from svmqp._optimality.dual_bound import repaired
+from svmqp._optimality.instance import Instance
+from svmqp._optimality.polish import polished
+from svmqp._optimality.standard_form import Candidate
+from svmqp._optimality.verdict import Verdict, as_given, better, conclude
+from svmqp._solving.finishing import natural_C, zero_start
+from svmqp._solving.options import Options, Result
+
+
+def solve_natively(instance: Instance, options: Options) -> Result:
+    if instance.problem.budget is None:
+        verdict = _solve(instance, options, options.start, options.tol)
+    else:
+
+        def solve_soft(soft: Instance, start: Candidate) -> Verdict:
+            # The budget's objective leaves out the slack, so the same difference is a larger gap there.
+            return _solve(soft, options, repaired(soft, start.beta, None).beta, options.tol / 100)
+
+        start, C = zero_start(instance), natural_C(instance)
+        verdict = search_budget(instance, solve_soft, start, C, options.tol, options.watch)
+    return Result("out of time" if options.watch.expired else "solved", verdict)
+
+
+def _solve(instance: Instance, options: Options, start: Array | None, tol: float) -> Verdict:
+    form, space, watch = instance.form, instance.space, options.watch
+    if space.explicit:
+        from svmqp._engines.linear import solve_linear
+
+        candidate = solve_linear(form, space.features, tol=tol, watch=watch, start=start)
+    else:
+        from svmqp._engines.kernel import solve_kernel
+
+        candidate = solve_kernel(
+            form, space.gram, tol=tol, watch=watch, cache_mb=options.cache_mb, start=start
+        )
+    if not options.polish:
+        return as_given(instance, candidate, options.tol)
+    verdict = conclude(instance, candidate, options.tol)
+    if verdict.certificate.ok or watch.expired:
+        return verdict
+    return better(verdict, polished(instance, verdict.as_candidate(instance), options.tol, watch))

@@ -1,0 +1,42 @@
+"""The options of one solve, and what one step of it returns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from svmqp._arrays import Array
+from svmqp._inputs import as_flag, as_number
+from svmqp._optimality.verdict import Verdict
+from svmqp._watch import Watch
+from svmqp.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Options:
+    watch: Watch
+    tol: float = 1e-9
+    polish: bool = True
+    cache_mb: float | None = None
+    start: Array | None = None  # a feasible β, for the native engines
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """The solver's own status, and the certified answer if it gave one."""
+
+    status: str
+    verdict: Verdict | None = None
+    note: str = ""
+
+
+def checked_options(
+    tol: float, polish: bool, time_limit: float | None, cache_mb: float | None, progress: bool | None
+) -> Options:
+    if (tol := as_number(tol, "tol", above=0)) >= 1:
+        raise InputError(f"tol is a relative gap and must be below 1, but it is {tol:g}.")
+    watch = Watch(
+        None if time_limit is None else as_number(time_limit, "time_limit", above=0),
+        None if progress is None else as_flag(progress, "progress"),
+    )
+    cache_mb = None if cache_mb is None else as_number(cache_mb, "cache_mb", above=0)
+    return Options(watch, tol, as_flag(polish, "polish"), cache_mb)

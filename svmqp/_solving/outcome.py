@@ -1,0 +1,99 @@
+"""Whether the best answer is returned quietly, with a warning, or inside an error."""
+
+from __future__ import annotations
+
+import math
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+from svmqp._arrays import EPS
+from svmqp._optimality.instance import Instance
+from svmqp._solving.options import Options
+from svmqp._solving.route import Attempt
+from svmqp._solving.solution import Solution
+from svmqp.errors import AccuracyWarning, SolveError, SvmqpWarning
+
+USABLE_GAP = 1e-3
+_PACKAGE = str(Path(__file__).parents[1])
+
+
+def warn(message: str, category: type[Warning] = SvmqpWarning) -> None:
+    """Warn at the line of the user's code that called us."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+def announce(instance: Instance, solution: Solution, options: Options) -> None:
+    certificate = solution.certificate
+    if not options.polish:
+        return
+    if certificate.ok:
+        _warn_of_collapse(instance, solution)
+        return
+    found = f"The gap is {certificate.gap:.1e}, and the tolerance is {options.tol:g}."
+    if certificate.gap < certificate._worst:
+        name = max(certificate.residuals, key=lambda key: certificate.residuals[key])
+        found += f" The {name} is violated by {certificate.residuals[name]:.1e}."
+    if options.watch.expired:
+        warn(f"The time limit came first. {found} Raise time_limit.", AccuracyWarning)
+    elif certificate._worst <= USABLE_GAP:
+        warn(f"The solution is not certified. {found} {_cause(instance, solution)}", AccuracyWarning)
+    else:
+        raise SolveError(
+            f"No attempt came near the optimum ({_listed(solution.route.attempts)}). {found} "
+            f"{_cause(instance, solution)} The best attempt is in .solution.",
+            solution=solution,
+        )
+
+
+def no_answer(attempts: tuple[Attempt, ...], options: Options) -> SolveError:
+    cure = (
+        "Raise time_limit." if options.watch.expired else "Standardise the features, or try another solver."
+    )
+    return SolveError(f"No solver returned an answer ({_listed(attempts) or 'out of time'}). {cure}")
+
+
+def _listed(attempts: tuple[Attempt, ...]) -> str:
+    return "; ".join(f"{attempt.form} on {attempt.solver}: {attempt.status}" for attempt in attempts)
+
+
+def _cause(instance: Instance, solution: Solution) -> str:
+    problem, certificate = instance.problem, solution.certificate
+    if certificate.basis == "solver":
+        return (
+            "With a custom loss or penalty, or a constraint that is not affine, the answer is only as exact "
+            "as the solver. Standardise the data, or accept a larger tol."
+        )
+    if problem._kind != "soft":
+        return (
+            "The margin is probably too narrow for float64 to resolve. Use soft_margin or a larger budget, "
+            "standardise the features, or for an RBF kernel raise gamma."
+        )
+    stiffness = float(problem._costs.max() * instance.space.gram.diagonal.max())
+    if stiffness > 1e5:
+        return (
+            f"C · max K(x, x) is {stiffness:.0e}, so float64 limits the gap to about "
+            f"{min(EPS * stiffness, 1):.0e}. Centre and standardise the features, or lower C."
+        )
+    if certificate.gap <= 4 * certificate.residuals["round-off"] or certificate.gap < 1e-13:
+        return "That is the round-off of float64 here. Centre and scale the data, or accept a larger tol."
+    return "Centre and standardise the data, or leave the form and the solver to svmqp."
+
+
+def _warn_of_collapse(instance: Instance, solution: Solution) -> None:
+    if not instance.problem._constraints:
+        return
+    # Compare with what w could be at this C, so that a tiny C alone does not look like a collapse.
+    length = float(instance.space.lengths.max()) or 1.0
+    possible = min(instance.target_size / length, float(np.abs(solution.beta).sum()) * length or math.inf)
+    if 1 / solution.margin <= (1e-10 if solution.certificate.basis == "independent" else 1e-6) * possible:
+        names = ", ".join(repr(name) for name, _ in instance.problem._constraints)
+        warn(
+            f"w is 0 under the constraints {names}, so the model ignores its input. "
+            "Check their signs, or loosen them."
+        )
