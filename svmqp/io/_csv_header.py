@@ -58,7 +58,7 @@ class _Profile:
             return False
         if self.has_a_label(row) and any(map(is_missing, row.cells[row.cells[0] == "" :])):
             return False
-        return self.is_full(row) or len(row.cells) >= max(self.width - 1, 2)
+        return self.is_full(row) or len(row.cells) >= 2
 
     def odd_texts(self, row: Row) -> list[str]:
         """Text above numbers, and text that occurs once above texts that all recur."""
@@ -83,7 +83,10 @@ def split_heading(
     is_data = (profile.is_full(row) and profile.has_numbers(row) and not is_prose(row) for row in sample)
     first = next((i for i, found in enumerate(is_data) if found), 0)
     candidates = [i for i in range(first) if profile.may_be_names(rows[i])]
-    candidates = [i for i in candidates if profile.is_full(rows[i]) or i == first - 1]
+    # Too few names just above the data are no title: unquoted decimal commas look like that.
+    candidates = [
+        i for i in candidates if profile.is_full(rows[i]) or (i == first - 1 and not is_prose(rows[i]))
+    ]
     if candidates and header is not False:
         # The earliest, so that a bad row below it is reported; but a title can have the table's width too.
         adjoining = (i for i in candidates if rows[i + 1].line == rows[i].line + 1)

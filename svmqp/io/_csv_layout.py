@@ -45,8 +45,11 @@ def parse_grid(text: str, separator: str | None, header: bool | None, known_name
         raise Fault("there are no rows of data below the header.")
     width = max(len(heading.cells) if heading else 0, usual_width(body[:SAMPLE_ROWS]))
     if heading is not None and len(heading.cells) < width:
-        message = f"the header names {len(heading.cells)} columns, but rows have {width}. Name every column."
-        raise Fault(message, heading.line)
+        raise Fault(
+            f"the header names {len(heading.cells)} columns, but rows have {width}. Name every column, and "
+            "quote cells that hold the separator. If this line is a title, pass header=False.",
+            heading.line,
+        )
     for row in body:
         # Only a named column may be left empty at the end, and the table must not be mostly such gaps.
         if len(row.cells) > width or len(row.cells) < (width // 2 if heading else width):
@@ -74,7 +77,8 @@ def _rows(text: str, separator: str, *, strict: bool = True) -> Iterator[Row]:
             cells = list(map(str.strip, raw))
             while cells and cells[-1] in ("", "\x1a"):  # \x1a ends DOS files
                 cells.pop()
-            is_comment = len(cells) == 1 and cells[0].startswith("#") and not is_missing(cells[0])
+            is_one_text = len(cells) == 1 or (separator == " " and cells[:1] == ["#"])
+            is_comment = is_one_text and cells[0].startswith("#") and not is_missing(cells[0])
             if cells and not is_comment:
                 yield Row(line, cells)
             line = reader.line_num + 1

@@ -88,7 +88,8 @@ def _lines(blocks: Iterator[Block]) -> Iterator[Line]:
         *whole, rest = text.split("\n")
         yield from enumerate(whole, first)
         if rest.strip():  # it may have lost digits, and nothing else would show that
-            raise Fault("the last line has no end, so this is not a whole model file.", first + len(whole))
+            message = "the last line has no end, so the file may be cut short. If it is whole, add a newline."
+            raise Fault(message, first + len(whole))
 
 
 def inexpressible(tool: str, reason: str) -> InputError:

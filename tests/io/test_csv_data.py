@@ -112,6 +112,7 @@ def test_without_a_header_no_row_is_lost(file, title):
         ("a;b\n1.234;x\n12;y\n", "line 2: '1.234' .*decimal="),
         ("a;b\n1,5;x\n2.5;y\n", "line 3: .*decimal mark"),
         ("kind,a\nx,1\ny,2\n", "line 2: .*label='kind'"),
+        ("a,b,y\n1,5,2,5,1\n3,5,4,5,0\n", "line 1: the header names 3 columns"),
         ("a,a,b\n1,2,3\n", "line 1: two columns"),
         (HEADER, "no rows"),
         ("", "no rows"),
@@ -121,6 +122,14 @@ def test_without_a_header_no_row_is_lost(file, title):
 def test_a_fault_or_a_doubt_is_named(file, contents, message):
     with pytest.raises(InputError, match=message):
         read_data(file(contents))
+
+
+def test_what_numpy_saves(tmp_path):
+    np.savetxt(tmp_path / "spaces", VALUES, header="made by me")
+    np.savetxt(tmp_path / "commas", VALUES, delimiter=",", header="size,cost")
+    for name in ("spaces", "commas"):
+        assert np.column_stack(read_data(tmp_path / name)).tolist() == VALUES
+    assert list(read_data(tmp_path / "commas")[0]) == ["size"]
 
 
 def test_labels_that_look_alike_draw_a_warning(file):
