@@ -8,6 +8,7 @@ import pytest
 import scipy.sparse as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from threadpoolctl import threadpool_limits
 
 from svmqp._model import Origin
 from svmqp.errors import InputError
@@ -40,6 +41,13 @@ REFUSALS = {
         "linear-one-against-one": "one-against-one",
     },
 }
+
+
+@pytest.fixture(autouse=True, scope="module")
+def one_thread():
+    # LIBSVM's OpenMP threads spin for each row, which takes seconds on a busy machine.
+    with threadpool_limits(1, user_api="openmp"):
+        yield
 
 
 def as_dicts(X, serials=False):
