@@ -26,3 +26,8 @@ def jit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
             return numba.njit(**options)(function)
 
     return decorate
+
+
+# For numeric loops, which work in arrays that the caller owns. Such a function cannot allocate, and in
+# return it keeps no reference counts, which threads that share an array would fight over.
+loop = jit(fastmath=REORDER, _nrt=False)

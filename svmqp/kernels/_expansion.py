@@ -2,14 +2,26 @@
 
 from __future__ import annotations
 
+import sys
+
 import numpy as np
 
 from svmqp._arrays import Array, Matrix, row_blocks
 from svmqp.kernels._base import Kernel
+from svmqp.kernels._radial import as_radial
+
+# Kernel entries from which compiled code repays the time to load it, and to call it once it is loaded.
+_WORTH_LOADING = 1 << 25
+_WORTH_CALLING = 1 << 12
 
 
 def expand(kernel: Kernel, X: Matrix, centres: Matrix, coefficients: Matrix) -> Array:
     """K(X, centres) @ coefficients, for a vector or a (possibly sparse) matrix of coefficients."""
+    threshold = _WORTH_CALLING if "svmqp._compiled.radial" in sys.modules else _WORTH_LOADING
+    if X.shape[0] * centres.shape[0] >= threshold and (radial := as_radial(kernel, X, centres)):
+        from svmqp._compiled.radial import radial_product
+
+        return radial_product(*radial, coefficients)
     values = np.zeros((X.shape[0], *coefficients.shape[1:]))
     if centres.shape[0]:
         for rows in row_blocks(X.shape[0], centres.shape[0], 1 << 22):

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from svmqp._arrays import Array, Matrix, dense, row_blocks, squared_norms, without_empty_columns
 
 _DIRECT_WORK = 1 << 26
-_NARROW = 512
+NARROW = 512
 FAR = 16.0
 
 
@@ -73,9 +73,9 @@ def _fastest_layout(A: Matrix, B: Matrix) -> tuple[Matrix, Matrix]:
     """Both dense where they are narrow enough for BLAS to win, and otherwise both sparse."""
     if not (sp.issparse(A) or sp.issparse(B)):
         return A, B
-    if A.shape[1] > _NARROW:
+    if A.shape[1] > NARROW:
         A, B = without_empty_columns(sp.csr_array(A), sp.csr_array(B))
-    return (dense(A), dense(B)) if A.shape[1] <= _NARROW else (A, B)
+    return (dense(A), dense(B)) if A.shape[1] <= NARROW else (A, B)
 
 
 def _with_small_indices(X: Matrix) -> Matrix:

@@ -1,0 +1,76 @@
+"""Independent tasks on all the cores that we may use.
+
+Compiled functions release the GIL, so plain threads do. Unlike numba's own parallel loops, they are safe to
+use from several Python threads at once and after a fork. Callers cut their work without regard to the number
+of threads, so that no result depends on it.
+"""
+
+from __future__ import annotations
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar
+
+Task = TypeVar("Task")
+
+TASK_WORK = 1 << 21  # multiply-adds: enough to be worth waking a thread, and far too few to delay Ctrl-C
+
+
+def thread_count() -> int:
+    """The least of the CPU affinity, OMP_NUM_THREADS, NUMBA_NUM_THREADS and the current limit on BLAS."""
+    limits = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
+    for name in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS"):
+        value = os.environ.get(name, "").partition(",")[0].strip()
+        if value.isdecimal():
+            limits.append(int(value))
+    limits += [library.num_threads for library in _blas_libraries()]
+    return min(limit for limit in limits if limit)
+
+
+def run_all(function: Callable[[Task], object], tasks: Iterable[Task]) -> None:
+    """Call `function` on every task. The calling thread works too, so Ctrl-C waits for one task at most."""
+    waiting = deque(tasks)
+
+    def work() -> None:
+        while True:
+            try:
+                task = waiting.popleft()
+            except IndexError:
+                return
+            function(task)
+
+    others = min(len(waiting), thread_count()) - 1 if len(waiting) > 1 else 0
+    futures = [_pool().submit(work) for _ in range(others)]
+    try:
+        work()
+    finally:
+        waiting.clear()
+        for future in futures:
+            if not future.cancel():
+                future.result()
+
+
+def spans(count: int, work_each: float, multiple: int = 1, most: int = 1 << 30) -> list[tuple[int, int]]:
+    """Cut `range(count)` into at most `most` tasks, each a whole number of `multiple` items long."""
+    step = max(int(TASK_WORK / max(work_each, 1)), -(-count // most), 1)
+    step = -(-step // multiple) * multiple
+    return [(start, min(start + step, count)) for start in range(0, count, step)]
+
+
+@cache
+def _blas_libraries() -> list[Any]:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="svmqp")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # a child inherits the pool but not its threads

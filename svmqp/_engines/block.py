@@ -1,0 +1,45 @@
+"""The dual over a block of rows whose matrix is stored: SMO to find the free set, then Newton steps on it."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from svmqp._arrays import Array
+from svmqp._compiled.rows import constant
+from svmqp._engines.active_set import finish
+from svmqp._engines.cholesky import Cholesky
+from svmqp._engines.smo import smo
+from svmqp._engines.terms import Terms, survey
+from svmqp._watch import Watch
+
+_LONGEST_RUN = 1e8  # rows visited between looks at the clock
+_MOST_STEPS = 2000  # a row
+
+
+def solve_block(
+    matrix: Array, terms: Terms, beta: Array, slopes: Array, goal: float, factor: Cholesky, watch: Watch
+) -> None:
+    """Improve β and its slopes in place, until no violation is above `goal` or above round-off."""
+    size = len(beta)
+    matrix = constant(matrix)
+    diagonal = matrix.diagonal() + terms.kappa
+    work = np.empty((3, size))
+    steps, taken, may_finish = 16 + size // 4, 0, True
+    worst = np.inf
+    while taken < _MOST_STEPS * size and not watch.expired:
+        free, changed = smo(matrix, diagonal, terms, beta, slopes, goal, steps, work)
+        taken += steps
+        previous, worst = worst, survey(terms, beta, slopes, work[0])[1]
+        if worst <= goal:
+            return
+        # Costs are counted in SMO steps. Newton's method pays for a factor, and then for each change of set.
+        factoring = (free**3 / 400 + 3 * free * size + 20_000) / size
+        changing = changed * (free * free / size + 4) / 2
+        rate = np.log(previous / worst) / steps
+        remaining = np.log(worst / goal) / rate if rate > 0 else np.inf
+        is_due = taken >= factoring / 4 and changing <= steps and factoring + changing < remaining
+        if may_finish and free <= factor.capacity and (is_due or taken > 8 * (factoring + changing)):
+            if finish(matrix, diagonal, terms, beta, slopes, goal, factor, watch):
+                return
+            may_finish = False
+        steps = int(min(max(steps, taken // 3), _LONGEST_RUN / size))

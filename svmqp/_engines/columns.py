@@ -1,0 +1,149 @@
+"""The two things that the kernel engine asks of a Gram matrix, within a budget of memory."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from svmqp._arrays import Array, row_blocks, stored_width
+from svmqp._compiled.jit import loop
+from svmqp._compiled.lanes import aligned, at
+from svmqp._compiled.radial import radial_columns, radial_product
+from svmqp._compiled.rows import constant
+from svmqp._compiled.threads import run_all, spans
+from svmqp.kernels._gram import Gram
+from svmqp.kernels._radial import as_radial
+
+DEFAULT_CACHE_MB = 2000.0
+_LEAST_BLOCK = 256
+_CHEAP_WIDTH = 128  # up to here, computing a radial kernel again is as quick as reading it from memory
+
+
+class Columns:
+    """Square blocks of G, and products with a few of its columns.
+
+    The budget covers one block of up to `block_limit` rows, its triangular factor, and the cached columns.
+    """
+
+    def __init__(self, gram: Gram, cache_mb: float | None) -> None:
+        self._gram = gram
+        entries = min(DEFAULT_CACHE_MB if cache_mb is None else cache_mb, 1e9) * 2**20 / 8
+        self._radial = None if gram.is_stored else as_radial(gram.kernel, gram.points, gram.points)
+        is_cheap = self._radial is not None and stored_width(self._radial.centres) <= _CHEAP_WIDTH
+        share = 1.0 if gram.is_stored or is_cheap else 0.5
+        self.block_limit = min(gram.size, max(_LEAST_BLOCK, math.isqrt(int(share * entries / 1.5))))
+        self._slot_count = 0 if share == 1 else int(max(entries - 1.5 * self.block_limit**2, 0) // gram.size)
+        self._buffer = np.empty(0)
+        self._cache: _Cache | None = None
+
+    def block(self, rows: Array) -> Array:
+        """G[rows, rows], perhaps with padding after each row. It is valid until the next call."""
+        gram, size = self._gram, len(rows)
+        if gram.is_stored and size == gram.size:
+            return gram.matrix
+        stride = size if size == self.block_limit else min(-(-size // 8) * 8, self.block_limit)
+        if not len(self._buffer):
+            # Pages take no memory until they are written, and reusing them saves the cost of mapping them.
+            self._buffer = aligned(self.block_limit**2)
+        out = self._buffer[: size * stride].reshape(size, stride)
+        if gram.is_stored:
+            _gather_all(gram.matrix, rows, rows, out)
+        elif self._cache is not None:
+            slots = self._cache.slots[rows]
+            _gather_all(self._cache.columns, slots, rows, out)
+            missing = np.flatnonzero(slots < 0)
+            for part in row_blocks(len(missing), size):
+                out[missing[part], :size] = self._computed(rows, rows[missing[part]])
+        elif self._radial is not None:
+            X, centres, *shape = self._radial
+            radial_columns(X[rows], centres[rows], *shape, out)
+        else:
+            for part in row_blocks(size, size):
+                out[part, :size] = self._computed(rows, rows[part])
+        return out
+
+    def times(self, columns: Array, coefficients: Array) -> Array:
+        """G[:, columns] @ coefficients"""
+        gram = self._gram
+        if gram.is_stored:
+            return combine(gram.matrix, columns, coefficients)[: gram.size]
+        if self._radial is not None and not self._slot_count:
+            X, centres, *shape = self._radial
+            return radial_product(X, centres[columns], *shape, coefficients)
+        if self._cache is None:
+            self._cache = _Cache(gram.size, max(1, min(self._slot_count, gram.size)))
+        cache = self._cache
+        slots = cache.look_up(columns)
+        product = combine(cache.columns, slots[slots >= 0], coefficients[slots >= 0])
+        missing = np.flatnonzero(slots < 0)
+        for part in row_blocks(len(missing), gram.size, 1 << 23):
+            fresh = self._computed(slice(None), columns[missing[part]])
+            product += combine(fresh, np.arange(len(fresh)), coefficients[missing[part]])
+            cache.keep(columns[missing[part]], fresh)
+        return product
+
+    def _computed(self, rows: Array | slice, columns: Array) -> Array:
+        """G[columns, rows]"""
+        if self._radial is None:
+            points = self._gram.points
+            return self._gram.kernel._checked_block(points[columns], points if isinstance(rows, slice) else points[rows])
+        X, centres, *shape = self._radial
+        X = X if isinstance(rows, slice) else X[rows]
+        out = np.empty((len(columns), X.shape[0]))
+        radial_columns(X, centres[columns], *shape, out)
+        return out
+
+
+class _Cache:
+    """Whole columns of G. The one unused for longest makes way, unless the current product used it."""
+
+    def __init__(self, size: int, slot_count: int) -> None:
+        self.columns = np.empty((slot_count, size))
+        self.slots = np.full(size, -1)
+        self._owners = np.full(slot_count, -1)
+        self._used = np.zeros(slot_count, np.int64)
+        self._clock = 0
+
+    def look_up(self, columns: Array) -> Array:
+        self._clock += 1
+        slots = self.slots[columns]
+        self._used[slots[slots >= 0]] = self._clock
+        return slots
+
+    def keep(self, columns: Array, values: Array) -> None:
+        slots = np.argsort(self._used, kind="stable")[: len(columns)]
+        slots = slots[self._used[slots] < self._clock]
+        evicted = self._owners[slots]
+        self.slots[evicted[evicted >= 0]] = -1
+        self._owners[slots], self._used[slots] = columns[: len(slots)], self._clock
+        self.slots[columns[: len(slots)]] = slots
+        self.columns[slots] = values[: len(slots)]
+
+
+def combine(matrix: Array, rows: Array, coefficients: Array) -> Array:
+    """coefficients @ matrix[rows], without copying the rows."""
+    matrix, out = constant(matrix), np.zeros(matrix.shape[1])
+    run_all(lambda span: _combine(matrix, rows, coefficients, span[0], out[slice(*span)]), spans(len(out), len(rows), 1024))
+    return out
+
+
+def _gather_all(matrix: Array, rows: Array, columns: Array, out: Array) -> None:
+    matrix = constant(matrix)
+    run_all(lambda span: _gather(matrix, rows, columns, *span, out), spans(len(rows), 8 * len(columns)))
+
+
+@loop
+def _combine(matrix: Array, rows: Array, coefficients: Array, first: int, out: Array) -> None:
+    for j in range(len(rows)):
+        start, coefficient = rows[j] * matrix.shape[1] + first, coefficients[j]
+        for k in range(len(out)):
+            out[k] += coefficient * at(matrix, start + k)
+
+
+@loop
+def _gather(matrix: Array, rows: Array, columns: Array, first: int, last: int, out: Array) -> None:
+    for j in range(first, last):
+        start, row = rows[j] * matrix.shape[1], out[j]
+        for k in range(len(columns) if rows[j] >= 0 else 0):
+            row[k] = at(matrix, start + columns[k])

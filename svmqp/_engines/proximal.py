@@ -1,0 +1,104 @@
+"""Ever sharper proximal steps, over fewer and fewer rows: the linear engine's method for tall data.
+
+Rows far from a corner of their loss are set aside with their β. They are looked at again when the rest is
+solved, so a wrong guess costs time and never accuracy.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from svmqp._arrays import Array
+from svmqp._engines.conjugate import dot
+from svmqp._engines.features import Features
+from svmqp._engines.play import Play, Point, reach_of
+from svmqp._engines.proximal_step import proximal_step
+from svmqp._engines.terms import AIM, survey
+from svmqp._optimality.standard_form import Candidate, StandardForm
+from svmqp._watch import Watch
+
+GROWTH = 1.8
+START = 1.0
+CAUTION = 3.0
+SAMPLE = 8
+PER = 10
+DEBUG = False
+_MOST_STEPS = 300
+_SHARPEST = 1e10
+_FEW_ROWS = 1000
+
+
+def solve_proximal(form: StandardForm, features: Features, tol: float, watch: Watch, start: Array | None) -> Candidate:
+    reach = reach_of(form)
+    softness = reach * _unit_softness(form, features)  # so that a corner is reach / sharpness wide
+    play, sharpness = _opening(form, features, softness, watch) if start is None else _resumed(form, features, start, reach)
+    best, best_gap, least, idle, caution = play.candidate(), play.gap(reach), math.inf, 0, CAUTION
+    for remaining in reversed(range(_MOST_STEPS if best_gap > AIM * tol else 0)):
+        before = play.residuals.copy()
+        steps = proximal_step(play, softness[play.rows] / sharpness, watch)
+        gap = play.gap(reach)
+        if DEBUG:
+            print(f"s {sharpness:.0e} steps {steps} gap {gap:.1e} rows {len(play.beta)} t {watch.seconds:.4f}")
+        idle, least = 0 if gap < 0.9 * least else idle + 1, min(gap, least)
+        sharpness = min(sharpness * GROWTH ** max(1, 4 - steps), _SHARPEST)
+        is_stalled = idle > 4 and (sharpness == _SHARPEST or (gap < 1e-4 and play.violations().max() < 1e-13 * reach))
+        if gap <= AIM * tol or is_stalled or watch.expired or not remaining:
+            was_whole = play.is_whole
+            play = Play(form, features, play.point, play.candidate().beta)
+            gap = play.gap(reach)
+            if gap > AIM * tol and not was_whole:
+                if DEBUG: print("whole", gap)
+                sharpness = min(sharpness, _sharpness_for(float(play.violations().max()), reach))
+                caution, least, idle, is_stalled = 4 * caution, math.inf, 0, False
+        elif len(before) > _FEW_ROWS:
+            movement = np.abs(before - play.residuals)
+            movement += math.sqrt(dot(movement, movement) / len(movement))
+            is_near = play.violations() >= -caution * movement
+            if 0 < np.count_nonzero(is_near) < 0.7 * len(is_near):
+                play.narrow(is_near)
+        watch.report(gap, tol)
+        if play.is_whole and gap <= best_gap:
+            best, best_gap = play.candidate(), gap
+        if best_gap <= AIM * tol or is_stalled or watch.expired:
+            break
+    return best
+
+
+def _opening(form: StandardForm, features: Features, softness: Array, watch: Watch) -> tuple[Play, float]:
+    """β = 0. Of many rows, a sample takes the first and longest Newton steps on behalf of all."""
+    point = Point(np.zeros(features.width), float(np.median(form.y[:: 1 + features.count // 1000])) * form.intercept)
+    count = features.count // SAMPLE
+    if count >= max(PER * features.width, 256):
+        rows = np.sort((np.arange(count) * (math.sqrt(5) - 1) / 2 % 1 * features.count).astype(np.int64))
+        part = form.rows(rows)
+        part = replace(part, lower=part.lower * SAMPLE, upper=part.upper * SAMPLE, kappa=part.kappa / SAMPLE)
+        sample, sharpness = _opening(part, features.select(rows), softness[rows] / SAMPLE, watch)
+        proximal_step(sample, softness[rows] / SAMPLE / sharpness, watch)
+        point = sample.point
+    return Play(form, features, point, np.zeros(features.count)), START
+
+
+def _resumed(form: StandardForm, features: Features, start: Array, reach: float) -> tuple[Play, float]:
+    beta = np.array(start, dtype=float)
+    play = Play(form, features, Point(features.combine(beta), 0.0), beta)
+    play.point.w0, worst = survey(play.terms, beta, play.residuals - form.kappa * beta, np.empty(len(beta)))
+    play.residuals -= play.point.w0
+    return play, min(_sharpness_for(worst, reach), 100.0)
+
+
+def _sharpness_for(violation: float, reach: float) -> float:
+    return max(1.0, reach / max(violation, reach / _SHARPEST))
+
+
+def _unit_softness(form: StandardForm, features: Features) -> Array:
+    """1/σ for a corner that is one unit wide. A loss that has no corner needs next to none."""
+    bounds = np.maximum(form.upper, -form.lower)
+    softness = 1 / np.where(bounds > 0, bounds, 1.0)
+    if (unbounded := np.isinf(bounds)).any():
+        softness[unbounded] = 1e-6 * form.kappa[unbounded]
+        if (hard := softness == 0).any():
+            softness[hard] = features.squared_norms().mean() or 1.0
+    return softness
