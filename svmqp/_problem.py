@@ -11,6 +11,7 @@ import numpy as np
 
 from svmqp import _inputs
 from svmqp._arrays import Array, Matrix, frozen
+from svmqp._display.objects import ProblemDisplay
 from svmqp.errors import InputError
 from svmqp.kernels import Kernel, Linear
 from svmqp.kernels._validity import check_kernel, checked_gram_matrix
@@ -20,7 +21,7 @@ from svmqp.penalties import Penalty, Ridge
 _HINGE, _RIDGE, _LINEAR = Hinge(), Ridge(), Linear()
 
 
-class Problem:
+class Problem(ProblemDisplay):
     """Minimise penalty(w) + Σ Cᵢ loss(yᵢ, f(xᵢ)), where Cᵢ = C · sample weight · class weight.
 
     A problem is immutable and holds its own copy of the data. For classification `y` is ±1 and `classes`
@@ -39,6 +40,7 @@ class Problem:
     budget: float | None
     _weights: Array  # sample weight · class weight
     _constraints: tuple[tuple[str, Callable[[Any], Any]], ...]
+    _origin: Any  # the layout of the file that X was read from, which its test files must share
 
     def __init__(
         self,
@@ -89,6 +91,7 @@ class Problem:
             budget=None,
             _weights=frozen(weights),
             _constraints=(),
+            _origin=getattr(X, "_origin", None),
         )
 
     def subject_to(self, **constraints: Callable[[Any], Any]) -> Problem:
@@ -108,9 +111,6 @@ class Problem:
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"A problem is immutable. Build a new one with another {name}.")
-
-    def __repr__(self) -> str:
-        return f"<Problem: {self._kind}, {len(self.y)} rows, {self.loss}, {self.penalty}, {self.kernel}>"
 
     def _replace(self, **changes: Any) -> Problem:
         """A variant that shares the data, and is not validated again."""

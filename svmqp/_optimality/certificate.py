@@ -8,14 +8,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from svmqp._arrays import EPS, Array, Wide
+from svmqp._display.objects import CertificateDisplay
 from svmqp._optimality.dual_bound import DualPoint, budget_price, dual_value, slack_prices
 from svmqp._optimality.instance import Instance
 
 FEASIBILITY = 1e-9
 
 
-@dataclass(frozen=True)
-class Certificate:
+@dataclass(frozen=True, repr=False)
+class Certificate(CertificateDisplay):
     """`primal` is the model's objective, and no model's is below `dual`.
 
     `gap` is their relative difference, round-off included. `residuals` holds the relative violation of each

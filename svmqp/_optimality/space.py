@@ -89,8 +89,8 @@ class Space:
         values, wide = np.zeros(self.gram.size, Wide), vector[used].astype(Wide)
         for rows in row_blocks(self.gram.size, len(used)) if len(used) else ():
             values[rows] = self.gram.block(rows, used).astype(Wide) @ wide
-        # Each entry of G is rounded on its own, so those errors add in squares.
-        return values, self.lengths * (EPS * np.linalg.norm(sizes) + WIDE_EPS * sizes.sum())
+        # Each entry of G is rounded on its own, by up to EPS / 2, so those errors add in squares.
+        return values, self.lengths * (EPS / 2 * np.linalg.norm(sizes) + WIDE_EPS * sizes.sum())
 
     def combination(self, coefficients: Array, *, precise: bool) -> tuple[Array, Array]:
         """Σ cᵢφ(xᵢ) in the explicit features, and the round-off in each entry."""

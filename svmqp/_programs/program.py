@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from svmqp._display.objects import ProgramDisplay
 from svmqp._problem import Problem
 from svmqp._programs.memory import check_gram_fits
 from svmqp._programs.setup import CVXPY_LOCK, Setup, prepare
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Program:
+class Program(ProgramDisplay):
     """`cvxpy` is the textbook statement, and `variables` holds its variables by name.
 
     Solve or change it as you like: `solve(program)` builds its own twin, and neither reads nor fills this.
@@ -27,9 +28,6 @@ class Program:
     form: str
     problem: Problem
     _setup: Setup
-
-    def __repr__(self) -> str:
-        return f"<Program: {self.form} of {self.problem!r}>"
 
 
 def primal(problem: Problem) -> Program:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any
 
 import cvxpy as cp
@@ -83,7 +84,7 @@ def _view(setup: Setup, unknowns: Unknowns, slack: Any, units: Units) -> View:
     scores = times(units.score, unknowns.scores)
     scores = scores + units.origin if units.origin else scores
     ends = np.cumsum([setup.instance.rows, *(points.shape[0] for points in setup.trace.points)])
-    runs = iter(zip(ends[:-1], ends[1:], strict=True))
+    runs = pairwise(ends)
 
     def get(name: str) -> Any:
         if name == "slack":

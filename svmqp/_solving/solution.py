@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from svmqp._arrays import Array, frozen, row_blocks
+from svmqp._display.objects import SolutionDisplay
 from svmqp._model import Expansion, Model, Proof, Weights
 from svmqp._optimality.affine import by_name
 from svmqp._optimality.certificate import Certificate
@@ -27,7 +28,7 @@ class _NoSuchField(InputError, AttributeError):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Solution:
+class Solution(SolutionDisplay):
     """A solved problem.
 
     `beta` is the signed dual variable, one a row. `support` holds the rows where it is not zero: `bounded`
@@ -95,9 +96,6 @@ class Solution:
         """f(x) for each row."""
         return self.model.decision_function(X)
 
-    def __repr__(self) -> str:
-        return f"<Solution: objective {self.objective:.10g}, gap {self.certificate.gap:.1e}>"
-
 
 def solution_of(instance: Instance, verdict: Verdict, route: Route) -> Solution:
     problem, point, beta = instance.problem, verdict.model, verdict.beta + 0.0
@@ -160,6 +158,7 @@ def _model(instance: Instance, verdict: Verdict) -> Model:
         feature_names=problem.feature_names,
         _terms=Weights(vector[:, None], space.columns) if space.explicit else expansion(vector),
         _expansion=for_export,
+        _origin=problem._origin,
         _intercepts=np.array([verdict.model.w0]),
         _is_logistic=isinstance(problem.loss, Logistic),
         _proofs=(
