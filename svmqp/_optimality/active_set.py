@@ -43,13 +43,14 @@ def snapped(form: StandardForm, beta: Array, scores: Array) -> Array:
 
 
 class _Search:
-    """Keeps β feasible. Rows outside the working set stay where they are until they are the worst violator."""
+    """Keeps β feasible. A row outside the working set stays put until it is the worst violator."""
 
     def __init__(self, instance: Instance, beta: Array) -> None:
         self.space, self.form, self.beta = instance.space, instance.form, beta
         self.side = np.sign(beta)  # which linear piece of ε|β| each working row is on
         self.rows = np.flatnonzero((beta > self.form.lower) & (beta < self.form.upper) & (beta != 0))
         self.refused = np.zeros(len(beta), bool)
+        self.settled = np.zeros(len(beta), bool)
         self.work = 0.0
         self._refresh()
 
@@ -72,7 +73,7 @@ class _Search:
                 self._move(working.newton(self._gradient()), 1.0)
                 refinements += 1
             elif (entered := self._enter()) < 0:
-                if refreshes >= 2:
+                if not self._settle_ties() and refreshes >= 2:
                     return
                 self._refresh()
                 refinements, refreshes = 0, refreshes + 1
@@ -85,6 +86,20 @@ class _Search:
         self.w = self.space.combination(self.beta, precise=True)[0] if self.space.explicit else self.beta
         self.products = self.space.scores(self.w, precise=True)[0]
         self.refused[:] = False
+
+    def _settle_ties(self) -> bool:
+        """A row on the margin whose β belongs on a bound ends a rounding error away. Put it there, once."""
+        form, rows, beta = self.form, self.rows, self.beta[self.rows]
+        bound = np.where(beta > 0, form.upper[rows], form.lower[rows])
+        bound = np.where(np.abs(bound - beta) < np.abs(beta), bound, 0.0)
+        size = np.minimum(np.abs(self.beta).max(), form.upper[rows] - form.lower[rows])
+        tied = (np.abs(bound - beta) <= 1e-12 * size) & ~self.settled[rows]
+        if not tied.any():
+            return False
+        self.beta[rows[tied]], self.settled[rows[tied]], self.rows = bound[tied], True, rows[~tied]
+        if form.intercept:
+            self.beta = balanced(form, self.beta)
+        return True
 
     def _gradient(self) -> Array:
         return self.form.y - self.products - self.form.kappa * self.beta - self.form.epsilon * self.side

@@ -84,7 +84,7 @@ class Affine:
             except (TypeError, ValueError):
                 shapes = [part.shape for part in parts]
                 raise InputError(
-                    f"multipliers[{name!r}] must be finite numbers in the shapes of its constraints, {shapes}."
+                    f"multipliers[{name!r}] must be finite numbers in its constraints' shapes, {shapes}."
                 ) from None
         return nu
 

@@ -72,10 +72,15 @@ def minimise(
         noise = EPS * (magnitudes @ np.abs(theta) + np.abs(rows.target))
         problem = _Round(rows, beta, residuals, noise, stiffness * unit / row_sizes**2, logistic)
         gradient = (ridge * theta - problem.start.astype(Wide) @ wide).astype(float)
-        step, new_beta, steps = problem.solve(gradient, ridge, 1e-14 * unit * column_sizes**2, watch)
+        damping = 1e-14 * unit * column_sizes**2
+        step, new_beta, steps = problem.solve(
+            gradient, 4 * EPS * np.abs(beta) @ magnitudes, ridge, damping, watch
+        )
         if not (np.isfinite(step).all() and np.isfinite(new_beta).all()):
             break
-        is_still = (np.abs(A @ step) <= 4 * noise + EPS * EPS * score_size * row_sizes).all()
+        is_still = (
+            np.abs(A @ step) <= 4 * noise + EPS * (np.abs(theta) * column_sizes).max() * row_sizes
+        ).all()
         is_still &= (np.abs(new_beta - beta) * row_sizes <= 1e-13 * beta_size).all()
         theta, beta = theta + step, new_beta
         work += steps * A.size * (A.shape[1] + 200.0)
@@ -144,14 +149,18 @@ class _Round:
             curvatures[: len(alpha)] = alpha * (1 - alpha / np.where(costs > 0, costs, 1.0))
         return curvatures
 
-    def solve(self, gradient: Array, ridge: Array, damping: Array, watch: Watch) -> tuple[Array, Array, int]:
+    def solve(
+        self, gradient: Array, noise: Array, ridge: Array, damping: Array, watch: Watch
+    ) -> tuple[Array, Array, int]:
         A = self.rows.matrix
         step, moved = np.zeros(A.shape[1]), np.zeros(len(A))
         beta, first_descent = self.beta(moved), None
-        for count in range(1, _NEWTON_STEPS + 1):  # noqa: B007
+        for count in range(1, _NEWTON_STEPS + 1):
             curvatures = self.curvatures(beta)
             smooth = gradient + ridge * step
             slope = smooth - (beta - self.start) @ A
+            if count > 1 and (np.abs(slope) <= noise + 4 * EPS * np.abs(beta - self.start) @ np.abs(A)).all():
+                break
             direction = -_solve_normal(A, curvatures, ridge, damping, slope)
             descent = -float(slope @ direction)
             first_descent = first_descent or descent

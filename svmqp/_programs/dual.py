@@ -39,7 +39,11 @@ def dual(setup: Setup, units: Units, *, factored: bool = False) -> Statement:
 
     def read() -> Candidate:
         w0 = units.origin + units.score * float(balance.dual_value) if problem.intercept else 0.0
-        return Candidate(units.beta * signs * alpha.value, w=read_w(), w0=w0)
+        beta = units.beta * signs * alpha.value
+        if factored and problem.intercept and not problem.penalty._l1:
+            L = setup.instance.space.gram.factor.L
+            w0 -= float(L.mean(axis=0) @ (beta @ _centred(L)))
+        return Candidate(beta, w=read_w(), w0=w0)
 
     return Statement(cp.Problem(cp.Maximize(gain - conjugate), constraints), variables, read, units, over)
 
@@ -70,10 +74,13 @@ def _half_squared_norm(setup: Setup, alpha: Any, signs: Array, units: Units, fac
     if not factored:
         Q = gram.psd_matrix * signs * (scale * signs[:, None])
         return cp.quad_form(alpha, cp.psd_wrap(Q)) / 2
-    L = gram.factor.L
-    if setup.problem.intercept:
-        L = L - L.mean(axis=0)  # no change where Σβ = 0, and far better conditioned
+    L = _centred(gram.factor.L) if setup.problem.intercept else gram.factor.L
     return cp.sum_squares((np.sqrt(scale) * signs * L.T) @ alpha) / 2 if L.size else 0.0
+
+
+def _centred(L: Array) -> Array:
+    """Where Σβ = 0 this changes only the intercept, and is far better conditioned."""
+    return L - L.mean(axis=0)
 
 
 def _l1_conjugate(setup: Setup, beta: Any, units: Units) -> tuple[Any, list[Any], Callable[[], Array]]:

@@ -17,8 +17,8 @@ def check_gram_fits(rows: int) -> None:
     if rows > limit:
         raise InputError(
             f"A CVXPY program over the {rows:,} × {rows:,} Gram matrix needs about "
-            f"{_BYTES_AN_ENTRY * rows**2 / 1e9:,.1f} GB of memory, and the limit here is {limit:,} rows. Call "
-            "solve(problem) with no form or solver: for ridge without side constraints it needs no Gram "
+            f"{_BYTES_AN_ENTRY * rows**2 / 1e9:,.1f} GB of memory, and the limit here is {limit:,} rows. "
+            "Call solve(problem) with no form or solver: for ridge without side constraints it needs no Gram "
             "matrix. Otherwise use fewer rows, or explicit features with the primal."
         )
 

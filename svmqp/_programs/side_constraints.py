@@ -9,6 +9,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
+from cvxpy.atoms.affine.binary_operators import DivExpression
 from cvxpy.constraints import Equality, Inequality
 
 from svmqp._arrays import Array, Matrix
@@ -167,12 +168,11 @@ def _check(name: str, constraint: Any) -> None:
             f"The constraint {name!r} returned {type(constraint).__name__}. Return a CVXPY constraint, such "
             "as v.w >= 0, or a list of them."
         )
-    if not constraint.is_dcp() or any(
-        v.attributes["boolean"] or v.attributes["integer"] for v in constraint.variables()
-    ):
+    is_discrete = any(v.attributes["boolean"] or v.attributes["integer"] for v in constraint.variables())
+    if is_discrete or not constraint.is_dcp():
         raise InputError(
-            f"The constraint {name!r} is not convex by CVXPY's rules (DCP). Write it as convex <= concave, or "
-            "affine == affine, in continuous variables."
+            f"The constraint {name!r} is not convex by CVXPY's rules (DCP). Write it as convex <= concave, "
+            "or affine == affine, in continuous variables."
         )
     for constant in [*constraint.constants(), *constraint.parameters()]:
         value = constant.value
@@ -185,8 +185,19 @@ def _check(name: str, constraint: Any) -> None:
 
 def _lowered(constraint: Any) -> tuple[Any, ...]:
     """|a| <= b is two affine constraints, and so earns the independent certificate."""
-    if isinstance(constraint, Inequality) and isinstance(constraint.args[0], cp.abs):
-        inside, limit = constraint.args[0].args[0], constraint.args[1]
-        if inside.is_affine() and limit.is_affine():
-            return inside <= limit, -inside <= limit
+    if isinstance(constraint, Inequality) and constraint.args[1].is_affine():
+        inside = _inside_abs(constraint.args[0])
+        if inside is not None:
+            return inside <= constraint.args[1], -inside <= constraint.args[1]
     return (constraint,)
+
+
+def _inside_abs(expression: Any) -> Any:
+    """The affine a, if the expression is |a| with any constant factors taken inside. Otherwise None."""
+    if isinstance(expression, cp.abs):
+        return expression.args[0] if expression.args[0].is_affine() else None
+    if isinstance(expression, cp.multiply | DivExpression):
+        arguments = [part if part.is_constant() else _inside_abs(part) for part in expression.args]
+        if not expression.is_constant() and all(part is not None for part in arguments):
+            return expression.copy(arguments)
+    return None

@@ -21,6 +21,7 @@ class Facts:
     forms: tuple[str, ...]
     cones: str = ""  # the part of the problem that is not quadratic
     logistic: bool = False
+    l1: bool = False
     not_native: str = ""  # the part of the problem that the native engines cannot take
     reducible: bool = False
     has_ecos: bool = True
@@ -55,6 +56,8 @@ def dispatch(facts: Facts, form: str | None = None, solver: str | None = None) -
 def _forms(facts: Facts, solver: str | None) -> list[tuple[str, str]]:
     if "dual" not in facts.forms:
         return [("primal", "the problem has no dual program")]
+    if facts.l1:
+        return [("primal", "only the primal holds the zeros of w"), ("dual", "the primal was not certified")]
     if facts.features is not None and facts.features < facts.rows:
         fallback = [("dual", "the primal was not certified")] if facts.rows <= FALLBACK_ROWS else []
         return [("primal", "there are more rows than features"), *fallback]
@@ -71,11 +74,13 @@ def _solvers(facts: Facts, form: str) -> list[tuple[str, str]]:
     if facts.logistic:
         first = ("clarabel", "Clarabel is the most reliable on exponential cones")
         return [first, ("ecos", "ECOS is the fallback")] if facts.has_ecos else [first]
-    if form == "dual":
+    if form == "dual" and not facts.l1:
         return [("osqp", "OSQP suits a box-constrained quadratic program"), fallback]
     if not facts.has_ecos:
         return [("clarabel", "Clarabel stands in for ECOS, which is not installed")]
-    need = f"{facts.cones} needs cones" if facts.cones else "margin constraints suit an interior-point method"
+    need = (
+        f"{facts.cones} needs cones" if facts.cones else "general constraints suit an interior-point method"
+    )
     return [("ecos", need), fallback]
 
 

@@ -113,6 +113,7 @@ def facts_of(setup: Setup) -> Facts:
         forms=setup.forms,
         cones=setup.cones,
         logistic=isinstance(problem.loss, Logistic),
+        l1=problem.penalty._l1 > 0,
         not_native=not_native,
         reducible=bool(not_native) and is_piecewise_linear and is_on_weights and is_tall,
         has_ecos=_has_ecos(),

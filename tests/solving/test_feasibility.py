@@ -1,0 +1,102 @@
+import cvxpy as cp
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+import svmqp as sq
+from svmqp import kernels
+from tests.references import FORMS, GRAMS, optimum, sample
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("n", [60, 3000])
+@pytest.mark.parametrize("kind", ["dense", "sparse", "polynomial", "precomputed"])
+def test_the_witness_is_a_point_in_both_hulls(kind, n, intercept):
+    X, y = sample(n=n, noise=2)
+    X *= [1e-3, 1, 1e3] if kind == "dense" else 1
+    kernel = {"polynomial": kernels.Polynomial(2), "precomputed": kernels.Precomputed()}.get(
+        kind, kernels.Linear()
+    )
+    given = {"sparse": sp.csr_array, "precomputed": lambda X: X @ X.T}.get(kind, np.array)(X)
+    with pytest.raises(sq.NotSeparableError, match="margin is at most") as caught:
+        sq.solve(sq.hard_margin(given, y, kernel=kernel, intercept=intercept))
+    u = caught.value.witness.weights
+    features = kernel.features(X) if kind == "polynomial" else X
+    assert u.min() == 0
+    assert caught.value.witness.rows.tolist() == np.flatnonzero(u).tolist()
+    assert ([u[y < 0].sum(), u[y > 0].sum()] if intercept else [u.sum()] * 2) == pytest.approx([1, 1])
+    assert np.abs((u * y) @ features / np.abs(features).max(axis=0)).max() < 1e-12
+
+
+def test_one_stray_row_among_many_is_found():
+    X, y = sample(n=20_000, noise=0)
+    y[12_345] *= -1
+    with pytest.raises(sq.NotSeparableError) as caught:
+        sq.solve(sq.hard_margin(X, y))
+    assert 12_345 in caught.value.witness.rows
+
+
+def test_the_intercept_can_decide_separability():
+    X, y = [[1], [2], [4], [5]], [-1, -1, 1, 1]
+    assert sq.solve(sq.hard_margin(X, y)).w == pytest.approx([1])
+    with pytest.raises(sq.NotSeparableError, match="without an intercept"):
+        sq.solve(sq.hard_margin(X, y, intercept=False))
+
+
+@pytest.mark.parametrize("form", [lambda problem: problem, *FORMS])
+@pytest.mark.parametrize("margin", [1e-2, 1e-4, 1e-6])
+def test_barely_separable_data_is_solved(margin, form):
+    rng = np.random.default_rng(0)
+    y = np.resize([1.0, -1.0], 40)
+    X = np.column_stack([rng.uniform(-1, 1, 40), y * rng.uniform(2 * margin, 1, 40)])
+    X[:3] = [[-1, margin], [0, -margin], [1, margin]]
+    solution = sq.solve(form(sq.hard_margin(X @ [[0.6, 0.8], [-0.8, 0.6]], y)))
+    assert solution.margin == pytest.approx(margin, rel=1e-8)
+    assert solution.support.tolist() == [0, 1, 2]
+
+
+def test_an_rbf_margin_below_resolution_is_not_called_inseparable():
+    X, y = np.linspace(0, 1, 40)[:, None], np.resize([0, 1], 40)
+    with pytest.raises(sq.SolveError, match="too narrow for float64"):
+        sq.solve(sq.hard_margin(X, y, kernel=kernels.RBF(gamma=0.01)))
+
+
+@pytest.mark.parametrize("solver", [None, "native"])
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("kernel", list(GRAMS)[:2], ids=repr)
+def test_a_small_budget_gives_the_least_that_works(kernel, intercept, solver):
+    X, y = sample(n=60, noise=1.5)
+    features = kernel.features(X)
+    f = features @ cp.Variable(features.shape[1]) + (cp.Variable() if intercept else 0)
+    options = {"kernel": kernel, "intercept": intercept}
+    with pytest.raises(sq.InfeasibleError, match="least budget that works") as caught:
+        sq.solve(sq.slack_budget(X, y, budget=1, **options), solver=solver)
+    least = caught.value.least_budget
+    assert least == pytest.approx(optimum(cp.sum(cp.pos(1 - cp.multiply(y, f)))), rel=1e-8)
+    assert sq.solve(
+        sq.slack_budget(X, y, budget=least, **options), solver=solver
+    ).slack.sum() == pytest.approx(least)
+
+
+def test_the_least_budget_under_rbf_counts_clashing_rows():
+    with pytest.raises(sq.InfeasibleError) as caught:
+        sq.solve(
+            sq.slack_budget([[0], [1], [1], [1], [2]], [0, 0, 1, 1, 1], budget=1, kernel=kernels.RBF(gamma=1))
+        )
+    assert caught.value.least_budget == 2
+
+
+def test_a_zero_budget_is_the_hard_margin():
+    solution = sq.solve(sq.slack_budget([[1], [2], [4], [5]], [0, 0, 1, 1], budget=0))
+    assert (*solution.w, solution.w0, solution.C) == pytest.approx((1, -3, 0.5))
+
+
+@pytest.mark.parametrize(("intercept", "budget", "w0"), [(True, 2, 1), (True, 50, 1), (False, 4, 0)])
+def test_a_budget_that_does_not_bind(intercept, budget, w0):
+    with pytest.warns(sq.SvmqpWarning, match="does not bind"):
+        solution = sq.solve(
+            sq.slack_budget([[-1], [2], [4], [5]], [0, 1, 1, 1], budget=budget, intercept=intercept)
+        )
+    assert (solution.w[0], solution.w0, solution.C, solution.objective) == (0, w0, 0, 0)
+    assert solution.certificate.ok
+    assert not solution.alpha.any()
