@@ -4,22 +4,43 @@ from __future__ import annotations
 
 from typing import Any
 
+from svmqp._display import answers, problems
+
 
 class ProblemDisplay:
-    def __repr__(self: Any) -> str:
-        return f"<Problem: {self._kind}, {len(self.y)} rows, {self.loss}, {self.penalty}, {self.kernel}>"
+    def __repr__(self) -> str:
+        return problems.as_text(self)
+
+    def _repr_latex_(self) -> str:
+        return problems.as_latex(self)
 
 
 class ProgramDisplay:
     def __repr__(self: Any) -> str:
-        return f"<Program: {self.form} of {self.problem!r}>"
+        return problems.as_text(self.problem, self.form)
+
+    def _repr_latex_(self: Any) -> str:
+        return problems.as_latex(self.problem, self.form)
 
 
 class SolutionDisplay:
-    def __repr__(self: Any) -> str:
-        return f"<Solution: objective {self.objective:.10g}, gap {self.certificate.gap:.1e}>"
+    def __repr__(self) -> str:
+        return answers.solution_table(self).text()
+
+    def _repr_html_(self) -> str:
+        return answers.solution_table(self).html()
+
+    def kkt_table(self) -> Any:
+        """A DataFrame with a row for each sample: α, μ, ξ, yf, its role, and both complementary products.
+
+        For regression it has β and f in place of α and yf.
+        """
+        return answers.kkt_table(self)
 
 
 class CertificateDisplay:
-    def __repr__(self: Any) -> str:
-        return f"<Certificate: ok {self.ok}, gap {self.gap:.1e}, {self.residuals}>"
+    def __repr__(self) -> str:
+        return answers.certificate_table(self).text()
+
+    def _repr_html_(self) -> str:
+        return answers.certificate_table(self).html()

@@ -7,6 +7,11 @@ from dataclasses import dataclass
 from html import escape
 
 
+def _as_html(text: str) -> str:
+    # Notebooks typeset whatever lies between two dollar signs or in \(…\), unless a tag interrupts it.
+    return escape(text).replace("$", "<span>$</span>").replace("\\", "<span>\\</span>")
+
+
 @dataclass(frozen=True)
 class Table:
     """The last cell of a row that is shorter than the headers runs across the remaining columns."""
@@ -37,9 +42,9 @@ class Table:
             for i, cell in enumerate(row):
                 span = len(self.headers) - i if i == len(row) - 1 else 1
                 side = "left" if i < self.text_columns or span > 1 else "right"
-                cells.append(f'<{tag} colspan="{span}" style="text-align:{side}">{escape(cell)}</{tag}>')
+                cells.append(f'<{tag} colspan="{span}" style="text-align:{side}">{_as_html(cell)}</{tag}>')
             return f"<tr>{''.join(cells)}</tr>"
 
         body = "".join(line(row, "td") for row in self.rows)
-        notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes)
+        notes = "".join(f"<p>{_as_html(note)}</p>" for note in self.notes)
         return f"<table><thead>{line(self.headers, 'th')}</thead><tbody>{body}</tbody></table>{notes}"

@@ -1,0 +1,105 @@
+"""Solutions and certificates as tables."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from svmqp._arrays import Array
+from svmqp._display.problems import title
+from svmqp._display.table import Table
+from svmqp.errors import InputError
+
+ROLES = ("non-support", "free", "bounded")
+_SHOWN = 6
+
+
+def roles(solution: Any) -> Array:
+    """Each row's position in ROLES."""
+    codes = np.zeros(len(solution.beta), int)
+    codes[solution.free], codes[solution.bounded] = 1, 2
+    return codes
+
+
+def solution_table(solution: Any) -> Table:
+    problem, certificate, route = solution.problem, solution.certificate, solution.route
+    rows = [
+        ("objective", f"{solution.objective:.10g}"),
+        ("gap", f"{certificate.gap:.1e}, {_verdict(certificate)}"),
+    ]
+    if problem.X.ndim == 2 and (problem.kernel._feature_count(problem.X.shape[1]) or math.inf) <= 10_000:
+        rows.append(("w", _weights(solution)))
+    if problem.intercept:
+        low, high = solution.w0_interval
+        interval = f" (any value from {low:.6g} to {high:.6g} is optimal)" if low < high else ""
+        rows.append(("w₀", f"{solution.w0:.6g}{interval}"))
+    if problem.classes is not None:
+        rows.append(("margin 1/‖w‖", f"{solution.margin:.6g}"))
+    split = f"{len(solution.free)} free, {len(solution.bounded)} bounded"
+    rows.append(("support vectors", f"{len(solution.support)} of {len(problem.y)} rows: {split}"))
+    if problem._kind != "hard":
+        rows.append(("total slack", f"{solution.slack.sum():.6g}"))
+        rows.append(("C" if problem.budget is None else "C, the budget's price", f"{solution.C:.6g}"))
+    rows += [(f"multipliers of {name}", _multipliers(value)) for name, value in solution.multipliers.items()]
+    rows.append(("route", f"{route.form} on {route.solver}"))
+    return Table(("Solution", title(problem)), rows)
+
+
+def certificate_table(certificate: Any) -> Table:
+    bound = "recomputed from the data" if certificate.basis == "independent" else "the solver's own"
+    rows = [
+        ("primal objective", f"{certificate.primal:.15g}"),
+        ("dual bound", f"{certificate.dual:.15g}"),
+        ("relative gap", f"{certificate.gap:.1e}"),
+        *((f"residual: {name}", f"{value:.1e}") for name, value in certificate.residuals.items()),
+        ("basis", f"{certificate.basis}: the bound is {bound}"),
+    ]
+    return Table(("Certificate", _verdict(certificate)), rows)
+
+
+def kkt_table(solution: Any) -> Any:
+    import pandas as pd
+
+    problem, slack, scores = solution.problem, solution.slack, solution._scores
+    row = problem.loss._row
+    if row is None:
+        raise InputError(
+            f"{type(problem.loss).__name__} has no margin constraints, so there is no complementary "
+            "slackness to tabulate. Use solution.beta and decision_function."
+        )
+    if problem._kind == "hard":
+        slack = np.zeros(len(slack))  # a hard margin has no ξ, so a raw answer's shortfall must show
+    if problem.classes is None:
+        columns = {"y": problem.y, "beta": solution.beta, "mu": solution.mu, "xi": slack, "f": scores}
+        shortfall = np.sign(solution.beta) * (problem.y - scores) - row.epsilon - slack
+        name, product = "|beta|(|y-f|-eps-xi)", np.abs(solution.beta) * shortfall
+    else:
+        margins, labels = problem.y * scores, problem.classes[(problem.y > 0).astype(int)]
+        columns = {"label": labels, "alpha": solution.alpha, "mu": solution.mu, "xi": slack, "yf": margins}
+        name, product = "alpha(1-xi-yf)", solution.alpha * (1 - slack - margins)
+    columns |= {"role": np.take(ROLES, roles(solution)), name: product + 0.0, "mu*xi": solution.mu * slack}
+    return pd.DataFrame(columns).rename_axis("row")
+
+
+def _verdict(certificate: Any) -> str:
+    return "certified optimal" if certificate.ok else "NOT certified"
+
+
+def _weights(solution: Any) -> str:
+    w, names = solution.w, solution.problem.feature_names
+    if names and len(names) == len(w):
+        return _listed((f"{name}: {value:.6g}" for name, value in zip(names, w, strict=True)), len(w))
+    return _listed((f"{value:.6g}" for value in w), len(w))
+
+
+def _multipliers(value: Any) -> str:
+    flat = np.concatenate([np.ravel(part) for part in (value if isinstance(value, list) else [value])])
+    return _listed((f"{entry:.6g}" for entry in flat), len(flat))
+
+
+def _listed(items: Iterable[str], count: int) -> str:
+    shown = ", ".join(item for item, _ in zip(items, range(_SHOWN), strict=False))
+    return shown if count <= _SHOWN else f"{shown}, … ({count:,} in all)"

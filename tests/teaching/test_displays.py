@@ -1,0 +1,138 @@
+import re
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import svmqp as sq
+from svmqp import kernels, losses, penalties
+
+X = [[0, 0], [1, 0], [0, 1], [3, 1], [4, 3], [2, 4]]
+y = [0, 0, 0, 1, 1, 1]
+BUILDERS = {
+    "hard": sq.hard_margin,
+    "soft": sq.soft_margin,
+    "budget": lambda *data, **options: sq.slack_budget(*data, budget=1, **options),
+}
+
+
+def hostile_problem():
+    table = pd.DataFrame(X, columns=["<b>a_1</b>", "$x^2$ & 5% }"])
+    return sq.soft_margin(table, np.where(y, "<script>", r"\bad{#"))
+
+
+def test_the_textbook_statements():
+    problem = sq.soft_margin(X, y, C=10)
+    assert "½ ‖w‖² + C Σᵢ ξᵢ" in repr(problem)
+    assert "C = 10," in repr(problem)
+    assert "0 is −1, 1 is +1" in repr(problem)
+    assert "Σᵢ αᵢ − ½ αᵀQ α" in repr(sq.dual(problem))
+    assert "0 ≤ αᵢ ≤ C" in repr(sq.dual(problem))
+    assert "½ βᵀG β" in repr(sq.representer(problem))
+    assert "0 ≤ αᵢ ≤ Cᵢ" in repr(sq.dual(sq.soft_margin(X, y, class_weight={0: 2})))
+
+
+@pytest.mark.parametrize(
+    ("loss", "expected"),
+    [
+        (losses.SquaredHinge(), "Σᵢ αᵢ − Σᵢ αᵢ²/(4 C) − ½ αᵀQ α"),
+        (losses.Logistic(), "Σᵢ C H(αᵢ / C) − ½ αᵀQ α"),
+        (losses.Squared(), "Σᵢ yᵢ βᵢ − Σᵢ βᵢ²/(4 C) − ½ βᵀG β"),
+        (losses.Absolute(), "-C ≤ βᵢ ≤ C"),
+        (losses.EpsilonInsensitive(0.2), "Σᵢ yᵢ βᵢ − ε ‖β‖₁ − ½ βᵀG β"),
+    ],
+)
+def test_the_dual_of_each_loss(loss, expected):
+    assert expected in repr(sq.dual(sq.Problem(X, y, loss=loss)))
+    assert "‖v‖∞ ≤ 1" in repr(sq.dual(sq.Problem(X, y, loss=loss, penalty=penalties.Lasso())))
+
+
+@pytest.mark.parametrize(
+    ("kind", "kernel", "intercept"), list(product(BUILDERS, [kernels.Linear(), kernels.RBF()], [True, False]))
+)
+def test_a_derivation_has_only_the_parts_that_its_problem_has(kind, kernel, intercept):
+    problem = BUILDERS[kind](X, y, kernel=kernel, intercept=intercept)
+    text = repr(sq.derivation(problem))
+    titles = [
+        "Primal",
+        "Lagrangian",
+        "Stationarity",
+        "Dual",
+        "Dual in matrix form",
+        "Complementary slackness",
+    ]
+    assert re.findall(r"^\d\. ([^.]+)\.", text, re.MULTILINE) == titles
+    assert ("Σᵢ αᵢ yᵢ = 0" in text) is ("w₀" in text) is intercept
+    assert ("αᵢ + μᵢ = C" in text) is ("ξ" in text) is (kind != "hard")
+    assert ("− B C" in text) is (kind == "budget")
+    assert ("K(xᵢ, xⱼ)" in text) is ("φ" in text) is (kernel != kernels.Linear())
+    assert not re.search(r"[\\{}$]", text)
+    source = sq.derivation(problem).latex
+    assert source.count("{") == source.count("}")
+    assert source.isascii()
+
+
+def test_the_representer_derivation():
+    text = repr(sq.derivation(sq.representer(sq.Problem(X, y, loss=losses.Logistic(), kernel=kernels.RBF()))))
+    for formula in ("w = Σⱼ βⱼ φ(xⱼ) + w_⊥", "= (G β)ᵢ", "‖w‖² = βᵀG β + ‖w_⊥‖²"):
+        assert formula in text
+
+
+def test_what_cannot_be_derived():
+    with pytest.raises(sq.InputError, match="representer"):
+        sq.derivation(sq.Problem(X, y, loss=losses.Logistic()))
+    with pytest.raises(sq.InputError, match="before subject_to"):
+        sq.derivation(sq.soft_margin(X, y).subject_to(signs=lambda v: v.w >= 0))
+    with pytest.raises(sq.InputError, match="Expected a problem"):
+        sq.derivation(X)
+
+
+def test_the_users_words_are_escaped():
+    problem = hostile_problem()
+    formula, solution = problem._repr_latex_(), sq.solve(problem)
+    assert not any(re.search(r"[\\$%&#_^<>]", words) for words in re.findall(r"\\text\{([^}]*)\}", formula))
+    assert r"\bad" not in formula
+    assert r"\bad{#" in repr(problem)
+    assert "&lt;b&gt;a_1&lt;/b&gt;" in solution._repr_html_()
+    assert "<script>" not in solution.kkt_table()._repr_html_()
+
+
+def test_solutions_and_certificates():
+    problem = sq.soft_margin([[0], [1], [3], [8]], [-1, -1, 1, 1], C=0.01)
+    text = repr(sq.solve(problem))
+    assert "any value from -1 to 0.2" in text
+    assert "0 free, 4 bounded" in text
+    assert "certified optimal" in text
+    assert "NOT certified" in sq.certify(problem, w=[1.0])._repr_html_()
+    constrained = sq.solve(sq.hard_margin([[-1], [1]], [0, 1]).subject_to(steep=lambda v: v.w >= 3))
+    assert re.search(r"multipliers of steep +3\n", repr(constrained))
+
+
+def test_the_kkt_table():
+    # The two inner rows are bounded, the outer pair is free with w = 1/2, and the last is beyond the margin.
+    table = sq.solve(sq.soft_margin([[-2], [-1], [1], [2], [6]], list("aabbb"), C=0.2)).kkt_table()
+    assert table.role.tolist() == ["free", "bounded", "bounded", "free", "non-support"]
+    assert table.label.tolist() == list("aabbb")
+    expected = {
+        "alpha": [0.025, 0.2, 0.2, 0.025, 0],
+        "mu": [0.175, 0, 0, 0.175, 0.2],
+        "xi": [0, 0.5, 0.5, 0, 0],
+        "yf": [1, 0.5, 0.5, 1, 3],
+    }
+    for name, values in expected.items():
+        assert table[name].tolist() == pytest.approx(values)
+    assert table.iloc[:, -2:].abs().max(axis=None) < 1e-15
+
+
+def test_the_kkt_table_shows_a_raw_answers_faults():
+    raw = sq.solve(sq.soft_margin(*sq.datasets.blobs(30, noise=1)), solver="clarabel", polish=False)
+    assert raw.kkt_table()["alpha(1-xi-yf)"].abs().max() > 1e-14
+
+
+def test_the_kkt_table_of_other_losses():
+    table = sq.solve(sq.Problem(X, [1, 3, 0, 9, 2, 4], loss=losses.EpsilonInsensitive(0.5))).kkt_table()
+    assert table.beta.abs().max() == 1
+    assert table.iloc[:, -2:].abs().max(axis=None) < 1e-12
+    with pytest.raises(sq.InputError, match="no margin constraints"):
+        sq.solve(sq.Problem(X, y, loss=losses.Logistic())).kkt_table()
