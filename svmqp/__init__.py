@@ -6,6 +6,9 @@ from typing import Any as _Any
 from svmqp import datasets, errors, kernels, losses, penalties
 from svmqp._analysis.certify import certify
 from svmqp._analysis.compare import compare
+from svmqp._analysis.derivation import derivation
+from svmqp._analysis.exact import exact
+from svmqp._analysis.path import regularization_path
 from svmqp._model import Model
 from svmqp._optimality.certificate import Certificate
 from svmqp._problem import Problem, hard_margin, slack_budget, soft_margin
@@ -42,13 +45,16 @@ __all__ = [
     "certify",
     "compare",
     "datasets",
+    "derivation",
     "dual",
     "errors",
+    "exact",
     "hard_margin",
     "kernels",
     "losses",
     "penalties",
     "primal",
+    "regularization_path",
     "representer",
     "slack_budget",
     "soft_margin",

@@ -1,0 +1,178 @@
+"""An answer key: a solution in fractions, proved optimal."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from svmqp._display import latex
+from svmqp._display.problems import in_columns
+from svmqp._optimality.exact_kkt import NotProved, Optimum, RationalProblem
+from svmqp._solving.solution import Solution
+from svmqp.errors import InputError, SolveError
+from svmqp.kernels import Linear, Polynomial
+from svmqp.losses import Hinge
+from svmqp.penalties import Ridge
+
+MAX_ROWS, MAX_FREE, MAX_FEATURES = 200, 30, 500
+_AGREEMENT = 1e-6
+_SHOWN = 12
+
+
+@dataclass(frozen=True, repr=False)
+class Exact:
+    """Fractions that meet every KKT condition exactly. `unique` is False if another α or w₀ does too.
+
+    A polynomial kernel's features hold square roots, so there `w` is the coefficient of each plain monomial
+    in f − w₀, in the order of `kernel.features`.
+    """
+
+    alpha: tuple[Fraction, ...]
+    w: tuple[Fraction, ...]
+    w0: Fraction
+    w0_interval: tuple[Fraction, Fraction]
+    objective: Fraction
+    _alpha_is_unique: bool
+    _monomials: tuple[tuple[int, ...], ...]
+
+    @property
+    def unique(self) -> bool:
+        return self._alpha_is_unique and self.w0_interval[0] == self.w0_interval[1]
+
+    def __repr__(self) -> str:
+        return in_columns([(latex.plain(lead), latex.plain(rest)) for lead, rest in self._lines()])
+
+    def _repr_latex_(self) -> str:
+        return f"$\\displaystyle {latex.scientific(latex.aligned(self._lines()))}$"
+
+    def _lines(self) -> list[tuple[str, str]]:
+        low, high = self.w0_interval
+        lines = [(r"\alpha", _vector(self.alpha))]
+        if all(len(monomial) == 1 for monomial in self._monomials):
+            lines.append(("w", _vector(self.w)))
+        else:
+            lines.append(("f(x) - w_0", self._polynomial()))
+        lines += [("w_0", _number(self.w0)), (r"\text{objective}", _number(self.objective))]
+        notes = [r"\text{The KKT conditions hold exactly.}"]
+        if low < high:
+            notes.append(rf"w_0\text{{ is not unique: }}{_number(low)} \le w_0 \le {_number(high)}")
+        if not self._alpha_is_unique:
+            notes.append(r"\alpha\text{ is not unique: the rows on the margin are dependent.}")
+        return lines + [("", note) for note in notes]
+
+    def _polynomial(self) -> str:
+        terms = []
+        for monomial, value in zip(self._monomials, self.w, strict=True):
+            powers = [f"x_{{{j + 1}}}" + f"^{{{p}}}" * (p > 1) for j, p in Counter(monomial).items()]
+            if value:
+                size = [] if abs(value) == 1 and powers else [_number(abs(value))]
+                terms.append(" ".join(["-" if value < 0 else "+", *size, *powers]))
+        return " ".join(terms[:_SHOWN] + [r"+ \dots"] * (len(terms) > _SHOWN)).removeprefix("+ ") or "0"
+
+
+def _number(value: Fraction) -> str:
+    if max(abs(value.numerator), value.denominator) >= 10**12:
+        return rf"{float(value):.8g}\dots"
+    if value.denominator == 1:
+        return str(value)
+    return "-" * (value < 0) + rf"\tfrac{{{abs(value.numerator)}}}{{{value.denominator}}}"
+
+
+def _vector(values: tuple[Fraction, ...]) -> str:
+    return "(" + r",\, ".join([*map(_number, values[:_SHOWN])] + [r"\dots"] * (len(values) > _SHOWN)) + ")"
+
+
+def exact(solution: Solution) -> Exact:
+    """α, w, w₀ and the objective as fractions, for a hinge problem with a linear or polynomial kernel.
+
+    The data is read as written, 0.1 as 1/10. A solution that is not the optimum raises SolveError.
+    """
+    _check(solution)
+    rational = RationalProblem(solution.problem)
+    try:
+        optimum = _proved(rational, solution)
+        _check_agreement(solution, optimum)
+    except NotProved as fault:
+        raise SolveError(
+            f"This solution is not the exact optimum: {fault}. Pass a polished one, from solve(problem).",
+            solution=solution,
+        ) from None
+    coefficients = rational.coefficients(optimum.alpha)
+    low, high = optimum.w0_interval
+    return Exact(
+        alpha=tuple(optimum.alpha),
+        w=tuple(coefficients.values()),
+        w0=(low + high) / 2,
+        w0_interval=(low, high),
+        objective=optimum.objective,
+        _alpha_is_unique=rational.alpha_is_unique(optimum),
+        _monomials=tuple(coefficients),
+    )
+
+
+def _proved(rational: RationalProblem, solution: Solution) -> Optimum:
+    """Take the solution's roles: first with each α that is nearly on a bound put there, then as they are."""
+    alpha = solution.alpha
+    limits = solution._limits if rational.C or rational.budget else np.full(len(alpha), np.inf)
+
+    def attempt(nearness: float) -> Optimum:
+        in_support = alpha > nearness * alpha.max()
+        at_limit = in_support & (alpha >= limits * (1 - nearness))
+        free = np.flatnonzero(in_support & ~at_limit)
+        if len(free) > MAX_FREE:
+            raise InputError(
+                f"exact takes at most {MAX_FREE} free support vectors, and this solution has {len(free)}. "
+                "Use fewer rows or features, and a polished solution; or rely on solution.certificate."
+            )
+        return rational.prove(*rational.solve(free, np.flatnonzero(at_limit), alpha, solution.C))
+
+    try:
+        return attempt(1e-10)
+    except NotProved:
+        return attempt(0.0)
+
+
+def _check_agreement(solution: Solution, optimum: Optimum) -> None:
+    """The right roles with wrong numbers are still a wrong solution."""
+    low, high = map(float, optimum.w0_interval)
+    problem, alpha = solution.problem, optimum.alpha.astype(float)
+    products = problem.y * (optimum.excess.astype(float) + 1) - (low + high) / 2
+    predicted = solution.decision_function(problem.X) - solution.w0
+    for name, given, proved, size in (
+        ("α", solution.alpha, alpha, alpha.max()),
+        ("w₀", solution.w0, np.clip(solution.w0, low, high), max(1.0, abs(low))),
+        ("f(x)", predicted, products, max(1.0, np.abs(products).max())),
+        ("objective", solution.objective, float(optimum.objective), float(optimum.objective)),
+    ):
+        if not (error := np.abs(given - proved).max()) <= _AGREEMENT * size:
+            raise NotProved(f"its {name} is off by {error:.1e}")
+
+
+def _check(solution: Solution) -> None:
+    if not isinstance(solution, Solution):
+        raise InputError(
+            f"exact takes a solution, as in exact(solve(problem)), but got {type(solution).__name__}."
+        )
+    problem = solution.problem
+    if problem.loss != Hinge() or problem.penalty != Ridge() or problem._constraints:
+        raise InputError(
+            "exact takes hard_margin, soft_margin and slack_budget, with no side constraints. For other "
+            "problems rely on solution.certificate."
+        )
+    if not (isinstance(problem.kernel, Linear | Polynomial) and problem.kernel._is_psd):
+        raise InputError(
+            f"exact needs rational kernel values, and cannot take {problem.kernel!r}. Use Linear(), or "
+            "Polynomial(p) with coef0 ≥ 0."
+        )
+    rows, features = len(problem.y), problem.kernel._feature_count(problem.X.shape[1]) or math.inf
+    if rows > MAX_ROWS or features > MAX_FEATURES:
+        raise InputError(
+            f"exact takes at most {MAX_ROWS} rows and {MAX_FEATURES} features, and the problem has {rows:,} "
+            f"and {features:,}. Use a smaller problem, or rely on solution.certificate."
+        )
+    if problem.budget and solution.C == 0:
+        raise InputError("The budget does not bind, so w = 0 and α = 0. Choose a smaller budget.")

@@ -1,0 +1,157 @@
+"""The soft margin at every C at once."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from svmqp._analysis.homotopy import follow
+from svmqp._arrays import Array, frozen
+from svmqp._display.answers import ROLES
+from svmqp._display.table import Table
+from svmqp._inputs import as_number
+from svmqp._optimality.instance import Instance
+from svmqp._optimality.polish import polished
+from svmqp._optimality.standard_form import Candidate
+from svmqp._optimality.verdict import conclude
+from svmqp._problem import Problem
+from svmqp._programs.setup import check_problem
+from svmqp._solving import outcome
+from svmqp._solving.options import Options
+from svmqp._solving.route import Route
+from svmqp._solving.solution import Solution, solution_of
+from svmqp._solving.solve import solve
+from svmqp._watch import Watch
+from svmqp.errors import AccuracyWarning, InputError
+from svmqp.losses import Hinge
+from svmqp.penalties import Ridge
+
+MAX_ROWS = 3000
+_ON_BOUND = 1e-12  # relative to the largest α
+_SAME_C = 1e-9
+_SHOWN = 8
+
+
+class Event(NamedTuple):
+    """As C rises through this value, the row changes between "non-support", "free" and "bounded"."""
+
+    C: float
+    row: int
+    before: str
+    after: str
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Path:
+    """α is linear in C between the `breakpoints`. `events` says which rows change role at each."""
+
+    breakpoints: Array
+    events: tuple[Event, ...]
+    _instance: Instance
+    _knots: Array  # the ends, the breakpoints, and pivots that change no role
+    _alphas: Array
+
+    def at(self, C: float) -> Solution:
+        """The solution at this C, by interpolation, with its own certificate."""
+        started, low, high = time.perf_counter(), self._knots[0], self._knots[-1]
+        C = as_number(C, "C", above=0)
+        if not low * (1 - _ON_BOUND) <= C <= high * (1 + _ON_BOUND):
+            raise InputError(
+                f"C = {C:g} is off the path, which runs from {low:g} to {high:g}. Widen C_min or C_max."
+            )
+        instance, options = self._instance.at(C), Options(Watch(None, False))
+        candidate, reason = self._candidate(C), "interpolated between two breakpoints"
+        with np.errstate(all="ignore"):
+            verdict = conclude(instance, candidate, options.tol)
+            if not verdict.certificate.ok:
+                verdict, reason = (
+                    polished(instance, candidate, options.tol, options.watch),
+                    f"{reason}, then polished",
+                )
+        solution = solution_of(
+            instance, verdict, Route("dual", "path", reason, (), time.perf_counter() - started)
+        )
+        outcome.announce(instance, solution, options)
+        return solution
+
+    def _candidate(self, C: float) -> Candidate:
+        right = int(np.clip(np.searchsorted(self._knots, C), 1, len(self._knots) - 1))
+        (low, high), (first, second) = self._knots[right - 1 : right + 1], self._alphas[right - 1 : right + 1]
+        alpha = first + (second - first) * ((C - low) / (high - low) if high > low else 0.0)
+        problem = self._instance.problem
+        limits = C * problem._weights
+        return Candidate(problem.y * np.choose(_roles(alpha, limits), [0.0, alpha, limits]))
+
+    def _table(self) -> Table:
+        rows = [
+            (f"{event.C:.6g}", str(event.row), event.before, event.after) for event in self.events[:_SHOWN]
+        ]
+        count = len(self.breakpoints)
+        note = f"{count:,} breakpoint{'s' * (count != 1)} from C = {self._knots[0]:g} to {self._knots[-1]:g}."
+        if len(self.events) > _SHOWN:
+            note += f" These are the first {_SHOWN} of {len(self.events):,} events."
+        return Table(("C", "row", "before", "after"), rows, [note], text_columns=4)
+
+    def __repr__(self) -> str:
+        return self._table().text()
+
+    def _repr_html_(self) -> str:
+        return self._table().html()
+
+
+def regularization_path(problem: Problem, *, C_min: float = 1e-3, C_max: float = 1e3) -> Path:
+    """The exact path of a soft-margin problem from `C_min` to `C_max`. The problem's own C is not used."""
+    _check(problem)
+    C_min = as_number(C_min, "C_min", above=0)
+    C_max = as_number(C_max, "C_max", above=C_min, cure="It must exceed C_min.")
+    instance = Instance.plain(problem)
+    knots, alphas = follow(solve(problem._replace(C=C_min)), instance.space.gram.psd_matrix, C_max)
+    events = _events(knots, alphas, problem._weights)
+    path = Path(frozen(np.unique([event.C for event in events])), events, instance, knots, alphas)
+    # Errors can only accumulate along the path, so its far end is the place to look for them.
+    with np.errstate(all="ignore"):
+        gap = conclude(instance.at(C_max), path._candidate(C_max), 1e-9).certificate.gap
+    if gap > 1e-5:
+        outcome.warn(
+            f"Round-off has grown to a gap of {gap:.1e} at C_max, so the last breakpoints are inexact; at(C) "
+            "still certifies each answer. Centre and standardise the features, or lower C_max.",
+            AccuracyWarning,
+        )
+    return path
+
+
+def _check(problem: Problem) -> None:
+    check_problem(problem)
+    is_soft_margin = problem._kind == "soft" and problem.loss == Hinge() and problem.penalty == Ridge()
+    if not is_soft_margin or problem._constraints:
+        raise InputError(
+            "The path is that of soft_margin(X, y) with no side constraints. Pass such a problem, or call "
+            "solve at each C."
+        )
+    if len(problem.y) > MAX_ROWS:
+        raise InputError(
+            f"The path keeps α at every breakpoint, so it takes at most {MAX_ROWS:,} rows, and the problem "
+            f"has {len(problem.y):,}. Use a sample of the rows, or svmqp.select to choose C."
+        )
+
+
+def _roles(alpha: Array, limits: Array) -> Array:
+    """Positions in ROLES. A working row can rest on a bound, where it is off by round-off."""
+    noise = _ON_BOUND * np.minimum(alpha.max(), limits)
+    return np.where(alpha <= noise, 0, np.where(alpha >= limits - noise, 2, 1))
+
+
+def _events(knots: Array, alphas: Array, weights: Array) -> tuple[Event, ...]:
+    """The changes of role between the middles of neighbouring pieces. Ties leave pieces of no length."""
+    events: list[Event] = []
+    before = None
+    for piece in np.flatnonzero(np.diff(knots) > _SAME_C * knots[1:]):
+        after = _roles(alphas[piece] + alphas[piece + 1], (knots[piece] + knots[piece + 1]) * weights)
+        if before is not None:
+            changed = np.flatnonzero(before != after).tolist()
+            events += [Event(float(knots[piece]), i, ROLES[before[i]], ROLES[after[i]]) for i in changed]
+        before = after
+    return tuple(events)
