@@ -1,0 +1,24 @@
+"""Pictures. Each function draws on `ax`, or on a new figure, and returns the axes.
+
+Classes differ in shape and lightness as well as in colour, and lines in their dashes.
+"""
+
+from svmqp.plot._charts import gram, losses, selection, tube
+from svmqp.plot._duals import complementarity, margins, path, primal_dual
+from svmqp.plot._geometry import hulls, lift
+from svmqp.plot._plane import boundary, points
+
+__all__ = [
+    "boundary",
+    "complementarity",
+    "gram",
+    "hulls",
+    "lift",
+    "losses",
+    "margins",
+    "path",
+    "points",
+    "primal_dual",
+    "selection",
+    "tube",
+]

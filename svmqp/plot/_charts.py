@@ -1,0 +1,163 @@
+"""Losses, a regression fit, and two heat maps: the Gram matrix and cross-validated scores."""
+
+from __future__ import annotations
+
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+from matplotlib.colors import to_rgba
+from matplotlib.patches import Rectangle
+from scipy.cluster.hierarchy import leaves_list, linkage
+
+from svmqp._arrays import Array, dense
+from svmqp._problem import Problem
+from svmqp._solving.solution import Solution
+from svmqp.errors import InputError
+from svmqp.kernels import RBF, Laplacian
+from svmqp.kernels._gram import Gram
+from svmqp.losses import Hinge, Logistic, Loss, SquaredHinge
+from svmqp.plot import _style
+from svmqp.plot._style import BLUE, DASHED, GREEN, GREY, INK, ORANGE, PURPLE, RED
+
+_LINES = ((BLUE, "solid"), (RED, DASHED), (GREEN, "dashdot"), (PURPLE, (0, (1, 1))), (ORANGE, (0, (8, 2))))
+_LARGEST_GRAM = 2000
+
+
+def losses(*losses: Loss, ax: Any = None, legend: bool = True) -> Any:
+    """Classification losses against yf, or regression losses against y − f. By default, the first kind."""
+    losses = losses or (Hinge(), SquaredHinge(), Logistic())
+    if not all(isinstance(loss, Loss) for loss in losses):
+        raise InputError(
+            "plot.losses takes losses one by one, as in plot.losses(losses.Hinge(), losses.Logistic())."
+        )
+    if len({loss.task for loss in losses}) > 1:
+        raise InputError(
+            "Classification and regression losses have different horizontal axes. Plot them apart."
+        )
+    is_regression = losses[0].task == "regression"
+    t = np.linspace(-2.5, 2.5, 501)
+    y, f = (t, np.zeros(len(t))) if is_regression else (np.ones(len(t)), t)
+    ax = _style.axes(ax)
+    if not is_regression:
+        ax.plot([-2.5, 0, 0, 2.5], [1, 1, 0, 0], color=GREY, linewidth=1, label="0–1 error")
+    for loss, (colour, dashes) in zip(losses, cycle(_LINES)):
+        values = loss(y, f)
+        if values.shape != t.shape:
+            raise InputError("This custom loss returns one total. To plot it, return one value a row.")
+        ax.plot(t, values, color=colour, linestyle=dashes, linewidth=2.2, label=type(loss).__name__)
+    ax.set(
+        xlim=(-2.5, 2.5),
+        ylim=(-0.1, 4),
+        xlabel="$y - f(x)$" if is_regression else "$y\\,f(x)$",
+        ylabel="loss",
+    )
+    if legend:
+        _style.legend(ax)
+    return ax
+
+
+def tube(solution: Solution, *, ax: Any = None, legend: bool = True) -> Any:
+    """A regression fit with its ε-tube and support vectors. With more features, y against f(x)."""
+    problem = _style.checked_solution(solution, "tube", task="regression")
+    ax = _style.axes(ax, size=(6.4, 4.2))
+    if problem.X.shape[1:] == (1,) and not problem.kernel._is_precomputed:
+        x = dense(problem.X)[:, 0]
+        grid = np.linspace(x.min(), x.max(), 400)
+        fit, name = solution.decision_function(grid[:, None]), _style.column_name(problem, 0)
+    else:
+        x, name = solution._scores, "$f(x)$"
+        grid = fit = np.array([x.min(), x.max()])
+    ax.scatter(x, problem.y, s=22, color=BLUE, label="data", zorder=4)
+    ax.plot(grid, fit, color=INK, linewidth=1.8, label="fit, f")
+    if epsilon := getattr(problem.loss, "epsilon", 0.0):
+        look = {"facecolor": to_rgba(ORANGE, 0.22), "edgecolor": GREY, "linestyle": "dashed"}
+        ax.fill_between(grid, fit - epsilon, fit + epsilon, label=f"tube, f ± {epsilon:.3g}", **look)
+        _style.mark_support(ax, solution, np.column_stack([x, problem.y]))
+    ax.set(xlabel=name, ylabel="$y$")
+    if legend:
+        _style.legend(ax)
+    return ax
+
+
+def gram(problem: Problem, *, ax: Any = None, legend: bool = True) -> Any:
+    """The Gram matrix, sorted by class and then by likeness, or by target. The legend is the colour bar."""
+    rows = len(_style.checked_problem(problem, "gram", task=None).y)
+    if rows > _LARGEST_GRAM:
+        raise InputError(
+            f"plot.gram draws at most {_LARGEST_GRAM:,} rows, and there are {rows:,}. Pass a sample."
+        )
+    ax = _style.axes(ax, size=(5.2, 4.2))
+    matrix = Gram(problem.kernel, problem.X).matrix
+    order = np.argsort(problem.y, kind="stable")
+    if problem.classes is not None:
+        order = np.concatenate(
+            [_alike_together(matrix, np.flatnonzero(problem.y == sign)) for sign in (-1, 1)]
+        )
+    image = ax.imshow(matrix[np.ix_(order, order)], cmap="cividis")
+    if problem.classes is None:
+        ax.set(xlabel="rows, by target", ylabel="rows, by target")
+    else:
+        split = int((problem.y < 0).sum())
+        middles, names = (
+            [(split - 1) / 2, (split + rows - 1) / 2],
+            [name for *_, name in _style.classes(problem)],
+        )
+        ax.axhline(split - 0.5, color="white", linewidth=1)
+        ax.axvline(split - 0.5, color="white", linewidth=1)
+        ax.set_xticks(middles, names)
+        ax.set_yticks(middles, names, rotation=90, va="center")
+        ax.tick_params(length=0)
+    if legend:
+        ax.figure.colorbar(image, ax=ax, label="$K(x_i, x_j)$", shrink=0.85)
+    return ax
+
+
+def _alike_together(matrix: Array, rows: Array) -> Array:
+    """The rows in the order of a clustering in feature space, which brings out the matrix's blocks."""
+    if len(rows) < 3:
+        return rows
+    first, second = (rows[side] for side in np.triu_indices(len(rows), 1))
+    squares = matrix[first, first] + matrix[second, second] - 2 * matrix[first, second]
+    tree = linkage(np.sqrt(np.maximum(squares, 0)), "average", optimal_ordering=len(rows) <= 300)
+    return rows[leaves_list(tree)]
+
+
+def selection(selection: Any, *, ax: Any = None, legend: bool = True) -> Any:
+    """The cross-validated score of each kernel and C. The best is framed, and × marks a fit that failed."""
+    if not (hasattr(selection, "table") and hasattr(selection, "best")):
+        raise InputError(
+            f"plot.selection takes what svmqp.select returns, but got {type(selection).__name__}."
+        )
+    table, best = selection.table, selection.best
+    kernels, costs = list(dict.fromkeys(table["kernel"])), sorted(set(table["C"]))
+    cells = [
+        (kernels.index(kernel), costs.index(C)) for kernel, C in zip(table["kernel"], table["C"], strict=True)
+    ]
+    scores = np.full((len(kernels), len(costs)), np.nan)
+    scores[tuple(np.transpose(cells))] = table["score"]
+    ax = _style.axes(ax, size=(3.4 + 0.55 * len(costs), 1.6 + 0.34 * len(kernels)))
+    # The worst fits would use up the colours, and the choice is among the good ones.
+    low, high = np.nanquantile(scores, [0.25, 1.0])
+    image = ax.imshow(scores, cmap="cividis", aspect="auto", vmin=low, vmax=high)
+    for row, column in cells:
+        score = scores[row, column]
+        colour = "white" if image.norm(score) < 0.55 else INK
+        text = "×" if np.isnan(score) else f"{score:.3f}" if abs(score) < 10 else f"{score:.4g}"
+        ax.text(column, row, text, ha="center", va="center", fontsize="x-small", color=colour)
+    corner = costs.index(best.C) - 0.5, kernels.index(best.kernel) - 0.5
+    ax.add_patch(Rectangle(corner, 1, 1, fill=False, edgecolor=INK, linewidth=2.5, clip_on=False, zorder=3))
+    ax.set_xticks(
+        range(len(costs)), [f"{C:.3g}" if C < 1000 else f"{C:.0f}" for C in costs], fontsize="small"
+    )
+    ax.set_yticks(range(len(kernels)), [_kernel_name(kernel) for kernel in kernels], fontsize="small")
+    ax.set_xlabel("$C$")
+    if legend:
+        ax.figure.colorbar(image, ax=ax, label="cross-validated score", extend="min")
+    return ax
+
+
+def _kernel_name(kernel: Any) -> str:
+    if isinstance(kernel, RBF | Laplacian) and kernel.gamma is not None:
+        return f"{type(kernel).__name__}, gamma {kernel.gamma:.3g}"
+    return _style.literal(repr(kernel).removesuffix("()"))

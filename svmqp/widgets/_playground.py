@@ -1,0 +1,151 @@
+"""The playground's Python half: it holds the state, and solves again whenever that changes."""
+
+from __future__ import annotations
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from svmqp import datasets, kernels
+from svmqp._arrays import dense
+from svmqp._inputs import as_count, as_flag, as_matrix, as_number
+from svmqp._problem import Problem, hard_margin, soft_margin
+from svmqp._solving.solution import Solution
+from svmqp.errors import InputError, NotSeparableError, SvmqpError
+from svmqp.widgets import _scene
+from svmqp.widgets._warm_start import solve_again
+
+try:
+    import anywidget
+    import traitlets
+except ImportError as error:
+    raise ImportError("The playground needs anywidget. Run `pip install 'svmqp[notebooks]'`.") from error
+
+MAX_POINTS = 300
+_KERNELS = ("linear", "polynomial", "rbf")
+_INPUTS = ("points", "C", "hard", "kernel", "degree", "gamma")
+
+
+class Playground(anywidget.AnyWidget):
+    """Points to add, drag, remove and relabel, with the SVM solved live.
+
+    `points` is a list of [x₁, x₂, ±1]. It and the options can be read and assigned from Python. `solution`
+    is the current one, or None while there is none.
+    """
+
+    _esm = Path(__file__).with_name("playground.js")
+    _css = Path(__file__).with_name("playground.css")
+
+    points = traitlets.Any().tag(sync=True)
+    C = traitlets.Any().tag(sync=True)
+    hard = traitlets.Any().tag(sync=True)
+    kernel = traitlets.Any().tag(sync=True)
+    degree = traitlets.Any().tag(sync=True)
+    gamma = traitlets.Any().tag(sync=True)
+    _frame: Any = traitlets.List().tag(sync=True)  # the left, bottom and side of the square on view
+    _drawn = traitlets.Dict().tag(sync=True)
+
+    def __init__(
+        self,
+        X: Any = None,
+        y: Any = None,
+        *,
+        C: float = 1.0,
+        hard: bool = False,
+        kernel: str = "linear",
+        degree: int = 2,
+        gamma: float = 1.0,
+    ) -> None:
+        if (X is None) != (y is None):
+            raise InputError("Give the playground both X and y, or neither.")
+        problem = soft_margin(*(datasets.blobs(20, noise=0.7) if X is None else (X, y)))
+        if problem.X.shape[1] != 2:
+            raise InputError(
+                f"The playground draws two features, and X has {problem.X.shape[1]}. Pick two columns."
+            )
+        points = self._checked_points({"value": np.column_stack([dense(problem.X), problem.y])})
+        super().__init__(points=points, C=C, hard=hard, kernel=kernel, degree=degree, gamma=gamma)
+        self._solution: Solution | None = None
+        self._update()
+        self.observe(self._update, list(_INPUTS))
+
+    @property
+    def solution(self) -> Solution | None:
+        return self._solution
+
+    def __repr__(self) -> str:
+        return f"<Playground of {len(self.points)} points: run this cell in JupyterLab to play>"
+
+    @traitlets.validate("points")
+    def _checked_points(self, proposal: Any) -> list[list[float]]:
+        if isinstance(proposal["value"], list) and not proposal["value"]:
+            return []
+        points = dense(as_matrix(proposal["value"], "points"))
+        if points.shape[1] != 3 or (np.abs(points[:, 2]) != 1).any():
+            raise InputError("Each of the points must be [x₁, x₂, label], with a label of −1 or +1.")
+        if len(points) > MAX_POINTS:
+            raise InputError(
+                f"The playground takes at most {MAX_POINTS} points, and got {len(points):,}. Pass a sample."
+            )
+        return [[first, second, int(label)] for first, second, label in points.tolist()]
+
+    @traitlets.validate("C", "gamma", "degree", "hard", "kernel")
+    def _checked_option(self, proposal: Any) -> Any:
+        name, value = proposal["trait"].name, proposal["value"]
+        if name == "kernel":
+            if not (isinstance(value, str) and value in _KERNELS):
+                raise InputError(
+                    f"kernel must be one of {', '.join(map(repr, _KERNELS))}, but it is {value!r}."
+                )
+            return value
+        if name == "hard":
+            return as_flag(value, name)
+        return as_count(value, name) if name == "degree" else as_number(value, name, above=0)
+
+    def _problem(self) -> Problem:
+        kernel = {
+            "linear": kernels.Linear(),
+            "polynomial": kernels.Polynomial(self.degree),
+            "rbf": kernels.RBF(self.gamma),
+        }[self.kernel]
+        X, y = np.array(self.points)[:, :2], np.array(self.points)[:, 2]
+        return hard_margin(X, y, kernel=kernel) if self.hard else soft_margin(X, y, C=self.C, kernel=kernel)
+
+    def _update(self, change: Any = None) -> None:
+        previous, self._solution = self._solution, None
+        with self.hold_sync():
+            self._frame = _frame_around(self.points, self._frame)
+            self._drawn = self._solved(previous)
+
+    def _solved(self, previous: Solution | None) -> dict[str, Any]:
+        """The scene. Whatever goes wrong becomes its message, because a page has nowhere to raise."""
+        if len({label for *_, label in self.points}) < 2:
+            return {"message": "Add a point of each class."}
+        try:
+            problem = self._problem()
+            with warnings.catch_warnings(record=True) as caught:
+                warnings.simplefilter("always")
+                self._solution = solve_again(problem, previous)
+        except NotSeparableError as error:
+            message = (
+                "Not separable: a weighted mean of the marked circles equals one of the marked triangles, in "
+                "this kernel's features. Move one of them, or use a soft margin."
+            )
+            return _scene.not_separable(problem, error.witness) | {"message": message}
+        except SvmqpError as error:
+            return {"message": str(error)}
+        message = " ".join(str(warning.message) for warning in caught)
+        return _scene.solved(self._solution, self._frame) | {"message": message}
+
+
+def _frame_around(points: list[list[float]], frame: list[float]) -> list[float]:
+    """The view stays still while it holds every point."""
+    if not points:
+        return frame
+    X = np.array(points)[:, :2]
+    if frame and (np.abs(X - np.add(frame[:2], frame[2] / 2)) <= 0.501 * frame[2]).all():
+        return frame
+    side = 1.3 * float(np.ptp(X, axis=0).max()) or 2.0
+    return [*((X.min(axis=0) + X.max(axis=0) - side) / 2).tolist(), side]

@@ -1,0 +1,29 @@
+"""Solving a problem that differs little from the last one."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from svmqp._optimality.instance import Instance
+from svmqp._optimality.polish import polished
+from svmqp._optimality.standard_form import Candidate
+from svmqp._problem import Problem
+from svmqp._solving.route import Route
+from svmqp._solving.solution import Solution, solution_of
+from svmqp._solving.solve import solve
+from svmqp._watch import Watch
+
+_TOLERANCE = 1e-9
+_WARM_SECONDS, _COLD_SECONDS = 0.05, 2.0
+
+
+def solve_again(problem: Problem, previous: Solution | None) -> Solution:
+    """A drag changes few roles, so the polish alone usually gets there. Otherwise solve from the start."""
+    if previous is not None and len(previous.beta) == len(problem.y) and previous.C == problem.C:
+        instance, watch = Instance.plain(problem), Watch(_WARM_SECONDS, False)
+        with watch, np.errstate(all="ignore"):
+            verdict = polished(instance, Candidate(previous.beta), _TOLERANCE, watch)
+        if verdict.certificate.ok:
+            route = Route("dual", "polish", "started from the previous solution", (), watch.seconds)
+            return solution_of(instance, verdict, route)
+    return solve(problem, tol=_TOLERANCE, time_limit=_COLD_SECONDS, progress=False)
