@@ -31,3 +31,8 @@ def jit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
 # For numeric loops, which work in arrays that the caller owns. Such a function cannot allocate, and in
 # return it keeps no reference counts, which threads that share an array would fight over.
 loop = jit(fastmath=REORDER, _nrt=False)
+
+# For the parts of such loops. They compile faster because Python cannot call them: it would crash.
+inner = numba.njit(
+    fastmath=REORDER, error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True
+)

@@ -143,9 +143,14 @@ def decay(_: Any, value: Any) -> Any:
         k, r = builder.fsub(shifted, rounder), x
         for part_of_ln2 in (6.93147180369123816490e-01, 1.90821492927058770002e-10):
             r = _call(builder, "fmuladd", k, constant(-part_of_ln2), r)
-        series = constant(1 / math.factorial(13))
-        for power in range(12, -1, -1):
-            series = _call(builder, "fmuladd", series, r, constant(1 / math.factorial(power)))
+        # Taylor's series as 1 + r + r²(even + r·odd): two short chains of products run side by side.
+        square = builder.fmul(r, r)
+        even, odd = (constant(1 / math.factorial(power)) for power in (12, 13))
+        for power in range(10, 0, -2):
+            even = _call(builder, "fmuladd", even, square, constant(1 / math.factorial(power)))
+            odd = _call(builder, "fmuladd", odd, square, constant(1 / math.factorial(power + 1)))
+        tail = _call(builder, "fmuladd", _call(builder, "fmuladd", odd, r, even), square, r)
+        series = builder.fadd(tail, constant(1.0))
         exponent = builder.shl(builder.bitcast(shifted, _INTEGERS), _INTEGERS([52] * WIDTH))
         result = builder.bitcast(builder.add(builder.bitcast(series, _INTEGERS), exponent), _FLOATS)
         return builder.select(builder.fcmp_ordered(">", x, constant(-708.0)), result, zero)

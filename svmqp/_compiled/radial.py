@@ -12,7 +12,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmqp._arrays import Array, Matrix, stored_width
-from svmqp._compiled.jit import loop
+from svmqp._compiled.jit import inner, loop
 from svmqp._compiled.lanes import WIDTH, absolute, aligned, at, decay, load, multiply_add, spread, store
 from svmqp._compiled.rows import Rows, as_rows, constant, squared_norms
 from svmqp._compiled.threads import run_all, spans
@@ -22,7 +22,11 @@ _TILE = 48  # centres; a multiple of the three that are taken at once
 
 def radial_product(X: Matrix, centres: Matrix, gamma: float, manhattan: bool, coefficients: Matrix) -> Array:
     """K(X, centres) @ coefficients, for a vector or a dense or sparse matrix of coefficients."""
-    table = sp.csr_array(coefficients) if sp.issparse(coefficients) else coefficients.reshape(len(coefficients), -1)
+    table = (
+        sp.csr_array(coefficients)
+        if sp.issparse(coefficients)
+        else coefficients.reshape(len(coefficients), -1)
+    )
     out = np.empty((X.shape[0], table.shape[1]))
     _run(X, centres, gamma, manhattan, as_rows(table), out)
     return out.reshape(X.shape[0], *coefficients.shape[1:])
@@ -53,7 +57,7 @@ def _run(X: Matrix, centres: Matrix, gamma: float, manhattan: bool, table: Rows,
     run_all(run, spans(X.shape[0], work_each, WIDTH * (1 + rows.width // 4096)))
 
 
-@loop
+@inner
 def _transpose(rows: Rows, first: int, count: int, factor: float, panel: Array) -> None:
     """Write `factor` times these rows down the lanes of the panel, and their squared norms last."""
     for lane in range(count):
@@ -66,15 +70,21 @@ def _transpose(rows: Rows, first: int, count: int, factor: float, panel: Array) 
         panel[rows.width * WIDTH + lane] = total
 
 
-@loop
-def _dense_distances(panel: Array, centres: Rows, first: int, count: int, manhattan: bool, tile: Array) -> None:
+@inner
+def _dense_distances(
+    panel: Array, centres: Rows, first: int, count: int, manhattan: bool, tile: Array
+) -> None:
     values, width, last = centres.values, centres.width, first + count - 1
     for j in range(0, count, 3):
         p, q, r = (first + j) * width, min(first + j + 1, last) * width, min(first + j + 2, last) * width
         a = b = c = spread(0.0)
         for k in range(width):
             x = load(panel, k * WIDTH)
-            u, v, w = x - spread(at(values, p + k)), x - spread(at(values, q + k)), x - spread(at(values, r + k))
+            u, v, w = (
+                x - spread(at(values, p + k)),
+                x - spread(at(values, q + k)),
+                x - spread(at(values, r + k)),
+            )
             if manhattan:
                 a, b, c = a + absolute(u), b + absolute(v), c + absolute(w)
             else:
@@ -84,7 +94,7 @@ def _dense_distances(panel: Array, centres: Rows, first: int, count: int, manhat
         store(tile, (j + 2) * WIDTH, c)
 
 
-@loop
+@inner
 def _sparse_distances(panel: Array, centres: Rows, norms: Array, first: int, count: int, tile: Array) -> None:
     row_norms = load(panel, centres.width * WIDTH)
     for j in range(first, first + count):
@@ -95,7 +105,7 @@ def _sparse_distances(panel: Array, centres: Rows, norms: Array, first: int, cou
         store(tile, (j - first) * WIDTH, multiply_add(product, spread(-2.0), row_norms + spread(norms[j])))
 
 
-@loop
+@inner
 def _accumulate(work: Array, table: Rows, first: int, count: int) -> None:
     """Add the tile times its coefficients to the totals. Summing each tile apart keeps round-off small."""
     totals = _TILE * WIDTH

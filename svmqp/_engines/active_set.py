@@ -1,7 +1,7 @@
 """Newton steps on the free rows of a stored block: exact, and indifferent to conditioning.
 
-Each round frees the worst violators, then heads for the optimum of the free rows, fixing each row that meets a
-bound on the way. One Cholesky factor follows the free set throughout.
+Each round frees the worst violators, then heads for the optimum of the free rows, fixing each row that meets
+a bound on the way. One Cholesky factor follows the free set throughout.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from svmqp._arrays import Array
-from svmqp._compiled.jit import loop
+from svmqp._compiled.jit import inner, loop
 from svmqp._compiled.lanes import INDEX_BITS, LOWEST_RANK, at, ranked
 from svmqp._engines.cholesky import Cholesky, append, backward, fill, forward, remove, rotate
 from svmqp._engines.terms import Terms, piece, survey, violations_at
@@ -26,13 +26,22 @@ _FLOOR, _CEILING, _TOLL, _PULL, _ONES, _STEP, _COSINES, _SINES, _SYNCED, _VIOLAT
 
 
 def finish(
-    matrix: Array, diagonal: Array, terms: Terms, beta: Array, slopes: Array, goal: float, factor: Cholesky, watch: Watch
+    matrix: Array,
+    diagonal: Array,
+    terms: Terms,
+    beta: Array,
+    slopes: Array,
+    goal: float,
+    factor: Cholesky,
+    watch: Watch,
 ) -> bool:
     """Improve β and its slopes in place. True if no violation is above `goal`, or above round-off."""
     size = len(beta)
     order, work = np.empty(size, np.int64), np.empty((_WORK_ROWS, size))
     # A constant added to the matrix changes nothing while Σβ = 0, and keeps the constraint well conditioned.
-    shift = (float(np.partition(diagonal - terms.kappa, size // 2)[size // 2]) or 1.0) if terms.intercept else 0.0
+    shift = (
+        (float(np.partition(diagonal - terms.kappa, size // 2)[size // 2]) or 1.0) if terms.intercept else 0.0
+    )
     allowance, status = 64 * size + 1024, _BROKEN
     while status in (_BROKEN, _PAUSED) and allowance > 0 and not watch.expired:
         if status == _BROKEN:
@@ -44,7 +53,18 @@ def finish(
                 return False
             _describe(terms, beta, slopes, 0.0, order, 0, count, work)
         status, count, steps = _rounds(
-            matrix, terms, beta, slopes, goal, factor.entries, factor.capacity, factor.ridge, shift, order, count, work
+            matrix,
+            terms,
+            beta,
+            slopes,
+            goal,
+            factor.entries,
+            factor.capacity,
+            factor.ridge,
+            shift,
+            order,
+            count,
+            work,
         )
         allowance -= steps + 1
         if status == _BROKEN:
@@ -65,7 +85,9 @@ def _describe(
 ) -> None:
     for k in range(first, last):
         i = order[k]
-        floor, ceiling, toll = piece(beta[i], slopes[i] - level, terms.lower[i], terms.upper[i], terms.epsilon)
+        floor, ceiling, toll = piece(
+            beta[i], slopes[i] - level, terms.lower[i], terms.upper[i], terms.epsilon
+        )
         work[_FLOOR, k], work[_CEILING, k], work[_TOLL, k] = floor, ceiling, toll
 
 
@@ -134,7 +156,7 @@ def _rounds(
     return _PAUSED, count, steps
 
 
-@loop
+@inner
 def _descend(
     intercept: bool, beta: Array, slopes: Array, level: float, L: Array, order: Array, count: int, work: Array
 ) -> tuple[int, bool]:
@@ -142,8 +164,8 @@ def _descend(
     floors, ceilings, pull, ones, step = work[_FLOOR], work[_CEILING], work[_PULL], work[_ONES], work[_STEP]
     for k in range(count):
         pull[k], ones[k] = slopes[order[k]] - work[_TOLL, k] - level, 1.0
-    forward(L, 0, count, pull)
-    forward(L, 0, count if intercept else 0, ones)
+    forward(L, count, pull)
+    forward(L, count if intercept else 0, ones)
     for _ in range(16 + int(_SLICE) // (count * count + 1)):
         along = square = total = 0.0
         for k in range(count if intercept else 0):
@@ -154,7 +176,7 @@ def _descend(
         backward(L, count, step)
         for k in range(count if intercept else 0):
             total += step[k]
-        length, gone = 1.0, -1
+        length, gone = 1.0, count
         for k in range(count):
             step[k] -= total / count
             room = (ceilings[k] if step[k] > 0 else floors[k]) - beta[order[k]]
@@ -163,7 +185,7 @@ def _descend(
         for k in range(count):
             beta[order[k]] = min(max(beta[order[k]] + length * step[k], floors[k]), ceilings[k])
             pull[k] *= 1 - length
-        if gone < 0:
+        if gone == count:
             return count, True
         beta[order[gone]] = ceilings[gone] if step[gone] > 0 else floors[gone]
         remove(L, count, gone, work[_COSINES], work[_SINES])
@@ -176,7 +198,7 @@ def _descend(
     return count, False
 
 
-@loop
+@inner
 def _update_slopes(matrix: Array, kappa: Array, beta: Array, synced: Array, slopes: Array) -> int:
     moved = 0
     for i in range(len(beta)):

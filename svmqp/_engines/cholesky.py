@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from svmqp._arrays import EPS, Array
-from svmqp._compiled.jit import loop
+from svmqp._compiled.jit import inner, loop
 from svmqp._compiled.lanes import WIDTH, aligned, at, load, multiply_add, spread, store
 from svmqp._compiled.rows import constant
 from svmqp._compiled.threads import run_all, thread_count
@@ -41,7 +41,7 @@ class Cholesky:
 
     def solve(self, vector: Array) -> Array:
         solution = vector.copy()
-        forward(self.entries, 0, len(solution), solution)
+        forward(self.entries, len(solution), solution)
         backward(self.entries, len(solution), solution)
         return solution
 
@@ -65,7 +65,7 @@ class Cholesky:
         return sound and done == size
 
 
-@loop
+@inner
 def start_of(row: int) -> int:
     return row * (row + 1) >> 1
 
@@ -121,7 +121,7 @@ def eliminate(L: Array, first: int, last: int, start: int, stop: int, ridge: flo
     return True
 
 
-@loop
+@inner
 def _three_columns(L: Array, j: int, panel: Array) -> None:
     p, q, r = start_of(j), start_of(j + 1), start_of(j + 2)
     a = b = c = spread(0.0)
@@ -139,9 +139,9 @@ def _three_columns(L: Array, j: int, panel: Array) -> None:
 
 
 @loop
-def forward(L: Array, first: int, size: int, vector: Array) -> None:
-    """vector ← L⁻¹ vector, where the entries before `first` are already done."""
-    for i in range(first, size):
+def forward(L: Array, size: int, vector: Array) -> None:
+    """vector ← L⁻¹ vector"""
+    for i in range(size):
         row, total = start_of(i), 0.0
         for k in range(i):
             total += at(L, row + k) * vector[k]
@@ -158,11 +158,11 @@ def backward(L: Array, size: int, vector: Array) -> None:
             vector[k] -= value * at(L, row + k)
 
 
-@loop
+@inner
 def append(L: Array, row: int, ridge: float) -> bool:
     """Eliminate one filled row. False if its pivot is lost to round-off."""
     entries = L[start_of(row) : start_of(row + 1)]
-    forward(L, 0, row, entries)
+    forward(L, row, entries)
     pivot = entries[row]
     for k in range(row):
         pivot -= entries[k] * entries[k]
@@ -171,7 +171,7 @@ def append(L: Array, row: int, ridge: float) -> bool:
     return sound
 
 
-@loop
+@inner
 def remove(L: Array, size: int, gone: int, cosines: Array, sines: Array) -> None:
     """Drop a row and its column, by rotating that column into those after it. The last rows cost least."""
     for i in range(gone + 1, size):
@@ -183,7 +183,7 @@ def remove(L: Array, size: int, gone: int, cosines: Array, sines: Array) -> None
         cosines[i], sines[i] = old[i] / new[i - 1], spill / new[i - 1]
 
 
-@loop
+@inner
 def rotate(old: Array, gone: int, size: int, cosines: Array, sines: Array, new: Array) -> float:
     """Apply the rotations of `remove` to a row of L, or to L⁻¹ times a vector. Returns what is left over."""
     spill = old[gone]

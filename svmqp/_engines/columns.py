@@ -36,12 +36,15 @@ class Columns:
         self._slot_count = 0 if share == 1 else int(max(entries - 1.5 * self.block_limit**2, 0) // gram.size)
         self._buffer = np.empty(0)
         self._cache: _Cache | None = None
+        self._whole = gram.matrix if gram.is_stored else None
 
     def block(self, rows: Array) -> Array:
         """G[rows, rows], perhaps with padding after each row. It is valid until the next call."""
         gram, size = self._gram, len(rows)
-        if gram.is_stored and size == gram.size:
-            return gram.matrix
+        if self._whole is not None and size == gram.size:
+            return self._whole
+        if not gram.is_stored:
+            self._whole = None  # it is in the buffer
         stride = size if size == self.block_limit else min(-(-size // 8) * 8, self.block_limit)
         if not len(self._buffer):
             # Pages take no memory until they are written, and reusing them saves the cost of mapping them.
@@ -56,21 +59,23 @@ class Columns:
             for part in row_blocks(len(missing), size):
                 out[missing[part], :size] = self._computed(rows, rows[missing[part]])
         elif self._radial is not None:
-            X, centres, *shape = self._radial
-            radial_columns(X[rows], centres[rows], *shape, out)
+            X, centres, gamma, manhattan = self._radial
+            radial_columns(X[rows], centres[rows], gamma, manhattan, out)
         else:
             for part in row_blocks(size, size):
                 out[part, :size] = self._computed(rows, rows[part])
+        if size == gram.size:
+            self._whole = out
         return out
 
     def times(self, columns: Array, coefficients: Array) -> Array:
         """G[:, columns] @ coefficients"""
         gram = self._gram
-        if gram.is_stored:
-            return combine(gram.matrix, columns, coefficients)[: gram.size]
+        if self._whole is not None:
+            return combine(self._whole, columns, coefficients)[: gram.size]
         if self._radial is not None and not self._slot_count:
-            X, centres, *shape = self._radial
-            return radial_product(X, centres[columns], *shape, coefficients)
+            X, centres, gamma, manhattan = self._radial
+            return radial_product(X, centres[columns], gamma, manhattan, coefficients)
         if self._cache is None:
             self._cache = _Cache(gram.size, max(1, min(self._slot_count, gram.size)))
         cache = self._cache
@@ -87,11 +92,13 @@ class Columns:
         """G[columns, rows]"""
         if self._radial is None:
             points = self._gram.points
-            return self._gram.kernel._checked_block(points[columns], points if isinstance(rows, slice) else points[rows])
-        X, centres, *shape = self._radial
+            return self._gram.kernel._checked_block(
+                points[columns], points if isinstance(rows, slice) else points[rows]
+            )
+        X, centres, gamma, manhattan = self._radial
         X = X if isinstance(rows, slice) else X[rows]
         out = np.empty((len(columns), X.shape[0]))
-        radial_columns(X, centres[columns], *shape, out)
+        radial_columns(X, centres[columns], gamma, manhattan, out)
         return out
 
 
@@ -124,7 +131,10 @@ class _Cache:
 def combine(matrix: Array, rows: Array, coefficients: Array) -> Array:
     """coefficients @ matrix[rows], without copying the rows."""
     matrix, out = constant(matrix), np.zeros(matrix.shape[1])
-    run_all(lambda span: _combine(matrix, rows, coefficients, span[0], out[slice(*span)]), spans(len(out), len(rows), 1024))
+    run_all(
+        lambda span: _combine(matrix, rows, coefficients, span[0], out[slice(*span)]),
+        spans(len(out), len(rows), 1024),
+    )
     return out
 
 

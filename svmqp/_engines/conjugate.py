@@ -18,7 +18,11 @@ def dot(a: Array, b: Array) -> float:
 
 
 def conjugate_gradients(
-    times: Callable[[Array], Array], target: Array, precondition: Callable[[Array], Array], accuracy: float, watch: Watch
+    times: Callable[[Array], Array],
+    target: Array,
+    precondition: Callable[[Array], Array],
+    accuracy: float,
+    watch: Watch,
 ) -> Array:
     """Solve Ax = target until the residual is `accuracy` times smaller. `precondition` is about A⁻¹."""
     solution, residual = np.zeros(len(target)), target.copy()

@@ -1,4 +1,4 @@
-"""Dual coordinate descent (Hsieh and others, 2008): the linear engine's method for wide data.
+"""Dual coordinate descent, as in LIBLINEAR: the linear engine's method for wide data.
 
 An intercept makes Σβ = 0 a constraint, which an augmented Lagrangian with multiplier w₀ takes care of.
 """
@@ -24,7 +24,6 @@ _Y, _LOWER, _UPPER, _KAPPA, _INVERSE_CURVATURE, _BETA, _START, _LENGTH = range(8
 _AHEAD = 4
 _SLICE = 1 << 25  # entries of X between looks at the clock
 _SLOW = 150  # passes over the rows in play, if they win less than a digit
-DEBUG = False
 
 
 def solve_by_coordinates(
@@ -36,7 +35,11 @@ def solve_by_coordinates(
     stiffness = (float(norms.mean()) or 1.0) / math.sqrt(features.count) * form.intercept
     curvatures = np.maximum(norms + form.kappa + stiffness, 1e-100)
     table = aligned(8 * features.count).reshape(-1, 8)
-    np.stack([form.y, form.lower, form.upper, form.kappa, 1 / curvatures, beta, starts[:-1], np.diff(starts)], 1, table)
+    np.stack(
+        [form.y, form.lower, form.upper, form.kappa, 1 / curvatures, beta, starts[:-1], np.diff(starts)],
+        1,
+        table,
+    )
     point, imbalance = Point(features.combine(beta), 0.0), float(beta.sum())
     order, random = np.flatnonzero(form.lower < form.upper), np.random.default_rng(0)
     slack, goal, gap = math.inf, reach / 10, math.inf
@@ -52,12 +55,10 @@ def solve_by_coordinates(
                 worst = max(worst, violation)
             point.w0 += stiffness * imbalance
             order, slack = order[:kept], worst
-            if DEBUG: print(kept, f"{worst:.1e} {imbalance:.1e} {watch.seconds:.3f}")
             if worst <= goal or watch.expired:
                 break
         play = Play(form, features, point, table[:, _BETA].copy())
         gap = play.gap(reach)
-        if DEBUG: print("gap", gap, watch.seconds)
         watch.report(gap, tol)
         if gap <= AIM * tol or watch.expired or worst > 10 * goal:
             break

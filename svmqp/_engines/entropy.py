@@ -13,11 +13,9 @@ import numpy as np
 from scipy.special import expit
 
 from svmqp._arrays import Array
-from svmqp._engines.cholesky import Cholesky
-from svmqp._engines.columns import Columns, combine
-from svmqp._engines.conjugate import conjugate_gradients, dot
+from svmqp._engines.conjugate import dot
 from svmqp._engines.features import Features
-from svmqp._engines.newton_system import FACTORED, NewtonSystem
+from svmqp._engines.newton_system import NewtonSystem
 from svmqp._engines.terms import AIM
 from svmqp._optimality.standard_form import StandardForm
 from svmqp._watch import Watch
@@ -49,7 +47,9 @@ def solve_entropy(
     w, w0, scores = np.zeros(space.size), 0.0, np.zeros(len(y))
     if start is not None:
         warm = space.expand(np.array(start, dtype=float))
-        if _primal(form, space.inner(warm, warm, fitted := space.scores(warm)), fitted) < _primal(form, 0.0, scores):
+        if _primal(form, space.inner(warm, warm, fitted := space.scores(warm)), fitted) < _primal(
+            form, 0.0, scores
+        ):
             w, scores = warm, fitted
     best, best_gap, idle = (np.zeros(len(y)), w, w0), math.inf, 0
     for _ in range(_MOST_STEPS):
@@ -77,7 +77,9 @@ def _primal(form: StandardForm, squared_norm: float, scores: Array) -> float:
     return squared_norm / 2 + dot(form.upper - form.lower, np.logaddexp(0, -form.y * scores))
 
 
-def _line_search(form: StandardForm, scores: Array, moves: Array, along: float, square: float, descent: float) -> float:
+def _line_search(
+    form: StandardForm, scores: Array, moves: Array, along: float, square: float, descent: float
+) -> float:
     """Halve the step until the slope at its end, which starts at −descent, is not steeply uphill."""
     weighted, length = (form.upper + form.lower) * moves, 1.0
     for _ in range(60 if descent > 0 else 0):
@@ -103,48 +105,3 @@ class FeatureSpace:
 
     def solve(self, curvatures: Array, pull: Array, pull0: float, accuracy: float) -> tuple[Array, float]:
         return self._system.solve(curvatures, pull, pull0, accuracy)
-
-
-class KernelSpace:
-    def __init__(self, columns: Columns, diagonal: Array, intercept: bool, watch: Watch) -> None:
-        self.size, self._columns, self._diagonal = len(diagonal), columns, diagonal
-        self._intercept, self._watch, self._all = intercept, watch, np.arange(self.size)
-        self._matrix = columns.block(self._all) if self.size <= columns.block_limit else None
-        self._factor = Cholesky(self.size if self.size <= FACTORED else 0)
-
-    def expand(self, beta: Array) -> Array:
-        return beta
-
-    def scores(self, vector: Array) -> Array:
-        if self._matrix is None:
-            return self._columns.times(self._all, vector)
-        return combine(self._matrix, self._all, vector)[: self.size]
-
-    def inner(self, a: Array, b: Array, scores_of_b: Array | None = None) -> float:
-        return dot(a, self.scores(b) if scores_of_b is None else scores_of_b)
-
-    def solve(self, curvatures: Array, pull: Array, pull0: float, accuracy: float) -> tuple[Array, float]:
-        """By the Woodbury identity, on rows centred on their weighted mean, which takes w₀ out."""
-        curvatures = np.maximum(curvatures, 1e-100)
-        mean = curvatures / curvatures.sum() * self._intercept
-
-        def centred_scores(vector: Array) -> Array:
-            scores = self.scores(vector)
-            return scores - dot(mean, scores)
-
-        def times(vector: Array) -> Array:
-            return centred_scores(vector - vector.sum() * mean) + vector / curvatures
-
-        def precondition(residual: Array) -> Array:
-            return self._factor.solve(residual) if is_factored else residual / (self._diagonal + 1 / curvatures)
-
-        is_factored = (
-            self._matrix is not None
-            and self.size <= self._factor.capacity
-            and self._factor.factor(self._matrix, self._all, 0.0, 1 / curvatures, self._watch)
-        )
-        pull = pull - pull0 * mean
-        # The step is a difference of two larger vectors, so the system needs more digits than the step does.
-        excess = conjugate_gradients(times, centred_scores(pull), precondition, accuracy**2 / 100, self._watch)
-        step = pull - excess + excess.sum() * mean
-        return step, pull0 / curvatures.sum() - dot(mean, self.scores(step)) if self._intercept else 0.0

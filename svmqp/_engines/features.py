@@ -7,7 +7,7 @@ import copy
 import numpy as np
 
 from svmqp._arrays import Array, Matrix, stored_width
-from svmqp._compiled.jit import loop
+from svmqp._compiled.jit import inner, loop
 from svmqp._compiled.lanes import WIDTH, aligned, at, load, multiply_add, spread, store
 from svmqp._compiled.rows import Rows, as_rows, squared_norms
 from svmqp._compiled.threads import run_all, spans
@@ -25,6 +25,9 @@ class Features:
         self.count, self.width = matrix.shape
         self.row_length = stored_width(matrix)
         self._index = np.arange(self.count)
+        sample = np.empty(min(self.count, 256))
+        squared_norms(self.rows, sample)
+        self.typical_square = float(sample.mean())  # of the length of a row
 
     def select(self, rows: Array) -> Features:
         part = copy.copy(self)
@@ -50,7 +53,9 @@ class Features:
     def combine(self, coefficients: Array, rows: Array | None = None) -> Array:
         """coefficients @ X[rows]"""
         rows = self._index if rows is None else self._index[rows]
-        tasks = spans(len(rows), 4 * self.row_length + 32, most=_most_tasks(len(rows) * self.row_length, self.width))
+        tasks = spans(
+            len(rows), 4 * self.row_length + 32, most=_most_tasks(len(rows) * self.row_length, self.width)
+        )
         partial = np.zeros((len(tasks), self.width + 8))  # padded, so that threads share no cache line
 
         def run(task: int) -> None:
@@ -90,7 +95,7 @@ def _most_tasks(work: float, result_size: int) -> int:
     return int(max(1, min(64, work // (16 * result_size + 1), max(2, _PARTIAL_ENTRIES // (result_size + 1)))))
 
 
-@loop
+@inner
 def row_times(X: Rows, start: int, length: int, w: Array) -> float:
     total = 0.0
     if X.is_dense:
@@ -112,7 +117,7 @@ def row_times(X: Rows, start: int, length: int, w: Array) -> float:
     return total + a + b + c
 
 
-@loop
+@inner
 def add_row(X: Rows, start: int, length: int, coefficient: float, w: Array) -> None:
     if X.is_dense:
         for k in range(length):

@@ -7,14 +7,20 @@ from dataclasses import replace
 import numpy as np
 
 from svmqp._arrays import Array, Matrix
+from svmqp._engines.coordinate import solve_by_coordinates
+from svmqp._engines.entropy import FeatureSpace, solve_entropy
+from svmqp._engines.features import Features
 from svmqp._engines.kernel import solve_kernel
+from svmqp._engines.proximal import solve_proximal
+from svmqp._engines.terms import settled
+from svmqp._optimality.dual_bound import balanced
 from svmqp._optimality.standard_form import Candidate, StandardForm
 from svmqp._watch import Watch
 from svmqp.kernels import Linear
 from svmqp.kernels._gram import Gram
 
 _WIDE = 500  # columns from which a Newton system costs more than many passes over sparse rows
-_FEW_ROWS = 8000  # up to here, data with more columns than rows is best solved through its Gram matrix
+_FEW_ROWS = 8000  # up to here, data with more columns than rows is best finished through its Gram matrix
 _FAR_OFF = 16.0  # a column's mean, in units of its spread
 
 
@@ -23,42 +29,27 @@ def solve_linear(
 ) -> Candidate:
     """Solve until the relative gap is below `tol`, round-off prevails, or time runs out."""
     centre = _centre(features) if form.intercept else None
-    if centre is None:
-        return _solve(form, features, tol, watch, start)
-    answer = _solve(form, features - centre, tol, watch, start)
+    answer = _solve(form, features if centre is None else features - centre, tol, watch, start)
     assert answer.w is not None and answer.w0 is not None
-    return replace(answer, w0=answer.w0 - float(centre @ answer.w))
+    w0 = answer.w0 if centre is None else answer.w0 - float(centre @ answer.w)
+    return replace(answer, beta=settled(form, answer.beta), w0=w0)
 
 
 def _solve(form: StandardForm, matrix: Matrix, tol: float, watch: Watch, start: Array | None) -> Candidate:
-    from svmqp._engines.features import Features
-
     features = Features(matrix)
     if form.entropy:
-        from svmqp._engines.entropy import FeatureSpace, solve_entropy
-
         beta, w, w0 = solve_entropy(form, FeatureSpace(features, form.intercept, watch), tol, watch, start)
         return Candidate(beta, w=w, w0=w0)
     if features.width > _WIDE and not features.rows.is_dense:
-        from svmqp._engines.coordinate import solve_by_coordinates
-
         answer, is_solved = solve_by_coordinates(form, features, tol, watch, start)
         if is_solved or watch.expired:
             return answer
-        start = answer.beta
+        start = balanced(form, answer.beta) if form.intercept else answer.beta
     if features.count <= min(features.width, _FEW_ROWS):
-        start = solve_kernel(form, Gram(Linear(), matrix), tol=tol, watch=watch, cache_mb=None, start=_balanced(form, start)).beta
-    from svmqp._engines.proximal import solve_proximal
-
+        start = solve_kernel(
+            form, Gram(Linear(), matrix), tol=tol, watch=watch, cache_mb=None, start=start
+        ).beta
     return solve_proximal(form, features, tol, watch, start)
-
-
-def _balanced(form: StandardForm, beta: Array | None) -> Array | None:
-    """β with its heavier sign scaled down until Σβ = 0, where there is an intercept."""
-    if beta is None or not form.intercept:
-        return beta
-    is_heavier = beta * beta.sum() > 0
-    return np.where(is_heavier, beta * (1 - beta.sum() / (beta[is_heavier].sum() or 1.0)), beta)
 
 
 def _centre(features: Matrix) -> Array | None:

@@ -84,7 +84,9 @@ class NewtonSystem:
             return vector + features.combine(weights * features.times(vector, -dot(mean, vector), rows), rows)
 
         part = features.take(rows)
-        squares = weights @ part.power(2) if sp.issparse(part) else np.einsum("i,ij,ij->j", weights, part, part)
+        squares = (
+            weights @ part.power(2) if sp.issparse(part) else np.einsum("i,ij,ij->j", weights, part, part)
+        )
         # With fewer rows than columns most eigenvalues are exactly 1, which scaling would spread out.
         diagonal = 1 + squares if len(rows) > features.width else 1 + 0.01 * squares
         return conjugate_gradients(times, pull, lambda residual: residual / diagonal, accuracy, self._watch)

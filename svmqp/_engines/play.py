@@ -47,12 +47,12 @@ class Play:
         return Candidate(self._whole_beta.copy(), w=self.point.w.copy(), w0=self.point.w0)
 
     def gap(self, reach: float) -> float:
-        """The relative gap, if the rows out of play are where they belong. Σβ ≠ 0 is charged at `reach`."""
+        """The relative gap once Σβ = 0 is restored, if the rows out of play are where they belong."""
         mismatch = self.image - self.point.w
         dual = self._aside + float(self.form.dual_terms(self.beta).sum()) - dot(self.image, self.image) / 2
         gap = row_gaps(self.terms, self.beta, self.residuals) + dot(mismatch, mismatch) / 2
         primal = dual + gap - self.imbalance * self.point.w0
-        gap += abs(self.imbalance) * reach
+        gap += abs(self.imbalance) * reach + self.imbalance**2 * self.features.typical_square
         return 0.0 if gap == 0 else gap / primal if 0 < primal < math.inf else math.inf
 
     def violations(self) -> Array:

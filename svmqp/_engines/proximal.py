@@ -20,37 +20,38 @@ from svmqp._engines.terms import AIM, survey
 from svmqp._optimality.standard_form import Candidate, StandardForm
 from svmqp._watch import Watch
 
-GROWTH = 1.8
-START = 1.0
-CAUTION = 3.0
-SAMPLE = 8
-PER = 10
-DEBUG = False
+_FIRST_SHARPNESS = 2.0
+_GROWTH = 1.8  # of the sharpness; faster growth costs more Newton steps than it saves
+_CAUTION = 3.0  # how many times its last movement a row must be from a corner to be set aside
+_SAMPLING = 4
 _MOST_STEPS = 300
 _SHARPEST = 1e10
 _FEW_ROWS = 1000
 
 
-def solve_proximal(form: StandardForm, features: Features, tol: float, watch: Watch, start: Array | None) -> Candidate:
+def solve_proximal(
+    form: StandardForm, features: Features, tol: float, watch: Watch, start: Array | None
+) -> Candidate:
     reach = reach_of(form)
     softness = reach * _unit_softness(form, features)  # so that a corner is reach / sharpness wide
-    play, sharpness = _opening(form, features, softness, watch) if start is None else _resumed(form, features, start, reach)
-    best, best_gap, least, idle, caution = play.candidate(), play.gap(reach), math.inf, 0, CAUTION
+    play, sharpness = (
+        _opening(form, features, softness, watch) if start is None else _resumed(form, features, start, reach)
+    )
+    best, best_gap, least, idle, caution = play.candidate(), play.gap(reach), math.inf, 0, _CAUTION
     for remaining in reversed(range(_MOST_STEPS if best_gap > AIM * tol else 0)):
         before = play.residuals.copy()
         steps = proximal_step(play, softness[play.rows] / sharpness, watch)
         gap = play.gap(reach)
-        if DEBUG:
-            print(f"s {sharpness:.0e} steps {steps} gap {gap:.1e} rows {len(play.beta)} t {watch.seconds:.4f}")
         idle, least = 0 if gap < 0.9 * least else idle + 1, min(gap, least)
-        sharpness = min(sharpness * GROWTH ** max(1, 4 - steps), _SHARPEST)
-        is_stalled = idle > 4 and (sharpness == _SHARPEST or (gap < 1e-4 and play.violations().max() < 1e-13 * reach))
+        sharpness = min(sharpness * _GROWTH ** max(1, 4 - steps), _SHARPEST)
+        is_stalled = idle > 4 and (
+            sharpness == _SHARPEST or (gap < 1e-4 and play.violations().max() < 1e-13 * reach)
+        )
         if gap <= AIM * tol or is_stalled or watch.expired or not remaining:
             was_whole = play.is_whole
             play = Play(form, features, play.point, play.candidate().beta)
             gap = play.gap(reach)
             if gap > AIM * tol and not was_whole:
-                if DEBUG: print("whole", gap)
                 sharpness = min(sharpness, _sharpness_for(float(play.violations().max()), reach))
                 caution, least, idle, is_stalled = 4 * caution, math.inf, 0, False
         elif len(before) > _FEW_ROWS:
@@ -60,7 +61,7 @@ def solve_proximal(form: StandardForm, features: Features, tol: float, watch: Wa
             if 0 < np.count_nonzero(is_near) < 0.7 * len(is_near):
                 play.narrow(is_near)
         watch.report(gap, tol)
-        if play.is_whole and gap <= best_gap:
+        if play.is_whole and (gap <= best_gap or best_gap >= 1):  # a gap of 1 or more says nothing
             best, best_gap = play.candidate(), gap
         if best_gap <= AIM * tol or is_stalled or watch.expired:
             break
@@ -69,16 +70,20 @@ def solve_proximal(form: StandardForm, features: Features, tol: float, watch: Wa
 
 def _opening(form: StandardForm, features: Features, softness: Array, watch: Watch) -> tuple[Play, float]:
     """β = 0. Of many rows, a sample takes the first and longest Newton steps on behalf of all."""
-    point = Point(np.zeros(features.width), float(np.median(form.y[:: 1 + features.count // 1000])) * form.intercept)
-    count = features.count // SAMPLE
-    if count >= max(PER * features.width, 256):
+    point = Point(
+        np.zeros(features.width), float(np.median(form.y[:: 1 + features.count // 1000])) * form.intercept
+    )
+    count = features.count // _SAMPLING
+    if count >= max(4 * features.width, 256):
         rows = np.sort((np.arange(count) * (math.sqrt(5) - 1) / 2 % 1 * features.count).astype(np.int64))
         part = form.rows(rows)
-        part = replace(part, lower=part.lower * SAMPLE, upper=part.upper * SAMPLE, kappa=part.kappa / SAMPLE)
-        sample, sharpness = _opening(part, features.select(rows), softness[rows] / SAMPLE, watch)
-        proximal_step(sample, softness[rows] / SAMPLE / sharpness, watch)
+        part = replace(
+            part, lower=part.lower * _SAMPLING, upper=part.upper * _SAMPLING, kappa=part.kappa / _SAMPLING
+        )
+        sample, sharpness = _opening(part, features.select(rows), softness[rows] / _SAMPLING, watch)
+        proximal_step(sample, softness[rows] / _SAMPLING / sharpness, watch)
         point = sample.point
-    return Play(form, features, point, np.zeros(features.count)), START
+    return Play(form, features, point, np.zeros(features.count)), _FIRST_SHARPNESS
 
 
 def _resumed(form: StandardForm, features: Features, start: Array, reach: float) -> tuple[Play, float]:

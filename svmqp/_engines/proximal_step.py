@@ -5,7 +5,7 @@ The step subtracts (β − centre)²/2σ from each row's dual term. The best β 
     β(r) = clip(shrink(r + centre/σ, ε) / (κ + 1/σ)),
 
 which rounds off the loss's corners. Only the rows on a rounded corner enter the Newton system, and all others
-are exactly on a bound or zero. As σ grows the corners narrow to the free rows, and convergence is superlinear.
+are exactly on a bound or zero. As σ grows the corners narrow to the free rows, and the steps converge fast.
 """
 
 from __future__ import annotations
@@ -13,18 +13,15 @@ from __future__ import annotations
 import numpy as np
 
 from svmqp._arrays import Array
-from svmqp._compiled.jit import loop
+from svmqp._compiled.jit import inner, loop
 from svmqp._compiled.lanes import at
 from svmqp._engines.conjugate import dot
-from svmqp._engines.features import Features
 from svmqp._engines.newton_system import NewtonSystem
 from svmqp._engines.play import Play
 from svmqp._engines.terms import Terms, is_free
 from svmqp._watch import Watch
 
 _MOST_NEWTON_STEPS = 200
-THETA = 1.0
-COUNT = [0]
 
 
 def proximal_step(play: Play, softness: Array, watch: Watch) -> int:
@@ -46,7 +43,6 @@ def proximal_step(play: Play, softness: Array, watch: Watch) -> int:
     steps = 0
     while steps < _MOST_NEWTON_STEPS and not watch.expired:
         steps += 1
-        COUNT[0] += 1
         pull = play.image - point.w
         step, step0 = system.solve(curvatures, pull, play.imbalance, 0.01)
         descent = dot(pull, step) + play.imbalance * step0
@@ -63,13 +59,13 @@ def proximal_step(play: Play, softness: Array, watch: Watch) -> int:
         if descent <= 1e-22 * dot(point.w, point.w):  # all that is left is round-off
             break
         # The step need only be solved to within its own length.
-        if length > 0.5 and descent <= THETA * _distance(beta, centre, softness):
+        if length > 0.5 and descent <= _distance(beta, centre, softness):
             break
     shifted -= offsets
     return steps
 
 
-@loop
+@inner
 def _best_beta(terms: Terms, i: int, shifted: float, gain: float) -> float:
     shrunk = shifted - min(max(shifted, -terms.epsilon), terms.epsilon)
     return min(max(shrunk * gain, at(terms.lower, i)), at(terms.upper, i))
@@ -98,7 +94,14 @@ def _moving_rows(terms: Terms, beta: Array, shifted: Array, scores: Array, gains
 
 @loop
 def _line_search(
-    terms: Terms, beta: Array, shifted: Array, scores: Array, gains: Array, rows: Array, descent: float, square: float
+    terms: Terms,
+    beta: Array,
+    shifted: Array,
+    scores: Array,
+    gains: Array,
+    rows: Array,
+    descent: float,
+    square: float,
 ) -> float:
     """A length in (0, 1] where the slope, which is piecewise linear and starts at −descent, is nearly 0."""
     short, long, length = 0.0, 1.0, 1.0

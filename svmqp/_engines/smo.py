@@ -1,9 +1,9 @@
-"""Sequential minimal optimisation on a stored block, with second-order selection (Fan, Chen and Lin, 2005)."""
+"""Sequential minimal optimisation on a stored block, with LIBSVM's second-order choice of rows."""
 
 from __future__ import annotations
 
 from svmqp._arrays import Array
-from svmqp._compiled.jit import loop
+from svmqp._compiled.jit import inner, loop
 from svmqp._compiled.lanes import INDEX_BITS, LOWEST_RANK, at, ranked
 from svmqp._engines.terms import Terms, is_free, piece, tolls
 
@@ -43,7 +43,7 @@ def smo(
     return free, changed
 
 
-@loop
+@inner
 def _shift(terms: Terms, beta: Array, slopes: Array, ups: Array, downs: Array, k: int, value: float) -> float:
     """Set βₖ, and return its change."""
     change, beta[k] = value - beta[k], value
@@ -52,7 +52,7 @@ def _shift(terms: Terms, beta: Array, slopes: Array, ups: Array, downs: Array, k
     return change
 
 
-@loop
+@inner
 def _move_pairs(
     matrix: Array,
     diagonal: Array,
@@ -65,7 +65,7 @@ def _move_pairs(
     steps: int,
 ) -> None:
     stride, i, j, rise, fall, top = matrix.shape[1], 0, 0, 0.0, 0.0, 0.0
-    for step in range(steps + 1):
+    for step in range(-1, steps + 1):
         # Ranks drop the last bits, so slopes are ranked from the last top one, which is close.
         best = LOWEST_RANK
         for k in range(len(beta)):
@@ -76,6 +76,8 @@ def _move_pairs(
         top, own = slopes[i] - ups[i], diagonal[i]
         if step == steps or beta[i] >= terms.upper[i]:
             return
+        if step < 0:
+            continue
         best, flat = LOWEST_RANK, _FLAT * own + _TINY
         for k in range(len(beta)):
             gain = top - (slopes[k] - downs[k])
@@ -93,7 +95,7 @@ def _move_pairs(
         fall = _shift(terms, beta, slopes, ups, downs, j, floor if length >= below else beta[j] - length)
 
 
-@loop
+@inner
 def _move_singles(
     matrix: Array,
     diagonal: Array,

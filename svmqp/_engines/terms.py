@@ -1,12 +1,14 @@
-"""What the standard form says about one row, for compiled code, and the duality gap that the rows add up to."""
+"""What the standard form says about one row, and the duality gap that the rows add up to."""
 
 from __future__ import annotations
 
 import math
 from typing import NamedTuple
 
-from svmqp._arrays import Array
-from svmqp._compiled.jit import loop
+import numpy as np
+
+from svmqp._arrays import Array, Wide
+from svmqp._compiled.jit import inner, loop
 from svmqp._compiled.rows import constant
 from svmqp._optimality.standard_form import StandardForm
 
@@ -29,8 +31,10 @@ def as_terms(form: StandardForm) -> Terms:
     return Terms(*arrays, float(form.epsilon), bool(form.intercept))
 
 
-@loop
-def piece(beta: float, direction: float, lower: float, upper: float, epsilon: float) -> tuple[float, float, float]:
+@inner
+def piece(
+    beta: float, direction: float, lower: float, upper: float, epsilon: float
+) -> tuple[float, float, float]:
     """The ends of the smooth piece that β moves along in this direction, and the slope of ε|β| on it."""
     if epsilon == 0:
         return lower, upper, 0.0
@@ -39,7 +43,7 @@ def piece(beta: float, direction: float, lower: float, upper: float, epsilon: fl
     return lower, 0.0, -epsilon
 
 
-@loop
+@inner
 def tolls(beta: float, lower: float, upper: float, epsilon: float) -> tuple[float, float]:
     """What to take off the smooth slope for a move up, and for a move down. A bound makes it infinite.
 
@@ -50,7 +54,7 @@ def tolls(beta: float, lower: float, upper: float, epsilon: float) -> tuple[floa
     return up, down
 
 
-@loop
+@inner
 def is_free(beta: float, lower: float, upper: float, epsilon: float) -> bool:
     return (lower < beta) & (beta < upper) & ((beta != 0) | (epsilon == 0))
 
@@ -86,7 +90,7 @@ def violations_at(terms: Terms, beta: Array, slopes: Array, level: float, violat
 def row_gaps(terms: Terms, beta: Array, residuals: Array) -> float:
     """Σ Cᵢ·loss − (βr − ε|β| − κβ²/2) at r = y − f. Every term is at least 0, so nothing cancels.
 
-    A hard margin has no finite loss. It is met by scaling w, which costs about ‖w‖² = Σ|β| times the shortfall.
+    A hard margin is met by scaling w, which costs less than 2‖w‖² = 2Σ|β| times the largest shortfall.
     """
     total = size = shortfall = 0.0
     for i in range(len(beta)):
@@ -96,9 +100,25 @@ def row_gaps(terms: Terms, beta: Array, residuals: Array) -> float:
         best = min(upper if residual > 0 else -lower, excess / kappa if kappa > 0 else math.inf)
         if best == math.inf:
             shortfall, best = max(shortfall, excess), 0.0
-        total += best * (excess - kappa * best / 2) - (b * (residual - kappa * b / 2) - terms.epsilon * abs(b))
+        total += best * (excess - kappa * best / 2) - (
+            b * (residual - kappa * b / 2) - terms.epsilon * abs(b)
+        )
         size += abs(b)
-    return total + shortfall * size if shortfall < 0.5 else math.inf
+    return total + 2 * shortfall * size if shortfall < 0.25 else math.inf
+
+
+def free_rows(form: StandardForm, beta: Array) -> Array:
+    """`is_free` for every row."""
+    return (form.lower < beta) & (beta < form.upper) & ((beta != 0) | (form.epsilon == 0))
+
+
+def settled(form: StandardForm, beta: Array) -> Array:
+    """β with what is left of Σβ taken from one free row. Spread over many rows, it would be rounded away."""
+    if form.intercept and (excess := float(beta.sum(dtype=Wide))):
+        room = np.minimum(np.minimum(beta - form.lower, form.upper - beta), np.abs(beta))
+        if room[row := room.argmax()] > 1e6 * abs(excess):
+            beta[row] -= excess
+    return beta
 
 
 def relative(gap: float, dual: float) -> float:

@@ -36,7 +36,9 @@ def make(loss="hinge", rows=80, columns=6, density=None, weighted=False, seed=0,
     y = (signal - signal.mean()) / signal.std() + 0.3 + 0.5 * random.normal(size=rows)
     weights = random.choice([0.0, 0.5, 1.0, 3.0], rows) if weighted else None
     loss = LOSSES[loss][0]
-    return Problem(X, y > 0 if loss.task == "classification" else y, loss=loss, sample_weight=weights, **options)
+    return Problem(
+        X, y > 0 if loss.task == "classification" else y, loss=loss, sample_weight=weights, **options
+    )
 
 
 def by_kernel(problem, *, stored=False, watch=None, cache_mb=None, start=None):
@@ -83,7 +85,9 @@ def bounds(problem, answer):
     else:
         # Margins a rounding short of 1 cost C each, and a slightly longer w is as good a witness.
         stretches = [1, *(1 + 10.0 ** np.arange(-15, -8.9, 0.5))]
-        primal = min(t * t * square / 2 + problem._costs @ problem.loss(problem.y, t * scores) for t in stretches)
+        primal = min(
+            t * t * square / 2 + problem._costs @ problem.loss(problem.y, t * scores) for t in stretches
+        )
     return float(primal), float(form.dual_terms(beta).sum() - dual_square / 2)
 
 

@@ -1,0 +1,90 @@
+"""The Newton system of a smooth loss when w = Σ cᵢφ(xᵢ) is held by its coefficients c."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+import scipy.linalg
+
+from svmqp._arrays import Array, row_blocks, squared_norms
+from svmqp._engines.cholesky import Cholesky
+from svmqp._engines.columns import Columns
+from svmqp._engines.conjugate import conjugate_gradients, dot
+from svmqp._engines.features import Features
+from svmqp._watch import Watch
+from svmqp.kernels._gram import Gram, pivoted_cholesky
+
+_LANDMARKS = 768
+_SKETCH_ENTRIES = 1 << 25
+
+
+class KernelSpace:
+    """An `entropy.Space`. Its systems go to conjugate gradients, with a Nyström preconditioner."""
+
+    def __init__(self, gram: Gram, columns: Columns, intercept: bool, watch: Watch) -> None:
+        self.size, self._columns, self._intercept, self._watch = gram.size, columns, intercept, watch
+        self._all = np.arange(self.size)
+        if self.size <= columns.block_limit:
+            columns.block(self._all)  # every product then reads it
+        sketch = _sketch(gram)
+        self._sketch, self._remainder = (
+            Features(sketch),
+            np.maximum(gram.diagonal - squared_norms(sketch), 0.0),
+        )
+
+    def expand(self, beta: Array) -> Array:
+        return beta
+
+    def scores(self, vector: Array) -> Array:
+        return self._columns.times(self._all, vector)
+
+    def inner(self, a: Array, b: Array, scores_of_b: Array | None = None) -> float:
+        return dot(a, self.scores(b) if scores_of_b is None else scores_of_b)
+
+    def solve(self, curvatures: Array, pull: Array, pull0: float, accuracy: float) -> tuple[Array, float]:
+        """By the Woodbury identity, on rows centred on their weighted mean, which takes w₀ out."""
+        curvatures = np.maximum(curvatures, 1e-100)
+        mean = curvatures / curvatures.sum() * self._intercept
+
+        def centred_scores(vector: Array) -> Array:
+            scores = self.scores(vector)
+            return scores - dot(mean, scores)
+
+        def times(vector: Array) -> Array:
+            return centred_scores(vector - vector.sum() * mean) + vector / curvatures
+
+        pull = pull - pull0 * mean
+        # The step is a difference of two larger vectors, so the system needs more digits than the step does.
+        excess = conjugate_gradients(
+            times, centred_scores(pull), self._preconditioner(curvatures), accuracy**2 / 10, self._watch
+        )
+        step = pull - excess + excess.sum() * mean
+        return step, pull0 / curvatures.sum() - dot(mean, self.scores(step)) if self._intercept else 0.0
+
+    def _preconditioner(self, curvatures: Array) -> Callable[[Array], Array]:
+        """The inverse of ZZᵀ + diag(remainder + 1/curvatures), for the sketch Z."""
+        sketch, weights = self._sketch, 1 / (self._remainder + 1 / curvatures)
+        normal, factor = sketch.normal_matrix(), Cholesky(sketch.width)
+        sketch.add_normal_matrix(self._all, weights, normal)
+        if not factor.factor(normal, np.arange(sketch.width), 0.0, np.ones(sketch.width), self._watch):
+            return lambda residual: weights * residual
+        return lambda residual: (
+            weights * (residual - sketch.times(factor.solve(sketch.combine(weights * residual))))
+        )
+
+
+def _sketch(gram: Gram) -> Array:
+    """Z with ZZᵀ ≈ G, from evenly spaced columns."""
+    count = max(1, min(gram.size, _LANDMARKS, _SKETCH_ENTRIES // gram.size))
+    landmarks = np.arange(count) * gram.size // count
+    factor = pivoted_cholesky(gram.block(landmarks, landmarks))
+    triangle, landmarks = factor.L[factor.pivots], landmarks[factor.pivots]
+    rank = np.count_nonzero(
+        np.diagonal(triangle) ** 2 > 1e-10 * gram.diagonal[landmarks]
+    )  # the rest is noise
+    sketch = np.zeros((gram.size, max(1, rank)))
+    for rows in row_blocks(*sketch.shape) if rank else ():
+        block = gram.block(rows, landmarks[:rank])
+        sketch[rows] = scipy.linalg.solve_triangular(triangle[:rank, :rank], block.T, lower=True).T
+    return sketch

@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+from svmqp import kernels
+from svmqp._arrays import EPS, dense
+from svmqp._compiled.radial import radial_columns, radial_product
+from svmqp.kernels._expansion import expand
+from svmqp.kernels._radial import as_radial
+
+
+def textbook(kernel, X, centres):
+    differences = np.abs(dense(X).astype(np.longdouble)[:, None] - dense(centres))
+    return np.exp(-kernel.gamma * (differences ** (2 if isinstance(kernel, kernels.RBF) else 1)).sum(axis=2))
+
+
+def rows(kind, count, seed):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(count, 20)) / 2
+    if "sparse" in kind:
+        X *= random.random(X.shape) < 0.2
+    if "timestamps" in kind:
+        X[:, 0] += 1.7e9
+    if "counts" in kind:
+        X = np.round(X * 3)
+        X[:, 0] += 1e5
+    if "far" in kind:
+        X[::7, 3] += 1e6
+    return sp.csr_array(X) if "sparse" in kind else X
+
+
+@pytest.mark.parametrize("kernel", [kernels.RBF(0.3), kernels.Laplacian(0.3)], ids=repr)
+@pytest.mark.parametrize(
+    "kind", ["dense", "timestamps", "far", "sparse", "sparse timestamps", "sparse counts", "sparse far"]
+)
+@pytest.mark.parametrize("layout", [lambda X: X, dense, sp.csr_array], ids=["same", "dense", "sparse"])
+def test_entries_are_right_to_round_off(kernel, kind, layout):
+    X, centres = layout(rows(kind, 101, 0)), rows(kind, 53, 1)
+    out = np.empty((53, 101))
+    radial_columns(*as_radial(kernel, X, centres), out)
+    assert np.abs(out.T - textbook(kernel, X, centres)).max() <= 4 * EPS
+
+
+def test_the_exponential_over_its_whole_range():
+    X = np.linspace(0, 707, 20_001)[:, None]
+    values = radial_product(X, np.zeros((1, 1)), 1.0, True, np.ones(1))
+    assert np.abs(values / np.exp(-X[:, 0].astype(np.longdouble)) - 1).max() <= 2 * EPS
+    assert not radial_product(np.array([[30.0], [1e200]]), np.zeros((1, 1)), 1.0, False, np.ones(1)).any()
+
+
+@pytest.mark.parametrize(
+    "layout", [lambda c: c[:, 0], lambda c: c, sp.csr_array], ids=["vector", "dense", "sparse"]
+)
+@pytest.mark.parametrize("kind", ["dense", "sparse"])
+def test_expansions(layout, kind):
+    kernel, X, centres = kernels.RBF(0.3), rows(kind, 700, 0), rows(kind, 130, 1)
+    random = np.random.default_rng(2)
+    coefficients = layout(random.normal(size=(130, 45)) * (random.random((130, 45)) < 0.3))
+    expected = (textbook(kernel, X, centres) @ dense(coefficients)).astype(float)
+    assert expand(kernel, X, centres, coefficients) == pytest.approx(expected, abs=1e-13)
+
+
+def test_very_wide_rows_stay_sparse():
+    narrow, kernel = rows("sparse", 100, 0), kernels.RBF(0.3)
+    X = sp.csr_array(
+        (narrow.data, narrow.indices.astype(np.int64) * 10**9, narrow.indptr), shape=(100, 10**11)
+    )
+    expected = textbook(kernel, narrow, narrow).sum(axis=1).astype(float)
+    assert expand(kernel, X, X, np.ones(100)) == pytest.approx(expected, rel=1e-14)
