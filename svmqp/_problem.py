@@ -193,9 +193,5 @@ def _two_classes(y: Any, sample_weights: Array, class_weight: Any) -> tuple[Arra
             "svmqp.estimators.SVC or svmqp.select; for numeric targets, a regression loss."
         )
     weights = sample_weights * _inputs.class_factors(class_weight, classes, codes, sample_weights)[codes]
-    present = classes[np.bincount(codes, weights, len(classes)) > 0].tolist()
-    if len(present) < 2:
-        cause = "is present" if len(classes) == 1 else "has rows of positive weight"
-        found = f"Only one class ({present[0]!r})" if present else "No class"
-        raise InputError(f"{found} {cause}. A classifier needs weighted rows of two classes.")
+    _inputs.weighted_classes(classes, codes, weights)
     return frozen(classes), 2.0 * codes - 1.0, weights

@@ -52,7 +52,7 @@ def certify(
         w0 = as_number(np.asarray(w0).item() if np.size(w0) == 1 else w0, "w0")
         if w0 and not problem.intercept:
             raise InputError(f"w0 is {w0:g}, but the problem has no intercept. Leave w0 out.")
-    setup = prepare(problem, needs_features=w is not None)
+    setup = prepare(problem, whole_w=w is not None)
     with np.errstate(all="ignore"):
         candidate = Candidate(np.zeros(len(problem.y)) if given is None else given, w=w, w0=w0)
         if not setup.has_own_bound:

@@ -1,6 +1,6 @@
 """Validation: whatever the caller passes becomes our own checked copy, or an InputError."""
 
-from svmqp._inputs.labels import as_labels, as_targets, as_weights, class_factors
+from svmqp._inputs.labels import as_labels, as_targets, as_weights, class_factors, weighted_classes
 from svmqp._inputs.options import as_count, as_flag, as_number
 from svmqp._inputs.rows import as_matrix, as_objects, as_vector, check_columns, column_names
 
@@ -17,4 +17,5 @@ __all__ = [
     "check_columns",
     "class_factors",
     "column_names",
+    "weighted_classes",
 ]

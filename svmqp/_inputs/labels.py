@@ -38,6 +38,16 @@ def as_labels(y: Any, rows: int) -> tuple[Array, Array]:
     return classes, codes
 
 
+def weighted_classes(classes: Array, codes: Array, weights: Array) -> Array:
+    """The positions of the classes that have any weight. There must be two or more."""
+    present = np.flatnonzero(np.bincount(codes, weights, len(classes)))
+    if len(present) < 2:
+        cause = "is present" if len(classes) <= 1 else "has rows of positive weight"
+        found = f"Only one class ({classes[present].tolist()[0]!r})" if len(present) else "No class"
+        raise InputError(f"{found} {cause}. A classifier needs weighted rows of two classes.")
+    return present
+
+
 def as_targets(y: Any, rows: int) -> Array:
     return as_vector(dense(y), "y", rows)
 

@@ -14,6 +14,31 @@ from svmqp._optimality.standard_form import StandardForm, standard_form
 from svmqp._problem import Problem
 from svmqp.kernels._gram import Gram
 
+_FEATURE_LIMIT, _FEATURE_ENTRIES, _FEW_FEATURES = 6000, 20_000_000, 300
+STIFF = 1e6  # C · max K(x, x) beyond which a kernel expansion in float64 cannot reach a gap of 1e-9
+
+
+def features_are_affordable(problem: Problem) -> bool:
+    """Whether the explicit features are needed, or cost about as much as the Gram matrix would."""
+    count = _feature_count(problem)
+    if count is None:
+        return False
+    is_small = count <= _FEATURE_LIMIT and count * len(problem.y) <= _FEATURE_ENTRIES
+    return is_small or problem.penalty._l1 > 0 or count <= problem.X.shape[1]
+
+
+def features_pay_off(problem: Problem) -> bool:
+    """Many features are slower than the kernel, and worth it only for the digits that they keep."""
+    if not features_are_affordable(problem):
+        return False
+    if problem.penalty._l1 or (_feature_count(problem) or 0) <= max(_FEW_FEATURES, problem.X.shape[1]):
+        return True
+    return float(problem._costs.max()) * float(problem.kernel._diagonal(problem.X).max()) > STIFF
+
+
+def _feature_count(problem: Problem) -> int | None:
+    return problem.kernel._feature_count(problem.X.shape[1]) if problem.X.ndim == 2 else None
+
 
 @dataclass(frozen=True, eq=False)
 class Instance:
@@ -24,10 +49,9 @@ class Instance:
     affine: Affine | None = None
 
     @classmethod
-    def plain(cls, problem: Problem, gram: Gram | None = None) -> Instance:
-        """For a problem without side constraints. `gram` may bring a matrix that is already computed."""
-        gram = gram or Gram(problem.kernel, problem.X)
-        return cls(problem, Space(gram, needs_features=problem.penalty._l1 > 0))
+    def plain(cls, problem: Problem) -> Instance:
+        """For a problem without side constraints."""
+        return cls(problem, Space(Gram(problem.kernel, problem.X), explicit=features_are_affordable(problem)))
 
     @cached_property
     def form(self) -> StandardForm:

@@ -167,7 +167,9 @@ class _Round:
             if not descent > 1e-24 * first_descent or watch.expired:
                 break
             along = A @ direction
-            length = self._line_search(moved, along, smooth @ direction, ridge @ direction**2, descent)
+            length = self._line_search(
+                moved, along, float(smooth @ direction), float(ridge @ direction**2), descent
+            )
             step, moved = step + length * direction, moved + length * along
             beta = self.beta(moved)
             settled = np.allclose(self.curvatures(beta), curvatures, rtol=1e-3, atol=0)

@@ -20,9 +20,6 @@ from svmqp._arrays import (
 )
 from svmqp.kernels._gram import Gram
 
-# A feature map is used only while it costs about as much as the Gram matrix would.
-_FEATURE_LIMIT = 6000
-_FEATURE_ENTRIES = 20_000_000
 _ALWAYS_PRECISE_ENTRIES = 1 << 17
 
 
@@ -32,15 +29,9 @@ class Space:
     Products come with an estimate of their round-off. A precise one is accumulated in extended precision.
     """
 
-    def __init__(self, gram: Gram, *, needs_features: bool = False, keep_columns: bool = False) -> None:
-        self.gram = gram
+    def __init__(self, gram: Gram, *, explicit: bool, keep_columns: bool = False) -> None:
+        self.gram, self.explicit = gram, explicit
         points = gram.points
-        count = gram.kernel._feature_count(points.shape[1]) if points.ndim == 2 else None
-        self.explicit = count is not None and (
-            needs_features
-            or count <= points.shape[1]
-            or (count <= _FEATURE_LIMIT and count * gram.size <= _FEATURE_ENTRIES)
-        )
         self.columns: Array | None = None  # the features that w covers, if empty ones were dropped
         self.features: Matrix = gram.kernel._checked_features(points) if self.explicit else None
         self._features_are_exact = self.features is points

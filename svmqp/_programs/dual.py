@@ -83,7 +83,7 @@ def _centred(L: Array) -> Array:
     return L - L.mean(axis=0)
 
 
-def _l1_conjugate(setup: Setup, beta: Any, units: Units) -> tuple[Any, list[Any], Callable[[], Array]]:
+def _l1_conjugate(setup: Setup, beta: Any, units: Units) -> tuple[Any, list[Any], Callable[[], Array | None]]:
     """For the lasso, ‖Φᵀβ‖∞ ≤ 1. The elastic net may leave the ball of radius r, at a quadratic cost."""
     l1, features = setup.problem.penalty._l1, setup.instance.space.features
     pull = times(units.beta, features).T @ beta

@@ -6,8 +6,8 @@ import threading
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from svmqp._arrays import stack_rows
-from svmqp._optimality.instance import Instance
+from svmqp._arrays import Array, stack_rows
+from svmqp._optimality.instance import Instance, features_are_affordable
 from svmqp._optimality.space import Space
 from svmqp._optimality.standard_form import has_standard_form
 from svmqp._problem import Problem
@@ -36,7 +36,7 @@ class Setup:
 
     @property
     def is_built_in(self) -> bool:
-        return has_standard_form(self.problem) and not isinstance(self.problem.penalty, OfNorm)
+        return _is_built_in(self.problem)
 
     @property
     def has_own_bound(self) -> bool:
@@ -71,32 +71,40 @@ class Setup:
         return tuple(form for form in FORMS if self.why_not(form) is None)
 
 
-def prepare(problem: Problem, *, gram: Gram | None = None, needs_features: bool = False) -> Setup:
-    """Check the user's own expressions, and find the space and the affine constraints."""
+def prepare(
+    problem: Problem, *, explicit: bool | None = None, whole_w: bool = False, matrix: Array | None = None
+) -> Setup:
+    """Check the user's own expressions, and find the space and the affine constraints.
+
+    `explicit` says whether to use the feature map; by default it is used where affordable. `whole_w` asks for
+    the features with their empty columns. `matrix` is the Gram matrix, if that is already known.
+    """
     check_problem(problem)
-    setup = Setup(Instance.plain(problem, gram))
     cones = "the logistic loss" if has_standard_form(problem) and problem.loss._row is None else ""
-    if not setup.is_built_in:
+    trace, affine, gram = None, None, Gram(problem.kernel, problem.X, matrix)
+    if not _is_built_in(problem):
         from svmqp._programs.custom import check_custom_parts
 
         with CVXPY_LOCK:
             cones = check_custom_parts(problem) or cones
-    if not problem._constraints and not needs_features:
-        return replace(setup, cones=cones)
-    trace, affine, gram = None, None, setup.instance.space.gram
     if problem._constraints:
         from svmqp._programs.side_constraints import Trace
 
         with CVXPY_LOCK:
             trace = Trace(problem)
             affine = trace.affine()
-        cones = cones or trace.cones
-        needs_features = needs_features or "w" in trace.used
+        cones, whole_w = cones or trace.cones, whole_w or "w" in trace.used
         if trace.points:
             gram = Gram(problem.kernel, stack_rows(problem.X, *trace.points))
             check_kernel(problem.kernel, gram.points)
-    space = Space(gram, needs_features=needs_features or problem.penalty._l1 > 0, keep_columns=needs_features)
-    return Setup(Instance(problem, space, affine), trace, cones)
+    explicit = whole_w or (features_are_affordable(problem) if explicit is None else explicit)
+    return Setup(
+        Instance(problem, Space(gram, explicit=explicit, keep_columns=whole_w), affine), trace, cones
+    )
+
+
+def _is_built_in(problem: Problem) -> bool:
+    return has_standard_form(problem) and not isinstance(problem.penalty, OfNorm)
 
 
 def check_problem(problem: object) -> None:

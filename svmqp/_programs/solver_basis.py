@@ -7,7 +7,7 @@ import math
 import cvxpy as cp
 import numpy as np
 
-from svmqp._arrays import Array
+from svmqp._arrays import EPS, Array
 from svmqp._optimality import certificate as exact
 from svmqp._optimality.certificate import Certificate, PrimalPoint
 from svmqp._optimality.standard_form import Candidate, has_standard_form
@@ -64,7 +64,7 @@ def _certificate(setup: Setup, model: PrimalPoint, bound: SolverBound, tol: floa
             primal = float(of_norm(problem, cp.Constant(norm)).value)
         else:
             primal = float(exact.penalty_value(instance, model))
-        floor = np.finfo(float).eps
+        floor = EPS
         if not has_standard_form(problem):
             primal += float(total_loss(problem, cp.Constant(scores[: instance.rows])).value)
             at_zero = abs(float(total_loss(problem, cp.Constant(np.zeros(instance.rows))).value))

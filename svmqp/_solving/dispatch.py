@@ -24,6 +24,7 @@ class Facts:
     l1: bool = False
     not_native: str = ""  # the part of the problem that the native engines cannot take
     reducible: bool = False
+    prefers_native: bool = False
     has_ecos: bool = True
 
 
@@ -39,8 +40,13 @@ def dispatch(facts: Facts, form: str | None = None, solver: str | None = None) -
     _check(facts, form, solver)
     is_large = facts.rows > (NATIVE_KERNEL_ROWS if facts.features is None else NATIVE_LINEAR_ROWS)
     steps = []
-    if solver == "native" or (form is None and solver is None and is_large and not facts.not_native):
-        reason = "it was asked for" if solver else f"{facts.rows:,} rows are too many for a general solver"
+    is_open = form is None and solver is None and not facts.not_native
+    if solver == "native" or (is_open and (is_large or facts.prefers_native)):
+        reason = (
+            f"{facts.rows:,} rows are too many for a general solver"
+            if is_open and is_large
+            else "it was asked for"
+        )
         steps.append(Step("dual" if facts.features is None else "primal", "native", reason))
         if solver or facts.rows > FALLBACK_ROWS:
             return steps

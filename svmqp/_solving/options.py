@@ -18,6 +18,7 @@ class Options:
     polish: bool = True
     cache_mb: float | None = None
     start: Array | None = None  # a feasible β, for the native engines
+    prefers_native: bool = False  # for many small fits, which soon repay the engines' start-up
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,35 +20,34 @@ USABLE_GAP = 1e-3
 _PACKAGE = str(Path(__file__).parents[1])
 
 
-def warn(message: str, category: type[Warning] = SvmqpWarning) -> None:
+def warn(warning: Warning) -> None:
     """Warn at the line of the user's code that called us."""
     frame, level = sys._getframe(), 1
     while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)
+    warnings.warn(warning, stacklevel=level)
 
 
-def announce(instance: Instance, solution: Solution, options: Options) -> None:
+def caveat(instance: Instance, solution: Solution, options: Options) -> Warning | None:
+    """The warning that goes with this solution, if any. One too poor to return is raised in a SolveError."""
     certificate = solution.certificate
     if not options.polish:
-        return
+        return None
     if certificate.ok:
-        _warn_of_collapse(instance, solution)
-        return
+        return _collapse(instance, solution)
     found = f"The gap is {certificate.gap:.1e}, and the tolerance is {options.tol:g}."
     if certificate.gap < certificate._worst:
         name = max(certificate.residuals, key=lambda key: certificate.residuals[key])
         found += f" The {name} is violated by {certificate.residuals[name]:.1e}."
     if options.watch.expired:
-        warn(f"The time limit came first. {found} Raise time_limit.", AccuracyWarning)
-    elif certificate._worst <= USABLE_GAP:
-        warn(f"The solution is not certified. {found} {_cause(instance, solution)}", AccuracyWarning)
-    else:
-        raise SolveError(
-            f"No attempt came near the optimum ({_listed(solution.route.attempts)}). {found} "
-            f"{_cause(instance, solution)} The best attempt is in .solution.",
-            solution=solution,
-        )
+        return AccuracyWarning(f"The time limit came first. {found} Raise time_limit.")
+    if certificate._worst <= USABLE_GAP:
+        return AccuracyWarning(f"The solution is not certified. {found} {_cause(instance, solution)}")
+    raise SolveError(
+        f"No attempt came near the optimum ({_listed(solution.route.attempts)}). {found} "
+        f"{_cause(instance, solution)} The best attempt is in .solution.",
+        solution=solution,
+    )
 
 
 def no_answer(attempts: tuple[Attempt, ...], options: Options) -> SolveError:
@@ -85,15 +84,16 @@ def _cause(instance: Instance, solution: Solution) -> str:
     return "Centre and standardise the data, or leave the form and the solver to svmqp."
 
 
-def _warn_of_collapse(instance: Instance, solution: Solution) -> None:
+def _collapse(instance: Instance, solution: Solution) -> Warning | None:
     if not instance.problem._constraints:
-        return
+        return None
     # Compare with what w could be at this C, so that a tiny C alone does not look like a collapse.
     length = float(instance.space.lengths.max()) or 1.0
     possible = min(instance.target_size / length, float(np.abs(solution.beta).sum()) * length or math.inf)
     if 1 / solution.margin <= (1e-10 if solution.certificate.basis == "independent" else 1e-6) * possible:
         names = ", ".join(repr(name) for name, _ in instance.problem._constraints)
-        warn(
+        return SvmqpWarning(
             f"w is 0 under the constraints {names}, so the model ignores its input. "
             "Check their signs, or loosen them."
         )
+    return None

@@ -89,7 +89,7 @@ def _merged(setup: Setup, groups: Array) -> Setup:
     merged = problem._replace(X=X, y=y if problem.classes is None else np.sign(y), _weights=totals)
     points = instance.space.gram.points
     gram = Gram(problem.kernel, stack_rows(X, points[rows:]) if points.shape[0] > rows else X)
-    space = Space(gram, needs_features=True, keep_columns=True)
+    space = Space(gram, explicit=True, keep_columns=True)
     if instance.space.columns is not None:
         space.restrict_to(instance.space.columns)
     affine = instance.affine

@@ -9,10 +9,11 @@ from importlib.util import find_spec
 import numpy as np
 
 from svmqp._optimality.budget import idle_budget
+from svmqp._optimality.instance import features_pay_off
 from svmqp._optimality.verdict import Verdict, better, conclude
 from svmqp._problem import Problem
 from svmqp._programs.program import Program
-from svmqp._programs.setup import Setup, prepare
+from svmqp._programs.setup import Setup, check_problem, prepare
 from svmqp._solving import outcome
 from svmqp._solving.dispatch import FALLBACK_ROWS, Facts, Step, dispatch
 from svmqp._solving.feasibility import check_margins, explain_failure
@@ -21,7 +22,7 @@ from svmqp._solving.native import solve_natively
 from svmqp._solving.options import Options, Result, checked_options
 from svmqp._solving.route import Attempt, Route
 from svmqp._solving.solution import Solution, solution_of
-from svmqp.errors import UnboundedError
+from svmqp.errors import SvmqpWarning, UnboundedError
 from svmqp.kernels import Linear
 from svmqp.losses import Logistic
 
@@ -44,14 +45,19 @@ def solve(
     `progress` shows a bar always (True), never (False), or on long work in a terminal or notebook (None).
     """
     options = checked_options(tol, polish, time_limit, cache_mb, progress)
-    setup, form = (problem._setup, problem.form) if isinstance(problem, Program) else (prepare(problem), None)
+    if isinstance(problem, Program):
+        setup, form = problem._setup, problem.form
+    else:
+        check_problem(problem)
+        setup, form = prepare(problem, explicit=features_pay_off(problem)), None
     return solve_setup(setup, form, solver.lower() if isinstance(solver, str) else solver, options)
 
 
 def solve_setup(setup: Setup, form: str | None, solver: str | None, options: Options) -> Solution:
     with options.watch, np.errstate(all="ignore"):
         solution = solution_of(setup.instance, *best_verdict(setup, form, solver, options))
-    outcome.announce(setup.instance, solution, options)
+    if caveat := outcome.caveat(setup.instance, solution, options):
+        outcome.warn(caveat)
     return solution
 
 
@@ -60,7 +66,7 @@ def best_verdict(
 ) -> tuple[Verdict, Route]:
     """The best answer of all steps, certified or not, with no warning about its accuracy."""
     instance, watch = setup.instance, options.watch
-    steps = dispatch(facts_of(setup), form, solver)
+    steps = dispatch(_facts(setup, options), form, solver)
     with np.errstate(all="ignore"):  # a failed attempt may hold anything, and its certificate says so
         if (idle := _if_budget_is_idle(setup, steps[0], options)) is not None:
             return idle
@@ -93,7 +99,7 @@ def best_verdict(
         return best, Route(*chosen[:3], tuple(attempts), watch.seconds)
 
 
-def facts_of(setup: Setup) -> Facts:
+def _facts(setup: Setup, options: Options) -> Facts:
     problem, space = setup.problem, setup.instance.space
     not_native = ""
     if setup.trace is not None:
@@ -116,6 +122,7 @@ def facts_of(setup: Setup) -> Facts:
         l1=problem.penalty._l1 > 0,
         not_native=not_native,
         reducible=bool(not_native) and is_piecewise_linear and is_on_weights and is_tall,
+        prefers_native=options.prefers_native,
         has_ecos=_has_ecos(),
     )
 
@@ -144,10 +151,11 @@ def _if_budget_is_idle(setup: Setup, step: Step, options: Options) -> tuple[Verd
     if budget is None or setup.trace is not None or budget < idle_budget(instance):
         return None
     if options.polish:
-        outcome.warn(
+        message = (
             f"The budget {budget:g} does not bind: w = 0 needs a total slack of only "
             f"{idle_budget(instance):g}, so the model ignores its input. Choose a smaller budget."
         )
+        outcome.warn(SvmqpWarning(message))
     reason = "the budget does not bind, so w = 0 and no solver ran"
     route = Route(step.form, step.solver, reason, (), options.watch.seconds)
     return conclude(instance, zero_start(instance), options.tol), route

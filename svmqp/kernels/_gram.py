@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 import scipy.linalg
+import scipy.sparse as sp
 
 from svmqp._arrays import EPS, Array, Matrix, dense
 from svmqp.kernels._base import Kernel
@@ -52,12 +53,12 @@ def pivoted_cholesky(matrix: Array, sizes: Array | None = None) -> Factor:
 class Gram:
     """K on every pair of `points`. Nothing of size n × n is made until `matrix` is read."""
 
-    def __init__(self, kernel: Kernel, points: Matrix) -> None:
+    def __init__(self, kernel: Kernel, points: Matrix, matrix: Array | None = None) -> None:
         self.kernel = kernel
         self.points = points
         self.size: int = points.shape[0]
-        if kernel._is_precomputed:
-            self.__dict__["matrix"] = dense(points)
+        if matrix is not None or kernel._is_precomputed:
+            self.__dict__["matrix"] = dense(points) if matrix is None else matrix
 
     @property
     def is_stored(self) -> bool:
@@ -97,7 +98,9 @@ class Gram:
 
     def times(self, coefficients: Array) -> Array:
         """G @ coefficients, from the columns whose coefficient is not zero."""
-        if self.is_stored:
-            return self.matrix @ coefficients
         used = np.flatnonzero(coefficients)
+        if self.is_stored and (2 * len(used) > self.size or self.size < 500):
+            return self.matrix @ coefficients
+        if self.is_stored:  # a sparse product reads those rows without copying them
+            return (sp.csr_array((coefficients[used], used, [0, len(used)]), (1, self.size)) @ self.matrix)[0]
         return expand(self.kernel, self.points, self.points[used], coefficients[used])

@@ -128,9 +128,12 @@ class RBF(Kernel):
         return type(self)(1 / spread if spread > 1e-300 else 1.0)
 
     def _block(self, A: Matrix, B: Matrix) -> Array:
-        exponents = squared_distances(A, B, 1 / _set(self.gamma))
-        exponents *= -_set(self.gamma)
-        return np.exp(exponents, out=exponents)
+        return self._of_distances(squared_distances(A, B, 1 / _set(self.gamma)))
+
+    def _of_distances(self, squared: Array) -> Array:
+        """In place."""
+        squared *= -_set(self.gamma)
+        return np.exp(squared, out=squared)
 
     def _diagonal(self, X: Matrix) -> Array:
         return np.ones(X.shape[0])

@@ -1,0 +1,131 @@
+"""One kernel on one fold: a model for every C, each started from the last."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.model_selection import KFold, StratifiedKFold, check_cv
+
+from svmqp._analysis.multiclass import Piece, joined
+from svmqp._analysis.training import Training, fit
+from svmqp._arrays import Array
+from svmqp._inputs import as_count
+from svmqp._model import Model
+from svmqp._optimality.dual_bound import repaired
+from svmqp._optimality.instance import features_pay_off
+from svmqp._solving.options import Options
+from svmqp._watch import Watch
+from svmqp.errors import InputError, SvmqpError
+from svmqp.estimators._svc import class_scores
+from svmqp.kernels import Kernel
+
+FOLD_TOL = 1e-6  # far below what can change a score
+
+
+class Score(NamedTuple):
+    value: float = math.nan
+    gap: float = math.nan
+    error: str = ""
+
+
+def split(training: Training, cv: Any, groups: Any = None) -> list[tuple[Array, Array]]:
+    """A number of folds means shuffled with a fixed seed, and stratified for classes."""
+    rows, is_classifier = np.arange(len(training.template.y)), training.classes is not None
+    if isinstance(cv, Integral):
+        count = as_count(cv, "cv", at_least=2)
+        if groups is not None:
+            raise InputError("groups needs a splitter that uses them, as in cv=GroupKFold(5).")
+        cv = (StratifiedKFold if is_classifier else KFold)(count, shuffle=True, random_state=0)
+    try:
+        labels = training.codes if is_classifier else training.template.y
+        folds = [
+            (rows[train], rows[test]) for train, test in check_cv(cv).split(rows[:, None], labels, groups)
+        ]
+    except (ValueError, TypeError, IndexError) as error:
+        raise InputError(
+            f"cv cannot split this data: {error} Use fewer folds, or another splitter."
+        ) from None
+    if not folds:
+        raise InputError("cv gave no folds. Pass a number, a splitter, or a list of (train, test) rows.")
+    return folds
+
+
+def models_along_C(
+    training: Training, kernel: Kernel, costs: list[float], rows: Array, tol: float
+) -> list[Model | SvmqpError]:
+    try:
+        training = training.with_choice(kernel, costs[-1]).among(rows)
+    except SvmqpError as error:
+        return [error] * len(costs)
+    scheme, explicit = training.scheme("ovo"), features_pay_off(training.template)
+    options = Options(Watch(), tol, prefers_native=True)
+    pieces: list[list[Piece]] = [[] for _ in costs]
+    errors: dict[int, SvmqpError] = {}
+    for task in training.tasks(scheme):
+        own_rows, setup = training.setup(task, explicit, share_gram=True)
+        last = None
+        for k, C in enumerate(costs):
+            setup, start = setup.with_problem(setup.problem._replace(C=C)), None
+            if last is not None and setup.has_own_bound:
+                # Rows on their bound mostly stay there. With none, the solution does not move at all.
+                start = repaired(
+                    setup.instance, last.beta * (C / last.C if len(last.bounded) else 1), None
+                ).beta
+            try:
+                result = fit(training, task, own_rows, setup, replace(options, start=start))
+            except SvmqpError as error:
+                errors[k], last = error, None
+            else:
+                pieces[k].append(Piece.of(result))
+                last = result.solution
+    return [errors.get(k) or joined(training, scheme, pieces[k]) for k in range(len(costs))]
+
+
+def scores_along_C(
+    training: Training, kernel: Kernel, costs: list[float], fold: tuple[Array, Array], scorer: Any
+) -> list[Score]:
+    X, y = training.template.X[fold[1]], training.labels[fold[1]]
+    scores = []
+    for model in models_along_C(training, kernel, costs, fold[0], FOLD_TOL):
+        if isinstance(model, SvmqpError):
+            scores.append(Score(error=str(model)))
+            continue
+        gap = max(proof.gap for proof in model._proofs)
+        try:
+            value = float(scorer(_Regressor(model) if model.classes is None else _Classifier(model), X, y))
+        except Exception as error:  # the scorer is the user's
+            scores.append(Score(gap=gap, error=f"The scorer raised {error!r}."))
+        else:
+            scores.append(Score(value, gap, "The score is NaN." * math.isnan(value)))
+    return scores
+
+
+class _Fitted(BaseEstimator):
+    """A model as a scorer expects it."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+
+    def predict(self, X: Any) -> Array:
+        return self.model.predict(X)
+
+
+class _Regressor(RegressorMixin, _Fitted):
+    pass
+
+
+class _Classifier(ClassifierMixin, _Fitted):
+    @property
+    def classes_(self) -> Array | None:
+        return self.model.classes
+
+    def decision_function(self, X: Any) -> Array:
+        return class_scores(self.model, X)
+
+    def predict_proba(self, X: Any) -> Array:
+        return self.model.predict_proba(X)
