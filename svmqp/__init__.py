@@ -13,6 +13,7 @@ from svmqp._model import Model
 from svmqp._optimality.certificate import Certificate
 from svmqp._problem import Problem, hard_margin, slack_budget, soft_margin
 from svmqp._programs.program import Program, dual, primal, representer
+from svmqp._selection import select
 from svmqp._solving.solution import Solution
 from svmqp._solving.solve import solve
 from svmqp.errors import (
@@ -56,6 +57,7 @@ __all__ = [
     "primal",
     "regularization_path",
     "representer",
+    "select",
     "slack_budget",
     "soft_margin",
     "solve",

@@ -74,7 +74,8 @@ class Path:
         solution = solution_of(
             instance, verdict, Route("dual", "path", reason, (), time.perf_counter() - started)
         )
-        outcome.announce(instance, solution, options)
+        if caveat := outcome.caveat(instance, solution, options):
+            outcome.warn(caveat)
         return solution
 
     def _candidate(self, C: float) -> Candidate:
@@ -115,11 +116,11 @@ def regularization_path(problem: Problem, *, C_min: float = 1e-3, C_max: float =
     with np.errstate(all="ignore"):
         gap = conclude(instance.at(C_max), path._candidate(C_max), 1e-9).certificate.gap
     if gap > 1e-5:
-        outcome.warn(
+        message = (
             f"Round-off has grown to a gap of {gap:.1e} at C_max, so the last breakpoints are inexact; at(C) "
-            "still certifies each answer. Centre and standardise the features, or lower C_max.",
-            AccuracyWarning,
+            "still certifies each answer. Centre and standardise the features, or lower C_max."
         )
+        outcome.warn(AccuracyWarning(message))
     return path
 
 

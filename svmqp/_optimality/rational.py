@@ -63,7 +63,7 @@ def _has_point_in_simplex(equations: Array) -> bool:
     while len(improving := np.flatnonzero(table[-1, :-1] > 0)):
         column = int(improving[0])
         blocking = np.flatnonzero(table[:-1, column] > 0)
-        row = min((table[i, -1] / table[i, column], basis[i], i) for i in blocking)[2]
+        row = min((table[i, -1] / table[i, column], basis[i], i) for i in blocking.tolist())[2]
         _pivot(table, row, column)
         basis[row] = column
     return bool(table[-1, -1] == 0)

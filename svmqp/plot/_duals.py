@@ -10,6 +10,7 @@ import numpy as np
 from svmqp._analysis.path import Path
 from svmqp._solving.solution import Solution
 from svmqp.errors import InputError
+from svmqp.losses import Hinge
 from svmqp.plot import _style
 from svmqp.plot._plane import boundary, planar
 from svmqp.plot._style import DASHED, GREY, INK
@@ -30,9 +31,10 @@ def primal_dual(solution: Solution, *, ax: Any = None, legend: bool = True) -> A
     stems = np.column_stack([np.argsort(order), solution.alpha])
     right.vlines(stems[:, 0], 0, stems[:, 1], color=GREY, linewidth=0.7)
     _style.scatter_classes(right, problem, stems, s=22)
-    if (limit := _common_limit(solution)) is not None:
+    if limit := _common_limit(solution):
         right.axhline(limit, color=GREY, linestyle=DASHED, linewidth=1.1, label=f"α = C = {limit:.4g}")
-    right.set(xlabel=f"rows, from the lowest {_MARGIN} to the highest", ylabel=_ALPHA)
+    right.set(xlabel=f"rows, from the lowest {_MARGIN} to the highest", ylabel=_ALPHA, box_aspect=3 / 4)
+    right.locator_params("x", integer=True)
     left.set_title(f"Primal objective {solution.certificate.primal:.8g}")
     right.set_title(f"Dual objective {solution.certificate.dual:.8g}")
     if legend:
@@ -46,7 +48,7 @@ def complementarity(solution: Solution, *, ax: Any = None, legend: bool = True) 
     ax = _style.axes(ax)
     margins, limit = problem.y * solution._scores, _common_limit(solution)
     _style.scatter_classes(ax, problem, np.column_stack([margins, solution.alpha]))
-    if limit is not None or problem._kind == "hard":
+    if problem.loss == Hinge() and (limit is not None or problem._kind == "hard"):
         top = 1.1 * solution.alpha.max() if limit is None else limit
         left = 1 if limit is None else min(margins.min(), 0.5) - 0.2
         step = [left, 1, 1, max(margins.max(), 1.5) + 0.2], [top, top, 0, 0]
@@ -90,7 +92,7 @@ def margins(solution: Solution, *, ax: Any = None, legend: bool = True) -> Any:
     )
     ax.set(xlabel=_MARGIN, ylabel="rows", ylim=(0, 1.05 * bottom.max()))
     if legend:
-        _style.legend(ax, columns=2)
+        _style.legend(ax, widest=2)
     return ax
 
 

@@ -114,10 +114,10 @@ def lift(solution: Solution, *, ax: Any = None, legend: bool = True) -> Any:
         # Look almost along the plane, so that each class is seen on its own side.
         elevation = np.radians(18)
         tilt = np.clip(-w[2] * np.tan(elevation) / (np.hypot(w[0], w[1]) or 1.0), -1, 1)
-        ax.view_init(elev=18, azim=np.degrees(np.arctan2(w[1], w[0]) - np.arccos(tilt)) + 7)
+        ax.view_init(elev=18, azim=np.degrees(np.arctan2(w[1], w[0]) - np.arccos(tilt)) + 10)
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), zlim=(low[2], high[2]))
     ax.set(xlabel="$x_1^2$", ylabel=r"$\sqrt{2}\,x_1 x_2$", zlabel="$x_2^2$")
-    ax.set_box_aspect(high - low, zoom=0.88)
+    ax.set_box_aspect(high - low, zoom=1.05)
     ax.locator_params(nbins=4)
     if legend:
         ax.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=3, frameon=False, fontsize="small")

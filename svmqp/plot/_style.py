@@ -43,13 +43,14 @@ def axes(ax: Any, *, size: tuple[float, float] = (6.2, 4.9), projection: str | N
     return ax
 
 
-def legend(ax: Any, *, columns: int = 4) -> None:
-    """Under the axes, where it hides no point."""
+def legend(ax: Any, *, widest: int = 4) -> None:
+    """Under the axes, where it hides no point: in one row of up to `widest` entries, or else in two."""
+    count = len(ax.get_legend_handles_labels()[1])
     ax.legend(
         loc="upper center",
         bbox_to_anchor=(0.5, 0),
         borderaxespad=4.2,
-        ncols=columns,
+        ncols=count if count <= widest else (count + 1) // 2,
         frameon=False,
         fontsize="small",
         columnspacing=1.2,
@@ -72,7 +73,7 @@ def classes(problem: Problem) -> Iterator[tuple[ClassStyle, Array, str]]:
 
 
 def scatter_classes(ax: Any, problem: Problem, coordinates: Array, **options: Any) -> None:
-    options = {"s": 30, "linewidths": 0.6, "zorder": 4} | options
+    options = {"s": 32 * _mark_scale(ax), "linewidths": 0.6, "zorder": 4} | options
     for style, rows, name in classes(problem):
         ax.scatter(
             *coordinates[rows].T,
@@ -92,8 +93,19 @@ def mark_support(ax: Any, solution: Solution, coordinates: Array) -> None:
         (solution.bounded, "bounded SV", "s", 95, 0.8, "#555555"),
     ):
         if len(rows):
-            outline = {"facecolors": "none", "edgecolors": colour, "linewidths": width}
-            ax.scatter(*coordinates[rows].T, marker=marker, s=size, label=name, zorder=5, **outline)
+            outline = {
+                "facecolors": "none",
+                "edgecolors": colour,
+                "linewidths": width * _mark_scale(ax) ** 0.5,
+            }
+            ax.scatter(
+                *coordinates[rows].T, marker=marker, s=size * _mark_scale(ax), label=name, zorder=5, **outline
+            )
+
+
+def _mark_scale(ax: Any) -> float:
+    """Marks shrink in a small panel, or they would hide the boundary."""
+    return min(1.0, ax.bbox.width / ax.figure.dpi / 4.5)
 
 
 def column_name(problem: Problem, column: int) -> str:
