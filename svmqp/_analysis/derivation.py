@@ -26,15 +26,23 @@ class _Step(NamedTuple):
     def typeset(self) -> str:
         if isinstance(self.body, Statement):
             return latex.aligned(self.body.lines(typeset=True))
-        return latex.aligned([("", formula) for formula in self.body])
+        return latex.aligned(_at_arrows(self.body))
 
     def plain(self) -> str:
-        prose = re.sub(r"\$(.*?)\$", lambda match: latex.plain(match[1]), self.prose)
+        # A tilde stands for each space in a formula, so that no line breaks inside one.
+        prose = re.sub(r"\$(.*?)\$", lambda match: latex.plain(match[1]).replace(" ", "~"), self.prose)
         if isinstance(self.body, Statement):
             lines = self.body.lines(typeset=False)
         else:
-            lines = [("", latex.plain(formula)) for formula in self.body]
-        return f"{textwrap.fill(f'{self.title}. {prose}', 100)}\n{in_columns(lines)}"
+            lines = [(latex.plain(lead), latex.plain(rest)) for lead, rest in _at_arrows(self.body)]
+        paragraph = textwrap.fill(f"{self.title}. {prose}", 100).replace("~", " ")
+        return f"{paragraph}\n{in_columns(lines)}"
+
+
+def _at_arrows(formulas: list[str]) -> list[tuple[str, str]]:
+    """Split so that the arrows of implications line up."""
+    parts = (formula.rpartition(r" \quad\Rightarrow") for formula in formulas)
+    return [(lead, rf"\Rightarrow{rest}" if arrow else rest) for lead, arrow, rest in parts]
 
 
 @dataclass(frozen=True, repr=False)
@@ -141,24 +149,24 @@ def _stationarity(problem: Problem, notation: Notation) -> _Step:
 def _slackness(problem: Problem, notation: Notation) -> _Step:
     cost = notation.cost
     if problem._kind == "hard":
-        products, cases = r"\alpha_i (1 - y_i f(x_i)) = 0", [(r"\alpha_i > 0", "=", "a support vector")]
+        products, cases = r"$\alpha_i (1 - y_i f(x_i)) = 0$", [(r"\alpha_i > 0", "=", "a support vector")]
     else:
-        products = r"\alpha_i (1 - \xi_i - y_i f(x_i)) = 0,\quad \mu_i \xi_i = 0"
+        products = r"$\alpha_i (1 - \xi_i - y_i f(x_i)) = 0$ and $\mu_i \xi_i = 0$"
         cases = [
             (rf"0 < \alpha_i < {cost}", "=", "a free support vector"),
             (rf"\alpha_i = {cost}", r"\le", "a bounded support vector"),
         ]
     if problem._kind == "budget":
-        products += r",\quad C \big(\sum_i \xi_i - B\big) = 0"
+        products += r", and $C (\sum_i \xi_i - B) = 0$"
     roles = [
         rf"{alpha} \quad\Rightarrow\quad y_i f(x_i) {relation} 1 \quad \text{{({role})}}"
         for alpha, relation, role in [(r"\alpha_i = 0", r"\ge", "not a support vector"), *cases]
     ]
     prose = (
         "The constraints are affine, so at the optimum the primal and dual values are equal. Then each "
-        "multiplier times its constraint is zero, which gives every row a role."
+        f"multiplier times its constraint is zero: {products}. That gives every row a role."
     )
-    return _Step("Complementary slackness", prose, [products, *roles])
+    return _Step("Complementary slackness", prose, roles)
 
 
 def _to_representer(problem: Problem) -> list[_Step]:

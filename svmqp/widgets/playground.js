@@ -51,10 +51,10 @@ const PAGE = `
     </label>
     ${slider("degree", "degree", 1, 6, 1)}
     ${slider("gamma", "gamma", -2, 2, 0.05)}
+    <p class="message" role="status"></p>
     <dl>${Object.entries(FACTS).map(([name, text]) => `<dt>${text}</dt><dd data-fact="${name}"></dd>`).join("")}</dl>
     <p class="caption"></p>
     <svg class="bars" viewBox="0 0 100 100" preserveAspectRatio="none" role="img" aria-label="α of each point"></svg>
-    <p class="message" role="status"></p>
     <p class="help">Drag a point, or Tab to it: arrows move it, L relabels, Delete removes.
       Enter on the plane adds one.</p>
   </div>`;

@@ -1,9 +1,11 @@
 import re
 from itertools import product
 
+import cvxpy as cp
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse as sp
 
 import svmqp as sq
 from svmqp import kernels, losses, penalties
@@ -136,3 +138,21 @@ def test_the_kkt_table_of_other_losses():
     assert table.iloc[:, -2:].abs().max(axis=None) < 1e-12
     with pytest.raises(sq.InputError, match="no margin constraints"):
         sq.solve(sq.Problem(X, y, loss=losses.Logistic())).kkt_table()
+
+
+def unusual_problems():
+    words, rows = ["ab", "abc", "x", "xy"], np.array(X, float)
+    shared_letters = kernels.Custom(lambda a, b: len(set(a) & set(b)))
+    own_loss = losses.Custom(lambda y, f: cp.square(y - f), task="regression")
+    yield sq.soft_margin(words, [0, 0, 1, 1], kernel=shared_letters), "Custom(<lambda>)"
+    yield sq.soft_margin(rows @ rows.T, y, kernel=kernels.Precomputed()), "Precomputed()"
+    yield sq.soft_margin(sp.csr_array(rows), y, intercept=False), "f(x) = wᵀx\n"
+    yield sq.Problem(X, y, loss=own_loss, penalty=penalties.OfNorm(cp.square)), "R(‖w‖) + C Σᵢ ℓ(yᵢ, f(xᵢ))"
+    yield sq.soft_margin(X, y).subject_to(ball=lambda v: [cp.norm(v.w) <= 0.5, v.w0 <= 0]), "ball"
+
+
+@pytest.mark.parametrize(("problem", "expected"), list(unusual_problems()))
+def test_unusual_problems_and_their_solutions_show_themselves(problem, expected):
+    assert expected in repr(problem)
+    solution = sq.solve(problem, tol=1e-6)
+    assert f"{solution.objective:.10g}" in solution._repr_html_()
