@@ -18,6 +18,7 @@ from svmqp._compiled.threads import run_all, thread_count
 from svmqp._watch import Watch
 
 _SERIAL_ROWS = 384
+_GROUP, _STRETCH = 48, 1024
 _LARGEST_RIDGE = 1e-2
 
 
@@ -98,8 +99,15 @@ def eliminate(L: Array, first: int, last: int, start: int, stop: int, ridge: flo
                 panel[k * WIDTH + lane] = at(L, start_of(top + lane) + k) if inside else 0.0
         j = start
         while j + 3 <= min(end, top):
-            _three_columns(L, j, panel)
-            j += 3
+            # A stretch of the panel serves a whole group of columns while it is in the processor's cache.
+            group = j + min(_GROUP, (min(end, top) - j) // 3 * 3)
+            for k in range(0, j, _STRETCH):
+                for column in range(j, group, 3):
+                    _subtract_three(L, column, k, min(k + _STRETCH, j), panel)
+            for column in range(j, group, 3):
+                _subtract_three(L, column, j, column, panel)
+                _divide_three(L, column, panel)
+            j = group
         while j < end:
             row = start_of(j)
             for k in range(start, j if j >= top else 0):
@@ -122,20 +130,27 @@ def eliminate(L: Array, first: int, last: int, start: int, stop: int, ridge: flo
 
 
 @inner
-def _three_columns(L: Array, j: int, panel: Array) -> None:
+def _subtract_three(L: Array, j: int, first: int, last: int, panel: Array) -> None:
+    """Take the part of columns `first` to `last` out of the panel's three columns from j on."""
     p, q, r = start_of(j), start_of(j + 1), start_of(j + 2)
     a = b = c = spread(0.0)
-    for k in range(j):
+    for k in range(first, last):
         x = load(panel, k * WIDTH)
         a = multiply_add(x, spread(at(L, p + k)), a)
         b = multiply_add(x, spread(at(L, q + k)), b)
         c = multiply_add(x, spread(at(L, r + k)), c)
-    a = (load(panel, j * WIDTH) - a) * spread(1 / L[p + j])
-    b = (load(panel, (j + 1) * WIDTH) - b - a * spread(L[q + j])) * spread(1 / L[q + j + 1])
-    c = load(panel, (j + 2) * WIDTH) - c - a * spread(L[r + j]) - b * spread(L[r + j + 1])
-    store(panel, j * WIDTH, a)
-    store(panel, (j + 1) * WIDTH, b)
-    store(panel, (j + 2) * WIDTH, c * spread(1 / L[r + j + 2]))
+    store(panel, j * WIDTH, load(panel, j * WIDTH) - a)
+    store(panel, (j + 1) * WIDTH, load(panel, (j + 1) * WIDTH) - b)
+    store(panel, (j + 2) * WIDTH, load(panel, (j + 2) * WIDTH) - c)
+
+
+@inner
+def _divide_three(L: Array, first: int, panel: Array) -> None:
+    for j in range(first, first + 3):
+        column = load(panel, j * WIDTH)
+        for k in range(first, j):
+            column = column - load(panel, k * WIDTH) * spread(at(L, start_of(j) + k))
+        store(panel, j * WIDTH, column * spread(1 / at(L, start_of(j) + j)))
 
 
 @loop

@@ -80,9 +80,8 @@ def _sketch(gram: Gram) -> Array:
     landmarks = np.arange(count) * gram.size // count
     factor = pivoted_cholesky(gram.block(landmarks, landmarks))
     triangle, landmarks = factor.L[factor.pivots], landmarks[factor.pivots]
-    rank = np.count_nonzero(
-        np.diagonal(triangle) ** 2 > 1e-10 * gram.diagonal[landmarks]
-    )  # the rest is noise
+    is_sound = np.diagonal(triangle) ** 2 > 1e-10 * gram.diagonal[landmarks]  # later pivots are noise
+    rank = int(is_sound.sum())
     sketch = np.zeros((gram.size, max(1, rank)))
     for rows in row_blocks(*sketch.shape) if rank else ():
         block = gram.block(rows, landmarks[:rank])

@@ -47,7 +47,8 @@ def solve_proximal(
         is_stalled = idle > 4 and (
             sharpness == _SHARPEST or (gap < 1e-4 and play.violations().max() < 1e-13 * reach)
         )
-        if gap <= AIM * tol or is_stalled or watch.expired or not remaining:
+        is_over = watch.expired or not remaining
+        if gap <= AIM * tol or is_stalled or is_over:
             was_whole = play.is_whole
             play = Play(form, features, play.point, play.candidate().beta)
             gap = play.gap(reach)
@@ -63,7 +64,7 @@ def solve_proximal(
         watch.report(gap, tol)
         if play.is_whole and (gap <= best_gap or best_gap >= 1):  # a gap of 1 or more says nothing
             best, best_gap = play.candidate(), gap
-        if best_gap <= AIM * tol or is_stalled or watch.expired:
+        if best_gap <= AIM * tol or is_stalled or is_over:
             break
     return best
 

@@ -8,8 +8,11 @@ from typing import NamedTuple
 from svmqp.errors import InputError
 
 SOLVERS = ("osqp", "ecos", "clarabel", "native")
+# The engines are faster at any size, but must be compiled once. Below these sizes a general solver takes
+# a fraction of a second: see docs/performance.md.
 NATIVE_KERNEL_ROWS = 500
 NATIVE_LINEAR_ROWS = 2000
+NATIVE_LINEAR_WORK = 5_000_000  # rows · features²
 REDUCED_ROWS = 5000
 FALLBACK_ROWS = 2000
 
@@ -38,7 +41,8 @@ class Step(NamedTuple):
 def dispatch(facts: Facts, form: str | None = None, solver: str | None = None) -> list[Step]:
     """A given form or solver is in every step. A later step runs only if the certificate fails."""
     _check(facts, form, solver)
-    is_large = facts.rows > (NATIVE_KERNEL_ROWS if facts.features is None else NATIVE_LINEAR_ROWS)
+    is_wide = facts.features is None or facts.rows * facts.features**2 > NATIVE_LINEAR_WORK
+    is_large = facts.rows > (NATIVE_KERNEL_ROWS if is_wide else NATIVE_LINEAR_ROWS)
     steps = []
     is_open = form is None and solver is None and not facts.not_native
     if solver == "native" or (is_open and (is_large or facts.prefers_native)):
