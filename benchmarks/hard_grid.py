@@ -86,7 +86,8 @@ def main():
         "scikit-learn SVC": by_svc,
     }
     print(
-        f"| | gap ≤ 1e-9, of the {mild.sum()} mild | ≤ 1e-9, of {len(mild)} | ≤ 1e-5 | ≤ 1e-3 | called optimal, yet > 1e-3 | seconds |"
+        f"| | gap ≤ 1e-9, of the {mild.sum()} mild | ≤ 1e-9, of {len(mild)} | ≤ 1e-5 | ≤ 1e-3 "
+        "| called optimal, yet > 1e-3 | seconds |"
     )
     print("|---|---|---|---|---|---|---|")
     warnings.simplefilter("ignore")

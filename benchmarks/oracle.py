@@ -1,4 +1,4 @@
-"""The duality gap of a solution, recomputed in extended precision by code that shares nothing with svmqp's."""
+"""The duality gap of a solution, recomputed in extended precision with none of svmqp's code."""
 
 import math
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Seeded random problems over every loss, penalty, kernel, form and solver, each checked in extended precision.
+"""Seeded random problems over every loss, penalty, kernel, form and solver, checked in extended precision.
 
 python -m benchmarks.sweep [--count 2000] [--first 0] [--verbose]
 """
@@ -133,7 +133,10 @@ def trial(seed):
             stiffness = float(problem._costs.max()) * float(size)
             # A hard margin or a budget has no C of its own, so its largest multiplier stands in, if found.
             outcome.mild = np.isinf(problem.C) or stiffness <= 1e6
-            outcome.detail = f"{form and form.__name__} {solver} {problem._kind} {problem.X.shape} {problem.loss} {problem.penalty} {problem.kernel} C·K={stiffness:.0e}"
+            outcome.detail = (
+                f"{form and form.__name__} {solver} {problem._kind} {problem.X.shape} {problem.loss} "
+                f"{problem.penalty} {problem.kernel} C·K={stiffness:.0e}"
+            )
             try:
                 solution = sq.solve(form(problem) if form else problem, solver=solver)
             except sq.SolveError as error:
@@ -183,7 +186,7 @@ def main():
     ]
     share = mild.count("certified") / len(mild)
     print(
-        f"\nFeasible, automatic and C · max K ≤ 1e6: {mild.count('certified')} of {len(mild)} certified ({share:.1%})"
+        f"\nFeasible, automatic and C · max K ≤ 1e6: {mild.count('certified')} of {len(mild)} ({share:.1%})"
     )
     return int(share < 0.99 or any(outcome.verdict.startswith("FAULT") for outcome in outcomes))
 

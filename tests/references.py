@@ -59,7 +59,7 @@ def optimum(objective, constraints=()):
 
 
 def solved_alone(program):
-    """The value of the user's own CVXPY problem. Over a singular Gram matrix Clarabel may call it inaccurate."""
+    """The value of the user's CVXPY problem. Over a singular Gram matrix Clarabel may call it inaccurate."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Solution may be inaccurate")
         return program.cvxpy.solve(solver="CLARABEL")

@@ -49,7 +49,7 @@ def train(training: Training, multi_class: Scheme, options: Options, n_jobs: int
     scheme, explicit = training.scheme(multi_class), features_pay_off(training.template)
     tasks = training.tasks(scheme)
     # One problem shows its gap; several show how many are done.
-    each = replace(options, prefers_native=True, watch=options.watch if len(tasks) == 1 else Watch())
+    each = replace(options, watch=options.watch if len(tasks) == 1 else Watch())
     with options.watch:
         pieces = run_tasks(
             _solve, [(training, task, explicit, each) for task in tasks], n_jobs, options.watch

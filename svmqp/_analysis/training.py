@@ -62,7 +62,7 @@ class Training:
         **statement: Any,
     ) -> Training:
         """Like `Problem`, for any number of classes. C = ∞ is a hard margin."""
-        is_hard = isinstance(C, float) and C == math.inf
+        is_hard = isinstance(C, float) and math.isinf(C) and C > 0
         if is_hard and (
             getattr(loss, "task", "") != "classification" or loss._row is None or loss._row.curvature
         ):

@@ -56,8 +56,10 @@ def default_costs(problem: Problem, kernel: Kernel) -> list[float]:
     if isinstance(kernel, Linear) and not sp.issparse(problem.X):
         size = float(problem.X.var(axis=0).sum())
     is_squared = problem.loss._row is not None and problem.loss._row.curvature > 0
-    reach = 1.0 if problem.classes is not None or is_squared else float(problem.y.std())
-    return [_on_grid(reach / (size or 1.0)) * _STEP**power for power in range(-2, 7)]
+    if problem.classes is not None or is_squared:
+        return [_STEP**power / _on_grid(size) for power in range(-2, 7)]
+    # Beyond this range an absolute error mostly interpolates, where C multiplies every rounding error.
+    return [_STEP**power * _on_grid(float(problem.y.std())) / _on_grid(size) for power in range(-3, 5)]
 
 
 def scale_warning(problem: Problem) -> str | None:

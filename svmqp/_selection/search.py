@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -34,8 +34,8 @@ class Best(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Selection:
-    """`table` is a DataFrame with a row for each kernel and C: the mean `score` over the folds, its `std`, the
-    worst `gap`, and the `error` of a fit that failed. `model` is `best` refitted on all rows, and
+    """`table` is a DataFrame with a row for each kernel and C: the mean `score` over the folds, its `std`,
+    the worst `gap`, and the `error` of a fit that failed. `model` is `best` refitted on all rows, and
     `certificates` holds one certificate for each of its problems."""
 
     table: Any
@@ -113,7 +113,7 @@ def select(
         by_cost = zip(*(next(results) for _ in folds), strict=True)
         rows += [(kernel, value, *_summarised(scores)) for value, scores in zip(values, by_cost, strict=True)]
     best = _best(rows, refused, grid)
-    options = checked_options(1e-9, True, None, None, progress)
+    options = replace(checked_options(1e-9, True, None, None, progress), prefers_native=True)
     trained = train(training.with_choice(best.kernel, best.C), "ovo", options, n_jobs)
     table = pd.DataFrame(rows + refused, columns=["kernel", "C", "score", "std", "gap", "error"])
     return Selection(table, best, trained.model, [piece.certificate for piece in trained.pieces])

@@ -89,7 +89,7 @@ class BaseSVM(BaseEstimator):
             if not isinstance(self.constraints, dict):
                 raise InputError('constraints must be a dict by name, as in {"signs": lambda v: v.w >= 0}.')
             training.template = training.template.subject_to(**self.constraints)
-        trained = train(training, multi_class, options, n_jobs)
+        trained = train(training, multi_class, replace(options, prefers_native=True), n_jobs)
         names = getattr(self, "feature_names_in_", None)
         self.model_ = (
             trained.model

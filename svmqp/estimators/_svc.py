@@ -140,7 +140,7 @@ class SVC(ClassifierMixin, BaseSVM):
             raise InputError(f"SVC needs a classification loss such as losses.SquaredHinge(), not {loss!r}.")
 
     def _lay_out(self, training: Training, trained: Trained) -> None:
-        """LIBSVM's layout: support vectors grouped by class, each with a coefficient for every other class."""
+        """LIBSVM's layout: support vectors grouped by class, with a coefficient for each other class."""
         codes, count = training.codes, len(self.classes_)
         assert codes is not None
         support = np.unique(np.concatenate([piece.support for piece in trained.pieces]))

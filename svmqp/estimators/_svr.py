@@ -16,8 +16,8 @@ from svmqp.losses import EpsilonInsensitive
 class SVR(RegressorMixin, BaseSVM):
     """scikit-learn's `SVR`, solved exactly: `tol` is the certified gap.
 
-    `kernel` may also be a svmqp kernel. `loss` (which replaces `epsilon`), `penalty` and `constraints` (a dict
-    by name, as for `subject_to`) change the problem. `shrinking` and `max_iter` are accepted and have no
+    `kernel` may also be a svmqp kernel. `loss` (which replaces `epsilon`), `penalty` and `constraints` (a
+    dict by name, as for `subject_to`) change the problem. `shrinking` and `max_iter` are accepted and have no
     effect; `verbose` shows a progress bar. A fitted estimator adds `certificates_` and `model_`.
     """
 

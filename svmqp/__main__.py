@@ -1,0 +1,7 @@
+"""`python -m svmqp`"""
+
+import sys
+
+from svmqp._cli import main
+
+sys.exit(main())

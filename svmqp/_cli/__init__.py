@@ -1,0 +1,5 @@
+"""The `svmqp` command."""
+
+from svmqp._cli.main import main
+
+__all__ = ["main"]

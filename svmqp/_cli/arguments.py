@@ -1,0 +1,171 @@
+"""The commands and their flags."""
+
+from __future__ import annotations
+
+import argparse
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+from svmqp import __version__
+from svmqp._cli import compare, predict, select, train
+from svmqp._cli.statement import LOSSES, PENALTIES
+from svmqp.errors import InputError
+from svmqp.kernels._named import NAMES
+
+_FILES = {
+    "demo": "",
+    "compare": "DATA",
+    "train": "DATA [MODEL]",
+    "predict": "DATA MODEL [OUTPUT]",
+    "select": "DATA [MODEL]",
+}
+_REFUSED = {"-n": "-n (nu) is not supported: svmqp trains C-SVC (-s 0) and epsilon-SVR (-s 3)."}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See {self.prog} --help.")
+
+
+def parse(argv: Sequence[str]) -> argparse.Namespace:
+    parser = _Parser(prog="svmqp", description="Support vector machines, solved exactly and certified.")
+    parser.epilog = "example: svmqp demo"
+    parser.add_argument("--version", action="version", version=f"svmqp {__version__}")
+    commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
+
+    def command(name: str, run: Callable[..., Any], summary: str, example: str) -> Any:
+        sub = commands.add_parser(
+            name,
+            help=summary,
+            description=f"{summary[0].upper()}{summary[1:]}.",
+            usage=f"svmqp {name} [options] {_FILES[name]}",
+            epilog=f"example: svmqp {name} {example}",
+            add_help=False,
+            allow_abbrev=False,
+        )
+        sub.add_argument(*["-h"] * (name != "train"), "--help", action="help", help="show this help")
+        sub.add_argument("--json", action="store_true", help="print the result as JSON")
+        if name != "demo":
+            _data_flags(sub)
+        sub.set_defaults(run=run)
+        return sub
+
+    command("demo", compare.demo, "compare the forms on the breast cancer data", "")
+
+    sub = command("compare", compare.run, "solve the primal, dual and representer forms", "data.csv --plot")
+    _problem_flags(sub, kernel="linear")
+    sub.add_argument("--plot", nargs="?", const="compare.png", metavar="FILE", help="draw it (compare.png)")
+
+    sub = command(
+        "train", train.run, "train a model; takes svm-train's flags", "--scale -c 10 data.csv my.model"
+    )
+    sub.add_argument("model", nargs="?", metavar="MODEL", help="where to save it (DATA's name + .model)")
+    _problem_flags(sub, kernel="rbf")
+    _format_flag(sub)
+    sub.add_argument("-e", "--tol", type=float, default=1e-9, help="the certified gap (1e-9)")
+    sub.add_argument("-m", "--cache", type=float, metavar="MB", default=100, help="the kernel cache (100)")
+    sub.add_argument("-v", "--folds", type=int, metavar="N", help="cross-validate, and save no model")
+    sub.add_argument("-h", dest="shrinking", choices=["0", "1"], help="accepted; it changes no answer")
+    sub.add_argument("-b", dest="probability", choices=["0", "1"], help=argparse.SUPPRESS)
+
+    sub = command(
+        "predict", predict.run, "predict, and score if DATA has labels", "test.csv my.model out.csv"
+    )
+    sub.add_argument("model", metavar="MODEL", help="a model file of svmqp, LIBSVM or LIBLINEAR")
+    sub.add_argument("output", nargs="?", metavar="OUTPUT", help="one prediction a line; .csv gets a header")
+    sub.add_argument(
+        "-b", dest="probability", choices=["0", "1"], help="1: probabilities of a logistic model"
+    )
+
+    sub = command(
+        "select", select.run, "choose the kernel and C by cross-validation", "--scale data.csv my.model"
+    )
+    sub.add_argument("model", nargs="?", metavar="MODEL", help="where to save the best model")
+    _loss_flags(sub)
+    _format_flag(sub)
+    sub.add_argument("-v", "--folds", type=int, default=5, metavar="N", help="the number of folds (5)")
+    sub.add_argument("--scoring", help="a scikit-learn scorer's name (accuracy, or r2)")
+    sub.add_argument("--jobs", type=int, default=-1, metavar="N", help="workers (one a core)")
+    sub.add_argument("--plot", nargs="?", const="select.png", metavar="FILE", help="draw it (select.png)")
+    words = _in_argparse_form(argv)
+    if words[0] in commands.choices:  # so that flags may stand between the file names too
+        return commands.choices[words[0]].parse_intermixed_args(words[1:])
+    return parser.parse_args(words)
+
+
+def _in_argparse_form(argv: Sequence[str]) -> list[str]:
+    """`-wLABEL 5` names its label in the flag, and `-r -1e-3` looks to argparse like two flags."""
+    if list(argv) == ["train", "-h"]:
+        return ["train", "--help"]
+    words, rest = [], iter(argv)
+    for word in rest:
+        if word in _REFUSED:
+            raise InputError(_REFUSED[word])
+        if re.fullmatch(r"-w.+", word):
+            words.append(f"--weight={word[2:]}={next(rest, '')}")
+        elif words and re.fullmatch(r"-\w|--[\w-]+", words[-1]) and re.fullmatch(r"-[\d.][\d.eE+=-]*", word):
+            words[-1] += f"={word}"
+        else:
+            words.append(word)
+    return words or ["--help"]
+
+
+def _data_flags(parser: Any) -> None:
+    parser.add_argument("data", metavar="DATA", help="LIBSVM text or CSV, plain or compressed")
+    parser.add_argument("-q", "--quiet", action="store_true", help="no progress and no summary")
+    group = parser.add_argument_group("reading DATA (all detected unless given)")
+    group.add_argument(
+        "--label", metavar="COLUMN", help="the label column, by name or position from 0 (last)"
+    )
+    group.add_argument(
+        "--ignore", action="append", default=[], metavar="COLUMN", help="leave one out; repeatable"
+    )
+    group.add_argument(
+        "--header", action=argparse.BooleanOptionalAction, help="whether a row names the columns"
+    )
+    group.add_argument("--separator", metavar="CHAR")
+    group.add_argument("--decimal", metavar="CHAR", help=". or ,")
+    group.add_argument("--encoding", metavar="NAME")
+    group.add_argument("--zero-based", action="store_true", default=None, help="LIBSVM indices start at 0")
+    group.add_argument("--data-format", choices=["libsvm", "precomputed", "csv"])
+
+
+def _loss_flags(parser: Any) -> Any:
+    group = parser.add_argument_group("the problem")
+    group.add_argument(
+        "-s", dest="svm_type", type=int, metavar="TYPE", help="0: C-SVC (default), 3: epsilon-SVR"
+    )
+    group.add_argument("--loss", choices=LOSSES, help="the last three are for regression")
+    group.add_argument("-p", "--epsilon", type=float, default=0.1, help="the tube's half-width (0.1)")
+    group.add_argument(
+        "--scale", action="store_true", help="scale each feature to [-1, 1], now and in predict"
+    )
+    return group
+
+
+def _problem_flags(parser: Any, kernel: str) -> None:
+    group = _loss_flags(parser)
+    group.add_argument("--penalty", choices=PENALTIES, default="ridge")
+    group.add_argument("--l1-ratio", type=float, default=0.5, metavar="R", help="for elastic-net (0.5)")
+    cost = group.add_mutually_exclusive_group()
+    cost.add_argument("-c", "--cost", dest="C", type=float, default=1.0, help="C (1)")
+    cost.add_argument("--hard", action="store_true", help="a hard margin")
+    group.add_argument(
+        "--weight", action="append", default=[], metavar="LABEL=W", help="or -wLABEL W: C times W"
+    )
+    kinds = group.add_mutually_exclusive_group()
+    kinds.add_argument("--kernel", choices=NAMES, help=f"({kernel})")
+    kinds.add_argument(
+        "-t", dest="kernel_type", type=int, choices=range(5), help="the first five kernels, by number"
+    )
+    group.add_argument("-d", "--degree", type=int, default=3, help="(3)")
+    group.add_argument("-g", "--gamma", type=float, default=0.0, help="(1 / features)")
+    group.add_argument("-r", "--coef0", type=float, default=0.0, help="(0)")
+    parser.set_defaults(default_kernel=kernel)
+
+
+def _format_flag(parser: Any) -> None:
+    parser.add_argument(
+        "--format", choices=["svmqp", "libsvm", "liblinear"], default="svmqp", help="of MODEL"
+    )

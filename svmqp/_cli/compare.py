@@ -1,0 +1,103 @@
+"""svmqp compare, and svmqp demo"""
+
+from __future__ import annotations
+
+import math
+import sys
+from argparse import Namespace
+from typing import Any
+
+import numpy as np
+
+from svmqp import datasets, kernels
+from svmqp._analysis.compare import Comparison, compare
+from svmqp._cli.files import TrainingData, about, check_picture, picture
+from svmqp._cli.statement import loss_of, statement_of
+from svmqp._problem import Problem, soft_margin
+from svmqp._solving.solution import Solution
+from svmqp._solving.solve import solve
+from svmqp.errors import InputError
+
+_SLOW_ROWS = 1500
+
+
+def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
+    loss = loss_of(arguments)
+    check_picture(arguments.plot, arguments.data)
+    if arguments.hard and arguments.weight:
+        raise InputError("A hard margin has no cost to weight. Leave out --hard or the weights.")
+    data = TrainingData.of(arguments)
+    with about(arguments.data, data.file):
+        problem = Problem(data.X, data.file.y, C=arguments.C, **statement_of(arguments, data.file, loss))
+        problem = problem._replace(C=math.inf) if arguments.hard else problem
+        if len(problem.y) > _SLOW_ROWS and not arguments.quiet:
+            print(
+                f"svmqp: the forms of {len(problem.y):,} rows can take minutes; train is fast.",
+                file=sys.stderr,
+            )
+        comparison = compare(problem)
+        if not comparison.solutions:
+            solve(problem)  # raises the cause, with its witness
+    if arguments.plot is not None and comparison.solutions:
+        _draw(comparison.solutions[0], arguments.plot)
+    return str(comparison) + (f"\nSaved {arguments.plot}" if arguments.plot else ""), _record(comparison)
+
+
+def demo(arguments: Namespace) -> tuple[str, dict[str, Any]]:
+    X, y = datasets.breast_cancer(standardize=False)
+    train, test = np.split(np.random.default_rng(0).permutation(len(y)), [400])
+    X = (X - X[train].mean(axis=0)) / X[train].std(axis=0)
+    sections = [
+        f"Breast cancer: {X.shape[1]} features, {len(train)} rows to train on and {len(test)} held out."
+    ]
+    record = {}
+    for name, kernel, C in (("linear", kernels.Linear(), 1), ("rbf", kernels.RBF(gamma=0.03), 10)):
+        comparison = compare(soft_margin(X[train], y[train], C=C, kernel=kernel))
+        right = int((comparison.solutions[0].predict(X[test]) == y[test]).sum())
+        accuracy = f"Held-out accuracy: {right / len(test):.1%} ({right} of {len(test)})"
+        sections.append(f"Soft margin, {kernel!r}, C = {C}\n{comparison}\n{accuracy}")
+        record[name] = _record(comparison) | {"accuracy": right / len(test)}
+    return "\n\n".join(sections), record
+
+
+def _record(comparison: Comparison) -> dict[str, Any]:
+    forms = [
+        {
+            "form": solution.route.form,
+            "solver": solution.route.solver,
+            "objective": solution.objective,
+            "gap": solution.certificate.gap,
+            "ok": solution.certificate.ok,
+            "w0": solution.w0,
+            "support_vectors": len(solution.support),
+            "seconds": solution.route.seconds,
+        }
+        for solution in comparison.solutions
+    ]
+    failed = {row[0]: row[1] for row in comparison._table.rows if len(row) == 2}
+    return {
+        "agree": comparison.agree,
+        "forms": forms,
+        "failed": failed,
+        "notes": list(comparison._table.notes),
+    }
+
+
+def _draw(solution: Solution, path: str) -> None:
+    from svmqp import plot
+
+    problem = solution.problem
+    width = 0 if problem.kernel._is_precomputed else problem.X.shape[1]
+    with picture(path, 2, (10.4, 4.7)) as (left, right):
+        if problem.classes is not None and width == 2:
+            plot.primal_dual(solution, ax=(left, right))
+        elif problem.classes is not None:
+            plot.margins(solution, ax=left)
+            plot.complementarity(solution, ax=right)
+        else:
+            left.scatter(problem.y, solution._scores, s=14)
+            left.set(xlabel="$y$", ylabel="$f(x)$")
+            right.scatter(problem.y - solution._scores, solution.beta, s=14)
+            right.set(xlabel="$y - f(x)$", ylabel=r"$\beta$")
+        left.set_title(f"Primal objective {solution.certificate.primal:.8g}")
+        right.set_title(f"Dual objective {solution.certificate.dual:.8g}")

@@ -1,0 +1,128 @@
+"""The files of a command: reading and scaling its data, and saving what it makes."""
+
+from __future__ import annotations
+
+import os
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from svmqp._arrays import Matrix, column_maxima, dense, take_columns
+from svmqp._inputs import as_matrix
+from svmqp._model import Model, Scaling
+from svmqp.errors import InputError, SvmqpError
+from svmqp.io import save
+from svmqp.io._files import naming, replacing
+from svmqp.io._reading import read_file
+from svmqp.io._record import DataFile
+
+
+def read(arguments: Namespace, model: Model | None = None) -> DataFile:
+    def column(name: str) -> str | int:
+        return int(name) if name.removeprefix("-").isdecimal() else name
+
+    says_precomputed = getattr(arguments, "kernel_type", None) == 4
+    return read_file(
+        arguments.data,
+        label=None if arguments.label is None else column(arguments.label),
+        ignore=[column(name) for name in arguments.ignore],
+        header=arguments.header,
+        separator=arguments.separator and arguments.separator.replace("\\t", "\t"),
+        decimal=arguments.decimal,
+        encoding=arguments.encoding,
+        zero_based=arguments.zero_based,
+        format=arguments.data_format or ("precomputed" if says_precomputed else None),
+        model=model,
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingData:
+    """`X` is the file's, after any scaling."""
+
+    file: DataFile
+    X: Matrix
+    scaling: Scaling | None
+
+    @classmethod
+    def of(cls, arguments: Namespace) -> TrainingData:
+        file = read(arguments)
+        if not arguments.scale:
+            return cls(file, file.X, None)
+        if file.is_precomputed or getattr(arguments, "kernel", None) == "precomputed":
+            raise InputError("--scale would spoil a precomputed kernel. Leave it out.")
+        rows = as_matrix(file.X)
+        scaling = _to_unit_range(rows)
+        if file.feature_names is None:
+            return cls(file, scaling(rows), scaling)
+        return cls(file, type(file.X)(scaling(rows), columns=file.feature_names), scaling)
+
+    def save(self, model: Model, path: str, format: str) -> None:
+        model = replace(model, _scaling=self.scaling, _origin=self.file.origin)
+        try:
+            save(model, path, format=format)
+        except InputError as error:
+            spare = f"{path}.svmqp"
+            if format == "svmqp" or os.path.lexists(spare):
+                raise
+            save(model, spare)
+            raise InputError(f"{error} The trained model is kept in svmqp's format as {spare}.") from None
+
+
+def _to_unit_range(X: Matrix) -> Scaling:
+    """To [−1, 1] as svm-scale does. Sparse data is only divided, since a shift would fill it."""
+    if sp.issparse(X) and 10 * X.nnz < X.shape[0] * X.shape[1]:
+        columns = np.unique(X.indices).astype(np.int64)
+        sizes = column_maxima(take_columns(X, columns))
+        return Scaling(1 / np.where(sizes > 0, sizes, 1.0), columns=columns)
+    low, high = dense(X).min(axis=0), dense(X).max(axis=0)
+    return Scaling(np.divide(2, high - low, out=np.zeros(len(low)), where=high > low), (low + high) / 2)
+
+
+@contextmanager
+def about(path: str, file: DataFile) -> Iterator[None]:
+    """Name the file in an error about its data, and the lines of a witness."""
+    try:
+        yield
+    except SvmqpError as error:
+        witness, lines = getattr(error, "witness", None), ""
+        if witness is not None and len(witness.weights) == len(file.lines):
+            lines = f" Those rows are on lines {', '.join(map(str, file.lines[witness.rows[:12]]))}."
+        error.args = (f"{path}: {error}{lines}",)
+        raise
+
+
+def check_target(path: str | None, *inputs: str) -> None:
+    """Before any long work: the file can be written, and is none of the inputs."""
+    if path is None:
+        return
+    target = Path(path)
+    if any(target.exists() and os.path.exists(other) and target.samefile(other) for other in inputs):
+        raise InputError(
+            f"{path} is an input of this command, and would be overwritten. Choose another name."
+        )
+    if target.is_dir() or not (target.parent.is_dir() and os.access(target.parent, os.W_OK)):
+        raise InputError(f"{path} cannot be written. Name a file in a folder that exists and is writable.")
+
+
+def check_picture(path: str | None, *inputs: str) -> None:
+    if path is not None and Path(path).suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise InputError(f"--plot needs a name that ends in .png, .svg or .pdf, but got {path}.")
+    check_target(path, *inputs)
+
+
+@contextmanager
+def picture(path: str, panels: int, size: tuple[float, float]) -> Iterator[Any]:
+    """Axes to draw on, saved on leaving."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=size, layout="constrained")
+    yield figure.subplots(1, panels)
+    with naming(path) as file, replacing(file) as stream:
+        figure.savefig(stream, format=file.suffix[1:].lower(), dpi=150)

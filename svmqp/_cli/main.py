@@ -1,0 +1,78 @@
+"""Run one command: results to standard output, and everything else to standard error."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import re
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from svmqp._cli.arguments import parse
+from svmqp.errors import InputError, SvmqpError
+
+# The library's messages name its own options. Here the cure is a flag.
+_AS_FLAGS = [
+    (r"\b(label|decimal|separator|encoding)=", r"--\1 "),
+    (r"\bignore=\[(.*?)\]", r"--ignore \1"),
+    (r"\bheader=True", "--header"),
+    (r"\bheader=False", "--no-header"),
+    (r"\bzero_based=True", "--zero-based"),
+    (r"\b([Pp]ass|[Gg]ive) (encoding|separator|decimal)\b", r"\1 --\2"),
+    (r"svmqp\.estimators\.SVC or svmqp\.select", "svmqp train or svmqp select"),
+    (r"soft_margin or slack_budget", "-c instead of --hard"),
+    (r" The (weights in \.witness show|best attempt is in \.solution)[^.]*(\.\d[^.]*)*\.", ""),
+    (r"\btol\b", "-e"),
+]
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """The exit status is 2 for bad input, 1 for a problem that cannot be solved, and 130 for Ctrl-C."""
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")  # a console may lack α and w₀
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _say("warning", message)
+            arguments = parse(sys.argv[1:] if argv is None else argv)
+            text, record = arguments.run(arguments)
+        if arguments.json:
+            print(json.dumps(_plain(record), indent=2, allow_nan=False), flush=True)
+        elif text:
+            print(text, flush=True)
+        return 0
+    except SvmqpError as error:
+        _say("error", error)
+        return 2 if isinstance(error, InputError) else 1
+    except MemoryError:
+        _say("error", "Out of memory. Use fewer rows, or a smaller cache with -m.")
+        return 1
+    except KeyboardInterrupt:
+        _say("error", "Interrupted.")
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains on exit
+        return 141
+
+
+def _say(kind: str, message: object) -> None:
+    text = str(message)
+    for pattern, flag in _AS_FLAGS:
+        text = re.sub(pattern, flag, text)
+    print(f"svmqp: {kind}: {text}", file=sys.stderr)
+
+
+def _plain(value: Any) -> Any:
+    """What JSON can hold. It has no NaN or infinity, so they become null."""
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if value is None or isinstance(value, str | int) else repr(value)

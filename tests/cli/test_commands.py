@@ -1,0 +1,200 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import svm
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.preprocessing import MinMaxScaler
+
+import svmqp as sq
+from svmqp._cli import main
+from tests.references import sample
+from tests.shared_data import data_path
+
+pytestmark = pytest.mark.filterwarnings("always::svmqp.SvmqpWarning")
+X, Y = sample(n=60)
+TARGETS = sample("regression", n=60)[1]
+THREE = np.digitize(TARGETS, [2.5, 4])
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, y in (("two", Y), ("three", THREE), ("numbers", TARGETS)):
+        sq.io.write_data(name, X, y)
+    table = pd.DataFrame(X * [1, 100, 1e4], columns=["a", "b", "c"])
+    table.assign(kind=np.where(Y > 0, "=yes", "no"))[["kind", "a", "b", "c"]].to_csv(
+        "table.csv", sep=";", decimal=",", index=False
+    )
+    table[["c", "a", "b"]].to_csv("unlabelled.csv", index=False)
+    Path("line.csv").write_text("x,y\n0,a\n\n1,b\n2,a\n")
+    Path("broken").write_text("1 1:2\n-1 1:x\n")
+
+
+@pytest.fixture
+def run(capsys):
+    def run(command, status=0):
+        assert main(command.split()) == status, capsys.readouterr().err
+        output = capsys.readouterr()
+        assert not (status and output.out)
+        return output.err if status else json.loads(output.out) if "--json" in command else output.out
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("flags", "data", "peer"),
+    [
+        ("", "two", svm.SVC(gamma=1 / 3)),
+        (
+            "-s 0 -t 0 -c 0.3 -w-1 5 -h 0 -m 40 -e 1e-7 -b 0",
+            "two",
+            svm.SVC(kernel="linear", C=0.3, class_weight={-1: 5}),
+        ),
+        ("-t 1 -d 2 -g 0.5 -r 1", "three", svm.SVC(kernel="poly", degree=2, gamma=0.5, coef0=1)),
+        ("--kernel rbf --gamma 2 --cost 4 --weight 2=3", "three", svm.SVC(gamma=2, C=4, class_weight={2: 3})),
+        ("-s 3 -p 0.3 -g 0", "numbers", svm.SVR(gamma=1 / 3, epsilon=0.3)),
+    ],
+)
+@pytest.mark.parametrize("format", ["svmqp", "libsvm"])
+def test_svm_trains_flags_give_libsvms_model(run, flags, data, peer, format):
+    y = {"two": Y, "three": THREE, "numbers": TARGETS}[data]
+    assert run(f"train -q {flags} --format {format} {data}") == ""
+    report = run(f"predict {data} {data}.model out --json")
+    expected = (
+        peer.set_params(tol=1e-9, decision_function_shape="ovo").fit(X, y)
+        if data != "numbers"
+        else peer.set_params(tol=1e-9).fit(X, y)
+    )
+    np.testing.assert_allclose(np.loadtxt("out"), expected.predict(X), atol=1e-5)
+    if data == "numbers":
+        assert report["mean_squared_error"] == pytest.approx(
+            np.mean((expected.predict(X) - y) ** 2), rel=1e-4
+        )
+    else:
+        assert report["accuracy"] == expected.score(X, y)
+        np.testing.assert_allclose(
+            sq.io.load(f"{data}.model").decision_function(X), expected.decision_function(X), atol=1e-4
+        )
+
+
+def test_heart_scale(run):
+    path = data_path("libsvm/heart_scale")
+    assert "Support vectors = 132" in run(f"train {path}")
+    assert run(f"predict {path} {path.name}.model") == "Accuracy = 86.6667% (234/270) (classification)\n"
+
+
+def test_a_spreadsheet_with_scaling(run):
+    assert run("train table.csv --label kind m --scale --json")["classes"] == ["=yes", "no"]
+    scaled = MinMaxScaler((-1, 1)).fit_transform(X)
+    expected = svm.SVC(gamma=1 / 3).fit(scaled, Y).predict(scaled)
+    assert run("predict table.csv m --json")["correct"] == (expected == Y).sum()
+    assert run("predict unlabelled.csv m out.csv") == ""
+    cells = np.where(expected > 0, "'=yes", "no").tolist()
+    assert Path("out.csv").read_text().split() == ["prediction", *cells]
+    assert run("predict unlabelled.csv m").split() == cells
+
+
+def test_scaling_keeps_sparse_data_sparse(run):
+    Path("wide").write_text("1 1:500\n-1 2000000000:0.01\n1 1:400 7:1\n")
+    run("train --scale -t 0 wide")
+    assert run("predict wide wide.model --json")["correct"] == 3
+
+
+def test_cross_validation_saves_no_model(run):
+    folds = StratifiedKFold(4, shuffle=True, random_state=0)
+    right = (cross_val_predict(svm.SVC(gamma=1 / 3), X, THREE, cv=folds) == THREE).sum()
+    assert f"Cross Validation Accuracy = {100 * right / 60:g}%" in run("train -v 4 three")
+    assert not Path("three.model").exists()
+
+
+def test_other_losses_penalties_and_probabilities(run):
+    run("train --loss logistic --penalty lasso --format liblinear three m")
+    run("predict -b 1 three m out")
+    assert Path("out").read_text().startswith("labels 0 1 2\n")
+    assert np.loadtxt("out", skiprows=1)[:, 1:].sum(axis=1) == pytest.approx(1)
+    assert run("train --hard -g 2 two --json")["ok"]
+    assert run("predict two two.model --json")["accuracy"] == 1
+
+
+def test_a_precomputed_kernel(run):
+    rows = [
+        f"{label:g} 0:{i + 1} " + " ".join(f"{j + 1}:{value:.17g}" for j, value in enumerate(row))
+        for i, (label, row) in enumerate(zip(Y, X @ X.T, strict=True))
+    ]
+    Path("kernel").write_text("\n".join(rows[::-1]) + "\n")
+    objectives = [
+        run(f"train {flags} --json")["certificates"][0]["primal"] for flags in ("-t 4 kernel", "-t 0 two")
+    ]
+    assert objectives[0] == pytest.approx(objectives[1])
+    assert run("predict kernel kernel.model") == run("predict two two.model")
+
+
+@pytest.mark.parametrize("flags", ["two", "table.csv --label 0 --ignore c --scale -t 2", "numbers -s 3"])
+def test_compare(run, flags):
+    result = run(f"compare {flags} --plot --json")
+    assert result["agree"]
+    assert [form["form"] for form in result["forms"]] == ["primal", "dual", "representer"]
+    assert Path("compare.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_select(run):
+    result = run("select --scale --label kind table.csv m --plot grid.svg --json")
+    assert result["best"]["score"] == pytest.approx(max(row["score"] for row in result["table"]))
+    assert run("predict table.csv m --json")["accuracy"] > 0.8
+    assert "<svg" in Path("grid.svg").read_text()
+
+
+def test_the_demo_in_a_process_of_its_own():
+    result = subprocess.run([sys.executable, "-m", "svmqp", "demo"], capture_output=True, encoding="utf-8")
+    assert (result.returncode, result.stderr) == (0, "")
+    assert result.stdout.count("The solutions agree.") == result.stdout.count("Held-out accuracy: 9") == 2
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("train missing", "missing"),
+        ("train broken", "broken, line 2"),
+        ("train table.csv", "--label 'kind'"),
+        ("train -s 1 two", "-s 1 (nu-SVC) is not supported"),
+        ("train -n 0.5 two", "-n (nu) is not supported"),
+        ("train -b 1 two", "-b 1 is not supported"),
+        ("train -z two", "-z"),
+        ("train -t 7 two", "-t"),
+        ("train -c -1 two", "C must be"),
+        ("train -w5 2 two", "labels are [-1, 1]"),
+        ("train -t 3 -r -1e-3 two", "indefinite"),
+        ("train numbers", "not classes. For regression use -s 3"),
+        ("train two two", "would be overwritten"),
+        ("train two nowhere/m", "cannot be written"),
+        ("train table.csv --label kind --format libsvm", "kept in svmqp's format as table.csv.model.svmqp"),
+        ("predict two two", "two"),
+        ("compare three", "svmqp train or svmqp select"),
+        ("compare two --plot two", ".png"),
+        ("select two -v 1", "at least 2"),
+    ],
+)
+def test_bad_input_gives_one_line(run, command, message):
+    before = Path("two").read_bytes()
+    error = run(command, status=2)
+    assert message in error
+    assert error.count("\n") == 1
+    assert Path("two").read_bytes() == before
+
+
+@pytest.mark.parametrize("command", ["train -t 0", "compare"])
+def test_data_that_is_not_separable_names_its_lines(run, command):
+    assert "on lines 2, 4, 5." in run(f"{command} --hard line.csv", status=1)
+
+
+@pytest.mark.parametrize("command", ["", "demo", "compare", "train", "predict", "select"])
+def test_help_has_an_example(command, capsys):
+    with pytest.raises(SystemExit) as caught:
+        main([*command.split(), "--help"])
+    assert caught.value.code == 0
+    assert f"example: svmqp {command}" in capsys.readouterr().out
