@@ -13,7 +13,7 @@ from svmqp._arrays import Array
 from svmqp._optimality.standard_form import has_standard_form
 from svmqp._problem import Problem
 from svmqp._programs.custom import total_loss
-from svmqp._programs.units import Units
+from svmqp._programs.units import Units, times
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,5 +74,5 @@ def _of_scores(problem: Problem, f: Any, units: Units) -> LossTerm:
         counted = np.flatnonzero(problem._costs)
         cost = (problem._costs[counted] / units.beta) @ cp.logistic(-cp.multiply(problem.y, scores)[counted])
     else:
-        cost = total_loss(problem, scores)
+        cost = times(1 / units.objective, total_loss(problem, units.in_scores(scores)))
     return LossTerm(cost, [link], None, lambda: link.dual_value)

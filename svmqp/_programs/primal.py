@@ -15,7 +15,7 @@ from svmqp._optimality.standard_form import Candidate
 from svmqp._programs.custom import of_norm
 from svmqp._programs.setup import Setup
 from svmqp._programs.statement import Statement, Unknowns, intercept_variable, minimise_over
-from svmqp._programs.units import Units, column_units
+from svmqp._programs.units import Units, column_units, times
 from svmqp.penalties import OfNorm
 
 
@@ -81,7 +81,7 @@ def _linear_in(
 
 def _penalty(setup: Setup, w: Any, units: Units) -> Any:
     if isinstance(setup.problem.penalty, OfNorm):
-        return of_norm(setup.problem, cp.norm(w))
+        return times(1 / units.objective, of_norm(setup.problem, cp.norm(w)))
     l1 = setup.problem.penalty._l1
     if not (l1 or units.is_twin):
         return cp.sum_squares(w) / 2

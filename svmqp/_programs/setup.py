@@ -29,6 +29,7 @@ class Setup:
     instance: Instance
     trace: Trace | None = None
     cones: str = ""  # the part of the problem that is not quadratic, if any
+    objective_size: float = 0.0  # from an earlier attempt, to scale the next twin by
 
     @property
     def problem(self) -> Problem:

@@ -81,8 +81,7 @@ def _multipliers(constraint: Any) -> Array:
 
 def _view(setup: Setup, unknowns: Unknowns, slack: Any, units: Units) -> View:
     assert setup.trace is not None
-    scores = times(units.score, unknowns.scores)
-    scores = scores + units.origin if units.origin else scores
+    scores = units.in_scores(unknowns.scores)
     ends = np.cumsum([setup.instance.rows, *(points.shape[0] for points in setup.trace.points)])
     runs = pairwise(ends)
 

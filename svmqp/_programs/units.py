@@ -25,6 +25,10 @@ class Units:
     def objective(self) -> float:
         return self.beta * self.score
 
+    def in_scores(self, scaled: Any) -> Any:
+        """f, from what the solver sees."""
+        return times(self.score, scaled) + self.origin if self.origin else times(self.score, scaled)
+
 
 def times(factor: float | Array, expression: Any) -> Any:
     """The product, without the clutter of a factor of 1."""
@@ -33,13 +37,15 @@ def times(factor: float | Array, expression: Any) -> Any:
 
 def twin_units(setup: Setup) -> Units:
     problem, space = setup.problem, setup.instance.space
-    if not setup.is_built_in:
-        return Units(is_twin=True)  # nothing is known of the size of a user's expression
     score, origin = 1.0, 0.0
     if problem.classes is None:
         targets = problem.y[problem._weights > 0]
         origin = float(np.median(targets)) if problem.intercept else 0.0
         score = float(np.abs(targets - origin).mean()) or setup.instance.target_size
+    if setup.objective_size:
+        return Units(score, origin, setup.objective_size / score, is_twin=True)
+    if not setup.is_built_in:
+        return Units(is_twin=True)  # nothing is known yet of the size of a user's expression
     spread = float(space.gram.diagonal.mean())
     if space.explicit and problem.intercept and not sp.issparse(space.features):
         spread = float(space.features.var(axis=0).sum())

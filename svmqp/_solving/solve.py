@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from functools import cache
 from importlib.util import find_spec
 
 import numpy as np
 
 from svmqp._optimality.budget import idle_budget
+from svmqp._optimality.certificate import FEASIBILITY
 from svmqp._optimality.instance import features_pay_off
 from svmqp._optimality.verdict import Verdict, better, conclude
 from svmqp._problem import Problem
@@ -74,7 +76,12 @@ def best_verdict(
         attempts: list[Attempt] = []
         best: Verdict | None = None
         chosen = steps[0]
-        for step in steps:
+        # With no polish to follow, a second round of the steps is scaled by the objective of the first.
+        for count, step in enumerate(steps if setup.has_own_bound else steps * 2):
+            if count == len(steps):
+                if best is None or not 0 < abs(best.certificate.primal) < math.inf:
+                    break
+                setup = replace(setup, objective_size=abs(best.certificate.primal))
             started = watch.seconds
             result = _follow(setup, step, options)
             gap = result.verdict.certificate.gap if result.verdict else math.inf
@@ -84,9 +91,8 @@ def best_verdict(
             if watch.expired or (best and (best.certificate.ok or not options.polish)):
                 break
             watch.report(gap, options.tol)
-        is_usable = best is not None and best.certificate._worst <= 10 * options.tol
-        if not is_usable and not watch.expired:
-            _raise_if_unsolvable(setup, attempts, options)
+        if not (watch.expired or (best and best.certificate.ok)):
+            _raise_if_unsolvable(setup, best, attempts, options)
         if _needs_fresh_start(setup, best, options):
             fresh = finished(instance, zero_start(instance), options)
             if better(best, fresh) is fresh:
@@ -161,10 +167,14 @@ def _if_budget_is_idle(setup: Setup, step: Step, options: Options) -> tuple[Verd
     return conclude(instance, zero_start(instance), options.tol), route
 
 
-def _raise_if_unsolvable(setup: Setup, attempts: list[Attempt], options: Options) -> None:
-    explain_failure(setup, options.watch)
+def _raise_if_unsolvable(
+    setup: Setup, best: Verdict | None, attempts: list[Attempt], options: Options
+) -> None:
+    if best is None or max(best.certificate.residuals.values()) > FEASIBILITY:
+        explain_failure(setup, options.watch)
+    statuses = {attempt.status for attempt in attempts}
     # Built-in objectives are never negative, so there "unbounded" is a solver's mistake.
-    if not setup.is_built_in and any(attempt.status == "unbounded" for attempt in attempts):
+    if not setup.is_built_in and "unbounded" in statuses and not statuses & {"solved", "nearly solved"}:
         raise UnboundedError(
             "The problem is unbounded: its objective falls without limit. Use a loss that is bounded below, "
             "a stronger penalty, or a constraint on v.w0 (the intercept is not penalised)."

@@ -38,7 +38,7 @@ def answer_of(setup: Setup, step: Step, accuracy: float, watch: Watch) -> tuple[
 def solver_accuracy(setup: Setup, solver: str, options: Options) -> float:
     """Where the polish follows, a solver need only find which rows are on their bounds."""
     if not setup.has_own_bound:
-        return min(1e-8, max(options.tol / 1000, 1e-13))
+        return min(1e-8, max(options.tol / (30 if setup.objective_size else 1000), 1e-13))
     if solver == "osqp":
         return 1e-5 if options.polish else 1e-7
     return 1e-9
