@@ -22,7 +22,7 @@ from benchmarks.speed.timing import Contender, Run, measure
 from benchmarks.speed.workloads import Work
 
 CVXPY_KERNEL_ROWS = 1000
-CVXPY_LINEAR_ROWS = 12_000
+CVXPY_LINEAR_ROWS = 5000
 TEXT_GAP = 1e-6
 
 
@@ -71,7 +71,7 @@ def linear(data: Path | None, cap: float) -> None:
         }
         if len(work.y) <= CVXPY_LINEAR_ROWS:
             peers["CVXPY"] = call.cvxpy
-        results[work.name] = race(work, peers, cap / 4)
+        results[work.name] = race(work, peers, cap / 10)
     comparison("Linear", results, ["LinearSVC"])
 
 
@@ -152,7 +152,7 @@ def main() -> None:
     )
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts), help="the tables to make")
     parser.add_argument(
-        "--cap", type=float, default=40.0, help="seconds for one fit; a quarter for a linear one"
+        "--cap", type=float, default=60.0, help="seconds for one fit; a tenth for a linear one"
     )
     arguments = parser.parse_args()
     if arguments.data and not all((arguments.data / name).is_dir() for name in ("uci", "libsvm")):

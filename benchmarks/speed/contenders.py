@@ -126,21 +126,21 @@ def rehline(work: Work) -> Fit:
 
 
 def cvxpy(work: Work) -> Fit:
-    """The textbook primal, or with a kernel the dual, on CVXPY's own choice of solver."""
+    """The textbook primal on Clarabel, or with a kernel the dual on OSQP."""
     import cvxpy as cp
     from sklearn.metrics.pairwise import rbf_kernel
 
     def primal() -> Answer:
         w, w0 = cp.Variable(work.X.shape[1]), cp.Variable()
         loss = cp.sum(cp.pos(1 - cp.multiply(work.y, work.X @ w + w0)))
-        cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + work.C * loss)).solve()
+        cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + work.C * loss)).solve(cp.CLARABEL)
         return Answer(w=w.value, w0=float(w0.value))
 
     def dual() -> Answer:
         beta, gram = cp.Variable(len(work.y)), cp.psd_wrap(rbf_kernel(work.X, gamma=work.gamma))
         alpha, balance = cp.multiply(work.y, beta), cp.sum(beta) == 0
         objective = cp.Maximize(work.y @ beta - cp.quad_form(beta, gram) / 2)
-        cp.Problem(objective, [balance, alpha >= 0, alpha <= work.C]).solve()
+        cp.Problem(objective, [balance, alpha >= 0, alpha <= work.C]).solve(cp.OSQP)
         return Answer(beta.value, w0=float(balance.dual_value))
 
     return primal if work.gamma is None else dual

@@ -25,7 +25,7 @@ def _has_avx512() -> bool:
     return "+avx512f" in (binding.get_host_cpu_features().flatten() if features is None else features)
 
 
-WIDTH = 32 if _has_avx512() else 16  # four registers
+WIDTH = 32 if _has_avx512() else 8  # any wider, and three of them with their operands overflow the registers
 
 _FLOATS = ir.VectorType(ir.DoubleType(), WIDTH)
 _INTEGERS = ir.VectorType(ir.IntType(64), WIDTH)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 import scipy.linalg
@@ -12,6 +13,7 @@ from svmqp._engines.cholesky import Cholesky
 from svmqp._engines.columns import Columns
 from svmqp._engines.conjugate import conjugate_gradients, dot
 from svmqp._engines.features import Features
+from svmqp._engines.newton_system import FACTORED
 from svmqp._watch import Watch
 from svmqp.kernels._gram import Gram, pivoted_cholesky
 
@@ -20,18 +22,13 @@ _SKETCH_ENTRIES = 1 << 25
 
 
 class KernelSpace:
-    """An `entropy.Space`. Its systems go to conjugate gradients, with a Nyström preconditioner."""
+    """An `entropy.Space`. Conjugate gradients solve its systems, helped by an exact or a Nyström factor."""
 
     def __init__(self, gram: Gram, columns: Columns, intercept: bool, watch: Watch) -> None:
         self.size, self._columns, self._intercept, self._watch = gram.size, columns, intercept, watch
         self._all = np.arange(self.size)
-        if self.size <= columns.block_limit:
-            columns.block(self._all)  # every product then reads it
-        sketch = _sketch(gram)
-        self._sketch, self._remainder = (
-            Features(sketch),
-            np.maximum(gram.diagonal - squared_norms(sketch), 0.0),
-        )
+        self._gram = gram
+        self._matrix = columns.block(self._all) if self.size <= columns.block_limit else None
 
     def expand(self, beta: Array) -> Array:
         return beta
@@ -55,16 +52,29 @@ class KernelSpace:
             return centred_scores(vector - vector.sum() * mean) + vector / curvatures
 
         pull = pull - pull0 * mean
-        # The step is a difference of two larger vectors, so the system needs more digits than the step does.
-        excess = conjugate_gradients(
-            times, centred_scores(pull), self._preconditioner(curvatures), accuracy**2 / 10, self._watch
-        )
+        # The step is a difference of two vectors that are larger than it by up to the trace of the system.
+        accuracy = max(accuracy / (1 + dot(curvatures, self._gram.diagonal)), 1e-14)
+        precondition = self._preconditioner(curvatures)
+        excess = conjugate_gradients(times, centred_scores(pull), precondition, accuracy, self._watch)
         step = pull - excess + excess.sum() * mean
         return step, pull0 / curvatures.sum() - dot(mean, self.scores(step)) if self._intercept else 0.0
 
     def _preconditioner(self, curvatures: Array) -> Callable[[Array], Array]:
+        if self._matrix is not None and self.size <= FACTORED:
+            factor = Cholesky(self.size)
+            if factor.factor(self._matrix, self._all, 0.0, 1 / curvatures, self._watch):
+                return factor.solve
+        return self._sketched_inverse(curvatures)
+
+    @cached_property
+    def _low_rank(self) -> tuple[Features, Array]:
+        sketch = _sketch(self._gram)
+        return Features(sketch), np.maximum(self._gram.diagonal - squared_norms(sketch), 0.0)
+
+    def _sketched_inverse(self, curvatures: Array) -> Callable[[Array], Array]:
         """The inverse of ZZᵀ + diag(remainder + 1/curvatures), for the sketch Z."""
-        sketch, weights = self._sketch, 1 / (self._remainder + 1 / curvatures)
+        sketch, remainder = self._low_rank
+        weights = 1 / (remainder + 1 / curvatures)
         normal, factor = sketch.normal_matrix(), Cholesky(sketch.width)
         sketch.add_normal_matrix(self._all, weights, normal)
         if not factor.factor(normal, np.arange(sketch.width), 0.0, np.ones(sketch.width), self._watch):

@@ -10,6 +10,8 @@ are exactly on a bound or zero. As σ grows the corners narrow to the free rows,
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from svmqp._arrays import Array
@@ -45,6 +47,9 @@ def proximal_step(play: Play, softness: Array, watch: Watch) -> int:
         steps += 1
         pull = play.image - point.w
         step, step0 = system.solve(curvatures, pull, play.imbalance, 0.01)
+        if play.imbalance and not curvatures.any():
+            # Nothing curves along w₀, so aim past the corners and let the line search find the first.
+            step0 = math.copysign(float(np.abs(shifted).max()) + terms.epsilon, play.imbalance)
         descent = dot(pull, step) + play.imbalance * step0
         if not descent > 0:
             break

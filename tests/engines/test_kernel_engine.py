@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from svmqp import kernels
-from svmqp._problem import hard_margin, soft_margin
+from svmqp import kernels, losses
+from svmqp._problem import Problem, hard_margin, soft_margin
 from tests.engines.reference import LOSSES, bounds, by_kernel, clarabel_optimum, gap, make
 from tests.shared_data import data_path
 
@@ -71,6 +71,12 @@ def test_hard_margin(intercept, rows):
 def test_stops_where_no_hard_margin_exists(intercept):
     data = make(rows=40, columns=2)
     assert np.isfinite(by_kernel(hard_margin(data.X, data.y, intercept=intercept)).beta).all()
+
+
+def test_a_smooth_loss_on_separable_data_at_a_large_cost():
+    X = make(rows=400).X
+    problem = Problem(X, X[:, 0] > 0, loss=losses.Logistic(), kernel=RBF, C=1e6)
+    assert gap(problem, by_kernel(problem)) <= 1e-9
 
 
 def test_warm_starts_along_a_grid():

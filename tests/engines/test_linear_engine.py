@@ -78,6 +78,12 @@ def test_an_offset_moves_only_the_intercept():
     assert (X + 2.0**30) @ answer.w + answer.w0 == pytest.approx(X @ expected.w + expected.w0, abs=1e-4)
 
 
+@pytest.mark.parametrize("C", [1e-9, 1e6])
+def test_extreme_costs(C):
+    problem = make(rows=3000, C=C)
+    assert gap(problem, by_features(problem)) <= 1e-9
+
+
 def test_rows_without_features():
     problem = soft_margin(sp.csr_array((30, 4)), np.arange(30) % 3 == 0, C=2)
     assert bounds(problem, by_features(problem)) == pytest.approx((40, 40))  # ten rows, each with slack 2
