@@ -26,7 +26,7 @@ def milliseconds(work: Callable[[], object]) -> float:
 
 
 def time_playground(drags: int = 40) -> None:
-    """An update is all that Python does when a point moves: the solve, the certificate and the contours."""
+    """An update is all that Python does when a point or slider moves: solve, certificate and contours."""
     print("| Playground, 100 points | Outcome | Median, ms | Slowest, ms |\n|---|---|---|---|")
     for settings in SETTINGS:
         rng = np.random.default_rng(0)
@@ -36,6 +36,11 @@ def time_playground(drags: int = 40) -> None:
             points = np.array(playground.points)
             points[row, :2] += rng.normal(0, 0.03, 2)
             times.append(milliseconds(partial(setattr, playground, "points", points)))
+        for name in ("C", "gamma"):  # a jump of each slider, and back
+            for factor in (1.41, 1 / 1.41):
+                times.append(
+                    milliseconds(partial(setattr, playground, name, factor * getattr(playground, name)))
+                )
         solution = playground.solution
         outcome = (
             f"gap {solution.certificate.gap:.0e}" if solution else playground._drawn["message"].split(":")[0]

@@ -117,10 +117,10 @@ def lift(solution: Solution, *, ax: Any = None, legend: bool = True) -> Any:
         ax.view_init(elev=18, azim=np.degrees(np.arctan2(w[1], w[0]) - np.arccos(tilt)) + 10)
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), zlim=(low[2], high[2]))
     ax.set(xlabel="$x_1^2$", ylabel=r"$\sqrt{2}\,x_1 x_2$", zlabel="$x_2^2$")
-    ax.set_box_aspect(high - low, zoom=1.05)
+    ax.set_box_aspect(high - low, zoom=1.0)
     ax.locator_params(nbins=4)
     if legend:
-        ax.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=3, frameon=False, fontsize="small")
+        ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.08), ncols=3, frameon=False, fontsize="small")
     return ax
 
 

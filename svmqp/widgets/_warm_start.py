@@ -18,11 +18,16 @@ _WARM_SECONDS, _COLD_SECONDS = 0.05, 2.0
 
 
 def solve_again(problem: Problem, previous: Solution | None) -> Solution:
-    """A drag changes few roles, so the polish alone usually gets there. Otherwise solve from the start."""
-    if previous is not None and len(previous.beta) == len(problem.y) and previous.C == problem.C:
+    """A drag or a slide changes few roles, so the polish alone usually gets there. If not, start afresh."""
+    if (
+        previous is not None
+        and len(previous.beta) == len(problem.y)
+        and previous.problem._kind == problem._kind
+    ):
+        start = previous.beta * (1.0 if problem._kind == "hard" else problem.C / previous.C)
         instance, watch = Instance.plain(problem), Watch(_WARM_SECONDS, False)
         with watch, np.errstate(all="ignore"):
-            verdict = polished(instance, Candidate(previous.beta), _TOLERANCE, watch)
+            verdict = polished(instance, Candidate(start), _TOLERANCE, watch)
         if verdict.certificate.ok:
             route = Route("dual", "polish", "started from the previous solution", (), watch.seconds)
             return solution_of(instance, verdict, route)

@@ -32,6 +32,7 @@ def test_warm_starts_end_where_fresh_solves_do(settings):
         points = np.array(playground.points)
         points[row] = [*rng.normal(size=2), rng.choice([-1, 1])]
         playground.points = points
+        playground.C *= 2
         fresh = sq.solve(playground.solution.problem)
         assert playground.solution.objective == pytest.approx(fresh.objective, rel=1e-8)
 
