@@ -1,0 +1,204 @@
+"""The playground and the formulas, in a real JupyterLab in Chromium."""
+
+import json
+import os
+import re
+import shutil
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.svm import SVC
+
+import svmqp as sq
+from svmqp import kernels, losses, penalties
+from tests.notebooks.lab import CHROMIUM_FLAGS, PATIENCE, jupyterlab, notebook_page, run_all
+from tests.notebooks.support import NOTEBOOKS, require, require_modules
+
+PLAYGROUND = """
+from svmqp.widgets import Playground
+
+Playground([[-2, -2], [-2, 2], [-1, 0], [1, 0], [2, -2], [2, 2]], [-1, -1, -1, 1, 1, 1], C=10)
+"""
+LABELS = ["<i>50% & $5_a^b", r"\bad{#~} $"]
+
+
+@pytest.fixture(scope="module")
+def open_notebook(tmp_path_factory):
+    require_modules("playwright", "jupyterlab", "anywidget")
+    chromium = (
+        os.environ.get("SVMQP_CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
+    )
+    require(chromium, "chromium on PATH, or its path in SVMQP_CHROMIUM")
+    from playwright.sync_api import sync_playwright
+
+    folder = tmp_path_factory.mktemp("lab")
+    with jupyterlab(folder) as server, sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
+
+        def opened(name, cells):
+            kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
+            notebook = {"cells": cells, "metadata": kernel, "nbformat": 4, "nbformat_minor": 4}
+            (folder / name).write_text(json.dumps(notebook))
+            return notebook_page(browser, *server, name)
+
+        yield opened
+        browser.close()
+
+
+def code_cell(source="", outputs=()):
+    return {
+        "cell_type": "code",
+        "source": source,
+        "metadata": {},
+        "execution_count": None,
+        "outputs": outputs,
+    }
+
+
+def expect(locator):
+    from playwright.sync_api import expect
+
+    expect.set_options(timeout=1000 * PATIENCE / 3)
+    return expect(locator)
+
+
+class Screen:
+    """The playground as a user sees it. The data's coordinates are read off the screen."""
+
+    def __init__(self, page):
+        self.page, self.points = page, page.locator(".svmqp-playground .point")
+        self.points.first.wait_for()
+        page.locator(".plane").scroll_into_view_if_needed()
+        first, last = self.pixels()[[0, -1]]  # at (−2, −2) and (2, 2)
+        self.origin, self.unit = (first + last) / 2, (last - first) / 4
+
+    def pixels(self):
+        return np.array(
+            self.points.evaluate_all("all => all.map(p => p.getScreenCTM()).map(m => [m.e, m.f])")
+        )
+
+    def at(self, *position):
+        return (self.origin + self.unit * position).tolist()
+
+    def data(self):
+        labels = self.points.evaluate_all("all => all.map(p => Number(p.dataset.label))")
+        return (self.pixels() - self.origin) / self.unit, labels
+
+    def drag(self, start, end):
+        self.page.mouse.move(*self.at(*start))
+        self.page.mouse.down()
+        self.page.mouse.move(*self.at(*end), steps=12)
+        self.page.mouse.up()
+
+    def shows(self, objective):
+        for name in ("primal", "dual"):
+            shown = f"document.querySelector('[data-fact={name}]').textContent"
+            self.page.wait_for_function(f"value => Math.abs({shown} / value - 1) < 1e-4", arg=objective)
+
+    def agrees_with_libsvm(self, **options):
+        X, y = self.data()
+        reference = SVC(tol=1e-9, **options).fit(X, y)
+        beta = reference.dual_coef_[0]
+        products = reference.decision_function(X[reference.support_]) - reference.intercept_
+        self.shows(np.abs(beta).sum() - beta @ products / 2)
+
+
+def test_the_playground(open_notebook):
+    with open_notebook("playground.ipynb", [code_cell(PLAYGROUND)]) as page:
+        run_all(page)
+        screen = Screen(page)
+        screen.shows(1 / 2)
+
+        # The closest points become (−1, 0) and (0, 0), so w = (2, 0) and the boundary is x₁ = −1/2.
+        screen.drag((1, 0), (0, 0))
+        assert screen.data()[0][3] == pytest.approx([0, 0], abs=1e-4)
+        screen.shows(2)
+        expect(page.locator(".point[data-role=free]")).to_have_count(2)
+        line = page.locator(".levels .boundary").evaluate(
+            "p => { const b = p.getBBox(); return [b.x, b.width] }"
+        )
+        assert line == pytest.approx([-0.5, 0], abs=1e-3)
+
+        screen.points.nth(3).focus()
+        page.keyboard.press("Shift+ArrowRight")
+        assert screen.data()[0][3, 0] > 0.2
+        screen.agrees_with_libsvm(kernel="linear", C=10)
+
+        page.locator(".plane").press("Enter")
+        expect(screen.points).to_have_count(7)
+        screen.agrees_with_libsvm(kernel="linear", C=10)
+        page.keyboard.press("Delete")
+        expect(screen.points).to_have_count(6)
+
+        page.get_by_role("button", name="Add ▲").tap()
+        page.touchscreen.tap(*screen.at(-1.7, 0))
+        expect(screen.points).to_have_count(7)
+        page.get_by_role("slider", name="C").fill("0")
+        screen.agrees_with_libsvm(kernel="linear", C=1)
+
+        page.locator("[name=hard]").select_option("true")
+        expect(page.locator(".message")).to_contain_text("Not separable")
+        expect(page.locator(".shared")).to_be_visible()
+        page.locator("[name=kernel]").select_option("rbf")
+        screen.agrees_with_libsvm(kernel="rbf", gamma=1, C=1e9)
+
+        screen.points.nth(0).focus()
+        page.keyboard.press("l")
+        page.get_by_role("button", name="Remove").tap()
+        page.touchscreen.tap(*screen.at(2, 2))
+        assert screen.data()[1] == [1, -1, -1, 1, 1, 1]
+        screen.agrees_with_libsvm(kernel="rbf", gamma=1, C=1e9)
+        expect(page.locator("[data-mime-type='application/vnd.jupyter.stderr']")).to_have_count(0)
+
+
+def displays():
+    """One of each kind of thing that typesets itself."""
+    X, y = sq.datasets.blobs(6)
+    for kernel, intercept in product([kernels.Linear(), kernels.RBF(1e-5)], [True, False]):
+        options = {"kernel": kernel, "intercept": intercept}
+        yield sq.derivation(sq.hard_margin(X, y, **options))
+        yield sq.derivation(sq.soft_margin(X, y, class_weight={1: 2}, **options))
+        yield sq.derivation(sq.slack_budget(X, y, budget=1, **options))
+        yield sq.derivation(sq.representer(sq.soft_margin(X, y, **options)))
+    every_loss = [getattr(losses, name)() for name in losses.__all__ if name not in ("Custom", "Loss")]
+    for loss, penalty in product(every_loss, [penalties.Ridge(), penalties.Lasso(), penalties.ElasticNet()]):
+        problem = sq.Problem(X, y, loss=loss, penalty=penalty, C=2e-7)
+        yield from (problem, sq.dual(problem))
+    yield sq.soft_margin(X, y, kernel=2 * kernels.Laplacian() + kernels.Polynomial(2) * kernels.Linear())
+    yield sq.exact(sq.solve(sq.soft_margin(X, y, C=1e-5, kernel=kernels.Polynomial(2))))
+    hostile = sq.soft_margin(pd.DataFrame(X, columns=LABELS), np.where(y > 0, *LABELS))
+    yield from (hostile.subject_to(no_sign=lambda v: v.w >= 0), sq.solve(hostile))
+
+
+def test_every_formula_is_typeset(open_notebook):
+    from IPython.core.formatters import DisplayFormatter
+
+    bundles = [DisplayFormatter().format(each)[0] for each in displays()]
+    cells = [
+        code_cell(outputs=[{"output_type": "display_data", "data": data, "metadata": {}}]) for data in bundles
+    ]
+    for path in NOTEBOOKS:
+        for cell in json.loads(path.read_text(encoding="utf-8"))["cells"]:
+            typeset = [
+                out
+                for out in cell.get("outputs", [])
+                if {"text/latex", "text/markdown"} & {*out.get("data", ())}
+            ]
+            if cell["cell_type"] == "markdown":
+                cells.append({"cell_type": "markdown", "source": cell["source"], "metadata": {}})
+            elif typeset:
+                cells.append(code_cell(outputs=typeset))
+    with open_notebook("formulas.ipynb", cells) as page:
+        blocks = page.locator(".jp-RenderedLatex, .jp-RenderedMarkdown")
+        expected = sum(len(cell.get("outputs", [cell])) for cell in cells) - 1  # the solution is HTML
+        expect(blocks).to_have_count(expected)
+        # Untypeset source would still show its dollar signs. Only the hostile labels hold real ones.
+        expect(blocks.filter(has_text=re.compile(r"\$"))).to_have_count(1)
+        assert page.locator("mjx-container").count() > expected
+        assert page.locator("mjx-merror, [data-mjx-error]").all_text_contents() == []
+        assert page.locator("mjx-container [mathcolor=red]").all_text_contents() == []  # an unknown command
+        shown = "".join(blocks.filter(has_text="$").locator("mjx-assistive-mml").text_content().split())
+        assert "<i>50%&$5_a" in shown
+        expect(page.locator(".jp-RenderedHTML td").filter(has_text=LABELS[0])).to_contain_text(LABELS[1])
