@@ -29,6 +29,14 @@ class _Parser(argparse.ArgumentParser):
 
 
 def parse(argv: Sequence[str]) -> argparse.Namespace:
+    (parser, commands), words = build_parser(), _in_argparse_form(argv)
+    if words[0] in commands:  # so that flags may stand between the file names too
+        return commands[words[0]].parse_intermixed_args(words[1:])
+    return parser.parse_args(words)
+
+
+def build_parser() -> tuple[argparse.ArgumentParser, dict[str, Any]]:
+    """The parser, and that of each command by name."""
     parser = _Parser(prog="svmqp", description="Support vector machines, solved exactly and certified.")
     parser.epilog = "example: svmqp demo"
     parser.add_argument("--version", action="version", version=f"svmqp {__version__}")
@@ -88,10 +96,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     sub.add_argument("--scoring", help="a scikit-learn scorer's name (accuracy, or r2)")
     sub.add_argument("--jobs", type=int, default=-1, metavar="N", help="workers (one a core)")
     sub.add_argument("--plot", nargs="?", const="select.png", metavar="FILE", help="draw it (select.png)")
-    words = _in_argparse_form(argv)
-    if words[0] in commands.choices:  # so that flags may stand between the file names too
-        return commands.choices[words[0]].parse_intermixed_args(words[1:])
-    return parser.parse_args(words)
+    return parser, commands.choices
 
 
 def _in_argparse_form(argv: Sequence[str]) -> list[str]:

@@ -1,0 +1,95 @@
+"""Every public name and signature is a promise. Add lines to public_api.txt; never change or remove one.
+
+To see the current surface: python -m tests.test_public_api
+"""
+
+import dataclasses
+import inspect
+import re
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+
+import svmqp as sq
+from svmqp._analysis.compare import Comparison
+from svmqp._cli.arguments import build_parser
+from svmqp._optimality.separability import Witness
+from svmqp._selection.search import Best, Selection
+from svmqp._solving.route import Attempt, Route
+
+MODULES = [
+    "",
+    ".datasets",
+    ".errors",
+    ".estimators",
+    ".io",
+    ".kernels",
+    ".losses",
+    ".penalties",
+    ".plot",
+    ".widgets",
+]
+PINNED = Path(__file__).with_name("public_api.txt")
+
+
+def signature(function):
+    found = inspect.signature(function)
+    parameters = [
+        parameter.replace(annotation=parameter.empty)
+        for name, parameter in found.parameters.items()
+        if name != "self" and not name.startswith("_")
+    ]
+    return str(found.replace(parameters=parameters, return_annotation=found.empty))
+
+
+def members(name, cls):
+    own = [base for base in cls.__mro__ if base.__module__.startswith("svmqp")]
+    names = {member for base in own for member in [*vars(base), *vars(base).get("__annotations__", ())]}
+    for member in sorted(names):
+        if not member.startswith("_") and not member.endswith("_request"):
+            value = getattr(cls, member, None)
+            yield f"{name}.{member}{signature(value) if inspect.isfunction(value) else ''}"
+
+
+def returned_types():
+    solution = sq.solve(sq.soft_margin([[0], [1]], [0, 1]))
+    path = sq.regularization_path(solution.problem, C_min=1, C_max=3)
+    made = [sq.exact(solution), sq.derivation(solution.problem), path]
+    return [Attempt, Best, Comparison, Route, Selection, Witness, *map(type, made)]
+
+
+def surface():
+    for module in MODULES:
+        namespace = import_module(f"svmqp{module}")
+        for short in sorted(namespace.__all__):
+            name, value = f"svmqp{module}.{short}", getattr(namespace, short)
+            if inspect.ismodule(value) or (inspect.isclass(value) and issubclass(value, Exception)):
+                yield name
+            elif not inspect.isclass(value):
+                yield name + signature(value)
+            else:
+                is_result = dataclasses.is_dataclass(value) and not module  # svmqp makes these, not the user
+                yield (
+                    name if is_result else name + signature(value.__init__).replace("(*args, **kwargs)", "()")
+                )
+                yield from members(name, value)
+    for cls in returned_types():
+        yield from members(cls.__name__, cls)
+    for command, parser in build_parser()[1].items():
+        for action in parser._actions:
+            yield f"svmqp {command} {' '.join(action.option_strings) or action.metavar} = {action.default!r}"
+
+
+def test_the_surface_is_the_pinned_one():
+    pytest.importorskip("anywidget")
+    assert sorted(surface()) == sorted(PINNED.read_text("utf-8").splitlines())
+
+
+def test_every_top_level_name_is_documented():
+    page = (Path(__file__).parents[1] / "docs" / "api.md").read_text("utf-8")
+    assert [name for name in sq.__all__ if not re.search(rf"`(sq\.)?{name}\b", page)] == []
+
+
+if __name__ == "__main__":
+    print("\n".join(surface()))
