@@ -1,3 +1,6 @@
+import math
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -71,11 +74,11 @@ def test_all_but_the_free_rows_are_exactly_on_a_bound():
 
 
 def test_an_offset_moves_only_the_intercept():
-    near = make(rows=3000)
-    X = np.round(near.X * 64) / 64
-    expected, answer = by_features(soft_margin(X, near.y)), by_features(soft_margin(X + 2.0**30, near.y))
-    assert answer.w == pytest.approx(expected.w, abs=1e-6)
-    assert (X + 2.0**30) @ answer.w + answer.w0 == pytest.approx(X @ expected.w + expected.w0, abs=1e-4)
+    data, offset = make(rows=3000), 2.0**20
+    X = np.round(data.X * 64) / 64  # so that adding the offset is exact
+    answer = by_features(soft_margin(X + offset, data.y))
+    moved_back = replace(answer, w0=answer.w0 + offset * math.fsum(answer.w))
+    assert gap(soft_margin(X, data.y), moved_back) <= 1e-9
 
 
 @pytest.mark.parametrize("C", [1e-9, 1e6])
