@@ -43,8 +43,9 @@ def stored_width(matrix: Matrix) -> int:
 
 def squared_norms(matrix: Matrix) -> Array:
     if sp.issparse(matrix):
-        rows = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
-        return np.bincount(rows, matrix.data**2, matrix.shape[0]).astype(float, copy=False)
+        norms, filled = np.zeros(matrix.shape[0]), np.diff(matrix.indptr) > 0
+        norms[filled] = np.add.reduceat(np.square(matrix.data), matrix.indptr[:-1][filled])
+        return norms
     return np.einsum("ij,ij->i", matrix, matrix)
 
 
@@ -52,7 +53,8 @@ def column_maxima(matrix: Matrix) -> Array:
     """The largest absolute value in each column."""
     if sp.issparse(matrix):
         largest = np.zeros(matrix.shape[1])
-        np.maximum.at(largest, matrix.indices, np.abs(matrix.data))
+        # Without the view, an array that has been pickled takes a path 30 times slower.
+        np.maximum.at(largest, matrix.indices, np.abs(matrix.data).view(np.float64))
         return largest
     return np.maximum(matrix.max(axis=0, initial=0.0), -matrix.min(axis=0, initial=0.0))
 
@@ -66,6 +68,8 @@ def stack_rows(*matrices: Matrix) -> Matrix:
 def take_columns(matrix: Matrix, columns: Array) -> Matrix:
     """`matrix[:, columns]` for sorted columns, at a cost that does not grow with a sparse matrix's width."""
     if not sp.issparse(matrix):
+        return matrix[:, columns]
+    if matrix.shape[1] <= matrix.nnz:
         return matrix[:, columns]
     place = np.searchsorted(columns, matrix.indices)
     kept = np.append(columns, -1)[place] == matrix.indices
