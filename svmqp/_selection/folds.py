@@ -17,8 +17,9 @@ from svmqp._arrays import Array
 from svmqp._inputs import as_count
 from svmqp._model import Model
 from svmqp._optimality.dual_bound import repaired
-from svmqp._optimality.instance import features_pay_off
+from svmqp._optimality.instance import Instance, features_pay_off
 from svmqp._solving.options import Options
+from svmqp._solving.solution import Solution
 from svmqp._watch import Watch
 from svmqp.errors import InputError, SvmqpError
 from svmqp.estimators._svc import class_scores
@@ -68,14 +69,10 @@ def models_along_C(
     errors: dict[int, SvmqpError] = {}
     for task in training.tasks(scheme):
         own_rows, setup = training.setup(task, explicit, share_gram=True)
-        last = None
+        last: Solution | None = None
         for k, C in enumerate(costs):
-            setup, start = setup.with_problem(setup.problem._replace(C=C)), None
-            if last is not None and setup.has_own_bound:
-                # Rows on their bound mostly stay there. With none, the solution does not move at all.
-                start = repaired(
-                    setup.instance, last.beta * (C / last.C if len(last.bounded) else 1), None
-                ).beta
+            setup = setup.with_problem(setup.problem._replace(C=C))
+            start = _carried_over(last, setup.instance) if last and setup.has_own_bound else None
             try:
                 result = fit(training, task, own_rows, setup, replace(options, start=start))
             except SvmqpError as error:
@@ -84,6 +81,12 @@ def models_along_C(
                 pieces[k].append(Piece.of(result))
                 last = result.solution
     return [errors.get(k) or joined(training, scheme, pieces[k]) for k in range(len(costs))]
+
+
+def _carried_over(last: Solution, instance: Instance) -> Array:
+    """Rows on their bound mostly stay there. With none, the solution does not move at all."""
+    growth = instance.problem.C / last.C if len(last.bounded) else 1.0
+    return repaired(instance, growth * last.beta, None).beta
 
 
 def scores_along_C(
