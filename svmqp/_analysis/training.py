@@ -28,9 +28,9 @@ Scheme = Literal["single", "ovo", "ovr"]
 
 
 class Task(NamedTuple):
-    """One problem: `positive` against `negative`, or against the rest if None. Both None: regression."""
+    """One problem: `positive` against `negative`, or against the rest if None. Regression reads neither."""
 
-    positive: int | None
+    positive: int
     negative: int | None
 
 
@@ -100,7 +100,7 @@ class Training:
 
     def tasks(self, scheme: Scheme) -> list[Task]:
         if self.classes is None or scheme == "single":
-            return [Task(None, None) if self.classes is None else Task(1, 0)]
+            return [Task(1, 0)]
         every = range(len(self.classes))
         return (
             [Task(code, None) for code in every]

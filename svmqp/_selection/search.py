@@ -145,7 +145,7 @@ def _best(
     scored = [Best(*row[:3]) for row in rows if not row[-1]]
     if not scored:
         raise SolveError(f"Every candidate failed. The first: {(rows + refused)[0][-1]}")
-    best = max(scored, key=lambda point: (round(point.score, 12), -len(candidates.edges(*point[:2], grid))))
+    best = max(scored, key=lambda at: (round(at.score, 12), -len(candidates.edges(at.kernel, at.C, grid))))
     if found := candidates.edges(best.kernel, best.C, grid):
         warn(
             SvmqpWarning(

@@ -96,6 +96,7 @@ class SVC(ClassifierMixin, BaseSVM):
             n_jobs=self.n_jobs,
         )
         classes, codes = as_labels(y, len(y))
+        assert training.classes is not None
         kept = np.isin(classes, training.classes)
         self.classes_ = np.unique(y)[kept]
         self.class_weight_ = class_factors(class_weight, classes, codes, as_weights(sample_weight, len(y)))[
@@ -150,13 +151,12 @@ class SVC(ClassifierMixin, BaseSVM):
         scheme = trained.model._scheme
         dual_coef = np.zeros((count if scheme == "ovr" else count - 1, len(support)))
         for task, piece in zip(training.tasks(scheme), trained.pieces, strict=True):
-            own = codes[piece.support]
-            other = (
-                task.positive
-                if scheme == "ovr"
-                else np.where(own == task.positive, task.negative, task.positive)
-            )
-            dual_coef[other if scheme == "ovr" else other - (other > own), place[piece.support]] = piece.beta
+            own, columns = codes[piece.support], place[piece.support]
+            if task.negative is None:
+                dual_coef[task.positive, columns] = piece.beta
+            else:
+                other = np.where(own == task.positive, task.negative, task.positive)
+                dual_coef[other - (other > own), columns] = piece.beta
         self._keep_support(training, support, dual_coef)
         self.n_support_ = np.bincount(codes[support], minlength=count).astype(np.int32)
 

@@ -58,7 +58,8 @@ class SVR(RegressorMixin, BaseSVM):
         loss = EpsilonInsensitive(self.epsilon) if self.loss is None else self.loss
         if getattr(loss, "task", None) != "regression":
             raise InputError(f"SVR needs a regression loss such as losses.Squared(), not {loss!r}.")
-        training, trained = self._train(*self._validated(X, y, reset=True), sample_weight, loss)
+        X, y = self._validated(X, y, reset=True)
+        training, trained = self._train(X, y, sample_weight, loss)
         (piece,) = trained.pieces
         self._keep_support(training, piece.support, piece.beta[None, :])
         self.n_support_ = np.array([len(piece.support)], np.int32)
