@@ -16,8 +16,9 @@ from svmqp._engines.columns import Columns
 from svmqp._engines.conjugate import dot
 from svmqp._engines.entropy import solve_entropy
 from svmqp._engines.kernel_space import KernelSpace
-from svmqp._engines.terms import AIM, as_terms, free_rows, relative, row_gaps, settled, survey
+from svmqp._engines.terms import AIM, as_terms, free_rows, relative, row_gaps, survey
 from svmqp._engines.working_set import choose_rows
+from svmqp._optimality.dual_bound import without_remainder
 from svmqp._optimality.standard_form import Candidate, StandardForm
 from svmqp._watch import Watch
 from svmqp.kernels._gram import Gram
@@ -44,7 +45,7 @@ def solve_kernel(
         return Candidate(beta, coefficients=coefficients, w0=w0)
     beta = np.zeros(gram.size) if start is None else np.array(start, dtype=float)
     _ascend(form, columns, gram.diagonal, beta, tol, watch)
-    return Candidate(settled(form, beta))
+    return Candidate(without_remainder(form, beta))
 
 
 def _ascend(

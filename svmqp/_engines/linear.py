@@ -12,8 +12,7 @@ from svmqp._engines.entropy import FeatureSpace, solve_entropy
 from svmqp._engines.features import Features
 from svmqp._engines.kernel import solve_kernel
 from svmqp._engines.proximal import solve_proximal
-from svmqp._engines.terms import settled
-from svmqp._optimality.dual_bound import balanced
+from svmqp._optimality.dual_bound import balanced, without_remainder
 from svmqp._optimality.standard_form import Candidate, StandardForm
 from svmqp._watch import Watch
 from svmqp.kernels import Linear
@@ -21,6 +20,7 @@ from svmqp.kernels._gram import Gram
 
 _WIDE = 500  # columns from which a Newton system costs more than many passes over sparse rows
 _FEW_ROWS = 8000  # up to here, data with more columns than rows is best finished through its Gram matrix
+_VERY_FEW_ROWS = 300  # up to here, any data is
 _FAR_OFF = 16.0  # a column's mean, in units of its spread
 
 
@@ -32,7 +32,7 @@ def solve_linear(
     answer = _solve(form, features if centre is None else features - centre, tol, watch, start)
     assert answer.w is not None and answer.w0 is not None
     w0 = answer.w0 if centre is None else answer.w0 - float(centre @ answer.w)
-    return replace(answer, beta=settled(form, answer.beta), w0=w0)
+    return replace(answer, beta=without_remainder(form, answer.beta), w0=w0)
 
 
 def _solve(form: StandardForm, matrix: Matrix, tol: float, watch: Watch, start: Array | None) -> Candidate:
@@ -45,7 +45,7 @@ def _solve(form: StandardForm, matrix: Matrix, tol: float, watch: Watch, start: 
         if is_solved or watch.expired:
             return answer
         start = balanced(form, answer.beta) if form.intercept else answer.beta
-    if features.count <= min(features.width, _FEW_ROWS):
+    if features.count <= max(min(features.width, _FEW_ROWS), _VERY_FEW_ROWS):
         start = solve_kernel(
             form, Gram(Linear(), matrix), tol=tol, watch=watch, cache_mb=None, start=start
         ).beta

@@ -5,9 +5,7 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-import numpy as np
-
-from svmqp._arrays import Array, Wide
+from svmqp._arrays import Array
 from svmqp._compiled.jit import inner, loop
 from svmqp._compiled.rows import constant
 from svmqp._optimality.standard_form import StandardForm
@@ -110,15 +108,6 @@ def row_gaps(terms: Terms, beta: Array, residuals: Array) -> float:
 def free_rows(form: StandardForm, beta: Array) -> Array:
     """`is_free` for every row."""
     return (form.lower < beta) & (beta < form.upper) & ((beta != 0) | (form.epsilon == 0))
-
-
-def settled(form: StandardForm, beta: Array) -> Array:
-    """β with what is left of Σβ taken from one free row. Spread over many rows, it would be rounded away."""
-    if form.intercept and (excess := float(beta.sum(dtype=Wide))):
-        room = np.minimum(np.minimum(beta - form.lower, form.upper - beta), np.abs(beta))
-        if room[row := room.argmax()] > 1e6 * abs(excess):
-            beta[row] -= excess
-    return beta
 
 
 def relative(gap: float, dual: float) -> float:

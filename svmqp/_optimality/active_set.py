@@ -42,6 +42,14 @@ def snapped(form: StandardForm, beta: Array, scores: Array) -> Array:
     return np.where(stops_at_zero & (np.abs(beta) <= reach(-outward)), 0.0, beta)
 
 
+def ties(form: StandardForm, beta: Array) -> tuple[Array, Array]:
+    """The rows whose β is a rounding error away from 0 or a bound, as on a tie, and where each belongs."""
+    bound = np.where(beta > 0, form.upper, form.lower)
+    bound = np.where(np.abs(bound - beta) < np.abs(beta), bound, 0.0)
+    size = np.minimum(np.abs(beta).max(), form.upper - form.lower)
+    return np.abs(bound - beta) <= 1e-12 * size, bound
+
+
 class _Search:
     """Keeps β feasible. A row outside the working set stays put until it is the worst violator."""
 
@@ -88,17 +96,15 @@ class _Search:
         self.refused[:] = False
 
     def _settle_ties(self) -> bool:
-        """A row on the margin whose β belongs on a bound ends a rounding error away. Put it there, once."""
-        form, rows, beta = self.form, self.rows, self.beta[self.rows]
-        bound = np.where(beta > 0, form.upper[rows], form.lower[rows])
-        bound = np.where(np.abs(bound - beta) < np.abs(beta), bound, 0.0)
-        size = np.minimum(np.abs(self.beta).max(), form.upper[rows] - form.lower[rows])
-        tied = (np.abs(bound - beta) <= 1e-12 * size) & ~self.settled[rows]
-        if not tied.any():
+        """Put the tied rows of the working set on their bounds, once each."""
+        is_tied, bound = ties(self.form, self.beta)
+        leaves = (is_tied & ~self.settled)[self.rows]
+        if not leaves.any():
             return False
-        self.beta[rows[tied]], self.settled[rows[tied]], self.rows = bound[tied], True, rows[~tied]
-        if form.intercept:
-            self.beta = balanced(form, self.beta)
+        tied, self.rows = self.rows[leaves], self.rows[~leaves]
+        self.beta[tied], self.settled[tied] = bound[tied], True
+        if self.form.intercept:
+            self.beta = balanced(self.form, self.beta)
         return True
 
     def _gradient(self) -> Array:

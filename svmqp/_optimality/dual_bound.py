@@ -44,6 +44,7 @@ def repaired(instance: Instance, beta: Array, nu: Array | None) -> DualPoint:
 
 def balanced(form: StandardForm, beta: Array, target: float = 0.0) -> Array:
     """A β near the given one, inside the same box, that sums to `target`."""
+    beta = without_remainder(form, beta, target)
     for stage in ("free rows", "support", "all rows"):
         excess = float(beta.sum(dtype=Wide) - target)
         if abs(excess) <= (1 if stage == "free rows" else 16) * EPS * np.abs(beta).max():
@@ -56,6 +57,16 @@ def balanced(form: StandardForm, beta: Array, target: float = 0.0) -> Array:
             room = np.maximum(sign * beta, 0) if stage == "support" else np.minimum(to_bound, abs(excess))
         if room.any():
             beta = np.clip(beta - sign * room * min(1.0, abs(excess) / room.sum()), form.lower, form.upper)
+    return beta
+
+
+def without_remainder(form: StandardForm, beta: Array, target: float = 0.0) -> Array:
+    """Take a tiny excess of Σβ from one free row. Spread over many rows, it would be rounded away."""
+    if form.intercept and (excess := float(beta.sum(dtype=Wide) - target)):
+        room = np.minimum(np.minimum(beta - form.lower, form.upper - beta), np.abs(beta))
+        if room[row := room.argmax()] > 1e6 * abs(excess):
+            beta = beta.copy()
+            beta[row] -= excess
     return beta
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
-import scipy.linalg
+import scipy  # loads scipy.linalg on first use, which keeps `import svmqp` quick
 
 from svmqp._arrays import EPS, Array, Wide
 from svmqp._optimality.standard_form import StandardForm

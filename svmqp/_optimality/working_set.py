@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.linalg
+import scipy  # loads scipy.linalg on first use, which keeps `import svmqp` quick
 import scipy.sparse as sp
 
 from svmqp._arrays import EPS, Array, dense, take_columns

@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
+import numpy as np
+
 from svmqp._arrays import Array
+from svmqp._optimality.active_set import ties
 from svmqp._optimality.budget import search_budget
 from svmqp._optimality.dual_bound import repaired
 from svmqp._optimality.instance import Instance
@@ -41,7 +46,19 @@ def _solve(instance: Instance, options: Options, start: Array | None, tol: float
         )
     if not options.polish:
         return as_given(instance, candidate, options.tol)
-    verdict = conclude(instance, candidate, options.tol)
+    verdict = _concluded(instance, candidate, options.tol)
     if verdict.certificate.ok or watch.expired:
         return verdict
     return better(verdict, polished(instance, verdict.as_candidate(instance), options.tol, watch))
+
+
+def _concluded(instance: Instance, candidate: Candidate, tol: float) -> Verdict:
+    """With exact zeros and bounds on ties too, unless that costs the certificate."""
+    if not instance.form.entropy:
+        is_tied, bound = ties(instance.form, candidate.beta)
+        beta = np.where(is_tied, bound, candidate.beta)
+        if (beta != candidate.beta).any():
+            verdict = conclude(instance, replace(candidate, beta=beta), tol)
+            if verdict.certificate.ok:
+                return verdict
+    return conclude(instance, candidate, tol)

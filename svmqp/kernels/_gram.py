@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import scipy.linalg
+import scipy  # loads scipy.linalg on first use, which keeps `import svmqp` quick
 import scipy.sparse as sp
 
 from svmqp._arrays import EPS, Array, Matrix, dense

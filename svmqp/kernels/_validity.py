@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
-import scipy.linalg
+import scipy  # loads scipy.linalg on first use, which keeps `import svmqp` quick
 
 from svmqp._arrays import EPS, Array, Matrix, dense, row_blocks
 from svmqp.errors import InputError
