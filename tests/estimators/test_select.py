@@ -77,11 +77,11 @@ def test_it_warns_of_an_edge_and_of_wild_scales():
 
 
 def test_a_failed_fit_is_reported_and_the_rest_are_kept():
-    result = select(*MOONS, kernels=[kernels.Sigmoid(gamma=5), kernels.RBF(gamma=1e-4)], C=[1, 1e20])
+    candidates = [kernels.Sigmoid(gamma=5), kernels.RBF(gamma=1e-4)]
+    result = select(*MOONS, kernels=candidates, C=[1, 1e20], cv=2)
     assert result.table["score"].isna().tolist() == [False, True, True, True]
-    assert ["No attempt came near" in result.table["error"][1], "indefinite" in result.table["error"][2]] == [
-        True
-    ] * 2
+    assert "No attempt came near" in result.table["error"][1]
+    assert "indefinite" in result.table["error"][2]
     assert result.best[:2] == (kernels.RBF(gamma=1e-4), 1)
     assert "3 of 4 candidates failed" in str(result)
     with pytest.raises(sq.SolveError, match=r"Every candidate failed.*indefinite"):
