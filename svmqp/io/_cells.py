@@ -126,9 +126,13 @@ def labels_of(column: Sequence[str], lines: Sequence[int], decimal: str | None) 
     if decimal is None:
         if column[-1].lower().rstrip(":") in ("total", "totals", "sum") and column.count(column[-1]) == 1:
             raise Fault("the last row holds totals, not a sample. Remove it.", lines[-1])
+        composed = {cell: unicodedata.normalize("NFC", cell) for cell in spellings}
+        if len(set(composed.values())) < len(spellings):  # é as one character, and as e with an accent
+            column = [composed[cell] for cell in column]
         return np.array([from_text(cell) for cell in column])
     numbers = numbers_of(column, decimal)
     if np.isnan(numbers).any():
         row = int(np.argmax(np.isnan(numbers)))
-        raise Fault(f"the label {shown(column[row])} is not a number like the others.", lines[row])
+        reason = "" if np.isnan(numbers).all() else " like the others"
+        raise Fault(f"the label {shown(column[row])} is not a number{reason}.", lines[row])
     return whole_if_possible(numbers)

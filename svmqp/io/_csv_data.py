@@ -34,12 +34,14 @@ def read_csv(
     grid = parse_grid(_text(blocks), separator, header, set(known))
     grid = _spelt_as(grid, known)
     features, target = _choose_columns(grid, label, ignore, model)
+    if target is not None and model is not None and _is_left_open(grid.columns[target], model):
+        target = None
+    elif target is not None and grid.names and not any(grid.columns[target]):
+        last = shown(grid.names[target])
+        raise Fault(f"the label column {last} is empty. Fill it in, or pass ignore=[{last}] to leave it out.")
 
     numeric = [grid.columns[j] for j in features]
-    has_text_classes = model is not None and model.classes is not None and model.classes.dtype.kind in "UO"
-    is_numeric = (
-        target is not None and not has_text_classes and _cells.are_numeric_labels(grid.columns[target])
-    )
+    is_numeric = target is not None and _has_numeric_labels(grid.columns[target], model)
     if target is not None and is_numeric:
         numeric.append(grid.columns[target])
     decimal = decimal or _cells.decimal_mark(numeric, grid.lines, grid.separator)
@@ -58,6 +60,19 @@ def read_csv(
     return DataFile(
         X=X, y=y, lines=np.array(grid.lines), origin=origin, feature_names=names, largest_index=len(features)
     )
+
+
+def _is_left_open(labels: Sequence[str], model: Model) -> bool:
+    """Whether the label column only holds the place of what is to be predicted."""
+    classes = set() if model.classes is None else set(model.classes.tolist())
+    return all(_cells.is_missing(cell) and cell not in classes for cell in set(labels))
+
+
+def _has_numeric_labels(labels: Sequence[str], model: Model | None) -> bool:
+    if model is not None and (model.classes is None or model.classes.dtype.kind == "b"):
+        return True  # TRUE and FALSE read as 1 and 0, which equal them
+    has_text_classes = model is not None and model.classes is not None and model.classes.dtype.kind in "UO"
+    return not has_text_classes and _cells.are_numeric_labels(labels)
 
 
 def _text(blocks: Iterable[Block]) -> str:
@@ -108,7 +123,8 @@ def _choose_columns(
         position = origin.label_position
         target = rest.pop(position if position is not None and position < len(rest) else -1)
     if needed is not None and len(rest) != needed:
-        raise Fault(f"there are {len(rest)} columns beside the label, but the model needs {needed}.")
+        cure = " Columns that were ignored in training must be ignored here too." * (len(rest) > needed)
+        raise Fault(f"there are {len(rest)} columns beside the label, but the model needs {needed}.{cure}")
     if not rest:
         raise Fault("there is no column beside the label. If the file has several, pass their separator.")
     return rest, target
@@ -117,9 +133,11 @@ def _choose_columns(
 def _position(grid: Grid, column: str | int) -> int:
     count = len(grid.columns)
     if not isinstance(column, str):
-        if not -count <= column < count:
+        if -count <= column < count:
+            return int(column) % count
+        if str(column) not in (grid.names or ()):  # such as a year
             raise Fault(f"there is no column {column}: the positions run from 0 to {count - 1}.")
-        return int(column) % count
+        column = str(column)
     if grid.names is None:
         raise Fault(f"there is no header, so no column is named {column!r}. Give its position, from 0.")
     if column not in grid.names:
@@ -144,7 +162,13 @@ def _feature_values(grid: Grid, features: list[int], decimal: str) -> Array:
     position = features[feature]
     cell, column = grid.columns[position][row], shown(grid.names[position] if grid.names else position)
     if _cells.is_missing(cell):
-        fault = f"has no value ({shown(cell)}). Fill it in, or remove the row."
+        gaps = sum(map(_cells.is_missing, grid.columns[position]))
+        fault = f"has no value ({shown(cell)}). " + (
+            "Fill it in, or remove the row."
+            if gaps == 1
+            else f"It has gaps in {gaps:,} of {len(X):,} rows. Fill them in, remove those rows, or pass "
+            f"ignore=[{column}] to leave the column out."
+        )
     elif _cells.is_number(cell):
         fault = f"holds {shown(cell)}, which is not a finite number with the decimal mark {decimal!r}."
     elif is_bad[:, feature].all():

@@ -131,8 +131,9 @@ def _evident_encoding(head: bytes) -> str | None:
 def replacing(path: Path) -> Iterator[Any]:
     """A binary stream whose contents take the place of `path` only once they are complete."""
     if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
-        with path.open("wb") as stream:
-            yield stream
+        buffer = io.BytesIO()  # ZIP needs true positions, and /dev/null only pretends to have them
+        yield buffer
+        path.write_bytes(buffer.getbuffer())
         return
     path = Path(os.path.realpath(path))
     draft = path.with_name(f".svmqp-{secrets.token_hex(8)}.tmp")

@@ -70,7 +70,10 @@ def examples(seed=0):
             gaussian * linear + 2 * kernels.Laplacian(0.2), sum_of_c, (rbf * products + 2 * laplacian) @ c
         ),
         "precomputed": example(
-            kernels.Precomputed(), Expansion(np.array([0, 2, 4]), c[::2]), rbf[:, ::2] @ c[::2], rows=rbf
+            kernels.Precomputed(),
+            Expansion(np.array([0, 2, 4]), c[::2].copy()),
+            rbf[:, ::2] @ c[::2],
+            rows=rbf,
         ),
         "text-labels": example(
             linear,

@@ -36,10 +36,13 @@ def test_public_files_equal_pandas_reading():
     for path in paths:
         ignore = ["data", "kernel", "gamma"] if path.name == "optima.csv" else []  # a table of results
         table = pd.read_csv(path).drop(columns=ignore)
+        cells = pd.read_csv(path, dtype=str)  # pandas 2 parses floats inexactly, and Python does not
+        for name in table.select_dtypes("float"):
+            table[name] = cells[name].map(float)
         is_letter = path.name.startswith("letter")
         X, y = read_data(path, label=0 if is_letter else None, ignore=ignore)
         assert y.tolist() == table.pop(table.columns[0 if is_letter else -1]).tolist(), path
-        pd.testing.assert_frame_equal(X, table.astype(float), rtol=1e-14, atol=0)
+        pd.testing.assert_frame_equal(X, table.astype(float), check_exact=True)
 
 
 SPELLINGS = {
@@ -114,6 +117,7 @@ def test_without_a_header_no_row_is_lost(file, title):
         ("kind,a\nx,1\ny,2\n", "line 2: .*label='kind'"),
         ("a,b,y\n1,5,2,5,1\n3,5,4,5,0\n", "line 1: the header names 3 columns"),
         ("a,a,b\n1,2,3\n", "line 1: two columns"),
+        ("a,y,notes\n1,x,\n2,z,\n", r"label column 'notes' is empty.*ignore=\['notes'\]"),
         (HEADER, "no rows"),
         ("", "no rows"),
         (b"PK\x03\x04", "workbook"),
@@ -135,6 +139,10 @@ def test_what_numpy_saves(tmp_path):
 def test_labels_that_look_alike_draw_a_warning(file):
     with pytest.warns(SvmqpWarning, match="'Café' and 'café'"):
         assert read_data(file(CLEAN + "1,2,Café\n"))[1].tolist() == [*LABELS, "Café"]
+
+
+def test_an_accent_typed_in_two_ways_is_one_class(file):
+    assert read_data(file(CLEAN + "1,2,cafe\u0301\n"))[1].tolist() == [*LABELS, "café"]
 
 
 def test_options_settle_a_doubt(file):
@@ -185,6 +193,35 @@ def test_a_test_file_takes_its_columns_from_the_model(file):
         read_data(file("1,2\n"), model=model)
     coded = replace(model, classes=np.array(["1", "other"]))
     assert read_data(file("kind,a,größe,c\n1,1,2,3\n"), model=coded)[1].tolist() == ["1"]
+
+
+@pytest.mark.parametrize("blank", ["", "?", "NA"])
+def test_a_label_column_left_open_means_no_labels(file, blank):
+    model = examples()["text-labels"].model
+    for contents in (f"a,größe,c,kind\n1,2,3,{blank}\n", f"kind,a,größe,c\n{blank},1,2,3\n"):
+        X, y = read_data(file(contents), model=model)
+        assert (np.asarray(X).tolist(), y) == ([[1, 2, 3]], None)
+    with pytest.raises(InputError, match="line 3: the label is missing"):
+        read_data(file(f"kind,a,größe,c\nmalin,1,2,3\n{blank},1,2,3\n"), model=model)
+
+
+def test_labels_are_of_the_models_kind(file):
+    model = examples()["text-labels"].model
+    contents = "kind,a,größe,c\nTRUE,1,2,3\nFalse,1,2,3\n"
+    truths = replace(model, classes=np.array([False, True]))
+    assert read_data(file(contents), model=truths)[1].tolist() == [True, False]
+    with pytest.raises(InputError, match="line 2: the label 'high' is not a number"):
+        read_data(file("kind,a,größe,c\nhigh,1,2,3\n"), model=replace(model, classes=None))
+
+
+def test_a_number_beyond_the_positions_is_a_name(file):
+    X, y = read_data(file("2020,2021,2022\n1,2,3\n"), header=True, label=2020, ignore=[2022])
+    assert (list(X), y.tolist()) == (["2021"], [1])
+
+
+def test_gaps_are_counted(file):
+    with pytest.raises(InputError, match=r"line 5: .*gaps in 2 of 5 rows.*ignore=\['cost'\]"):
+        read_data(file(CLEAN + "1,,café\n2,NA,café\n"))
 
 
 TEXTS = st.sampled_from(["a b", "x,y", 'say "z"', "=1+1", "'=a", "-", "é;ü", " pad", "#1"])
