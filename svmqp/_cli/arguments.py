@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import argparse
+import os
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, NoReturn
 
 from svmqp import __version__
 from svmqp._cli import compare, predict, select, train
+from svmqp._cli.files import is_picture
 from svmqp._cli.statement import LOSSES, PENALTIES
 from svmqp.errors import InputError
 from svmqp.kernels._named import NAMES
@@ -20,7 +23,10 @@ _FILES = {
     "predict": "DATA MODEL [OUTPUT]",
     "select": "DATA [MODEL]",
 }
-_REFUSED = {"-n": "-n (nu) is not supported: svmqp trains C-SVC (-s 0) and epsilon-SVR (-s 3)."}
+_REFUSED = {
+    "-n": "-n (nu) is not supported: svmqp trains C-SVC (-s 0) and epsilon-SVR (-s 3).",
+    "-w": "-w takes its label with no space between, as in -w1 5 or -w-1 5.",
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -30,15 +36,23 @@ class _Parser(argparse.ArgumentParser):
 
 def parse(argv: Sequence[str]) -> argparse.Namespace:
     (parser, commands), words = build_parser(), _in_argparse_form(argv)
-    if words[0] in commands:  # so that flags may stand between the file names too
-        return commands[words[0]].parse_intermixed_args(words[1:])
-    return parser.parse_args(words)
+    if words[0] not in commands:
+        return parser.parse_args(words)
+    parse_command = commands[words[0]].parse_intermixed_args  # flags may stand between the file names too
+    if "--plot" in words[:-1]:  # its FILE is optional, so the next word may be DATA
+        at = words.index("--plot")
+        if os.path.exists(words[at + 1]) and not is_picture(words[at + 1]):
+            with suppress(InputError):
+                arguments = parse_command([*words[1:at], *words[at + 1 :], "--plot"])
+                if arguments.data == words[at + 1]:
+                    return arguments
+    return parse_command(words[1:])
 
 
 def build_parser() -> tuple[argparse.ArgumentParser, dict[str, Any]]:
     """The parser, and that of each command by name."""
     parser = _Parser(prog="svmqp", description="Support vector machines, solved exactly and certified.")
-    parser.epilog = "example: svmqp demo"
+    parser.epilog = "Each command has its own --help. A first example: svmqp demo"
     parser.add_argument("--version", action="version", version=f"svmqp {__version__}")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
 
@@ -63,7 +77,13 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, Any]]:
 
     sub = command("compare", compare.run, "solve the primal, dual and representer forms", "data.csv --plot")
     _problem_flags(sub, kernel="linear")
-    sub.add_argument("--plot", nargs="?", const="compare.png", metavar="FILE", help="draw it (compare.png)")
+    sub.add_argument(
+        "--plot",
+        nargs="?",
+        const="compare.png",
+        metavar="FILE",
+        help="draw the solution, as .png, .svg or .pdf (compare.png)",
+    )
 
     sub = command(
         "train", train.run, "train a model; takes svm-train's flags", "--scale -c 10 data.csv my.model"
@@ -74,7 +94,7 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, Any]]:
     sub.add_argument("-e", "--tol", type=float, default=1e-9, help="the certified gap (1e-9)")
     sub.add_argument("-m", "--cache", type=float, metavar="MB", default=100, help="the kernel cache (100)")
     sub.add_argument("-v", "--folds", type=int, metavar="N", help="cross-validate, and save no model")
-    sub.add_argument("-h", dest="shrinking", choices=["0", "1"], help="accepted; it changes no answer")
+    sub.add_argument("-h", dest="shrinking", choices=["0", "1"], help="shrinking: accepted, with no effect")
     sub.add_argument("-b", dest="probability", choices=["0", "1"], help=argparse.SUPPRESS)
 
     sub = command(
@@ -89,13 +109,19 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, Any]]:
     sub = command(
         "select", select.run, "choose the kernel and C by cross-validation", "--scale data.csv my.model"
     )
-    sub.add_argument("model", nargs="?", metavar="MODEL", help="where to save the best model")
+    sub.add_argument("model", nargs="?", metavar="MODEL", help="where to save the best model (not saved)")
     _loss_flags(sub)
     _format_flag(sub)
     sub.add_argument("-v", "--folds", type=int, default=5, metavar="N", help="the number of folds (5)")
     sub.add_argument("--scoring", help="a scikit-learn scorer's name (accuracy, or r2)")
     sub.add_argument("--jobs", type=int, default=-1, metavar="N", help="workers (one a core)")
-    sub.add_argument("--plot", nargs="?", const="select.png", metavar="FILE", help="draw it (select.png)")
+    sub.add_argument(
+        "--plot",
+        nargs="?",
+        const="select.png",
+        metavar="FILE",
+        help="draw the scores, as .png, .svg or .pdf (select.png)",
+    )
     return parser, commands.choices
 
 
@@ -124,16 +150,16 @@ def _data_flags(parser: Any) -> None:
         "--label", metavar="COLUMN", help="the label column, by name or position from 0 (last)"
     )
     group.add_argument(
-        "--ignore", action="append", default=[], metavar="COLUMN", help="leave one out; repeatable"
+        "--ignore", action="append", default=[], metavar="COLUMN", help="leave a column out; repeatable"
     )
     group.add_argument(
         "--header", action=argparse.BooleanOptionalAction, help="whether a row names the columns"
     )
-    group.add_argument("--separator", metavar="CHAR")
-    group.add_argument("--decimal", metavar="CHAR", help=". or ,")
-    group.add_argument("--encoding", metavar="NAME")
+    group.add_argument("--separator", metavar="CHAR", help=r"between a table's cells; \t for a tab")
+    group.add_argument("--decimal", metavar="CHAR", help="the decimal mark, . or ,")
+    group.add_argument("--encoding", metavar="NAME", help="of the text, such as cp1251")
     group.add_argument("--zero-based", action="store_true", default=None, help="LIBSVM indices start at 0")
-    group.add_argument("--data-format", choices=["libsvm", "precomputed", "csv"])
+    group.add_argument("--data-format", choices=["libsvm", "precomputed", "csv"], help="the kind of file")
 
 
 def _loss_flags(parser: Any) -> Any:
@@ -141,7 +167,7 @@ def _loss_flags(parser: Any) -> Any:
     group.add_argument(
         "-s", dest="svm_type", type=int, metavar="TYPE", help="0: C-SVC (default), 3: epsilon-SVR"
     )
-    group.add_argument("--loss", choices=LOSSES, help="the last three are for regression")
+    group.add_argument("--loss", choices=LOSSES, help="the last three are for regression (hinge)")
     group.add_argument("-p", "--epsilon", type=float, default=0.1, help="the tube's half-width (0.1)")
     group.add_argument(
         "--scale", action="store_true", help="scale each feature to [-1, 1], now and in predict"
@@ -151,26 +177,47 @@ def _loss_flags(parser: Any) -> Any:
 
 def _problem_flags(parser: Any, kernel: str) -> None:
     group = _loss_flags(parser)
-    group.add_argument("--penalty", choices=PENALTIES, default="ridge")
-    group.add_argument("--l1-ratio", type=float, default=0.5, metavar="R", help="for elastic-net (0.5)")
+    group.add_argument("--penalty", choices=PENALTIES, default="ridge", help="on the weights (ridge)")
+    group.add_argument(
+        "--l1-ratio", type=float, default=0.5, metavar="R", help="the lasso's share of elastic-net (0.5)"
+    )
     cost = group.add_mutually_exclusive_group()
-    cost.add_argument("-c", "--cost", dest="C", type=float, default=1.0, help="C (1)")
+    cost.add_argument("-c", "--cost", dest="C", type=float, default=1.0, help="the price of slack (1)")
     cost.add_argument("--hard", action="store_true", help="a hard margin")
     group.add_argument(
-        "--weight", action="append", default=[], metavar="LABEL=W", help="or -wLABEL W: C times W"
+        "--weight",
+        action="append",
+        default=[],
+        metavar="LABEL=W",
+        help="multiply one class's C by W; also -wLABEL W",
     )
     kinds = group.add_mutually_exclusive_group()
-    kinds.add_argument("--kernel", choices=NAMES, help=f"({kernel})")
+    kinds.add_argument("--kernel", choices=NAMES, help=f"the kernel, by name ({kernel})")
     kinds.add_argument(
-        "-t", dest="kernel_type", type=int, choices=range(5), help="the first five kernels, by number"
+        "-t",
+        dest="kernel_type",
+        type=int,
+        choices=range(5),
+        help="0: linear, 1: poly, 2: rbf, 3: sigmoid, 4: precomputed",
     )
-    group.add_argument("-d", "--degree", type=int, default=3, help="(3)")
-    group.add_argument("-g", "--gamma", type=float, default=0.0, help="(1 / features)")
-    group.add_argument("-r", "--coef0", type=float, default=0.0, help="(0)")
+    group.add_argument(
+        "-d", "--degree", type=int, default=3, help="of poly, which is (gamma u.v + coef0)^degree (3)"
+    )
+    group.add_argument(
+        "-g",
+        "--gamma",
+        type=float,
+        default=0.0,
+        help="of rbf, which is exp(-gamma |u - v|^2), and the other kernels (1 / features)",
+    )
+    group.add_argument("-r", "--coef0", type=float, default=0.0, help="the constant in poly and sigmoid (0)")
     parser.set_defaults(default_kernel=kernel)
 
 
 def _format_flag(parser: Any) -> None:
     parser.add_argument(
-        "--format", choices=["svmqp", "libsvm", "liblinear"], default="svmqp", help="of MODEL"
+        "--format",
+        choices=["svmqp", "libsvm", "liblinear"],
+        default="svmqp",
+        help="the file format of MODEL (svmqp)",
     )

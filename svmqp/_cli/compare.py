@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import sys
 from argparse import Namespace
 from typing import Any
 
@@ -11,7 +10,7 @@ import numpy as np
 
 from svmqp import datasets, kernels
 from svmqp._analysis.compare import Comparison, compare
-from svmqp._cli.files import TrainingData, about, check_picture, picture
+from svmqp._cli.files import TrainingData, about, check_picture, note, picture
 from svmqp._cli.statement import loss_of, statement_of
 from svmqp._problem import Problem, soft_margin
 from svmqp._solving.solution import Solution
@@ -30,17 +29,15 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
     with about(arguments.data, data.file):
         problem = Problem(data.X, data.file.y, C=arguments.C, **statement_of(arguments, data.file, loss))
         problem = problem._replace(C=math.inf) if arguments.hard else problem
-        if len(problem.y) > _SLOW_ROWS and not arguments.quiet:
-            print(
-                f"svmqp: the forms of {len(problem.y):,} rows can take minutes; train is fast.",
-                file=sys.stderr,
-            )
+        if len(problem.y) > _SLOW_ROWS:
+            note(arguments, f"the forms of {len(problem.y):,} rows can take minutes; train is fast.")
         comparison = compare(problem)
         if not comparison.solutions:
             solve(problem)  # raises the cause, with its witness
     if arguments.plot is not None and comparison.solutions:
         _draw(comparison.solutions[0], arguments.plot)
-    return str(comparison) + (f"\nSaved {arguments.plot}" if arguments.plot else ""), _record(comparison)
+    lines = [data.described(problem, problem.kernel, problem.classes, problem.C), str(comparison)]
+    return "\n".join(lines + [f"Saved {arguments.plot}"] * bool(arguments.plot)), _record(comparison)
 
 
 def demo(arguments: Namespace) -> tuple[str, dict[str, Any]]:
@@ -95,9 +92,9 @@ def _draw(solution: Solution, path: str) -> None:
             plot.margins(solution, ax=left)
             plot.complementarity(solution, ax=right)
         else:
-            left.scatter(problem.y, solution._scores, s=14)
-            left.set(xlabel="$y$", ylabel="$f(x)$")
+            plot.tube(solution, ax=left)
             right.scatter(problem.y - solution._scores, solution.beta, s=14)
+            right.spines[["top", "right"]].set_visible(False)
             right.set(xlabel="$y - f(x)$", ylabel=r"$\beta$")
         left.set_title(f"Primal objective {solution.certificate.primal:.8g}")
         right.set_title(f"Dual objective {solution.certificate.dual:.8g}")

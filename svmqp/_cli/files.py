@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import os
+import re
+import sys
+import warnings
+import zipfile
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,14 +17,23 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._arrays import Matrix, column_maxima, dense, take_columns
+from svmqp._arrays import Array, Matrix, column_maxima, dense, take_columns
 from svmqp._inputs import as_matrix
 from svmqp._model import Model, Scaling
-from svmqp.errors import InputError, SvmqpError
+from svmqp._problem import Problem
+from svmqp.errors import InputError, SvmqpError, SvmqpWarning
 from svmqp.io import save
-from svmqp.io._files import naming, replacing
+from svmqp.io._files import naming, opened, replacing
 from svmqp.io._reading import read_file
 from svmqp.io._record import DataFile
+from svmqp.kernels import Kernel
+
+_ID_NAME = re.compile(r"(?i:(.*[ _.-])?id|index|row|no\.?|nr\.?)|.*[a-z]I[dD]")
+
+
+def note(arguments: Namespace, text: str) -> None:
+    if not arguments.quiet:
+        print(f"svmqp: {text}", file=sys.stderr)
 
 
 def read(arguments: Namespace, model: Model | None = None) -> DataFile:
@@ -53,6 +66,7 @@ class TrainingData:
     @classmethod
     def of(cls, arguments: Namespace) -> TrainingData:
         file = read(arguments)
+        _doubt_identifiers(file)
         if not arguments.scale:
             return cls(file, file.X, None)
         if file.is_precomputed or getattr(arguments, "kernel", None) == "precomputed":
@@ -62,6 +76,16 @@ class TrainingData:
         if file.feature_names is None:
             return cls(file, scaling(rows), scaling)
         return cls(file, type(file.X)(scaling(rows), columns=file.feature_names), scaling)
+
+    def described(self, problem: Problem, kernel: Kernel, classes: Array | None, C: float) -> str:
+        """What was read and what was asked. `problem` gives the loss and the penalty."""
+        kind = "regression" if classes is None else f"{len(classes)} classes"
+        if name := self.file.origin.label_name:
+            kind += f" on {name!r}" if classes is None else f" in {name!r}"
+        return (
+            f"{self.X.shape[0]:,} rows × {self.X.shape[1]:,} features, {kind}: "
+            f"{problem.loss!r}, {problem.penalty!r}, {kernel!r}, C = {C:g}"
+        )
 
     def save(self, model: Model, path: str, format: str) -> None:
         model = replace(model, _scaling=self.scaling, _origin=self.file.origin)
@@ -73,6 +97,15 @@ class TrainingData:
                 raise
             save(model, spare)
             raise InputError(f"{error} The trained model is kept in svmqp's format as {spare}.") from None
+
+
+def _doubt_identifiers(file: DataFile) -> None:
+    """Row numbers pass for a feature, and in a sorted file they even predict well."""
+    for name in filter(_ID_NAME.fullmatch, file.feature_names or ()):
+        values = file.X[name]
+        if values.is_unique and (values % 1 == 0).all():
+            message = f"column {name!r} looks like an identifier, but is used as a feature."
+            warnings.warn(f"{message} Leave it out with ignore=[{name!r}].", SvmqpWarning, stacklevel=1)
 
 
 def _to_unit_range(X: Matrix) -> Scaling:
@@ -107,12 +140,32 @@ def check_target(path: str | None, *inputs: str) -> None:
         raise InputError(
             f"{path} is an input of this command, and would be overwritten. Choose another name."
         )
-    if target.is_dir() or not (target.parent.is_dir() and os.access(target.parent, os.W_OK)):
+    is_device = target.exists() and not target.is_file()
+    if target.is_dir() or not (is_device or (target.parent.is_dir() and os.access(target.parent, os.W_OK))):
         raise InputError(f"{path} cannot be written. Name a file in a folder that exists and is writable.")
 
 
+def check_model_target(path: str | None, *inputs: str) -> None:
+    """Only a model is replaced, or `train train.csv test.csv` would destroy the test file."""
+    check_target(path, *inputs)
+    if path is None or not os.path.isfile(path) or not os.path.getsize(path):
+        return
+    with naming(path) as file, opened(file) as stream:
+        head = stream.read(16)
+    is_model = head.startswith((b"svm_type", b"solver_type", b"PK"))
+    if head.startswith(b"PK"):
+        with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:  # a damaged one may go
+            is_model = "model.json" in archive.namelist()
+    if not is_model:
+        raise InputError(f"{path} is not a model, and would be overwritten. Choose another name for MODEL.")
+
+
+def is_picture(path: str) -> bool:
+    return Path(path).suffix.lower() in (".png", ".svg", ".pdf")
+
+
 def check_picture(path: str | None, *inputs: str) -> None:
-    if path is not None and Path(path).suffix.lower() not in (".png", ".svg", ".pdf"):
+    if path is not None and not is_picture(path):
         raise InputError(f"--plot needs a name that ends in .png, .svg or .pdf, but got {path}.")
     check_target(path, *inputs)
 

@@ -16,7 +16,7 @@ from svmqp.errors import InputError, SvmqpError
 
 # The library's messages name its own options. Here the cure is a flag.
 _AS_FLAGS = [
-    (r"\b(label|decimal|separator|encoding)=", r"--\1 "),
+    (r"(?<= )(label|decimal|separator|encoding)=", r"--\1 "),
     (r"\bignore=\[(.*?)\]", r"--ignore \1"),
     (r"\bheader=True", "--header"),
     (r"\bheader=False", "--no-header"),
@@ -25,7 +25,12 @@ _AS_FLAGS = [
     (r"svmqp\.estimators\.SVC or svmqp\.select", "svmqp train or svmqp select"),
     (r"soft_margin or slack_budget", "-c instead of --hard"),
     (r" The (weights in \.witness show|best attempt is in \.solution)[^.]*(\.\d[^.]*)*\.", ""),
-    (r"\btol\b", "-e"),
+    (r"(?<!\S)tol\b(?![.:]\S|[:/-])", "-e"),
+    (r"Standardise the features first", "Pass --scale"),
+    (r"Extend the grid that way", "Try further values with svmqp train -v 5, -c and -g"),
+    (r"class_weight names (.*)Use those as keys", r"-w names \1Use one of those"),
+    (r"cv cannot split this data: (.*)Use fewer folds, or another splitter", r"\1Use fewer folds, with -v"),
+    (r"(has no finite feature map\.) The representer theorem.*", r"\1 Use -t 0, -t 1 or --penalty ridge."),
 ]
 
 

@@ -7,7 +7,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from svmqp._cli.files import about, check_target, read
+from svmqp._cli.files import about, check_target, note, read
 from svmqp._cli.scores import scored
 from svmqp.errors import InputError, SvmqpWarning
 from svmqp.io import load
@@ -27,7 +27,11 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
         names = (f"probability of {label}" for label in model.classes.tolist())
         columns |= dict(zip(names, model.predict_proba(data.X).T, strict=True))
     text, record = "", {"rows": data.X.shape[0], "output": arguments.output}
-    if data.y is not None:
+    if data.y is None:
+        name = model._origin and model._origin.label_name
+        cure = f" If a column other than {name!r} holds them, pass --label." if name else ""
+        note(arguments, f"{arguments.data} has no labels, so nothing is scored.{cure}")
+    else:
         unknown = set() if model.classes is None else set(data.y.tolist()) - set(model.classes.tolist())
         if unknown:
             message = f"{arguments.data} has labels that the model never saw: {sorted(unknown)[:5]}."

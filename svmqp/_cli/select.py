@@ -3,32 +3,46 @@
 from __future__ import annotations
 
 from argparse import Namespace
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
-from svmqp._cli.files import TrainingData, about, check_picture, check_target, picture
-from svmqp._cli.statement import check_labels, loss_of
+from svmqp._analysis.multiclass import train
+from svmqp._analysis.training import Training
+from svmqp._cli.files import TrainingData, about, check_model_target, check_picture, note, picture
+from svmqp._cli.statement import check_labels, loss_of, scheme_of
 from svmqp._selection import select
-from svmqp.kernels import Precomputed
+from svmqp._solving.options import checked_options
+from svmqp.kernels import Kernel, Linear, Precomputed
 
 
 def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
     loss = loss_of(arguments)
-    check_target(arguments.model, arguments.data)
+    check_model_target(arguments.model, arguments.data)
     check_picture(arguments.plot, arguments.data)
     data = TrainingData.of(arguments)
+    kernels: list[Kernel] | None = [Linear()] if arguments.format == "liblinear" else None
+    kernels = [Precomputed()] if data.file.is_precomputed else kernels
+    progress = False if arguments.quiet else None
     with about(arguments.data, data.file):
         check_labels(data.file, loss)
         selection = select(
             data.X,
             data.file.y,
             loss=loss,
-            kernels=[Precomputed()] if data.file.is_precomputed else None,
+            kernels=kernels,
             cv=arguments.folds,
             scoring=arguments.scoring,
             n_jobs=arguments.jobs,
-            progress=False if arguments.quiet else None,
+            progress=progress,
         )
+        if selection.model._scheme == "ovo" and scheme_of(arguments) == "ovr" and arguments.model is not None:
+            note(arguments, "the scores are for one-against-one, and the saved model is one-against-rest.")
+            kernel, C, _ = selection.best
+            options = replace(checked_options(1e-9, True, None, None, progress), prefers_native=True)
+            training = Training.of(data.X, data.file.y, loss=loss, kernel=kernel, C=C)
+            trained = train(training, "ovr", options, arguments.jobs)
+            certificates = [piece.certificate for piece in trained.pieces]
+            selection = replace(selection, model=trained.model, certificates=certificates)
     if arguments.model is not None:
         data.save(selection.model, arguments.model, arguments.format)
     if arguments.plot is not None:
@@ -43,4 +57,7 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
         "certificates": [asdict(certificate) for certificate in selection.certificates],
         "model": arguments.model,
     }
-    return "\n".join([str(selection), *saved]), record
+    scoring = arguments.scoring or ("r2" if loss.task == "regression" else "accuracy")
+    rows, features = data.X.shape
+    heading = f"{rows:,} rows × {features:,} features. The score is {scoring} over {arguments.folds} folds."
+    return "\n".join([heading, str(selection), *saved]), record

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from argparse import Namespace
-from typing import Any
+from typing import Any, Literal
 
 from svmqp import losses, penalties
 from svmqp._arrays import Array
@@ -37,9 +37,20 @@ def loss_of(arguments: Namespace) -> losses.Loss:
     return loss
 
 
+def scheme_of(arguments: Namespace) -> Literal["ovo", "ovr"]:
+    """LIBLINEAR's files and probabilities both need a score for each class."""
+    needs_scores = arguments.format == "liblinear" or arguments.loss == "logistic"
+    return "ovr" if needs_scores and arguments.format != "libsvm" else "ovo"
+
+
 def check_labels(data: DataFile, loss: losses.Loss) -> None:
     """A column of measurements taken as classes would be thousands of meaningless problems."""
     assert data.y is not None
+    if loss.task == "regression" and data.y.dtype.kind == "U":
+        raise InputError(
+            f"regression needs numbers as labels, and these are text, such as {str(data.y[0])!r}. Choose "
+            "another column with --label, or a loss for classification."
+        )
     count = len(set(data.y.tolist()))
     is_fractional = data.y.dtype.kind == "f" and count > 2
     if loss.task == "classification" and count > 10 and (is_fractional or 2 * count > len(data.y)):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import warnings
 from argparse import Namespace
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -12,12 +13,13 @@ import numpy as np
 
 from svmqp._analysis.multiclass import train
 from svmqp._analysis.training import Training
-from svmqp._cli.files import TrainingData, about, check_target
+from svmqp._cli.files import TrainingData, about, check_model_target
 from svmqp._cli.scores import scored
-from svmqp._cli.statement import loss_of, statement_of
+from svmqp._cli.statement import loss_of, scheme_of, statement_of
 from svmqp._solving.options import Options, checked_options
 from svmqp._watch import Watch
-from svmqp.errors import InputError
+from svmqp.errors import InputError, SvmqpWarning
+from svmqp.kernels import RBF, Laplacian
 
 _MANY_PROBLEMS = 20
 
@@ -29,14 +31,13 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
         raise InputError("-v saves no model. Leave out either -v or MODEL.")
     loss, path = loss_of(arguments), arguments.model or f"{Path(arguments.data).name}.model"
     options = checked_options(arguments.tol, True, None, arguments.cache, False if arguments.quiet else None)
-    check_target(path if arguments.folds is None else None, arguments.data)
+    check_model_target(path if arguments.folds is None else None, arguments.data)
     data = TrainingData.of(arguments)
     with about(arguments.data, data.file):
         C = math.inf if arguments.hard else arguments.C
         training = Training.of(data.X, data.file.y, C=C, **statement_of(arguments, data.file, loss))
-        # LIBLINEAR's files and probabilities both need a score for each class.
-        scheme: Any = "ovr" if arguments.format == "liblinear" or arguments.loss == "logistic" else "ovo"
-        scheme = "ovo" if arguments.format == "libsvm" else scheme
+        _doubt_scales(training)
+        scheme = scheme_of(arguments)
         if arguments.folds is not None:
             return _cross_validated(training, data, scheme, arguments.folds, options)
         is_many = len(training.tasks(training.scheme(scheme))) > _MANY_PROBLEMS
@@ -45,10 +46,8 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
     certificates = [piece.certificate for piece in trained.pieces]
     support = len(np.unique(np.concatenate([piece.support for piece in trained.pieces])))
     gap, ok = max(each.gap for each in certificates), all(each.ok for each in certificates)
-    kind = "regression" if training.classes is None else f"{len(training.classes)} classes"
     lines = [
-        f"Trained on {data.X.shape[0]:,} rows × {data.X.shape[1]:,} features, {kind}: {loss!r}, "
-        f"{training.template.penalty!r}, {trained.model.kernel!r}, C = {C:g}",
+        f"Trained on {data.described(training.template, trained.model.kernel, training.classes, C)}",
         f"Objective = {certificates[0].primal:.10g}"
         if len(certificates) == 1
         else f"Problems = {len(certificates)}",
@@ -62,12 +61,22 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
         "features": data.X.shape[1],
         "classes": training.classes,
         "kernel": trained.model.kernel,
+        "C": C,
         "support_vectors": support,
         "gap": gap,
         "ok": ok,
         "certificates": [asdict(certificate) for certificate in certificates],
     }
     return "" if arguments.quiet else "\n".join(lines), record
+
+
+def _doubt_scales(training: Training) -> None:
+    """A linear model can make up for a feature's scale, and a distance cannot."""
+    from svmqp._selection.candidates import scale_warning
+
+    template = training.template
+    if isinstance(template.kernel, RBF | Laplacian) and (message := scale_warning(template)):
+        warnings.warn(message, SvmqpWarning, stacklevel=1)
 
 
 def _cross_validated(

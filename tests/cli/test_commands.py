@@ -1,6 +1,9 @@
 import json
+import os
+import re
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +11,7 @@ import pandas as pd
 import pytest
 from sklearn import svm
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import MinMaxScaler
 
 import svmqp as sq
@@ -149,6 +153,58 @@ def test_select(run):
     assert "<svg" in Path("grid.svg").read_text()
 
 
+@pytest.mark.parametrize("flags", ["--loss logistic", "--format liblinear"])
+def test_select_saves_a_score_for_each_class_where_that_is_needed(run, flags):
+    best = run(f"select {flags} -v 2 three m --json")["best"]
+    if "logistic" in flags:
+        assert np.sum(run("predict -b 1 three m --json")["probabilities"], axis=1) == pytest.approx(1)
+    else:
+        peer = OneVsRestClassifier(svm.SVC(kernel="linear", C=best["C"], tol=1e-9)).fit(X, THREE)
+        assert Path("m").read_text().startswith("solver_type")
+        assert run("predict three m --json")["predictions"] == peer.predict(X).tolist()
+
+
+def test_plot_may_stand_before_data(run):
+    assert run("compare --plot two").startswith("60 rows × 3 features, 2 classes")
+    assert Path("compare.png").exists()
+
+
+def test_devices_take_models_and_predictions(run):
+    run(f"train two {os.devnull}")
+    run("train two m")
+    assert "Accuracy" in run(f"predict two m {os.devnull}")
+
+
+def test_only_a_model_is_replaced(run):
+    for format in ("svmqp", "libsvm", "liblinear", "svmqp"):
+        run(f"train -t 0 --format {format} two m")
+    with zipfile.ZipFile("book.xlsx", "w") as archive:
+        archive.writestr("sheet.xml", "")
+    assert "is not a model" in run("train two book.xlsx", status=2)
+
+
+@pytest.mark.parametrize(
+    ("commands", "message"),
+    [
+        (["train --label kind table.csv"], "differ wildly: column 'c' .* Pass --scale"),
+        (["train --label kind --scale table.csv"], "^$"),
+        (["train -t 0 numbered.csv"], "'PatientID' looks like an identifier.* --ignore 'PatientID'"),
+        (["train -t 0 --ignore PatientID numbered.csv"], "^$"),
+        (["train -t 0 --scale --label kind table.csv m", "predict unlabelled.csv m"], "no labels.*'kind'"),
+    ],
+)
+def test_a_likely_mistake_is_pointed_out(capsys, commands, message):
+    Path("numbered.csv").write_text("PatientID,grid,y\n1,5,a\n2,3,b\n3,4,a\n")
+    assert not any(main(command.split()) for command in commands)
+    assert re.search(message, capsys.readouterr().err)
+
+
+def test_text_cannot_score_a_regression(run):
+    run("train -s 3 -t 0 numbers m")
+    Path("words.csv").write_text("1,2,3,high\n4,5,6,high\n")
+    assert "words.csv, line 1" in run("predict words.csv m", status=2)
+
+
 def test_the_demo_in_a_process_of_its_own():
     result = subprocess.run([sys.executable, "-m", "svmqp", "demo"], capture_output=True, encoding="utf-8")
     assert (result.returncode, result.stderr) == (0, "")
@@ -171,8 +227,17 @@ def test_the_demo_in_a_process_of_its_own():
         ("train -t 3 -r -1e-3 two", "indefinite"),
         ("train numbers", "not classes. For regression use -s 3"),
         ("train two two", "would be overwritten"),
+        ("train three two", "two is not a model, and would be overwritten"),
+        ("select three two", "two is not a model, and would be overwritten"),
+        ("train --tol x two", "-e/--tol"),
+        ("train -e 0 two", "-e must be"),
+        ("train tol.csv", "tol.csv: "),
+        ("train -w 1 5 two", "as in -w1 5"),
+        ("train -s 3 --label kind table.csv", "regression needs numbers"),
+        ("train -t 2 --penalty lasso two", "--penalty ridge"),
+        ("train -v 99 two", "fewer folds, with -v"),
         ("train two nowhere/m", "cannot be written"),
-        ("train table.csv --label kind --format libsvm", "kept in svmqp's format as table.csv.model.svmqp"),
+        ("train -t 0 table.csv m --label kind --format libsvm", "kept in svmqp's format as m.svmqp"),
         ("predict two two", "two"),
         ("compare three", "svmqp train or svmqp select"),
         ("compare two --plot two", ".png"),
