@@ -51,7 +51,7 @@ class Exact:
 
     def _lines(self) -> list[tuple[str, str]]:
         low, high = self.w0_interval
-        lines = [(r"\alpha", _vector(self.alpha))]
+        lines = self._alpha_lines()
         if all(len(monomial) == 1 for monomial in self._monomials):
             lines.append(("w", _vector(self.w)))
         else:
@@ -63,6 +63,19 @@ class Exact:
         if not self._alpha_is_unique:
             notes.append(r"\alpha\text{ is not unique: the rows on the margin are dependent.}")
         return lines + [("", note) for note in notes]
+
+    def _alpha_lines(self) -> list[tuple[str, str]]:
+        """A long α is mostly zeros and bounds, so it is listed by value."""
+        if len(self.alpha) <= _SHOWN:
+            return [(r"\alpha", _vector(self.alpha))]
+        lines = []
+        for value in sorted(set(self.alpha) - {0}, reverse=True):
+            rows = [str(row) for row, each in enumerate(self.alpha) if each == value]
+            for start in range(0, len(rows), _SHOWN):
+                listed = r",\, ".join(rows[start : start + _SHOWN])
+                lines.append(rf"{_number(value)}\text{{ in row{'s' * (len(rows) > 1)} }}{listed}")
+        lines.append(r"0\text{ in the other rows. }" * (0 in self.alpha) + r"\text{Rows count from 0.}")
+        return [("" if i else r"\alpha", line) for i, line in enumerate(lines)]
 
     def _polynomial(self) -> str:
         terms = []

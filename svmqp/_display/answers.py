@@ -41,7 +41,8 @@ def solution_table(solution: Any) -> Table:
     split = f"{len(solution.free)} free, {len(solution.bounded)} bounded"
     rows.append(("support vectors", f"{len(solution.support)} of {len(problem.y)} rows: {split}"))
     if problem._kind != "hard":
-        rows.append(("total slack", f"{solution.slack.sum():.6g}"))
+        if problem.loss._row is not None:  # the logistic loss and custom ones have no slack
+            rows.append(("total slack", f"{solution.slack.sum():.6g}"))
         rows.append(("C" if problem.budget is None else "C, the budget's price", f"{solution.C:.6g}"))
     rows += [(f"multipliers of {name}", _multipliers(value)) for name, value in solution.multipliers.items()]
     rows.append(("route", f"{route.form} on {route.solver}"))

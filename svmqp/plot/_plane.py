@@ -17,6 +17,7 @@ from svmqp.plot import _style
 from svmqp.plot._style import BLUE, DASHED, GREY, INK, ORANGE, RED
 
 _RESOLUTION = 220
+_FEW_ROWS = 40
 _FRAME = np.array([4.0, 3.0])
 
 
@@ -34,6 +35,7 @@ def boundary(solution: Solution, *, ax: Any = None, legend: bool = True) -> Any:
     """f = 0, the margins f = ±1, and the support vectors by role.
 
     With the linear kernel a line joins each row with slack to its own margin; its length is ξ/‖w‖.
+    Those lines are left out when the axes have different scales, which would distort them.
     """
     problem = _style.checked_solution(solution, "boundary")
     X = planar(problem, "boundary")
@@ -42,7 +44,7 @@ def boundary(solution: Solution, *, ax: Any = None, legend: bool = True) -> Any:
     if problem.loss._row is not None:  # under other losses every row is in the support
         _style.mark_support(ax, solution, X)
     _draw_levels(ax, solution)
-    if isinstance(problem.kernel, Linear) and problem.loss._row is not None:
+    if isinstance(problem.kernel, Linear) and problem.loss._row is not None and ax.get_aspect() == 1:
         _draw_slack(ax, solution, X)
     if legend:
         _style.legend(ax)
@@ -94,5 +96,6 @@ def _draw_slack(ax: Any, solution: Solution, X: Array) -> None:
     if len(rows) and solution.margin < 10 * np.ptp(X, axis=0).max():
         reach = (solution.problem.y * solution.slack)[rows, None] * solution.w * solution.margin**2
         segments = list(np.stack([X[rows], X[rows] + reach], axis=1))
-        lines = LineCollection(segments, colors=RED, linewidths=1.0, label="slack, ξ/‖w‖", zorder=3)
+        width = 1.0 if len(rows) <= _FEW_ROWS else 0.4  # many lines would hide the boundary
+        lines = LineCollection(segments, colors=RED, linewidths=width, label="slack, ξ/‖w‖", zorder=3)
         ax.add_collection(lines, autolim=False)

@@ -67,9 +67,12 @@ def literal(label: object) -> str:
 def classes(problem: Problem) -> Iterator[tuple[ClassStyle, Array, str]]:
     """Each class's style, the mask of its rows, and its name in a legend."""
     assert problem.classes is not None
-    for style, label in zip(CLASSES, problem.classes.tolist(), strict=True):
+    labels = problem.classes.tolist()
+    for style, label in zip(CLASSES, labels, strict=True):
         name = f"y = {'−1' if style.sign < 0 else '+1'}"
-        yield style, problem.y == style.sign, name if label == style.sign else f"{name}: {literal(label)}"
+        if labels != [-1, 1]:
+            name += f": {literal(label)}" if isinstance(label, str) else f": class {literal(label)}"
+        yield style, problem.y == style.sign, name
 
 
 def scatter_classes(ax: Any, problem: Problem, coordinates: Array, **options: Any) -> None:

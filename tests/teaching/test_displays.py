@@ -156,3 +156,9 @@ def test_unusual_problems_and_their_solutions_show_themselves(problem, expected)
     assert expected in repr(problem)
     solution = sq.solve(problem, tol=1e-6)
     assert f"{solution.objective:.10g}" in solution._repr_html_()
+
+
+def test_only_a_loss_with_slack_reports_it():
+    for loss, has_slack in ((losses.Hinge(), True), (losses.Logistic(), False)):
+        solution = sq.solve(sq.Problem([[0], [1]], [0, 1], loss=loss))
+        assert ("total slack" in repr(solution)) is has_slack

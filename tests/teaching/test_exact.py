@@ -89,6 +89,13 @@ def test_xor_with_the_quadratic_kernel():
     assert "x₁ x₂" in repr(answer)
 
 
+def test_a_long_key_prints_every_alpha():
+    # Only x = 12 and 13 matter: w = 2, so both have α = 2.
+    text = repr(key(sq.hard_margin(np.arange(20)[:, None], np.arange(20) > 12)))
+    assert "2 in rows 12, 13\n" in text
+    assert "0 in the other rows" in text
+
+
 def test_a_budget():
     # The total slack is 2 − 2w, so w = 3/4.
     answer = key(sq.slack_budget([[-1], [1]], [-1, 1], budget=0.5))

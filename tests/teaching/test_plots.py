@@ -45,6 +45,12 @@ def test_slack_runs_from_a_row_to_its_own_margin():
     assert offsets(ax, "bounded SV").tolist() == [[-1, 0], [1, 0]]
 
 
+def test_slack_is_not_drawn_on_axes_of_different_scales():
+    solution = sq.solve(sq.soft_margin([[-2, 0], [-1, 0.1], [1, 0], [2, 0.1]], [0, 0, 1, 1], C=0.2))
+    assert solution.slack.any()
+    assert "slack, ξ/‖w‖" not in plot.boundary(solution).get_legend_handles_labels()[1]
+
+
 def test_hulls_show_their_closest_points_or_the_witness():
     triangle, labels = [[0, 0], [4, 0], [2, 3]], [-1, -1, -1, 1]
     apart = plot.hulls(sq.hard_margin([*triangle, [1, -2]], labels))
@@ -57,7 +63,8 @@ def test_the_dual_pictures():
     solution = sq.solve(sq.soft_margin(X, y))
     titles = [ax.get_title() for ax in plot.primal_dual(solution)]
     assert titles == ["Primal objective 0.4", "Dual objective 0.4"]
-    assert np.allclose(offsets(plot.complementarity(solution), "y = +1"), [[1, 0.4], [2.6, 0], [1.4, 0]])
+    positives = offsets(plot.complementarity(solution), "y = +1: class 1")
+    assert np.allclose(positives, [[1, 0.4], [2.6, 0], [1.4, 0]])
     bars = [bar for bar in plot.margins(solution).patches if bar.get_height()]
     assert sum(bar.get_height() for bar in bars) == 6
     assert min(bar.get_x() for bar in bars) == 1
