@@ -7,6 +7,7 @@ from typing import Any
 from svmqp._model import Model
 from svmqp.errors import InputError
 from svmqp.io._files import Fault, PathLike, naming, opened, replacing, replacing_text, text_blocks
+from svmqp.io._holders import model_of
 from svmqp.io._liblinear_model import liblinear_lines, read_liblinear_model
 from svmqp.io._libsvm_model import libsvm_lines, read_libsvm_model
 from svmqp.io._model_text import split_header
@@ -15,6 +16,8 @@ from svmqp.io._own_model import read_own_model, write_own_model
 
 def save(model: Any, path: PathLike, *, format: str = "svmqp") -> None:
     """Save a model, or the model of a solution, a selection or a fitted estimator.
+
+    A scikit-learn search gives its winner, and a pipeline of a scaler and an estimator keeps its scaling.
 
     `format` is "svmqp", which loses nothing, or "libsvm" or "liblinear", for those tools. If saving fails,
     a file already at `path` is left whole.
@@ -42,15 +45,3 @@ def load(path: PathLike) -> Model:
             raise Fault("this looks like a pickle, which could run code. Save models with svmqp.io.save.")
         header, body = split_header(text_blocks(stream))
         return (read_libsvm_model if "svm_type" in header else read_liblinear_model)(header, body)
-
-
-def model_of(holder: Any) -> Model:
-    for name in ("model", "model_"):
-        if not isinstance(holder, Model) and hasattr(holder, name):
-            holder = getattr(holder, name)
-    if not isinstance(holder, Model):
-        raise InputError(
-            f"A model is needed, but this is a {type(holder).__name__}. Pass a Model, a Solution, or one of "
-            "svmqp's estimators after fitting."
-        )
-    return holder

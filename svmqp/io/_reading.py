@@ -15,9 +15,9 @@ from svmqp.errors import InputError, SvmqpWarning
 from svmqp.io._cells import look_alikes
 from svmqp.io._csv_data import read_csv
 from svmqp.io._files import Block, Fault, PathLike, naming, opened, plain_suffix, text_blocks
+from svmqp.io._holders import model_of
 from svmqp.io._libsvm_data import read_libsvm
 from svmqp.io._limits import LARGEST_INDEX
-from svmqp.io._models import model_of
 from svmqp.io._record import DataFile
 
 _PAIR_LINE = re.compile(r"\s*(?:(?:[-+.,0-9]+|[^\s:,;]+)\s+)?(?:qid|[-+]?[0-9]+):[^\s:;]*(?:\s|$)")

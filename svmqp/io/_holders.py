@@ -1,0 +1,55 @@
+"""The model inside a solution, a selection, an estimator, a search or a pipeline."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from svmqp._model import Model, Scaling
+from svmqp.errors import InputError
+
+
+def model_of(holder: Any) -> Model:
+    holder = getattr(holder, "best_estimator_", holder)
+    if hasattr(holder, "named_steps"):
+        return _of_pipeline([step for _, step in holder.steps if step not in (None, "passthrough")])
+    for name in ("model", "model_"):
+        if not isinstance(holder, Model) and hasattr(holder, name):
+            holder = getattr(holder, name)
+    if not isinstance(holder, Model):
+        kind = type(holder)
+        name = f"scikit-learn's {kind.__name__}" if kind.__module__.startswith("sklearn") else kind.__name__
+        raise InputError(
+            f"A model is needed, but got {name}. Pass a Model, such as io.load gives, a Solution, or one of "
+            "svmqp.estimators after fitting."
+        )
+    return holder
+
+
+def _of_pipeline(steps: list[Any]) -> Model:
+    model = model_of(steps[-1] if steps else None)
+    if len(steps) == 1:
+        return model
+    scaling = _scaling_of(steps[0]) if len(steps) == 2 else None
+    if scaling is None or model._scaling is not None or model.kernel._is_precomputed:
+        raise InputError(
+            "A model can hold one StandardScaler, MinMaxScaler or MaxAbsScaler of its features, without "
+            f"clipping, and this pipeline starts with {steps[:-1]}. Keep the whole pipeline with joblib.dump."
+        )
+    names = getattr(steps[0], "feature_names_in_", None)
+    return replace(model, _scaling=scaling, feature_names=None if names is None else tuple(names))
+
+
+def _scaling_of(step: Any) -> Scaling | None:
+    from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, StandardScaler
+
+    if not hasattr(step, "n_features_in_") or getattr(step, "clip", False):
+        return None
+    if type(step) is StandardScaler:
+        factor = 1 / step.scale_ if step.with_std else np.ones(step.n_features_in_)
+        return Scaling(factor, step.mean_ if step.with_mean else None)
+    if type(step) is MinMaxScaler:
+        return Scaling(step.scale_, -step.min_ / step.scale_)
+    return Scaling(1 / step.scale_) if type(step) is MaxAbsScaler else None
