@@ -72,8 +72,10 @@ class Exact:
         for value in sorted(set(self.alpha) - {0}, reverse=True):
             rows = [str(row) for row, each in enumerate(self.alpha) if each == value]
             for start in range(0, len(rows), _SHOWN):
-                listed = r",\, ".join(rows[start : start + _SHOWN])
-                lines.append(rf"{_number(value)}\text{{ in row{'s' * (len(rows) > 1)} }}{listed}")
+                part = rows[start : start + _SHOWN]
+                lines.append(
+                    rf"{_number(value)}\text{{ in row{'s' * (len(part) > 1)} }}" + r",\, ".join(part)
+                )
         lines.append(r"0\text{ in the other rows. }" * (0 in self.alpha) + r"\text{Rows count from 0.}")
         return [("" if i else r"\alpha", line) for i, line in enumerate(lines)]
 
