@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from svmqp.errors import InputError
@@ -15,6 +15,7 @@ NATIVE_LINEAR_ROWS = 2000
 NATIVE_LINEAR_WORK = 5_000_000  # rows · features²
 REDUCED_ROWS = 5000
 FALLBACK_ROWS = 2000
+CLARABEL_L1_ENTRIES = 100_000  # rows · features
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def dispatch(facts: Facts, form: str | None = None, solver: str | None = None) -
         if solver or facts.rows > FALLBACK_ROWS:
             return steps
     if form is None and facts.reducible and facts.rows > REDUCED_ROWS:
-        name = solver or _solvers(facts, "primal")[0][0]
+        name = solver or _solvers(replace(facts, rows=0), "primal")[0][0]  # the merged rows are few
         steps.append(Step("primal", name, "rows far from the margin can be merged", reduced=True))
     for each, why in [(form, "")] if form else _forms(facts, solver):
         for name, because in [(solver, "it was asked for")] if solver else _solvers(facts, each):
@@ -81,8 +82,9 @@ def _forms(facts: Facts, solver: str | None) -> list[tuple[str, str]]:
 
 def _solvers(facts: Facts, form: str) -> list[tuple[str, str]]:
     fallback = ("clarabel", "Clarabel is the fallback")
-    if facts.logistic:
-        first = ("clarabel", "Clarabel is the most reliable on exponential cones")
+    if facts.logistic or (facts.l1 and facts.rows * (facts.features or 0) > CLARABEL_L1_ENTRIES):
+        merit = "most reliable on exponential cones" if facts.logistic else "fastest on a large L1 problem"
+        first = ("clarabel", f"Clarabel is the {merit}")
         return [first, ("ecos", "ECOS is the fallback")] if facts.has_ecos else [first]
     if form == "dual" and not facts.l1:
         return [("osqp", "OSQP suits a box-constrained quadratic program"), fallback]

@@ -28,6 +28,7 @@ def routes(facts, form=None, solver=None):
         (replace(TALL, has_ecos=False), None, "primal clarabel"),
         (replace(TALL, logistic=True, cones="the logistic loss"), "dual", "dual clarabel"),
         (replace(TALL, l1=True), "dual", "dual ecos"),
+        (replace(TALL, l1=True, rows=600, features=2000, not_native="lasso"), None, "primal clarabel"),
         (CONE, None, "primal ecos"),
         (replace(CONE, rows=10**5), None, "primal ecos reduced"),
         (replace(KERNEL, rows=10**5), None, "dual native"),
