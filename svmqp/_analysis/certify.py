@@ -98,7 +98,10 @@ def _against_solver(setup: Setup, candidate: Candidate, options: Options) -> Cer
     from svmqp._programs.solver_basis import solver_verdict
 
     if candidate.w is None and (setup.trace is not None or setup.problem.penalty != Ridge()):
-        raise InputError("For this problem the dual point does not determine the model. Pass w too.")
+        cure = "Pass w too."
+        if not setup.instance.space.explicit:
+            cure = "This kernel has no w to pass, so use the certificate of solve(problem)."
+        raise InputError(f"For this problem the dual point does not determine the model. {cure}")
     if candidate.w0 is None and setup.problem.intercept:
         raise InputError("With a custom loss or penalty, or a constraint that is not affine, pass w0 too.")
     optimum = best_verdict(setup, None, None, options)[0]

@@ -26,6 +26,11 @@ def as_matrix(X: Any, name: str = "X", *, copy: bool = True, empty: bool = False
     raw = X if sp.issparse(X) else _as_array(X, name)
     if raw.ndim > 0 and raw.shape[0] == 0 and not (empty and raw.ndim == 2):
         raise InputError(f"{name} has no rows. Pass at least one row for each class.")
+    if raw.ndim == 1 and isinstance(raw[0], str):
+        raise InputError(
+            f"{name} is one column of text. Encode it as a table of numbers, or compare the strings with "
+            "kernels.Custom."
+        )
     if raw.ndim != 2:
         raise InputError(
             f"{name} must be a table with one row for each sample, but its shape is {raw.shape}. Use "

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -14,18 +16,32 @@ from svmqp.errors import InputError, SvmqpError
 from svmqp.losses import Custom
 from svmqp.penalties import OfNorm
 
+_STAR = r"This use of ``\*`` has resulted in matrix multiplication"
+_CURES = (
+    ("strict inequalit", "Write >= or <=."),
+    ("truth value|chain", "Return a list of single comparisons, as in [v.w >= 0, v.w <= 1]."),
+    ("incompatible dimensions|broadcast", "Check that the shapes of its arrays match."),
+    ("numpy function", "Its arguments are CVXPY expressions, so use CVXPY's functions, not numpy's."),
+    ("", "Build it from CVXPY's functions, and convert any pandas object with .to_numpy()."),
+)
+
 
 def call(description: str, function: Callable[..., Any], *arguments: Any) -> Any:
     """Call a user's function, and say whose it is if it fails."""
     try:
-        return function(*arguments)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("error", message=r"\s*" + _STAR)
+            return function(*arguments)
     except SvmqpError as error:
         raise InputError(f"In {description}: {error}") from None
     except Exception as error:
-        raise InputError(
-            f"Calling {description} raised {error!r}. "
-            "Its arguments are CVXPY expressions, so build it from CVXPY's functions, not numpy's."
-        ) from error
+        if re.search(_STAR, str(error)):
+            raise InputError(
+                f"In {description}, * stands between two vectors or matrices, where CVXPY reads it as a "
+                "matrix product. Write cp.multiply(a, b) for one product a row, or a @ b."
+            ) from None
+        cure = next(cure for sign, cure in _CURES if re.search(sign, str(error), re.IGNORECASE))
+        raise InputError(f"Calling {description} raised {error!r}. {cure}") from error
 
 
 def total_loss(problem: Problem, scores: Any) -> Any:

@@ -110,6 +110,6 @@ def _is_built_in(problem: Problem) -> bool:
 
 def check_problem(problem: object) -> None:
     if not isinstance(problem, Problem):
-        raise InputError(
-            f"Expected a problem, such as svmqp.soft_margin(X, y), but got {type(problem).__name__}."
-        )
+        kind = type(problem)
+        got = "a CVXPY object" if kind.__module__.startswith("cvxpy") else kind.__name__
+        raise InputError(f"Expected a problem, such as svmqp.soft_margin(X, y), but got {got}.")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import cvxpy as cp
 import numpy as np
@@ -35,6 +36,8 @@ def solver_verdict(
 ) -> Verdict:
     instance = setup.instance
     vector = model_vector(instance, candidate)
+    if polish and (at_zero := _if_zero_costs_nothing(setup, candidate, vector, bound, tol)):
+        return at_zero
     if polish and setup.problem.penalty._l1:
         sizes = np.abs(vector) * instance.space.feature_sizes
         sparse = np.where(sizes <= 1e-8 * max(sizes.max(), 1e-3 * instance.target_size), 0.0, vector)
@@ -42,6 +45,25 @@ def solver_verdict(
         if verdict.certificate.ok:
             return verdict
     return _verdict(setup, candidate, vector, bound, tol, polish)
+
+
+def _if_zero_costs_nothing(
+    setup: Setup, candidate: Candidate, vector: Array, bound: SolverBound, tol: float
+) -> Verdict | None:
+    """No solver has a small relative gap at an optimum of 0, but a built-in objective is never below R(0)."""
+    problem = setup.problem
+    if not has_standard_form(problem):
+        return None
+    least = float(of_norm(problem, cp.Constant(0.0)).value) if isinstance(problem.penalty, OfNorm) else 0.0
+    if bound.value - bound.doubt > least + _NEGLIGIBLE * setup.instance.target_size:
+        return None
+    nu = None if candidate.nu is None else np.zeros_like(candidate.nu)
+    idle = replace(candidate, beta=np.zeros_like(candidate.beta), nu=nu)
+    for trial in np.zeros_like(vector), vector:
+        verdict = _verdict(setup, idle, trial, replace(bound, value=least, doubt=0.0), tol, polish=True)
+        if verdict.certificate.ok:
+            return verdict
+    return None
 
 
 def _verdict(

@@ -97,3 +97,15 @@ def test_osqp_takes_a_quadratic_custom_loss_and_refuses_a_cone():
     assert sq.solve(regression(pinball), solver="osqp").certificate.ok
     with pytest.raises(sq.InputError, match="custom loss needs cones.*clarabel"):
         sq.solve(regression(CUSTOM["poisson"][0]), solver="osqp")
+
+
+def test_a_penalty_that_is_flat_near_zero_can_cost_nothing():
+    X, y = sq.datasets.blobs(noise=0.3)
+    solution = sq.solve(sq.Problem(X, y, penalty=penalties.OfNorm(lambda t: cp.pos(t - 5))))
+    assert solution.certificate.ok
+    assert np.linalg.norm(solution.w) <= 5 and (y * solution.decision_function(X) >= 1).all()
+
+
+def test_a_star_between_vectors_is_refused():
+    with pytest.raises(sq.InputError, match=r"cp\.multiply"):
+        sq.solve(regression(lambda y, f: cp.pos(1 - y * f)))
