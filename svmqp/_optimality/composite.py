@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from svmqp._arrays import Array, dense, take_columns
+from svmqp._optimality.active_set import snapped
 from svmqp._optimality.dual_bound import slack_prices, widened_form
 from svmqp._optimality.instance import Instance
 from svmqp._optimality.multipliers import Rows, minimise
@@ -30,7 +31,7 @@ def polish_by_multipliers(instance: Instance, candidate: Candidate, watch: Watch
     columns = _live_columns(instance, candidate) if in_features else np.arange(space.gram.size)
     width = len(columns) + slacks
     if width > _LARGEST_UNKNOWNS or width * (n + 3 * slacks) > _LARGEST_ENTRIES:
-        return candidate
+        return _only_snapped(instance, candidate)
     vector = model_vector(instance, candidate)
     if in_features:
         coordinates, w = dense(take_columns(space.features, columns)), vector[columns]
@@ -78,6 +79,19 @@ def polish_by_multipliers(instance: Instance, candidate: Candidate, watch: Watch
     w = np.zeros(space.dimension)
     w[columns] = unknowns[:d]
     return replace(result, w=w)
+
+
+def _only_snapped(instance: Instance, candidate: Candidate) -> Candidate:
+    """For a problem too large to solve again: the zeros and bounds that the solver made clear."""
+    l1, vector = instance.problem.penalty._l1, model_vector(instance, candidate)
+    if l1:
+        pull = instance.dual_weights(candidate.beta, candidate.nu, precise=False)[0]
+        vector = np.where(np.abs(pull) < 0.999 * l1, 0.0, vector)
+        candidate = replace(candidate, w=vector)
+    if instance.form.entropy:
+        return candidate
+    scores = instance.space.scores(vector, precise=False)[0][: instance.rows] + (candidate.w0 or 0.0)
+    return replace(candidate, beta=snapped(widened_form(instance, candidate.nu), candidate.beta, scores))
 
 
 def _live_columns(instance: Instance, candidate: Candidate) -> Array:

@@ -80,11 +80,9 @@ class Instance:
 
     def dual_coefficients(self, beta: Array, nu: Array | None) -> Array:
         """The coefficient of each point in w. Constraints on scores take their multipliers off β."""
-        if self.affine is None or nu is None:
-            return beta
-        return (
-            np.concatenate([beta, np.zeros(self.space.gram.size - len(beta))]) - self.affine.on_scores.T @ nu
-        )
+        if len(beta) < self.space.gram.size:
+            beta = np.pad(beta, (0, self.space.gram.size - len(beta)))
+        return beta if self.affine is None or nu is None else beta - self.affine.on_scores.T @ nu
 
     def dual_weights(self, beta: Array, nu: Array | None, *, precise: bool) -> tuple[Array, Array]:
         """Φᵀβ − Aᵀν in the explicit features, with its round-off. For ridge this is w."""

@@ -166,7 +166,7 @@ def _check(name: str, constraint: Any) -> None:
     if not isinstance(constraint, cp.Constraint):
         raise InputError(
             f"The constraint {name!r} returned {type(constraint).__name__}. Return a CVXPY constraint, such "
-            "as v.w >= 0, or a list of them."
+            "as v.w >= 0, or a list of them. Convert any pandas object with .to_numpy()."
         )
     is_discrete = any(v.attributes["boolean"] or v.attributes["integer"] for v in constraint.variables())
     if is_discrete or not constraint.is_dcp():

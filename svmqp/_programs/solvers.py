@@ -137,9 +137,13 @@ def _clarabel(data: dict[str, Any], interface: Any, accuracy: float, watch: Watc
                 raise
             return _Raw("failed")
     name = str(solution.status)
-    if name.endswith("Infeasible"):
-        return _Raw("infeasible" if "Primal" in name else "unbounded")
     x, z = np.array(solution.x), np.array(solution.z)
+    if name.endswith("DualInfeasible"):
+        return _Raw("unbounded")
+    if name.endswith("Infeasible"):
+        # Its proof has Aᵀz ≈ 0 beside bᵀz < 0, which any large enough b passes. Ask for it at b's own scale.
+        is_proof = np.abs(A.T @ z).max() * np.abs(b).max() <= 1e-3 * abs(b @ z) * (abs(A).max() or 1.0)
+        return _Raw("infeasible" if is_proof else "failed")
     result = SimpleNamespace(
         status="Solved", x=x, z=z, obj_val=solution.obj_val, solve_time=0.0, iterations=0
     )

@@ -89,7 +89,15 @@ class Gram:
 
     @cached_property
     def factor(self) -> Factor:
-        return pivoted_cholesky(self.psd_matrix)
+        factor, points = pivoted_cholesky(self.psd_matrix), self.points
+        if sp.issparse(points) or points.ndim != 2 or self.kernel._is_precomputed:
+            return factor
+        # Round-off must not set equal points apart, or a huge w could give them different scores.
+        order = np.concatenate([factor.pivots, np.arange(self.size)])
+        _, first, group = np.unique(points[order], axis=0, return_index=True, return_inverse=True)
+        source = order[first[group.ravel()]][len(factor.pivots) :]
+        source[factor.pivots] = factor.pivots
+        return Factor(factor.L[source], factor.pivots)
 
     def block(self, rows: Array | slice, columns: Array) -> Array:
         if self.is_stored:

@@ -208,3 +208,57 @@ def test_many_rows_go_through_a_reduced_program(rule, loss):
     assert "reduced program" in solution.route.reason
     assert len(solution.route.attempts) == 1
     assert solution.objective == pytest.approx(objective, rel=1e-8)
+
+
+RBF = kernels.RBF(gamma=0.7)
+ORIGIN = np.zeros((1, 3))
+
+
+def test_opposite_demands_on_one_point_contradict_under_a_kernel():
+    problem = sq.soft_margin(*sq.datasets.moons(), kernel=kernels.RBF(1))
+    problem = problem.subject_to(up=lambda v: v.f([[0, 0]]) >= 1, down=lambda v: v.f([[0, 0]]) <= -1)
+    with pytest.raises(sq.InfeasibleError) as caught:
+        sq.solve(problem)
+    assert caught.value.constraints == ("up", "down")
+
+
+def test_certify_takes_multipliers_at_new_points():
+    problem = sq.soft_margin(X, Y, kernel=RBF).subject_to(up=lambda v: v.f(ORIGIN) >= 2)
+    solution = sq.solve(problem)
+    assert sq.certify(problem, alpha=solution.alpha, multipliers=solution.multipliers).ok
+    assert not sq.certify(problem, alpha=solution.alpha, multipliers={"up": np.zeros(1)}).ok
+
+
+def test_a_far_bound_is_not_called_infeasible():
+    solution = sq.solve(sq.soft_margin(X, Y).subject_to(far=lambda v: v.w[0] >= 1e10))
+    assert solution.w[0] == pytest.approx(1e10)
+
+
+def test_an_idle_cone_with_an_optimum_of_zero():
+    problem = sq.Problem(*sample("regression"), loss=losses.EpsilonInsensitive(50))
+    solution = sq.solve(problem.subject_to(ball=lambda v: cp.norm(v.w) <= 1))
+    assert solution.certificate.ok and solution.objective == 0 and not solution.w.any()
+
+
+@pytest.mark.parametrize(
+    ("rule", "cure"),
+    [
+        (lambda v: v.w > 0, "Write >= or <="),
+        (lambda v: 0 <= v.w <= 1, "list of single comparisons"),
+        (lambda v: v.w <= np.ones(7), "shapes"),
+        (lambda v: np.ones(3) * v.w <= 1, "cp.multiply"),
+    ],
+)
+def test_a_slip_in_a_constraint_gets_its_own_cure(rule, cure):
+    with pytest.raises(sq.InputError, match=cure):
+        sq.solve(sq.soft_margin(X, Y).subject_to(rule=rule))
+
+
+def test_a_problem_too_large_to_polish_still_has_exact_zeros(monkeypatch):
+    problem = sq.Problem(*sample(d=12), penalty=penalties.Lasso(), C=0.1)
+    whole = sq.solve(problem)
+    monkeypatch.setattr("svmqp._optimality.composite._LARGEST_UNKNOWNS", 0)
+    snapped = sq.solve(problem, tol=1e-7)
+    assert 0 < np.count_nonzero(whole.w) < 12
+    np.testing.assert_array_equal(snapped.w == 0, whole.w == 0)
+    np.testing.assert_array_equal(snapped.support, whole.support)
