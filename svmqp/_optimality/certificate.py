@@ -62,7 +62,8 @@ def independent_certificate(
     slack = instance.slack(scores, model.given_slack)
     primal = penalty_value(instance, model)
     residuals = dual.residuals | margin_residuals(instance, slack)
-    error = (model.error + np.finfo(scores.dtype).eps * np.abs(scores))[:rows].astype(float)
+    in_sum = np.finfo(scores.dtype).eps * np.abs(scores) * (model.products != 0)  # 0 + w₀ is exact
+    error = (model.error + in_sum)[:rows].astype(float)
     # An infeasible model can undercut the optimum, by at most its violations times their multipliers.
     undercut = 0.0
     if problem._kind == "soft":

@@ -47,8 +47,11 @@ def _solve(instance: Instance, options: Options, start: Array | None, tol: float
     if not options.polish:
         return as_given(instance, candidate, options.tol)
     verdict = _concluded(instance, candidate, options.tol)
-    if verdict.certificate.ok or watch.expired:
+    if verdict.certificate.ok:
         return verdict
+    if watch.expired:  # an early iterate of the dual can imply a model that is worse than none
+        nothing = conclude(instance, zero_start(instance), options.tol)
+        return nothing if nothing.certificate.primal < verdict.certificate.primal else verdict
     return better(verdict, polished(instance, verdict.as_candidate(instance), options.tol, watch))
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import sys
 import warnings
 from pathlib import Path
@@ -15,8 +14,14 @@ from svmqp._solving.options import Options
 from svmqp._solving.route import Attempt
 from svmqp._solving.solution import Solution
 from svmqp.errors import AccuracyWarning, SolveError, SvmqpWarning
+from svmqp.kernels._validity import is_above
 
 USABLE_GAP = 1e-3
+_SPECTRUM_ROWS, _HARMLESS_SHARE = 1000, 1e-5
+_INDEFINITE = (
+    "The Gram matrix has slightly negative eigenvalues, as float32 leaves, and at this C they matter. "
+    "Compute the kernel in float64, or lower C."
+)
 _PACKAGE = str(Path(__file__).parents[1])
 
 
@@ -34,6 +39,10 @@ def caveat(instance: Instance, solution: Solution, options: Options) -> Warning 
     if not options.polish:
         return None
     if certificate.ok:
+        if _is_indefinite(instance, solution):
+            return SvmqpWarning(
+                f"The certificate shows a stationary point, but no lower bound. {_INDEFINITE}"
+            )
         return _collapse(instance, solution)
     found = f"The gap is {certificate.gap:.1e}, and the tolerance is {options.tol:g}."
     if certificate.gap < certificate._worst:
@@ -51,9 +60,8 @@ def caveat(instance: Instance, solution: Solution, options: Options) -> Warning 
 
 
 def no_answer(attempts: tuple[Attempt, ...], options: Options) -> SolveError:
-    cure = (
-        "Raise time_limit." if options.watch.expired else "Standardise the features, or try another solver."
-    )
+    cure = "Standardise the features (and a regression's target), or try another solver."
+    cure = "Raise time_limit." if options.watch.expired else cure
     return SolveError(f"No solver returned an answer ({_listed(attempts) or 'out of time'}). {cure}")
 
 
@@ -63,6 +71,8 @@ def _listed(attempts: tuple[Attempt, ...]) -> str:
 
 def _cause(instance: Instance, solution: Solution) -> str:
     problem, certificate = instance.problem, solution.certificate
+    if _is_indefinite(instance, solution):
+        return _INDEFINITE
     if certificate.basis == "solver":
         return (
             "With a custom loss or penalty, or a constraint that is not affine, the answer is only as exact "
@@ -75,9 +85,12 @@ def _cause(instance: Instance, solution: Solution) -> str:
         )
     stiffness = float(problem._costs.max() * instance.space.gram.diagonal.max())
     if stiffness > 1e5:
+        limit = (
+            f"limits the gap to about {EPS * stiffness:.0e}" if EPS * stiffness < 0.01 else "is too coarse"
+        )
         return (
-            f"C · max K(x, x) is {stiffness:.0e}, so float64 limits the gap to about "
-            f"{min(EPS * stiffness, 1):.0e}. Centre and standardise the features, or lower C."
+            f"C · max K(x, x) is {stiffness:.0e}, so float64 {limit}. "
+            "Centre and standardise the features, or lower C."
         )
     if certificate.gap <= 4 * certificate.residuals["round-off"] or certificate.gap < 1e-13:
         return "That is the round-off of float64 here. Centre and scale the data, or accept a larger tol."
@@ -85,11 +98,11 @@ def _cause(instance: Instance, solution: Solution) -> str:
 
 
 def _collapse(instance: Instance, solution: Solution) -> Warning | None:
-    if not instance.problem._constraints:
+    if not (instance.problem._constraints and solution.beta.any()):  # with β = 0, the loss is content
         return None
     # Compare with what w could be at this C, so that a tiny C alone does not look like a collapse.
     length = float(instance.space.lengths.max()) or 1.0
-    possible = min(instance.target_size / length, float(np.abs(solution.beta).sum()) * length or math.inf)
+    possible = min(instance.target_size / length, float(np.abs(solution.beta).sum()) * length)
     if 1 / solution.margin <= (1e-10 if solution.certificate.basis == "independent" else 1e-6) * possible:
         names = ", ".join(repr(name) for name, _ in instance.problem._constraints)
         return SvmqpWarning(
@@ -97,3 +110,14 @@ def _collapse(instance: Instance, solution: Solution) -> Warning | None:
             "Check their signs, or loosen them."
         )
     return None
+
+
+def _is_indefinite(instance: Instance, solution: Solution) -> bool:
+    """A negative eigenvalue λ that passed as round-off still moves the objective, by up to |λ|·‖β‖²/2."""
+    if instance.problem.kernel._is_psd or not len(solution.support):
+        return False
+    rows = np.sort(np.argsort(-np.abs(solution.beta))[: min(len(solution.support), _SPECTRUM_ROWS)])
+    block = instance.space.gram.block(rows, rows)
+    harmless = 2 * _HARMLESS_SHARE * abs(solution.objective) / float(solution.beta @ solution.beta)
+    size = float(np.abs(block).max())
+    return size > 0 and not is_above(block, -max(harmless, 8 * len(rows) * EPS * size))

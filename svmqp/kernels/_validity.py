@@ -45,6 +45,11 @@ def check_kernel(kernel: Kernel, X: Matrix) -> None:
         _check_spectrum(_krylov_projection(kernel, X), unit, kernel)
 
 
+def is_above(symmetric: Array, least: float) -> bool:
+    """Whether every eigenvalue exceeds `least`."""
+    return scipy.linalg.lapack.dpotrf(symmetric - least * np.eye(len(symmetric)))[1] == 0
+
+
 def _check_symmetry(matrix: Array, rows: Array) -> None:
     limit = 64 * _SINGLE_EPS * max(matrix.max(), -matrix.min())
     for part in row_blocks(*matrix.shape):
@@ -65,7 +70,7 @@ def _check_spectrum(matrix: Array, unit: float, kernel: Kernel) -> None:
         return
     symmetric = (matrix / largest + matrix.T / largest) / 2
     allowed = unit * np.linalg.norm(symmetric)
-    if scipy.linalg.lapack.dpotrf(symmetric + allowed * np.eye(len(matrix)))[1] == 0:
+    if is_above(symmetric, -allowed):
         return
     least = scipy.linalg.eigvalsh(symmetric, subset_by_index=(0, 0))[0] * largest
     raise InputError(

@@ -191,3 +191,27 @@ print([name for name in "cvxpy numba sklearn joblib pandas matplotlib tqdm".spli
     assert (
         subprocess.run([sys.executable, "-c", code], input=model, capture_output=True).stdout.strip() == b"[]"
     )
+
+
+@pytest.mark.parametrize("loss", [losses.Absolute(), losses.EpsilonInsensitive(0)], ids=repr)
+def test_a_constant_target_is_fitted_by_the_intercept(loss):
+    X, _ = sample()
+    solution = sq.solve(sq.Problem(X, np.full(len(X), 3.3), loss=loss))
+    assert solution.certificate.ok and solution.w0 == 3.3 and not solution.w.any()
+
+
+def test_single_precision_in_a_gram_matrix_is_flagged_where_it_matters():
+    X, y = sq.datasets.moons()
+    problem = sq.soft_margin((X @ X.T).astype(np.float32), y, kernel=kernels.Precomputed())
+    assert sq.solve(problem).certificate.ok
+    with pytest.warns(sq.SvmqpWarning, match="negative eigenvalues.*float64"):
+        sq.solve(sq.soft_margin(problem.X, y, kernel=kernels.Precomputed(), C=1e4))
+    assert sq.solve(sq.soft_margin(X @ X.T, y, kernel=kernels.Precomputed(), C=1e4)).certificate.ok
+
+
+def test_an_answer_cut_short_is_no_worse_than_none():
+    X, y = sample(n=3000)
+    problem = sq.Problem(X, y, loss=losses.Logistic(), kernel=RBF, C=100)
+    with pytest.warns(sq.AccuracyWarning, match="time limit"):
+        solution = sq.solve(problem, time_limit=1e-4)
+    assert solution.objective <= 100 * len(y) * np.log(2)
