@@ -96,7 +96,8 @@ class Polynomial(Kernel):
     @property
     def _latex(self) -> str:
         scale = "" if self.gamma == 1 else rf"{self.gamma:.4g}\, "
-        return rf"({self.coef0:.4g} + {scale}x^\top z)^{{{self.degree}}}"
+        offset = f"{self.coef0:.4g} + " if self.coef0 else ""
+        return rf"({offset}{scale}x^\top z)^{{{self.degree}}}"
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from svmqp.errors import InputError
 
 INK, GREY = "#1a1a1a", "#767676"
 # Okabe and Ito's colours, which stay apart under every common colour blindness.
-BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9"
+BLUE, ORANGE, GREEN, RED, PURPLE = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7"
 DASHED = (0, (5, 3))
 
 
