@@ -1,7 +1,8 @@
 """A value of `WIDTH` floats for compiled code, which LLVM spreads over the processor's vector registers.
 
 A compiler vectorises a plain loop well, but it will not keep a tile of sums in registers, nor vectorise exp.
-Addresses are offsets into a contiguous float64 array, and nothing checks them.
+In float32 the same registers hold twice as many. Addresses are offsets into a contiguous array, and nothing
+checks them.
 """
 
 from __future__ import annotations
@@ -25,38 +26,39 @@ def _has_avx512() -> bool:
     return "+avx512f" in (binding.get_host_cpu_features().flatten() if features is None else features)
 
 
-WIDTH = 32 if _has_avx512() else 8  # any wider, and three of them with their operands overflow the registers
+WIDTH = 32 if _has_avx512() else 16  # four registers: sixteen hold two sums and their operands
 
-_FLOATS = ir.VectorType(ir.DoubleType(), WIDTH)
-_INTEGERS = ir.VectorType(ir.IntType(64), WIDTH)
 _INDEX = ir.IntType(32)
 
 
 class _Lanes(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name=f"Lanes{WIDTH}")
+    def __init__(self, scalar: Any) -> None:
+        self.scalar, self.count = scalar, WIDTH * 64 // scalar.bitwidth
+        super().__init__(name=f"Lanes{self.count}x{scalar}")
+
+    @property
+    def vector(self) -> Any:
+        return ir.VectorType(ir.DoubleType() if self.count == WIDTH else ir.FloatType(), self.count)
 
 
 @register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _FLOATS)
+        super().__init__(manager, kind, kind.vector)
 
 
-_LANES = _Lanes()
-
-
-def aligned(size: int, make: Callable[[int], Array] = np.empty) -> Array:
+def aligned(size: int, make: Callable[..., Array] = np.empty, dtype: Any = np.float64) -> Array:
     """A float array that starts on a cache line, since a load across two lines costs double."""
-    padded = make(size + 7)
-    skip = -padded.__array_interface__["data"][0] % 64 // 8
+    padded = make(size + 15, dtype)
+    skip = -padded.__array_interface__["data"][0] % 64 // padded.itemsize
     return padded[skip : skip + size]
 
 
 def _call(builder: Any, name: str, *arguments: Any) -> Any:
-    kind = ir.FunctionType(_FLOATS, [_FLOATS] * len(arguments))
-    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f64")
-    return builder.call(function, arguments)
+    vector = arguments[0].type
+    kind = ir.FunctionType(vector, [vector] * len(arguments))
+    symbol = f"llvm.{name}.v{vector.count}{vector.element.intrinsic_name}"
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, symbol), arguments)
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -65,21 +67,31 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 
 
 @intrinsic
+def lanes_of(_: Any, array: Any) -> Any:
+    """How many of this array's entries one `load` takes: a constant to the compiler."""
+    return types.intp(array), lambda context, *_: context.get_constant(types.intp, _Lanes(array.dtype).count)
+
+
+@intrinsic
 def load(_: Any, array: Any, offset: Any) -> Any:
+    lanes = _Lanes(array.dtype)
+
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         address = _address(context, builder, signature, arguments)
-        return builder.load(builder.bitcast(address, _FLOATS.as_pointer()), align=8)
+        return builder.load(builder.bitcast(address, lanes.vector.as_pointer()), align=4)
 
-    return _LANES(array, types.intp), build
+    return lanes(array, types.intp), build
 
 
 @intrinsic
 def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
+    lanes = _Lanes(array.dtype)
+
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         address = _address(context, builder, signature, arguments)
-        builder.store(arguments[2], builder.bitcast(address, _FLOATS.as_pointer()), align=8)
+        builder.store(arguments[2], builder.bitcast(address, lanes.vector.as_pointer()), align=4)
 
-    return types.void(array, types.intp, _LANES), build
+    return types.void(array, types.intp, lanes), build
 
 
 @intrinsic
@@ -107,55 +119,67 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
 
 @intrinsic
 def spread(_: Any, value: Any) -> Any:
-    """The same number in every lane."""
+    """The same number in every lane, in its own precision."""
+    lanes = _Lanes(value)
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first = builder.insert_element(_FLOATS(ir.Undefined), arguments[0], _INDEX(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, WIDTH)(None))
+        first = builder.insert_element(lanes.vector(ir.Undefined), arguments[0], _INDEX(0))
+        return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, lanes.count)(None))
 
-    return _LANES(types.float64), build
+    return lanes(value), build
 
 
 @intrinsic
 def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a · b + c"""
-    return _LANES(_LANES, _LANES, _LANES), lambda _, builder, __, values: _call(builder, "fmuladd", *values)
+    return a(a, a, a), lambda _, builder, __, values: _call(builder, "fmuladd", *values)
 
 
 @intrinsic
 def absolute(_: Any, value: Any) -> Any:
-    return _LANES(_LANES), lambda _, builder, __, values: _call(builder, "fabs", *values)
+    return value(value), lambda _, builder, __, values: _call(builder, "fabs", *values)
 
 
 @intrinsic
 def decay(_: Any, value: Any) -> Any:
-    """exp(min(x, 0)) to about one ulp, and 0 where that would be subnormal."""
+    """exp(min(x, 0)) to about one ulp, and 0 where that would be subnormal.
+
+    float32 stops at exp(−40) instead, so that products with it are not subnormal either, which is slow.
+    """
+    is_double = value.scalar.bitwidth == 64
+    fraction_bits, degree = (52, 13) if is_double else (23, 7)
+    parts_of_ln2 = (6.93147180369123816490e-01, 1.90821492927058770002e-10) if is_double else (math.log(2),)
+    integers = ir.VectorType(ir.IntType(value.scalar.bitwidth), value.count)
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         def constant(number: float) -> Any:
-            return _FLOATS([number] * WIDTH)
+            return value.vector([number] * value.count)
 
         zero = constant(0.0)
         x = builder.select(builder.fcmp_ordered("<", arguments[0], zero), arguments[0], zero)
-        # x = k·ln 2 + r. Adding 1.5·2⁵² rounds k to an integer, and leaves it in the low bits.
-        rounder = constant(1.5 * 2.0**52)
+        if not is_double:
+            x = builder.select(builder.fcmp_ordered(">", x, constant(-40.0)), x, constant(-40.0))
+        # x = k·ln 2 + r. Adding the rounder rounds k to an integer, and leaves it in the low bits.
+        rounder = constant(1.5 * 2.0**fraction_bits)
         shifted = _call(builder, "fmuladd", x, constant(1 / math.log(2)), rounder)
         k, r = builder.fsub(shifted, rounder), x
-        for part_of_ln2 in (6.93147180369123816490e-01, 1.90821492927058770002e-10):
-            r = _call(builder, "fmuladd", k, constant(-part_of_ln2), r)
+        for part in parts_of_ln2:
+            r = _call(builder, "fmuladd", k, constant(-part), r)
         # Taylor's series as 1 + r + r²(even + r·odd): two short chains of products run side by side.
         square = builder.fmul(r, r)
-        even, odd = (constant(1 / math.factorial(power)) for power in (12, 13))
-        for power in range(10, 0, -2):
+        even, odd = (constant(1 / math.factorial(power)) for power in (degree - 1, degree))
+        for power in range(degree - 3, 0, -2):
             even = _call(builder, "fmuladd", even, square, constant(1 / math.factorial(power)))
             odd = _call(builder, "fmuladd", odd, square, constant(1 / math.factorial(power + 1)))
         tail = _call(builder, "fmuladd", _call(builder, "fmuladd", odd, r, even), square, r)
         series = builder.fadd(tail, constant(1.0))
-        exponent = builder.shl(builder.bitcast(shifted, _INTEGERS), _INTEGERS([52] * WIDTH))
-        result = builder.bitcast(builder.add(builder.bitcast(series, _INTEGERS), exponent), _FLOATS)
+        exponent = builder.shl(builder.bitcast(shifted, integers), integers([fraction_bits] * value.count))
+        result = builder.bitcast(builder.add(builder.bitcast(series, integers), exponent), value.vector)
+        if not is_double:
+            return result
         return builder.select(builder.fcmp_ordered(">", x, constant(-708.0)), result, zero)
 
-    return _LANES(_LANES), build
+    return value(value), build
 
 
 @intrinsic
@@ -178,9 +202,9 @@ LOWEST_RANK = -(1 << 63)
 def _define(operation: Any, instruction: str) -> None:
     @intrinsic
     def apply(_: Any, a: Any, b: Any) -> Any:
-        return _LANES(_LANES, _LANES), lambda _, builder, __, values: getattr(builder, instruction)(*values)
+        return a(a, a), lambda _, builder, __, values: getattr(builder, instruction)(*values)
 
-    overload(operation)(lambda a, b: (lambda a, b: apply(a, b)) if a == b == _LANES else None)
+    overload(operation)(lambda a, b: (lambda a, b: apply(a, b)) if isinstance(a, _Lanes) and a == b else None)
 
 
 _define(operator.add, "fadd")

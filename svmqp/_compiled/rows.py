@@ -21,14 +21,14 @@ class Rows(NamedTuple):
     is_dense: bool
 
 
-def as_rows(matrix: Matrix) -> Rows:
+def as_rows(matrix: Matrix, dtype: Any = np.float64) -> Rows:
     """A view of an array or of a CSR matrix without repeated entries."""
     count, width = matrix.shape
     if isinstance(matrix, np.ndarray):
         starts = np.arange(count + 1) * width
-        return Rows(constant(matrix.reshape(-1)), _NO_COLUMNS, constant(starts, np.int64), width, True)
+        return Rows(constant(matrix.reshape(-1), dtype), _NO_COLUMNS, constant(starts, np.int64), width, True)
     columns = constant(matrix.indices, np.int32).view(np.uint32)
-    return Rows(constant(matrix.data), columns, constant(matrix.indptr, np.int64), width, False)
+    return Rows(constant(matrix.data, dtype), columns, constant(matrix.indptr, np.int64), width, False)
 
 
 def constant(array: Array, dtype: Any = np.float64) -> Array:

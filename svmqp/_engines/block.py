@@ -18,10 +18,13 @@ _MOST_STEPS = 2000  # a row
 
 def solve_block(
     matrix: Array, terms: Terms, beta: Array, slopes: Array, goal: float, factor: Cholesky, watch: Watch
-) -> None:
-    """Improve β and its slopes in place, until no violation is above `goal` or above round-off."""
+) -> bool:
+    """Improve β and its slopes in place, until no violation is above `goal` or above round-off.
+
+    False if that takes Newton steps and the matrix is in float32, which is too coarse to factor.
+    """
     size = len(beta)
-    matrix = constant(matrix)
+    matrix = constant(matrix, matrix.dtype)
     diagonal = matrix.diagonal() + terms.kappa
     work = np.empty((3, size))
     steps, taken, may_finish = 16 + size // 4, 0, True
@@ -31,7 +34,7 @@ def solve_block(
         taken += steps
         previous, worst = worst, survey(terms, beta, slopes, work[0])[1]
         if worst <= goal:
-            return
+            return True
         # Costs are counted in SMO steps. Newton's method pays for a factor, and then for each change of set.
         factoring = (free**3 / 400 + 3 * free * size + 20_000) / size
         changing = changed * (free * free / size + 4) / 2
@@ -39,7 +42,10 @@ def solve_block(
         remaining = np.log(worst / goal) / rate if rate > 0 else np.inf
         is_due = taken >= factoring / 4 and changing <= steps and factoring + changing < remaining
         if may_finish and free <= factor.capacity and (is_due or taken > 8 * (factoring + changing)):
+            if matrix.dtype != np.float64:
+                return False
             if finish(matrix, diagonal, terms, beta, slopes, goal, factor, watch):
-                return
+                return True
             may_finish = False
         steps = int(min(max(steps, taken // 3), _LONGEST_RUN / size))
+    return True

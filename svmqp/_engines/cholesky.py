@@ -18,7 +18,7 @@ from svmqp._compiled.threads import run_all, thread_count
 from svmqp._watch import Watch
 
 _SERIAL_ROWS = 384
-_GROUP, _STRETCH = 48, 1024
+_GROUP, _STRETCH = 48, 192
 _LARGEST_RIDGE = 1e-2
 
 
@@ -98,15 +98,15 @@ def eliminate(L: Array, first: int, last: int, start: int, stop: int, ridge: flo
                 inside = lane < lanes and k <= top + lane
                 panel[k * WIDTH + lane] = at(L, start_of(top + lane) + k) if inside else 0.0
         j = start
-        while j + 3 <= min(end, top):
+        while j + 2 <= min(end, top):
             # A stretch of the panel serves a whole group of columns while it is in the processor's cache.
-            group = j + min(_GROUP, (min(end, top) - j) // 3 * 3)
+            group = j + min(_GROUP, (min(end, top) - j) // 2 * 2)
             for k in range(0, j, _STRETCH):
-                for column in range(j, group, 3):
-                    _subtract_three(L, column, k, min(k + _STRETCH, j), panel)
-            for column in range(j, group, 3):
-                _subtract_three(L, column, j, column, panel)
-                _divide_three(L, column, panel)
+                for column in range(j, group, 2):
+                    _subtract_two(L, column, k, min(k + _STRETCH, j), panel)
+            for column in range(j, group, 2):
+                _subtract_two(L, column, j, column, panel)
+                _divide_two(L, column, panel)
             j = group
         while j < end:
             row = start_of(j)
@@ -130,23 +130,21 @@ def eliminate(L: Array, first: int, last: int, start: int, stop: int, ridge: flo
 
 
 @inner
-def _subtract_three(L: Array, j: int, first: int, last: int, panel: Array) -> None:
-    """Take the part of columns `first` to `last` out of the panel's three columns from j on."""
-    p, q, r = start_of(j), start_of(j + 1), start_of(j + 2)
-    a = b = c = spread(0.0)
+def _subtract_two(L: Array, j: int, first: int, last: int, panel: Array) -> None:
+    """Take the part of columns `first` to `last` out of the panel's two columns from j on."""
+    p, q = start_of(j), start_of(j + 1)
+    a = b = spread(0.0)
     for k in range(first, last):
         x = load(panel, k * WIDTH)
         a = multiply_add(x, spread(at(L, p + k)), a)
         b = multiply_add(x, spread(at(L, q + k)), b)
-        c = multiply_add(x, spread(at(L, r + k)), c)
     store(panel, j * WIDTH, load(panel, j * WIDTH) - a)
     store(panel, (j + 1) * WIDTH, load(panel, (j + 1) * WIDTH) - b)
-    store(panel, (j + 2) * WIDTH, load(panel, (j + 2) * WIDTH) - c)
 
 
 @inner
-def _divide_three(L: Array, first: int, panel: Array) -> None:
-    for j in range(first, first + 3):
+def _divide_two(L: Array, first: int, panel: Array) -> None:
+    for j in range(first, first + 2):
         column = load(panel, j * WIDTH)
         for k in range(first, j):
             column = column - load(panel, k * WIDTH) * spread(at(L, start_of(j) + k))

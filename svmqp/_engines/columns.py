@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
 from svmqp._arrays import Array, row_blocks, stored_width
 from svmqp._compiled.jit import loop
 from svmqp._compiled.lanes import aligned, at
-from svmqp._compiled.radial import radial_columns, radial_product
+from svmqp._compiled.radial import RadialBlocks
 from svmqp._compiled.rows import constant
 from svmqp._compiled.threads import run_all, spans
 from svmqp.kernels._gram import Gram
 from svmqp.kernels._radial import as_radial
+from svmqp.kernels._repeats import merged_product
 
 DEFAULT_CACHE_MB = 2000.0
 _LEAST_BLOCK = 256
@@ -29,8 +31,10 @@ class Columns:
     def __init__(self, gram: Gram, cache_mb: float | None) -> None:
         self._gram = gram
         entries = min(DEFAULT_CACHE_MB if cache_mb is None else cache_mb, 1e9) * 2**20 / 8
-        self._radial = None if gram.is_stored else as_radial(gram.kernel, gram.points, gram.points)
-        is_cheap = self._radial is not None and stored_width(self._radial.centres) <= _CHEAP_WIDTH
+        radial = None if gram.is_stored else as_radial(gram.kernel, gram.points, gram.points)
+        is_cheap = radial is not None and stored_width(radial.centres) <= _CHEAP_WIDTH
+        self.cheap_radial = radial if is_cheap else None
+        self._radial = None if radial is None else RadialBlocks(*radial)
         share = 1.0 if gram.is_stored or is_cheap else 0.5
         self.block_limit = min(gram.size, max(_LEAST_BLOCK, math.isqrt(int(share * entries / 1.5))))
         self._slot_count = 0 if share == 1 else int(max(entries - 1.5 * self.block_limit**2, 0) // gram.size)
@@ -45,11 +49,7 @@ class Columns:
             return self._whole
         if not gram.is_stored:
             self._whole = None  # it is in the buffer
-        stride = size if size == self.block_limit else min(-(-size // 8) * 8, self.block_limit)
-        if not len(self._buffer):
-            # Pages take no memory until they are written, and reusing them saves the cost of mapping them.
-            self._buffer = aligned(self.block_limit**2)
-        out = self._buffer[: size * stride].reshape(size, stride)
+        out = self.room(size, np.float64)
         if gram.is_stored:
             _gather_all(gram.matrix, rows, rows, out)
         elif self._cache is not None:
@@ -59,8 +59,7 @@ class Columns:
             for part in row_blocks(len(missing), size):
                 out[missing[part], :size] = self._computed(rows, rows[missing[part]])
         elif self._radial is not None:
-            X, centres, gamma, manhattan = self._radial
-            radial_columns(X[rows], centres[rows], gamma, manhattan, out)
+            self._radial.columns(rows, rows, out)
         else:
             for part in row_blocks(size, size):
                 out[part, :size] = self._computed(rows, rows[part])
@@ -68,14 +67,27 @@ class Columns:
             self._whole = out
         return out
 
-    def times(self, columns: Array, coefficients: Array) -> Array:
-        """G[:, columns] @ coefficients"""
-        gram = self._gram
+    def room(self, size: int, dtype: Any) -> Array:
+        """The one buffer, shaped for a block whose rows start on cache lines."""
+        line = 64 // np.dtype(dtype).itemsize
+        stride = min(-(-size // line) * line, self.block_limit)
+        if not len(self._buffer):
+            # Pages take no memory until they are written, and reusing them saves the cost of mapping them.
+            self._buffer = aligned(self.block_limit**2)
+        return self._buffer.view(dtype)[: size * stride].reshape(size, stride)
+
+    @property
+    def is_whole(self) -> bool:
+        return self._whole is not None
+
+    def times(self, columns: Array, coefficients: Array, rows: Array | None = None) -> Array:
+        """G[rows, columns] @ coefficients, by default for all rows."""
+        gram, wanted = self._gram, slice(self._gram.size) if rows is None else rows
         if self._whole is not None:
-            return combine(self._whole, columns, coefficients)[: gram.size]
+            return combine(self._whole, columns, coefficients)[wanted]
         if self._radial is not None and not self._slot_count:
-            X, centres, gamma, manhattan = self._radial
-            return radial_product(X, centres[columns], gamma, manhattan, coefficients)
+            rows = np.arange(gram.size) if rows is None else rows
+            return merged_product(gram.source, self._radial.product, rows, columns, coefficients)
         if self._cache is None:
             self._cache = _Cache(gram.size, max(1, min(self._slot_count, gram.size)))
         cache = self._cache
@@ -86,7 +98,7 @@ class Columns:
             fresh = self._computed(slice(None), columns[missing[part]])
             product += combine(fresh, np.arange(len(fresh)), coefficients[missing[part]])
             cache.keep(columns[missing[part]], fresh)
-        return product
+        return product[wanted]
 
     def _computed(self, rows: Array | slice, columns: Array) -> Array:
         """G[columns, rows]"""
@@ -95,10 +107,9 @@ class Columns:
             return self._gram.kernel._checked_block(
                 points[columns], points if isinstance(rows, slice) else points[rows]
             )
-        X, centres, gamma, manhattan = self._radial
-        X = X if isinstance(rows, slice) else X[rows]
-        out = np.empty((len(columns), X.shape[0]))
-        radial_columns(X, centres[columns], gamma, manhattan, out)
+        rows = np.arange(self._gram.size) if isinstance(rows, slice) else rows
+        out = np.empty((len(columns), len(rows)))
+        self._radial.columns(rows, columns, out)
         return out
 
 

@@ -86,7 +86,7 @@ class Features:
             out += part
 
     def normal_matrix(self) -> Array:
-        side = -(-(self.width + 3) // WIDTH) * WIDTH
+        side = -(-(self.width + 2) // WIDTH) * WIDTH
         return aligned(side * side, np.zeros).reshape(side, side)
 
 
@@ -168,15 +168,13 @@ def _add_dense(X: Rows, rows: Array, weights: Array, plain: Array, weighted: Arr
             plain[k, X.width] = 1.0
             for j in range(0, side, WIDTH):
                 store(weighted, k * side + j, load(plain, k * side + j) * spread(weights[first + k]))
-        for i in range(0, X.width + 1, 3):
-            for j in range(0, i + 3, WIDTH):
-                a = b = c = spread(0.0)
+        for i in range(0, X.width + 1, 2):
+            for j in range(0, i + 2, WIDTH):
+                a = b = spread(0.0)
                 for k in range(count):
                     x = load(plain, k * side + j)
                     a = multiply_add(x, spread(at(weighted, k * side + i)), a)
                     b = multiply_add(x, spread(at(weighted, k * side + i + 1)), b)
-                    c = multiply_add(x, spread(at(weighted, k * side + i + 2)), c)
                 place = i * side + j
                 store(out, place, load(out, place) + a)
                 store(out, place + side, load(out, place + side) + b)
-                store(out, place + 2 * side, load(out, place + 2 * side) + c)

@@ -16,6 +16,8 @@ from svmqp._engines.columns import Columns
 from svmqp._engines.conjugate import dot
 from svmqp._engines.entropy import solve_entropy
 from svmqp._engines.kernel_space import KernelSpace
+from svmqp._engines.residuals import Residuals
+from svmqp._engines.rough import RoughColumns
 from svmqp._engines.terms import AIM, as_terms, free_rows, relative, row_gaps, survey
 from svmqp._engines.working_set import choose_rows
 from svmqp._optimality.dual_bound import without_remainder
@@ -26,6 +28,7 @@ from svmqp.kernels._gram import Gram
 _MOST_ROUNDS = 100_000
 # Rounds without progress before giving up. Where the free rows do not fit in a block, progress is uneven.
 _PATIENCE, _CROWDED_PATIENCE = 3, 100
+_CAUTION = 0.003  # a row's doubt overstates its error, but not by more than this
 
 
 def solve_kernel(
@@ -44,43 +47,69 @@ def solve_kernel(
         beta, coefficients, w0 = solve_entropy(form, space, tol, watch, start)
         return Candidate(beta, coefficients=coefficients, w0=w0)
     beta = np.zeros(gram.size) if start is None else np.array(start, dtype=float)
-    _ascend(form, columns, gram.diagonal, beta, tol, watch)
+    _Ascent(form, gram, columns, beta, watch).run(tol)
     return Candidate(without_remainder(form, beta))
 
 
-def _ascend(
-    form: StandardForm, columns: Columns, diagonal: Array, beta: Array, tol: float, watch: Watch
-) -> None:
-    terms, size, factor = as_terms(form), len(beta), Cholesky(columns.block_limit)
-    residuals, violations = form.y.astype(float), np.empty(size)
-    if len(used := np.flatnonzero(beta)):
-        residuals -= columns.times(used, beta[used])
-    reach = float(np.abs(form.y).max())
-    resolution = 4 * EPS * reach
-    best_gap, best_dual, idle, patience, goal = math.inf, -math.inf, 0, _PATIENCE, 0.0
-    for _ in range(_MOST_ROUNDS):
-        slopes, sizes = residuals - form.kappa * beta, np.abs(beta)
-        level, worst = survey(terms, beta, slopes, violations)
-        dual = dot(beta, form.y + slopes) / 2 - form.epsilon * float(sizes.sum())
-        gap = relative(row_gaps(terms, beta, residuals - level), dual)
-        watch.report(gap, tol)
-        idle = 0 if gap < 0.9 * best_gap or dual > best_dual + 64 * EPS * abs(dual) else idle + 1
-        best_gap, best_dual = min(gap, best_gap), max(dual, best_dual)
-        has_no_digits = EPS * dot(sizes, diagonal) > 1000 * reach  # as where no hard margin exists
-        if gap <= AIM * tol or worst <= resolution or idle > patience or has_no_digits or watch.expired:
-            return
+class _Ascent:
+    """The rounds of the engine, which improve `beta` in place."""
 
-        rows, holds_free = choose_rows(free_rows(form, beta), slopes > level, violations, columns.block_limit)
-        patience = _PATIENCE if holds_free else _CROWDED_PATIENCE
-        # An exact solve is wasted for as long as rows outside the block keep upsetting it.
-        is_last = len(rows) == size or (holds_free and gap < (0.02 if worst <= 1.5 * goal else 1e-5))
-        goal = max(worst * AIM * tol / gap / 8, resolution, 0.0 if is_last else worst / 10)
-        part, part_terms = beta[rows], terms if len(rows) == size else as_terms(form.rows(rows))
-        solve_block(columns.block(rows), part_terms, part, slopes[rows], goal, factor, watch)
+    def __init__(self, form: StandardForm, gram: Gram, columns: Columns, beta: Array, watch: Watch) -> None:
+        self.form, self.gram, self.columns, self.beta, self.watch = form, gram, columns, beta, watch
+        self.residuals = Residuals(columns, RoughColumns.of(gram, columns), form.y, beta)
+        self.factor = Cholesky(columns.block_limit)
+        self.rough_blocks_suffice = True
 
-        change = part - beta[rows]
-        beta[rows] = part
-        moved = np.flatnonzero(change)
-        if watch.expired or not len(moved):
-            return
-        residuals -= columns.times(rows[moved], change[moved])
+    def run(self, tol: float) -> None:
+        form, residuals, beta, watch = self.form, self.residuals, self.beta, self.watch
+        terms, violations = as_terms(form), np.empty(len(beta))
+        reach = float(np.abs(form.y).max())
+        resolution = 4 * EPS * reach
+        best_gap, best_dual, idle, patience, goal = math.inf, -math.inf, 0, _PATIENCE, 0.0
+        is_stuck = False
+        for _ in range(_MOST_ROUNDS):
+            slopes, sizes = residuals.values - form.kappa * beta, np.abs(beta)
+            level, worst = survey(terms, beta, slopes, violations)
+            dual = dot(beta, form.y + slopes) / 2 - form.epsilon * float(sizes.sum())
+            gap = relative(row_gaps(terms, beta, residuals.values - level), dual)
+            watch.report(gap, tol)
+            idle = 0 if gap < 0.9 * best_gap or dual > best_dual + 64 * EPS * abs(dual) else idle + 1
+            best_gap, best_dual = min(gap, best_gap), max(dual, best_dual)
+            has_no_digits = EPS * dot(sizes, self.gram.diagonal) > 1000 * reach  # as with no hard margin
+            if has_no_digits or watch.expired:
+                return
+            if gap <= AIM * tol or worst <= resolution or idle > patience or is_stuck:
+                if not residuals.refresh(violations):
+                    return
+                best_gap, best_dual, is_stuck = math.inf, -math.inf, False
+                continue
+
+            is_free = free_rows(form, beta)
+            rows, holds_free = choose_rows(is_free, slopes > level, violations, self.columns.block_limit)
+            patience = _PATIENCE if holds_free else _CROWDED_PATIENCE
+            # An exact solve is wasted for as long as rows outside the block keep upsetting it.
+            is_last = len(rows) == len(beta) or (holds_free and gap < (0.02 if worst <= 1.5 * goal else 1e-5))
+            goal = max(worst * AIM * tol / gap / 8, resolution, 0.0 if is_last else worst / 10)
+            needs_digits = is_last or goal < _CAUTION * residuals.doubts[rows].max()
+            if is_refreshed := needs_digits and residuals.refresh(violations, rows):
+                best_gap, best_dual = math.inf, -math.inf
+            is_stuck = not (self._improve(rows, goal, needs_digits) or is_refreshed)
+
+    def _improve(self, rows: Array, goal: float, needs_digits: bool) -> bool:
+        """Solve for these rows alone. False if none of them moved."""
+        terms = as_terms(self.form if len(rows) == len(self.beta) else self.form.rows(rows))
+        beta, rough = self.beta[rows], self.residuals.rough
+        slopes = self.residuals.values[rows] - terms.kappa * beta
+
+        def solve(matrix: Array) -> bool:
+            return solve_block(matrix, terms, beta, slopes, goal, self.factor, self.watch)
+
+        is_exact = rough is None or needs_digits or not self.rough_blocks_suffice
+        if rough is not None and not is_exact:
+            self.rough_blocks_suffice = solve(rough.block(rows))
+        if is_exact or not self.rough_blocks_suffice:
+            solve(self.columns.block(rows))
+        if self.watch.expired:
+            self.beta[rows] = beta
+            return False
+        return self.residuals.move(rows, beta, slopes + terms.kappa * beta, is_exact=is_exact)

@@ -12,6 +12,7 @@ import scipy.sparse as sp
 from svmqp._arrays import EPS, Array, Matrix, dense
 from svmqp.kernels._base import Kernel
 from svmqp.kernels._expansion import expand
+from svmqp.kernels._repeats import merged_product, representatives
 
 
 @dataclass(frozen=True)
@@ -89,15 +90,23 @@ class Gram:
 
     @cached_property
     def factor(self) -> Factor:
-        factor, points = pivoted_cholesky(self.psd_matrix), self.points
-        if sp.issparse(points) or points.ndim != 2 or self.kernel._is_precomputed:
+        factor = pivoted_cholesky(self.psd_matrix)
+        if self.source is None:
             return factor
         # Round-off must not set equal points apart, or a huge w could give them different scores.
-        order = np.concatenate([factor.pivots, np.arange(self.size)])
-        _, first, group = np.unique(points[order], axis=0, return_index=True, return_inverse=True)
-        source = order[first[group.ravel()]][len(factor.pivots) :]
-        source[factor.pivots] = factor.pivots
-        return Factor(factor.L[source], factor.pivots)
+        row_of = np.arange(self.size)
+        row_of[self.source[factor.pivots]] = factor.pivots
+        rows = row_of[self.source]
+        rows[factor.pivots] = factor.pivots
+        return Factor(factor.L[rows], factor.pivots)
+
+    @cached_property
+    def source(self) -> Array | None:
+        """For each point, the one that stands for all its copies. None where no point is repeated."""
+        if self.points.ndim != 2 or self.kernel._is_precomputed:
+            return None
+        source = representatives(self.points)
+        return None if (source == np.arange(self.size)).all() else source
 
     def block(self, rows: Array | slice, columns: Array) -> Array:
         if self.is_stored:
@@ -111,4 +120,8 @@ class Gram:
             return self.matrix @ coefficients
         if self.is_stored:  # a sparse product reads those rows without copying them
             return (sp.csr_array((coefficients[used], used, [0, len(used)]), (1, self.size)) @ self.matrix)[0]
-        return expand(self.kernel, self.points, self.points[used], coefficients[used])
+        return merged_product(self.source, self._product, np.arange(self.size), used, coefficients[used])
+
+    def _product(self, rows: Array, columns: Array, coefficients: Array) -> Array:
+        points = self.points if len(rows) == self.size else self.points[rows]
+        return expand(self.kernel, points, self.points[columns], coefficients)

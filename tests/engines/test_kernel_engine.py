@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from svmqp import kernels, losses
+from svmqp._engines.rough import RoughColumns
 from svmqp._problem import Problem, hard_margin, soft_margin
 from tests.engines.reference import LOSSES, bounds, by_kernel, clarabel_optimum, gap, make
 from tests.shared_data import data_path
@@ -50,6 +51,21 @@ def test_any_kernel(kernel, stored):
 def test_a_cache_too_small_for_the_free_rows(loss, kernel, columns, cache_mb):
     problem = make(loss, rows=450, columns=columns, kernel=kernel, C=0.5)
     assert gap(problem, by_kernel(problem, cache_mb=cache_mb)) <= 1e-9
+
+
+@pytest.mark.parametrize("error", [1e-5, 1e-3])
+def test_errors_in_rough_products_do_not_reach_the_answer(error, monkeypatch):
+    random, times, calls = np.random.default_rng(0), RoughColumns.times, []
+
+    def spoiled(self, columns, coefficients, rows):
+        calls.append(len(rows))
+        return times(self, columns, coefficients, rows) + random.uniform(-error, error, len(rows))
+
+    monkeypatch.setattr(RoughColumns, "times", spoiled)
+    monkeypatch.setattr(RoughColumns, "doubt", lambda *_: 2 * error)
+    problem = make(rows=2000, kernel=RBF, C=3)
+    assert gap(problem, by_kernel(problem)) <= 1e-9
+    assert len(calls) > 2
 
 
 def test_four_points_on_a_line():

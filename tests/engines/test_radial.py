@@ -4,9 +4,13 @@ import scipy.sparse as sp
 
 from svmqp import kernels
 from svmqp._arrays import EPS, dense
-from svmqp._compiled.radial import radial_columns, radial_product
+from svmqp._compiled.radial import RadialBlocks, radial_product
+from svmqp._engines.columns import Columns
+from svmqp._engines.rough import RoughColumns
 from svmqp.kernels._expansion import expand
+from svmqp.kernels._gram import Gram
 from svmqp.kernels._radial import as_radial
+from svmqp.kernels._repeats import representatives
 
 
 def textbook(kernel, X, centres):
@@ -37,7 +41,7 @@ def rows(kind, count, seed):
 def test_entries_are_right_to_round_off(kernel, kind, layout):
     X, centres = layout(rows(kind, 101, 0)), rows(kind, 53, 1)
     out = np.empty((53, 101))
-    radial_columns(*as_radial(kernel, X, centres), out)
+    RadialBlocks(*as_radial(kernel, X, centres)).columns(np.arange(101), np.arange(53), out)
     assert np.abs(out.T - textbook(kernel, X, centres)).max() <= 4 * EPS
 
 
@@ -67,3 +71,38 @@ def test_very_wide_rows_stay_sparse():
     )
     expected = textbook(kernel, narrow, narrow).sum(axis=1).astype(float)
     assert expand(kernel, X, X, np.ones(100)) == pytest.approx(expected, rel=1e-14)
+
+
+@pytest.mark.parametrize("kernel", [kernels.RBF(0.3), kernels.Laplacian(0.3), kernels.RBF(1e-4)], ids=repr)
+@pytest.mark.parametrize("kind", ["dense", "timestamps", "sparse", "sparse timestamps"])
+def test_a_rough_product_is_within_its_stated_doubt(kernel, kind):
+    X, random = rows(kind, 1001, 0), np.random.default_rng(1)
+    gram = Gram(kernel, X)
+    rough = RoughColumns.of(gram, Columns(gram, None))
+    chosen, columns = np.arange(3, 1001, 5), np.sort(random.choice(1001, 400, replace=False))
+    coefficients = 1e-30 * np.sort(random.normal(size=400))  # sorted, so that partial sums grow large
+    expected = textbook(kernel, X[chosen], X[columns]) @ coefficients
+    assert np.abs(rough.times(columns, coefficients, chosen) - expected).max() <= rough.doubt(coefficients)
+    assert np.abs(rough.block(chosen)[:, :200] - textbook(kernel, X[chosen], X[chosen])).max() <= 1e-6
+
+
+def test_points_that_float32_would_blur_stay_in_float64():
+    gram = Gram(kernels.RBF(0.3), rows("far", 1001, 0))
+    assert RoughColumns.of(gram, Columns(gram, None)) is None
+
+
+@pytest.mark.parametrize("layout", [np.array, sp.csr_array], ids=["dense", "sparse"])
+def test_only_equal_rows_share_a_representative(layout):
+    # The last two differ by too little to change any sum of their entries.
+    X = layout(np.array([[1.0, 2], [0, 0], [2, 1], [1, 2], [0, 0], [1e20, 1], [1e20, 2]]))
+    source = representatives(X)
+    assert source[0] == source[3] in (0, 3) and source[1] == source[4] in (1, 4)
+    assert source[[2, 5, 6]].tolist() == [2, 5, 6]
+
+
+@pytest.mark.parametrize("kind", ["dense", "sparse"])
+def test_a_product_over_repeated_rows(kind):
+    random, kernel = np.random.default_rng(0), kernels.RBF(0.3)
+    X, coefficients = rows(kind, 90, 0)[random.integers(90, size=300)], random.normal(size=300)
+    expected = (textbook(kernel, X, X) @ coefficients).astype(float)
+    assert Gram(kernel, X).times(coefficients) == pytest.approx(expected, abs=1e-13)
