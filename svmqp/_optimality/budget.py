@@ -15,6 +15,7 @@ from svmqp._optimality.verdict import Verdict, better, conclude
 from svmqp._watch import Watch
 
 _STEPS = 100
+_POOR_GAP, _MOST_POOR_PROBES = 1e-6, 6
 
 
 class _Probe(NamedTuple):
@@ -42,6 +43,7 @@ def search_budget(
     assert budget is not None
     largest = 1e15 / (float(instance.space.gram.diagonal.max()) or 1.0)
     low = high = last = best = None
+    poor_probes = 0
     for step in range(_STEPS):
         soft = instance.at(C)
         solved = solve_soft(soft, start)
@@ -52,6 +54,10 @@ def search_budget(
         answer = _blend(low, high) if low and high and not is_met else probe.answer
         best = better(best, conclude(instance, replace(answer, coefficients=None), tol))
         if (best.certificate.ok and (is_met or (low and high) or step > 8)) or watch.expired:
+            break
+        # A C that is too large to solve for may yet come down, but not below one that overspends.
+        poor_probes += low is not None and solved.certificate.gap > max(_POOR_GAP, tol)
+        if poor_probes > _MOST_POOR_PROBES:
             break
         C = _next_C(low, high, probe, last, step)
         if not 1e-45 * largest < C < largest or (low and high and high.C - low.C <= 1e-14 * C):
