@@ -141,45 +141,61 @@ def absolute(_: Any, value: Any) -> Any:
 
 
 @intrinsic
-def decay(_: Any, value: Any) -> Any:
-    """exp(min(x, 0)) to about one ulp, and 0 where that would be subnormal.
+def decay(_: Any, value: Any, rate: Any) -> Any:
+    """exp(−rate · value), for a value that is at least 0 but for round-off."""
+    exponential = _exponential if value.scalar.bitwidth == 64 else _rough_exponential
+    return value(value, value), lambda _, builder, __, values: exponential(builder, *values)
 
-    float32 stops at exp(−40) instead, so that products with it are not subnormal either, which is slow.
-    """
-    is_double = value.scalar.bitwidth == 64
-    fraction_bits, degree = (52, 13) if is_double else (23, 7)
-    parts_of_ln2 = (6.93147180369123816490e-01, 1.90821492927058770002e-10) if is_double else (math.log(2),)
-    integers = ir.VectorType(ir.IntType(value.scalar.bitwidth), value.count)
 
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        def constant(number: float) -> Any:
-            return value.vector([number] * value.count)
+def _exponential(builder: Any, value: Any, rate: Any) -> Any:
+    """To about one ulp, never above 1, and 0 where it would be subnormal."""
 
-        zero = constant(0.0)
-        x = builder.select(builder.fcmp_ordered("<", arguments[0], zero), arguments[0], zero)
-        if not is_double:
-            x = builder.select(builder.fcmp_ordered(">", x, constant(-40.0)), x, constant(-40.0))
-        # x = k·ln 2 + r. Adding the rounder rounds k to an integer, and leaves it in the low bits.
-        rounder = constant(1.5 * 2.0**fraction_bits)
-        shifted = _call(builder, "fmuladd", x, constant(1 / math.log(2)), rounder)
-        k, r = builder.fsub(shifted, rounder), x
-        for part in parts_of_ln2:
-            r = _call(builder, "fmuladd", k, constant(-part), r)
-        # Taylor's series as 1 + r + r²(even + r·odd): two short chains of products run side by side.
-        square = builder.fmul(r, r)
-        even, odd = (constant(1 / math.factorial(power)) for power in (degree - 1, degree))
-        for power in range(degree - 3, 0, -2):
-            even = _call(builder, "fmuladd", even, square, constant(1 / math.factorial(power)))
-            odd = _call(builder, "fmuladd", odd, square, constant(1 / math.factorial(power + 1)))
-        tail = _call(builder, "fmuladd", _call(builder, "fmuladd", odd, r, even), square, r)
-        series = builder.fadd(tail, constant(1.0))
-        exponent = builder.shl(builder.bitcast(shifted, integers), integers([fraction_bits] * value.count))
-        result = builder.bitcast(builder.add(builder.bitcast(series, integers), exponent), value.vector)
-        if not is_double:
-            return result
-        return builder.select(builder.fcmp_ordered(">", x, constant(-708.0)), result, zero)
+    def constant(number: float) -> Any:
+        return value.type([number] * WIDTH)
 
-    return value(value), build
+    zero, x = constant(0.0), builder.fmul(value, builder.fneg(rate))
+    x = builder.select(builder.fcmp_ordered("<", x, zero), x, zero)
+    # x = k·ln 2 + r. Adding 1.5·2⁵² rounds k to an integer, and leaves it in the low bits.
+    rounder = constant(1.5 * 2.0**52)
+    shifted = _call(builder, "fmuladd", x, constant(1 / math.log(2)), rounder)
+    k, r = builder.fsub(shifted, rounder), x
+    for part_of_ln2 in (6.93147180369123816490e-01, 1.90821492927058770002e-10):
+        r = _call(builder, "fmuladd", k, constant(-part_of_ln2), r)
+    # Taylor's series as 1 + r + r²(even + r·odd): two short chains of products run side by side.
+    square = builder.fmul(r, r)
+    even, odd = (constant(1 / math.factorial(power)) for power in (12, 13))
+    for power in range(10, 0, -2):
+        even = _call(builder, "fmuladd", even, square, constant(1 / math.factorial(power)))
+        odd = _call(builder, "fmuladd", odd, square, constant(1 / math.factorial(power + 1)))
+    tail = _call(builder, "fmuladd", _call(builder, "fmuladd", odd, r, even), square, r)
+    result = _times_power_of_two(builder, builder.fadd(tail, constant(1.0)), shifted, 64, 52)
+    return builder.select(builder.fcmp_ordered(">", x, constant(-708.0)), result, zero)
+
+
+def _rough_exponential(builder: Any, value: Any, rate: Any) -> Any:
+    """In float32, to about two ulps. It stops at 2⁻⁶⁰, since products that are subnormal are slow."""
+
+    def constant(number: float) -> Any:
+        return value.type([number] * 2 * WIDTH)
+
+    slope = builder.fmul(rate, constant(-1 / math.log(2)))
+    farthest = builder.fdiv(constant(-60.0), slope)
+    value = builder.select(builder.fcmp_ordered("<", value, farthest), value, farthest)
+    rounder = constant(1.5 * 2.0**23)
+    shifted = _call(builder, "fmuladd", value, slope, rounder)  # a plain sum would be reordered away
+    r = _call(builder, "fmuladd", value, slope, builder.fsub(rounder, shifted))
+    nodes = np.cos(np.pi * (np.arange(6) + 0.5) / 6) / 2  # Chebyshev's, for 2^r on [−½, ½]
+    series, *rest = (constant(float(number)) for number in np.polyfit(nodes, 2**nodes, 5))
+    for coefficient in rest:
+        series = _call(builder, "fmuladd", series, r, coefficient)
+    return _times_power_of_two(builder, series, shifted, 32, 23)
+
+
+def _times_power_of_two(builder: Any, value: Any, shifted: Any, bits: int, fraction_bits: int) -> Any:
+    """value · 2ᵏ, where k is in the low bits of `shifted`."""
+    integers = ir.VectorType(ir.IntType(bits), value.type.count)
+    exponent = builder.shl(builder.bitcast(shifted, integers), integers([fraction_bits] * integers.count))
+    return builder.bitcast(builder.add(builder.bitcast(value, integers), exponent), value.type)
 
 
 @intrinsic

@@ -183,7 +183,7 @@ def _evaluate(
             else:
                 _sparse_distances(panel, Z, centres[centre : centre + count], norms, work)
             for j in range(count):
-                store(work, j * lanes, decay(load(work, j * lanes) * spread(number(-gamma))))
+                store(work, j * lanes, decay(load(work, j * lanes), spread(number(gamma))))
             if table.width:
                 _accumulate(work, table, centre, count)
             elif filled == lanes:

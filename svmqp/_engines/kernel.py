@@ -14,6 +14,7 @@ from svmqp._engines.block import solve_block
 from svmqp._engines.cholesky import Cholesky
 from svmqp._engines.columns import Columns
 from svmqp._engines.conjugate import dot
+from svmqp._engines.copies import Copies
 from svmqp._engines.entropy import solve_entropy
 from svmqp._engines.kernel_space import KernelSpace
 from svmqp._engines.residuals import Residuals
@@ -41,13 +42,17 @@ def solve_kernel(
     start: Array | None = None,
 ) -> Candidate:
     """Maximise the dual until the relative gap is below `tol`, round-off prevails, or time runs out."""
-    columns = Columns(gram, cache_mb)
     if form.entropy:
-        space = KernelSpace(gram, columns, form.intercept, watch)
+        space = KernelSpace(gram, Columns(gram, cache_mb), form.intercept, watch)
         beta, coefficients, w0 = solve_entropy(form, space, tol, watch, start)
         return Candidate(beta, coefficients=coefficients, w0=w0)
     beta = np.zeros(gram.size) if start is None else np.array(start, dtype=float)
-    _Ascent(form, gram, columns, beta, watch).run(tol)
+    if (copies := Copies.of(form, gram)) is None:
+        _Ascent(form, gram, Columns(gram, cache_mb), beta, watch).run(tol)
+    else:
+        gram, total = Gram(gram.kernel, gram.points[copies.kept]), copies.merge(beta)
+        _Ascent(copies.merged_form, gram, Columns(gram, cache_mb), total, watch).run(tol)
+        beta = copies.split(total)
     return Candidate(without_remainder(form, beta))
 
 

@@ -68,6 +68,24 @@ def test_errors_in_rough_products_do_not_reach_the_answer(error, monkeypatch):
     assert len(calls) > 2
 
 
+@pytest.mark.parametrize("loss", ["hinge", "squared hinge", "insensitive"])
+def test_copies_of_a_row_act_as_its_weight(loss):
+    few, random = make(loss, rows=60, kernel=RBF, C=0.02), np.random.default_rng(0)
+    chosen, weights = random.integers(60, size=2100), random.choice([0.0, 1.0, 2.0], 2100)
+    options = {"loss": few.loss, "kernel": RBF, "C": few.C}
+    many = Problem(few.X[chosen], few.y[chosen], sample_weight=weights, **options)
+    weighted = Problem(few.X, few.y, sample_weight=np.bincount(chosen, weights), **options)
+    answer = by_kernel(many)
+    assert gap(many, answer) <= 1e-9
+    assert bounds(many, answer)[0] == pytest.approx(clarabel_optimum(weighted, loss), rel=1e-6)
+    assert gap(many, by_kernel(many, start=answer.beta / 2)) <= 1e-9
+
+
+def test_one_copy_of_a_row_carries_a_hard_margin():
+    answer = by_kernel(hard_margin(np.tile([[1], [2], [4], [5]], (600, 1)), np.tile([-1, -1, 1, 1], 600)))
+    assert answer.beta[answer.beta != 0] == pytest.approx([-0.5, 0.5], abs=1e-12)
+
+
 def test_four_points_on_a_line():
     # The margin runs from 2 to 4, so w = 1, and the two inner points carry it.
     answer = by_kernel(hard_margin([[1], [2], [4], [5]], [-1, -1, 1, 1]))
