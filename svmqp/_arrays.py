@@ -17,6 +17,7 @@ Wide = np.longdouble  # 80 bits on x86; where it is only float64, WIDE_EPS widen
 WIDE_EPS = float(np.finfo(Wide).eps)
 
 BLOCK_ENTRIES = 1 << 20
+_CACHED_ENTRIES = 1 << 15  # a temporary this small needs no fresh pages, which cost more than the arithmetic
 
 
 def dense(matrix: Matrix) -> Array:
@@ -43,8 +44,11 @@ def stored_width(matrix: Matrix) -> int:
 
 def squared_norms(matrix: Matrix) -> Array:
     if sp.issparse(matrix):
-        norms, filled = np.zeros(matrix.shape[0]), np.diff(matrix.indptr) > 0
-        norms[filled] = np.add.reduceat(np.square(matrix.data), matrix.indptr[:-1][filled])
+        norms = np.zeros(matrix.shape[0])
+        for rows in row_blocks(len(norms), stored_width(matrix), _CACHED_ENTRIES):
+            starts = matrix.indptr[rows.start : rows.stop + 1]
+            filled, squares = starts[1:] > starts[:-1], np.square(matrix.data[starts[0] : starts[-1]])
+            norms[rows][filled] = np.add.reduceat(squares, starts[:-1][filled] - starts[0])
         return norms
     return np.einsum("ij,ij->i", matrix, matrix)
 
@@ -53,8 +57,9 @@ def column_maxima(matrix: Matrix) -> Array:
     """The largest absolute value in each column."""
     if sp.issparse(matrix):
         largest = np.zeros(matrix.shape[1])
-        # Without the view, an array that has been pickled takes a path 30 times slower.
-        np.maximum.at(largest, matrix.indices, np.abs(matrix.data).view(np.float64))
+        for part in row_blocks(matrix.nnz, 1, _CACHED_ENTRIES):
+            # Without the view, an array that has been pickled takes a path 30 times slower.
+            np.maximum.at(largest, matrix.indices[part], np.abs(matrix.data[part]).view(np.float64))
         return largest
     return np.maximum(matrix.max(axis=0, initial=0.0), -matrix.min(axis=0, initial=0.0))
 

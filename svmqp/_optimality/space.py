@@ -41,7 +41,7 @@ class Space:
     def _drop_empty_columns(self) -> None:
         indices, width = self.features.indices, self.features.shape[1]
         used = np.unique(indices) if width > len(indices) else np.flatnonzero(np.bincount(indices))
-        if len(used) < width:
+        if len(used) < 0.9 * width:  # a few are not worth a copy
             self.restrict_to(used if len(used) else np.zeros(1, int))
 
     def restrict_to(self, columns: Array) -> None:
