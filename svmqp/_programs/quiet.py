@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import signal
 import sys
 import threading
@@ -42,3 +43,10 @@ def deferred_interrupt() -> Iterator[Callable[[], bool]]:
         signal.signal(signal.SIGINT, previous)
         if frames:
             previous(signal.SIGINT, frames[0])
+
+
+def ecos_saw_interrupt() -> bool:
+    """Near the optimum ECOS reports Ctrl-C as an ordinary exit, so read its own flag if it is exported."""
+    library = getattr(sys.modules.get("_ecos"), "__file__", None)
+    flag = getattr(ctypes.CDLL(library), "check_ctrlc", None) if library else None
+    return flag is not None and bool(flag())

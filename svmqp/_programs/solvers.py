@@ -14,7 +14,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmqp._arrays import Array
-from svmqp._programs.quiet import deferred_interrupt, silenced
+from svmqp._programs.quiet import deferred_interrupt, ecos_saw_interrupt, silenced
 from svmqp._watch import Watch
 
 _OSQP_INTERRUPTED, _ECOS_INTERRUPTED = 10, -4
@@ -96,7 +96,7 @@ def _ecos(data: dict[str, Any], interface: Any, accuracy: float, watch: Watch) -
             "max_iters": iterations,
         }
         result = interface.solve_via_data(dict(data), False, False, options)
-        if result["info"]["exitFlag"] == _ECOS_INTERRUPTED:
+        if result["info"]["exitFlag"] == _ECOS_INTERRUPTED or ecos_saw_interrupt():
             raise KeyboardInterrupt
         return result
 
