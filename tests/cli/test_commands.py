@@ -6,17 +6,17 @@ import sys
 import zipfile
 from pathlib import Path
 
+import cvxpy as cp
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn import svm
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
-from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import MinMaxScaler
 
 import svmqp as sq
 from svmqp._cli import main
-from tests.references import sample
+from tests.references import optimum, sample
 from tests.shared_data import data_path
 
 pytestmark = pytest.mark.filterwarnings("always::svmqp.SvmqpWarning")
@@ -153,15 +153,21 @@ def test_select(run):
     assert "<svg" in Path("grid.svg").read_text()
 
 
+def scores_by_cvxpy(y, C):
+    w, w0 = cp.Variable(X.shape[1]), cp.Variable()
+    optimum(cp.sum_squares(w) / 2 + C * cp.sum(cp.pos(1 - cp.multiply(y, X @ w + w0))))
+    return X @ w.value + w0.value
+
+
 @pytest.mark.parametrize("flags", ["--loss logistic", "--format liblinear"])
 def test_select_saves_a_score_for_each_class_where_that_is_needed(run, flags):
     best = run(f"select {flags} -v 2 three m --json")["best"]
     if "logistic" in flags:
         assert np.sum(run("predict -b 1 three m --json")["probabilities"], axis=1) == pytest.approx(1)
     else:
-        peer = OneVsRestClassifier(svm.SVC(kernel="linear", C=best["C"], tol=1e-9)).fit(X, THREE)
+        scores = [scores_by_cvxpy(np.where(label == THREE, 1, -1), best["C"]) for label in range(3)]
         assert Path("m").read_text().startswith("solver_type")
-        assert run("predict three m --json")["predictions"] == peer.predict(X).tolist()
+        assert run("predict three m --json")["predictions"] == np.argmax(scores, axis=0).tolist()
 
 
 def test_plot_may_stand_before_data(run):
