@@ -6,10 +6,9 @@ import os
 import re
 import sys
 import warnings
-import zipfile
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -23,7 +22,8 @@ from svmqp._model import Model, Scaling
 from svmqp._problem import Problem
 from svmqp.errors import InputError, SvmqpError, SvmqpWarning
 from svmqp.io import save
-from svmqp.io._files import naming, opened, replacing
+from svmqp.io._files import naming, replacing
+from svmqp.io._models import looks_like_model
 from svmqp.io._reading import read_file
 from svmqp.io._record import DataFile
 from svmqp.kernels import Kernel
@@ -148,15 +148,7 @@ def check_target(path: str | None, *inputs: str) -> None:
 def check_model_target(path: str | None, *inputs: str) -> None:
     """Only a model is replaced, or `train train.csv test.csv` would destroy the test file."""
     check_target(path, *inputs)
-    if path is None or not os.path.isfile(path) or not os.path.getsize(path):
-        return
-    with naming(path) as file, opened(file) as stream:
-        head = stream.read(16)
-    is_model = head.startswith((b"svm_type", b"solver_type", b"PK"))
-    if head.startswith(b"PK"):
-        with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:  # a damaged one may go
-            is_model = "model.json" in archive.namelist()
-    if not is_model:
+    if path is not None and os.path.isfile(path) and os.path.getsize(path) and not looks_like_model(path):
         raise InputError(f"{path} is not a model, and would be overwritten. Choose another name for MODEL.")
 
 

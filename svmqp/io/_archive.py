@@ -15,7 +15,7 @@ import scipy.sparse as sp
 from svmqp._arrays import Array, Matrix
 from svmqp.io._limits import LARGEST_INDEX
 
-_DOCUMENT = "model.json"
+DOCUMENT = "model.json"
 _TYPES = {"float64": "<f8", "int64": "<i8"}
 
 
@@ -38,7 +38,7 @@ class Writer:
         return {"type": kind, "shape": list(values.shape), "member": name}
 
     def document(self, document: dict[str, Any]) -> None:
-        self._store(_DOCUMENT, json.dumps(document, indent=1, allow_nan=False).encode())
+        self._store(DOCUMENT, json.dumps(document, indent=1, allow_nan=False).encode())
 
     def _store(self, name: str, contents: bytes) -> None:
         self._archive.writestr(zipfile.ZipInfo(name), contents)  # with no date, equal models give equal files
@@ -52,7 +52,7 @@ class Reader:
         self._unread = file_size
 
     def document(self) -> Any:
-        return json.loads(self._member(_DOCUMENT))
+        return json.loads(self._member(DOCUMENT))
 
     def numbers(self, entry: dict[str, Any], *shape: int | None) -> Array:
         """Finite floats of the given shape, in which None stands for any size."""

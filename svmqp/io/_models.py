@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import zipfile
+from contextlib import suppress
 from typing import Any
 
 from svmqp._model import Model
 from svmqp.errors import InputError
+from svmqp.io._archive import DOCUMENT
 from svmqp.io._files import Fault, PathLike, naming, opened, replacing, replacing_text, text_blocks
 from svmqp.io._holders import model_of
 from svmqp.io._liblinear_model import liblinear_lines, read_liblinear_model
@@ -45,3 +48,13 @@ def load(path: PathLike) -> Model:
             raise Fault("this looks like a pickle, which could run code. Save models with svmqp.io.save.")
         header, body = split_header(text_blocks(stream))
         return (read_libsvm_model if "svm_type" in header else read_liblinear_model)(header, body)
+
+
+def looks_like_model(path: PathLike) -> bool:
+    """Whether the file starts as one of those that `load` reads. A damaged ZIP counts as ours."""
+    with naming(path) as file, opened(file) as stream:
+        head = stream.read(16)
+    if head.startswith(b"PK"):
+        with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+            return DOCUMENT in archive.namelist()
+    return head.startswith((b"svm_type", b"solver_type", b"PK"))
