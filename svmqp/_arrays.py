@@ -13,6 +13,7 @@ Array: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = Any  # a float64 ndarray or csr_array; for a custom kernel, also a 1-D array of objects
 
 EPS = float(np.finfo(np.float64).eps)
+SINGLE_EPS = float(np.finfo(np.float32).eps)
 Wide = np.longdouble  # 80 bits on x86; where it is only float64, WIDE_EPS widens every round-off allowance
 WIDE_EPS = float(np.finfo(Wide).eps)
 
@@ -72,9 +73,7 @@ def stack_rows(*matrices: Matrix) -> Matrix:
 
 def take_columns(matrix: Matrix, columns: Array) -> Matrix:
     """`matrix[:, columns]` for sorted columns, at a cost that does not grow with a sparse matrix's width."""
-    if not sp.issparse(matrix):
-        return matrix[:, columns]
-    if matrix.shape[1] <= matrix.nnz:
+    if not sp.issparse(matrix) or matrix.shape[1] <= matrix.nnz:
         return matrix[:, columns]
     place = np.searchsorted(columns, matrix.indices)
     kept = np.append(columns, -1)[place] == matrix.indices

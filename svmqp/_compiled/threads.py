@@ -1,8 +1,8 @@
 """Independent tasks on all the cores that we may use.
 
 Compiled functions release the GIL, so plain threads do. Unlike numba's own parallel loops, they are safe to
-use from several Python threads at once and after a fork. Callers cut their work without regard to the number
-of threads, so that no result depends on it.
+use from several Python threads at once and after a fork. Where the cut could change a result, callers make it
+without regard to the number of threads.
 """
 
 from __future__ import annotations

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -40,10 +41,9 @@ class Copies:
         )
         return cls(form, kept, group, rank, counts)
 
-    @property
+    @cached_property
     def merged_form(self) -> StandardForm:
-        one, counts = self.form.rows(self.kept), self.counts
-        return replace(one, lower=one.lower * counts, upper=one.upper * counts, kappa=one.kappa / counts)
+        return self.form.rows(self.kept).weighted(self.counts)
 
     def merge(self, beta: Array) -> Array:
         """The total β of each group, exactly on its bound where every copy is."""

@@ -48,10 +48,10 @@ def solve_kernel(
         return Candidate(beta, coefficients=coefficients, w0=w0)
     beta = np.zeros(gram.size) if start is None else np.array(start, dtype=float)
     if (copies := Copies.of(form, gram)) is None:
-        _Ascent(form, gram, Columns(gram, cache_mb), beta, watch).run(tol)
+        _Ascent(form, gram, cache_mb, beta, watch).run(tol)
     else:
         gram, total = Gram(gram.kernel, gram.points[copies.kept]), copies.merge(beta)
-        _Ascent(copies.merged_form, gram, Columns(gram, cache_mb), total, watch).run(tol)
+        _Ascent(copies.merged_form, gram, cache_mb, total, watch).run(tol)
         beta = copies.split(total)
     return Candidate(without_remainder(form, beta))
 
@@ -59,7 +59,10 @@ def solve_kernel(
 class _Ascent:
     """The rounds of the engine, which improve `beta` in place."""
 
-    def __init__(self, form: StandardForm, gram: Gram, columns: Columns, beta: Array, watch: Watch) -> None:
+    def __init__(
+        self, form: StandardForm, gram: Gram, cache_mb: float | None, beta: Array, watch: Watch
+    ) -> None:
+        columns = Columns(gram, cache_mb)
         self.form, self.gram, self.columns, self.beta, self.watch = form, gram, columns, beta, watch
         self.residuals = Residuals(columns, RoughColumns.of(gram, columns), form.y, beta)
         self.factor = Cholesky(columns.block_limit)

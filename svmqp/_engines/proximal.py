@@ -7,7 +7,6 @@ solved, so a wrong guess costs time and never accuracy.
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -77,10 +76,7 @@ def _opening(form: StandardForm, features: Features, softness: Array, watch: Wat
     count = features.count // _SAMPLING
     if count >= max(4 * features.width, 256):
         rows = np.sort((np.arange(count) * (math.sqrt(5) - 1) / 2 % 1 * features.count).astype(np.int64))
-        part = form.rows(rows)
-        part = replace(
-            part, lower=part.lower * _SAMPLING, upper=part.upper * _SAMPLING, kappa=part.kappa / _SAMPLING
-        )
+        part = form.rows(rows).weighted(_SAMPLING)
         sample, sharpness = _opening(part, features.select(rows), softness[rows] / _SAMPLING, watch)
         proximal_step(sample, softness[rows] / _SAMPLING / sharpness, watch)
         point = sample.point

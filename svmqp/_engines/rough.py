@@ -7,14 +7,13 @@ import math
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._arrays import Array, squared_norms
+from svmqp._arrays import SINGLE_EPS, Array, squared_norms
 from svmqp._compiled.radial import RadialBlocks
 from svmqp._engines.columns import Columns
 from svmqp._engines.conjugate import dot
 from svmqp.kernels._gram import Gram
 from svmqp.kernels._repeats import merged_product
 
-_SINGLE_EPS = float(np.finfo(np.float32).eps)
 _LEAST_ROWS = 1000  # below which the conversion is not repaid
 _FARTHEST = 1e4
 
@@ -43,7 +42,7 @@ class RoughColumns:
     def doubt(self, coefficients: Array) -> float:
         """A generous estimate of the error in `times`: that of the kernel's values, and that of their sum."""
         length = math.sqrt(dot(coefficients, coefficients))
-        return _SINGLE_EPS * ((4 + self._size) * length + float(np.abs(coefficients).sum()))
+        return SINGLE_EPS * ((4 + self._size) * length + float(np.abs(coefficients).sum()))
 
     def block(self, rows: Array) -> Array:
         out = self._exact.room(len(rows), np.float32)

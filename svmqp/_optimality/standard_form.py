@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -51,6 +51,10 @@ class StandardForm:
     def rows(self, rows: Array) -> StandardForm:
         parts = self.y[rows], self.lower[rows], self.upper[rows], self.kappa[rows]
         return StandardForm(*parts, self.epsilon, self.intercept, self.entropy)
+
+    def weighted(self, factor: float | Array) -> StandardForm:
+        """The form in which each row counts `factor` times."""
+        return replace(self, lower=self.lower * factor, upper=self.upper * factor, kappa=self.kappa / factor)
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,13 +5,12 @@ from __future__ import annotations
 import numpy as np
 import scipy  # loads scipy.linalg on first use, which keeps `import svmqp` quick
 
-from svmqp._arrays import EPS, Array, Matrix, dense, row_blocks
+from svmqp._arrays import EPS, SINGLE_EPS, Array, Matrix, dense, row_blocks
 from svmqp.errors import InputError
 from svmqp.kernels._base import Kernel
 from svmqp.kernels._expansion import expand
 
 WHOLE_CHECK_ROWS = 4000
-_SINGLE_EPS = float(np.finfo(np.float32).eps)
 
 
 def checked_gram_matrix(X: Matrix) -> Array:
@@ -33,7 +32,7 @@ def check_kernel(kernel: Kernel, X: Matrix) -> None:
             kernel._finite(kernel._diagonal(X))  # no entry of a PSD matrix exceeds its diagonal
         return
     # A user's numbers may have passed through float32; those of our own formulas have not.
-    unit = 2 * _SINGLE_EPS if kernel._is_precomputed or kernel._takes_objects else 64 * EPS
+    unit = 2 * SINGLE_EPS if kernel._is_precomputed or kernel._takes_objects else 64 * EPS
     size = X.shape[0]
     groups = 1 if size <= WHOLE_CHECK_ROWS else -(-size // 1000)
     for group in range(groups):
@@ -51,7 +50,7 @@ def is_above(symmetric: Array, least: float) -> bool:
 
 
 def _check_symmetry(matrix: Array, rows: Array) -> None:
-    limit = 64 * _SINGLE_EPS * max(matrix.max(), -matrix.min())
+    limit = 64 * SINGLE_EPS * max(matrix.max(), -matrix.min())
     for part in row_blocks(*matrix.shape):
         difference = np.abs(matrix[part] - matrix[:, part].T)
         if difference.max() > limit:
