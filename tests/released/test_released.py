@@ -1,0 +1,84 @@
+"""What an earlier release pickled or saved opens today, and says what it said then."""
+
+import json
+import pickle
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+
+import svmqp as sq
+from tests.released.objects import report
+
+RECORDED = {
+    path.parent / f"{entry['name']}.pickle": entry
+    for path in sorted(Path(__file__).parent.glob("*/expected.jsonl"))
+    for entry in map(json.loads, path.read_text().splitlines())
+}
+
+
+def each(*kinds):
+    paths = [path for path in RECORDED if path.name.startswith(kinds or "")]
+    assert paths
+    return pytest.mark.parametrize("path", paths, ids=lambda path: f"{path.parent.name}-{path.stem}")
+
+
+def opened(path):
+    return pickle.loads(path.read_bytes())
+
+
+def assert_alike(got, expected, where=""):
+    """Today's object may have more to say."""
+    if isinstance(expected, dict):
+        for key, item in expected.items():
+            assert_alike(got[key], item, f"{where}.{key}")
+    elif isinstance(expected, list):
+        assert len(got) == len(expected), where
+        for place, item in enumerate(expected):
+            assert_alike(got[place], item, f"{where}[{place}]")
+    elif isinstance(expected, float):
+        assert got == pytest.approx(expected, rel=1e-12, abs=1e-13), where
+    else:
+        assert got == expected, where
+
+
+@each()
+def test_a_pickle_reports_alike_and_pickles_again(path):
+    thing, entry = opened(path), RECORDED[path]
+    for copy in (thing, pickle.loads(pickle.dumps(thing))):
+        assert_alike(report(copy, np.array(entry["rows"])), entry["report"])
+
+
+@each("problem", "solution", "model")
+def test_a_pickle_displays_the_same_numbers(path):
+    def numbers(text):
+        return {word for word in re.findall(r"\d[\d.]*(?:e[-+]\d+)?", text) if float(word) > 1e-12}
+
+    thing = opened(path)
+    assert numbers(repr(thing)) >= numbers(RECORDED[path]["text"])
+    if isinstance(thing, sq.Solution):
+        assert "<table" in thing._repr_html_() and "<table" in thing.certificate._repr_html_()
+    if isinstance(thing, sq.Problem):
+        assert "minimise" in thing._repr_latex_()
+
+
+@each("model")
+def test_a_saved_model_reports_alike(path, tmp_path):
+    sq.io.save(opened(path), tmp_path / "again")
+    for file in (path.with_suffix(".svmqp"), tmp_path / "again"):
+        assert_alike(report(sq.io.load(file), np.array(RECORDED[path]["rows"])), RECORDED[path]["report"])
+
+
+@each("solution")
+def test_a_pickled_problem_has_the_same_optimum(path):
+    solution = sq.solve(opened(path).problem)
+    assert solution.certificate.ok
+    assert solution.objective == pytest.approx(RECORDED[path]["report"]["objective"], rel=2e-9)
+
+
+@each("svc", "svr")
+def test_a_pickled_estimator_has_every_parameter(path):
+    estimator = opened(path)
+    assert repr(clone(estimator)) == repr(estimator)
