@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 import sys
 import time
-import warnings
 from typing import Any
+
+from svmqp._process import own_warnings
 
 QUIET_SECONDS = 2.0
 
@@ -43,8 +44,7 @@ class Watch:
         if not self._wanted or self.seconds < self._delay:
             return
         if self._bar is None:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # without ipywidgets tqdm warns, then draws in text
+            with own_warnings("ignore"):  # without ipywidgets tqdm warns, then draws in text
                 from tqdm.auto import tqdm
 
             self._bar = tqdm(total=100, leave=False, bar_format="svmqp {bar} {desc} [{elapsed}]")

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from numbers import Integral
 from typing import Any, TypeVar
 
+from svmqp._process import ProcessLock, after_fork, on_own_thread
 from svmqp._watch import Watch
 from svmqp.errors import InputError
 
@@ -21,21 +22,69 @@ def run_tasks(
         raise InputError(f"n_jobs must be a number of workers, −1 for one a core, or None, not {n_jobs!r}.")
     if len(tasks) == 1:
         return [function(*tasks[0])]
-    from joblib import Parallel, cpu_count, delayed
+    from joblib import Parallel, cpu_count, delayed, effective_n_jobs, parallel_config
 
-    parallel = Parallel(n_jobs, prefer="threads", return_as="generator")
-    workers = min(parallel._effective_n_jobs(), len(tasks))
+    try:
+        parallel = Parallel(n_jobs, prefer="threads", return_as="generator")
+    except ValueError:  # this backend hands over its results only at the end
+        parallel = Parallel(n_jobs, prefer="threads")
+    with parallel_config(prefer="threads"):
+        workers = min(effective_n_jobs(n_jobs), len(tasks))
     results = []
     # Process backends limit their own workers' threads. Threads share this process's limit.
-    with _thread_limit(max(1, cpu_count() // workers)) if workers > 1 else nullcontext():
+    with _BLAS.at_most(max(1, cpu_count() // workers)) if workers > 1 else nullcontext():
         for result in parallel(delayed(function)(*task) for task in tasks):
             results.append(result)
             watch.show(len(results) / len(tasks), f"{len(results)} of {len(tasks)}")
     return results
 
 
-def _thread_limit(most: int) -> Any:
-    from threadpoolctl import ThreadpoolController
+class _BlasLimit:
+    """The process has one limit. Of the calls that overlap, the first lowers it and the last restores it.
 
-    blas = ThreadpoolController().select(user_api="blas")
-    return blas.limit(limits=min([most, *(library["num_threads"] for library in blas.info())]))
+    It is set from a passing thread, as some libraries keep a limit for each thread, and threadpoolctl lets
+    no other thread set one while the last that did is alive.
+    """
+
+    def __init__(self) -> None:
+        self._lock = ProcessLock()
+        self._users: set[object] = set()
+        self._lowered: list[tuple[Any, int, int]] = []  # a library, its limit before, and ours
+        after_fork(self._release)
+
+    @contextmanager
+    def at_most(self, threads: int) -> Iterator[None]:
+        user = object()
+        try:
+            with self._lock:
+                self._users.add(user)
+                if len(self._users) == 1:
+                    on_own_thread(lambda _: self._lower(threads))
+            yield
+        finally:
+            with self._lock:
+                self._users.discard(user)
+                if not self._users:
+                    self._release()
+
+    def _release(self) -> None:
+        self._users.clear()
+        if self._lowered:
+            on_own_thread(lambda _: self._restore())
+
+    def _lower(self, threads: int) -> None:
+        from threadpoolctl import ThreadpoolController
+
+        for library in ThreadpoolController().select(user_api="blas").lib_controllers:
+            if (library.num_threads or 0) > threads:
+                self._lowered.append((library, library.num_threads, threads))
+                library.set_num_threads(threads)
+
+    def _restore(self) -> None:
+        while self._lowered:
+            library, before, ours = self._lowered.pop()
+            if library.num_threads == ours:  # or else the program has set its own since
+                library.set_num_threads(before)
+
+
+_BLAS = _BlasLimit()

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from svmqp._arrays import Array
 from svmqp._optimality.standard_form import StandardForm
+from svmqp._process import cached_property
 from svmqp.kernels._gram import Gram
 from svmqp.kernels._repeats import representatives
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 import scipy.linalg
@@ -14,6 +13,7 @@ from svmqp._engines.columns import Columns
 from svmqp._engines.conjugate import conjugate_gradients, dot
 from svmqp._engines.features import Features
 from svmqp._engines.newton_system import FACTORED
+from svmqp._process import cached_property
 from svmqp._watch import Watch
 from svmqp.kernels._gram import Gram, pivoted_cholesky
 

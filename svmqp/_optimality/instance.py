@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from svmqp._optimality.affine import Affine
 from svmqp._optimality.space import Space
 from svmqp._optimality.standard_form import StandardForm, standard_form
 from svmqp._problem import Problem
+from svmqp._process import cached_property
 from svmqp.kernels._gram import Gram
 
 _FEATURE_LIMIT, _FEATURE_ENTRIES, _FEW_FEATURES = 6000, 20_000_000, 300

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
+from threading import Event
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from svmqp._arrays import EPS, Array, Matrix, Wide, column_maxima, dense, frozen, take_columns
 from svmqp._optimality.instance import Instance
+from svmqp._process import on_own_thread
 from svmqp._watch import Watch
 from svmqp.kernels._gram import pivoted_cholesky
 
@@ -67,8 +71,6 @@ def find_witness(instance: Instance, watch: Watch) -> Witness | None:
 
 def least_total_slack(instance: Instance, watch: Watch) -> float | None:
     """The least Σξ of any model, or None where that would take a factor of a large Gram matrix."""
-    from scipy.optimize import linprog
-
     problem, space = instance.problem, instance.space
     y = problem.y
     if problem.kernel._separates_all:
@@ -85,19 +87,32 @@ def least_total_slack(instance: Instance, watch: Watch) -> float | None:
     balance = sp.diags_array(1 / np.where(sizes > 0, sizes, 1.0)) @ sp.csr_array(coordinates).T
     if problem.intercept:
         balance = sp.vstack([balance, np.ones((1, len(y)))])
-    result = linprog(
-        -np.ones(len(y)),
-        A_eq=balance @ sp.diags_array(y),
-        b_eq=np.zeros(balance.shape[0]),
-        bounds=(0, 1),
-        method="highs-ds",
-        options={
-            "primal_feasibility_tolerance": 1e-10,
-            "dual_feasibility_tolerance": 1e-10,
-            "time_limit": min(max(watch.remaining, 0.01), 600.0),
-        },
-    )
-    return max(0.0, -float(result.fun)) if result.status == 0 else None
+    return on_own_thread(partial(_largest_sum, sp.csc_array(balance @ sp.diags_array(y)), watch))
+
+
+def _largest_sum(A: Matrix, watch: Watch, stop: Event) -> float | None:
+    """max Σu with Au = 0 and 0 ≤ u ≤ 1. Through scipy, HiGHS would not stop for Ctrl-C."""
+    import highspy
+
+    highs, (rows, columns) = highspy.Highs(), A.shape
+    options: dict[str, Any] = {
+        "output_flag": False,
+        "solver": "simplex",
+        "presolve": "off",  # it cannot be interrupted
+        "primal_feasibility_tolerance": 1e-10,
+        "dual_feasibility_tolerance": 1e-10,
+        "time_limit": min(max(watch.remaining, 0.01), 600.0),
+    }
+    for option in options.items():
+        highs.setOptionValue(*option)
+    ones, none = np.ones(columns), np.zeros(0, np.int32)
+    highs.addRows(rows, np.zeros(rows), np.zeros(rows), 0, none, none, np.zeros(0))
+    highs.addCols(columns, -ones, 0 * ones, ones, A.nnz, A.indptr[:-1], A.indices, A.data)
+    highs.cbSimplexInterrupt.subscribe(lambda event: event.interrupt(stop.is_set()))
+    highs.run()
+    highs.resetGlobalScheduler(False)  # this thread's workers, which can hang its exit on Windows
+    is_solved = highs.getModelStatus() == highspy.HighsModelStatus.kOptimal
+    return max(0.0, -highs.getObjectiveValue()) if is_solved else None
 
 
 def _nearest_hull_points(instance: Instance, subset: Array) -> tuple[Array | None, Array]:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import numpy as np
 import scipy.sparse as sp
 
@@ -18,6 +16,7 @@ from svmqp._arrays import (
     stored_width,
     take_columns,
 )
+from svmqp._process import cached_property
 from svmqp.kernels._gram import Gram
 
 _ALWAYS_PRECISE_ENTRIES = 1 << 17

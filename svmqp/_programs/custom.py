@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -12,11 +11,12 @@ import numpy as np
 
 from svmqp._optimality.standard_form import has_standard_form
 from svmqp._problem import Problem
+from svmqp._process import is_from_signal_handler, own_warnings
 from svmqp.errors import InputError, SvmqpError
 from svmqp.losses import Custom
 from svmqp.penalties import OfNorm
 
-_STAR = r"This use of ``\*`` has resulted in matrix multiplication"
+_STAR = re.compile(r"\s*This use of ``\*`` has resulted in matrix multiplication")
 _CURES = (
     ("strict inequalit", "Write >= or <=."),
     ("truth value|chain", "Return a list of single comparisons, as in [v.w >= 0, v.w <= 1]."),
@@ -29,13 +29,14 @@ _CURES = (
 def call(description: str, function: Callable[..., Any], *arguments: Any) -> Any:
     """Call a user's function, and say whose it is if it fails."""
     try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("error", message=r"\s*" + _STAR)
+        with own_warnings("error", _STAR):
             return function(*arguments)
     except SvmqpError as error:
         raise InputError(f"In {description}: {error}") from None
     except Exception as error:
-        if re.search(_STAR, str(error)):
+        if is_from_signal_handler(error):
+            raise
+        if _STAR.search(str(error)):
             raise InputError(
                 f"In {description}, * stands between two vectors or matrices, where CVXPY reads it as a "
                 "matrix product. Write cp.multiply(a, b) for one product a row, or a @ b."

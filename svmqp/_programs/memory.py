@@ -1,19 +1,20 @@
-"""The limit on programs over a dense Gram matrix, checked before anything is allocated."""
+"""The limits on the size of a CVXPY program, checked before anything is allocated."""
 
 from __future__ import annotations
 
 import math
-import os
-from pathlib import Path
 
+from svmqp._process import check_fits, memory_limit
 from svmqp.errors import InputError
 
 LARGEST_GRAM_PROGRAM = 10_000
 _BYTES_AN_ENTRY = 160  # compiling a dense quadratic form takes up to 20 times the matrix
+# Measured on lasso programs, compiled and factored. CVXPY aborts the process if it runs out.
+_BYTES_A_FEATURE_ENTRY, _BYTES_A_VARIABLE = 300, 2000
 
 
 def check_gram_fits(rows: int) -> None:
-    limit = int(min(LARGEST_GRAM_PROGRAM, math.sqrt(_memory() / _BYTES_AN_ENTRY)))
+    limit = int(min(LARGEST_GRAM_PROGRAM, math.sqrt(memory_limit() / _BYTES_AN_ENTRY)))
     if rows > limit:
         raise InputError(
             f"A CVXPY program over the {rows:,} × {rows:,} Gram matrix needs about "
@@ -23,15 +24,10 @@ def check_gram_fits(rows: int) -> None:
         )
 
 
-def _memory() -> float:
-    """The least of the machine's memory and the limits on this process and its container."""
-    limits = [math.inf]
-    if hasattr(os, "sysconf"):
-        import resource
-
-        limits += [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
-        limits += [resource.getrlimit(resource.RLIMIT_AS)[0]]
-    container = Path("/sys/fs/cgroup/memory.max")
-    if os.access(container, os.R_OK) and (text := container.read_text().strip()).isdigit():
-        limits.append(int(text))
-    return min(limit for limit in limits if limit > 0)
+def check_features_fit(rows: int, features: int, stored: int) -> None:
+    check_fits(
+        _BYTES_A_FEATURE_ENTRY * stored + _BYTES_A_VARIABLE * (rows + features),
+        f"A CVXPY program over {rows:,} rows of {features:,} features",
+        "Use fewer rows, fewer columns or a lower degree. For ridge with a built-in loss and no side "
+        "constraints, solve(problem) with no form or solver needs no such program.",
+    )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from svmqp._display.objects import ProgramDisplay
 from svmqp._problem import Problem
-from svmqp._programs.memory import check_gram_fits
+from svmqp._programs.memory import check_features_fit, check_gram_fits
 from svmqp._programs.setup import CVXPY_LOCK, Setup, prepare
 from svmqp._programs.units import Units, twin_units
 from svmqp.errors import InputError
@@ -62,6 +62,8 @@ def _state(setup: Setup, form: str, units: Units, *, factored: bool) -> Statemen
     space = setup.instance.space
     if not (setup.problem.penalty._l1 or (form == "primal" and space.explicit)):
         check_gram_fits(space.gram.size)  # before CVXPY is imported, which takes a second
+    elif units.is_twin:  # the user's own program is not compiled here
+        check_features_fit(space.gram.size, space.dimension, space.features.size)
     from svmqp._programs import dual, primal
 
     if form == "dual":

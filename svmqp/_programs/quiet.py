@@ -1,4 +1,4 @@
-"""Keep a compiled solver from printing, and from swallowing Ctrl-C."""
+"""Keep OSQP from printing, and OSQP and ECOS from keeping a Ctrl-C that is meant for the program."""
 
 from __future__ import annotations
 
@@ -7,46 +7,82 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
 from typing import Any
+
+from svmqp._process import after_fork
+
+_RESTARTS = 3  # a stream of signals must not keep a solve from ending
+_running: list[object] = []
 
 
 class _OthersOnly:
-    """A stream that drops what the thread that made it writes, and passes on the rest."""
+    """A stream that drops what one thread writes, and passes on the rest."""
 
     def __init__(self, stream: Any) -> None:
-        self._stream, self._muted = stream, threading.get_ident()
+        self._stream = stream
+        self.muted: int | None = threading.get_ident()
 
     def write(self, text: str) -> int:
-        return len(text) if threading.get_ident() == self._muted else self._stream.write(text)
+        return len(text) if threading.get_ident() == self.muted else self._stream.write(text)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)
 
 
-def silenced() -> redirect_stdout[Any]:
-    return redirect_stdout(_OthersOnly(sys.stdout))
-
-
 @contextmanager
-def deferred_interrupt() -> Iterator[Callable[[], bool]]:
-    """Turn Ctrl-C into a flag that a solver's callback can poll, and deliver it afterwards."""
-    previous = signal.getsignal(signal.SIGINT)
-    if threading.current_thread() is not threading.main_thread() or not callable(previous):
-        yield lambda: False
-        return
-    frames: list[Any] = []
-    signal.signal(signal.SIGINT, lambda _, frame: frames.append(frame))
+def silenced() -> Iterator[None]:
+    stream = sys.stdout
+    proxy = _OthersOnly(stream)
+    if stream is not None:
+        sys.stdout = proxy
     try:
-        yield lambda: bool(frames)
+        yield
     finally:
-        signal.signal(signal.SIGINT, previous)
-        if frames:
-            previous(signal.SIGINT, frames[0])
+        proxy.muted = None
+        if sys.stdout is proxy:  # or else another thread has redirected it since
+            sys.stdout = stream
+
+
+def passing_on_interrupts(solve: Callable[[], Any], was_interrupted: Callable[[Any], bool]) -> Any:
+    """Run a solver that takes SIGINT for itself, and send the program each one that it took.
+
+    If that raises nothing here, as under a handler of the program's or on another thread, solve again.
+    """
+    for _ in range(1 + _RESTARTS):
+        _running.append(solve)
+        try:
+            result = solve()
+        finally:
+            _running.remove(solve)
+        if not was_interrupted(result):
+            return result
+        main = threading.main_thread()
+        if threading.current_thread() is main or not hasattr(signal, "pthread_kill"):
+            signal.raise_signal(signal.SIGINT)
+        else:
+            signal.pthread_kill(main.ident or 0, signal.SIGINT)  # which also wakes it from a wait
+    raise InterruptedError("interrupted again and again")
 
 
 def ecos_saw_interrupt() -> bool:
-    """Near the optimum ECOS reports Ctrl-C as an ordinary exit, so read its own flag if it is exported."""
-    library = getattr(sys.modules.get("_ecos"), "__file__", None)
-    flag = getattr(ctypes.CDLL(library), "check_ctrlc", None) if library else None
+    """Near the optimum ECOS reports Ctrl-C as an ordinary exit, so read its private flag if it is there."""
+    flag = ecos_flag()
     return flag is not None and bool(flag())
+
+
+def ecos_flag() -> Any:
+    try:
+        return ctypes.CDLL(sys.modules["_ecos"].__file__).check_ctrlc
+    except (KeyError, AttributeError, OSError):
+        return None
+
+
+def _restore_handler() -> None:
+    """A child that is forked during a solve inherits the solver's handler, and nobody to take it down."""
+    if _running and (handler := signal.getsignal(signal.SIGINT)) is not None:
+        signal.signal(signal.SIGINT, handler)
+    _running.clear()
+
+
+after_fork(_restore_handler)

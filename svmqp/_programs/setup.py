@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -11,6 +10,8 @@ from svmqp._optimality.instance import Instance, features_are_affordable
 from svmqp._optimality.space import Space
 from svmqp._optimality.standard_form import has_standard_form
 from svmqp._problem import Problem
+from svmqp._process import ProcessLock
+from svmqp._programs.memory import check_features_fit
 from svmqp.errors import InputError
 from svmqp.kernels._gram import Gram
 from svmqp.kernels._validity import check_kernel
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
 FORMS = ("primal", "dual", "representer")
 # CVXPY numbers its objects with one counter, and OSQP and ECOS swap the process's Ctrl-C handler.
-CVXPY_LOCK = threading.RLock()
+CVXPY_LOCK = ProcessLock()
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,12 +94,19 @@ def prepare(
 
         with CVXPY_LOCK:
             trace = Trace(problem)
+            if "w" in trace.used:
+                check_features_fit(len(problem.y), trace.used["w"].size, 0)
             affine = trace.affine()
         cones, whole_w = cones or trace.cones, whole_w or "w" in trace.used
         if trace.points:
             gram = Gram(problem.kernel, stack_rows(problem.X, *trace.points))
             check_kernel(problem.kernel, gram.points)
     explicit = whole_w or (features_are_affordable(problem) if explicit is None else explicit)
+    if explicit and (whole_w or problem.penalty._l1):
+        # A feature map that only a program could use is refused before it is computed.
+        rows, width = problem.X.shape
+        if (count := problem.kernel._feature_count(width) or 0) > width:
+            check_features_fit(rows, count, rows * count)
     return Setup(
         Instance(problem, Space(gram, explicit=explicit, keep_columns=whole_w), affine), trace, cones
     )

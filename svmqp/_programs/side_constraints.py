@@ -9,7 +9,6 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
-from cvxpy.atoms.affine.binary_operators import DivExpression
 from cvxpy.constraints import Equality, Inequality
 
 from svmqp._arrays import Array, Matrix
@@ -18,6 +17,8 @@ from svmqp._optimality.affine import Affine, Part
 from svmqp._problem import Problem
 from svmqp._programs.custom import call
 from svmqp.errors import InputError
+
+_QUOTIENT = type(cp.Constant(1) / 2)  # CVXPY does not export the class
 
 
 class View:
@@ -196,7 +197,7 @@ def _inside_abs(expression: Any) -> Any:
     """The affine a, if the expression is |a| with any constant factors taken inside. Otherwise None."""
     if isinstance(expression, cp.abs):
         return expression.args[0] if expression.args[0].is_affine() else None
-    if isinstance(expression, cp.multiply | DivExpression):
+    if isinstance(expression, cp.multiply | _QUOTIENT):
         arguments = [part if part.is_constant() else _inside_abs(part) for part in expression.args]
         if not expression.is_constant() and all(part is not None for part in arguments):
             return expression.copy(arguments)

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import math
 import time
-import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
+from threading import Event
 from types import SimpleNamespace
 from typing import Any
 
-import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
 from svmqp._arrays import Array
-from svmqp._programs.quiet import deferred_interrupt, ecos_saw_interrupt, silenced
+from svmqp._process import is_from_signal_handler, on_own_thread, own_warnings
+from svmqp._programs.quiet import ecos_saw_interrupt, passing_on_interrupts, silenced
 from svmqp._watch import Watch
+
+Solve = Callable[[dict[str, Any]], Any]  # from a solver's options to its result
 
 _OSQP_INTERRUPTED, _ECOS_INTERRUPTED = 10, -4
 _OSQP_VERDICTS = {3: "infeasible", 4: "infeasible", 5: "unbounded", 6: "unbounded"}
@@ -50,35 +53,44 @@ class _Raw:
 
 
 def run(program: Any, solver: str, accuracy: float, watch: Watch) -> Run:
+    """A failure of any kind is a status, so that the next solver gets its turn."""
     call = {"osqp": _osqp, "ecos": _ecos, "clarabel": _clarabel}[solver]
-    with warnings.catch_warnings(), silenced(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")
+    with own_warnings("ignore"), np.errstate(all="ignore"):
         try:
             data, chain, inverse = program.get_problem_data(solver.upper(), solver_opts={})
             if watch.expired:
                 return Run("out of time")
-            raw = call(data, chain.solver, accuracy, watch)
+
+            def solve(options: dict[str, Any]) -> Any:
+                return chain.solve_via_data(program, dict(data), solver_opts=options)
+
+            raw = call(data, solve, accuracy, watch)
             if raw.result is None:
                 return Run(raw.status)
-            solution = chain.invert(raw.result, inverse)
-            program.unpack(solution)
-        except (cp.error.SolverError, ValueError, ArithmeticError) as error:
-            return Run(f"failed: {error}".splitlines()[0][:120])
-    return Run(raw.status, True, float(solution.opt_val) - raw.gap, raw.doubt)
+            program.unpack_results(raw.result, chain, inverse)
+            return Run(raw.status, True, float(program.solution.opt_val) - raw.gap, raw.doubt)
+        except BaseException as error:
+            # Rust's panics are no Exception, and have no import.
+            is_failure = isinstance(error, Exception) or type(error).__name__ == "PanicException"
+            if not is_failure or is_from_signal_handler(error):
+                raise
+            return Run(f"failed: {str(error) or type(error).__name__}".splitlines()[0][:120])
 
 
-def _osqp(data: dict[str, Any], interface: Any, accuracy: float, watch: Watch) -> _Raw:
+def _osqp(data: dict[str, Any], solve: Solve, accuracy: float, watch: Watch) -> _Raw:
     options = {
         "eps_abs": accuracy,
         "eps_rel": accuracy,
         "max_iter": 4000 if accuracy >= 1e-5 else 50_000,
         "polishing": False,  # it prints, and ours follows
         "adaptive_rho_interval": 50,  # the default depends on the clock
-        "time_limit": min(max(watch.remaining, 1e-6), 1e10),
     }
-    result = interface.solve_via_data(data, False, False, options)
-    if result.info.status_val == _OSQP_INTERRUPTED:
-        raise KeyboardInterrupt
+
+    def solve_silently() -> Any:
+        with silenced():
+            return solve(options | {"time_limit": min(max(watch.remaining, 1e-6), 1e10)})
+
+    result = passing_on_interrupts(solve_silently, lambda result: result.info.status_val == _OSQP_INTERRUPTED)
     if result.info.status_val in _OSQP_VERDICTS:
         return _Raw(_OSQP_VERDICTS[result.info.status_val])
     if result.info.status_val not in (1, 2, 7, 8):
@@ -87,27 +99,27 @@ def _osqp(data: dict[str, Any], interface: Any, accuracy: float, watch: Watch) -
     return _with_gap(result.info.status, result, data["P"], data["q"], A, b, result.x, result.y)
 
 
-def _ecos(data: dict[str, Any], interface: Any, accuracy: float, watch: Watch) -> _Raw:
-    def solve(iterations: int) -> Any:
+def _ecos(data: dict[str, Any], solve: Solve, accuracy: float, watch: Watch) -> _Raw:
+    def iterate(iterations: int) -> Any:
         options = {
             "abstol": accuracy * 1e-3,
             "reltol": accuracy,
             "feastol": accuracy,
             "max_iters": iterations,
         }
-        result = interface.solve_via_data(dict(data), False, False, options)
-        if result["info"]["exitFlag"] == _ECOS_INTERRUPTED or ecos_saw_interrupt():
-            raise KeyboardInterrupt
-        return result
+        return passing_on_interrupts(
+            lambda: solve(options),
+            lambda result: result["info"]["exitFlag"] == _ECOS_INTERRUPTED or ecos_saw_interrupt(),
+        )
 
     iterations, result = 200, None
     if math.isfinite(watch.remaining):
         # ECOS has no time limit, so one iteration is timed to see how many fit.
         started = time.perf_counter()
-        result = solve(1)
+        result = iterate(1)
         iterations = min(iterations, int(watch.remaining / (time.perf_counter() - started)))
     if result is None or iterations > 1:
-        result = solve(iterations)
+        result = iterate(iterations)
     status = _ECOS_STATUS.get(result["info"]["exitFlag"], "stopped early")
     if status in ("infeasible", "unbounded"):
         return _Raw(status)
@@ -117,9 +129,9 @@ def _ecos(data: dict[str, Any], interface: Any, accuracy: float, watch: Watch) -
     return _with_gap(status, result, None, data["c"], sp.vstack(A), np.hstack(b), result["x"], np.hstack(z))
 
 
-def _clarabel(data: dict[str, Any], interface: Any, accuracy: float, watch: Watch) -> _Raw:
+def _clarabel(data: dict[str, Any], _: Solve, accuracy: float, watch: Watch) -> _Raw:
+    """Called directly, since CVXPY has no way to pass on a callback."""
     import clarabel
-    from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import dims_to_solver_cones
 
     settings = clarabel.DefaultSettings()
     settings.verbose, settings.max_threads = False, 1
@@ -127,15 +139,23 @@ def _clarabel(data: dict[str, Any], interface: Any, accuracy: float, watch: Watc
     settings.time_limit = max(watch.remaining, 1e-6)
     c, A, b = data["c"], data["A"], data["b"]
     P = data.get("P", sp.csc_array((len(c), len(c))))
-    solver = clarabel.DefaultSolver(sp.triu(P).tocsc(), c, A, b, dims_to_solver_cones(data["dims"]), settings)
-    with deferred_interrupt() as interrupted:
-        solver.set_termination_callback(lambda _: interrupted())
-        try:
-            solution = solver.solve()
-        except BaseException as error:
-            if type(error).__name__ != "PanicException":  # Rust's panics are no Exception, and have no import
-                raise
-            return _Raw("failed")
+    sizes = data["dims"]
+    cones = [
+        *[clarabel.ZeroConeT(sizes.zero)] * (sizes.zero > 0),
+        *[clarabel.NonnegativeConeT(sizes.nonneg)] * (sizes.nonneg > 0),
+        *map(clarabel.SecondOrderConeT, sizes.soc),
+        *map(clarabel.PSDTriangleConeT, sizes.psd),
+        *[clarabel.ExponentialConeT()] * sizes.exp,
+        *map(clarabel.PowerConeT, sizes.p3d),
+        *(clarabel.GenPowerConeT(powers, 1) for powers in getattr(sizes, "pnd", ())),
+    ]
+
+    def solve(stop: Event) -> Any:
+        solver = clarabel.DefaultSolver(sp.triu(P).tocsc(), c, A, b, cones, settings)
+        solver.set_termination_callback(lambda _: stop.is_set())
+        return solver.solve()
+
+    solution = on_own_thread(solve)
     name = str(solution.status)
     x, z = np.array(solution.x), np.array(solution.z)
     if name.endswith("DualInfeasible"):

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, column_or_1d, validate_data
+from sklearn.utils import check_array
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from svmqp import kernels
 from svmqp._analysis.multiclass import Trained, train
@@ -72,8 +74,10 @@ class BaseSVM(BaseEstimator):
         multi_class: Scheme = "ovo",
         n_jobs: int | None = None,
     ) -> tuple[Training, Trained]:
+        if isinstance(sample_weight, Real):
+            sample_weight = np.full(len(y), sample_weight)
         if sample_weight is not None:
-            sample_weight = _check_sample_weight(sample_weight, y)
+            sample_weight = check_array(sample_weight, ensure_2d=False, input_name="sample_weight")
         options = checked_options(self.tol, True, None, self.cache_size, bool(self.verbose))
         training = Training.of(
             X,

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import scipy  # loads scipy.linalg on first use, which keeps `import svmqp` quick
 import scipy.sparse as sp
 
 from svmqp._arrays import EPS, Array, Matrix, dense
+from svmqp._process import cached_property
 from svmqp.kernels._base import Kernel
 from svmqp.kernels._expansion import expand
 from svmqp.kernels._repeats import merged_product, representatives

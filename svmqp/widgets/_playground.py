@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -125,9 +124,7 @@ class Playground(anywidget.AnyWidget):
             return {"message": "Add a point of each class."}
         try:
             problem = self._problem()
-            with warnings.catch_warnings(record=True) as caught:
-                warnings.simplefilter("always")
-                self._solution = solve_again(problem, previous)
+            self._solution, caveat = solve_again(problem, previous)
         except NotSeparableError as error:
             message = (
                 "Not separable: a weighted mean of the marked circles equals one of the marked triangles, in "
@@ -136,8 +133,7 @@ class Playground(anywidget.AnyWidget):
             return _scene.not_separable(problem, error.witness) | {"message": message}
         except SvmqpError as error:
             return {"message": str(error)}
-        message = " ".join(str(warning.message) for warning in caught)
-        return _scene.solved(self._solution, self._frame) | {"message": message}
+        return _scene.solved(self._solution, self._frame) | {"message": str(caveat or "")}
 
 
 def _frame_around(points: list[list[float]], frame: list[float]) -> list[float]:

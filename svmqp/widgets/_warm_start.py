@@ -4,21 +4,27 @@ from __future__ import annotations
 
 import numpy as np
 
-from svmqp._optimality.instance import Instance
+from svmqp._optimality.instance import Instance, features_pay_off
 from svmqp._optimality.polish import polished
 from svmqp._optimality.standard_form import Candidate
 from svmqp._problem import Problem
+from svmqp._programs.setup import prepare
+from svmqp._solving.options import Options
+from svmqp._solving.outcome import caveat
 from svmqp._solving.route import Route
 from svmqp._solving.solution import Solution, solution_of
-from svmqp._solving.solve import solve
+from svmqp._solving.solve import best_verdict
 from svmqp._watch import Watch
 
 _TOLERANCE = 1e-9
 _WARM_SECONDS, _COLD_SECONDS = 0.05, 2.0
 
 
-def solve_again(problem: Problem, previous: Solution | None) -> Solution:
-    """A drag or a slide changes few roles, so the polish alone usually gets there. If not, start afresh."""
+def solve_again(problem: Problem, previous: Solution | None) -> tuple[Solution, Warning | None]:
+    """A drag or a slide changes few roles, so the polish alone usually gets there. If not, start afresh.
+
+    A warning is returned and not issued, since catching it would catch other threads' too.
+    """
     if (
         previous is not None
         and len(previous.beta) == len(problem.y)
@@ -30,5 +36,9 @@ def solve_again(problem: Problem, previous: Solution | None) -> Solution:
             verdict = polished(instance, Candidate(start), _TOLERANCE, watch)
         if verdict.certificate.ok:
             route = Route("dual", "polish", "started from the previous solution", (), watch.seconds)
-            return solution_of(instance, verdict, route)
-    return solve(problem, tol=_TOLERANCE, time_limit=_COLD_SECONDS, progress=False)
+            return solution_of(instance, verdict, route), None
+    setup = prepare(problem, explicit=features_pay_off(problem))
+    options = Options(Watch(_COLD_SECONDS), _TOLERANCE)
+    with np.errstate(all="ignore"):
+        solution = solution_of(setup.instance, *best_verdict(setup, None, None, options))
+    return solution, caveat(setup.instance, solution, options)

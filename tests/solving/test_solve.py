@@ -97,10 +97,10 @@ from svmqp._solving import through_cvxpy
 
 name, calls = sys.argv[1], []
 real = getattr(solvers, "_" + name)
-def interrupted(data, interface, accuracy, watch):
+def interrupted(data, solve, accuracy, watch):
     calls.append(name)
     subprocess.Popen(["sh", "-c", f"sleep 0.3; kill -INT {os.getpid()}"])
-    return real(data, interface, 1e-16, watch)
+    return real(data, solve, 1e-16, watch)
 setattr(solvers, "_" + name, interrupted)
 through_cvxpy.finished = lambda *_: calls.append("polish")
 X, y = sq.datasets.moons(600, noise=0.4)
