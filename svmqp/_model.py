@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._arrays import Array, Matrix, dense, row_blocks, take_columns
+from svmqp._arrays import EPS, Array, Matrix, dense, row_blocks, take_columns
 from svmqp._inputs import check_columns
+from svmqp._process import check_fits
 from svmqp.errors import InputError
 from svmqp.kernels import Kernel
 from svmqp.kernels._expansion import expand
+
+# Two forms of f are the same within this share of a score (at least the margin), or of a regression's range.
+FAITHFUL = 1e-6
+_PROBES = 64  # rows on which two forms of f are compared: cancellation shows on nearly every one
+_BLOCK_SCORES = 1 << 21
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +32,7 @@ class Weights:
     def scores(self, kernel: Kernel, X: Matrix) -> Array:
         if self.columns is not None:
             return take_columns(widened(X, int(self.columns.max(initial=0)) + 1), self.columns) @ self.w
-        if len(self.w) == X.shape[1]:
+        if not kernel._enlarges(X):
             return kernel._checked_features(X) @ self.w
         scores = np.empty((X.shape[0], self.w.shape[1]))
         for rows in row_blocks(X.shape[0], len(self.w), 1 << 24):
@@ -128,20 +135,14 @@ class Model:
 
     def decision_function(self, X: Any) -> Array:
         """f(x) for each row: one value, or with more than two classes one for each class or pair."""
-        scores = self._terms.scores(self.kernel, self._checked(X)) + self._intercepts
+        scores = self._in_blocks(X, lambda scores: scores)
         return scores[:, 0] if self._scheme == "single" else scores
 
     def predict(self, X: Any) -> Array:
         """The user's labels, or for regression f(x). A tied vote goes to the earliest class."""
-        scores = self.decision_function(X)
         if self.classes is None:
-            return scores
-        order = self._order
-        if self._scheme == "single":
-            return self.classes[np.where(scores == 0, order[1], scores > 0)]
-        if self._scheme == "ovo":
-            scores = votes(scores, len(order), order)
-        return self.classes[order[np.argmax(scores[:, order], axis=1)]]
+            return self.decision_function(X)
+        return self.classes[self._in_blocks(X, self._winners)]
 
     def predict_proba(self, X: Any) -> Array:
         """One column of probabilities for each class, for a model trained with the logistic loss."""
@@ -168,6 +169,51 @@ class Model:
             return self._label_order
         assert self.classes is not None
         return np.array([1, 0]) if self._scheme == "single" else np.arange(len(self.classes))
+
+    def _winners(self, scores: Array) -> Array:
+        order = self._order
+        if self._scheme == "single":
+            return np.where(scores[:, 0] == 0, order[1], scores[:, 0] > 0)
+        if self._scheme == "ovo":
+            scores = votes(scores, len(order), order)
+        return order[np.argmax(scores[:, order], axis=1)]
+
+    def _in_blocks(self, X: Any, summary: Callable[[Array], Array]) -> Array:
+        """`summary` of each row's scores, of which many classes have too many to hold for all rows."""
+        X = self._checked(X)
+
+        def summarised(rows: Matrix) -> Array:
+            return summary(self._terms.scores(self.kernel, rows) + self._intercepts)
+
+        blocks = list(row_blocks(X.shape[0], len(self._intercepts), _BLOCK_SCORES))
+        if len(blocks) <= 1:
+            return summarised(X)
+        first = summarised(X[blocks[0]])
+        check_fits(
+            first[:1].nbytes * X.shape[0],
+            f"{first[0].size:,} scores for each of {X.shape[0]:,} rows",
+            "Pass fewer rows at a time, or use predict.",
+        )
+        result = np.empty((X.shape[0], *first.shape[1:]), first.dtype)
+        result[blocks[0]] = first
+        for rows in blocks[1:]:
+            result[rows] = summarised(X[rows])
+        return result
+
+    def _drift(self, other: Expansion, X: Matrix) -> float:
+        """How far `other` is from this model's f on some of these scaled rows, to compare with FAITHFUL."""
+        if not X.shape[0]:
+            return 0.0
+        rows = X[:: -(-X.shape[0] // _PROBES)]
+        scores = self._terms.scores(self.kernel, rows) + self._intercepts
+        try:
+            errors = np.abs(other.scores(self.kernel, rows) + self._intercepts - scores)
+        except InputError:  # the kernel overflows where its features do not
+            return np.inf
+        if self.classes is not None:
+            return float((errors / np.maximum(np.abs(scores), 1.0)).max())
+        rounding = 64 * EPS * np.abs(scores).max()
+        return float(errors.max() / (max(np.ptp(scores), rounding / FAITHFUL) or 1.0))
 
     def _checked(self, X: Any) -> Matrix:
         check_columns(X, self.feature_names)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -14,6 +15,8 @@ from svmqp._arrays import Array, stack_rows
 from svmqp._model import Expansion, Model, Weights
 from svmqp._optimality.certificate import Certificate
 from svmqp._optimality.instance import features_pay_off
+from svmqp._problem import Problem
+from svmqp._process import check_fits
 from svmqp._solving import outcome
 from svmqp._solving.options import Options
 from svmqp._watch import Watch
@@ -86,6 +89,11 @@ def _joined_weights(parts: list[Weights]) -> Weights:
         return Weights(np.hstack([part.w for part in parts]), parts[0].columns)
     covered = [np.arange(len(part.w)) if part.columns is None else part.columns for part in parts]
     columns = np.unique(np.concatenate(covered))
+    check_fits(
+        8 * len(columns) * len(parts),
+        f"{len(columns):,} weights for each of {len(parts):,} problems",
+        'Use fewer features, or multi_class="ovr", which has one problem a class.',
+    )
     w = np.zeros((len(columns), len(parts)))
     for k, (part, own) in enumerate(zip(parts, covered, strict=True)):
         w[np.searchsorted(columns, own), k] = part.w[:, 0]
@@ -106,9 +114,13 @@ def _joined_expansion(training: Training, pieces: list[Piece]) -> Expansion:
         return Expansion(stack_rows(*(part.centres for part in expansions)), sp.csr_array(blocks))
     else:
         rows = [piece.support for piece in pieces]
+    return expansion_over(template, rows, [part.coefficients[:, 0] for part in expansions])
+
+
+def expansion_over(template: Problem, rows: Sequence[Array], values: Sequence[Array]) -> Expansion:
+    """From each problem's training rows and their coefficients."""
     used, place = np.unique(np.concatenate(rows), return_inverse=True)
     columns = np.repeat(np.arange(len(rows)), list(map(len, rows)))
-    values = np.concatenate([part.coefficients[:, 0] for part in expansions])
-    coefficients = sp.csr_array((values, (place, columns)), shape=(len(used), len(rows)))
+    coefficients = sp.csr_array((np.concatenate(values), (place, columns)), shape=(len(used), len(rows)))
     centres = template.kernel._centres(template.X, used)
     return Expansion(centres, coefficients.toarray() if len(rows) <= 3 else coefficients)

@@ -14,6 +14,7 @@ from svmqp import _inputs
 from svmqp._analysis.gram_store import GramStore, bytes_of
 from svmqp._arrays import Array
 from svmqp._problem import Problem
+from svmqp._process import check_fits
 from svmqp._programs.setup import Setup, prepare
 from svmqp._solving import outcome
 from svmqp._solving.options import Options
@@ -25,6 +26,7 @@ from svmqp.kernels._validity import check_kernel
 from svmqp.losses import Custom, Loss
 
 Scheme = Literal["single", "ovo", "ovr"]
+_BYTES_A_PROBLEM = 3000  # the objects that hold its answer, without their arrays
 
 
 class Task(NamedTuple):
@@ -101,7 +103,14 @@ class Training:
     def tasks(self, scheme: Scheme) -> list[Task]:
         if self.classes is None or scheme == "single":
             return [Task(1, 0)]
-        every = range(len(self.classes))
+        count = len(self.classes)
+        problems = count if scheme == "ovr" else math.comb(count, 2)
+        check_fits(
+            _BYTES_A_PROBLEM * problems + 8 * count * len(self.template.y),
+            f"The {problems:,} problems of {count:,} classes",
+            "If the labels are measurements, use a regression loss. Otherwise merge some classes.",
+        )
+        every = range(count)
         return (
             [Task(code, None) for code in every]
             if scheme == "ovr"
@@ -142,7 +151,7 @@ class Training:
 
     def describe(self, task: Task, rows: Array) -> str:
         """What to put before an error, where the problem is not the one that the user sees."""
-        if len(rows) == len(self.template.y) and len(self.tasks("ovo")) == 1:
+        if len(rows) == len(self.template.y) and self.scheme("ovo") == "single":
             return ""
         which = "the rows of positive weight"
         if self.classes is not None and len(self.classes) > 2:

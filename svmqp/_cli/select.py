@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from argparse import Namespace
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
-from svmqp._analysis.multiclass import train
-from svmqp._analysis.training import Training
-from svmqp._cli.files import TrainingData, about, check_model_target, check_picture, note, picture
+from svmqp._cli.files import TrainingData, about, check_model_target, check_picture, picture
 from svmqp._cli.statement import check_labels, loss_of, scheme_of
-from svmqp._selection import select
-from svmqp._solving.options import checked_options
+from svmqp._selection.search import search
 from svmqp.kernels import Kernel, Linear, Precomputed
 
 
@@ -25,24 +22,19 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
     progress = False if arguments.quiet else None
     with about(arguments.data, data.file):
         check_labels(data.file, loss)
-        selection = select(
+        selection = search(
             data.X,
             data.file.y,
             loss=loss,
             kernels=kernels,
+            C=None,
             cv=arguments.folds,
             scoring=arguments.scoring,
+            groups=None,
             n_jobs=arguments.jobs,
             progress=progress,
+            multi_class=scheme_of(arguments),
         )
-        if selection.model._scheme == "ovo" and scheme_of(arguments) == "ovr" and arguments.model is not None:
-            note(arguments, "the scores are for one-against-one, and the saved model is one-against-rest.")
-            kernel, C, _ = selection.best
-            options = replace(checked_options(1e-9, True, None, None, progress), prefers_native=True)
-            training = Training.of(data.X, data.file.y, loss=loss, kernel=kernel, C=C)
-            trained = train(training, "ovr", options, arguments.jobs)
-            certificates = [piece.certificate for piece in trained.pieces]
-            selection = replace(selection, model=trained.model, certificates=certificates)
     if arguments.model is not None:
         data.save(selection.model, arguments.model, arguments.format)
     if arguments.plot is not None:

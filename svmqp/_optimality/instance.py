@@ -24,7 +24,7 @@ def features_are_affordable(problem: Problem) -> bool:
     if count is None:
         return False
     is_small = count <= _FEATURE_LIMIT and count * len(problem.y) <= _FEATURE_ENTRIES
-    return is_small or problem.penalty._l1 > 0 or count <= problem.X.shape[1]
+    return is_small or problem.penalty._l1 > 0 or not problem.kernel._enlarges(problem.X)
 
 
 def features_pay_off(problem: Problem) -> bool:

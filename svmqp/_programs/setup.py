@@ -104,8 +104,8 @@ def prepare(
     explicit = whole_w or (features_are_affordable(problem) if explicit is None else explicit)
     if explicit and (whole_w or problem.penalty._l1):
         # A feature map that only a program could use is refused before it is computed.
-        rows, width = problem.X.shape
-        if (count := problem.kernel._feature_count(width) or 0) > width:
+        rows, count = len(problem.y), problem.kernel._feature_count(problem.X.shape[1]) or 0
+        if problem.kernel._enlarges(problem.X):
             check_features_fit(rows, count, rows * count)
     return Setup(
         Instance(problem, Space(gram, explicit=explicit, keep_columns=whole_w), affine), trace, cones

@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.model_selection import KFold, StratifiedKFold, check_cv
 
 from svmqp._analysis.multiclass import Piece, joined
-from svmqp._analysis.training import Training, fit
+from svmqp._analysis.training import Scheme, Training, fit
 from svmqp._arrays import Array
 from svmqp._inputs import as_count
 from svmqp._model import Model
@@ -57,13 +57,18 @@ def split(training: Training, cv: Any, groups: Any = None) -> list[tuple[Array, 
 
 
 def models_along_C(
-    training: Training, kernel: Kernel, costs: list[float], rows: Array, tol: float
+    training: Training,
+    kernel: Kernel,
+    costs: list[float],
+    rows: Array,
+    tol: float,
+    multi_class: Scheme = "ovo",
 ) -> list[Model | SvmqpError]:
     try:
         training = training.with_choice(kernel, costs[-1]).among(rows)
     except SvmqpError as error:
         return [error] * len(costs)
-    scheme, explicit = training.scheme("ovo"), features_pay_off(training.template)
+    scheme, explicit = training.scheme(multi_class), features_pay_off(training.template)
     options = Options(Watch(), tol, prefers_native=True)
     pieces: list[list[Piece]] = [[] for _ in costs]
     errors: dict[int, SvmqpError] = {}
@@ -90,11 +95,16 @@ def _carried_over(last: Solution, instance: Instance) -> Array:
 
 
 def scores_along_C(
-    training: Training, kernel: Kernel, costs: list[float], fold: tuple[Array, Array], scorer: Any
+    training: Training,
+    kernel: Kernel,
+    costs: list[float],
+    fold: tuple[Array, Array],
+    scorer: Any,
+    multi_class: Scheme,
 ) -> list[Score]:
     X, y = training.template.X[fold[1]], training.labels[fold[1]]
     scores = []
-    for model in models_along_C(training, kernel, costs, fold[0], FOLD_TOL):
+    for model in models_along_C(training, kernel, costs, fold[0], FOLD_TOL, multi_class):
         if isinstance(model, SvmqpError):
             scores.append(Score(error=str(model)))
             continue

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from svmqp._analysis.multiclass import train
-from svmqp._analysis.training import Training
+from svmqp._analysis.training import Scheme, Training
 from svmqp._analysis.workers import run_tasks
 from svmqp._display.table import Table
 from svmqp._model import Model
@@ -83,6 +83,23 @@ def select(
     classification and regression. `cv` is a number of seeded, stratified folds or any scikit-learn splitter
     (which gets `groups`), and `scoring` any scikit-learn scorer; the default is accuracy or R².
     """
+    return search(X, y, loss, kernels, C, cv, scoring, groups, n_jobs, progress, "ovo")
+
+
+def search(
+    X: Any,
+    y: Any,
+    loss: Loss,
+    kernels: Any,
+    C: Any,
+    cv: Any,
+    scoring: Any,
+    groups: Any,
+    n_jobs: int | None,
+    progress: bool | None,
+    multi_class: Scheme,
+) -> Selection:
+    """`select`, with the scheme for many classes that both the folds and the winner use."""
     import pandas as pd
 
     from svmqp._selection.folds import scores_along_C, split
@@ -105,7 +122,11 @@ def select(
             grid[kernel] = costs or candidates.default_costs(training.template, kernel)
         except InputError as error:
             refused += [(kernel, value, np.nan, np.nan, np.nan, str(error)) for value in costs or [1.0]]
-    tasks = [(training, kernel, values, fold, scorer) for kernel, values in grid.items() for fold in folds]
+    tasks = [
+        (training, kernel, values, fold, scorer, multi_class)
+        for kernel, values in grid.items()
+        for fold in folds
+    ]
     with options.watch:
         results = iter(run_tasks(scores_along_C, tasks, n_jobs, options.watch))
     rows = []
@@ -114,7 +135,7 @@ def select(
         rows += [(kernel, value, *_summarised(scores)) for value, scores in zip(values, by_cost, strict=True)]
     best = _best(rows, refused, grid)
     options = replace(checked_options(1e-9, True, None, None, progress), prefers_native=True)
-    trained = train(training.with_choice(best.kernel, best.C), "ovo", options, n_jobs)
+    trained = train(training.with_choice(best.kernel, best.C), multi_class, options, n_jobs)
     table = pd.DataFrame(rows + refused, columns=["kernel", "C", "score", "std", "gap", "error"])
     return Selection(table, best, trained.model, [piece.certificate for piece in trained.pieces])
 

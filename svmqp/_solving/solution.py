@@ -20,6 +20,7 @@ from svmqp._optimality.verdict import Verdict
 from svmqp._problem import Problem
 from svmqp._solving.route import Route
 from svmqp.errors import InputError
+from svmqp.kernels._base import FEATURE_ENTRY_LIMIT
 from svmqp.losses import Logistic
 
 
@@ -77,7 +78,12 @@ class Solution(SolutionDisplay):
         if isinstance(terms, Weights):
             if terms.columns is None:
                 return terms.w[:, 0].copy()
-            w = np.zeros(self.problem.X.shape[1])
+            if (width := self.problem.X.shape[1]) > FEATURE_ENTRY_LIMIT:
+                raise _NoSuchField(
+                    f"w would have {width:,} entries, more than the limit of {FEATURE_ENTRY_LIMIT:,}. Drop "
+                    "the empty columns of X, or use decision_function."
+                )
+            w = np.zeros(width)
             w[terms.columns] = terms.w[:, 0]
             return w
         try:

@@ -13,13 +13,14 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from svmqp import kernels
-from svmqp._analysis.multiclass import Trained, train
+from svmqp._analysis.multiclass import Trained, expansion_over, train
 from svmqp._analysis.training import Scheme, Training
 from svmqp._arrays import Array, Matrix
 from svmqp._inputs import as_objects, as_weights
-from svmqp._model import Weights
+from svmqp._model import FAITHFUL, Expansion, Weights
 from svmqp._solving.options import checked_options
-from svmqp.errors import InputError
+from svmqp._solving.outcome import warn
+from svmqp.errors import InputError, SvmqpWarning
 from svmqp.kernels._named import NAMES, named_kernel
 from svmqp.losses import Loss
 from svmqp.penalties import Ridge
@@ -36,6 +37,7 @@ class BaseSVM(BaseEstimator):
     verbose: Any
     penalty: Any
     constraints: Any
+    _dual_drift = 0.0
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -54,6 +56,24 @@ class BaseSVM(BaseEstimator):
         w = sp.csr_matrix(terms.w.T)
         columns = w.indices if terms.columns is None else terms.columns[w.indices]
         return sp.csr_matrix((w.data, columns, w.indptr), shape=(w.shape[0], self.n_features_in_))
+
+    @property
+    def dual_coef_(self) -> Matrix:
+        """The dual variables of the support vectors. Reading them warns if they do not rebuild f."""
+        if "dual_coef_" not in vars(self):
+            raise AttributeError("dual_coef_ is only available after fit.")
+        if not self._dual_drift <= FAITHFUL:
+            message = (
+                f"Scores rebuilt from dual_coef_ are off by a relative {self._dual_drift:.0e}. Use "
+                "decision_function, predict or model_, which hold the certified model. The sum over support "
+                "vectors needs standardised features, a small tol, the ridge penalty and no constraints."
+            )
+            warn(SvmqpWarning(message))
+        return vars(self)["dual_coef_"]
+
+    @dual_coef_.setter
+    def dual_coef_(self, value: Matrix) -> None:
+        self.__dict__["dual_coef_"] = value
 
     def _validated(self, X: Any, y: Any = "no_validation", *, reset: bool) -> Any:
         if not reset:
@@ -105,6 +125,7 @@ class BaseSVM(BaseEstimator):
         self.n_iter_: Any = np.array([piece.attempts for piece in trained.pieces], np.int32)
         self.fit_status_ = int(not all(certificate.ok for certificate in self.certificates_))
         self.shape_fit_ = training.template.X.shape
+        self._dual_drift = _drift_of_duals(training, trained)
         return training, trained
 
     def _keep_support(self, training: Training, support: Array, dual_coef: Array) -> None:
@@ -132,6 +153,15 @@ class BaseSVM(BaseEstimator):
             rows = kernels.RBF()._rows(X, "X", copy=False) if is_needed else None
             gamma = kernels.RBF()._fitted(rows, weights).gamma if is_needed else 1 / X.shape[1]
         return named_kernel(self.kernel, degree=self.degree, gamma=gamma, coef0=self.coef0)
+
+
+def _drift_of_duals(training: Training, trained: Trained) -> float:
+    template, model = training.template, trained.model
+    is_own_sum = not template._constraints and all(proof.basis == "independent" for proof in model._proofs)
+    if is_own_sum and isinstance(model._terms, Expansion):
+        return 0.0
+    rows, values = zip(*((piece.support, piece.beta) for piece in trained.pieces), strict=True)
+    return model._drift(expansion_over(template, rows, values), template.X)
 
 
 def _is_table(X: Any) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
@@ -163,10 +164,15 @@ class SVC(ClassifierMixin, BaseSVM):
 
 def class_scores(model: Model, X: Any) -> Array:
     """Scores with one column a class. Pairs become votes, plus a confidence too small to outweigh a vote."""
-    scores = model.decision_function(X)
     if model._scheme != "ovo" or model.classes is None:
-        return scores
+        return model.decision_function(X)
     count = len(model.classes)
     first, second = np.triu_indices(count, 1)
-    confidence = scores @ (np.eye(count)[first] - np.eye(count)[second])
-    return votes(scores, count) + confidence / (3 * (np.abs(confidence) + 1))
+    identity = sp.eye_array(count, format="csr")
+    signs = identity[first] - identity[second]
+
+    def by_class(scores: Array) -> Array:
+        confidence = scores @ signs
+        return votes(scores, count) + confidence / (3 * (np.abs(confidence) + 1))
+
+    return model._in_blocks(X, by_class)

@@ -7,6 +7,7 @@ support vector belongs to one class, and has a coefficient against each of the o
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ import scipy.sparse as sp
 
 from svmqp import kernels
 from svmqp._arrays import Array, Matrix, dense
-from svmqp._model import Expansion, Model, Origin
+from svmqp._model import FAITHFUL, Expansion, Model, Origin, Weights
 from svmqp.errors import InputError
 from svmqp.io._files import Fault
 from svmqp.io._libsvm_text import Rows, format_number, format_pairs, parse_rows
@@ -185,5 +186,27 @@ def _as_expansion(model: Model, factor: float) -> tuple[Matrix, Matrix, Array]:
     terms = model._terms if isinstance(model._terms, Expansion) else model._expansion
     if terms is None:
         raise inexpressible("LIBSVM", "its weights are not a combination of training rows")
+    if isinstance(model._terms, Weights):
+        terms = _faithful(model, model._terms.w, terms)
     centres = terms.centres if model.kernel._is_precomputed else sp.csr_array(terms.centres).sorted_indices()
     return centres, factor * terms.coefficients, model._intercepts
+
+
+def _faithful(model: Model, w: Array, terms: Expansion) -> Expansion:
+    """The weights were certified, so the sum over support vectors must be shown to give the same scores."""
+    if model._drift(terms, terms.centres) <= FAITHFUL:
+        return terms
+    # A gap ties the dual variables to w only as closely as its square root, so fit them to w.
+    coefficients = sp.csc_array(terms.coefficients, copy=True)
+    for column, (start, stop) in enumerate(pairwise(coefficients.indptr)):
+        features = model.kernel._checked_features(terms.centres[coefficients.indices[start:stop]]).T
+        values = coefficients.data[start:stop]
+        values += np.linalg.lstsq(features, w[:, column] - features @ values)[0]
+    terms = Expansion(terms.centres, sp.csr_array(coefficients))
+    if (drift := model._drift(terms, terms.centres)) <= FAITHFUL:
+        return terms
+    raise inexpressible(
+        "LIBSVM",
+        f"as a sum over support vectors its scores would be off by a relative {drift:.0e}, since large "
+        "terms cancel. Standardise the features and train again",
+    )

@@ -7,8 +7,8 @@ from collections.abc import Collection, Iterator
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._arrays import Array, dense, take_columns
-from svmqp._model import Model, Weights
+from svmqp._arrays import EPS, Array, dense, take_columns
+from svmqp._model import FAITHFUL, Model, Weights
 from svmqp.errors import InputError
 from svmqp.io._files import Block, Fault, shown
 from svmqp.io._libsvm_text import parse_number
@@ -133,5 +133,12 @@ def linear_form(model: Model) -> tuple[Array, Array, Array] | None:
     if scaling.shift is None:
         ones = sp.csr_array((np.ones(len(columns)), columns, [0, len(columns)]), (1, model.n_features))
         return columns, w * scaling(ones).data[:, None], model._intercepts
+    unit = np.abs(w).sum() if model.classes is None else 1.0  # the range of f on scaled rows, or the margin
     w = w * scaling.factor[columns, None]
+    if EPS * (np.abs(scaling.shift[columns]) @ np.abs(w)).max() > FAITHFUL * unit:
+        raise inexpressible(
+            "LIBSVM or LIBLINEAR",
+            "its features are so far from zero that the scores would lose their digits without the scaling. "
+            "Centre the files themselves",
+        )
     return columns, w, model._intercepts - scaling.shift[columns] @ w

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import scipy.sparse as sp
 
 from svmqp._arrays import Array, Matrix, dense, row_blocks
 from svmqp._inputs import as_matrix, as_number, as_objects
@@ -65,6 +66,10 @@ class Kernel:
         """The length of φ(x), or None where no finite map is known."""
         return None
 
+    def _enlarges(self, X: Matrix) -> bool:
+        """Whether the features, which are dense, take more room than the rows."""
+        return sp.issparse(X) or (self._feature_count(X.shape[1]) or 0) > X.shape[1]
+
     def _features(self, X: Matrix) -> Matrix:
         raise NotImplementedError
 
@@ -104,7 +109,7 @@ class Kernel:
                 f"{self!r} has no finite feature map, so there is no explicit φ(x) or w. "
                 "Use kernel(A, B) for inner products and decision_function for scores."
             )
-        if count > X.shape[1] and count * max(X.shape[0], 8) > FEATURE_ENTRY_LIMIT:
+        if self._enlarges(X) and count * max(X.shape[0], 8) > FEATURE_ENTRY_LIMIT:
             raise InputError(
                 f"The feature map of {self!r} has {count:,} entries for each of {X.shape[0]:,} rows, more "
                 f"than the limit of {FEATURE_ENTRY_LIMIT:,} in all. Use kernel(A, B) or decision_function."

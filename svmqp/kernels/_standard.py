@@ -45,6 +45,9 @@ class Linear(Kernel):
     def _feature_count(self, width: int) -> int:
         return width
 
+    def _enlarges(self, X: Matrix) -> bool:
+        return False
+
     def _features(self, X: Matrix) -> Matrix:
         return X
 

@@ -167,7 +167,9 @@ def test_select_saves_a_score_for_each_class_where_that_is_needed(run, flags):
     else:
         scores = [scores_by_cvxpy(np.where(label == THREE, 1, -1), best["C"]) for label in range(3)]
         assert Path("m").read_text().startswith("solver_type")
-        assert run("predict three m --json")["predictions"] == np.argmax(scores, axis=0).tolist()
+        # The middle class scores −1 everywhere, so it ties with another class on that one's margin.
+        chosen = np.choose(run("predict three m --json")["predictions"], scores)
+        assert chosen == pytest.approx(np.max(scores, axis=0), abs=1e-6)
 
 
 def test_plot_may_stand_before_data(run):
@@ -269,3 +271,14 @@ def test_help_has_an_example(command, capsys):
         main([*command.split(), "--help"])
     assert caught.value.code == 0
     assert f"example: svmqp {command}" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("options", ["--loss logistic", "--format liblinear"])
+def test_select_scores_the_scheme_that_it_saves(run, options, monkeypatch):
+    monkeypatch.setattr("svmqp._selection.candidates.default_kernels", lambda _: [sq.kernels.Linear()])
+    monkeypatch.setattr("svmqp._selection.candidates.default_costs", lambda *_: [0.5])
+    y = np.repeat(np.arange(5), 6)
+    x = 1.0 + y[:, None]  # one-against-one gets every row right, and no line cuts off a middle class
+    sq.io.write_data("row", x, y)
+    score = run(f"select row row.model {options} -v 3 --jobs 1 --json")["best"]["score"]
+    assert score < 0.9 and (sq.io.load("row.model").predict(x) == y).mean() < 0.9
