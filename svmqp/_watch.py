@@ -5,11 +5,33 @@ from __future__ import annotations
 import math
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib import import_module
 from typing import Any
 
 from svmqp._process import own_warnings
 
 QUIET_SECONDS = 2.0
+
+_pauses: list[list[float]] = []  # the start and the end of each, in any thread
+
+
+@contextmanager
+def off_the_clock() -> Iterator[None]:
+    """For compilation, which happens once and counts against no time limit."""
+    _pauses.append(pause := [time.perf_counter(), math.inf])
+    try:
+        yield
+    finally:
+        pause[1] = time.perf_counter()
+
+
+@cache
+def load_off_the_clock(module: str) -> None:
+    with off_the_clock():
+        import_module(module)
 
 
 class Watch:
@@ -28,7 +50,13 @@ class Watch:
 
     @property
     def remaining(self) -> float:
-        return self._limit - self.seconds
+        if self._limit == math.inf:
+            return math.inf
+        now, counted, resumed = time.perf_counter(), 0.0, self._started
+        for start, end in sorted(pause for pause in _pauses if pause[0] >= self._started):
+            counted += max(min(start, now) - resumed, 0.0)
+            resumed = max(resumed, min(end, now))
+        return self._limit - counted - (now - resumed)
 
     @property
     def expired(self) -> bool:

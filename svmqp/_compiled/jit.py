@@ -1,38 +1,40 @@
-"""The decorator behind all compiled code."""
+"""The decorators behind all compiled code."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numba
 
+from svmqp._compiled import internals
+from svmqp._compiled.store import Store
+from svmqp._watch import off_the_clock
+
+if numba.config.DISABLE_JIT:
+    raise ImportError("NUMBA_DISABLE_JIT is set, and svmqp's loops cannot run without being compiled.")
+
+internals.wait_for_compiler_at_fork()
+
 # Sums may be reordered so that they vectorise. Full `fastmath` would also assume that no bound is infinite.
-REORDER = {"reassoc", "contract", "nsz"}
+_REORDER = {"reassoc", "contract", "nsz"}
+_OPTIONS = (
+    {"fastmath": _REORDER, "error_model": "numpy"} | internals.NO_REFERENCE_COUNTS | internals.NO_C_ENTRY
+)
 
 
-def jit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
-    """`numba.njit` without the GIL, cached on disk wherever a folder is writable.
+def loop(function: Callable[..., Any]) -> Any:
+    """For numeric loops, which work in arrays that the caller owns. They release the GIL, and are cached.
 
-    numba's cache notices edits only to a function's own file. After editing a function that another file
-    calls, delete the `*.nbi` files in `__pycache__`.
+    Such a function cannot allocate, and in return it keeps no reference counts, which threads that share an
+    array would fight over.
     """
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
+    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    internals.use_store(dispatcher, partial(Store, function))
+    dispatcher.compile = off_the_clock()(dispatcher.compile)
+    return dispatcher
 
-    def decorate(function: Callable[..., Any]) -> Any:
-        try:
-            return numba.njit(cache=True, **options)(function)
-        except RuntimeError:  # no writable folder, so compile once in each process
-            return numba.njit(**options)(function)
-
-    return decorate
-
-
-# For numeric loops, which work in arrays that the caller owns. Such a function cannot allocate, and in
-# return it keeps no reference counts, which threads that share an array would fight over.
-loop = jit(fastmath=REORDER, _nrt=False)
 
 # For the parts of such loops. They compile faster because Python cannot call them: it would crash.
-inner = numba.njit(
-    fastmath=REORDER, error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True
-)
+inner = numba.njit(**_OPTIONS, **internals.NO_PYTHON_ENTRY)

@@ -15,10 +15,10 @@ from typing import Any
 import numpy as np
 from llvmlite import binding, ir
 from numba import config, types
-from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 from svmqp._arrays import Array
+from svmqp._compiled.internals import data_pointer
 
 
 def _has_avx512() -> bool:
@@ -28,7 +28,9 @@ def _has_avx512() -> bool:
 
 WIDTH = 32 if _has_avx512() else 16  # four registers: sixteen hold two sums and their operands
 
-_INDEX = ir.IntType(32)
+_INDEX, _POINTER = ir.IntType(32), ir.IntType(8).as_pointer()
+# numba lets the compiler reorder each operation that has no flag, and (x + c) − c would then be x.
+_AS_WRITTEN = ["nsz"]
 
 
 class _Lanes(types.Type):
@@ -54,16 +56,19 @@ def aligned(size: int, make: Callable[..., Array] = np.empty, dtype: Any = np.fl
     return padded[skip : skip + size]
 
 
+def _declared(builder: Any, kind: Any, name: str) -> Any:
+    return builder.module.globals.get(name) or ir.Function(builder.module, kind, name)
+
+
 def _call(builder: Any, name: str, *arguments: Any) -> Any:
     vector = arguments[0].type
     kind = ir.FunctionType(vector, [vector] * len(arguments))
     symbol = f"llvm.{name}.v{vector.count}{vector.element.intrinsic_name}"
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, symbol), arguments)
+    return builder.call(_declared(builder, kind, symbol), arguments, fastmath=_AS_WRITTEN)
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-    return builder.gep(data, [arguments[1]])
+    return builder.gep(data_pointer(context, builder, signature.args[0], arguments[0]), [arguments[1]])
 
 
 @intrinsic
@@ -109,9 +114,9 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
     """Ask for an entry's cache line ahead of its use. The offset may be out of range."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = builder.bitcast(_address(context, builder, signature, arguments), cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INDEX, _INDEX, _INDEX])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        address = builder.bitcast(_address(context, builder, signature, arguments), _POINTER)
+        kind = ir.FunctionType(ir.VoidType(), [_POINTER, _INDEX, _INDEX, _INDEX])
+        function = _declared(builder, kind, "llvm.prefetch.p0")
         builder.call(function, [address, _INDEX(0), _INDEX(3), _INDEX(1)])
 
     return types.void(array, types.intp), build
@@ -158,7 +163,7 @@ def _exponential(builder: Any, value: Any, rate: Any) -> Any:
     # x = k·ln 2 + r. Adding 1.5·2⁵² rounds k to an integer, and leaves it in the low bits.
     rounder = constant(1.5 * 2.0**52)
     shifted = _call(builder, "fmuladd", x, constant(1 / math.log(2)), rounder)
-    k, r = builder.fsub(shifted, rounder), x
+    k, r = builder.fsub(shifted, rounder, flags=_AS_WRITTEN), x
     for part_of_ln2 in (6.93147180369123816490e-01, 1.90821492927058770002e-10):
         r = _call(builder, "fmuladd", k, constant(-part_of_ln2), r)
     # Taylor's series as 1 + r + r²(even + r·odd): two short chains of products run side by side.
@@ -168,7 +173,9 @@ def _exponential(builder: Any, value: Any, rate: Any) -> Any:
         even = _call(builder, "fmuladd", even, square, constant(1 / math.factorial(power)))
         odd = _call(builder, "fmuladd", odd, square, constant(1 / math.factorial(power + 1)))
     tail = _call(builder, "fmuladd", _call(builder, "fmuladd", odd, r, even), square, r)
-    result = _times_power_of_two(builder, builder.fadd(tail, constant(1.0)), shifted, 64, 52)
+    result = _times_power_of_two(
+        builder, builder.fadd(tail, constant(1.0), flags=_AS_WRITTEN), shifted, 64, 52
+    )
     return builder.select(builder.fcmp_ordered(">", x, constant(-708.0)), result, zero)
 
 
@@ -182,8 +189,8 @@ def _rough_exponential(builder: Any, value: Any, rate: Any) -> Any:
     farthest = builder.fdiv(constant(-60.0), slope)
     value = builder.select(builder.fcmp_ordered("<", value, farthest), value, farthest)
     rounder = constant(1.5 * 2.0**23)
-    shifted = _call(builder, "fmuladd", value, slope, rounder)  # a plain sum would be reordered away
-    r = _call(builder, "fmuladd", value, slope, builder.fsub(rounder, shifted))
+    shifted = _call(builder, "fmuladd", value, slope, rounder)
+    r = _call(builder, "fmuladd", value, slope, builder.fsub(rounder, shifted, flags=_AS_WRITTEN))
     nodes = np.cos(np.pi * (np.arange(6) + 0.5) / 6) / 2  # Chebyshev's, for 2^r on [−½, ½]
     series, *rest = (constant(float(number)) for number in np.polyfit(nodes, 2**nodes, 5))
     for coefficient in rest:

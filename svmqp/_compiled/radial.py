@@ -76,12 +76,6 @@ class RadialBlocks:
         run_all(run, spans(len(rows), work_each, lanes * (1 + X.width // 4096)))
 
 
-def radial_product(X: Matrix, centres: Matrix, gamma: float, manhattan: bool, coefficients: Matrix) -> Array:
-    """K(X, centres) @ coefficients"""
-    blocks = RadialBlocks(X, centres, gamma, manhattan)
-    return blocks.product(np.arange(X.shape[0]), np.arange(centres.shape[0]), coefficients)
-
-
 @cache
 def _no_table(dtype: Any) -> Rows:
     return as_rows(np.empty((0, 0)), dtype)

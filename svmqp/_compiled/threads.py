@@ -8,11 +8,14 @@ without regard to the number of threads.
 from __future__ import annotations
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar
+
+from svmqp._process import after_fork
 
 Task = TypeVar("Task")
 
@@ -42,15 +45,29 @@ def run_all(function: Callable[[Task], object], tasks: Iterable[Task]) -> None:
                 return
             function(task)
 
+    def help_out(busy: Any) -> None:
+        with busy:
+            try:
+                work()
+            except BaseException as error:
+                errors.append(error)
+
+    errors: list[BaseException] = []
     others = min(len(waiting), thread_count()) - 1 if len(waiting) > 1 else 0
-    futures = [_pool().submit(work) for _ in range(others)]
+    # Locks and not futures, since a submission that raised may run all the same.
+    locks = [threading.Lock() for _ in range(others)]
     try:
+        with suppress(RuntimeError):  # the interpreter is exiting, or may start no more threads
+            for lock in locks:
+                _pool().submit(help_out, lock)
         work()
     finally:
         waiting.clear()
-        for future in futures:
-            if not future.cancel():
-                future.result()
+        for lock in locks:
+            with lock:
+                pass
+    if errors:
+        raise errors[0]
 
 
 def spans(count: int, work_each: float, multiple: int = 1, most: int = 1 << 30) -> list[tuple[int, int]]:
@@ -68,9 +85,10 @@ def _blas_libraries() -> list[Any]:
 
 
 @cache
-def _pool() -> ThreadPoolExecutor:
+def _pool() -> Any:
+    from concurrent.futures import ThreadPoolExecutor  # which raises once the interpreter is exiting
+
     return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="svmqp")
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)  # a child inherits the pool but not its threads
+after_fork(_pool.cache_clear)  # a child inherits the pool but not its threads

@@ -10,7 +10,6 @@ import numpy as np
 from svmqp._arrays import Array, row_blocks, stored_width
 from svmqp._compiled.jit import loop
 from svmqp._compiled.lanes import aligned, at
-from svmqp._compiled.radial import RadialBlocks
 from svmqp._compiled.rows import constant
 from svmqp._compiled.threads import run_all, spans
 from svmqp.kernels._gram import Gram
@@ -32,9 +31,11 @@ class Columns:
         self._gram = gram
         entries = min(DEFAULT_CACHE_MB if cache_mb is None else cache_mb, 1e9) * 2**20 / 8
         radial = None if gram.is_stored else as_radial(gram.kernel, gram.points, gram.points)
-        is_cheap = radial is not None and stored_width(radial.centres) <= _CHEAP_WIDTH
+        self._radial = radial.compiled() if radial else None
+        is_cheap = (
+            radial is not None and self._radial is not None and stored_width(radial.centres) <= _CHEAP_WIDTH
+        )
         self.cheap_radial = radial if is_cheap else None
-        self._radial = None if radial is None else RadialBlocks(*radial)
         share = 1.0 if gram.is_stored or is_cheap else 0.5
         self.block_limit = min(gram.size, max(_LEAST_BLOCK, math.isqrt(int(share * entries / 1.5))))
         self._slot_count = 0 if share == 1 else int(max(entries - 1.5 * self.block_limit**2, 0) // gram.size)

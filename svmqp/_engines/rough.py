@@ -12,6 +12,7 @@ from svmqp._compiled.radial import RadialBlocks
 from svmqp._engines.columns import Columns
 from svmqp._engines.conjugate import dot
 from svmqp.kernels._gram import Gram
+from svmqp.kernels._radial import Radial
 from svmqp.kernels._repeats import merged_product
 
 _LEAST_ROWS = 1000  # below which the conversion is not repaid
@@ -37,7 +38,8 @@ class RoughColumns:
         size = 2 * largest if is_sparse else math.sqrt(largest * (points.shape[1] if manhattan else 1))
         if not size < _FARTHEST:
             return None
-        return cls(gram, exact, RadialBlocks(points, points, 1.0, manhattan, np.float32), size)
+        blocks = Radial(points, points, 1.0, manhattan).compiled(np.float32)
+        return cls(gram, exact, blocks, size) if blocks else None
 
     def doubt(self, coefficients: Array) -> float:
         """A generous estimate of the error in `times`: that of the kernel's values, and that of their sum."""

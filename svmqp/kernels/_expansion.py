@@ -18,10 +18,9 @@ _WORTH_CALLING = 1 << 12
 def expand(kernel: Kernel, X: Matrix, centres: Matrix, coefficients: Matrix) -> Array:
     """K(X, centres) @ coefficients, for a vector or a (possibly sparse) matrix of coefficients."""
     threshold = _WORTH_CALLING if "svmqp._compiled.radial" in sys.modules else _WORTH_LOADING
-    if X.shape[0] * centres.shape[0] >= threshold and (radial := as_radial(kernel, X, centres)):
-        from svmqp._compiled.radial import radial_product
-
-        return radial_product(*radial, coefficients)
+    radial = as_radial(kernel, X, centres) if X.shape[0] * centres.shape[0] >= threshold else None
+    if radial and (blocks := radial.compiled()):
+        return blocks.product(np.arange(X.shape[0]), np.arange(centres.shape[0]), coefficients)
     values = np.zeros((X.shape[0], *coefficients.shape[1:]))
     if centres.shape[0]:
         for rows in row_blocks(X.shape[0], centres.shape[0], 1 << 22):

@@ -2,26 +2,53 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from functools import cache
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from svmqp._arrays import Matrix, dense, squared_norms, without_empty_columns
+from svmqp._process import is_from_signal_handler
+from svmqp._watch import off_the_clock
 from svmqp.kernels._base import Kernel
 from svmqp.kernels._geometry import FAR, NARROW
 from svmqp.kernels._standard import RBF, Laplacian
+
+if TYPE_CHECKING:
+    from svmqp._compiled.radial import RadialBlocks
 
 _WIDEST = 1 << 17  # each thread holds a few rows densely
 
 
 class Radial(NamedTuple):
-    """The leading arguments of the functions in `_compiled.radial`."""
+    """The arguments of `RadialBlocks`."""
 
     X: Matrix
     centres: Matrix
     gamma: float
     manhattan: bool
+
+    def compiled(self, dtype: Any = np.float64) -> RadialBlocks | None:
+        """The one way to the compiled kernel. None where it cannot run, or does not agree with numpy."""
+        if not _works(self.manhattan, sp.issparse(self.X), sp.issparse(self.centres), dtype):
+            return None
+        from svmqp._compiled.radial import RadialBlocks
+
+        return RadialBlocks(*self, dtype)
+
+
+@cache
+def _works(manhattan: bool, sparse_rows: bool, sparse_centres: bool, dtype: Any) -> bool:
+    try:
+        with off_the_clock():
+            from svmqp._compiled.trial import is_sound
+
+            return is_sound(manhattan, sparse_rows, sparse_centres, dtype)
+    except Exception as error:  # whatever is wrong with numba, numpy can compute the kernel
+        if is_from_signal_handler(error):
+            raise
+        return False
 
 
 def as_radial(kernel: Kernel, X: Matrix, centres: Matrix) -> Radial | None:

@@ -1,106 +1,133 @@
-"""Problems for the engines, and judges of their answers that share no code with them."""
+"""Judges of an engine's answer, written from the textbook. They import nothing from svmqp."""
 
 import math
+from dataclasses import dataclass
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
-
-from svmqp import kernels, losses
-from svmqp._arrays import dense
-from svmqp._engines.kernel import solve_kernel
-from svmqp._engines.linear import solve_linear
-from svmqp._optimality.standard_form import standard_form
-from svmqp._problem import Problem
-from svmqp._watch import Watch
-from svmqp.kernels._gram import Gram
+from scipy.special import entr
 
 EPSILON = 0.2
-LOSSES = {
-    "hinge": (losses.Hinge(), lambda y, f: cp.pos(1 - cp.multiply(y, f))),
-    "squared hinge": (losses.SquaredHinge(), lambda y, f: cp.square(cp.pos(1 - cp.multiply(y, f)))),
-    "logistic": (losses.Logistic(), lambda y, f: cp.logistic(-cp.multiply(y, f))),
-    "squared": (losses.Squared(), lambda y, f: cp.square(y - f)),
-    "absolute": (losses.Absolute(), lambda y, f: cp.abs(y - f)),
-    "insensitive": (losses.EpsilonInsensitive(EPSILON), lambda y, f: cp.pos(cp.abs(y - f) - EPSILON)),
+
+
+def _positive(values):
+    return np.maximum(values, 0)
+
+
+# For each loss: its value, the same in CVXPY, the bound on |β| / C, and the dual term over C at b = β / C.
+_LOSSES = {
+    "hinge": (lambda y, f: _positive(1 - y * f), lambda y, f: cp.pos(1 - cp.multiply(y, f)), 1, np.multiply),
+    "squared hinge": (
+        lambda y, f: _positive(1 - y * f) ** 2,
+        lambda y, f: cp.square(cp.pos(1 - cp.multiply(y, f))),
+        math.inf,
+        lambda y, b: y * b - b * b / 4,
+    ),
+    "logistic": (
+        lambda y, f: np.logaddexp(0, -y * f),
+        lambda y, f: cp.logistic(-cp.multiply(y, f)),
+        1,
+        lambda y, b: entr(y * b) + entr(1 - y * b),
+    ),
+    "squared": (
+        lambda y, f: (y - f) ** 2,
+        lambda y, f: cp.square(y - f),
+        math.inf,
+        lambda y, b: y * b - b * b / 4,
+    ),
+    "absolute": (lambda y, f: np.abs(y - f), lambda y, f: cp.abs(y - f), 1, np.multiply),
+    "insensitive": (
+        lambda y, f: _positive(np.abs(y - f) - EPSILON),
+        lambda y, f: cp.pos(cp.abs(y - f) - EPSILON),
+        1,
+        lambda y, b: y * b - EPSILON * np.abs(b),
+    ),
 }
 
 
-def make(loss="hinge", rows=80, columns=6, density=None, weighted=False, seed=0, **options):
-    random = np.random.default_rng(seed)
-    if density is None:
-        X = random.normal(size=(rows, columns))
+@dataclass
+class Statement:
+    """Minimise ½‖w‖² + Σ costs · loss. Infinite costs are a hard margin, and no kernel is the linear one."""
+
+    X: Any
+    y: Any
+    costs: Any
+    loss: str
+    intercept: bool
+    kernel: Any = None  # from dense rows to their Gram matrix
+
+    @property
+    def rows(self):
+        return self.X.toarray() if sp.issparse(self.X) else np.asarray(self.X)
+
+    @property
+    def gram(self):
+        return (self.kernel or inner_products)(self.rows)
+
+    @property
+    def box(self):
+        limit = np.where(self.costs > 0, _LOSSES[self.loss][2], 0) * self.costs
+        if self.loss in ("hinge", "squared hinge", "logistic"):
+            return np.where(self.y < 0, -limit, 0), np.where(self.y > 0, limit, 0)
+        return -limit, limit
+
+
+def inner_products(X):
+    return X @ X.T
+
+
+def radial(X, gamma, power):
+    return np.exp(-gamma * np.array([(np.abs(X - row) ** power).sum(axis=1) for row in X]))
+
+
+def clarabel_optimum(statement):
+    if statement.kernel is None:
+        features = statement.rows
     else:
-        X = sp.random_array((rows, columns), density=density, rng=random, format="csr")
-    signal = X @ random.normal(size=columns)
-    y = (signal - signal.mean()) / signal.std() + 0.3 + 0.5 * random.normal(size=rows)
-    weights = random.choice([0.0, 0.5, 1.0, 3.0], rows) if weighted else None
-    loss = LOSSES[loss][0]
-    return Problem(
-        X, y > 0 if loss.task == "classification" else y, loss=loss, sample_weight=weights, **options
-    )
-
-
-def by_kernel(problem, *, stored=False, watch=None, cache_mb=None, start=None):
-    gram = Gram(problem.kernel, problem.X)
-    if stored:
-        assert gram.matrix.ndim == 2
-    form = standard_form(problem)
-    return solve_kernel(form, gram, tol=1e-9, watch=watch or Watch(), cache_mb=cache_mb, start=start)
-
-
-def by_features(problem, *, watch=None, start=None):
-    return solve_linear(standard_form(problem), problem.X, tol=1e-9, watch=watch or Watch(), start=start)
-
-
-def clarabel_optimum(problem, loss):
-    if isinstance(problem.kernel, kernels.Linear):
-        features = dense(problem.X)
-    else:
-        values, vectors = np.linalg.eigh(problem.kernel(problem.X))
-        features = vectors * np.sqrt(np.maximum(values, 0))
+        values, vectors = np.linalg.eigh(statement.gram)
+        features = vectors * np.sqrt(_positive(values))
     w = cp.Variable(features.shape[1])
-    f = features @ w + (cp.Variable() if problem.intercept else 0)
-    program = cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + problem._costs @ LOSSES[loss][1](problem.y, f)))
-    return program.solve(cp.CLARABEL)
+    f = features @ w + (cp.Variable() if statement.intercept else 0)
+    losses = _LOSSES[statement.loss][1](statement.y, f)
+    return cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + statement.costs @ losses)).solve(cp.CLARABEL)
 
 
-def bounds(problem, answer):
-    """A primal value from the loss's formula and a dual value, after checking that β is feasible."""
-    form, beta = standard_form(problem), answer.beta
-    assert ((form.lower <= beta) & (beta <= form.upper)).all()
-    if problem.intercept:
+def bounds(statement, answer):
+    """A primal value and a dual value, after checking that β is feasible."""
+    y, costs, beta, (lower, upper) = statement.y, statement.costs, answer.beta, statement.box
+    loss, _, _, dual_term = _LOSSES[statement.loss]
+    assert ((lower <= beta) & (beta <= upper)).all()
+    if statement.intercept:
         assert abs(beta.sum()) <= 1e-9 * np.abs(beta).sum()
     if answer.w is None:
-        matrix = problem.kernel(problem.X).astype(np.longdouble)
+        matrix = statement.gram.astype(np.longdouble)
         coefficients = beta if answer.coefficients is None else answer.coefficients
         scores = matrix @ coefficients
         square, dual_square = coefficients @ scores, beta @ matrix @ beta
     else:
-        scores, image = problem.X @ answer.w, problem.X.T @ beta
+        scores, image = statement.X @ answer.w, statement.X.T @ beta
         square, dual_square = answer.w @ answer.w, image @ image
-    scores = scores + (_intercept(problem, form, beta, scores) if answer.w0 is None else answer.w0)
-    if math.isinf(problem.C):
-        primal = square / 2 / (problem.y * scores).min() ** 2
-    else:
-        # Margins a rounding short of 1 cost C each, and a slightly longer w is as good a witness.
-        stretches = [1, *(1 + 10.0 ** np.arange(-15, -8.9, 0.5))]
-        primal = min(
-            t * t * square / 2 + problem._costs @ problem.loss(problem.y, t * scores) for t in stretches
-        )
-    return float(primal), float(form.dual_terms(beta).sum() - dual_square / 2)
+    scores = scores + (_intercept(statement, beta, scores) if answer.w0 is None else answer.w0)
+    if np.isinf(costs).any():
+        return float(square / 2 / (y * scores).min() ** 2), float(y @ beta - dual_square / 2)
+    # Margins a rounding short of 1 cost C each, and a slightly longer w is as good a witness.
+    stretches = [1, *(1 + 10.0 ** np.arange(-15, -8.9, 0.5))]
+    primal = min(t * t * square / 2 + costs @ loss(y, t * scores) for t in stretches)
+    return float(primal), float(costs @ dual_term(y, _shares(statement, beta)) - dual_square / 2)
 
 
-def gap(problem, answer):
-    primal, dual = bounds(problem, answer)
-    return abs(primal - dual) / primal
+def _shares(statement, beta):
+    return beta / np.where(statement.costs > 0, statement.costs, 1)
 
 
-def _intercept(problem, form, beta, scores):
+def _intercept(statement, beta, scores):
     """The middle of the values that the optimality conditions allow."""
-    if not problem.intercept:
+    if not statement.intercept:
         return 0.0
-    slopes = problem.y - scores - form.kappa * beta
-    at_least = (slopes - form.epsilon * np.where(beta >= 0, 1, -1))[beta < form.upper]
-    at_most = (slopes - form.epsilon * np.where(beta > 0, 1, -1))[beta > form.lower]
+    (lower, upper), epsilon = statement.box, EPSILON * (statement.loss == "insensitive")
+    slopes = statement.y - scores - _shares(statement, beta) / 2 * ("squared" in statement.loss)
+    at_least = (slopes - epsilon * np.where(beta >= 0, 1, -1))[beta < upper]
+    at_most = (slopes - epsilon * np.where(beta > 0, 1, -1))[beta > lower]
     return (at_least.max() + at_most.min()) / 2

@@ -4,7 +4,7 @@ import pytest
 from svmqp import kernels, losses
 from svmqp._engines.rough import RoughColumns
 from svmqp._problem import Problem, hard_margin, soft_margin
-from tests.engines.reference import LOSSES, bounds, by_kernel, clarabel_optimum, gap, make
+from tests.engines.problems import LOSSES, bounds, by_kernel, clarabel_optimum, gap, make
 from tests.shared_data import data_path
 
 RBF = kernels.RBF(0.2)
@@ -17,7 +17,7 @@ def test_agrees_with_clarabel(loss, intercept, weighted, density):
     problem = make(loss, rows=50, density=density, weighted=weighted, kernel=RBF, C=3, intercept=intercept)
     answer = by_kernel(problem)
     assert gap(problem, answer) <= 1e-9
-    assert bounds(problem, answer)[0] == pytest.approx(clarabel_optimum(problem, loss), rel=1e-6)
+    assert bounds(problem, answer)[0] == pytest.approx(clarabel_optimum(problem), rel=1e-6)
     assert not answer.beta[problem._weights == 0].any()
 
 
@@ -77,7 +77,7 @@ def test_copies_of_a_row_act_as_its_weight(loss):
     weighted = Problem(few.X, few.y, sample_weight=np.bincount(chosen, weights), **options)
     answer = by_kernel(many)
     assert gap(many, answer) <= 1e-9
-    assert bounds(many, answer)[0] == pytest.approx(clarabel_optimum(weighted, loss), rel=1e-6)
+    assert bounds(many, answer)[0] == pytest.approx(clarabel_optimum(weighted), rel=1e-6)
     assert gap(many, by_kernel(many, start=answer.beta / 2)) <= 1e-9
 
 

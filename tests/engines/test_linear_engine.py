@@ -7,7 +7,7 @@ import scipy.sparse as sp
 
 from svmqp._engines import newton_system
 from svmqp._problem import hard_margin, soft_margin
-from tests.engines.reference import LOSSES, bounds, by_features, clarabel_optimum, gap, make
+from tests.engines.problems import LOSSES, bounds, by_features, clarabel_optimum, gap, make
 from tests.shared_data import data_path
 
 SHAPES = {
@@ -26,7 +26,7 @@ def test_agrees_with_clarabel(loss, intercept, weighted, density):
     problem = make(loss, density=density, weighted=weighted, C=3, intercept=intercept)
     answer = by_features(problem)
     assert gap(problem, answer) <= 1e-9
-    assert bounds(problem, answer)[0] == pytest.approx(clarabel_optimum(problem, loss), rel=1e-6)
+    assert bounds(problem, answer)[0] == pytest.approx(clarabel_optimum(problem), rel=1e-6)
     assert not answer.beta[problem._weights == 0].any()
 
 

@@ -1,21 +1,20 @@
 import os
 import signal
-import subprocess
-import sys
 import threading
 import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
 from svmqp import kernels
+from svmqp._compiled import threads
 from svmqp._compiled.threads import run_all, thread_count
 from svmqp._watch import Watch
-from tests.engines.reference import bounds, by_features, by_kernel, make
+from tests.engines.problems import bounds, by_features, by_kernel, make
+from tests.engines.processes import python
 
 CASES = {
     "kernel": (by_kernel, {"rows": 2000, "kernel": kernels.RBF(0.3), "C": 10}),
@@ -38,13 +37,6 @@ class Recorder(Watch):
     @property
     def expired(self):
         return len(self.gaps) >= self._reports
-
-
-def python(script, **environment):
-    root = Path(__file__).parents[2]
-    return subprocess.check_output(
-        [sys.executable, "-c", script], cwd=root, env=os.environ | environment, text=True
-    )
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -79,9 +71,9 @@ def test_the_answer_depends_on_no_thread(case):
 @pytest.mark.parametrize("name", ["OMP_NUM_THREADS", "NUMBA_NUM_THREADS"])
 def test_thread_limit_in_the_environment(name, monkeypatch):
     monkeypatch.setenv(name, "1")
-    threads = set()
-    run_all(lambda _: (threads.add(threading.get_ident()), time.sleep(0.001)), range(20))
-    assert threads == {threading.get_ident()}
+    used = set()
+    run_all(lambda _: (used.add(threading.get_ident()), time.sleep(0.001)), range(20))
+    assert used == {threading.get_ident()}
 
 
 def test_thread_limit_of_threadpoolctl():
@@ -139,13 +131,38 @@ print("numba" in sys.modules)
     assert python(script).split()[-1] == "False"
 
 
-def test_compiles_where_no_cache_is_writable(tmp_path):
-    # A file in the place of each folder stops even the superuser.
-    (tmp_path / "__pycache__").touch()
-    (tmp_path / "twice.py").write_text(
-        "from svmqp._compiled.jit import loop\n@loop\ndef twice(x): return 2 * x\n"
-    )
-    blocked = str(tmp_path / "__pycache__" / "cache")
-    script = "from twice import twice; print(twice(21), twice.stats.cache_path)"
-    folders = dict.fromkeys(["NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "HOME"], blocked)
-    assert python(script, PYTHONPATH=str(tmp_path), **folders).split() == ["42", "None"]
+def test_work_goes_on_where_no_thread_can_be_started(monkeypatch):
+    def refuse(*_):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr(threads, "thread_count", lambda: 2)
+    monkeypatch.setattr(ThreadPoolExecutor, "submit", refuse)
+    done = []
+    run_all(done.append, range(20))
+    assert done == list(range(20))
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_child_has_threads_and_a_compiler_of_its_own():
+    script = """
+import os, signal, threading, time, numba
+from numba.extending import overload
+from svmqp._compiled import jit, threads
+threads.thread_count = lambda: 2
+os.cpu_count = lambda: 2
+def meet():  # returns only if two threads work
+    barrier = threading.Barrier(2, timeout=20)
+    threads.run_all(lambda _: barrier.wait(), range(2))
+meet()
+compiling = threading.Event()
+def slow(): pass
+overload(slow)(lambda: (compiling.set(), time.sleep(0.3), lambda: 1)[-1])
+threading.Thread(target=numba.njit(lambda: slow())).start()
+compiling.wait()
+if not os.fork():
+    signal.alarm(30)
+    meet()
+    os._exit(numba.njit(lambda: 7)())
+print(os.waitstatus_to_exitcode(os.wait()[1]))
+"""
+    assert python(script).split() == ["7"]

@@ -4,7 +4,7 @@ import scipy.sparse as sp
 
 from svmqp import kernels
 from svmqp._arrays import EPS, dense
-from svmqp._compiled.radial import RadialBlocks, radial_product
+from svmqp._compiled.radial import RadialBlocks
 from svmqp._engines.columns import Columns
 from svmqp._engines.rough import RoughColumns
 from svmqp.kernels._expansion import expand
@@ -45,11 +45,16 @@ def test_entries_are_right_to_round_off(kernel, kind, layout):
     assert np.abs(out.T - textbook(kernel, X, centres)).max() <= 4 * EPS
 
 
+def from_origin(X, manhattan):
+    blocks = RadialBlocks(X, np.zeros((1, 1)), 1.0, manhattan)
+    return blocks.product(np.arange(len(X)), np.arange(1), np.ones(1))
+
+
 def test_the_exponential_over_its_whole_range():
     X = np.linspace(0, 707, 20_001)[:, None]
-    values = radial_product(X, np.zeros((1, 1)), 1.0, True, np.ones(1))
+    values = from_origin(X, True)
     assert np.abs(values / np.exp(-X[:, 0].astype(np.longdouble)) - 1).max() <= 2 * EPS
-    assert not radial_product(np.array([[30.0], [1e200]]), np.zeros((1, 1)), 1.0, False, np.ones(1)).any()
+    assert not from_origin(np.array([[30.0], [1e200]]), False).any()
 
 
 @pytest.mark.parametrize(
