@@ -10,10 +10,11 @@ from svmqp._engines.active_set import finish
 from svmqp._engines.cholesky import Cholesky
 from svmqp._engines.smo import smo
 from svmqp._engines.terms import Terms, survey
+from svmqp._optimality.progress import Trend
 from svmqp._watch import Watch
 
 _LONGEST_RUN = 1e8  # rows visited between looks at the clock
-_MOST_STEPS = 2000  # a row
+_MOST_STEPS, _PATIENCE = 2000, 200  # a row: in all, and to halve the worst violation once SMO is all there is
 
 
 def solve_block(
@@ -28,13 +29,15 @@ def solve_block(
     diagonal = matrix.diagonal() + terms.kappa
     work = np.empty((3, size))
     steps, taken, may_finish = 16 + size // 4, 0, True
-    worst = np.inf
-    while taken < _MOST_STEPS * size and not watch.expired:
+    worst, trend = np.inf, Trend(_PATIENCE * size)
+    while taken < _MOST_STEPS * size and not (trend.has_stalled or watch.expired):
         free, changed = smo(matrix, diagonal, terms, beta, slopes, goal, steps, work)
         taken += steps
         previous, worst = worst, survey(terms, beta, slopes, work[0])[1]
         if worst <= goal:
             return True
+        trend.spend(0 if may_finish else steps)
+        trend.note(worst=worst)
         # Costs are counted in SMO steps. Newton's method pays for a factor, and then for each change of set.
         factoring = (free**3 / 400 + 3 * free * size + 20_000) / size
         changing = changed * (free * free / size + 4) / 2

@@ -17,10 +17,12 @@ from svmqp._engines.conjugate import dot
 from svmqp._engines.features import Features
 from svmqp._engines.newton_system import NewtonSystem
 from svmqp._engines.terms import AIM
+from svmqp._optimality.progress import Trend
 from svmqp._optimality.standard_form import StandardForm
 from svmqp._watch import Watch
 
 _MOST_STEPS = 300
+_PATIENCE = 40  # steps, to halve the gap or the objective
 
 
 class Space(Protocol):
@@ -52,6 +54,7 @@ def solve_entropy(
         ):
             w, scores = warm, fitted
     best, best_gap, idle = (np.zeros(len(y)), w, w0), math.inf, 0
+    trend = Trend(_PATIENCE)
     for _ in range(_MOST_STEPS):
         shares = expit(-y * (scores + w0))
         beta, curvatures = y * costs * shares, costs * shares * np.maximum(1 - shares, 1e-12)
@@ -61,7 +64,9 @@ def solve_entropy(
         watch.report(gap, tol)
         if gap < best_gap or gap > 1:
             best, best_gap = (beta - pull0 * curvatures / (curvatures.sum() or 1.0), w, w0), gap
-        if gap <= AIM * tol or idle > 3 or watch.expired:
+        trend.spend(1)
+        trend.note(gap=gap, primal=primal)
+        if gap <= AIM * tol or idle > 3 or trend.has_stalled or watch.expired:
             break
         step, step0 = space.solve(curvatures, pull, pull0, min(0.1, max(gap**0.25, 1e-3)))
         moves = space.scores(step)

@@ -22,6 +22,7 @@ from svmqp._engines.rough import RoughColumns
 from svmqp._engines.terms import AIM, as_terms, free_rows, relative, row_gaps, survey
 from svmqp._engines.working_set import choose_rows
 from svmqp._optimality.dual_bound import without_remainder
+from svmqp._optimality.progress import SURELY_HOPELESS, USABLE_GAP, Trend, hopelessness
 from svmqp._optimality.standard_form import Candidate, StandardForm
 from svmqp._watch import Watch
 from svmqp.kernels._gram import Gram
@@ -29,6 +30,9 @@ from svmqp.kernels._gram import Gram
 _MOST_ROUNDS = 100_000
 # Rounds without progress before giving up. Where the free rows do not fit in a block, progress is uneven.
 _PATIENCE, _CROWDED_PATIENCE = 3, 100
+# Rounds allowed for halving the gap or doubling the dual, for each block that it takes to cover the rows.
+_TREND_ROUNDS = 500
+_UNSOLVED_ROUNDS = 10  # what a block counts for if it missed its goal, as it then ran to its own limits
 _CAUTION = 0.003  # a row's doubt overstates its error, but not by more than this
 
 
@@ -67,6 +71,7 @@ class _Ascent:
         self.residuals = Residuals(columns, RoughColumns.of(gram, columns), form.y, beta)
         self.factor = Cholesky(columns.block_limit)
         self.rough_blocks_suffice = True
+        self.trend = Trend(_TREND_ROUNDS * gram.size / columns.block_limit)
 
     def run(self, tol: float) -> None:
         form, residuals, beta, watch = self.form, self.residuals, self.beta, self.watch
@@ -74,17 +79,22 @@ class _Ascent:
         reach = float(np.abs(form.y).max())
         resolution = 4 * EPS * reach
         best_gap, best_dual, idle, patience, goal = math.inf, -math.inf, 0, _PATIENCE, 0.0
-        is_stuck = False
+        is_stuck, lengths = False, np.sqrt(np.maximum(self.gram.diagonal, 0.0))
         for _ in range(_MOST_ROUNDS):
             slopes, sizes = residuals.values - form.kappa * beta, np.abs(beta)
             level, worst = survey(terms, beta, slopes, violations)
             dual = dot(beta, form.y + slopes) / 2 - form.epsilon * float(sizes.sum())
-            gap = relative(row_gaps(terms, beta, residuals.values - level), dual)
+            difference = row_gaps(terms, beta, residuals.values - level)
+            gap = relative(difference, dual)
+            self.trend.note(difference=difference, worst=worst, inverse_dual=1 / dual if dual else 0.0)
             watch.report(gap, tol)
             idle = 0 if gap < 0.9 * best_gap or dual > best_dual + 64 * EPS * abs(dual) else idle + 1
             best_gap, best_dual = min(gap, best_gap), max(dual, best_dual)
-            has_no_digits = EPS * dot(sizes, self.gram.diagonal) > 1000 * reach  # as with no hard margin
-            if has_no_digits or watch.expired:
+            noise = EPS * dot(sizes, self.gram.diagonal) / (reach or 1.0)
+            has_no_digits = noise > 1000 or (  # as with no hard margin
+                noise > USABLE_GAP and hopelessness(beta, lengths, dual, reach) > SURELY_HOPELESS
+            )
+            if has_no_digits or self.trend.has_stalled or watch.expired:
                 return
             if gap <= AIM * tol or worst <= resolution or idle > patience or is_stuck:
                 if not residuals.refresh(violations):
@@ -117,6 +127,8 @@ class _Ascent:
             self.rough_blocks_suffice = solve(rough.block(rows))
         if is_exact or not self.rough_blocks_suffice:
             solve(self.columns.block(rows))
+        is_solved = survey(terms, beta, slopes, np.empty(len(rows)))[1] <= goal
+        self.trend.spend(1 if is_solved else _UNSOLVED_ROUNDS)
         if self.watch.expired:
             self.beta[rows] = beta
             return False

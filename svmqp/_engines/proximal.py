@@ -14,8 +14,9 @@ from svmqp._arrays import Array
 from svmqp._engines.conjugate import dot
 from svmqp._engines.features import Features
 from svmqp._engines.play import Play, Point, reach_of
-from svmqp._engines.proximal_step import proximal_step
+from svmqp._engines.proximal_step import MOST_NEWTON_STEPS, proximal_step
 from svmqp._engines.terms import AIM, survey
+from svmqp._optimality.progress import Trend
 from svmqp._optimality.standard_form import Candidate, StandardForm
 from svmqp._watch import Watch
 
@@ -24,6 +25,7 @@ _GROWTH = 1.8  # of the sharpness; faster growth costs more Newton steps than it
 _CAUTION = 3.0  # how many times its last movement a row must be from a corner to be set aside
 _SAMPLING = 4
 _MOST_STEPS = 300
+_PATIENCE = 1500  # Newton steps over all rows, to halve the gap of the whole problem
 _SHARPEST = 1e10
 _FEW_ROWS = 1000
 
@@ -37,6 +39,7 @@ def solve_proximal(
         _opening(form, features, softness, watch) if start is None else _resumed(form, features, start, reach)
     )
     best, best_gap, least, idle, caution = play.candidate(), play.gap(reach), math.inf, 0, _CAUTION
+    trend = Trend(_PATIENCE)
     for remaining in reversed(range(_MOST_STEPS if best_gap > AIM * tol else 0)):
         before = play.residuals.copy()
         steps = proximal_step(play, softness[play.rows] / sharpness, watch)
@@ -46,7 +49,9 @@ def solve_proximal(
         is_stalled = idle > 4 and (
             sharpness == _SHARPEST or (gap < 1e-4 and play.violations().max() < 1e-13 * reach)
         )
-        is_over = watch.expired or not remaining
+        # A step that Newton's method could not finish counts in full, however few rows were in play.
+        trend.spend(steps * (1 if steps == MOST_NEWTON_STEPS else len(before) / features.count))
+        is_over = watch.expired or trend.has_stalled or not remaining
         if gap <= AIM * tol or is_stalled or is_over:
             was_whole = play.is_whole
             play = Play(form, features, play.point, play.candidate().beta)
@@ -61,6 +66,8 @@ def solve_proximal(
             if 0 < np.count_nonzero(is_near) < 0.7 * len(is_near):
                 play.narrow(is_near)
         watch.report(gap, tol)
+        if play.is_whole:
+            trend.note(gap=gap)
         if play.is_whole and (gap <= best_gap or best_gap >= 1):  # a gap of 1 or more says nothing
             best, best_gap = play.candidate(), gap
         if best_gap <= AIM * tol or is_stalled or is_over:

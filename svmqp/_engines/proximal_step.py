@@ -23,7 +23,7 @@ from svmqp._engines.play import Play
 from svmqp._engines.terms import Terms, is_free
 from svmqp._watch import Watch
 
-_MOST_NEWTON_STEPS = 200
+MOST_NEWTON_STEPS = 200
 
 
 def proximal_step(play: Play, softness: Array, watch: Watch) -> int:
@@ -43,7 +43,7 @@ def proximal_step(play: Play, softness: Array, watch: Watch) -> int:
 
     move(moving, shifted, 0.0)
     steps = 0
-    while steps < _MOST_NEWTON_STEPS and not watch.expired:
+    while steps < MOST_NEWTON_STEPS and not watch.expired:
         steps += 1
         pull = play.image - point.w
         step, step0 = system.solve(curvatures, pull, play.imbalance, 0.01)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from svmqp._arrays import EPS, Array, Wide
+from svmqp._arrays import EPS, Array, Wide, stored_width
 from svmqp._optimality.dual_bound import balanced
 from svmqp._optimality.instance import Instance
+from svmqp._optimality.progress import SURELY_HOPELESS, Trend, hopelessness
 from svmqp._optimality.standard_form import Candidate, StandardForm
 from svmqp._optimality.verdict import model_vector
 from svmqp._optimality.working_set import Direction, WorkingSet
@@ -14,6 +15,9 @@ from svmqp._watch import Watch
 
 LARGEST_WORKING_SET = 4000
 _WORK_LIMIT = 1e12  # in floating-point operations, so that the answer does not depend on the clock
+_PATIENCE = 2e11  # the work allowed for halving the violations, or doubling the dual
+# Steps that add only round-off to the dual are going in circles, once they are many, or a few and costly.
+_MANY_STEPS, _FEW_STEPS, _COSTLY = 300, 40, 2e10
 _REFINEMENTS = 3
 
 
@@ -59,7 +63,8 @@ class _Search:
         self.rows = np.flatnonzero((beta > self.form.lower) & (beta < self.form.upper) & (beta != 0))
         self.refused = np.zeros(len(beta), bool)
         self.settled = np.zeros(len(beta), bool)
-        self.work = 0.0
+        self.work, self.trend, self.reach = 0.0, Trend(_PATIENCE), instance.target_size
+        self.best_dual, self.idle, self.useful_work = -np.inf, 0, 0.0
         self._refresh()
 
     def run(self, watch: Watch) -> None:
@@ -70,8 +75,11 @@ class _Search:
             self.rows = working.independent
             working = WorkingSet(self.space, self.form, self.rows)
         refinements, refreshes, entered = 0, 0, -1
+        gram = self.space.gram
+        is_computed = not (self.space.explicit or gram.is_stored) and gram.points.ndim == 2
+        entry_work = 50.0 + (2 * stored_width(gram.points) if is_computed else 0)
         for _ in range(200 + 30 * len(self.beta)):
-            if watch.expired or self.work > _WORK_LIMIT or not np.isfinite(self.products).all():
+            if watch.expired or not np.isfinite(self.products).all() or self._has_stalled():
                 return
             before = self.rows
             if len(working.dependent):
@@ -87,7 +95,21 @@ class _Search:
                 refinements, refreshes = 0, refreshes + 1
             if self.rows is not before:
                 working, refinements = WorkingSet(self.space, self.form, self.rows), 0
-                self.work += len(self.rows) ** 3 + 50.0 * len(self.beta) * (len(self.rows) + 10)
+                work = len(self.rows) ** 3 / 3 + entry_work * len(self.beta) * (len(self.rows) + 10)
+                self.work += work
+                self.trend.spend(work)
+
+    def _has_stalled(self) -> bool:
+        space, beta = self.space, self.beta
+        dual = float(self.form.dual_terms(beta).sum() - beta @ self.products / 2)
+        if dual > self.best_dual + np.abs(beta) @ self._tolerance():
+            self.best_dual, self.idle, self.useful_work = dual, 0, self.work
+        self.idle += 1
+        self.trend.note(inverse_dual=1 / dual if dual else 0.0)
+        if not space.explicit and hopelessness(beta, space.lengths, dual, self.reach) > SURELY_HOPELESS:
+            return True
+        allowed = _FEW_STEPS if self.work - self.useful_work > _COSTLY else _MANY_STEPS
+        return self.work > _WORK_LIMIT or self.trend.has_stalled or self.idle > allowed
 
     def _refresh(self) -> None:
         """Recompute from β in extended precision what the steps have been updating."""
@@ -149,6 +171,7 @@ class _Search:
                 return -1
             w0 = (up.max() + down.min()) / 2
         violation = np.maximum(up - w0, w0 - down) - tolerance
+        self.trend.note(violations=float(np.maximum(violation, 0).sum()))
         row = int(np.argmax(violation))
         if not violation[row] > 0:
             return -1

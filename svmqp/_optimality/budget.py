@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from svmqp._optimality.instance import Instance
+from svmqp._optimality.progress import is_hopeless
 from svmqp._optimality.standard_form import Candidate
 from svmqp._optimality.verdict import Verdict, better, conclude
 from svmqp._watch import Watch
@@ -52,7 +53,10 @@ def search_budget(
         is_met = abs(probe.overspent) <= 1e-13 * max(budget, 1.0)
         low, high = (probe, high) if probe.overspent > 0 else (low, probe)
         answer = _blend(low, high) if low and high and not is_met else probe.answer
-        best = better(best, conclude(instance, replace(answer, coefficients=None), tol))
+        latest = conclude(instance, replace(answer, coefficients=None), tol)
+        if is_hopeless(instance, latest):
+            return latest
+        best = better(best, latest)
         if (best.certificate.ok and (is_met or (low and high) or step > 8)) or watch.expired:
             break
         # A C that is too large to solve for may yet come down, but not below one that overspends.

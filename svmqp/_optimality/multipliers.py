@@ -14,12 +14,14 @@ import numpy as np
 import scipy  # loads scipy.linalg on first use, which keeps `import svmqp` quick
 
 from svmqp._arrays import EPS, Array, Wide
+from svmqp._optimality.progress import Trend
 from svmqp._optimality.standard_form import StandardForm
 from svmqp._watch import Watch
 
 _STIFFNESS = [1e1, 1e2, 1e3, 1e4, 1e5, *[1e6] * 5, *[1e8] * 5, *[1e10] * 5]
 _NEWTON_STEPS = 200
 _WORK_LIMIT = 2e12  # in floating-point operations, so that the answer does not depend on the clock
+_PATIENCE, _LEAST_PATIENCE = 2e11, 30  # the work, and the Newton steps, allowed for halving the descent
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +66,8 @@ def minimise(
     score_size = float(np.ptp(rows.target[:samples]) or np.abs(rows.target[:samples]).max()) or 1.0
     ranges = np.maximum(rows.upper, -rows.lower)[:samples]
     fallback = min(float(ranges.max()), score_size / float(column_sizes.max()) ** 2)
-    work = 0.0
+    step_work = A.size * (A.shape[1] + 200.0)
+    patience, taken, unsolved = max(_PATIENCE / step_work, _LEAST_PATIENCE), 0, 0
     for stiffness in _STIFFNESS:
         beta_size = max(float(np.abs(beta[:samples]).max()), 1e-6 * fallback)
         unit = beta_size / score_size
@@ -73,8 +76,9 @@ def minimise(
         problem = _Round(rows, beta, residuals, noise, stiffness * unit / row_sizes**2, logistic)
         gradient = (ridge * theta - problem.start.astype(Wide) @ wide).astype(float)
         damping = 1e-14 * unit * column_sizes**2
+        trend = Trend(patience)
         step, new_beta, steps = problem.solve(
-            gradient, 4 * EPS * np.abs(beta) @ magnitudes, ridge, damping, watch
+            gradient, 4 * EPS * np.abs(beta) @ magnitudes, ridge, damping, trend, watch
         )
         if not (np.isfinite(step).all() and np.isfinite(new_beta).all()):
             break
@@ -83,8 +87,9 @@ def minimise(
         ).all()
         is_still &= (np.abs(new_beta - beta) * row_sizes <= 1e-13 * beta_size).all()
         theta, beta = theta + step, new_beta
-        work += steps * A.size * (A.shape[1] + 200.0)
-        if is_still or watch.expired or work > _WORK_LIMIT:
+        # A stiffer round is harder, so after two that Newton's method could not finish, none will be.
+        taken, unsolved = taken + steps, unsolved + 1 if steps == _NEWTON_STEPS else 0
+        if is_still or watch.expired or trend.has_stalled or unsolved > 1 or taken * step_work > _WORK_LIMIT:
             break
     first = samples if logistic else 0  # a logistic β may be tiny, but is never on a bound
     for bound in (rows.lower, rows.upper, np.zeros(len(beta))):
@@ -150,7 +155,7 @@ class _Round:
         return curvatures
 
     def solve(
-        self, gradient: Array, noise: Array, ridge: Array, damping: Array, watch: Watch
+        self, gradient: Array, noise: Array, ridge: Array, damping: Array, trend: Trend, watch: Watch
     ) -> tuple[Array, Array, int]:
         A = self.rows.matrix
         step, moved = np.zeros(A.shape[1]), np.zeros(len(A))
@@ -164,7 +169,9 @@ class _Round:
             direction = -_solve_normal(A, curvatures, ridge, damping, slope)
             descent = -float(slope @ direction)
             first_descent = first_descent or descent
-            if not descent > 1e-24 * first_descent or watch.expired:
+            trend.spend(1)
+            trend.note(descent=descent)
+            if not descent > 1e-24 * first_descent or watch.expired or trend.has_stalled:
                 break
             along = A @ direction
             length = self._line_search(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from svmqp._optimality.active_set import polish_by_active_set
 from svmqp._optimality.composite import polish_by_multipliers
 from svmqp._optimality.instance import Instance
+from svmqp._optimality.progress import is_final
 from svmqp._optimality.standard_form import Candidate
 from svmqp._optimality.verdict import Verdict, better, conclude
 from svmqp._watch import Watch
@@ -26,6 +27,8 @@ def polished(instance: Instance, candidate: Candidate, tol: float, watch: Watch)
         best = better(best, conclude(instance, method(instance, start, watch), tol))
         if best.certificate.ok:
             return best
+        if is_final(instance, best, tol):
+            break
         if best.certificate._worst < 1 or methods[0] is methods[1]:
             start = best.as_candidate(instance)
     return better(best, conclude(instance, candidate, tol))

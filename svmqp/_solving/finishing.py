@@ -8,6 +8,7 @@ from svmqp._optimality.budget import search_budget
 from svmqp._optimality.dual_bound import DualPoint, budget_price
 from svmqp._optimality.instance import Instance
 from svmqp._optimality.polish import polished
+from svmqp._optimality.progress import is_hopeless
 from svmqp._optimality.standard_form import Candidate
 from svmqp._optimality.verdict import Verdict, as_given, better, conclude
 from svmqp._solving.options import Options
@@ -25,7 +26,9 @@ def finished(instance: Instance, candidate: Candidate, options: Options) -> Verd
     verdict = search_budget(
         instance, lambda soft, start: polished(soft, start, tol, watch), candidate, C, tol, watch
     )
-    return verdict if verdict.certificate.ok else better(verdict, conclude(instance, candidate, tol))
+    if verdict.certificate.ok or is_hopeless(instance, verdict):
+        return verdict
+    return better(verdict, conclude(instance, candidate, tol))
 
 
 def natural_C(instance: Instance) -> float:

@@ -7,16 +7,21 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import scipy.sparse as sp
 
-from svmqp._arrays import EPS
+from svmqp._arrays import EPS, squared_norms
 from svmqp._optimality.instance import Instance
+from svmqp._optimality.progress import USABLE_GAP
+from svmqp._problem import Problem
 from svmqp._solving.options import Options
 from svmqp._solving.route import Attempt
 from svmqp._solving.solution import Solution
 from svmqp.errors import AccuracyWarning, SolveError, SvmqpWarning
+from svmqp.kernels import RBF, Laplacian, Polynomial
 from svmqp.kernels._validity import is_above
 
-USABLE_GAP = 1e-3
+# Root mean squares between which data counts as scaled. Two classes out of many may be well off 1.
+_SMALL, _LARGE = 0.1, 5.0
 _SPECTRUM_ROWS, _HARMLESS_SHARE = 1000, 1e-5
 _INDEFINITE = (
     "The Gram matrix has slightly negative eigenvalues, as float32 leaves, and at this C they matter. "
@@ -59,9 +64,15 @@ def caveat(instance: Instance, solution: Solution, options: Options) -> Warning 
     )
 
 
-def no_answer(attempts: tuple[Attempt, ...], options: Options) -> SolveError:
-    cure = "Standardise the features (and a regression's target), or try another solver."
-    cure = "Raise time_limit." if options.watch.expired else cure
+def no_engine(status: str) -> SolveError:
+    return SolveError(
+        f"The native engine {status}. It needs a working numba, with NUMBA_DISABLE_JIT unset. "
+        "Leave the solver out, and a general solver stands in."
+    )
+
+
+def no_answer(problem: Problem, attempts: tuple[Attempt, ...], options: Options) -> SolveError:
+    cure = "Raise time_limit." if options.watch.expired else _advice(*_scaling(problem), "try another solver")
     return SolveError(f"No solver returned an answer ({_listed(attempts) or 'out of time'}). {cure}")
 
 
@@ -73,28 +84,49 @@ def _cause(instance: Instance, solution: Solution) -> str:
     problem, certificate = instance.problem, solution.certificate
     if _is_indefinite(instance, solution):
         return _INDEFINITE
+    scaling, kernel = _scaling(problem), problem.kernel
     if certificate.basis == "solver":
         return (
             "With a custom loss or penalty, or a constraint that is not affine, the answer is only as exact "
-            "as the solver. Standardise the data, or accept a larger tol."
+            f"as the solver. {_advice(*scaling, 'accept a larger tol')}"
         )
     if problem._kind != "soft":
-        return (
-            "The margin is probably too narrow for float64 to resolve. Use soft_margin or a larger budget, "
-            "standardise the features, or for an RBF kernel raise gamma."
-        )
+        cures = ["use soft_margin" if problem.budget is None else "use a larger budget", *scaling]
+        cures += ["raise gamma"] * isinstance(kernel, RBF | Laplacian)
+        return f"The margin is probably too narrow for float64 to resolve. {_advice(*cures)}"
     stiffness = float(problem._costs.max() * instance.space.gram.diagonal.max())
     if stiffness > 1e5:
         limit = (
             f"limits the gap to about {EPS * stiffness:.0e}" if EPS * stiffness < 0.01 else "is too coarse"
         )
-        return (
-            f"C · max K(x, x) is {stiffness:.0e}, so float64 {limit}. "
-            "Centre and standardise the features, or lower C."
-        )
+        cures = [*scaling, "choose a lower C"]
+        cures += ["lower the kernel's gamma or degree"] * isinstance(kernel, Polynomial)
+        cures += ["accept a larger tol"] * (certificate._worst <= USABLE_GAP)
+        return f"C · max K(x, x) is {stiffness:.0e}, so float64 {limit}. {_advice(*cures)}"
     if certificate.gap <= 4 * certificate.residuals["round-off"] or certificate.gap < 1e-13:
-        return "That is the round-off of float64 here. Centre and scale the data, or accept a larger tol."
-    return "Centre and standardise the data, or leave the form and the solver to svmqp."
+        return f"That is the round-off of float64 here. {_advice(*scaling, 'accept a larger tol')}"
+    return f"Progress stopped there. {_advice(*scaling, 'choose a lower C', 'try another form or solver')}"
+
+
+def _scaling(problem: Problem) -> list[str]:
+    """The advice to scale, for the data that is not scaled already."""
+    X, y, cures = problem.X, problem.y, []
+    with np.errstate(over="ignore", invalid="ignore"):
+        if X.ndim == 2 and not problem.kernel._is_precomputed:
+            if sp.issparse(X):  # only the columns in use, since there may be billions
+                squares = np.bincount(np.unique(X.indices, return_inverse=True)[1], X.data**2)
+            else:
+                squares = squared_norms(X.T)
+            if not _SMALL <= np.sqrt(squares.max(initial=0.0) / len(y)) <= _LARGE:
+                cures.append("centre and standardise the features")
+        if problem.classes is None and not _SMALL <= np.sqrt(np.mean(y**2)) <= _LARGE:
+            cures.append("centre and standardise the target")
+    return cures
+
+
+def _advice(*cures: str) -> str:
+    text = ", or ".join(cures)
+    return f"{text[0].upper()}{text[1:]}."
 
 
 def _collapse(instance: Instance, solution: Solution) -> Warning | None:

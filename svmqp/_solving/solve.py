@@ -12,19 +12,20 @@ import numpy as np
 from svmqp._optimality.budget import idle_budget
 from svmqp._optimality.certificate import FEASIBILITY
 from svmqp._optimality.instance import features_pay_off
+from svmqp._optimality.progress import is_final
 from svmqp._optimality.verdict import Verdict, better, conclude
 from svmqp._problem import Problem
 from svmqp._programs.program import Program
 from svmqp._programs.setup import Setup, check_problem, prepare
 from svmqp._solving import outcome
-from svmqp._solving.dispatch import FALLBACK_ROWS, Facts, Step, dispatch
+from svmqp._solving.dispatch import FALLBACK_ROWS, NATIVE_KERNEL_ROWS, Facts, Step, dispatch
 from svmqp._solving.feasibility import check_margins, explain_failure
 from svmqp._solving.finishing import finished, zero_start
 from svmqp._solving.native import solve_natively
 from svmqp._solving.options import Options, Result, checked_options
 from svmqp._solving.route import Attempt, Route
 from svmqp._solving.solution import Solution, solution_of
-from svmqp.errors import SvmqpWarning, UnboundedError
+from svmqp.errors import InputError, SvmqpWarning, UnboundedError
 from svmqp.kernels import Linear
 from svmqp.losses import Logistic
 
@@ -43,7 +44,8 @@ def solve(
 
     `solver` is "osqp", "ecos", "clarabel" or "native"; a given form or solver is never swapped. `tol` is the
     certified relative gap. `polish=False` returns the solver's own numbers with their true certificate, and
-    no warning. `time_limit` is in seconds. `cache_mb` limits the native kernel engine's column cache.
+    no warning. `time_limit` is in seconds, and leaves out the compilation of the native engines.
+    `cache_mb` limits the native kernel engine's column cache.
     `progress` shows a bar always (True), never (False), or on long work in a terminal or notebook (None).
     """
     options = checked_options(tol, polish, time_limit, cache_mb, progress)
@@ -75,25 +77,32 @@ def best_verdict(
         check_margins(instance, watch)
         attempts: list[Attempt] = []
         best: Verdict | None = None
-        chosen = steps[0]
+        chosen, is_over = steps[0], False
         # With no polish to follow, a second round of the steps is scaled by the objective of the first.
-        for count, step in enumerate(steps if setup.has_own_bound else steps * 2):
-            if count == len(steps):
+        waiting = list(steps if setup.has_own_bound else steps * 2)
+        while waiting and not (is_over or (attempts and watch.expired)):
+            if not setup.has_own_bound and len(attempts) == len(steps):
                 if best is None or not 0 < abs(best.certificate.primal) < math.inf:
                     break
                 setup = replace(setup, objective_size=abs(best.certificate.primal))
-            started = watch.seconds
-            result = _follow(setup, step, options)
+            step, started = waiting.pop(0), watch.seconds
+            result = _follow(setup, step, options, attempts)
             gap = result.verdict.certificate.gap if result.verdict else math.inf
             attempts.append(Attempt(step.form, step.solver, result.status, gap, watch.seconds - started))
-            if result.verdict and better(best, result.verdict) is result.verdict:
-                best, chosen = result.verdict, _noted(step, result.note)
-            if watch.expired or (best and (best.certificate.ok or not options.polish)):
-                break
-            watch.report(gap, options.tol)
+            if result.verdict is None and step.solver == "native":
+                if solver:
+                    raise outcome.no_engine(result.status)
+                waiting = dispatch(_facts(setup, options, has_engines=False))
+            if result.verdict:
+                if better(best, result.verdict) is result.verdict:
+                    best, chosen = result.verdict, _noted(step, result.note)
+                is_over = not options.polish or is_final(instance, result.verdict, options.tol)
+                is_over |= _confirms_engine(attempts, instance.rows)
+            if not is_over:
+                watch.report(gap, options.tol)
         if not (watch.expired or (best and best.certificate.ok)):
             _raise_if_unsolvable(setup, best, attempts, options)
-        if _needs_fresh_start(setup, best, options):
+        if not is_over and _needs_fresh_start(setup, best, options):
             fresh = finished(instance, zero_start(instance), options)
             if better(best, fresh) is fresh:
                 best, chosen = (
@@ -101,13 +110,20 @@ def best_verdict(
                     _noted(chosen, "no solver gave a usable start, so the polish began at 0"),
                 )
         if best is None:
-            raise outcome.no_answer(tuple(attempts), options)
+            raise outcome.no_answer(setup.problem, tuple(attempts), options)
         return best, Route(*chosen[:3], tuple(attempts), watch.seconds)
 
 
-def _facts(setup: Setup, options: Options) -> Facts:
+def _confirms_engine(attempts: list[Attempt], rows: int) -> bool:
+    """Whether a general solver did little better than the engine, at a size where each one is slow."""
+    first, last = attempts[0], attempts[-1]
+    is_second_opinion = first.solver == "native" != last.solver and first.status == "solved"
+    return is_second_opinion and rows > NATIVE_KERNEL_ROWS and not last.gap < min(first.gap / 2, 1.0)
+
+
+def _facts(setup: Setup, options: Options, *, has_engines: bool = True) -> Facts:
     problem, space = setup.problem, setup.instance.space
-    not_native = ""
+    not_native = "" if has_engines else "any problem here"
     if setup.trace is not None:
         not_native = "side constraints"
     elif not setup.is_built_in:
@@ -138,14 +154,21 @@ def _has_ecos() -> bool:
     return find_spec("ecos") is not None
 
 
-def _follow(setup: Setup, step: Step, options: Options) -> Result:
+def _follow(setup: Setup, step: Step, options: Options, earlier: list[Attempt]) -> Result:
     if step.solver == "native":
         return solve_natively(setup.instance, options)
     # Imported here so that a native solve never waits for CVXPY to load.
     from svmqp._solving.reduced import solve_reduced
     from svmqp._solving.through_cvxpy import solve_program
 
-    return (solve_reduced if step.reduced else solve_program)(setup, step, options)
+    try:
+        return (solve_reduced if step.reduced else solve_program)(setup, step, options)
+    except InputError as error:
+        if earlier and earlier[0].solver == "native" and earlier[0].status.startswith("failed"):
+            error.args = (
+                f"The native engine {earlier[0].status}. A general solver cannot stand in: {error}",
+            )
+        raise
 
 
 def _noted(step: Step, note: str) -> Step:

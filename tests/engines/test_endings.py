@@ -1,0 +1,112 @@
+"""Solves that float64 cannot finish end by themselves. Work is counted here, and timed in the benchmark."""
+
+import numpy as np
+import pytest
+from sklearn.datasets import load_iris
+from sklearn.preprocessing import scale
+
+import svmqp as sq
+from benchmarks.endings import overlapping
+from svmqp._engines import kernel, proximal
+from svmqp._optimality import active_set
+from svmqp._optimality.progress import Trend, hopelessness
+from svmqp.kernels import RBF, Polynomial
+from tests.engines.problems import by_features, by_kernel, make
+
+
+def counted(monkeypatch, owner, name, most):
+    """Fails the test at once where a loop would go on."""
+    function, calls = getattr(owner, name), []
+
+    def counting(*arguments, **options):
+        calls.append(name)
+        if len(calls) > most:
+            pytest.fail(f"{name} was called over {most} times")
+        return function(*arguments, **options)
+
+    monkeypatch.setattr(owner, name, counting)
+    return calls
+
+
+def test_a_trend_needs_halvings():
+    trend, stalls = Trend(patience=2), []
+    for gap in (8, 7, 3.9, 3, np.nan, 2, 1.9):
+        trend.spend(1)
+        trend.note(gap=gap)
+        stalls.append(trend.has_stalled)
+    assert stalls == [False] * 5 + [True, False]
+
+
+@pytest.mark.parametrize(("distance", "is_hopeless"), [(1e-5, False), (1e-7, True)])
+def test_two_close_points(distance, is_hopeless):
+    # Two unit vectors this far apart have α = D = 2 / distance², and scores that are off by about ε·α.
+    alpha = 2 / distance**2
+    assert (hopelessness(np.array([alpha, -alpha]), np.ones(2), alpha, 1.0) > 1) == is_hopeless
+
+
+@pytest.mark.parametrize("rows", [1000, 20_000])
+def test_a_hard_margin_on_overlapping_classes(rows, monkeypatch):
+    counted(monkeypatch, active_set, "WorkingSet", 500)
+    with pytest.raises(
+        sq.SolveError, match="too narrow for float64.*Use soft_margin, or raise gamma"
+    ) as caught:
+        sq.solve(sq.hard_margin(*overlapping(rows), kernel=RBF()))
+    assert len(caught.value.solution.route.attempts) == 1
+
+
+def test_a_budget_that_only_a_huge_w_could_meet():
+    with pytest.raises(sq.SolveError, match="Use a larger budget") as caught:
+        sq.solve(sq.slack_budget(*overlapping(520, 1), budget=5, kernel=RBF()))
+    assert len(caught.value.solution.route.attempts) == 1
+
+
+def test_an_answer_that_is_exact_to_round_off_is_not_sought_again(monkeypatch):
+    counted(monkeypatch, active_set, "WorkingSet", 800)
+    X, y = load_iris(return_X_y=True)
+    rows = np.random.default_rng(3).permutation(150)[:120]
+    with pytest.warns(sq.AccuracyWarning, match=r"about 2e-06\. Choose a lower C, or accept a larger tol\.$"):
+        solution = sq.solve(sq.soft_margin(scale(X[rows]), y[rows] == 1, C=1e10, kernel=RBF(1e-5)))
+    assert solution.certificate.gap < 1e-5 and len(solution.route.attempts) == 1
+
+
+@pytest.mark.parametrize(
+    ("x_scale", "y_scale", "named"), [(1, 1, []), (100, 1, ["features"]), (1, 100, ["target"])]
+)
+def test_only_unscaled_data_is_told_to_scale(x_scale, y_scale, named):
+    X, y = overlapping(30, 1)
+    problem = sq.Problem(
+        x_scale * X, y_scale * y, C=1e15, kernel=RBF(1e-3 / x_scale**2), loss=sq.losses.Absolute()
+    )
+    with pytest.raises(sq.SolveError, match="lower C") as caught:
+        sq.solve(problem)
+    assert [
+        part for part in ("features", "target") if f"standardise the {part}" in str(caught.value)
+    ] == named
+
+
+def test_the_kernel_engine_stops_where_its_rounds_only_creep(monkeypatch):
+    def creep(matrix, terms, beta, slopes, *_):
+        step = 1e-9 * (terms.lower + terms.upper) * (1 if beta.any() else 1e6)
+        beta += step
+        slopes -= matrix[:, : len(beta)] @ step
+        return True
+
+    monkeypatch.setattr(kernel, "solve_block", creep)
+    calls = counted(monkeypatch, kernel, "solve_block", 100)
+    by_kernel(make(kernel=RBF(0.3), intercept=False))
+    assert len(calls) > 10
+
+
+def test_the_linear_engine_stops_where_newton_steps_never_arrive(monkeypatch):
+    monkeypatch.setattr(proximal, "proximal_step", lambda *_: 200)
+    calls = counted(monkeypatch, proximal, "proximal_step", 12)
+    by_features(make(rows=400))
+    assert len(calls) > 3
+
+
+def test_a_cubic_kernel_on_heavy_tails(monkeypatch):
+    counted(monkeypatch, kernel, "solve_block", 3000)
+    random = np.random.default_rng(0)
+    X = np.exp(random.normal(size=(2100, 40))) * np.append(np.full(38, 0.01), [300, 3000])
+    with pytest.raises(sq.SolveError, match="Centre and standardise the features"):
+        sq.solve(sq.soft_margin(X, X[:, 0] > 0.01 * random.random(2100), kernel=Polynomial(3)))
