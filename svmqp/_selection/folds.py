@@ -18,6 +18,7 @@ from svmqp._inputs import as_count
 from svmqp._model import Model
 from svmqp._optimality.dual_bound import repaired
 from svmqp._optimality.instance import Instance, features_pay_off
+from svmqp._process import is_from_signal_handler
 from svmqp._solving.options import Options
 from svmqp._solving.solution import Solution
 from svmqp._watch import Watch
@@ -112,6 +113,8 @@ def scores_along_C(
         try:
             value = float(scorer(_Regressor(model) if model.classes is None else _Classifier(model), X, y))
         except Exception as error:  # the scorer is the user's
+            if is_from_signal_handler(error):
+                raise
             scores.append(Score(gap=gap, error=f"The scorer raised {error!r}."))
         else:
             scores.append(Score(value, gap, "The score is NaN." * math.isnan(value)))

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from svmqp._arrays import Array, Matrix, dense
+from svmqp._process import is_from_signal_handler
 from svmqp.errors import InputError
 from svmqp.kernels._base import Kernel
 
@@ -59,6 +60,8 @@ class Custom(Kernel):
                 return self._matrix(A, B).reshape(shape)
             return np.array([[float(self.function(a, b)) for b in dense(B)] for a in dense(A)])
         except Exception as error:
+            if is_from_signal_handler(error):
+                raise
             raise InputError(
                 f"The function of {self!r} must return a len(A) × len(B) matrix for two sequences, or a "
                 f"number for two samples. "
@@ -75,6 +78,8 @@ class Custom(Kernel):
             try:
                 shape = self._matrix(A[[0] * rows], B[[0] * columns]).shape
             except Exception as error:
+                if is_from_signal_handler(error):
+                    raise
                 return f"it raised {error!r}"
             if shape != (rows, columns):
                 return f"of lengths {rows} and {columns} it gave the shape {shape}"

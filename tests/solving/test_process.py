@@ -11,6 +11,7 @@ import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
+from pkgutil import resolve_name
 from types import SimpleNamespace
 
 import cvxpy as cp
@@ -137,18 +138,25 @@ def test_a_child_forked_during_a_gram_matrix_can_solve():
 
 def signalled_inside(solver, monkeypatch, number=signal.SIGINT):
     """A problem whose solver gets a signal from outside, soon after it has first started."""
-    from svmqp._programs import solvers
+    owner, name = {
+        "osqp": ("osqp.OSQP", "solve"),
+        "ecos": ("ecos", "solve"),
+        "clarabel": ("svmqp._programs.solvers", "_clarabel"),
+    }[solver]
+    real, command = getattr(resolve_name(owner), name), f"sleep 0.15; kill -{int(number)} {os.getpid()}"
+    sender = threading.Thread(target=subprocess.run, args=(["sh", "-c", command],))
 
-    real, senders = getattr(solvers, f"_{solver}"), []
-
-    def signalled(data, solve, accuracy, watch):
-        senders.append(subprocess.Popen(["sh", "-c", f"sleep 0.1; kill -{int(number)} {os.getpid()}"]))
+    def signalled(*given, **named):
+        if sender.ident is None:
+            sender.start()
+            if solver == "osqp":  # or it would be done before the signal comes
+                given[0].update_settings(check_termination=0, max_iter=20_000)
         try:
-            return real(data, solve, 1e-6 if solver == "osqp" else accuracy, watch)
+            return real(*given, **named)
         finally:
-            senders[-1].wait()
+            sender.join()
 
-    monkeypatch.setattr(solvers, f"_{solver}", signalled)
+    monkeypatch.setattr(f"{owner}.{name}", signalled)
     problem = sq.soft_margin(*sq.datasets.moons(250, noise=0.4), C=1e3, kernel=sq.kernels.Laplacian())
     return sq.dual(problem)
 
@@ -277,3 +285,12 @@ def test_only_public_names_are_imported_from_cvxpy_joblib_and_scikit_learn():
             if isinstance(node, ast.ImportFrom) and node.module.startswith(("cvxpy", "joblib", "sklearn")):
                 assert not any("._" in f"{node.module}.{name.name}" for name in node.names), path
                 assert node.module in ("cvxpy", "cvxpy.constraints") or "cvxpy" not in node.module, path
+
+
+@posix
+def test_what_a_handler_raises_is_no_failure_of_an_engine(monkeypatch):
+    monkeypatch.setattr(
+        "svmqp._engines.linear.solve_linear", lambda *_, **__: signal.raise_signal(signal.SIGUSR1)
+    )
+    with handling(signal.SIGUSR1, time_is_up), pytest.raises(TimeoutError):
+        sq.solve(PAIR, solver="native")
