@@ -55,7 +55,7 @@ def generated():
 
 def raw(folder):
     for name, positive in ("shuttle", "Rad.Flow"), ("spam", "spam"):
-        X, labels = sq.io.read_data(folder / f"uci/{name}.csv.gz")
+        X, labels = map(np.asarray, sq.io.read_data(folder / f"uci/{name}.csv.gz"))
         yield f"cubic, raw {name}", 60, sq.soft_margin(X, labels == positive, kernel=Polynomial(3))
         some = np.random.default_rng(0).permutation(len(X))[:1800]
         problem = sq.soft_margin(X[some], labels[some] == positive, kernel=Polynomial(3))
