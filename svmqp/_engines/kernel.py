@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from svmqp._arrays import EPS, Array
+from svmqp._arrays import EPS, SINGLE_EPS, Array
 from svmqp._engines.block import solve_block
 from svmqp._engines.cholesky import Cholesky
 from svmqp._engines.columns import Columns
@@ -124,7 +124,11 @@ class _Ascent:
 
         is_exact = rough is None or needs_digits or not self.rough_blocks_suffice
         if rough is not None and not is_exact:
+            before = beta.copy(), slopes.copy()
             self.rough_blocks_suffice = solve(rough.block(rows))
+            # A rough block may be indefinite, and then β runs away wherever no bound holds it.
+            if not SINGLE_EPS * np.abs(beta).max() <= np.abs(self.form.y).max():
+                (beta[:], slopes[:]), self.rough_blocks_suffice = before, False
         if is_exact or not self.rough_blocks_suffice:
             solve(self.columns.block(rows))
         is_solved = survey(terms, beta, slopes, np.empty(len(rows)))[1] <= goal

@@ -24,7 +24,12 @@ _REFINEMENTS = 3
 def polish_by_active_set(instance: Instance, candidate: Candidate, watch: Watch) -> Candidate:
     products = instance.space.scores(model_vector(instance, candidate), precise=False)[0]
     beta = snapped(instance.form, candidate.beta, products + (candidate.w0 or 0.0))
-    search = _Search(instance, balanced(instance.form, beta) if instance.form.intercept else beta)
+    search = _Search(instance, beta)
+    if search.dual < 0:
+        # Among huge β a small one matters too. Snapping it away would leave a start that is worse than none.
+        plain = _Search(instance, np.clip(candidate.beta, instance.form.lower, instance.form.upper))
+        if plain.dual > 0 and len(plain.rows) <= 2 * len(search.rows):
+            search = plain
     search.run(watch)
     return Candidate(search.beta, w=search.w.astype(float) if instance.space.explicit else None)
 
@@ -58,6 +63,7 @@ class _Search:
     """Keeps β feasible. A row outside the working set stays put until it is the worst violator."""
 
     def __init__(self, instance: Instance, beta: Array) -> None:
+        beta = balanced(instance.form, beta) if instance.form.intercept else beta
         self.space, self.form, self.beta = instance.space, instance.form, beta
         self.side = np.sign(beta)  # which linear piece of ε|β| each working row is on
         self.rows = np.flatnonzero((beta > self.form.lower) & (beta < self.form.upper) & (beta != 0))
@@ -99,9 +105,12 @@ class _Search:
                 self.work += work
                 self.trend.spend(work)
 
+    @property
+    def dual(self) -> float:
+        return float(self.form.dual_terms(self.beta).sum() - self.beta @ self.products / 2)
+
     def _has_stalled(self) -> bool:
-        space, beta = self.space, self.beta
-        dual = float(self.form.dual_terms(beta).sum() - beta @ self.products / 2)
+        space, beta, dual = self.space, self.beta, self.dual
         if dual > self.best_dual + np.abs(beta) @ self._tolerance():
             self.best_dual, self.idle, self.useful_work = dual, 0, self.work
         self.idle += 1

@@ -9,9 +9,12 @@ import svmqp as sq
 from benchmarks.endings import overlapping
 from svmqp._engines import kernel, proximal
 from svmqp._optimality import active_set
+from svmqp._optimality.instance import Instance
 from svmqp._optimality.progress import Trend, hopelessness
-from svmqp.kernels import RBF, Polynomial
-from tests.engines.problems import by_features, by_kernel, make
+from svmqp._watch import Watch
+from svmqp.kernels import RBF, Laplacian, Polynomial
+from tests.engines.problems import by_features, by_kernel, gap, make
+from tests.shared_data import data_path
 
 
 def counted(monkeypatch, owner, name, most):
@@ -30,9 +33,9 @@ def counted(monkeypatch, owner, name, most):
 
 def test_a_trend_needs_halvings():
     trend, stalls = Trend(patience=2), []
-    for gap in (8, 7, 3.9, 3, np.nan, 2, 1.9):
+    for value in (8, 7, 3.9, 3, np.nan, 2, 1.9):
         trend.spend(1)
-        trend.note(gap=gap)
+        trend.note(gap=value)
         stalls.append(trend.has_stalled)
     assert stalls == [False] * 5 + [True, False]
 
@@ -52,6 +55,18 @@ def test_a_hard_margin_on_overlapping_classes(rows, monkeypatch):
     ) as caught:
         sq.solve(sq.hard_margin(*overlapping(rows), kernel=RBF()))
     assert len(caught.value.solution.route.attempts) == 1
+
+
+def test_a_hard_margin_that_float32_cannot_see():
+    problem = sq.hard_margin(*overlapping(1000), kernel=Laplacian(1e-6))
+    assert gap(problem, by_kernel(problem)) < 1e-3
+
+
+def test_the_polish_keeps_a_good_start_among_huge_coefficients(monkeypatch):
+    problem = sq.hard_margin(*overlapping(700, 3), kernel=RBF(0.4))
+    start = by_kernel(problem)
+    counted(monkeypatch, active_set, "WorkingSet", 100)
+    assert gap(problem, active_set.polish_by_active_set(Instance.plain(problem), start, Watch())) < 1e-2
 
 
 def test_a_budget_that_only_a_huge_w_could_meet():
@@ -104,9 +119,8 @@ def test_the_linear_engine_stops_where_newton_steps_never_arrive(monkeypatch):
     assert len(calls) > 3
 
 
-def test_a_cubic_kernel_on_heavy_tails(monkeypatch):
-    counted(monkeypatch, kernel, "solve_block", 3000)
-    random = np.random.default_rng(0)
-    X = np.exp(random.normal(size=(2100, 40))) * np.append(np.full(38, 0.01), [300, 3000])
+def test_a_cubic_kernel_on_raw_spam(monkeypatch):
+    X, labels = sq.io.read_data(data_path("uci/spam.csv.gz"))
+    counted(monkeypatch, kernel, "solve_block", 2000)
     with pytest.raises(sq.SolveError, match="Centre and standardise the features"):
-        sq.solve(sq.soft_margin(X, X[:, 0] > 0.01 * random.random(2100), kernel=Polynomial(3)))
+        sq.solve(sq.soft_margin(X, labels, kernel=Polynomial(3)))
