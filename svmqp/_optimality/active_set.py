@@ -25,10 +25,11 @@ def polish_by_active_set(instance: Instance, candidate: Candidate, watch: Watch)
     products = instance.space.scores(model_vector(instance, candidate), precise=False)[0]
     beta = snapped(instance.form, candidate.beta, products + (candidate.w0 or 0.0))
     search = _Search(instance, beta)
-    if search.dual < 0:
-        # Among huge β a small one matters too. Snapping it away would leave a start that is worse than none.
+    if 2 * search.dual < instance.form.dual_terms(candidate.beta).sum() - candidate.beta @ products / 2:
+        # Among huge β a small one matters too. Snapping it away would lose most of the dual value.
         plain = _Search(instance, np.clip(candidate.beta, instance.form.lower, instance.form.upper))
-        if plain.dual > 0 and len(plain.rows) <= 2 * len(search.rows):
+        is_interior = len(plain.rows) > max(2 * len(search.rows), 0.9 * len(beta))
+        if plain.dual > max(2 * search.dual, 0) and not is_interior:
             search = plain
     search.run(watch)
     return Candidate(search.beta, w=search.w.astype(float) if instance.space.explicit else None)

@@ -53,11 +53,11 @@ def hopelessness(coefficients: Array, lengths: Array, dual: float, reach: float)
     return least_gap / (_LUCK * USABLE_GAP)
 
 
-def is_hopeless(instance: Instance, verdict: Verdict) -> bool:
+def is_hopeless(instance: Instance, verdict: Verdict, level: float = 1.0) -> bool:
     certificate, space = verdict.certificate, instance.space
     if space.explicit or certificate.basis != "independent" or certificate._worst <= USABLE_GAP:
         return False
-    return hopelessness(verdict.model.vector, space.lengths, certificate.dual, instance.target_size) > 1
+    return hopelessness(verdict.model.vector, space.lengths, certificate.dual, instance.target_size) > level
 
 
 def is_final(instance: Instance, verdict: Verdict, tol: float) -> bool:
@@ -66,5 +66,10 @@ def is_final(instance: Instance, verdict: Verdict, tol: float) -> bool:
     if certificate.ok or certificate.basis != "independent":
         return certificate.ok
     roundoff = certificate.residuals["round-off"]
-    is_roundoff = verdict.model.is_precise and roundoff > _LUCK * tol and certificate._worst <= 3 * roundoff
-    return (is_roundoff and certificate._worst <= _LUCK * USABLE_GAP) or is_hopeless(instance, verdict)
+    if (
+        verdict.model.is_precise
+        and roundoff > _LUCK * tol
+        and certificate._worst <= _LUCK * min(roundoff, USABLE_GAP)
+    ):
+        return True
+    return is_hopeless(instance, verdict, 1 / _LUCK)  # the polish had its chance of luck
