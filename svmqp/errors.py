@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Literal, TypeAlias
 
 __all__ = [
     "AccuracyWarning",
@@ -65,3 +66,68 @@ class SvmqpWarning(UserWarning):
 
 class AccuracyWarning(SvmqpWarning):
     """The answer is returned although its certificate misses the tolerance."""
+
+
+# Cures as data. The library advises `ignore=['id']` where the command must advise `--ignore 'id'`, so a raise
+# site names its cure, and `_cli/wording.py` has the command's words for each name.
+
+_CureName: TypeAlias = Literal[
+    "another solver", "attribute", "cache_mb", "class_weight", "class_weight keys", "cv", "decimal",
+    "encoding", "explicit features", "fewer folds", "format", "header", "ignore", "label", "larger tol",
+    "less memory", "many classes", "n_jobs", "no header", "scoring", "separator", "soft margin",
+    "standardise", "tol", "wider grid", "zero_based",
+]  # fmt: skip
+
+
+class _Message(str):
+    """Text that remembers the cures in it. Join it to other text with `+`, since an f-string forgets them."""
+
+    parts: tuple[str, ...]
+
+    def __add__(self, other: str) -> _Message:
+        return _made_of(_Message(f"{self}{other}"), self, other)
+
+    def __radd__(self, other: str) -> _Message:
+        return _made_of(_Message(f"{other}{self}"), other, self)
+
+
+class _Cure(_Message):
+    name: _CureName
+    value: str
+
+
+class _Advice(_Message):
+    """A sentence of alternative cures."""
+
+
+def _made_of(message: _Message, *parts: str) -> _Message:
+    message.parts = parts
+    return message
+
+
+def _cure(name: _CureName, text: str | None = None, value: str = "") -> _Message:
+    """`text` is the library's wording, by default the name. `value` is what the option should be set to."""
+    cure = _Cure(name if text is None else text)
+    cure.name, cure.value = name, value
+    return cure
+
+
+def _advice(*cures: str) -> _Message:
+    """The sentence "A, or b, or c." """
+    text = ", or ".join(filter(None, cures))
+    return _made_of(_Advice(text and f"{text[0].upper()}{text[1:]}."), *cures)
+
+
+def _message_of(error: BaseException) -> str:
+    """`str(error)`, with its cures."""
+    return error.args[0] if len(error.args) == 1 and isinstance(error.args[0], str) else str(error)
+
+
+def _reworded(message: str, wording: Callable[[_CureName, str], str]) -> str:
+    """The message with `wording(name, value)` for each cure. Advice drops a cure that is worded as ""."""
+    if isinstance(message, _Cure):
+        return wording(message.name, message.value)
+    if not isinstance(message, _Message):
+        return message
+    parts = [_reworded(part, wording) for part in message.parts]
+    return str(_advice(*parts)) if isinstance(message, _Advice) else "".join(parts)

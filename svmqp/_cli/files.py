@@ -20,7 +20,7 @@ from svmqp._arrays import Array, Matrix, column_maxima, dense, take_columns
 from svmqp._inputs import as_matrix
 from svmqp._model import Model, Scaling
 from svmqp._problem import Problem
-from svmqp.errors import InputError, SvmqpError, SvmqpWarning
+from svmqp.errors import InputError, SvmqpError, SvmqpWarning, _message_of
 from svmqp.io import save
 from svmqp.io._files import naming, replacing
 from svmqp.io._models import looks_like_model
@@ -96,7 +96,8 @@ class TrainingData:
             if format == "svmqp" or os.path.lexists(spare):
                 raise
             save(model, spare)
-            raise InputError(f"{error} The trained model is kept in svmqp's format as {spare}.") from None
+            kept = f" The trained model is kept in svmqp's format as {spare}."
+            raise InputError(_message_of(error) + kept) from None
 
 
 def _doubt_identifiers(file: DataFile) -> None:
@@ -105,7 +106,7 @@ def _doubt_identifiers(file: DataFile) -> None:
         values = file.X[name]
         if values.is_unique and (values % 1 == 0).all():
             message = f"column {name!r} looks like an identifier, but is used as a feature."
-            warnings.warn(f"{message} Leave it out with ignore=[{name!r}].", SvmqpWarning, stacklevel=1)
+            warnings.warn(f"{message} Leave it out with --ignore {name!r}.", SvmqpWarning, stacklevel=1)
 
 
 def _to_unit_range(X: Matrix) -> Scaling:
@@ -127,7 +128,7 @@ def about(path: str, file: DataFile) -> Iterator[None]:
         witness, lines = getattr(error, "witness", None), ""
         if witness is not None and len(witness.weights) == len(file.lines):
             lines = f" Those rows are on lines {', '.join(map(str, file.lines[witness.rows[:12]]))}."
-        error.args = (f"{path}: {error}{lines}",)
+        error.args = (f"{path}: " + _message_of(error) + lines,)
         raise
 
 

@@ -12,24 +12,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from svmqp._cli.arguments import parse
-from svmqp.errors import InputError, SvmqpError
+from svmqp._cli.wording import worded
+from svmqp.errors import InputError, SvmqpError, _advice, _cure
 
-# The library's messages name its own options. Here the cure is a flag.
 _AS_FLAGS = [
-    (r"(?<= )(label|decimal|separator|encoding)=", r"--\1 "),
-    (r"\bignore=\[(.*?)\]", r"--ignore \1"),
-    (r"\bheader=True", "--header"),
-    (r"\bheader=False", "--no-header"),
-    (r"\bzero_based=True", "--zero-based"),
-    (r"\b([Pp]ass|[Gg]ive) (encoding|separator|decimal)\b", r"\1 --\2"),
     (r"svmqp\.estimators\.SVC or svmqp\.select", "svmqp train or svmqp select"),
     (r"soft_margin or slack_budget", "-c instead of --hard"),
     (r" The (weights in \.witness show|best attempt is in \.solution)[^.]*(\.\d[^.]*)*\.", ""),
     (r"(?<!\S)tol\b(?![.:]\S|[:/-])", "-e"),
-    (r"Standardise the features first", "Pass --scale"),
-    (r"Extend the grid that way", "Try further values with svmqp train -v 5, -c and -g"),
-    (r"class_weight names (.*)Use those as keys", r"-w names \1Use one of those"),
-    (r"cv cannot split this data: (.*)Use fewer folds, or another splitter", r"\1Use fewer folds, with -v"),
     (r"(has no finite feature map\.) The representer theorem.*", r"\1 Use -t 0, -t 1 or --penalty ridge."),
 ]
 
@@ -39,10 +29,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")  # a console may lack α and w₀
+    words = sys.argv[1:] if argv is None else argv
+    command = words[0] if words else ""
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: _say("warning", message)
-            arguments = parse(sys.argv[1:] if argv is None else argv)
+            warnings.showwarning = lambda message, *_, **__: _say("warning", worded(message, command))
+            arguments = parse(words)
             text, record = arguments.run(arguments)
         if arguments.json:
             print(json.dumps(_plain(record), indent=2, allow_nan=False), flush=True)
@@ -50,10 +42,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             print(text, flush=True)
         return 0
     except SvmqpError as error:
-        _say("error", error)
+        _say("error", worded(error, command))
         return 2 if isinstance(error, InputError) else 1
     except MemoryError:
-        _say("error", "Out of memory. Use fewer rows, or a smaller cache with -m.")
+        _say("error", worded("Out of memory. " + _advice("use fewer rows", _cure("less memory")), command))
         return 1
     except KeyboardInterrupt:
         _say("error", "Interrupted.")
@@ -63,8 +55,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 141
 
 
-def _say(kind: str, message: object) -> None:
-    text = str(message)
+def _say(kind: str, text: str) -> None:
     for pattern, flag in _AS_FLAGS:
         text = re.sub(pattern, flag, text)
     print(f"svmqp: {kind}: {text}", file=sys.stderr)

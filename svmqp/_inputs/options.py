@@ -22,7 +22,7 @@ def as_number(
     number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
     too_small = (above is not None and number <= above) or (at_least is not None and number < at_least)
     if too_small or not math.isfinite(number):
-        raise InputError(f"{name} must be {wanted}, but it is {value!r}. {cure}".strip())
+        raise InputError(name + f" must be {wanted}, but it is {value!r}. {cure}".rstrip())
     return number
 
 

@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from svmqp._arrays import column_maxima, take_columns
 from svmqp._inputs import as_number
 from svmqp._problem import Problem
-from svmqp.errors import InputError
+from svmqp.errors import InputError, _advice, _cure
 from svmqp.kernels import RBF, Kernel, Linear
 from svmqp.kernels._geometry import weighted_variance
 
@@ -75,7 +75,8 @@ def scale_warning(problem: Problem) -> str | None:
     wide, narrow = (repr(names[k]) if names else k for k in columns[[ranges.argmax(), ranges.argmin()]])
     return (
         f"The features' scales differ wildly: column {wide} spans {ranges.max():.3g} and column {narrow} "
-        f"spans {ranges.min():.3g}, so the small ones will be ignored. Standardise the features first."
+        f"spans {ranges.min():.3g}, so the small ones will be ignored. "
+        + _advice(_cure("standardise", "standardise the features first"))
     )
 
 

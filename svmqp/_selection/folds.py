@@ -22,7 +22,7 @@ from svmqp._process import is_from_signal_handler
 from svmqp._solving.options import Options
 from svmqp._solving.solution import Solution
 from svmqp._watch import Watch
-from svmqp.errors import InputError, SvmqpError
+from svmqp.errors import InputError, SvmqpError, _cure
 from svmqp.estimators._svc import class_scores
 from svmqp.kernels import Kernel
 
@@ -50,7 +50,9 @@ def split(training: Training, cv: Any, groups: Any = None) -> list[tuple[Array, 
         ]
     except (ValueError, TypeError, IndexError) as error:
         raise InputError(
-            f"cv cannot split this data: {error} Use fewer folds, or another splitter."
+            _cure("cv", "cv cannot split this data: ")
+            + f"{error} "
+            + _cure("fewer folds", "Use fewer folds, or another splitter.")
         ) from None
     if not folds:
         raise InputError("cv gave no folds. Pass a number, a splitter, or a list of (train, test) rows.")

@@ -16,7 +16,7 @@ from svmqp._optimality.certificate import Certificate
 from svmqp._selection import candidates
 from svmqp._solving.options import checked_options
 from svmqp._solving.outcome import warn
-from svmqp.errors import InputError, SolveError, SvmqpWarning
+from svmqp.errors import InputError, SolveError, SvmqpWarning, _cure
 from svmqp.kernels import Kernel, Linear
 from svmqp.losses import Hinge, Loss
 
@@ -149,7 +149,8 @@ def _scorer(scoring: Any, training: Training) -> Any:
         scorer = None
     if not callable(scorer):
         raise InputError(
-            f"scoring must be a name from sklearn.metrics.get_scorer_names(), or a scorer, not {scoring!r}."
+            _cure("scoring")
+            + f" must be a name from sklearn.metrics.get_scorer_names(), or a scorer, not {scoring!r}."
         )
     return scorer
 
@@ -170,7 +171,8 @@ def _best(
     if found := candidates.edges(best.kernel, best.C, grid):
         warn(
             SvmqpWarning(
-                f"The best point is on the grid's edge: {' and '.join(found)}. Extend the grid that way."
+                f"The best point is on the grid's edge: {' and '.join(found)}. "
+                + _cure("wider grid", "Extend the grid that way.")
             )
         )
     return best

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from svmqp._arrays import Array
+from svmqp.errors import _cure
 from svmqp.io._files import Fault, shown
 from svmqp.io._record import whole_if_possible
 
@@ -66,8 +67,13 @@ def decimal_mark(columns: Iterable[Sequence[str]], lines: Sequence[int], separat
                     doubtful = cell, line
     if doubtful is None:
         return "."
+    point, comma = (_cure("decimal", f"decimal={mark!r}", repr(mark)) for mark in ".,")
     raise Fault(
-        f"{shown(doubtful[0])} may have a decimal mark or a thousands mark. Pass decimal='.' or decimal=','.",
+        f"{shown(doubtful[0])} may have a decimal mark or a thousands mark. Pass "
+        + point
+        + " or "
+        + comma
+        + ".",
         doubtful[1],
     )
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from svmqp._arrays import Array, Matrix
 from svmqp._model import Model, Origin
+from svmqp.errors import _cure
 from svmqp.io import _cells
 from svmqp.io._csv_layout import Grid, parse_grid
 from svmqp.io._files import Block, Fault, shown
@@ -38,7 +39,9 @@ def read_csv(
         target = None
     elif target is not None and grid.names and not any(grid.columns[target]):
         last = shown(grid.names[target])
-        raise Fault(f"the label column {last} is empty. Fill it in, or pass ignore=[{last}] to leave it out.")
+        raise Fault(
+            f"the label column {last} is empty. Fill it in, or pass " + _ignoring(last) + " to leave it out."
+        )
 
     numeric = [grid.columns[j] for j in features]
     is_numeric = target is not None and _has_numeric_labels(grid.columns[target], model)
@@ -84,7 +87,9 @@ def _text(blocks: Iterable[Block]) -> str:
         return raw.decode("cp1252")  # what Windows saves in the Americas and western Europe
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
-        raise Fault("the text is neither UTF-8 nor Windows-1252. Pass its encoding.", line) from None
+        raise Fault(
+            "the text is neither UTF-8 nor Windows-1252. Pass its " + _cure("encoding") + ".", line
+        ) from None
 
 
 def _spelt_as(grid: Grid, known: list[str]) -> Grid:
@@ -126,7 +131,11 @@ def _choose_columns(
         cure = " Columns that were ignored in training must be ignored here too." * (len(rest) > needed)
         raise Fault(f"there are {len(rest)} columns beside the label, but the model needs {needed}.{cure}")
     if not rest:
-        raise Fault("there is no column beside the label. If the file has several, pass their separator.")
+        raise Fault(
+            "there is no column beside the label. If the file has several, pass their "
+            + _cure("separator")
+            + "."
+        )
     return rest, target
 
 
@@ -153,6 +162,10 @@ def _starts_with_row_names(grid: Grid) -> bool:
     return len(set(cells)) == len(cells) and all(c.isdigit() or not _cells.is_number(c) for c in cells)
 
 
+def _ignoring(column: str) -> str:
+    return _cure("ignore", f"ignore=[{column}]", column)
+
+
 def _feature_values(grid: Grid, features: list[int], decimal: str) -> Array:
     X = np.column_stack([_cells.numbers_of(grid.columns[j], decimal) for j in features])
     is_bad = np.isnan(X)
@@ -167,15 +180,19 @@ def _feature_values(grid: Grid, features: list[int], decimal: str) -> Array:
             "Fill it in, or remove the row."
             if gaps == 1
             else f"It has gaps in {gaps:,} of {len(X):,} rows. Fill them in, remove those rows, or pass "
-            f"ignore=[{column}] to leave the column out."
+            + _ignoring(column)
+            + " to leave the column out."
         )
     elif _cells.is_number(cell):
         fault = f"holds {shown(cell)}, which is not a finite number with the decimal mark {decimal!r}."
     elif is_bad[:, feature].all():
         fault = (
-            f"holds text, such as {shown(cell)}. Encode it as numbers, or pass label={column} if it is the "
-            f"label, or ignore=[{column}] to leave it out."
+            f"holds text, such as {shown(cell)}. Encode it as numbers, or pass "
+            + _cure("label", f"label={column}", column)
+            + " if it is the label, or "
+            + _ignoring(column)
+            + " to leave it out."
         )
     else:
         fault = f"holds {shown(cell)}, which is not a finite number."
-    raise Fault(f"column {column} {fault}", grid.lines[row])
+    raise Fault(f"column {column} " + fault, grid.lines[row])

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
 
+from svmqp.errors import _cure
 from svmqp.io._cells import is_missing, is_number
 from svmqp.io._files import Fault, shown
 
@@ -113,8 +114,11 @@ def _is_header(row: Row, profile: _Profile, known_names: Collection[str]) -> boo
     if odd or counts_up:
         why = f"it has both numbers and {shown(odd[0])}" if odd else "it counts up from 0"
         raise Fault(
-            f"this line may be a header or a row of data: {why}. Correct it, or pass header=True or "
-            "header=False.",
+            f"this line may be a header or a row of data: {why}. Correct it, or pass "
+            + _cure("header", "header=True")
+            + " or "
+            + _cure("no header", "header=False")
+            + ".",
             row.line,
         )
     return False

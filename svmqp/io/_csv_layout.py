@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterator
 from itertools import islice, zip_longest
 from typing import NamedTuple
 
+from svmqp.errors import _cure
 from svmqp.io._cells import from_text, is_missing, is_number
 from svmqp.io._csv_header import SAMPLE_ROWS, Row, split_heading, usual_width
 from svmqp.io._files import Fault
@@ -47,7 +48,9 @@ def parse_grid(text: str, separator: str | None, header: bool | None, known_name
     if heading is not None and len(heading.cells) < width:
         raise Fault(
             f"the header names {len(heading.cells)} columns, but rows have {width}. Name every column, and "
-            "quote cells that hold the separator. If this line is a title, pass header=False.",
+            "quote cells that hold the separator. If this line is a title, pass "
+            + _cure("no header", "header=False")
+            + ".",
             heading.line,
         )
     for row in body:

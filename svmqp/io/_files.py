@@ -16,7 +16,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from svmqp.errors import InputError
+from svmqp.errors import InputError, _cure, _message_of
 from svmqp.io._limits import LONGEST_LINE
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -50,7 +50,7 @@ def naming(path: PathLike) -> Iterator[Path]:
         yield Path(os.path.expanduser(path))
     except Fault as fault:
         place = "" if fault.line is None else f", line {fault.line}"
-        raise InputError(f"{path}{place}: {fault}") from None
+        raise InputError(f"{path}{place}: " + _message_of(fault)) from None
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         reason = getattr(error, "strerror", None) or f"the file is damaged or cut short ({error})"
         raise InputError(f"{path}: {reason}.") from error
@@ -91,7 +91,9 @@ def text_blocks(stream: Any, encoding: str | None = None) -> Iterator[Block]:
     try:
         "".encode(encoding or "utf-8")  # unlike a look-up, this refuses codecs that are not for text
     except (LookupError, TypeError):
-        raise InputError(f"encoding must be a name such as 'cp1252', but it is {encoding!r}.") from None
+        raise InputError(
+            _cure("encoding") + f" must be a name such as 'cp1252', but it is {encoding!r}."
+        ) from None
     errors = "strict" if encoding else "surrogateescape"
     bytes_decoder = codecs.getincrementaldecoder(encoding or "utf-8")(errors)
     decoder = io.IncrementalNewlineDecoder(bytes_decoder, translate=True)
@@ -103,7 +105,9 @@ def text_blocks(stream: Any, encoding: str | None = None) -> Iterator[Block]:
             text = unfinished + decoder.decode(raw, is_last)
         except UnicodeError as error:
             line += raw[: getattr(error, "start", 0)].count(b"\n")
-            raise Fault(f"the text is not valid {encoding}. Pass the right encoding.", line) from None
+            raise Fault(
+                f"the text is not valid {encoding}. Pass the right " + _cure("encoding") + ".", line
+            ) from None
         if "\0" in text:
             line += text.count("\n", 0, text.index("\0"))
             raise Fault("this is binary data, not text.", line)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from svmqp._model import Model, Origin, Weights
+from svmqp.errors import _cure
 from svmqp.io._files import Fault
 from svmqp.io._libsvm_text import format_number
 from svmqp.io._limits import LARGEST_INDEX, MOST_CLASSES, MOST_LIBLINEAR_WEIGHTS
@@ -17,6 +18,7 @@ from svmqp.kernels import Linear
 _LOGISTIC = ("L2R_LR", "L1R_LR", "L2R_LR_DUAL")
 _MARGIN = ("L2R_L2LOSS_SVC_DUAL", "L2R_L2LOSS_SVC", "L2R_L1LOSS_SVC_DUAL", "L1R_L2LOSS_SVC", "MCSVM_CS")
 _REGRESSION = ("L2R_L2LOSS_SVR", "L2R_L2LOSS_SVR_DUAL", "L2R_L1LOSS_SVR_DUAL")
+_LIBSVM = _cure("format", "format='libsvm'", "libsvm")
 
 
 def read_liblinear_model(header: Header, body: Iterator[Line]) -> Model:
@@ -61,14 +63,14 @@ def liblinear_lines(model: Model) -> Iterator[str]:
     if form is None:
         raise inexpressible("LIBLINEAR", f"it has only the linear kernel, and this is {model.kernel!r}")
     if model._scheme == "ovo":
-        raise inexpressible("LIBLINEAR", "it has no one-against-one voting, as format='libsvm' has")
+        raise inexpressible("LIBLINEAR", "it has no one-against-one voting, as " + _LIBSVM + " has")
     if model._origin is not None and model._origin.index_base == 0:
         raise inexpressible("LIBLINEAR", "its indices start at 1, and the training file's started at 0")
     columns, w, intercepts = form
     width = model.n_features or int(columns.max(initial=-1)) + 1
     if width * w.shape[1] > MOST_LIBLINEAR_WEIGHTS:
         raise inexpressible(
-            "LIBLINEAR", f"it would list {width * w.shape[1]:,} weights, zeros too, unlike format='libsvm'"
+            "LIBLINEAR", f"it would list {width * w.shape[1]:,} weights, zeros too, unlike " + _LIBSVM
         )
     w = np.vstack([w, intercepts])  # the intercept is the weight of a constant feature 1
     if model.classes is None:

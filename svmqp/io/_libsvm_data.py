@@ -8,6 +8,7 @@ import numpy as np
 
 from svmqp._arrays import Array, Matrix, dense
 from svmqp._model import Expansion, Model, Origin
+from svmqp.errors import _cure
 from svmqp.io._files import Block, Fault
 from svmqp.io._libsvm_text import Rows, parse_rows
 from svmqp.io._record import DataFile, whole_if_possible
@@ -68,7 +69,9 @@ def _index_base(rows: Rows, zero_based: bool | None, model: Model | None) -> int
         return int(not has_zero)
     if base == 1 and has_zero:
         raise Fault(
-            f"the row has index 0, but {source}. If this file counts from 0, pass zero_based=True.",
+            f"the row has index 0, but {source}. If this file counts from 0, pass "
+            + _cure("zero_based", "zero_based=True")
+            + ".",
             rows.line_of(np.argmin(rows.indices)),
         )
     return base

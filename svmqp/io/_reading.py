@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from svmqp._inputs import as_count, as_flag
-from svmqp.errors import InputError, SvmqpWarning
+from svmqp.errors import InputError, SvmqpWarning, _cure
 from svmqp.io._cells import look_alikes
 from svmqp.io._csv_data import read_csv
 from svmqp.io._files import Block, Fault, PathLike, naming, opened, plain_suffix, text_blocks
@@ -116,9 +116,11 @@ def _check_options(format: Any, separator: Any, decimal: Any, n_features: int | 
     if separator is not None and (
         not isinstance(separator, str) or len(separator) != 1 or separator in '"\r\n'
     ):
-        raise InputError(f"separator must be one character, such as ';', but it is {separator!r}.")
+        raise InputError(
+            _cure("separator") + f" must be one character, such as ';', but it is {separator!r}."
+        )
     if decimal not in (None, ".", ","):
-        raise InputError(f"decimal must be '.' or ',', but it is {decimal!r}.")
+        raise InputError(_cure("decimal") + f" must be '.' or ',', but it is {decimal!r}.")
     if n_features is not None and n_features > LARGEST_INDEX + 1:
         raise InputError(f"n_features is {n_features:,}, but indices are limited to {LARGEST_INDEX:,}.")
     for column in columns:

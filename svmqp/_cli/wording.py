@@ -1,0 +1,46 @@
+"""The command's words for the cures that errors and warnings name."""
+
+from __future__ import annotations
+
+from svmqp.errors import _CureName, _message_of, _reworded
+
+# One wording for every command, or one for each command that has the flag. `{}` stands for the cure's value.
+# An empty or missing wording leaves the cure out.
+WORDS: dict[_CureName, str | dict[str, str]] = {
+    "another solver": "",
+    "attribute": "",
+    "cache_mb": {"train": "-m"},
+    "class_weight": dict.fromkeys(["train", "compare"], "-w"),
+    "class_weight keys": "Use one of those.",
+    "cv": "",
+    "decimal": "--decimal {}",
+    "encoding": "--encoding",
+    "explicit features": dict.fromkeys(["train", "compare"], "Use -t 0, -t 1 or --penalty ridge."),
+    "fewer folds": dict.fromkeys(["train", "select"], "Use fewer folds, with -v."),
+    "format": dict.fromkeys(["train", "select"], "--format {}"),
+    "header": "--header",
+    "ignore": "--ignore {}",
+    "label": "--label {}",
+    "larger tol": {"train": "accept a larger -e"},
+    "less memory": {"train": "a smaller cache with -m"},
+    "many classes": "svmqp train or svmqp select",
+    "n_jobs": {"select": "--jobs"},
+    "no header": "--no-header",
+    "scoring": {"select": "--scoring"},
+    "separator": "--separator",
+    "soft margin": dict.fromkeys(["train", "compare"], "use -c instead of --hard"),
+    "standardise": dict.fromkeys(["train", "compare", "select"], "pass --scale"),
+    "tol": {"train": "-e"},
+    "wider grid": "Try further values with `svmqp train -v 5 -c C -g GAMMA`.",
+    "zero_based": "--zero-based",
+}
+
+
+def worded(message: BaseException | str, command: str) -> str:
+    """The message of an error or a warning, for the user of `svmqp COMMAND`."""
+
+    def wording(name: _CureName, value: str) -> str:
+        words = WORDS[name]
+        return (words if isinstance(words, str) else words.get(command, "")).format(value).rstrip()
+
+    return _reworded(message if isinstance(message, str) else _message_of(message), wording).rstrip()

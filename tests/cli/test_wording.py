@@ -1,0 +1,55 @@
+import pickle
+import re
+from typing import get_args
+
+import pytest
+
+import svmqp as sq
+from svmqp._cli import main
+from svmqp._cli.arguments import build_parser
+from svmqp._cli.wording import WORDS, worded
+from svmqp.errors import _advice, _cure, _CureName
+
+COMMANDS = build_parser()[1]
+
+
+def test_every_cure_has_the_commands_words():
+    assert set(WORDS) == set(get_args(_CureName))
+
+
+@pytest.mark.parametrize("command", ["train", "predict", "select", "compare"])
+def test_no_flag_is_advised_that_the_command_lacks(command):
+    for name in WORDS:
+        text = worded(_cure(name, value="x"), command)
+        other = re.search(r"`svmqp (\w+)", text)
+        flags = set(COMMANDS[other[1] if other else command]._option_string_actions)
+        flags |= {"-w"} if "--weight" in flags else set()
+        assert set(re.findall(r"(?<![\w-])--?[a-z][\w-]*", text)) <= flags, name
+
+
+def test_rewording_the_library_keeps_the_commands_advice(monkeypatch, capsys):
+    def read(*_, **__):
+        raise sq.InputError("Odd column. Try " + _cure("ignore", "any new words", "'id'") + ".")
+
+    monkeypatch.setattr("svmqp._cli.files.read_file", read)
+    assert main(["compare", "data.csv"]) == 2
+    assert capsys.readouterr().err == "svmqp: error: Odd column. Try --ignore 'id'.\n"
+
+
+def test_the_users_own_words_are_not_taken_for_options(tmp_path, capsys):
+    path = tmp_path / "data.csv"
+    path.write_text("a,the label=x header=True,y\n1,u,0\n2,v,1\n")
+    assert main(["compare", str(path)]) == 2
+    assert "--ignore 'the label=x header=True' to leave it out" in capsys.readouterr().err
+    with pytest.raises(sq.InputError, match=re.escape("ignore=['the label=x header=True'] to leave it out")):
+        sq.io.read_data(path)
+
+
+@pytest.mark.parametrize("kind", [sq.SolveError, sq.AccuracyWarning])
+def test_cures_survive_pickling_and_one_with_no_flag_is_left_out(kind):
+    sent = kind("Stuck. " + _advice(_cure("larger tol", "accept a larger tol"), "lower C"))
+    error = pickle.loads(pickle.dumps(sent))
+    assert str(error) == "Stuck. Accept a larger tol, or lower C."
+    assert repr(error) == repr(kind(str(error)))
+    assert worded(error, "train") == "Stuck. Accept a larger -e, or lower C."
+    assert worded(error, "compare") == "Stuck. Lower C."
