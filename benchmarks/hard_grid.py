@@ -1,12 +1,13 @@
 """144 badly conditioned soft-margin problems: svmqp beside plain CVXPY and scikit-learn's SVC.
 
-python -m benchmarks.hard_grid --data FOLDER
+python -m benchmarks.hard_grid --data FOLDER [--float64]
 """
 
 import argparse
 import contextlib
 import csv
 import io
+import sys
 import time
 import warnings
 from pathlib import Path
@@ -30,6 +31,15 @@ def cases(folder):
 
 def stiffness(problem):
     return problem.C * problem.kernel(problem.X).max()
+
+
+def reduce_extended_precision():
+    """Leave svmqp only float64, as on Windows and Apple processors. The oracle keeps its 80 bits."""
+    for name, module in list(sys.modules.items()):
+        if name.startswith("svmqp."):
+            for constant, value in {"Wide": np.float64, "WIDE_EPS": float(np.finfo(float).eps)}.items():
+                if constant in vars(module):
+                    setattr(module, constant, value)
 
 
 def by_svmqp(problem, solver=None):
@@ -72,10 +82,7 @@ def by_svc(problem):
     return gap_of_dual(problem, beta, model.intercept_[0]), model.fit_status_ == 0
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", required=True, help="the folder that holds hard-grid/")
-    problems = [problem for _, problem, _ in cases(Path(parser.parse_args().data) / "hard-grid")]
+def beside_peers(problems):
     mild = np.array([stiffness(problem) <= 1e6 for problem in problems])
     contenders = {
         "svmqp": by_svmqp,
@@ -90,7 +97,6 @@ def main():
         "| called optimal, yet > 1e-3 | seconds |"
     )
     print("|---|---|---|---|---|---|---|")
-    warnings.simplefilter("ignore")
     for name, solve in contenders.items():
         started = time.perf_counter()
         gaps, claimed = map(np.array, zip(*map(solve, problems), strict=True))
@@ -99,5 +105,28 @@ def main():
         print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 
 
+def without_extended_precision(problems):
+    """Print how many answers are `ok`, and return whether any of those has a true gap above 1e-8."""
+    reduce_extended_precision()
+    print(f"| | `ok`, of {len(problems)} | `ok`, yet gap > 1e-8 | largest gap of an `ok` | largest gap |")
+    print("|---|---|---|---|---|")
+    false_oks = 0
+    for name, solver in {"svmqp": None, "svmqp, native engines": "native"}.items():
+        gaps, ok = map(np.array, zip(*(by_svmqp(problem, solver) for problem in problems), strict=True))
+        false_oks += (count := (ok & ~(gaps <= 1e-8)).sum())
+        print(f"| {name} | {ok.sum()} | {count} | {gaps[ok].max():.0e} | {gaps.max():.0e} |", flush=True)
+    return bool(false_oks)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", required=True, help="the folder that holds hard-grid/")
+    parser.add_argument("--float64", action="store_true", help="svmqp alone, without extended precision")
+    arguments = parser.parse_args()
+    problems = [problem for _, problem, _ in cases(Path(arguments.data) / "hard-grid")]
+    warnings.simplefilter("ignore")
+    return without_extended_precision(problems) if arguments.float64 else beside_peers(problems)
+
+
 if __name__ == "__main__":
-    main()
+    sys.exit(main())
