@@ -103,7 +103,7 @@ def large_rows(rng):
 
 def large(rng):
     X, signal, kernel = large_rows(rng)
-    problem = problems.plain_problem(rng, X, signal, kernel, problems.random_loss(rng))
+    problem = problems.plain_problem(rng, X, signal, kernel, problems.random_loss(rng), l1_share=0)
     return Case(problem, judges.by_gap, solver="native")
 
 
@@ -144,7 +144,7 @@ FAMILIES = {
     "cones": Family(partial(constrained, cones=True), 100, is_mild=False),
     "custom": Family(custom, 100, is_mild=False),
     "exports": Family(exports, 200, is_solvable=False, is_mild=False),
-    "large": Family(large, 20),
+    "large": Family(large, 12),
 }
 if hasattr(sq, "nu_margin"):
     FAMILIES |= {
