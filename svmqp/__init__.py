@@ -11,7 +11,15 @@ from svmqp._analysis.exact import exact
 from svmqp._analysis.path import regularization_path
 from svmqp._model import Model
 from svmqp._optimality.certificate import Certificate
-from svmqp._problem import Problem, hard_margin, slack_budget, soft_margin
+from svmqp._problem import (
+    Problem,
+    hard_margin,
+    nu_margin,
+    nu_regression,
+    one_class,
+    slack_budget,
+    soft_margin,
+)
 from svmqp._programs.program import Program, dual, primal, representer
 from svmqp._selection import select
 from svmqp._solving.solution import Solution
@@ -53,6 +61,9 @@ __all__ = [
     "hard_margin",
     "kernels",
     "losses",
+    "nu_margin",
+    "nu_regression",
+    "one_class",
     "penalties",
     "primal",
     "regularization_path",

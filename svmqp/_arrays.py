@@ -65,6 +65,10 @@ def column_maxima(matrix: Matrix) -> Array:
     return np.maximum(matrix.max(axis=0, initial=0.0), -matrix.min(axis=0, initial=0.0))
 
 
+def row_maxima(matrix: Matrix) -> Array:
+    return column_maxima(sp.csr_array(matrix.T) if sp.issparse(matrix) else matrix.T)
+
+
 def stack_rows(*matrices: Matrix) -> Matrix:
     if any(sp.issparse(matrix) for matrix in matrices):
         return sp.vstack([sp.csr_array(matrix) for matrix in matrices], format="csr")
@@ -91,3 +95,13 @@ def without_empty_columns(A: Matrix, B: Matrix) -> tuple[Matrix, Matrix]:
 
 def soft_threshold(values: Array, threshold: float | Array) -> Array:
     return np.sign(values) * np.maximum(np.abs(values) - threshold, 0.0)
+
+
+def scaled_rows(matrix: Matrix, factors: Array) -> Matrix:
+    return (
+        sp.csr_array(sp.diags_array(factors) @ matrix) if sp.issparse(matrix) else matrix * factors[:, None]
+    )
+
+
+def scaled_columns(matrix: Matrix, factors: Array) -> Matrix:
+    return sp.csr_array(matrix @ sp.diags_array(factors)) if sp.issparse(matrix) else matrix * factors

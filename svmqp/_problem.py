@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from svmqp import _inputs
-from svmqp._arrays import Array, Matrix, frozen
+from svmqp._arrays import EPS, Array, Matrix, frozen
 from svmqp._display.objects import ProblemDisplay
 from svmqp.errors import InputError
 from svmqp.kernels import Kernel, Linear
 from svmqp.kernels._validity import check_kernel, checked_gram_matrix
-from svmqp.losses import Hinge, Loss
-from svmqp.penalties import Penalty, Ridge
+from svmqp.losses import Absolute, Hinge, Loss
+from svmqp.penalties import ElasticNet, Lasso, OfNorm, Penalty, Ridge
 
 _HINGE, _RIDGE, _LINEAR = Hinge(), Ridge(), Linear()
 
@@ -41,6 +41,9 @@ class Problem(ProblemDisplay):
     _weights: Array  # sample weight · class weight
     _constraints: tuple[tuple[str, Callable[[Any], Any]], ...]
     _origin: Any  # the layout of the file that X was read from, which its test files must share
+    # These have defaults because earlier pickles lack them.
+    nu: float | None = None
+    _family: str | None = None
 
     def __init__(
         self,
@@ -98,7 +101,8 @@ class Problem(ProblemDisplay):
         """A new problem with more named constraints.
 
         Each is a function of `v` that returns a CVXPY constraint or a list of them, on `v.w`, `v.w0`,
-        `v.slack`, `v.scores` (f on the training rows) or `v.f(Z)` (f at other points).
+        `v.norm` (‖w‖), `v.slack`, `v.scores` (f on the training rows) or `v.f(Z)` (f at other points).
+        `v.X` and `v.y` are the rows and targets being fitted.
         """
         for name, function in constraints.items():
             if not callable(function):
@@ -120,8 +124,21 @@ class Problem(ProblemDisplay):
 
     @property
     def _kind(self) -> str:
-        """ "hard", "budget", or "soft" for every problem with a finite C."""
-        return "budget" if self.budget is not None else "hard" if math.isinf(self.C) else "soft"
+        """The key of its lowering and its statement. It is "soft" for any loss at a given C."""
+        return self._family or (
+            "budget" if self.budget is not None else "hard" if math.isinf(self.C) else "soft"
+        )
+
+    @property
+    def _is_textbook(self) -> bool:
+        """Whether it is the hard, soft or budget problem as it stands in a textbook."""
+        is_plain = type(self.loss) is Hinge and type(self.penalty) is Ridge
+        return is_plain and not (self._constraints or self._family)
+
+    @property
+    def _level(self) -> float:
+        """The value of yf on the margin, unless that is a variable."""
+        return 0.0 if self._family == "one_class" else 1.0
 
     @property
     def _costs(self) -> Array:
@@ -174,6 +191,70 @@ def slack_budget(
     return hard_margin(X, y, kernel=kernel, intercept=intercept)._replace(budget=budget)
 
 
+def nu_margin(
+    X: Any,
+    y: Any,
+    *,
+    nu: float = 0.5,
+    kernel: Kernel = _LINEAR,
+    intercept: bool = True,
+    sample_weight: Any = None,
+) -> Problem:
+    """Minimise ½‖w‖² − νρ + Σξᵢ/n with yᵢf(xᵢ) ≥ ρ − ξᵢ, ξ ≥ 0 and ρ ≥ 0.
+
+    At most the share ν of the rows is inside the margin, and at least that share are support vectors.
+    """
+    nu = _as_nu(nu)
+    problem = Problem(X, y, kernel=kernel, intercept=intercept, sample_weight=sample_weight)
+    total, sizes = float(problem._weights.sum()), np.bincount(problem.y > 0, problem._weights)
+    if problem.intercept and nu > (largest := 2 * sizes.min() / total) * (1 + 4 * EPS):
+        raise InputError(
+            f"nu = {nu:g} is too large for classes of the sizes {sizes[0]:g} and {sizes[1]:g}: the objective "
+            f"falls without limit. The largest nu that works is {float(largest)!r}, twice the smaller share."
+        )
+    return problem._replace(C=1 / total, nu=nu, _family="nu_margin")
+
+
+def nu_regression(
+    X: Any,
+    y: Any,
+    *,
+    nu: float = 0.5,
+    C: float = 1.0,
+    kernel: Kernel = _LINEAR,
+    intercept: bool = True,
+    sample_weight: Any = None,
+) -> Problem:
+    """Minimise ½‖w‖² + C(νnε + Σξᵢ) with |yᵢ − f(xᵢ)| ≤ ε + ξᵢ, ξ ≥ 0 and ε ≥ 0.
+
+    At most the share ν of the rows is outside the tube, and at least that share are support vectors.
+    """
+    nu = _as_nu(nu)
+    problem = Problem(
+        X, y, loss=Absolute(), C=C, kernel=kernel, intercept=intercept, sample_weight=sample_weight
+    )
+    return problem._replace(nu=nu, _family="nu_regression")
+
+
+def one_class(X: Any, *, nu: float = 0.5, kernel: Kernel = _LINEAR, sample_weight: Any = None) -> Problem:
+    """Minimise ½‖w‖² − ρ + Σξᵢ/(νn) with ⟨w, φ(xᵢ)⟩ ≥ ρ − ξᵢ and ξ ≥ 0.
+
+    Its model has w₀ = −ρ, and predicts +1 inside and −1 outside, where at most the share ν of the rows is.
+    """
+    nu = _as_nu(nu)
+    check_vocabulary(_HINGE, _RIDGE, kernel)
+    ones = np.ones(kernel._rows(X, "X", copy=False).shape[0])
+    problem = Problem(X, ones, loss=Absolute(), kernel=kernel, sample_weight=sample_weight)
+    C, classes = 1 / (nu * float(problem._weights.sum())), frozen(np.array([-1, 1]))
+    return problem._replace(loss=_HINGE, C=C, classes=classes, nu=nu, _family="one_class")
+
+
+def _as_nu(nu: object) -> float:
+    if not 0 < (nu := _inputs.as_number(nu, "nu")) <= 1:
+        raise InputError(f"nu is a share of the rows, so it must be above 0 and at most 1, but it is {nu:g}.")
+    return nu
+
+
 def check_vocabulary(loss: object, penalty: object, kernel: object) -> None:
     for name, value, kind, example in (
         ("loss", loss, Loss, "losses.Hinge()"),
@@ -182,6 +263,12 @@ def check_vocabulary(loss: object, penalty: object, kernel: object) -> None:
     ):
         if not isinstance(value, kind) or type(value) is kind:
             raise InputError(f"{name} must be an object such as svmqp.{example}, but it is {value!r}.")
+    # Nothing reads a formula from a penalty, so any other would quietly be solved as one of these.
+    if type(penalty) not in (Ridge, Lasso, ElasticNet, OfNorm):
+        raise InputError(
+            f"{type(penalty).__name__} is a penalty of your own, whose formula svmqp cannot read. Write it "
+            "as penalties.OfNorm(function) if it depends on ‖w‖ alone, and otherwise with svmqp.minimize."
+        )
 
 
 def _two_classes(y: Any, sample_weights: Array, class_weight: Any) -> tuple[Array, Array, Array]:

@@ -18,8 +18,10 @@ __all__ = [
     "Custom",
     "EpsilonInsensitive",
     "Hinge",
+    "Huber",
     "Logistic",
     "Loss",
+    "Quantile",
     "Squared",
     "SquaredHinge",
 ]
@@ -28,12 +30,15 @@ __all__ = [
 class _Row(NamedTuple):
     """A row of the loss table: loss = max of bξ − curvature·b²/2 over 0 ≤ b ≤ slope.
 
-    The slack ξ is max(0, 1 − yf) for classification and max(0, |y − f| − epsilon) for regression.
+    The slack ξ is max(0, 1 − yf) for classification and max(0, |y − f| − epsilon) for regression. There
+    the slope is multiplied by `above` where y is above f, and by `below` where it is below.
     """
 
     slope: float
     curvature: float = 0.0
     epsilon: float = 0.0
+    above: float = 1.0
+    below: float = 1.0
 
 
 class Loss:
@@ -127,6 +132,50 @@ class EpsilonInsensitive(Loss):
     @property
     def _row(self) -> _Row:
         return _Row(slope=1.0, epsilon=self.epsilon)
+
+
+@dataclass(frozen=True)
+class Huber(Loss):
+    """For e = y − f: e²/2 up to |e| = δ, and δ(|e| − δ/2) beyond."""
+
+    delta: float = 1.0
+    task = "regression"
+    _latex = r"\mathrm{huber}_\delta(y_i - f(x_i))"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "delta", as_number(self.delta, "delta", above=0))
+
+    def __call__(self, y: Array, f: Array) -> Array:
+        error = np.abs(np.subtract(y, f))
+        return np.where(error <= self.delta, error**2 / 2, self.delta * (error - self.delta / 2))
+
+    @property
+    def _row(self) -> _Row:
+        return _Row(slope=self.delta, curvature=1.0)
+
+
+@dataclass(frozen=True)
+class Quantile(Loss):
+    """For e = y − f: max(τe, (τ − 1)e). About the share τ of the targets lies below the fit."""
+
+    tau: float = 0.5
+    task = "regression"
+    _latex = r"\max(\tau (y_i - f(x_i)),\, (\tau - 1)(y_i - f(x_i)))"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "tau", as_number(self.tau, "tau"))
+        if not 0 < self.tau < 1:
+            raise InputError(
+                f"tau must be between 0 and 1, such as 0.5 for the median, but it is {self.tau:g}."
+            )
+
+    def __call__(self, y: Array, f: Array) -> Array:
+        error = np.subtract(y, f)
+        return np.maximum(self.tau * error, (self.tau - 1) * error)
+
+    @property
+    def _row(self) -> _Row:
+        return _Row(slope=1.0, above=self.tau, below=1 - self.tau)
 
 
 @dataclass(frozen=True)

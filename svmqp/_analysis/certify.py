@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from svmqp._arrays import Array, dense
+from svmqp._form.form import Candidate, Form
+from svmqp._form.written import with_multipliers
 from svmqp._inputs import as_number, as_vector
 from svmqp._optimality.certificate import Certificate
-from svmqp._optimality.standard_form import Candidate
-from svmqp._optimality.verdict import as_given, primal_point
+from svmqp._optimality.repair import with_implied
+from svmqp._optimality.verdict import Verdict, as_given
 from svmqp._problem import Problem
-from svmqp._programs.setup import CVXPY_LOCK, Setup, check_problem, prepare
-from svmqp._solving.options import Options, checked_options
+from svmqp._programs.setup import check_problem, prepare
+from svmqp._solving.options import checked_options
 from svmqp._solving.solve import best_verdict
 from svmqp.errors import InputError
-from svmqp.penalties import Ridge
 
 
 def certify(
@@ -52,18 +53,33 @@ def certify(
         w0 = as_number(np.asarray(w0).item() if np.size(w0) == 1 else w0, "w0")
         if w0 and not problem.intercept:
             raise InputError(f"w0 is {w0:g}, but the problem has no intercept. Leave w0 out.")
-    setup = prepare(problem, whole_w=w is not None)
+    form = prepare(problem, whole_w=w is not None)
+    if form.cones is not None:
+        _check_determined(form, w, w0)
+
+    @cache
+    def optimum() -> Verdict:
+        return best_verdict(form, options)[0]
+
     with np.errstate(all="ignore"):
-        candidate = Candidate(np.zeros(len(problem.y)) if given is None else given, w=w, w0=w0)
-        if not setup.has_own_bound:
-            return _against_solver(setup, candidate, options)
-        affine = setup.instance.affine
-        if given is None or (affine is not None and multipliers is None):
-            optimum = best_verdict(setup, None, None, options)[0]
-            candidate = replace(candidate, beta=optimum.beta if given is None else given, nu=optimum.nu)
-        if affine is not None and multipliers is not None:
-            candidate = replace(candidate, nu=_given_nu(setup, candidate, multipliers, options))
-        return as_given(setup.instance, candidate, options.tol).certificate
+        beta = optimum().beta if given is None else _dual_point(form, given, optimum)
+        if form.original.parts and multipliers is not None and form.cones is None:
+            model = optimum().model  # only to see which side of |a| is tight
+            residuals = form.terms.target - form.readings(model.products, model.vector, model.u)
+            beta = with_multipliers(form, beta, multipliers, residuals)
+        u = None
+        if w0 is not None or len(form.directions) < len(form.costs):
+            # What was not given, and cannot be chosen along a line, is taken from the optimum.
+            is_needed = len(form.costs) > 1 and not (form.budget and len(form.free) <= 2)
+            u = optimum().model.u.astype(float) if is_needed else np.zeros(len(form.costs))
+            if w0 is not None:
+                u[form.columns("w0")] = w0 - form.origin[form.columns("w0")]
+            elif not is_needed:
+                u = None
+        candidate = Candidate(
+            with_implied(form, beta), w=w, u=u, bound=optimum().bound if form.cones else None
+        )
+        return as_given(form, candidate, options.tol).certificate
 
 
 def _flat(values: Any) -> Any:
@@ -82,30 +98,28 @@ def _given_beta(problem: Problem, alpha: Any, beta: Any) -> Array | None:
     return problem.y * as_vector(_flat(alpha), "alpha", len(problem.y))
 
 
-def _given_nu(setup: Setup, candidate: Candidate, multipliers: Mapping[str, Any], options: Options) -> Array:
-    instance, affine = setup.instance, setup.instance.affine
-    assert affine is not None
-    if candidate.w is None and any(len(part.runs) > 1 for part in affine.parts):
-        model = best_verdict(setup, None, None, options)[0].model  # only to see which side of |a| is tight
-    else:
-        model = primal_point(instance, candidate, precise=False, keep_w0=True)[0]
-    return affine.flatten(
-        multipliers, affine.excess(model.vector, model.scores, model.w0, instance.slack(model.scores))
-    )
+def _dual_point(form: Form, given: Array, optimum: Callable[[], Verdict]) -> Array:
+    """One β for each term, from one for each row. The other constraints' come from the optimum."""
+    count, terms = len(given), form.terms
+    beta = optimum().beta.copy() if form.original.parts else np.zeros(len(terms))
+    blocks = [block.rows for block in form.blocks if block.rows.stop <= form.samples]
+    if any(rows.stop - rows.start != count for rows in blocks):
+        raise InputError(
+            "Under this loss one multiplier a row does not determine the dual point. Pass only w."
+        )
+    left = given - sum(terms.upper[rows] for rows in blocks if (terms.lower == terms.upper)[rows].all())
+    for rows in reversed(blocks):  # the first block keeps whatever is out of range, so that it shows
+        is_linear = (terms.lower == terms.upper)[rows].all()
+        beta[rows] = left if rows is blocks[0] else np.clip(left, terms.lower[rows], terms.upper[rows])
+        left = left if is_linear else left - beta[rows]
+    return beta
 
 
-def _against_solver(setup: Setup, candidate: Candidate, options: Options) -> Certificate:
-    from svmqp._programs.solver_basis import solver_verdict
-
-    if candidate.w is None and (setup.trace is not None or setup.problem.penalty != Ridge()):
+def _check_determined(form: Form, w: Array | None, w0: float | None) -> None:
+    if w is None and (form.original.parts or not form.regulariser.is_ridge):
         cure = "Pass w too."
-        if not setup.instance.space.explicit:
+        if not form.space.explicit:
             cure = "This kernel has no w to pass, so use the certificate of solve(problem)."
         raise InputError(f"For this problem the dual point does not determine the model. {cure}")
-    if candidate.w0 is None and setup.problem.intercept:
-        raise InputError("With a custom loss or penalty, or a constraint that is not affine, pass w0 too.")
-    optimum = best_verdict(setup, None, None, options)[0]
-    assert optimum.bound is not None
-    candidate = replace(candidate, slack=optimum.model.given_slack)
-    with CVXPY_LOCK:
-        return solver_verdict(setup, candidate, optimum.bound, options.tol, polish=False).certificate
+    if w0 is None and form.source.intercept:
+        raise InputError("With a loss, penalty or constraint that needs cones, pass w0 too.")

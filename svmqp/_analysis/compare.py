@@ -10,8 +10,8 @@ import numpy as np
 from svmqp._analysis.uniqueness import dual_is_unique
 from svmqp._display.table import Table
 from svmqp._problem import Problem
-from svmqp._programs.program import Program, program_of
-from svmqp._programs.setup import FORMS, prepare
+from svmqp._programs.program import FORMS, Program, program_of
+from svmqp._programs.setup import prepare
 from svmqp._solving.solution import Solution
 from svmqp._solving.solve import solve
 from svmqp.errors import InfeasibleError, InputError, SvmqpError, UnboundedError
@@ -68,11 +68,11 @@ def compare(*items: Problem | Solution) -> Comparison:
 
 
 def _every_form(problem: Problem) -> list[tuple[str, Program | None, Solution | str]]:
-    setup = prepare(problem)
+    lowered = prepare(problem)
     entries: list[tuple[str, Program | None, Solution | str]] = []
     for form in FORMS:
         try:
-            program = program_of(setup, form)
+            program = program_of(lowered, form)
             entries.append((form, program, solve(program)))
         except (InfeasibleError, UnboundedError) as error:
             # The fault is the problem's, so the other forms would only find it again.

@@ -15,8 +15,6 @@ from svmqp._optimality.exact_kkt import NotProved, Optimum, RationalProblem
 from svmqp._solving.solution import Solution
 from svmqp.errors import InputError, SolveError
 from svmqp.kernels import Linear, Polynomial
-from svmqp.losses import Hinge
-from svmqp.penalties import Ridge
 
 MAX_ROWS, MAX_FREE, MAX_FEATURES = 200, 30, 500
 _AGREEMENT = 1e-6
@@ -173,7 +171,7 @@ def _check(solution: Solution) -> None:
             f"exact takes a solution, as in exact(solve(problem)), but got {type(solution).__name__}."
         )
     problem = solution.problem
-    if problem.loss != Hinge() or problem.penalty != Ridge() or problem._constraints:
+    if not problem._is_textbook:
         raise InputError(
             "exact takes hard_margin, soft_margin and slack_budget, with no side constraints. For other "
             "problems rely on solution.certificate."

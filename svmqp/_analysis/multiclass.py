@@ -14,9 +14,9 @@ from svmqp._analysis.workers import run_tasks
 from svmqp._arrays import Array, stack_rows
 from svmqp._model import Expansion, Model, Weights
 from svmqp._optimality.certificate import Certificate
-from svmqp._optimality.instance import features_pay_off
 from svmqp._problem import Problem
 from svmqp._process import check_fits
+from svmqp._programs.setup import prefers_features
 from svmqp._solving import outcome
 from svmqp._solving.options import Options
 from svmqp._watch import Watch
@@ -49,7 +49,7 @@ class Trained:
 
 
 def train(training: Training, multi_class: Scheme, options: Options, n_jobs: int | None = None) -> Trained:
-    scheme, explicit = training.scheme(multi_class), features_pay_off(training.template)
+    scheme, explicit = training.scheme(multi_class), prefers_features(training.template)
     tasks = training.tasks(scheme)
     # One problem shows its gap; several show how many are done.
     each = replace(options, watch=options.watch if len(tasks) == 1 else Watch())
@@ -64,7 +64,7 @@ def train(training: Training, multi_class: Scheme, options: Options, n_jobs: int
 
 
 def _solve(training: Training, task: Task, explicit: bool, options: Options) -> Piece:
-    return Piece.of(fit(training, task, *training.setup(task, explicit), options))
+    return Piece.of(fit(training, task, *training.form(task, explicit), options))
 
 
 def joined(training: Training, scheme: Scheme, pieces: list[Piece]) -> Model:

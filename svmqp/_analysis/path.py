@@ -12,13 +12,12 @@ from svmqp._analysis.homotopy import follow
 from svmqp._arrays import Array, frozen
 from svmqp._display.answers import ROLES
 from svmqp._display.table import Table
+from svmqp._form.form import Candidate, Form
 from svmqp._inputs import as_number
-from svmqp._optimality.instance import Instance
 from svmqp._optimality.polish import polished
-from svmqp._optimality.standard_form import Candidate
 from svmqp._optimality.verdict import conclude
 from svmqp._problem import Problem
-from svmqp._programs.setup import check_problem
+from svmqp._programs.setup import check_problem, prepare
 from svmqp._solving import outcome
 from svmqp._solving.options import Options
 from svmqp._solving.route import Route
@@ -26,8 +25,6 @@ from svmqp._solving.solution import Solution, solution_of
 from svmqp._solving.solve import solve
 from svmqp._watch import Watch
 from svmqp.errors import AccuracyWarning, InputError
-from svmqp.losses import Hinge
-from svmqp.penalties import Ridge
 
 MAX_ROWS = 3000
 _ON_BOUND = 1e-12  # relative to the largest α
@@ -50,7 +47,7 @@ class Path:
 
     breakpoints: Array
     events: tuple[Event, ...]
-    _instance: Instance
+    _form: Form
     _knots: Array  # the ends, the breakpoints, and pivots that change no role
     _alphas: Array
 
@@ -62,19 +59,19 @@ class Path:
             raise InputError(
                 f"C = {C:g} is off the path, which runs from {low:g} to {high:g}. Widen C_min or C_max."
             )
-        instance, options = self._instance.at(C), Options(Watch(None, False))
+        form, options = _at(self._form, C), Options(Watch(None, False))
         candidate, reason = self._candidate(C), "interpolated between two breakpoints"
         with np.errstate(all="ignore"):
-            verdict = conclude(instance, candidate, options.tol)
+            verdict = conclude(form, candidate, options.tol)
             if not verdict.certificate.ok:
                 verdict, reason = (
-                    polished(instance, candidate, options.tol, options.watch),
+                    polished(form, candidate, options.tol, options.watch),
                     f"{reason}, then polished",
                 )
         solution = solution_of(
-            instance, verdict, Route("dual", "path", reason, (), time.perf_counter() - started)
+            form, verdict, Route("dual", "path", reason, (), time.perf_counter() - started)
         )
-        if caveat := outcome.caveat(instance, solution, options):
+        if caveat := outcome.caveat(form, solution, options):
             outcome.warn(caveat)
         return solution
 
@@ -82,7 +79,7 @@ class Path:
         right = int(np.clip(np.searchsorted(self._knots, C), 1, len(self._knots) - 1))
         (low, high), (first, second) = self._knots[right - 1 : right + 1], self._alphas[right - 1 : right + 1]
         alpha = first + (second - first) * ((C - low) / (high - low) if high > low else 0.0)
-        problem = self._instance.problem
+        problem = self._form.source
         limits = C * problem._weights
         return Candidate(problem.y * np.choose(_roles(alpha, limits), [0.0, alpha, limits]))
 
@@ -108,13 +105,13 @@ def regularization_path(problem: Problem, *, C_min: float = 1e-3, C_max: float =
     _check(problem)
     C_min = as_number(C_min, "C_min", above=0)
     C_max = as_number(C_max, "C_max", above=C_min, cure="It must exceed C_min.")
-    instance = Instance.plain(problem)
-    knots, alphas = follow(solve(problem._replace(C=C_min)), instance.space.gram.psd_matrix, C_max)
+    form = prepare(problem)
+    knots, alphas = follow(solve(problem._replace(C=C_min)), form.space.gram.psd_matrix, C_max)
     events = _events(knots, alphas, problem._weights)
-    path = Path(frozen(np.unique([event.C for event in events])), events, instance, knots, alphas)
+    path = Path(frozen(np.unique([event.C for event in events])), events, form, knots, alphas)
     # Errors can only accumulate along the path, so its far end is the place to look for them.
     with np.errstate(all="ignore"):
-        gap = conclude(instance.at(C_max), path._candidate(C_max), 1e-9).certificate.gap
+        gap = conclude(_at(form, C_max), path._candidate(C_max), 1e-9).certificate.gap
     if gap > 1e-5:
         message = (
             f"Round-off has grown to a gap of {gap:.1e} at C_max, so the last breakpoints are inexact; at(C) "
@@ -124,10 +121,13 @@ def regularization_path(problem: Problem, *, C_min: float = 1e-3, C_max: float =
     return path
 
 
+def _at(form: Form, C: float) -> Form:
+    return prepare(form.source._replace(C=C), space=form.space)
+
+
 def _check(problem: Problem) -> None:
     check_problem(problem)
-    is_soft_margin = problem._kind == "soft" and problem.loss == Hinge() and problem.penalty == Ridge()
-    if not is_soft_margin or problem._constraints:
+    if not (problem._is_textbook and problem._kind == "soft"):
         raise InputError(
             "The path is that of soft_margin(X, y) with no side constraints. Pass such a problem, or call "
             "solve at each C."

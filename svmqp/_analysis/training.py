@@ -13,13 +13,13 @@ import numpy as np
 from svmqp import _inputs
 from svmqp._analysis.gram_store import GramStore, bytes_of
 from svmqp._arrays import Array
+from svmqp._form.form import Form
 from svmqp._problem import Problem
 from svmqp._process import check_fits
-from svmqp._programs.setup import Setup, prepare
-from svmqp._solving import outcome
+from svmqp._programs.setup import prepare
 from svmqp._solving.options import Options
-from svmqp._solving.solution import Solution, solution_of
-from svmqp._solving.solve import best_verdict
+from svmqp._solving.solution import Solution
+from svmqp._solving.solve import solved
 from svmqp.errors import InputError, SvmqpError
 from svmqp.kernels import Kernel
 from svmqp.kernels._validity import check_kernel
@@ -126,8 +126,8 @@ class Training:
         present = _inputs.weighted_classes(self.classes, np.maximum(self.codes, 0), weights)
         return Training(training.template, *_only(present, self.classes, self.codes), self.store)
 
-    def setup(self, task: Task, explicit: bool, *, share_gram: bool = False) -> tuple[Array, Setup]:
-        """The task's rows, and its problem made ready."""
+    def form(self, task: Task, explicit: bool, *, share_gram: bool = False) -> tuple[Array, Form]:
+        """The task's rows, and the form of its problem."""
         template = self.template
         # A user's constraint or loss may count on there being a score for every row.
         keeps_all = (template._constraints or isinstance(template.loss, Custom)) and template._kind != "hard"
@@ -166,12 +166,10 @@ def _only(present: Array, classes: Array, codes: Array) -> tuple[Array, Array]:
     return classes[present], np.where(np.isin(codes, present), np.searchsorted(present, codes), -1)
 
 
-def fit(training: Training, task: Task, rows: Array, setup: Setup, options: Options) -> Fit:
+def fit(training: Training, task: Task, rows: Array, form: Form, options: Options) -> Fit:
     """Solve one task. A warning is returned and not issued, since a worker's would be lost."""
     try:
-        with np.errstate(all="ignore"):
-            solution = solution_of(setup.instance, *best_verdict(setup, None, None, options))
-        return Fit(rows, solution, outcome.caveat(setup.instance, solution, options))
+        return Fit(rows, *solved(form, options))
     except SvmqpError as error:
         error.args = (training.describe(task, rows) + str(error),)
         raise

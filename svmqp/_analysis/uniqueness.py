@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from svmqp._optimality.instance import Instance
+from svmqp._programs.setup import prepare
 from svmqp._solving.solution import Solution
 from svmqp.kernels._gram import pivoted_cholesky
 
@@ -17,28 +17,27 @@ def dual_is_unique(solution: Solution) -> bool | None:
     from scipy.optimize import linprog
 
     problem = solution.problem
-    row = problem.loss._row
-    if solution.certificate.basis != "independent" or problem._constraints or not solution.certificate.ok:
-        return None
-    if row is None or row.curvature or solution.C == 0:
+    if not solution.certificate.ok or solution.C == 0:
+        return solution.certificate.ok or None
+    form = prepare(problem._replace(C=solution.C, budget=None))
+    if form.cones is None and (form.terms.is_curved | (form.terms.limit == 0)).all():
         return True
-    if problem.penalty._l1:
+    if (terms := form.rows) is None:
         return None
-    residuals = problem.y - solution._scores
-    on_margin = np.abs(np.abs(residuals) - row.epsilon) <= 1e-9 * np.abs(problem.y).max()
+    residuals = terms.target + form.origin.sum() - solution._scores
+    on_margin = np.abs(np.abs(residuals) - terms.epsilon) <= 1e-9 * form.target_size
     on_margin[solution.free] = True
     rows = np.flatnonzero(on_margin & (problem._weights > 0))
     if not 0 < len(rows) <= _LARGEST:
         return None if len(rows) else True
-    instance = Instance.plain(problem)
-    block = instance.space.gram.block(rows, rows)
+    block = form.space.gram.block(rows, rows)
     factor = pivoted_cholesky(block + problem.intercept * (block.diagonal().mean() or 1.0))
     if len(factor.pivots) == len(rows):
         return True
     flat = null_space(factor.L.T, rcond=0) if len(factor.pivots) else np.eye(len(rows))
-    beta, form = solution.beta[rows], instance.form
-    is_kink = (beta == 0) & (row.epsilon > 0)
-    side = np.where(is_kink, np.sign(residuals[rows]), 1.0 * (form.upper[rows] > 0) - (form.lower[rows] < 0))
+    beta = solution.beta[rows]
+    is_kink = (beta == 0) & (terms.epsilon > 0)
+    side = np.where(is_kink, np.sign(residuals[rows]), terms.side[rows])
     inward = np.where(np.abs(beta) >= solution._limits[rows], -np.sign(beta), np.where(beta == 0, side, 0))
     # Each row on a bound may move inwards only. Some direction survives if these limits leave room.
     limits = inward[inward != 0, None] * flat[inward != 0]

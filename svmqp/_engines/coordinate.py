@@ -16,7 +16,7 @@ from svmqp._compiled.rows import Rows
 from svmqp._engines.features import Features, add_row, row_times
 from svmqp._engines.play import Play, Point, reach_of
 from svmqp._engines.terms import AIM, piece, tolls
-from svmqp._optimality.standard_form import Candidate, StandardForm
+from svmqp._form.rows import RowAnswer, RowForm
 from svmqp._watch import Watch
 
 # Rows are visited at random, so all that is needed about one is kept in a single cache line.
@@ -27,8 +27,8 @@ _SLOW = 150  # passes over the rows in play, if they win less than a digit
 
 
 def solve_by_coordinates(
-    form: StandardForm, features: Features, tol: float, watch: Watch, start: Array | None
-) -> tuple[Candidate, bool]:
+    form: RowForm, features: Features, tol: float, watch: Watch, start: Array | None
+) -> tuple[RowAnswer, bool]:
     """The answer, and whether it meets `tol`. It gives up where progress is slow."""
     beta = np.zeros(features.count) if start is None else np.array(start, dtype=float)
     norms, starts, reach = features.squared_norms(), features.rows.starts, reach_of(form)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from svmqp._arrays import Array
-from svmqp._optimality.standard_form import StandardForm
+from svmqp._form.rows import RowForm
 from svmqp._process import cached_property
 from svmqp.kernels._gram import Gram
 from svmqp.kernels._repeats import representatives
@@ -19,14 +19,14 @@ _LEAST_ROWS, _LEAST_SHARE = 2000, 0.03  # below which merging is not repaid
 class Copies:
     """Rows with the same point, target and weight. Row i is copy number `rank[i]` of `kept[group[i]]`."""
 
-    form: StandardForm
+    form: RowForm
     kept: Array
     group: Array
     rank: Array
     counts: Array
 
     @classmethod
-    def of(cls, form: StandardForm, gram: Gram) -> Copies | None:
+    def of(cls, form: RowForm, gram: Gram) -> Copies | None:
         """None where there are too few."""
         if gram.size < _LEAST_ROWS or gram.is_stored or gram.source is None:
             return None
@@ -42,8 +42,8 @@ class Copies:
         return cls(form, kept, group, rank, counts)
 
     @cached_property
-    def merged_form(self) -> StandardForm:
-        return self.form.rows(self.kept).weighted(self.counts)
+    def merged_form(self) -> RowForm:
+        return self.form.take(self.kept).weighted(self.counts)
 
     def merge(self, beta: Array) -> Array:
         """The total β of each group, exactly on its bound where every copy is."""

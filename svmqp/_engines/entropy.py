@@ -17,8 +17,8 @@ from svmqp._engines.conjugate import dot
 from svmqp._engines.features import Features
 from svmqp._engines.newton_system import NewtonSystem
 from svmqp._engines.terms import AIM
+from svmqp._form.rows import RowForm
 from svmqp._optimality.progress import Trend
-from svmqp._optimality.standard_form import StandardForm
 from svmqp._watch import Watch
 
 _MOST_STEPS = 300
@@ -42,7 +42,7 @@ class Space(Protocol):
 
 
 def solve_entropy(
-    form: StandardForm, space: Space, tol: float, watch: Watch, start: Array | None
+    form: RowForm, space: Space, tol: float, watch: Watch, start: Array | None
 ) -> tuple[Array, Array, float]:
     """β, the vector w in the space's terms, and w₀."""
     y, costs = form.y, form.upper - form.lower
@@ -78,12 +78,12 @@ def solve_entropy(
     return np.clip(best[0], form.lower, form.upper), best[1], best[2]
 
 
-def _primal(form: StandardForm, squared_norm: float, scores: Array) -> float:
+def _primal(form: RowForm, squared_norm: float, scores: Array) -> float:
     return squared_norm / 2 + dot(form.upper - form.lower, np.logaddexp(0, -form.y * scores))
 
 
 def _line_search(
-    form: StandardForm, scores: Array, moves: Array, along: float, square: float, descent: float
+    form: RowForm, scores: Array, moves: Array, along: float, square: float, descent: float
 ) -> float:
     """Halve the step until the slope at its end, which starts at −descent, is not steeply uphill."""
     weighted, length = (form.upper + form.lower) * moves, 1.0

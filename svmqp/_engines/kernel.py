@@ -21,9 +21,9 @@ from svmqp._engines.residuals import Residuals
 from svmqp._engines.rough import RoughColumns
 from svmqp._engines.terms import AIM, as_terms, free_rows, relative, row_gaps, survey
 from svmqp._engines.working_set import choose_rows
-from svmqp._optimality.dual_bound import without_remainder
+from svmqp._form.rows import RowAnswer, RowForm
 from svmqp._optimality.progress import SURELY_HOPELESS, USABLE_GAP, Trend, hopelessness
-from svmqp._optimality.standard_form import Candidate, StandardForm
+from svmqp._optimality.repair import without_remainder
 from svmqp._watch import Watch
 from svmqp.kernels._gram import Gram
 
@@ -37,19 +37,19 @@ _CAUTION = 0.003  # a row's doubt overstates its error, but not by more than thi
 
 
 def solve_kernel(
-    form: StandardForm,
+    form: RowForm,
     gram: Gram,
     *,
     tol: float,
     watch: Watch,
     cache_mb: float | None,
     start: Array | None = None,
-) -> Candidate:
+) -> RowAnswer:
     """Maximise the dual until the relative gap is below `tol`, round-off prevails, or time runs out."""
-    if form.entropy:
+    if form.logistic:
         space = KernelSpace(gram, Columns(gram, cache_mb), form.intercept, watch)
         beta, coefficients, w0 = solve_entropy(form, space, tol, watch, start)
-        return Candidate(beta, coefficients=coefficients, w0=w0)
+        return RowAnswer(beta, coefficients=coefficients, w0=w0)
     beta = np.zeros(gram.size) if start is None else np.array(start, dtype=float)
     if (copies := Copies.of(form, gram)) is None:
         _Ascent(form, gram, cache_mb, beta, watch).run(tol)
@@ -57,15 +57,13 @@ def solve_kernel(
         gram, total = Gram(gram.kernel, gram.points[copies.kept]), copies.merge(beta)
         _Ascent(copies.merged_form, gram, cache_mb, total, watch).run(tol)
         beta = copies.split(total)
-    return Candidate(without_remainder(form, beta))
+    return RowAnswer(without_remainder(form, beta))
 
 
 class _Ascent:
     """The rounds of the engine, which improve `beta` in place."""
 
-    def __init__(
-        self, form: StandardForm, gram: Gram, cache_mb: float | None, beta: Array, watch: Watch
-    ) -> None:
+    def __init__(self, form: RowForm, gram: Gram, cache_mb: float | None, beta: Array, watch: Watch) -> None:
         columns = Columns(gram, cache_mb)
         self.form, self.gram, self.columns, self.beta, self.watch = form, gram, columns, beta, watch
         self.residuals = Residuals(columns, RoughColumns.of(gram, columns), form.y, beta)
@@ -115,7 +113,7 @@ class _Ascent:
 
     def _improve(self, rows: Array, goal: float, needs_digits: bool) -> bool:
         """Solve for these rows alone. False if none of them moved."""
-        terms = as_terms(self.form if len(rows) == len(self.beta) else self.form.rows(rows))
+        terms = as_terms(self.form if len(rows) == len(self.beta) else self.form.take(rows))
         beta, rough = self.beta[rows], self.residuals.rough
         slopes = self.residuals.values[rows] - terms.kappa * beta
 

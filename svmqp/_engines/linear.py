@@ -12,8 +12,8 @@ from svmqp._engines.entropy import FeatureSpace, solve_entropy
 from svmqp._engines.features import Features
 from svmqp._engines.kernel import solve_kernel
 from svmqp._engines.proximal import solve_proximal
-from svmqp._optimality.dual_bound import balanced, without_remainder
-from svmqp._optimality.standard_form import Candidate, StandardForm
+from svmqp._form.rows import RowAnswer, RowForm
+from svmqp._optimality.repair import balanced, without_remainder
 from svmqp._watch import Watch
 from svmqp.kernels import Linear
 from svmqp.kernels._gram import Gram
@@ -25,8 +25,8 @@ _FAR_OFF = 16.0  # a column's mean, in units of its spread
 
 
 def solve_linear(
-    form: StandardForm, features: Matrix, *, tol: float, watch: Watch, start: Array | None = None
-) -> Candidate:
+    form: RowForm, features: Matrix, *, tol: float, watch: Watch, start: Array | None = None
+) -> RowAnswer:
     """Solve until the relative gap is below `tol`, round-off prevails, or time runs out."""
     centre = _centre(features) if form.intercept else None
     answer = _solve(form, features if centre is None else features - centre, tol, watch, start)
@@ -35,11 +35,11 @@ def solve_linear(
     return replace(answer, beta=without_remainder(form, answer.beta), w0=w0)
 
 
-def _solve(form: StandardForm, matrix: Matrix, tol: float, watch: Watch, start: Array | None) -> Candidate:
+def _solve(form: RowForm, matrix: Matrix, tol: float, watch: Watch, start: Array | None) -> RowAnswer:
     features = Features(matrix)
-    if form.entropy:
+    if form.logistic:
         beta, w, w0 = solve_entropy(form, FeatureSpace(features, form.intercept, watch), tol, watch, start)
-        return Candidate(beta, w=w, w0=w0)
+        return RowAnswer(beta, w=w, w0=w0)
     if features.width > _WIDE and not features.rows.is_dense:
         answer, is_solved = solve_by_coordinates(form, features, tol, watch, start)
         if is_solved or watch.expired:

@@ -11,7 +11,7 @@ from svmqp._arrays import Array
 from svmqp._engines.conjugate import dot
 from svmqp._engines.features import Features
 from svmqp._engines.terms import as_terms, row_gaps, violations_at
-from svmqp._optimality.standard_form import Candidate, StandardForm
+from svmqp._form.rows import RowAnswer, RowForm
 
 
 @dataclass
@@ -20,7 +20,7 @@ class Point:
     w0: float
 
 
-def reach_of(form: StandardForm) -> float:
+def reach_of(form: RowForm) -> float:
     """The size of the residuals before anything is fitted."""
     y = form.y[form.lower < form.upper]
     return float(np.abs(y - y.mean() * form.intercept).max()) or 1.0
@@ -29,7 +29,7 @@ def reach_of(form: StandardForm) -> float:
 class Play:
     """It starts with every row, and from the data. After that, solvers update its arrays by their changes."""
 
-    def __init__(self, form: StandardForm, features: Features, point: Point, beta: Array) -> None:
+    def __init__(self, form: RowForm, features: Features, point: Point, beta: Array) -> None:
         self.form, self.terms, self.features, self.point = form, as_terms(form), features, point
         self.rows: Array | slice = slice(None)
         self.beta = self._whole_beta = beta
@@ -42,9 +42,9 @@ class Play:
     def is_whole(self) -> bool:
         return self.beta is self._whole_beta
 
-    def candidate(self) -> Candidate:
+    def candidate(self) -> RowAnswer:
         self._whole_beta[self.rows] = self.beta
-        return Candidate(self._whole_beta.copy(), w=self.point.w.copy(), w0=self.point.w0)
+        return RowAnswer(self._whole_beta.copy(), w=self.point.w.copy(), w0=self.point.w0)
 
     def gap(self, reach: float) -> float:
         """The relative gap once Σβ = 0 is restored, if the rows out of play are where they belong."""
@@ -65,6 +65,6 @@ class Play:
         self._whole_beta[self.rows] = self.beta
         self._aside += dot(self.form.dual_terms(self.beta), 1.0 - is_kept)
         self.rows = kept if isinstance(self.rows, slice) else self.rows[kept]
-        self.form, self.features = self.form.rows(kept), self.features.select(kept)
+        self.form, self.features = self.form.take(kept), self.features.select(kept)
         self.terms = as_terms(self.form)
         self.beta, self.residuals = self.beta[kept], self.residuals[kept]

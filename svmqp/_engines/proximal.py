@@ -16,8 +16,8 @@ from svmqp._engines.features import Features
 from svmqp._engines.play import Play, Point, reach_of
 from svmqp._engines.proximal_step import MOST_NEWTON_STEPS, proximal_step
 from svmqp._engines.terms import AIM, survey
+from svmqp._form.rows import RowAnswer, RowForm
 from svmqp._optimality.progress import Trend
-from svmqp._optimality.standard_form import Candidate, StandardForm
 from svmqp._watch import Watch
 
 _FIRST_SHARPNESS = 2.0
@@ -31,8 +31,8 @@ _FEW_ROWS = 1000
 
 
 def solve_proximal(
-    form: StandardForm, features: Features, tol: float, watch: Watch, start: Array | None
-) -> Candidate:
+    form: RowForm, features: Features, tol: float, watch: Watch, start: Array | None
+) -> RowAnswer:
     reach = reach_of(form)
     softness = reach * _unit_softness(form, features)  # so that a corner is reach / sharpness wide
     play, sharpness = (
@@ -75,7 +75,7 @@ def solve_proximal(
     return best
 
 
-def _opening(form: StandardForm, features: Features, softness: Array, watch: Watch) -> tuple[Play, float]:
+def _opening(form: RowForm, features: Features, softness: Array, watch: Watch) -> tuple[Play, float]:
     """β = 0. Of many rows, a sample takes the first and longest Newton steps on behalf of all."""
     point = Point(
         np.zeros(features.width), float(np.median(form.y[:: 1 + features.count // 1000])) * form.intercept
@@ -83,14 +83,14 @@ def _opening(form: StandardForm, features: Features, softness: Array, watch: Wat
     count = features.count // _SAMPLING
     if count >= max(4 * features.width, 256):
         rows = np.sort((np.arange(count) * (math.sqrt(5) - 1) / 2 % 1 * features.count).astype(np.int64))
-        part = form.rows(rows).weighted(_SAMPLING)
+        part = form.take(rows).weighted(_SAMPLING)
         sample, sharpness = _opening(part, features.select(rows), softness[rows] / _SAMPLING, watch)
         proximal_step(sample, softness[rows] / _SAMPLING / sharpness, watch)
         point = sample.point
     return Play(form, features, point, np.zeros(features.count)), _FIRST_SHARPNESS
 
 
-def _resumed(form: StandardForm, features: Features, start: Array, reach: float) -> tuple[Play, float]:
+def _resumed(form: RowForm, features: Features, start: Array, reach: float) -> tuple[Play, float]:
     beta = np.array(start, dtype=float)
     play = Play(form, features, Point(features.combine(beta), 0.0), beta)
     play.point.w0, worst = survey(play.terms, beta, play.residuals - form.kappa * beta, np.empty(len(beta)))
@@ -102,7 +102,7 @@ def _sharpness_for(violation: float, reach: float) -> float:
     return max(1.0, reach / max(violation, reach / _SHARPEST))
 
 
-def _unit_softness(form: StandardForm, features: Features) -> Array:
+def _unit_softness(form: RowForm, features: Features) -> Array:
     """1/σ for a corner that is one unit wide. A loss that has no corner needs next to none."""
     bounds = np.maximum(form.upper, -form.lower)
     softness = 1 / np.where(bounds > 0, bounds, 1.0)

@@ -8,14 +8,14 @@ from typing import NamedTuple
 from svmqp._arrays import Array
 from svmqp._compiled.jit import inner, loop
 from svmqp._compiled.rows import constant
-from svmqp._optimality.standard_form import StandardForm
+from svmqp._form.rows import RowForm
 
 # The engines aim below the tolerance, to leave room for the certificate's allowance for round-off.
 AIM = 0.25
 
 
 class Terms(NamedTuple):
-    """The parts of a `StandardForm` that compiled code reads."""
+    """The parts of a `RowForm` that compiled code reads."""
 
     lower: Array
     upper: Array
@@ -24,7 +24,7 @@ class Terms(NamedTuple):
     intercept: bool
 
 
-def as_terms(form: StandardForm) -> Terms:
+def as_terms(form: RowForm) -> Terms:
     arrays = constant(form.lower), constant(form.upper), constant(form.kappa)
     return Terms(*arrays, float(form.epsilon), bool(form.intercept))
 
@@ -105,7 +105,7 @@ def row_gaps(terms: Terms, beta: Array, residuals: Array) -> float:
     return total + 2 * shortfall * size if shortfall < 0.25 else math.inf
 
 
-def free_rows(form: StandardForm, beta: Array) -> Array:
+def free_rows(form: RowForm, beta: Array) -> Array:
     """`is_free` for every row."""
     return (form.lower < beta) & (beta < form.upper) & ((beta != 0) | (form.epsilon == 0))
 

@@ -1,14 +1,14 @@
-"""The polish for ridge and a loss of the table: an active-set method on the dual, one index a step."""
+"""The polish for a `RowForm`: an active-set method on the dual, one index a step."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from svmqp._arrays import EPS, Array, Wide, stored_width
-from svmqp._optimality.dual_bound import balanced
-from svmqp._optimality.instance import Instance
+from svmqp._form.form import Candidate, Form
+from svmqp._form.rows import RowForm
 from svmqp._optimality.progress import SURELY_HOPELESS, Trend, hopelessness
-from svmqp._optimality.standard_form import Candidate, StandardForm
+from svmqp._optimality.repair import balanced
 from svmqp._optimality.verdict import model_vector
 from svmqp._optimality.working_set import Direction, WorkingSet
 from svmqp._watch import Watch
@@ -21,38 +21,24 @@ _MANY_STEPS, _FEW_STEPS, _COSTLY = 300, 40, 2e10
 _REFINEMENTS = 3
 
 
-def polish_by_active_set(instance: Instance, candidate: Candidate, watch: Watch) -> Candidate:
-    products = instance.space.scores(model_vector(instance, candidate), precise=False)[0]
-    beta = snapped(instance.form, candidate.beta, products + (candidate.w0 or 0.0))
-    search = _Search(instance, beta)
-    if 2 * search.dual < instance.form.dual_terms(candidate.beta).sum() - candidate.beta @ products / 2:
+def polish_by_active_set(form: Form, candidate: Candidate, watch: Watch) -> Candidate:
+    rows = form.rows
+    assert rows is not None
+    vector, beta = model_vector(form, candidate), candidate.beta
+    products = form.space.scores(vector, precise=False)[0]
+    residuals = rows.target - form.readings(products, vector, candidate.u)
+    search = _Search(form, rows, rows.snapped(beta, residuals, form.spread))
+    if 2 * search.dual < rows.dual_terms(beta).sum() - beta @ products / 2:
         # Among huge β a small one matters too. Snapping it away would lose most of the dual value.
-        plain = _Search(instance, np.clip(candidate.beta, instance.form.lower, instance.form.upper))
+        plain = _Search(form, rows, np.clip(beta, rows.lower, rows.upper))
         is_interior = len(plain.rows) > max(2 * len(search.rows), 0.9 * len(beta))
         if plain.dual > max(2 * search.dual, 0) and not is_interior:
             search = plain
     search.run(watch)
-    return Candidate(search.beta, w=search.w.astype(float) if instance.space.explicit else None)
+    return Candidate(search.beta, w=search.w.astype(float) if form.space.explicit else None)
 
 
-def snapped(form: StandardForm, beta: Array, scores: Array) -> Array:
-    """Put on its bound each β that is near it and pushed towards it."""
-    beta = np.clip(beta, form.lower, form.upper)
-    residuals = form.y - scores - form.kappa * beta
-    spread = float(np.ptp(form.y)) or 1.0
-    size = np.minimum(np.abs(beta).max(), form.upper - form.lower)
-
-    def reach(push: Array) -> Array:
-        return size * np.clip(push / spread, 1e-11, 1e-2)
-
-    outward = np.sign(beta) * residuals - form.epsilon
-    limit = np.where(beta > 0, form.upper, form.lower)
-    stops_at_zero = (form.epsilon > 0) | (form.lower == 0) | (form.upper == 0)
-    beta = np.where(np.abs(limit - beta) <= reach(outward), limit, beta)
-    return np.where(stops_at_zero & (np.abs(beta) <= reach(-outward)), 0.0, beta)
-
-
-def ties(form: StandardForm, beta: Array) -> tuple[Array, Array]:
+def ties(form: RowForm, beta: Array) -> tuple[Array, Array]:
     """The rows whose β is a rounding error away from 0 or a bound, as on a tie, and where each belongs."""
     bound = np.where(beta > 0, form.upper, form.lower)
     bound = np.where(np.abs(bound - beta) < np.abs(beta), bound, 0.0)
@@ -63,14 +49,14 @@ def ties(form: StandardForm, beta: Array) -> tuple[Array, Array]:
 class _Search:
     """Keeps β feasible. A row outside the working set stays put until it is the worst violator."""
 
-    def __init__(self, instance: Instance, beta: Array) -> None:
-        beta = balanced(instance.form, beta) if instance.form.intercept else beta
-        self.space, self.form, self.beta = instance.space, instance.form, beta
+    def __init__(self, form: Form, rows: RowForm, beta: Array) -> None:
+        beta = balanced(rows, beta)
+        self.space, self.form, self.beta = form.space, rows, beta
         self.side = np.sign(beta)  # which linear piece of ε|β| each working row is on
         self.rows = np.flatnonzero((beta > self.form.lower) & (beta < self.form.upper) & (beta != 0))
         self.refused = np.zeros(len(beta), bool)
         self.settled = np.zeros(len(beta), bool)
-        self.work, self.trend, self.reach = 0.0, Trend(_PATIENCE), instance.target_size
+        self.work, self.trend, self.reach = 0.0, Trend(_PATIENCE), form.target_size
         self.best_dual, self.idle, self.useful_work = -np.inf, 0, 0.0
         self._refresh()
 
@@ -115,7 +101,7 @@ class _Search:
         if dual > self.best_dual + np.abs(beta) @ self._tolerance():
             self.best_dual, self.idle, self.useful_work = dual, 0, self.work
         self.idle += 1
-        self.trend.note(inverse_dual=1 / dual if dual else 0.0)
+        self.trend.note(inverse_dual=1 / dual if dual else 0.0, negative_dual=-dual)
         if not space.explicit and hopelessness(beta, space.lengths, dual, self.reach) > SURELY_HOPELESS:
             return True
         allowed = _FEW_STEPS if self.work - self.useful_work > _COSTLY else _MANY_STEPS

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from svmqp._arrays import EPS, Array, Wide
 from svmqp._display.objects import CertificateDisplay
-from svmqp._optimality.dual_bound import DualPoint, budget_price, dual_value, slack_prices
-from svmqp._optimality.instance import Instance
+from svmqp._form.form import Form, SolverBound
+from svmqp._optimality.dual_bound import dual_value
+from svmqp._optimality.repair import DualPoint
 
 FEASIBILITY = 1e-9
+_LEAST_WEIGHT = 1e-6  # of a natural w: a constraint on a w that is smaller still is measured against this
+_COLLAPSE_FLOOR = 1e-6  # of the objective's natural size, so that a gap of 1e-9 is a few rounding errors
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,143 +44,177 @@ class PrimalPoint:
     """A model, with its products ⟨w, φ(x)⟩ at every point of the space and their round-off."""
 
     vector: Array
-    w0: float
+    u: Array
     products: Array
     error: Array
-    given_slack: Array | None = None
-
-    @property
-    def scores(self) -> Array:
-        return self.products + self.w0
 
     @property
     def is_precise(self) -> bool:
         return self.products.dtype.type is Wide
 
 
-def independent_certificate(
-    instance: Instance, model: PrimalPoint, dual: DualPoint, tol: float
+def certificate_of(
+    form: Form, model: PrimalPoint, dual: DualPoint, tol: float, bound: SolverBound | None = None
 ) -> Certificate:
-    problem, rows, scores = instance.problem, instance.rows, model.scores
-    slack = instance.slack(scores, model.given_slack)
-    primal = penalty_value(instance, model)
-    residuals = dual.residuals | margin_residuals(instance, slack)
-    in_sum = np.finfo(scores.dtype).eps * np.abs(scores) * (model.products != 0)  # 0 + w₀ is exact
-    error = (model.error + in_sum)[:rows].astype(float)
+    """Everything is ours, except that a form with cones takes its lower bound from the solver."""
+    terms, beta = form.terms, dual.beta
+    readings = form.readings(model.products, model.vector, model.u)
+    penalty = form.regulariser.value(form.space, model.vector, model.products)
+    values = _values(form, readings)
+    primal, residuals = penalty + form.costs @ model.u + values.sum(), dict(dual.residuals)
+    error = _reading_errors(form, model, readings)
+    roundoff = _roundoff(form, model, readings, values, error, beta)
     # An infeasible model can undercut the optimum, by at most its violations times their multipliers.
     undercut = 0.0
-    if problem._kind == "soft":
-        primal = primal + problem._costs @ loss_values(instance, scores, slack, model.given_slack)
-        roundoff = _loss_roundoff(instance, problem._costs, scores[:rows], error, dual.beta)
-    elif problem.budget is not None:
-        price = budget_price(instance, dual)
-        undercut = price * max(0.0, float(slack.sum() - problem.budget))
-        roundoff = _loss_roundoff(instance, np.full(rows, price), scores[:rows], error, dual.beta)
-    else:
-        roundoff = float(np.abs(dual.beta) @ error)
-        least = (problem.y * scores[:rows]).min()
-        if instance.affine is not None:
-            undercut = float(np.abs(dual.beta) @ slack)
-        elif least < 1:
+    if terms.is_constraint.any():
+        violations = terms.violations(terms.target - readings).astype(float)
+        residuals |= _relative(form, model, violations)
+        if form.is_hard_margin:  # P is that of the model scaled up until it is feasible
+            least = min((readings / terms.target).min(), 1)
             primal = primal / least**2 if least > 0 else np.array(math.inf)
-    if instance.affine is not None and dual.nu is not None:
-        violations, relative = _violations(instance, model, slack)
-        for name in dict.fromkeys(part.name for part in instance.affine.parts):
-            residuals[f"constraint {name}"] = float(relative[instance.affine.rows_of(name)].max(initial=0))
-        undercut += float(np.abs(dual.nu) @ violations)
-        roundoff += float(np.abs(instance.affine.on_scores.T @ dual.nu) @ model.error)
-        roundoff += float(np.abs(slack_prices(instance, dual.nu)) @ error)
-    bound, bound_roundoff = dual_value(instance, dual, model.vector, model.products, precise=model.is_precise)
-    roundoff += bound_roundoff + _imbalance(instance, dual) * abs(model.w0)
-    doubt = 0.0 if instance.space.explicit else float(np.abs(model.vector) @ model.error)
-    scale = max(float(primal) - doubt, objective_floor(instance))
-    difference = abs(float(primal - bound)) + undercut
-    return assemble(float(primal), float(bound), difference, roundoff, scale, residuals, tol, "independent")
-
-
-def assemble(
-    primal: float,
-    dual: float,
-    difference: float,
-    roundoff: float,
-    scale: float,
-    residuals: dict[str, float],
-    tol: float,
-    basis: str,
-) -> Certificate:
-    """The one definition of `gap` and `ok`. Whatever is not a number counts as infinitely bad."""
-    scale = max(scale, np.finfo(float).tiny)
-    values = {**residuals, "round-off": roundoff / scale, "gap": (difference + roundoff) / scale}
-    values = {name: math.inf if math.isnan(value) else float(value) for name, value in values.items()}
-    gap = values.pop("gap")
-    ok = gap <= tol and max(values.values()) <= max(tol, FEASIBILITY)
-    return Certificate(primal, dual, gap, values, ok, basis)
-
-
-def penalty_value(instance: Instance, model: PrimalPoint) -> Array:
-    l1 = instance.problem.penalty._l1
-    value = (1 - l1) * instance.space.squared_norm(model.vector, model.products) / 2
-    return value + l1 * np.abs(model.vector).sum(dtype=model.products.dtype) if l1 else value
-
-
-def loss_values(instance: Instance, scores: Array, slack: Array, given_slack: Array | None) -> Array:
-    """The loss by its textbook formula, so that a wrong row of the table shows up as a gap."""
-    problem, scores = instance.problem, scores[: instance.rows]
-    if given_slack is not None:
-        # Slack above the least possible costs what a score that much worse would.
-        if problem.classes is None:
-            scores = problem.y - np.where(slack > 0, slack + instance.form.epsilon, 0)
         else:
-            scores = problem.y * (1 - slack)
-    return problem.loss(problem.y, scores)
+            undercut = float(np.abs(beta - terms.slope) @ violations)
+    if form.cones is None:
+        lower, doubt = dual_value(form, beta, model.vector, model.products, model.u, precise=model.is_precise)
+    else:
+        assert bound is not None
+        unknowns = form.unknowns(model.products, model.vector, model.u)
+        value, violated = form.cones.evaluate(unknowns, typical_sizes(form, model))
+        primal, lower, doubt = primal + value, np.array(bound.value), bound.doubt
+        residuals = _worse(residuals, violated)
+    difference = abs(float(primal - lower)) + undercut
+    shown = form.weight * float(primal) + form.constant
+    if form.original.evaluate is not None:
+        unknowns = form.unknowns(model.products, model.vector, model.u)
+        written, violated = form.original.evaluate(unknowns, typical_sizes(form, model))
+        difference += _mismatch(form, replace(model, u=unknowns.u), written, shown, beta, readings)
+        shown, residuals = written, _worse(residuals, violated)
+    scale = _scale(form, model, float(primal), float(penalty), beta)
+    parts = {
+        **residuals,
+        "round-off": (roundoff + doubt) / scale,
+        "gap": (difference + roundoff + doubt) / scale,
+    }
+    parts = {name: math.inf if math.isnan(value) else float(value) for name, value in parts.items()}
+    gap = parts.pop("gap")
+    ok = gap <= tol and max(parts.values()) <= max(tol, FEASIBILITY)
+    basis = "independent" if form.cones is None else "solver"
+    return Certificate(shown, form.weight * float(lower) + form.constant, gap, parts, ok, basis)
 
 
-def margin_residuals(instance: Instance, slack: Array) -> dict[str, float]:
-    budget = instance.problem.budget
-    if budget is not None:
-        return {"budget": max(0.0, float(slack.sum() - budget)) / max(budget, 1.0)}
-    return {"margin": float(slack.max())} if instance.problem._kind == "hard" else {}
+def typical_sizes(form: Form, model: PrimalPoint) -> tuple[float, float]:
+    """The sizes of an entry of w and of a score, which make a violation relative."""
+    score = float(np.abs(model.products).max(initial=0.0))
+    for free in form.free:
+        if free.is_intercept:
+            score = max(score, float(np.abs(model.u[free.columns]).max()))
+    if form.terms.target[: form.samples].any() or not score:
+        score = max(score, form.target_size)
+    natural = score / (float(form.space.lengths.max()) or 1.0)
+    return float(np.abs(model.vector).max(initial=0)) + _LEAST_WEIGHT * natural, score
 
 
-def objective_floor(instance: Instance) -> float:
-    """Round-off in the cheaper of two costs: ignoring the data, and the least w that reaches the targets."""
-    problem, l1 = instance.problem, instance.problem.penalty._l1
-    reach = instance.target_size / (float(instance.space.lengths.max()) or 1e-100)
-    cost = l1 * reach + (1 - l1) * reach * reach / 2
-    if problem._kind == "soft":
-        cost = min(cost, float(problem._costs @ problem.loss(problem.y, np.zeros(instance.rows))))
-    return EPS * cost
+def natural_size(form: Form, beta: Array) -> float:
+    """What ‖w‖² would be if nothing in Σ cᵢφ(xᵢ) cancelled."""
+    return float(np.abs(form.coefficients(beta)) @ form.space.lengths) ** 2
 
 
-def constraint_sizes(instance: Instance, model: PrimalPoint) -> tuple[float, float]:
-    """The typical sizes of an entry of w and of a score, which make a violation relative."""
-    natural = instance.target_size / (float(instance.space.lengths.max()) or 1.0)
-    score_size = max(instance.target_size, float(np.abs(model.scores).max()), abs(model.w0))
-    return float(np.abs(model.vector).max(initial=0)) + 1e-6 * natural, score_size
+def _values(form: Form, readings: Array) -> Array:
+    """Each term, by a loss's textbook formula where there is one, so that a wrong term shows up as a gap."""
+    terms, formulas = form.terms, [block for block in form.blocks if block.formula is not None]
+    is_covered = len(formulas) == len(form.blocks)
+    values = np.empty_like(readings) if is_covered else terms.values(terms.target - readings)
+    for block in formulas:
+        assert block.formula is not None
+        values[block.rows] = block.formula(terms.target[block.rows], readings[block.rows])
+    return values
 
 
-def _violations(instance: Instance, model: PrimalPoint, slack: Array) -> tuple[Array, Array]:
-    affine = instance.affine
-    assert affine is not None
-    excess = affine.excess(model.vector, model.scores, model.w0, slack)
-    violations = np.where(affine.equality, np.abs(excess), np.maximum(excess, 0))
-    return violations, violations / affine.sizes(*constraint_sizes(instance, model))
+def _reading_errors(form: Form, model: PrimalPoint, readings: Array) -> Array:
+    """The round-off of adding up each reading, apart from that of the products."""
+    eps = np.finfo(readings.dtype).eps
+    if form.on_scores is None and form.on_w is None:
+        return (eps * np.abs(readings) * (model.products != 0)).astype(float)  # 0 + w₀ is exact
+    sizes = np.abs(model.products) if form.on_scores is None else abs(form.on_scores) @ np.abs(model.products)
+    if form.on_w is not None:
+        sizes = sizes + abs(form.on_w) @ np.abs(model.vector)
+    return (eps * (sizes + np.abs(readings)) * (sizes != 0)).astype(float)
 
 
-def _loss_roundoff(instance: Instance, costs: Array, scores: Array, error: Array, beta: Array) -> float:
-    """How much P − D = Σ Cᵢ·loss(fᵢ) + βᵢfᵢ + … can grow when each score is off by its error."""
-    y, loss = instance.problem.y, instance.problem.loss
-    at_scores = loss(y, scores)
-    up = costs * (loss(y, scores + error) - at_scores) + beta * error
-    down = costs * (loss(y, scores - error) - at_scores) - beta * error
-    return float(np.maximum(np.maximum(up, down), 0).sum())
+def _roundoff(
+    form: Form, model: PrimalPoint, readings: Array, values: Array, in_sum: Array, beta: Array
+) -> float:
+    """How much P − D = Σ h(r) − βr + … can grow when each reading is off by its error."""
+    terms, total = form.terms, 0.0
+    error = in_sum + (model.error if form.on_scores is None else abs(form.on_scores) @ model.error)
+    is_linear = terms.is_constraint | ((terms.lower == terms.upper) & (terms.upper != 0))
+    if is_linear.any():  # errors in the same product cancel between such terms
+        exposed = np.where(is_linear, beta - terms.slope, 0.0)
+        if (slacks := form.slacks) is not None:  # a positive slack follows its margin's error
+            is_loose = np.resize(model.u[slacks.columns], slacks.margins.stop) > error[slacks.margins]
+            exposed[slacks.margins] *= ~is_loose
+        total = float(np.abs(form.coefficients(exposed)) @ model.error + np.abs(exposed) @ in_sum)
+        if is_linear.all():
+            return total
+        error = np.where(is_linear, 0.0, error)
+    up = _values(form, readings + error) - values + beta * error
+    down = _values(form, readings - error) - values - beta * error
+    return total + float(np.maximum(np.maximum(up, down), 0).sum())
 
 
-def _imbalance(instance: Instance, dual: DualPoint) -> float:
-    """What rounding leaves of Σβ − aᵀν."""
-    if not instance.problem.intercept:
-        return 0.0
-    total = dual.beta.sum(dtype=Wide)
-    if instance.affine is not None and dual.nu is not None:
-        total -= (instance.affine.on_w0 + instance.affine.on_scores.sum(axis=1)).astype(Wide) @ dual.nu
-    return abs(float(total))
+def _relative(form: Form, model: PrimalPoint, violations: Array) -> dict[str, float]:
+    """The largest violation under each name, against the size of what its terms read."""
+    residuals: dict[str, float] = {}
+    sizes = None
+    for block in form.blocks:
+        if not block.residual:
+            continue
+        if sizes is None and not block.size:
+            sizes = _term_sizes(form, model)
+        relative = violations[block.rows] / (block.size or sizes[block.rows])  # type: ignore[index]
+        residuals[block.residual] = max(residuals.get(block.residual, 0.0), float(relative.max(initial=0.0)))
+    return residuals
+
+
+def _term_sizes(form: Form, model: PrimalPoint) -> Array:
+    weight, score = typical_sizes(form, model)
+    on_scores = 1.0 if form.on_scores is None else abs(form.on_scores).sum(axis=1)
+    sizes = np.abs(form.terms.target) + form.terms.epsilon + on_scores * score
+    sizes = sizes + abs(form.on_free) @ np.maximum(np.abs(model.u).astype(float), score)
+    if form.on_w is not None:
+        sizes = sizes + abs(form.on_w).sum(axis=1) * weight
+    return np.where(sizes > 0, sizes, 1.0)
+
+
+def _worse(first: dict[str, float], second: dict[str, float]) -> dict[str, float]:
+    return first | {name: max(size, first.get(name, 0.0)) for name, size in second.items()}
+
+
+def _mismatch(
+    form: Form, model: PrimalPoint, written: float, lowered: float, beta: Array, readings: Array
+) -> float:
+    """How much further the user's own objective is from the form's than float64 explains."""
+    terms = form.terms
+    slopes = np.abs([beta, terms.response(terms.target - readings), terms.limit])
+    slopes = slopes.max(axis=0, where=np.isfinite(slopes), initial=0.0)
+    parts = float(slopes @ _term_sizes(form, model) + np.abs(form.costs) @ np.abs(model.u))
+    allowed = 16 * EPS * (parts + (abs(lowered) + abs(form.constant)) / form.weight)
+    return max(abs(written - lowered) / form.weight - allowed, 0.0) if math.isfinite(written) else math.inf
+
+
+def _scale(form: Form, model: PrimalPoint, primal: float, penalty: float, beta: Array) -> float:
+    """What the gap is relative to: |P| without constants, or a floor where that is 0 to round-off."""
+    space = form.space
+    doubt = 0.0 if space.explicit else float(np.abs(model.vector) @ model.error)
+    scale = max(abs(primal), penalty) - doubt
+    length = float(space.lengths.max()) or 1e-100
+    if not scale > EPS * (form.regulariser.at_length(form.target_size / length) or math.inf):
+        # A term is either paid for or fitted, so no objective is far below the cheaper of the two.
+        terms = form.terms.take(slice(form.samples))
+        paid = np.where(terms.violations(terms.target) > 0, np.inf, np.abs(terms.values(terms.target)))
+        fitted = form.regulariser.at_length(np.abs(terms.target) / length)
+        floor = np.minimum(paid, fitted if fitted.any() else np.inf)
+        scale = max(scale, EPS * float(floor.max(where=np.isfinite(floor), initial=0.0)))
+    if form.has_costs and not model.vector.any():
+        scale = max(scale, _COLLAPSE_FLOOR * natural_size(form, beta) * (primal == 0))
+    return max(scale, np.finfo(float).tiny)

@@ -1,146 +1,70 @@
-"""The lower bound: make a dual point feasible, then evaluate the dual objective there."""
+"""The lower bound: the dual objective at a feasible point."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+import math
 
 import numpy as np
 
-from svmqp._arrays import EPS, Array, Wide, soft_threshold
-from svmqp._optimality.instance import Instance
-from svmqp._optimality.standard_form import StandardForm
-
-
-@dataclass(frozen=True, eq=False)
-class DualPoint:
-    """A feasible (β, ν), and how far from feasible it was when it arrived."""
-
-    beta: Array
-    nu: Array | None
-    residuals: dict[str, float]
-
-
-def repaired(instance: Instance, beta: Array, nu: Array | None) -> DualPoint:
-    """Clip to the box and restore Σβ = aᵀν, moving free rows first so that zeros and bounds stay exact."""
-    affine, form, target, size = instance.affine, instance.form, 0.0, float(np.abs(beta).max())
-    residuals = {}
-    if affine is not None:
-        given = np.zeros(len(affine.bound)) if nu is None else nu
-        nu = _within_slack_prices(instance, np.where(affine.equality, given, np.maximum(given, 0.0)))
-        residuals["dual sign"] = float(np.abs(given - nu).max() / (np.abs(given).max() or 1.0))
-        form = widened_form(instance, nu)
-        target = float(affine.on_shift.astype(Wide) @ nu)
-        size = max(size, float(np.abs(affine.on_shift) @ np.abs(nu)))
-    clipped = np.clip(beta, form.lower, form.upper)
-    residuals["dual box"] = float(np.abs(beta - clipped).max()) / (size or 1.0)
-    if form.intercept:
-        residuals["dual balance"] = abs(float(beta.sum(dtype=Wide)) - target) / (size or 1.0)
-        clipped = balanced(form, clipped, target)
-        if nu is not None and abs(clipped.sum() - target) > 1e-12 * (np.abs(clipped).sum() + size):
-            # No β in the box goes with this ν, but one always goes with ν = 0.
-            return replace(repaired(instance, beta, None), residuals=residuals)
-    return DualPoint(clipped, nu, residuals)
-
-
-def balanced(form: StandardForm, beta: Array, target: float = 0.0) -> Array:
-    """A β near the given one, inside the same box, that sums to `target`."""
-    beta = without_remainder(form, beta, target)
-    for stage in ("free rows", "support", "all rows"):
-        excess = float(beta.sum(dtype=Wide) - target)
-        if abs(excess) <= (1 if stage == "free rows" else 16) * EPS * np.abs(beta).max():
-            break
-        sign = np.sign(excess)
-        to_bound = beta - form.lower if sign > 0 else form.upper - beta
-        if stage == "free rows":
-            room = np.where((beta > form.lower) & (beta < form.upper), np.minimum(to_bound, np.abs(beta)), 0)
-        else:
-            room = np.maximum(sign * beta, 0) if stage == "support" else np.minimum(to_bound, abs(excess))
-        if room.any():
-            beta = np.clip(beta - sign * room * min(1.0, abs(excess) / room.sum()), form.lower, form.upper)
-    return beta
-
-
-def without_remainder(form: StandardForm, beta: Array, target: float = 0.0) -> Array:
-    """Take a tiny excess of Σβ from one free row. Spread over many rows, it would be rounded away."""
-    if form.intercept and (excess := float(beta.sum(dtype=Wide) - target)):
-        room = np.minimum(np.minimum(beta - form.lower, form.upper - beta), np.abs(beta))
-        if room[row := room.argmax()] > 1e6 * abs(excess):
-            beta = beta.copy()
-            beta[row] -= excess
-    return beta
-
-
-def slack_prices(instance: Instance, nu: Array | None) -> Array:
-    """Sᵀν: what the side constraints add to the cost of each row's slack."""
-    affine = instance.affine
-    if affine is None or affine.on_slack is None or nu is None:
-        return np.zeros(instance.rows)
-    return affine.on_slack.T @ nu
-
-
-def widened_form(instance: Instance, nu: Array | None) -> StandardForm:
-    """The standard form with its box moved to |β| ≤ C + Sᵀν."""
-    form = instance.form
-    if instance.affine is None or instance.affine.on_slack is None:
-        return form
-    limit = np.maximum(np.maximum(form.upper, -form.lower) + slack_prices(instance, nu), 0.0)
-    if instance.problem.classes is None:
-        return replace(form, lower=-limit, upper=limit)
-    return replace(form, lower=np.where(form.y < 0, -limit, 0.0), upper=np.where(form.y > 0, limit, 0.0))
-
-
-def budget_price(instance: Instance, point: DualPoint) -> float:
-    """The multiplier of the slack budget: the least C whose box holds α."""
-    return max(0.0, float((np.abs(point.beta) - slack_prices(instance, point.nu)).max()))
+from svmqp._arrays import EPS, Array, soft_threshold
+from svmqp._form.form import Form
+from svmqp._optimality.repair import UNBALANCED, imbalance, is_balanced
 
 
 def dual_value(
-    instance: Instance, point: DualPoint, vector: Array, scores: Array, *, precise: bool
+    form: Form, beta: Array, vector: Array, products: Array, u: Array, *, precise: bool
 ) -> tuple[Array, float]:
-    """The dual objective and its round-off. `scores` belong to `vector`, and save a product with G."""
-    problem, form, affine = instance.problem, instance.form, instance.affine
-    conjugate, scale, roundoff = _penalty_conjugate(instance, point, vector, scores, precise)
-    beta = scale * point.beta.astype(scores.dtype)
-    terms = form.dual_terms(beta)
-    value = terms.sum() - conjugate
-    size = np.abs(form.y * beta).sum() + conjugate
-    if affine is not None and point.nu is not None:
-        nu = scale * point.nu.astype(scores.dtype)
-        value -= affine.bound @ nu
-        size += np.abs(affine.bound) @ np.abs(nu)
-        if affine.on_slack is not None:
-            curved = np.maximum(np.abs(beta) - slack_prices(instance, nu), 0)
-            value += form.kappa @ (beta**2 - curved**2) / 2
-    if problem.budget is not None:
-        value -= scores.dtype.type(problem.budget) * budget_price(instance, point)
-    return value, roundoff + float(2 * np.finfo(scores.dtype).eps * size)
+    """The dual objective and its round-off. The model prices what rounding leaves of the equalities."""
+    conjugate, scale, roundoff = (
+        _over_features(form, beta, vector, precise)
+        if form.space.explicit
+        else _over_points(form, beta.astype(products.dtype), vector, products, precise)
+    )
+    if len(u):
+        roundoff += float(np.abs(imbalance(form, beta)) @ np.abs(u))
+        if form.has_costs and not is_balanced(form, beta):
+            return np.array(-math.inf), 0.0
+    scaled = scale * beta.astype(products.dtype)
+    size = np.abs(form.terms.target * scaled).sum() + conjugate
+    value = form.terms.dual_terms(scaled).sum() - conjugate
+    return value, roundoff + float(2 * np.finfo(products.dtype).eps * size)
 
 
-def _penalty_conjugate(
-    instance: Instance, point: DualPoint, vector: Array, scores: Array, precise: bool
-) -> tuple[Array, Array, float]:
-    """R*(β), the factor that brings β into its domain, and the round-off."""
-    space, l1, one = instance.space, instance.problem.penalty._l1, scores.dtype.type(1)
-    if not space.explicit:
-        coefficients = instance.dual_coefficients(point.beta, point.nu)
-        difference = coefficients - vector
-        # Written around the model's own scores, so that their round-off cancels between P and D.
-        quadratic, roundoff = (coefficients.astype(scores.dtype) + difference) @ scores, 0.0
-        if difference.any():
-            image, error = space.scores(difference, precise=precise)
-            quadratic, roundoff = quadratic + difference @ image, float(np.abs(difference) @ error)
-        return np.maximum(quadratic, 0) / 2, one, roundoff
-    weights, error = instance.dual_weights(point.beta, point.nu, precise=precise)
-    if l1 == 1:
-        return 0 * one, one / max(one, (np.abs(weights) + error).max()), 0.0
-    outside = soft_threshold(weights, l1)
-    roundoff = float((np.abs(outside) + error) @ error) / (1 - l1)
-    return outside @ outside / (2 * (1 - l1)), one, roundoff
+def _over_points(
+    form: Form, beta: Array, vector: Array, products: Array, precise: bool
+) -> tuple[Array, float, float]:
+    """½cᵀGc for c = Sᵀβ, written around the model's own products so that their round-off cancels in P − D."""
+    coefficients = form.coefficients(beta)
+    difference = coefficients - vector
+    quadratic = (coefficients + difference) @ products
+    roundoff = float(np.abs(difference) @ form.space.lengths) ** 2  # at least differenceᵀ·G·difference
+    if roundoff > EPS * EPS**0.25 * abs(quadratic):
+        image, error = form.space.scores(difference.astype(float), precise=precise)
+        quadratic, roundoff = quadratic + difference @ image, float(np.abs(difference) @ error)
+    return np.maximum(quadratic, 0) / 2, 1.0, roundoff
 
 
-def _within_slack_prices(instance: Instance, nu: Array) -> Array:
-    """Shrink ν until no row is paid for its slack, which would make the bound −∞."""
-    limit = np.maximum(instance.form.upper, -instance.form.lower)
-    reward = -slack_prices(instance, nu)
-    over = reward > limit + 4 * EPS * np.abs(reward).max()
-    return nu * (limit[over] / reward[over]).min() if over.any() else nu
+def _over_features(form: Form, beta: Array, vector: Array, precise: bool) -> tuple[Array, Array, float]:
+    """R*(v) for the pull v, the factor that brings β into the domain of R*, and the round-off."""
+    pull, error = form.pull(beta, precise=precise)
+    ridge, l1 = form.regulariser
+    scale, roundoff = pull.dtype.type(1), 0.0
+    is_flat = np.broadcast_to(ridge == 0, len(pull))  # there R* is 0 up to |v| = l1, and infinite beyond
+    if is_flat.any():
+        reach, ball = (np.abs(pull) + error)[is_flat], np.broadcast_to(l1, len(pull))[is_flat]
+        if ball.all() and not form.has_costs:
+            scale = scale / max(scale, (reach / ball).max())
+        else:  # β cannot shrink, so the excess must be round-off, as an equality's is
+            excess = np.maximum(reach - ball, 0)
+            sizes = form.pull_sizes(beta)[is_flat]
+            is_met = (excess <= UNBALANCED * (sizes + ball)).all()
+            roundoff = float(excess @ np.abs(vector[is_flat])) if is_met else math.inf
+        if is_flat.all():
+            return 0 * scale, scale, roundoff
+    weights = np.divide(1.0, ridge, out=np.zeros(len(pull)), where=~is_flat)
+    outside = soft_threshold(scale * pull, l1) if np.any(l1) else scale * pull
+    return (
+        outside @ (weights * outside) / 2,
+        scale,
+        roundoff + float((np.abs(outside) + error) * weights @ error),
+    )

@@ -1,62 +1,118 @@
-"""The intercepts that minimise the loss with w fixed. They form an interval."""
+"""The best free variables for a fixed w: the intercept above all, which may be any point of an interval."""
 
 from __future__ import annotations
+
+import math
+from dataclasses import replace
 
 import numpy as np
 
 from svmqp._arrays import EPS, Array
-from svmqp._optimality.instance import Instance
-from svmqp._optimality.standard_form import StandardForm
+from svmqp._form.form import Form
+from svmqp._form.terms import Terms
+
+_FLAT_LOGISTIC = 750.0  # beyond this residual the logistic slope underflows
+_WIDENINGS = 60  # of a bracket, fourfold each
 
 
-def intercept_interval(instance: Instance, vector: Array, products: Array) -> tuple[float, float]:
-    """The best w₀, low and high, among those that the side constraints on w, w₀ and the scores allow."""
-    form = instance.at(1.0).form if instance.problem.budget is not None else instance.form
-    low, high = _minimisers(form, products[: instance.rows])
-    affine = instance.affine
-    if affine is not None:
-        shift = affine.on_shift
-        excess = affine.excess(vector, products, 0.0, np.zeros(instance.rows))[shift != 0]
-        shift, equality = shift[shift != 0], affine.equality[shift != 0]
-        least = (-excess / shift)[(shift < 0) | equality].max(initial=-np.inf)
-        most = (-excess / shift)[(shift > 0) | equality].min(initial=np.inf)
+def best_free(form: Form, vector: Array, products: Array, u: Array) -> tuple[Array, Array]:
+    """u, moved along each direction to the middle of the best interval; and half its extent."""
+    if form.budget is not None:  # whatever has the least slack at one price fits the budget best
+        soft = form.budget.at(1.0)
+        u, reach = best_free(soft, vector, products, soft.carried_free(form, u))
+        return form.carried_free(soft, u), form.carried_free(soft, reach)
+    reach = np.zeros(len(u))
+    if len(u) == len(form.directions) == 1:
+        u = np.zeros(1)  # so that the answer does not depend on the start, even in its last digit
+    for direction in form.directions:
+        residuals = form.terms.target - form.readings(products, vector, u)
+        low, high = _interval(
+            form.terms, residuals, form.on_free.dot(direction), float(form.costs @ direction)
+        )
+        is_finite = math.isfinite(high - low)
+        u = u + direction * ((low + high) / 2 if is_finite else min(max(0.0, low), high))
+        reach = reach + np.where(direction, (high - low) / 2, 0.0) * np.abs(np.where(direction, direction, 1))
+    return u, reach
+
+
+def least_slacks(form: Form, vector: Array, products: Array, u: Array) -> Array:
+    """u with each slack as small as its margins allow, unless a constraint may hold it above that."""
+    slacks = form.slacks
+    if slacks is None:
+        return u
+    u, given = u.astype(products.dtype), u[slacks.columns]
+    u[slacks.columns] = 0.0
+    shortfalls = (form.terms.side * (form.terms.target - form.readings(products, vector, u)))[slacks.margins]
+    least = shortfalls.reshape(-1, len(given)).max(axis=0)
+    u[slacks.columns] = np.maximum(least, np.where(slacks.held, given.clip(0), 0.0))
+    return u
+
+
+def _interval(terms: Terms, residuals: Array, gains: Array, cost: float) -> tuple[float, float]:
+    """The steps s that minimise cost·s + Σ h(residual − gain·s). Constraints that clash give their middle."""
+    if not (gains == 1).all():
+        rows = np.flatnonzero(gains)
+        terms, residuals, gains = terms.take(rows), residuals[rows], gains[rows]
+        if np.any(terms.logistic & (np.abs(gains) != 1)):
+            return 0.0, 0.0
+        terms, residuals = terms.in_units(gains), residuals / gains
+    least, most = -math.inf, math.inf
+    if terms.is_constraint.any():
+        pushes_up, pushes_down = (terms.is_constraint & np.isinf(end) for end in (terms.upper, terms.lower))
+        least = float((residuals - terms.epsilon).max(where=pushes_up, initial=least))
+        most = float((residuals + terms.epsilon).min(where=pushes_down, initial=most))
         if least > most:
             least = most = (least + most) / 2
-        low, high = np.clip([low, high], least, most)
-    return float(low), float(high)
+        lower, upper = (
+            np.where(pushes_down, terms.slope, terms.lower),
+            np.where(pushes_up, terms.slope, terms.upper),
+        )
+        terms = replace(terms, lower=lower, upper=upper)
+    low, high = (min(max(float(end), least), most) for end in _minimisers(terms, residuals, cost))
+    return (low, high) if low < math.inf and high > -math.inf else (0.0, 0.0)
 
 
-def _minimisers(form: StandardForm, products: Array) -> tuple[float, float]:
-    residuals = form.y - products
-    pulls_up, pulls_down = form.upper > 0, form.lower < 0
-    up_until, down_from = residuals[pulls_up] - form.epsilon, residuals[pulls_down] + form.epsilon
-    low, high = up_until.max(), down_from.min()
-    if low <= high and not form.entropy:
-        return low, high  # the loss is zero all along
-    if form.is_smooth:
-        root = _root_of_slope(form, products.astype(float))
+def _minimisers(terms: Terms, residuals: Array, cost: float) -> tuple[float, float]:
+    is_linear = terms.lower == terms.upper
+    level = cost - float(terms.upper.sum(where=is_linear))
+    pulls_up, pulls_down = (terms.upper > 0) & ~is_linear, (terms.lower < 0) & ~is_linear
+    up_until, down_from = (residuals - terms.epsilon)[pulls_up], (residuals + terms.epsilon)[pulls_down]
+    low, high = up_until.max(initial=-np.inf), down_from.min(initial=np.inf)
+    if low <= high and level == 0 and not np.any(terms.logistic):
+        return low, high  # every term is zero all along
+    if terms.is_curved.any():
+        root = _root_of_slope(terms, residuals.astype(float), cost)
         return root, root
-    if np.isinf(form.upper).any():
-        return (low + high) / 2, (low + high) / 2
-    # The loss is piecewise linear in w₀, and its slope rises at each kink: a weighted median.
+    # The sum is piecewise linear, and its slope rises at each kink: a weighted median.
     kinks = np.concatenate([up_until, down_from])
     order = np.argsort(kinks)
-    rises = np.cumsum(np.concatenate([form.upper[pulls_up], -form.lower[pulls_down]])[order])
-    level = form.upper.sum()
-    tie = 4 * EPS * np.sqrt(len(rises)) * level
-    first, last = np.minimum(np.searchsorted(rises, [level - tie, level + tie]), len(rises) - 1)
-    return kinks[order[first]], kinks[order[last]]
+    rises = np.cumsum(
+        np.concatenate([[0.0], np.append(terms.upper[pulls_up], -terms.lower[pulls_down])[order]])
+    )
+    pull = terms.upper[pulls_up].sum()
+    tie = 4 * EPS * np.sqrt(len(rises)) * (pull + abs(level))
+    first = np.searchsorted(rises, pull - level - tie)
+    last = np.searchsorted(rises, pull - level + tie, side="right")
+    ends = np.concatenate([[-np.inf], kinks[order], [np.inf]])
+    return ends[first], ends[last]
 
 
-def _root_of_slope(form: StandardForm, products: Array) -> float:
+def _root_of_slope(terms: Terms, residuals: Array, cost: float) -> float:
     from scipy.optimize import brentq
 
-    def pull(w0: float) -> float:
-        return float(form.response(products + w0).sum())
+    def pull(step: float) -> float:
+        return float(terms.response(residuals - step).sum()) - cost
 
-    residuals = form.y - products
-    reach = 750.0 if form.entropy else form.epsilon  # beyond that the logistic slope underflows
+    reach = _FLAT_LOGISTIC if np.any(terms.logistic) else float(np.max(terms.epsilon))
     low, high = residuals.min() - reach, residuals.max() + reach
-    if not pull(low) > 0 > pull(high):
-        return float(low if pull(low) <= 0 else high)
-    return brentq(pull, low, high, xtol=EPS * EPS * (high - low), rtol=4 * EPS, maxiter=200, disp=False)
+    for _ in range(_WIDENINGS):
+        at_low, at_high = pull(low), pull(high)
+        if at_low > 0 > at_high:
+            return brentq(
+                pull, low, high, xtol=EPS * EPS * (high - low), rtol=4 * EPS, maxiter=200, disp=False
+            )
+        if not (at_low < 0 or at_high > 0):
+            return float(low if at_low == 0 else high)
+        width = 1.5 * (high - low) + 1
+        low, high = low - width, high + width
+    return 0.0

@@ -1,21 +1,20 @@
-"""The method of multipliers, with Newton steps inside, for a ridge term plus rows of the standard form.
+"""The method of multipliers, with Newton steps inside, for terms that are dense rows.
 
-It minimises ½ Σ ridgeₖθₖ² + Σⱼ max over βⱼ in its range of βⱼ(targetⱼ − aⱼᵀθ) − εⱼ|βⱼ| − κⱼβⱼ²/2.
+It minimises ½ Σ ridgeₖθₖ² + costsᵀθ + Σⱼ hⱼ(targetⱼ − aⱼᵀθ).
 Each round adds a proximal term on β. That copes with ties and redundant rows, leaves β exactly on its
 bounds, and, with residuals taken in extended precision, refines to the last digit.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 import scipy  # loads scipy.linalg on first use, which keeps `import svmqp` quick
 
 from svmqp._arrays import EPS, Array, Wide
+from svmqp._form.terms import Terms
 from svmqp._optimality.progress import Trend
-from svmqp._optimality.standard_form import StandardForm
 from svmqp._watch import Watch
 
 _STIFFNESS = [1e1, 1e2, 1e3, 1e4, 1e5, *[1e6] * 5, *[1e8] * 5, *[1e10] * 5]
@@ -25,47 +24,27 @@ _PATIENCE, _LEAST_PATIENCE = 2e11, 30  # the work, and the Newton steps, allowed
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class Dense:
+    """The first `samples` rows set the scale of the others."""
+
     matrix: Array
-    target: Array
-    lower: Array
-    upper: Array
-    beta: Array
-    kappa: Array
-    epsilon: Array
-
-    @classmethod
-    def of(
-        cls,
-        matrix: Array,
-        target: Any,
-        lower: Any,
-        upper: Any,
-        beta: Array,
-        kappa: Any = 0.0,
-        epsilon: Any = 0.0,
-    ) -> Rows:
-        values = target, lower, upper, np.clip(beta, lower, upper), kappa, epsilon
-        return cls(matrix, *(np.broadcast_to(value, len(matrix)).astype(float) for value in values))
-
-    @classmethod
-    def stack(cls, blocks: list[Rows]) -> Rows:
-        return cls(*(np.concatenate([getattr(rows, field.name) for rows in blocks]) for field in fields(cls)))
+    terms: Terms
+    ridge: Array
+    costs: Array
+    samples: int
 
 
-def minimise(
-    rows: Rows, ridge: Array, theta: Array, samples: int, logistic: StandardForm | None, watch: Watch
-) -> tuple[Array, Array]:
-    """θ and β, from a start near them. The first `samples` rows set the scale, and may be logistic."""
-    A, beta = rows.matrix, rows.beta
+def minimise(problem: Dense, theta: Array, beta: Array, watch: Watch) -> tuple[Array, Array]:
+    """θ and β, from a start near them."""
+    A, rows, ridge, samples = problem.matrix, problem.terms, problem.ridge, problem.samples
     wide, magnitudes = A.astype(Wide), np.abs(A)
     column_sizes = magnitudes[:samples].max(axis=0)
+    column_sizes = np.where(column_sizes > 0, column_sizes, magnitudes.max(axis=0))
     column_sizes = np.where(column_sizes > 0, column_sizes, 1.0)
     row_sizes = (magnitudes / column_sizes).max(axis=1)
     row_sizes = np.where(row_sizes > 0, row_sizes, 1.0)
-    score_size = float(np.ptp(rows.target[:samples]) or np.abs(rows.target[:samples]).max()) or 1.0
-    ranges = np.maximum(rows.upper, -rows.lower)[:samples]
-    fallback = min(float(ranges.max()), score_size / float(column_sizes.max()) ** 2)
+    score_size = _score_size(problem, theta, beta)
+    fallback = min(float(rows.limit[:samples].max()), score_size / float(column_sizes.max()) ** 2)
     step_work = A.size * (A.shape[1] + 200.0)
     patience, taken, unsolved = max(_PATIENCE / step_work, _LEAST_PATIENCE), 0, 0
     for stiffness in _STIFFNESS:
@@ -73,11 +52,11 @@ def minimise(
         unit = beta_size / score_size
         residuals = rows.target - wide @ theta
         noise = EPS * (magnitudes @ np.abs(theta) + np.abs(rows.target))
-        problem = _Round(rows, beta, residuals, noise, stiffness * unit / row_sizes**2, logistic)
-        gradient = (ridge * theta - problem.start.astype(Wide) @ wide).astype(float)
+        step_problem = _Round(A, rows, beta, residuals, noise, stiffness * unit / row_sizes**2)
+        gradient = (ridge * theta + problem.costs - step_problem.start.astype(Wide) @ wide).astype(float)
         damping = 1e-14 * unit * column_sizes**2
         trend = Trend(patience)
-        step, new_beta, steps = problem.solve(
+        step, new_beta, steps = step_problem.solve(
             gradient, 4 * EPS * np.abs(beta) @ magnitudes, ridge, damping, trend, watch
         )
         if not (np.isfinite(step).all() and np.isfinite(new_beta).all()):
@@ -91,20 +70,34 @@ def minimise(
         taken, unsolved = taken + steps, unsolved + 1 if steps == _NEWTON_STEPS else 0
         if is_still or watch.expired or trend.has_stalled or unsolved > 1 or taken * step_work > _WORK_LIMIT:
             break
-    first = samples if logistic else 0  # a logistic β may be tiny, but is never on a bound
     for bound in (rows.lower, rows.upper, np.zeros(len(beta))):
         on_bound = np.abs(beta - bound) * row_sizes <= 16 * EPS * beta_size
-        on_bound[:first] = False
+        on_bound &= ~np.asarray(rows.logistic)  # such a β may be tiny, but is never on a bound
         beta = np.where(on_bound & (np.abs(beta - bound) < 1e-6 * (rows.upper - rows.lower)), bound, beta)
-    return _on_simple_bounds(rows, theta, beta, column_sizes, samples), beta
+    return _on_simple_bounds(problem, theta, beta, column_sizes), beta
 
 
-def _on_simple_bounds(rows: Rows, theta: Array, beta: Array, column_sizes: Array, samples: int) -> Array:
+def _score_size(problem: Dense, theta: Array, beta: Array) -> float:
+    """The spread of the targets, or where they are all 0, the size of the scores."""
+    terms, matrix = problem.terms.take(slice(problem.samples)), problem.matrix[: problem.samples]
+    targets = terms.target[terms.lower < terms.upper]
+    if np.any(terms.logistic):
+        return 2.0
+    if targets.any():
+        return float(np.ptp(targets) or np.abs(targets).max())
+    # No less than one multiplier's own effect, so that a start at w = 0 has a scale too.
+    least = float((np.abs(beta[: problem.samples]) * (matrix**2 @ problem.ridge)).max())
+    return max(float((np.abs(matrix) @ np.abs(theta)).max()), least) or 1.0
+
+
+def _on_simple_bounds(problem: Dense, theta: Array, beta: Array, column_sizes: Array) -> Array:
     """Make exact each tight row on a single unknown: a lasso's zeros, and a user's signs and bounds."""
-    single = np.flatnonzero((np.count_nonzero(rows.matrix, axis=1) == 1) & (rows.kappa == 0))
-    single = single[single >= samples]
-    columns = np.argmax(rows.matrix[single] != 0, axis=1)
-    values = rows.target[single] / rows.matrix[single, columns] + 0.0
+    matrix, rows = problem.matrix, problem.terms
+    is_kink = ~rows.is_curved & (rows.epsilon == 0) & (rows.lower < rows.upper)
+    single = np.flatnonzero((np.count_nonzero(matrix, axis=1) == 1) & is_kink)
+    single = single[single >= problem.samples]
+    columns = np.argmax(matrix[single] != 0, axis=1)
+    values = rows.target[single] / matrix[single, columns] + 0.0
     distance = np.abs(theta[columns] - values) * column_sizes[columns]
     size = (np.abs(theta) * column_sizes).max(initial=0.0)
     is_free = (beta[single] > rows.lower[single]) & (beta[single] < rows.upper[single])
@@ -118,46 +111,39 @@ class _Round:
     """One proximal problem, in the step from the current θ: smooth, convex and piecewise quadratic."""
 
     def __init__(
-        self,
-        rows: Rows,
-        beta: Array,
-        residuals: Array,
-        noise: Array,
-        sigma: Array,
-        logistic: StandardForm | None,
+        self, matrix: Array, rows: Terms, beta: Array, residuals: Array, noise: Array, sigma: Array
     ) -> None:
-        self.rows, self.start, self.logistic = rows, beta.copy(), logistic
+        self.matrix, self.rows, self.start = matrix, rows, beta.copy()
         self.weights = 1 / (rows.kappa + 1 / sigma)
         # A residual that float64 cannot remove would otherwise push β along for ever.
         self.above, self.below = (
             np.where(np.abs(offset) > noise, offset, 0).astype(float)
             for offset in (residuals - rows.kappa * beta + sign * rows.epsilon for sign in (-1, 1))
         )
-        if logistic:
-            self.scores = (rows.target - residuals)[: len(logistic.y)].astype(float)
-            self.start[: len(logistic.y)] = logistic.response(self.scores)
+        self.smooth = np.flatnonzero(np.broadcast_to(rows.logistic, len(rows)))
+        self.logistic, self.residuals = rows.take(self.smooth), residuals[self.smooth].astype(float)
+        self.start[self.smooth] = self.logistic.response(self.residuals)
 
     def beta(self, moved: Array) -> Array:
         up = self.start + self.weights * (self.above - moved)
         down = self.start + self.weights * (self.below - moved)
         beta = np.clip(np.maximum(up, 0) + np.minimum(down, 0), self.rows.lower, self.rows.upper)
-        if self.logistic:
-            beta[: len(self.scores)] = self.logistic.response(self.scores + moved[: len(self.scores)])
+        if len(self.smooth):
+            beta[self.smooth] = self.logistic.response(self.residuals - moved[self.smooth])
         return beta
 
     def curvatures(self, beta: Array) -> Array:
         rows = self.rows
         is_free = (beta > rows.lower) & (beta < rows.upper) & ((beta != 0) | (rows.epsilon == 0))
         curvatures = np.where(is_free, self.weights, 0.0)
-        if self.logistic:
-            alpha, costs = np.abs(beta[: len(self.scores)]), self.logistic.upper - self.logistic.lower
-            curvatures[: len(alpha)] = alpha * (1 - alpha / np.where(costs > 0, costs, 1.0))
+        alpha, costs = np.abs(beta[self.smooth]), self.logistic.limit
+        curvatures[self.smooth] = alpha * (1 - alpha / np.where(costs > 0, costs, 1.0))
         return curvatures
 
     def solve(
         self, gradient: Array, noise: Array, ridge: Array, damping: Array, trend: Trend, watch: Watch
     ) -> tuple[Array, Array, int]:
-        A = self.rows.matrix
+        A = self.matrix
         step, moved = np.zeros(A.shape[1]), np.zeros(len(A))
         beta, first_descent = self.beta(moved), None
         for count in range(1, _NEWTON_STEPS + 1):

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from svmqp._arrays import EPS, Array
-from svmqp._optimality.instance import Instance
+from svmqp._form.form import Form
 from svmqp._optimality.verdict import Verdict
 
 USABLE_GAP = 1e-3
@@ -53,14 +53,17 @@ def hopelessness(coefficients: Array, lengths: Array, dual: float, reach: float)
     return least_gap / (_LUCK * USABLE_GAP)
 
 
-def is_hopeless(instance: Instance, verdict: Verdict, level: float = 1.0) -> bool:
-    certificate, space = verdict.certificate, instance.space
+def is_hopeless(form: Form, verdict: Verdict, level: float = 1.0) -> bool:
+    certificate, space = verdict.certificate, form.space
     if space.explicit or certificate.basis != "independent" or certificate._worst <= USABLE_GAP:
         return False
-    return hopelessness(verdict.model.vector, space.lengths, certificate.dual, instance.target_size) > level
+    if form.on_scores is not None and form.budget is None:  # the argument needs one term for each point
+        return False
+    dual = (certificate.dual - form.constant) / form.weight
+    return hopelessness(verdict.model.vector, space.lengths, dual, form.target_size) > level
 
 
-def is_final(instance: Instance, verdict: Verdict, tol: float) -> bool:
+def is_final(form: Form, verdict: Verdict, tol: float) -> bool:
     """Whether a polished answer is certified, or float64 would keep every other attempt from doing better."""
     certificate = verdict.certificate
     if certificate.ok or certificate.basis != "independent":
@@ -72,4 +75,4 @@ def is_final(instance: Instance, verdict: Verdict, tol: float) -> bool:
         and certificate._worst <= _LUCK * min(roundoff, USABLE_GAP)
     ):
         return True
-    return is_hopeless(instance, verdict, 1 / _LUCK)  # the polish had its chance of luck
+    return is_hopeless(form, verdict, 1 / _LUCK)  # the polish had its chance of luck

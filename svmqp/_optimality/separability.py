@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmqp._arrays import EPS, Array, Matrix, Wide, column_maxima, dense, frozen, take_columns
-from svmqp._optimality.instance import Instance
+from svmqp._form.form import Form
 from svmqp._process import on_own_thread
 from svmqp._watch import Watch
 from svmqp.kernels._gram import pivoted_cholesky
@@ -35,9 +35,9 @@ class Witness:
     residual: float
 
 
-def find_witness(instance: Instance, watch: Watch) -> Witness | None:
+def find_witness(form: Form, watch: Watch) -> Witness | None:
     """A checked witness, or None where the data is separable or none turned up among 2,400 chosen rows."""
-    problem, space = instance.problem, instance.space
+    problem, space = form.source, form.space
     y = problem.y
     groups = _equal_rows(problem.X) if problem.kernel._separates_all else None
     if groups is not None:
@@ -45,15 +45,15 @@ def find_witness(instance: Instance, watch: Watch) -> Witness | None:
         if not len(mixed):
             return None
         rows = [np.flatnonzero((groups == mixed[0]) & (y == sign))[0] for sign in (-1, 1)]
-        return _checked(instance, np.array(rows), np.full(2, 1.0 if problem.intercept else 0.5))
+        return _checked(form, np.array(rows), np.full(2, 1.0 if problem.intercept else 0.5))
     # Work on a subset, and add the rows that its separator gets wrong.
     sides = [np.flatnonzero(y == sign) for sign in (-1, 1)]
     subset = np.sort(np.concatenate([side[:: -(-len(side) // _BATCH)] for side in sides]))
     for _ in range(_ROUNDS):
         if len(subset) > _LARGEST_SUBSET or watch.expired:
             break
-        weights, vector = _nearest_hull_points(instance, subset)
-        if weights is not None and (witness := _checked(instance, subset, weights)):
+        weights, vector = _nearest_hull_points(form, subset)
+        if weights is not None and (witness := _checked(form, subset, weights)):
             return witness
         if len(subset) == len(y):
             return None
@@ -69,9 +69,9 @@ def find_witness(instance: Instance, watch: Watch) -> Witness | None:
     return None
 
 
-def least_total_slack(instance: Instance, watch: Watch) -> float | None:
+def least_total_slack(form: Form, watch: Watch) -> float | None:
     """The least Σξ of any model, or None where that would take a factor of a large Gram matrix."""
-    problem, space = instance.problem, instance.space
+    problem, space = form.source, form.space
     y = problem.y
     if problem.kernel._separates_all:
         groups = _equal_rows(problem.X)
@@ -115,11 +115,11 @@ def _largest_sum(A: Matrix, watch: Watch, stop: Event) -> float | None:
     return max(0.0, -highs.getObjectiveValue()) if is_solved else None
 
 
-def _nearest_hull_points(instance: Instance, subset: Array) -> tuple[Array | None, Array]:
+def _nearest_hull_points(form: Form, subset: Array) -> tuple[Array | None, Array]:
     """Hull weights of least residual on the subset (None if its rows are independent), and a separator."""
     from scipy.optimize import nnls
 
-    space, y, intercept = instance.space, instance.problem.y[subset], instance.problem.intercept
+    space, y, intercept = form.space, form.source.y[subset], form.source.intercept
     vector = np.zeros(space.dimension)
     columns = np.arange(space.dimension)
     if space.explicit and sp.issparse(space.features):
@@ -155,11 +155,11 @@ def _nearest_hull_points(instance: Instance, subset: Array) -> tuple[Array | Non
     return weights, space.combination(coefficients, precise=False)[0] if space.explicit else coefficients
 
 
-def _checked(instance: Instance, rows: Array, weights: Array) -> Witness | None:
+def _checked(form: Form, rows: Array, weights: Array) -> Witness | None:
     """Accept hull weights only if their residual, recomputed from the data, is round-off."""
-    space = instance.space
+    space = form.space
     rows, weights = rows[weights > 0], weights[weights > 0]
-    signed = (instance.problem.y[rows] * weights).astype(Wide)
+    signed = (form.source.y[rows] * weights).astype(Wide)
     allowed = 64 * EPS * np.sqrt(len(rows))
     if space.explicit:
         features = space.features[rows]
@@ -170,10 +170,10 @@ def _checked(instance: Instance, rows: Array, weights: Array) -> Witness | None:
         square = abs(float(signed @ space.gram.block(rows, rows) @ signed))
         size = float(weights @ space.lengths[rows]) ** 2
         is_zero = square <= allowed * size
-        residual = 0.0 if instance.problem.kernel._separates_all else float(np.sqrt(square + EPS * size))
+        residual = 0.0 if form.source.kernel._separates_all else float(np.sqrt(square + EPS * size))
     if not is_zero:
         return None
-    spread = np.zeros(instance.rows)
+    spread = np.zeros(len(form.source.y))
     spread[rows] = weights
     return Witness(frozen(spread), frozen(np.sort(rows)), residual)
 

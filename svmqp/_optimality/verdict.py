@@ -7,143 +7,143 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from svmqp._arrays import EPS, Array, soft_threshold
-from svmqp._optimality.affine import Part
-from svmqp._optimality.certificate import Certificate, PrimalPoint, independent_certificate
-from svmqp._optimality.dual_bound import DualPoint, repaired
-from svmqp._optimality.instance import Instance
-from svmqp._optimality.intercept import intercept_interval
-from svmqp._optimality.standard_form import Candidate
+from svmqp._form.form import Candidate, Form, SolverBound
+from svmqp._optimality.certificate import Certificate, PrimalPoint, certificate_of, natural_size
+from svmqp._optimality.intercept import best_free, least_slacks
+from svmqp._optimality.repair import DualPoint, repaired
 
-_WORTH_REFINING = 1e-2
-
-
-@dataclass(frozen=True, eq=False)
-class SolverBound:
-    """A solver's dual objective, for a problem that has no bound of our own."""
-
-    value: float
-    doubt: float
-    helper_values: list[Array]  # of the variables that the user's constraints brought
-    parts: tuple[Part, ...]  # names the entries of ν
+_WORTH_STRETCHING = 1e-2  # a larger shortfall is a wrong answer, not a rounded one
+_ON_MARGIN = 1e-9  # relative to a score: a smaller shortfall or interval is round-off
+_SMALL_STRETCH = 1e-6
+_CANCELLED = 64 * EPS  # of the natural size of ‖w‖²
 
 
 @dataclass(frozen=True, eq=False)
 class Verdict:
+    """`reach` says how far each free variable may move either way and stay optimal."""
+
     model: PrimalPoint
-    w0_interval: tuple[float, float]
+    reach: Array
     beta: Array
-    nu: Array | None
     certificate: Certificate
     bound: SolverBound | None = None
 
-    def as_candidate(self, instance: Instance) -> Candidate:
-        w, coefficients = (self.model.vector, None) if instance.space.explicit else (None, self.model.vector)
-        return Candidate(self.beta, w, coefficients, self.model.w0, self.nu, self.model.given_slack)
+    def as_candidate(self, form: Form) -> Candidate:
+        w, coefficients = (self.model.vector, None) if form.space.explicit else (None, self.model.vector)
+        return Candidate(self.beta, w, coefficients, self.model.u.astype(float), self.bound)
 
 
 def better(first: Verdict | None, second: Verdict) -> Verdict:
     return second if first is None or second.certificate._worst < first.certificate._worst else first
 
 
-def as_given(instance: Instance, candidate: Candidate, tol: float) -> Verdict:
+def as_given(form: Form, candidate: Candidate, tol: float) -> Verdict:
     """The true certificate of the candidate's own numbers. Only what it leaves out is filled in."""
-    dual = repaired(instance, candidate.beta, candidate.nu)
-    model, interval = primal_point(instance, candidate, precise=instance.space.is_small, keep_w0=True)
-    certificate = independent_certificate(instance, model, dual, tol)
-    if _only_roundoff_fails(certificate, tol) and not model.is_precise:
-        model, interval = primal_point(instance, candidate, precise=True, keep_w0=True)
-        certificate = independent_certificate(instance, model, dual, tol)
-    return Verdict(model, interval, candidate.beta, candidate.nu, certificate)
+    dual = DualPoint(candidate.beta, {}) if form.cones else repaired(form, candidate.beta)
+    return replace(_judged(form, candidate, dual, tol, keeps_u=True), beta=candidate.beta)
 
 
-def conclude(instance: Instance, candidate: Candidate, tol: float) -> Verdict:
-    """The best model that the candidate implies: a feasible β, the right w₀, and margins that reach 1."""
-    dual = repaired(instance, candidate.beta, candidate.nu)
+def conclude(form: Form, candidate: Candidate, tol: float) -> Verdict:
+    """The best model that the candidate implies: a feasible β, the right u, and margins that are reached."""
+    dual = repaired(form, candidate.beta)
     dual = replace(dual, residuals=dict.fromkeys(dual.residuals, 0.0))  # the repaired point is the answer
-    candidate = replace(candidate, beta=dual.beta, nu=dual.nu)
-    verdict = _judged(instance, candidate, dual, tol, precise=instance.space.is_small)
-    if _only_roundoff_fails(verdict.certificate, tol) and not verdict.model.is_precise:
-        verdict = _judged(instance, candidate, dual, tol, precise=True)
-    falls_short = verdict.certificate.residuals.get("margin", 0.0) > 0
-    if instance.problem.classes is not None and (falls_short or not verdict.certificate.ok):
-        verdict = _stretched(instance, verdict, dual, tol)
-    return verdict
+    candidate = replace(candidate, beta=dual.beta)
+    verdict = _judged(form, candidate, dual, tol, keeps_u=False)
+    if form.has_costs and _has_collapsed(form, verdict):
+        zero = np.zeros(form.space.dimension)
+        at_zero = replace(candidate, w=zero, coefficients=zero, u=np.zeros(len(form.costs)))
+        if (trial := _judged(form, at_zero, dual, tol, keeps_u=False)).certificate.ok:
+            return trial
+    if not verdict.certificate.ok and candidate.u is not None and form.rows is None and len(form.directions):
+        verdict = better(verdict, _judged(form, candidate, dual, tol, keeps_u=True))
+    falls_short = form.is_hard_margin and not _is_feasible(verdict)
+    return _stretched(form, verdict, dual, tol) if falls_short or not verdict.certificate.ok else verdict
 
 
 def primal_point(
-    instance: Instance, candidate: Candidate, *, precise: bool, keep_w0: bool
-) -> tuple[PrimalPoint, tuple[float, float]]:
-    """The candidate's model, and the interval of the best intercepts for its w."""
-    vector = model_vector(instance, candidate)
-    products, error = instance.space.scores(vector, precise=precise)
-    affine, w0 = instance.affine, candidate.w0
-    slack_is_constrained = affine is not None and affine.on_slack is not None
-    if not instance.problem.intercept:
-        low = high = w0 = 0.0
-    elif slack_is_constrained and w0 is not None:
-        low = high = w0
-    else:
-        low, high = intercept_interval(instance, vector, products)
-        if w0 is None or not keep_w0:
-            w0 = (low + high) / 2
-        if high - low <= 1e-9 * instance.target_size + 4 * error.max():
-            low = high = w0
-    slack = candidate.slack if slack_is_constrained else None
-    return PrimalPoint(vector, float(w0) + 0.0, products, error, slack), (low + 0.0, high + 0.0)
+    form: Form, candidate: Candidate, *, precise: bool, keeps_u: bool
+) -> tuple[PrimalPoint, Array]:
+    """The candidate's model, and how far each free variable is from the ends of its best interval."""
+    vector = model_vector(form, candidate)
+    products, error = form.space.scores(vector, precise=precise)
+    given = np.zeros(len(form.costs)) if candidate.u is None else candidate.u
+    u, reach = best_free(form, vector, products, given)
+    reach = np.where(2 * reach <= _ON_MARGIN * form.target_size + 4 * error.max(), 0.0, reach)
+    if keeps_u and candidate.u is not None:
+        u = given
+    u = (form.origin + u) - form.origin + 0.0  # as the model will hold it
+    return PrimalPoint(vector, least_slacks(form, vector, products, u), products, error), reach
 
 
-def model_vector(instance: Instance, candidate: Candidate) -> Array:
+def model_vector(form: Form, candidate: Candidate) -> Array:
     """The candidate's own w or coefficients, or else those that stationarity gives for its β."""
-    space, l1 = instance.space, instance.problem.penalty._l1
+    space = form.space
     if not space.explicit:
-        given = candidate.coefficients
-        return instance.dual_coefficients(candidate.beta, candidate.nu) if given is None else given
+        return form.coefficients(candidate.beta) if candidate.coefficients is None else candidate.coefficients
     if candidate.w is not None:
         return candidate.w
     if candidate.coefficients is not None:
         return space.combination(candidate.coefficients, precise=True)[0].astype(float)
-    weights = instance.dual_weights(candidate.beta, candidate.nu, precise=True)[0].astype(float)
-    return soft_threshold(weights, l1) / (1 - l1) if l1 < 1 else np.zeros(space.dimension)
+    ridge, l1 = form.regulariser
+    pull = soft_threshold(form.pull(candidate.beta, precise=True)[0].astype(float), l1)
+    return np.divide(pull, ridge, out=np.zeros(len(pull)), where=np.greater(ridge, 0))
 
 
-def _judged(
-    instance: Instance, candidate: Candidate, dual: DualPoint, tol: float, *, precise: bool
-) -> Verdict:
-    model, interval = primal_point(instance, candidate, precise=precise, keep_w0=False)
-    return Verdict(model, interval, dual.beta, dual.nu, independent_certificate(instance, model, dual, tol))
+def _judged(form: Form, candidate: Candidate, dual: DualPoint, tol: float, *, keeps_u: bool) -> Verdict:
+    """In float64 where extended precision is dear, unless only round-off then stands in the way."""
+    for precise in (True,) if form.space.is_small else (False, True):
+        model, reach = primal_point(form, candidate, precise=precise, keeps_u=keeps_u)
+        certificate = certificate_of(form, model, dual, tol, candidate.bound)
+        if certificate.ok or certificate.gap > tol + 2 * certificate.residuals["round-off"]:
+            break
+    return Verdict(model, reach, dual.beta, certificate, candidate.bound)
 
 
-def _only_roundoff_fails(certificate: Certificate, tol: float) -> bool:
-    return not certificate.ok and certificate.gap <= tol + 2 * certificate.residuals["round-off"]
+def _has_collapsed(form: Form, verdict: Verdict) -> bool:
+    """Whether w is only what rounding leaves of a sum that cancels."""
+    squared_norm = float(form.space.squared_norm(verdict.model.vector, verdict.model.products))
+    return squared_norm <= _CANCELLED * natural_size(form, verdict.beta)
 
 
-def _stretched(instance: Instance, verdict: Verdict, dual: DualPoint, tol: float) -> Verdict:
-    """Try (1 + δ)·(w, w₀). Otherwise a large C multiplies margins of 1 − 1e-16 into a large gap."""
-    model, form, rows = verdict.model, instance.form, instance.rows
-    is_hard = instance.problem._kind == "hard"
-    if is_hard and instance.affine is not None and verdict.certificate.ok:
+def _is_feasible(verdict: Verdict) -> bool:
+    return verdict.certificate.residuals.get("margin", 0.0) == 0
+
+
+def _stretched(form: Form, verdict: Verdict, dual: DualPoint, tol: float) -> Verdict:
+    """Try (1 + δ)·(w, u). Otherwise a large C multiplies margins of 1 − 1e-16 into a large gap."""
+    model, rows = verdict.model, slice(form.samples)
+    terms, u = form.terms.take(rows), model.u.copy()
+    is_margin = terms.side * terms.target > 0
+    if not is_margin.any() or not (is_margin | (terms.limit == 0)).all():
         return verdict
-    shortfall = (1 - form.y * model.scores[:rows] + model.error[:rows]).astype(float)
-    need = shortfall[np.abs(dual.beta) < form.upper - form.lower if not form.is_smooth else shortfall < 1e-9]
-    if instance.problem.budget is not None:
-        need = need[need < 1e-9]
-    delta = float(need.max(initial=0.0))
-    if not 0 < delta < (1.0 if is_hard else _WORTH_REFINING):
+    if form.slacks:
+        u[form.slacks.columns] = 0.0
+    reached = np.divide(
+        form.readings(model.products, model.vector, u)[rows],
+        terms.target,
+        where=is_margin,
+        out=np.ones(len(terms), model.products.dtype),
+    )
+    error = model.error if form.on_scores is None else (abs(form.on_scores) @ model.error)[rows]
+    shortfall = (1 - reached).astype(float) + error / np.where(is_margin, np.abs(terms.target), np.inf)
+    is_tight = np.abs(dual.beta[rows]) < terms.limit
+    if form.slacks or terms.is_curved.any():
+        is_tight = shortfall < _ON_MARGIN
+    delta = float(shortfall.max(where=is_tight, initial=0.0))
+    if not 0 < delta < (1.0 if terms.is_constraint.all() else _WORTH_STRETCHING):
         return verdict
     best = verdict
     for attempt in range(4 if model.is_precise else 1):
-        factor = 1 / (1 - delta) + (2**attempt - 1) * (delta if delta < 1e-6 else EPS) + 2 * EPS
-        vector, w0 = factor * model.vector, factor * model.w0
+        factor = 1 / (1 - delta) + (2**attempt - 1) * (delta if delta < _SMALL_STRETCH else EPS) + 2 * EPS
+        vector = factor * model.vector
         if model.is_precise:
-            products, error = instance.space.scores(vector, precise=True)
+            products, error = form.space.scores(vector, precise=True)
         else:
             products, error = factor * model.products, 1.5 * model.error
-        moved = PrimalPoint(vector, w0, products, error, model.given_slack)
-        low, high = verdict.w0_interval
-        certificate = independent_certificate(instance, moved, dual, tol)
-        trial = Verdict(moved, (factor * low, factor * high), dual.beta, dual.nu, certificate)
-        is_feasible = certificate.residuals.get("margin", 0.0) == 0
-        if is_feasible and (certificate.ok or (is_hard and instance.affine is None)):
+        u = least_slacks(form, vector, products, factor * model.u.astype(float))
+        moved = PrimalPoint(vector, u, products, error)
+        trial = Verdict(moved, factor * verdict.reach, dual.beta, certificate_of(form, moved, dual, tol))
+        if _is_feasible(trial) and (trial.certificate.ok or form.is_hard_margin):
             return trial
         best = better(best, trial)
     return best

@@ -9,8 +9,8 @@ import scipy  # loads scipy.linalg on first use, which keeps `import svmqp` quic
 import scipy.sparse as sp
 
 from svmqp._arrays import EPS, Array, dense, take_columns
-from svmqp._optimality.space import Space
-from svmqp._optimality.standard_form import StandardForm
+from svmqp._form.rows import RowForm
+from svmqp._form.space import Space
 from svmqp.kernels._gram import pivoted_cholesky
 
 _QR_WORK = 2e8
@@ -32,7 +32,7 @@ class WorkingSet:
     With explicit features the factor comes from a QR decomposition, which keeps twice the digits.
     """
 
-    def __init__(self, space: Space, form: StandardForm, rows: Array) -> None:
+    def __init__(self, space: Space, form: RowForm, rows: Array) -> None:
         rows = rows[np.argsort(space.lengths[rows], kind="stable")]
         self._space, self._kappa = space, form.kappa
         self._reference, self._others = np.split(rows, [int(form.intercept)])

@@ -1,4 +1,4 @@
-"""The user's own loss and penalty, as CVXPY expressions."""
+"""The user's own loss, penalty and constraints: calling them, and refusing what is not convex."""
 
 from __future__ import annotations
 
@@ -8,10 +8,11 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+import scipy.sparse as sp
 
-from svmqp._optimality.standard_form import has_standard_form
 from svmqp._problem import Problem
 from svmqp._process import is_from_signal_handler, own_warnings
+from svmqp._programs.expressions import vector
 from svmqp.errors import InputError, SvmqpError
 from svmqp.losses import Custom
 from svmqp.penalties import OfNorm
@@ -49,9 +50,19 @@ def total_loss(problem: Problem, scores: Any) -> Any:
     """Σ Cᵢ·loss for a custom loss."""
     assert isinstance(problem.loss, Custom)
     values = _expression(_loss_name(problem), problem.loss.function, problem.y.copy(), scores)
+    check_leaves("The custom loss", values)
+    if not values.is_convex():
+        raise InputError(
+            f"By CVXPY's rules (DCP), {_loss_name(problem)} is not convex in f. Compose it "
+            "from convex atoms such as cp.pos, cp.abs, cp.maximum, cp.huber and cp.square."
+        )
+    if [variable.id for variable in values.variables()] != [scores.id]:
+        raise InputError("The custom loss must depend on the scores f, and on no other CVXPY variable.")
     if values.size == len(problem.y):
         counted = np.flatnonzero(problem._costs)
-        return problem._costs[counted] @ cp.vec(values, order="F")[counted]
+        return problem._costs[counted] @ (
+            vector(values)[counted] if len(counted) < values.size else vector(values)
+        )
     if values.size != 1:
         raise InputError(
             f"The custom loss has the shape {values.shape}. Return one value for each of the "
@@ -70,33 +81,53 @@ def of_norm(problem: Problem, norm: Any) -> Any:
     value = _expression("the penalty OfNorm", problem.penalty.function, norm)
     if value.size != 1:
         raise InputError(f"The penalty OfNorm has the shape {value.shape}. Return a scalar.")
+    check_leaves("The penalty OfNorm", value)
+    if not value.is_convex():
+        raise InputError(
+            "The penalty OfNorm is not convex and increasing in t ≥ 0 by CVXPY's rules (DCP). Use an "
+            "expression such as t, cp.square(t), cp.power(t, 3) or cp.exp(t)."
+        )
     return cp.sum(value)
 
 
-def check_custom_parts(problem: Problem) -> str:
-    """Refuse what is not convex. Return the part that needs cones, if one does."""
-    cones = ""
-    if isinstance(problem.loss, Custom):
-        scores = cp.Variable(len(problem.y), name="f")
-        loss = total_loss(problem, scores)
-        if not loss.is_convex():
+def checked_constraints(name: str, given: Any) -> list[Any]:
+    """A user's constraint, or list of them, as a list."""
+    constraints = list(given) if isinstance(given, list | tuple) else [given]
+    if not constraints:
+        raise InputError(f"The constraint {name!r} is an empty list. Leave it out.")
+    for constraint in constraints:
+        if not isinstance(constraint, cp.Constraint):
             raise InputError(
-                f"By CVXPY's rules (DCP), {_loss_name(problem)} is not convex in f. Compose it "
-                "from convex atoms such as cp.pos, cp.abs, cp.maximum, cp.huber and cp.square."
+                f"The constraint {name!r} returned {type(constraint).__name__}. Return a CVXPY constraint, "
+                "such as v.w >= 0, or a list of them. Convert any pandas object with .to_numpy()."
             )
-        if [variable.id for variable in loss.variables()] != [scores.id]:
-            raise InputError("The custom loss must depend on the scores f, and on no other CVXPY variable.")
-        cones = "" if loss.is_qpwa() else "the custom loss"
-    elif not has_standard_form(problem):
-        raise InputError(f"{problem.loss!r} has no row in the loss table. Use losses.Custom for it.")
-    if isinstance(problem.penalty, OfNorm):
-        if not of_norm(problem, cp.norm(cp.Variable(2))).is_convex():
+        check_leaves(f"The constraint {name!r}", constraint)
+        if not constraint.is_dcp():
             raise InputError(
-                "The penalty OfNorm is not convex and increasing in t ≥ 0 by CVXPY's rules (DCP). Use an "
-                "expression such as t, cp.square(t), cp.power(t, 3) or cp.exp(t)."
+                f"The constraint {name!r} is not convex by CVXPY's rules (DCP). Write it as "
+                "convex <= concave, or affine == affine."
             )
-        cones = cones or "the penalty OfNorm"
-    return cones
+    return constraints
+
+
+def check_leaves(subject: str, tree: Any, *, values: bool = True) -> None:
+    """Refuse integer variables, and with `values` any number that is not finite."""
+    for variable in tree.variables():
+        if kind := next((kind for kind in ("boolean", "integer") if variable.attributes[kind]), None):
+            raise InputError(
+                f"{subject} holds the {kind} variable {variable.name()!r}. An integer variable makes the "
+                "problem not convex. Use a continuous one with bounds, or solve once for each of its values."
+            )
+    for leaf in [*tree.constants(), *tree.parameters()] if values else ():
+        if leaf.value is None:
+            raise InputError(
+                f"{subject} holds the parameter {leaf.name()!r}, which has no value. Set its .value first."
+            )
+        if not np.isfinite(leaf.value.data if sp.issparse(leaf.value) else leaf.value).all():
+            raise InputError(
+                f"{subject} holds NaN or infinity. Give finite numbers, and leave out the entries that have "
+                "no limit."
+            )
 
 
 def _loss_name(problem: Problem) -> str:

@@ -1,4 +1,4 @@
-"""The dual: maximise Σ dual terms − R*(β) over a box, with Σβ = 0 where there is an intercept."""
+"""The dual of any form as a CVXPY program: maximise Σ dual terms − R*(ΦᵀSᵀβ + Aᵀβ) with Bᵀβ = c."""
 
 from __future__ import annotations
 
@@ -7,89 +7,122 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+import scipy.sparse as sp
 
-from svmqp._arrays import Array
-from svmqp._optimality.standard_form import Candidate
-from svmqp._programs.setup import Setup
-from svmqp._programs.statement import Statement
-from svmqp._programs.units import Units, times
+from svmqp._arrays import Array, Matrix, dense, scaled_rows
+from svmqp._form.form import Candidate, Form
+from svmqp._form.implied import implied_blocks, signs_of
+from svmqp._form.terms import Terms
+from svmqp._programs.expressions import flat, vector
+from svmqp._programs.primal import Statement, as_reported
+
+_MANY_TERMS = 1.5  # times the points, from which on G itself is smaller than the terms' Gram matrix
 
 
-def dual(setup: Setup, units: Units, *, factored: bool = False) -> Statement:
-    """In α ≥ 0 for classification, and in the signed β for regression. Cone solvers need it `factored`."""
-    problem = setup.problem
-    name, signs = ("beta", np.ones(len(problem.y))) if problem.classes is None else ("alpha", problem.y)
-    alpha = cp.Variable(len(signs), name=name)
-    variables = {name: alpha}
+def dual(form: Form, *, factored: bool = False, named: bool = True) -> Statement:
+    """One variable for each block, or one for all. Cone solvers need the Gram matrix `factored`.
 
-    gain, constraints = _gain_and_box(setup, alpha, units)
-    if problem.budget is not None:
-        C = variables["C"] = cp.Variable(name="C")
-        gain = gain - problem.budget * C
-        constraints.append(alpha <= C)
-    if problem.intercept:
-        balance = signs @ alpha == 0
-        constraints.append(balance)
-    if problem.penalty._l1:
-        conjugate, ball, read_w = _l1_conjugate(setup, cp.multiply(signs, alpha), units)
-        constraints, over = constraints + ball, "the features"
-    else:
-        conjugate, read_w = _half_squared_norm(setup, alpha, signs, units, factored), lambda: None
-        over = "a factor of the Gram matrix" if factored else "the Gram matrix"
+    A term that only bounds one free variable gets none: its equality turns into the box of the others.
+    """
+    implied = implied_blocks(form)
+    blocks = [block for block in form.blocks if block not in implied]
+    kept, gone = (np.r_[(slice(0), *(block.rows for block in each))] for each in (blocks, implied))
+    signs = signs_of(form)[kept]
+    shapes = {block.name: block.shape for block in blocks} if named else {"beta": (len(kept),)}
+    variables = {name: cp.Variable(shape, name=name) for name, shape in shapes.items()}
+    parts = [vector(variable) for variable in variables.values()]
+    x = cp.hstack(parts) if len(parts) > 1 else parts[0]
+    terms = form.terms.take(kept).in_units(signs)
+    gain, constraints = _gain(terms, x), _Box(terms, x).constraints
+
+    balance = sp.csr_array(scaled_rows(form.on_free[kept], signs).T)
+    own, bounds = sp.csr_array(form.on_free[gone]), form.terms.take(gone)
+    shared = np.setdiff1d(np.arange(len(form.costs)), own.indices)
+    if len(gone):
+        rest = form.costs[own.indices] / own.data - scaled_rows(balance[own.indices], 1 / own.data) @ x
+        box = _Box(bounds, rest)
+        gain, constraints = (
+            gain + bounds.target @ rest if bounds.target.any() else gain,
+            constraints + box.constraints,
+        )
+    if len(shared):
+        constraints.append(equalities := balance[shared] @ x == form.costs[shared])
+    conjugate, ball, read_w = _conjugate(form, kept, signs, x, factored)
 
     def read() -> Candidate:
-        w0 = units.origin + units.score * float(balance.dual_value) if problem.intercept else 0.0
-        beta = units.beta * signs * alpha.value
-        if factored and problem.intercept and not problem.penalty._l1:
-            L = setup.instance.space.gram.factor.L
-            w0 -= float(L.mean(axis=0) @ (beta @ _centred(L)))
-        return Candidate(beta, w=read_w(), w0=w0)
+        beta, u = np.zeros(len(form.terms)), np.zeros(len(form.costs))
+        beta[kept] = signs * flat(x.value)
+        if len(gone):
+            beta[gone], u[own.indices] = flat(rest.value), (bounds.target - box.residuals()) / own.data
+        if len(shared):
+            u[shared] = flat(equalities.dual_value)
+        return Candidate(beta, read_w(), u=u)
 
-    return Statement(cp.Problem(cp.Maximize(gain - conjugate), constraints), variables, read, units, over)
-
-
-def _gain_and_box(setup: Setup, alpha: Any, units: Units) -> tuple[Any, list[Any]]:
-    form, is_signed = setup.instance.form, setup.problem.classes is None
-    limit = np.maximum(form.upper, -form.lower) / units.beta
-    finite = np.flatnonzero(np.isfinite(limit))
-    boxed = alpha if len(finite) == len(limit) else alpha[finite] if len(finite) else None
-    box = [] if is_signed else [alpha >= 0]
-    if boxed is not None:
-        box += [boxed <= limit[finite], boxed >= -limit[finite]] if is_signed else [boxed <= limit[finite]]
-    if form.entropy:
-        counted = np.flatnonzero(limit)
-        share = cp.multiply(1 / limit[counted], alpha[counted])
-        return limit[counted] @ (cp.entr(share) + cp.entr(1 - share)), box
-    gain = ((form.y - units.origin) / units.score) @ alpha if is_signed else cp.sum(alpha)
-    if form.epsilon:
-        gain = gain - form.epsilon / units.score * cp.norm1(alpha)
-    if form.kappa.any():
-        gain = gain - cp.sum_squares(cp.multiply(np.sqrt(form.kappa * units.beta / units.score), alpha)) / 2
-    return gain, box
+    program = cp.Problem(cp.Maximize(as_reported(form, gain - conjugate)), constraints + ball)
+    return Statement(program, variables, read)
 
 
-def _half_squared_norm(setup: Setup, alpha: Any, signs: Array, units: Units, factored: bool) -> Any:
-    """½αᵀQα, with Q = diag(y) G diag(y)."""
-    gram, scale = setup.instance.space.gram, units.beta / units.score
-    if not factored:
-        Q = gram.psd_matrix * signs * (scale * signs[:, None])
-        return cp.quad_form(alpha, cp.psd_wrap(Q)) / 2
-    L = _centred(gram.factor.L) if setup.problem.intercept else gram.factor.L
-    return cp.sum_squares((np.sqrt(scale) * signs * L.T) @ alpha) / 2 if L.size else 0.0
+class _Box:
+    def __init__(self, terms: Terms, x: Any) -> None:
+        self._size, self._sides = len(terms), []
+        for sign, ends in (-1, terms.lower), (1, terms.upper):
+            if len(rows := np.flatnonzero(np.isfinite(ends))):
+                part = x if len(rows) == len(ends) else x[rows]
+                self._sides.append((sign, rows, part <= ends[rows] if sign > 0 else part >= ends[rows]))
+        self.constraints = [constraint for *_, constraint in self._sides]
+
+    def residuals(self) -> Array:
+        """The multipliers of the box are the terms' residuals."""
+        residuals = np.zeros(self._size)
+        for sign, rows, constraint in self._sides:
+            residuals[rows] += sign * flat(constraint.dual_value)
+        return residuals
 
 
-def _centred(L: Array) -> Array:
-    """Where Σβ = 0 this changes only the intercept, and is far better conditioned."""
-    return L - L.mean(axis=0)
+def _gain(terms: Terms, x: Any) -> Any:
+    gain = terms.target @ x
+    if np.any(terms.epsilon):
+        gain = gain - cp.norm1(cp.multiply(terms.epsilon, x))
+    if terms.kappa.any():
+        gain = gain - cp.sum_squares(cp.multiply(np.sqrt(terms.kappa), x)) / 2
+    if len(rows := np.flatnonzero(terms.logistic & (terms.limit > 0))):
+        share = cp.multiply(terms.side[rows] / terms.limit[rows], x[rows])
+        gain = gain + terms.limit[rows] @ (cp.entr(share) + cp.entr(1 - share))
+    return gain
 
 
-def _l1_conjugate(setup: Setup, beta: Any, units: Units) -> tuple[Any, list[Any], Callable[[], Array | None]]:
-    """For the lasso, ‖Φᵀβ‖∞ ≤ 1. The elastic net may leave the ball of radius r, at a quadratic cost."""
-    l1, features = setup.problem.penalty._l1, setup.instance.space.features
-    pull = times(units.beta, features).T @ beta
-    cost = 0.0
-    if l1 < 1:
-        outside = cp.Variable(features.shape[1], name="outside")
-        pull, cost = pull - np.sqrt((1 - l1) * units.objective) * outside, cp.sum_squares(outside) / 2
+def _conjugate(
+    form: Form, kept: Array, signs: Array, x: Any, factored: bool
+) -> tuple[Any, list[Any], Callable[[], Array | None]]:
+    """R* with its domain, and how to read w."""
+    if form.regulariser.is_ridge and not factored:
+        return _half_squared_norm(form, kept, signs, x), [], lambda: None
+    matrix = scaled_rows(form.term_matrix(form.space.features)[kept], signs).T
+    ridge, l1 = (np.broadcast_to(part, matrix.shape[0]) for part in form.regulariser)
+    if ridge.all() and not l1.any():
+        root = scaled_rows(matrix, ridge**-0.5)
+        return cp.sum_squares(root @ x) / 2, [], lambda: (matrix @ flat(x.value)) / ridge
+    # The pull stays in the ball of radius l1, or with a ridge part it may leave at a quadratic cost.
+    pull, cost = matrix @ x, 0.0
+    if ridge.any():
+        outside = cp.Variable(len(ridge), name="outside")
+        pull, cost = pull - cp.multiply(np.sqrt(ridge), outside), cp.sum_squares(outside) / 2
+    if not l1.any():
+        return cost, [level := pull == 0], lambda: flat(level.dual_value)
     above, below = pull <= l1, -pull <= l1
-    return cost, [above, below], lambda: units.objective * (above.dual_value - below.dual_value)
+    return cost, [above, below], lambda: flat(above.dual_value) - flat(below.dual_value)
+
+
+def _half_squared_norm(form: Form, kept: Array, signs: Array, x: Any) -> Any:
+    """½xᵀQx, where Q is the Gram matrix of the terms."""
+    gram = form.space.gram
+    if form.on_w is not None:
+        rows: Matrix = scaled_rows(form.term_matrix(form.space.features)[kept], signs)
+        return cp.quad_form(x, cp.psd_wrap(dense(rows @ rows.T))) / 2
+    S = scaled_rows(
+        sp.eye_array(gram.size, format="csr") if form.on_scores is None else form.on_scores[kept], signs
+    )
+    if len(kept) > _MANY_TERMS * gram.size:
+        return cp.quad_form(S.T @ x, cp.psd_wrap(gram.psd_matrix)) / 2
+    Q = S @ (S @ gram.psd_matrix).T
+    return cp.quad_form(x, cp.psd_wrap((Q + Q.T) / 2)) / 2

@@ -1,96 +1,199 @@
-"""The primal and the representer form: two ways to write f, under the same objective."""
+"""Any form as a CVXPY program in its model: the primal, and the representer program."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
-import scipy.sparse as sp
 
-from svmqp._arrays import Array, Matrix
-from svmqp._optimality.standard_form import Candidate
-from svmqp._programs.custom import of_norm
-from svmqp._programs.setup import Setup
-from svmqp._programs.statement import Statement, Unknowns, intercept_variable, minimise_over
-from svmqp._programs.units import Units, column_units, times
-from svmqp.penalties import OfNorm
+from svmqp._arrays import Array, Matrix, scaled_rows
+from svmqp._form.form import Block, Candidate, Form, Regulariser, Unknowns
+from svmqp._form.terms import Terms
+from svmqp._programs.expressions import flat, vector
+
+View = Callable[[Any, Any], Unknowns]  # from a program's own w and u to what cones read
 
 
-def primal(setup: Setup, units: Units) -> Statement:
-    """f = Φw + w₀, where Φ is X, the explicit features, or else L in G = LLᵀ."""
-    space = setup.instance.space
-    # The twin of a wide ridge problem is smaller over L, and has the same solution.
-    is_wide = space.explicit and not sp.issparse(space.features) and space.dimension > 2 * space.gram.size
-    if space.explicit and not (units.is_twin and is_wide and "representer" in setup.forms):
-        features, over = space.features, "X" if space.features is setup.problem.X else "the features"
-        if space.columns is not None and not units.is_twin and setup.problem.X.shape[1] <= 10_000_000:
-            features = space.gram.points  # the user's w has an entry for the empty columns too
-        unknowns = _linear_in(setup, features, units, over, lambda answer, w: replace(answer, w=w))
-    else:
-        unknowns = _over_factor(setup, units)
-    return minimise_over(setup, unknowns, units)
+@dataclass(frozen=True, eq=False)
+class Statement:
+    """Once `cvxpy` is solved, `read()` gives the answer. `titled` has the constraints that may clash."""
+
+    cvxpy: Any
+    variables: dict[str, Any]
+    read: Callable[[], Candidate]
+    titled: dict[str, list[Any]] = field(default_factory=dict)
+    cones: list[Any] = field(default_factory=list)
 
 
-def representer(setup: Setup, units: Units) -> Statement:
-    """f = Gβ + w₀ and ‖w‖² = βᵀGβ. The twin substitutes u = Lᵀβ, as solvers fail on a singular G."""
-    if units.is_twin:
-        return minimise_over(setup, _over_factor(setup, units), units)
-    gram = setup.instance.space.gram
-    G = gram.psd_matrix
-    beta, intercept = cp.Variable(gram.size, name="beta"), intercept_variable(setup)
-    scores = G @ beta + intercept["w0"] if intercept else G @ beta
-    if isinstance(setup.problem.penalty, OfNorm):
-        penalty = of_norm(setup.problem, cp.norm(_at_least_one_column(gram.factor.L).T @ beta))
-    else:
-        penalty = cp.quad_form(beta, cp.psd_wrap(G)) / 2
-
-    def read(answer: Candidate) -> Candidate:
-        return replace(answer, coefficients=beta.value)
-
-    w0 = intercept.get("w0", cp.Constant(0.0))
-    unknowns = Unknowns({"beta": beta} | intercept, scores, penalty, None, w0, read, "the Gram matrix")
-    return minimise_over(setup, unknowns, units)
+def primal(form: Form, coordinates: Matrix, view: View | None = None, cone_weight: float = 1.0) -> Statement:
+    """The scores are coordinates @ w + w₀, over X, the explicit features, or L in G = LLᵀ."""
+    w = cp.Variable(coordinates.shape[1], name="w")
+    view = view or (lambda w, u: unknowns_over(form, coordinates, w, u))
+    return _minimised(
+        form, w, form.term_matrix(coordinates), _penalty(form.regulariser, w), view, cone_weight
+    )
 
 
-def _over_factor(setup: Setup, units: Units) -> Unknowns:
-    gram = setup.instance.space.gram
-    factor = gram.factor
+def representer(form: Form) -> Statement:
+    """The scores are Gβ + w₀, and ‖w‖² = βᵀGβ."""
+    gram = form.space.gram
+    G, beta = gram.psd_matrix, cp.Variable(gram.size, name="beta")
+    penalty = cp.quad_form(beta, cp.psd_wrap(G)) / 2 if form.regulariser.ridge else None
 
-    def read(answer: Candidate, u: Array) -> Candidate:
-        return replace(answer, coefficients=factor.coefficients(u[: len(factor.pivots)]))
+    def view(beta: Any, u: Any) -> Unknowns:
+        L = gram.factor.columns
+        return unknowns_over(form, L, L.T @ beta, u)._replace(products=G @ beta)
 
-    return _linear_in(setup, _at_least_one_column(factor.L), units, "a factor of the Gram matrix", read)
-
-
-def _linear_in(
-    setup: Setup, features: Matrix, units: Units, over: str, read: Callable[[Candidate, Array], Candidate]
-) -> Unknowns:
-    variable, intercept = cp.Variable(features.shape[1], name="w"), intercept_variable(setup)
-    w, w0 = variable, intercept.get("w0", cp.Constant(0.0))
-    if units.is_twin:
-        features, centre, unit = column_units(features, setup, units)
-        w = cp.multiply(unit, variable)
-        w0 = units.score * w0 + units.origin - centre @ w if intercept else w0
-    scores = features @ variable + intercept["w0"] if intercept else features @ variable
-    penalty = _penalty(setup, w, units)
-    return Unknowns({"w": variable} | intercept, scores, penalty, w, w0, lambda c: read(c, w.value), over)
+    return _minimised(form, beta, form.term_matrix(G), penalty, view, 1.0)
 
 
-def _penalty(setup: Setup, w: Any, units: Units) -> Any:
-    if isinstance(setup.problem.penalty, OfNorm):
-        return times(1 / units.objective, of_norm(setup.problem, cp.norm(w)))
-    l1 = setup.problem.penalty._l1
-    if not (l1 or units.is_twin):
+def unknowns_over(form: Form, coordinates: Matrix, w: Any, u: Any) -> Unknowns:
+    groups = form.space.columns_by_function(coordinates)
+    norms = [
+        cp.norm(w if len(groups) == 1 else w[group]) if len(group) else cp.Constant(0) for group in groups
+    ]
+    return Unknowns(coordinates @ w, w, u, norms)
+
+
+def _minimised(form: Form, w: Any, matrix: Matrix, penalty: Any, view: View, cone_weight: float) -> Statement:
+    free = {each.name: cp.Variable(each.shape, name=each.name) for each in form.free}
+    parts = [vector(variable) for variable in free.values()]
+    u = cp.hstack(parts) if len(parts) > 1 else parts[0] if parts else np.zeros(0)
+    variables = {w.name(): w} | free
+    costs = [penalty, form.costs @ u if form.costs.any() else None]
+    constraints, titled, readers = [], {}, []  # type: ignore[var-annotated]
+    for block in form.blocks:
+        stated = _Terms(form.terms.take(block.rows), _reading(form, block, matrix, w, u), _slack_name(block))
+        if stated.slack is not None and stated.slack.name() not in variables:
+            variables[stated.slack.name()] = stated.slack
+        costs += stated.costs
+        constraints += stated.constraints
+        readers.append(stated.beta)
+        if block.title:
+            titled.setdefault(block.title, []).extend(stated.constraints)
+    cones = []
+    if form.cones is not None:
+        cost, named = form.cones.state(view(w, u))
+        costs.append(cost if cost is None or cone_weight == 1 else cone_weight * cost)
+        for title, constraint in named:
+            titled.setdefault(title, []).append(constraint)
+        cones = [constraint for _, constraint in named]
+        titled.pop("", None)
+    used = [cost for cost in costs if cost is not None] or [0 * cp.sum(w)]
+    program = cp.Problem(cp.Minimize(as_reported(form, sum(used[1:], used[0]))), constraints + cones)
+
+    def read() -> Candidate:
+        beta = np.concatenate([np.zeros(0), *(reader() for reader in readers)])
+        values = [
+            np.zeros(each.size) if each.value is None else flat(each.value) for each in (w, *free.values())
+        ]
+        return Candidate(beta, values[0], u=np.concatenate([np.zeros(0), *values[1:]]))
+
+    return Statement(program, variables, read, titled, cones)
+
+
+def as_reported(form: Form, objective: Any) -> Any:
+    objective = objective if form.weight == 1 else form.weight * objective
+    return objective + form.constant if form.constant else objective
+
+
+def _slack_name(block: Block) -> str:
+    return {"alpha": "slack", "beta": "slack", "alpha_star": "slack_star"}.get(
+        block.name, f"{block.name}_slack"
+    )
+
+
+def _reading(form: Form, block: Block, matrix: Matrix, w: Any, u: Any) -> Callable[[Array, Any], Any]:
+    """For some rows of the block, sign·(S·Φw + A·w + B·u), without the parts that are 0."""
+
+    def reading(rows: Array, sign: Any) -> Any:
+        signs, rows = np.broadcast_to(sign, len(rows)), rows + block.rows.start
+        pairs = [(scaled_rows(part[rows], signs), x) for part, x in ((matrix, w), (form.on_free, u))]
+        parts = [part @ x for part, x in pairs if abs(part).sum()] or [pairs[0][0] @ w]
+        return sum(parts[1:], parts[0])
+
+    return reading
+
+
+def _penalty(regulariser: Regulariser, w: Any) -> Any:
+    if regulariser.is_ridge:
         return cp.sum_squares(w) / 2
     # The factors go inside the atoms, so that the variables that CVXPY adds for them are scaled too.
-    terms = [cp.norm1(l1 / units.objective * w)] if l1 else []
-    if l1 < 1:
-        terms.append(cp.sum_squares(np.sqrt((1 - l1) / units.objective) * w) / 2)
-    return sum(terms[1:], terms[0])
+    ridge, l1 = regulariser
+    parts = [cp.norm1(cp.multiply(l1, w))] if np.any(l1) else []
+    if np.any(ridge):
+        parts.append(cp.sum_squares(cp.multiply(np.sqrt(ridge), w)) / 2)
+    return sum(parts[1:], parts[0]) if parts else None
 
 
-def _at_least_one_column(L: Array) -> Array:
-    return L if L.shape[1] else np.zeros((len(L), 1))
+class _Terms:
+    """One block's costs and constraints. Each constraint's multipliers add to β, with a sign."""
+
+    def __init__(self, terms: Terms, reading: Callable[[Array, Any], Any], slack_name: str) -> None:
+        self.costs: list[Any] = []
+        self.constraints: list[Any] = []
+        self.slack: Any = None
+        self._slope, self._parts = terms.slope, []  # type: ignore[var-annotated]
+        if len(rows := np.flatnonzero(terms.slope)):
+            self.costs.append(
+                terms.slope[rows] @ terms.target[rows] - cp.sum(reading(rows, terms.slope[rows]))
+            )
+            terms = replace(terms, lower=terms.lower - terms.slope, upper=terms.upper - terms.slope)
+        is_logistic = terms.logistic & (terms.limit > 0)
+        is_equality = terms.is_constraint & (terms.side == 0) & (terms.epsilon == 0)
+        if len(rows := np.flatnonzero(is_equality)):
+            self._add(rows, 1.0, terms.target[rows] - reading(rows, 1.0) == 0)
+        if len(rows := np.flatnonzero(is_logistic)):
+            # The residuals get a variable of their own, whose multiplier is β.
+            residuals = cp.Variable(len(rows), name="residuals")
+            self._add(rows, 1.0, terms.target[rows] - reading(rows, 1.0) - residuals == 0)
+            self.costs.append(terms.limit[rows] @ cp.logistic(cp.multiply(terms.side[rows], residuals)))
+        self._add_margins(terms, (terms.limit > 0) & ~is_equality & ~is_logistic, reading, slack_name)
+
+    def _add_margins(self, terms: Terms, is_margin: Array, reading: Any, slack_name: str) -> None:
+        is_soft, epsilon = is_margin & ~terms.is_constraint, np.broadcast_to(terms.epsilon, len(terms))
+        if is_soft.any():
+            self.slack = cp.Variable(len(terms), name=slack_name)
+            self.costs += _slack_costs(terms, is_soft, self.slack)
+        first = np.where(terms.side < 0, -1.0, 1.0)
+        for is_here, sides in (is_margin, first), (is_margin & (terms.side == 0), -first):
+            for is_loose in (True, False):
+                if len(rows := np.flatnonzero(is_here & (is_soft == is_loose))):
+                    level = sides[rows] * terms.target[rows] - epsilon[rows]
+                    level = level - _some(self.slack, rows) if is_loose else level
+                    self._add(rows, sides[rows], reading(rows, sides[rows]) >= level)
+        if is_soft.any() and (terms.side.any() or epsilon.any() or not is_soft.all()):
+            self.constraints.append(self.slack >= 0)
+
+    def _add(self, rows: Array, sign: Any, constraint: Any) -> None:
+        self.constraints.append(constraint)
+        self._parts.append((rows, sign, constraint))
+
+    def beta(self) -> Array:
+        beta = self._slope.copy()
+        for rows, sign, constraint in self._parts:
+            if constraint.dual_value is not None:
+                beta[rows] += sign * flat(constraint.dual_value)
+        return beta
+
+
+def _slack_costs(terms: Terms, is_soft: Array, slack: Any) -> list[Any]:
+    """The largest bξ − κb²/2 over 0 ≤ b ≤ limit: linear, quadratic, or Huber's function."""
+    limit, kappa, costs = terms.limit, terms.kappa, []
+    if (is_linear := is_soft & (kappa == 0)).any():
+        costs.append(np.where(is_linear, limit, 0.0) @ slack)
+    if len(rows := np.flatnonzero(is_soft & np.isinf(limit))):
+        costs.append(cp.sum_squares(cp.multiply((2 * kappa[rows]) ** -0.5, _some(slack, rows))))
+    if len(rows := np.flatnonzero(is_soft & np.isfinite(limit) & (kappa > 0))):
+        # Stated by its two parts, since `cp.huber` takes only one corner for all rows.
+        beyond = cp.Variable(len(rows), name=f"{slack.name()}_beyond", nonneg=True)
+        within = cp.multiply((2 * kappa[rows]) ** -0.5, _some(slack, rows) - beyond)
+        costs.append(cp.sum_squares(within) + limit[rows] @ beyond)
+    return costs
+
+
+def _some(variable: Any, rows: Array) -> Any:
+    return variable if len(rows) == variable.size else variable[rows]

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import numpy as np
+
+from svmqp._arrays import Matrix
 from svmqp._display.objects import ProgramDisplay
+from svmqp._form.form import Form
 from svmqp._problem import Problem
-from svmqp._programs.memory import check_features_fit, check_gram_fits
-from svmqp._programs.setup import CVXPY_LOCK, Setup, prepare
-from svmqp._programs.units import Units, twin_units
+from svmqp._programs.lock import CVXPY_LOCK
+from svmqp._programs.memory import check_gram_fits
+from svmqp._programs.setup import prepare
 from svmqp.errors import InputError
 
-if TYPE_CHECKING:
-    from svmqp._programs.statement import Statement
+FORMS = ("primal", "dual", "representer")
+_WIDEST_W = 10_000_000  # up to here the user's w has an entry for the empty columns too
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,7 +31,8 @@ class Program(ProgramDisplay):
     variables: dict[str, Any]
     form: str
     problem: Problem
-    _setup: Setup
+    _form: Form
+    _built: Any  # `cvxpy` as it was made, so that `solve` can tell if it was swapped
 
 
 def primal(problem: Problem) -> Program:
@@ -45,27 +50,81 @@ def representer(problem: Problem) -> Program:
     return program_of(prepare(problem), "representer")
 
 
-def twin(setup: Setup, form: str, solver: str) -> Statement:
-    """The same form from the same builder, rescaled, and factored for a cone solver."""
-    return _state(setup, form, twin_units(setup), factored=solver != "osqp")
-
-
-def program_of(setup: Setup, form: str) -> Program:
+def program_of(form: Form, name: str) -> Program:
+    check_program(form, name)
     with CVXPY_LOCK:
-        statement = _state(setup, form, Units(), factored=False)
-    return Program(statement.cvxpy, statement.variables, form, setup.problem, setup)
+        if (program := _textbook(form, name)) is not None:
+            variables = {variable.name(): variable for variable in program.variables()}
+        else:
+            program, variables = _from_form(form.moved_to(0 * form.origin), name)
+    return Program(program, variables, name, form.source, form, program)
 
 
-def _state(setup: Setup, form: str, units: Units, *, factored: bool) -> Statement:
-    if reason := setup.why_not(form):
+def why_not(form: Form, name: str) -> str | None:
+    """Why the form has no such program, and what would work. None if it has."""
+    reads_w = form.on_w is not None or (form.cones is not None and form.cones.reads_w)
+    has_representer = form.regulariser.is_radial and not reads_w
+    if name == "dual" and form.cones is not None:
+        other = " or representer(problem)" if has_representer else ""
+        return (
+            f"There is no dual program, because {form.cones.name} needs cones. There is one for every "
+            f"quadratic program, under any affine side constraints. Use primal(problem){other}."
+        )
+    if name == "representer" and not has_representer:
+        cause = "a constraint on v.w" if reads_w else "a penalty on the entries of w"
+        other = " or dual(problem)" if form.cones is None else ""
+        return (
+            f"The representer theorem does not hold under {cause}, which can move w out of the span of "
+            f"the data. Use primal(problem){other}."
+        )
+    return None
+
+
+def needs_gram(form: Form, name: str) -> bool:
+    return not form.space.explicit or (name != "primal" and form.regulariser.is_radial)
+
+
+def check_program(form: Form, name: str) -> None:
+    """Before CVXPY is imported, which takes a second."""
+    if reason := why_not(form, name):
         raise InputError(reason)
-    space = setup.instance.space
-    if not (setup.problem.penalty._l1 or (form == "primal" and space.explicit)):
-        check_gram_fits(space.gram.size)  # before CVXPY is imported, which takes a second
-    elif units.is_twin:  # the user's own program is not compiled here
-        check_features_fit(space.gram.size, space.dimension, space.features.size)
+    if needs_gram(form, name):
+        check_gram_fits(form.space.gram.size if form.on_w is None else len(form.terms))
+
+
+def _coordinates(form: Form) -> Matrix:
+    space = form.space
+    if not space.explicit:
+        return space.gram.factor.columns
+    is_whole = space.columns is None or space.gram.points.shape[1] > _WIDEST_W
+    return space.features if is_whole else space.gram.points
+
+
+def _textbook(form: Form, name: str) -> Any:
+    """The program as a textbook has it, if one does."""
+    from svmqp._programs import textbook
+
+    problem = form.source
+    if not (isinstance(problem, Problem) and problem._is_textbook):
+        return None
+    family, numbers = {
+        "hard": ("hard_margin", ()),
+        "soft": ("soft_margin", (problem._costs,)),
+        "budget": ("slack_budget", (problem.budget,)),
+    }[problem._kind]
+    if (builder := getattr(textbook, f"{family}_{name}", None)) is None:
+        return None
+    matrix = _coordinates(form) if name == "primal" else form.space.gram.psd_matrix
+    if name == "dual":
+        matrix = np.outer(problem.y, problem.y) * matrix
+    return builder(matrix, problem.y, *numbers, problem.intercept)
+
+
+def _from_form(form: Form, name: str) -> tuple[Any, dict[str, Any]]:
     from svmqp._programs import dual, primal
 
-    if form == "dual":
-        return dual.dual(setup, units, factored=factored)
-    return primal.primal(setup, units) if form == "primal" else primal.representer(setup, units)
+    if name == "primal":
+        statement = primal.primal(form, _coordinates(form))
+    else:
+        statement = dual.dual(form) if name == "dual" else primal.representer(form)
+    return statement.cvxpy, statement.variables

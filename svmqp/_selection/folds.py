@@ -14,11 +14,12 @@ from sklearn.model_selection import KFold, StratifiedKFold, check_cv
 from svmqp._analysis.multiclass import Piece, joined
 from svmqp._analysis.training import Scheme, Training, fit
 from svmqp._arrays import Array
+from svmqp._form.form import Form
 from svmqp._inputs import as_count
 from svmqp._model import Model
-from svmqp._optimality.dual_bound import repaired
-from svmqp._optimality.instance import Instance, features_pay_off
+from svmqp._optimality.repair import repaired
 from svmqp._process import is_from_signal_handler
+from svmqp._programs.setup import prefers_features, prepare
 from svmqp._solving.options import Options
 from svmqp._solving.solution import Solution
 from svmqp._watch import Watch
@@ -71,18 +72,18 @@ def models_along_C(
         training = training.with_choice(kernel, costs[-1]).among(rows)
     except SvmqpError as error:
         return [error] * len(costs)
-    scheme, explicit = training.scheme(multi_class), features_pay_off(training.template)
+    scheme, explicit = training.scheme(multi_class), prefers_features(training.template)
     options = Options(Watch(), tol, prefers_native=True)
     pieces: list[list[Piece]] = [[] for _ in costs]
     errors: dict[int, SvmqpError] = {}
     for task in training.tasks(scheme):
-        own_rows, setup = training.setup(task, explicit, share_gram=True)
+        own_rows, form = training.form(task, explicit, share_gram=True)
         last: Solution | None = None
         for k, C in enumerate(costs):
-            setup = setup.with_problem(setup.problem._replace(C=C))
-            start = _carried_over(last, setup.instance) if last and setup.has_own_bound else None
+            form = prepare(form.source._replace(C=C), space=form.space)
+            start = _carried_over(last, form) if last and form.rows else None
             try:
-                result = fit(training, task, own_rows, setup, replace(options, start=start))
+                result = fit(training, task, own_rows, form, replace(options, start=start))
             except SvmqpError as error:
                 errors[k], last = error, None
             else:
@@ -91,10 +92,10 @@ def models_along_C(
     return [errors.get(k) or joined(training, scheme, pieces[k]) for k in range(len(costs))]
 
 
-def _carried_over(last: Solution, instance: Instance) -> Array:
+def _carried_over(last: Solution, form: Form) -> Array:
     """Rows on their bound mostly stay there. With none, the solution does not move at all."""
-    growth = instance.problem.C / last.C if len(last.bounded) else 1.0
-    return repaired(instance, growth * last.beta, None).beta
+    growth = form.source.C / last.C if len(last.bounded) else 1.0
+    return repaired(form, growth * last.beta).beta
 
 
 def scores_along_C(

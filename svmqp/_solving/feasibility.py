@@ -4,48 +4,40 @@ from __future__ import annotations
 
 import numpy as np
 
+from svmqp._form.form import Form
 from svmqp._optimality.certificate import FEASIBILITY
-from svmqp._optimality.instance import Instance
 from svmqp._optimality.separability import Witness, find_witness, least_total_slack
-from svmqp._programs.setup import Setup
 from svmqp._watch import Watch
 from svmqp.errors import InfeasibleError, NotSeparableError
 
 _CHEAP_LINEAR_PROGRAM_ROWS = 5000
+_HARD, _BUDGET = "the hard margin", "the slack budget"
 
 
-def check_margins(instance: Instance, watch: Watch) -> None:
+def check_margins(form: Form, watch: Watch) -> None:
     """Before solving, because solvers call barely separable data infeasible and hang on the rest."""
-    problem = instance.problem
-    if problem._kind == "hard" and (witness := find_witness(instance, watch)):
-        raise NotSeparableError(_not_separable(instance, witness), witness=witness)
-    if problem.budget is not None and (
-        instance.rows <= _CHEAP_LINEAR_PROGRAM_ROWS or problem.kernel._separates_all
-    ):
-        _check_budget(problem.budget, least_total_slack(instance, watch))
+    if form.blocks and form.blocks[0].title == _HARD and (witness := find_witness(form, watch)):
+        raise NotSeparableError(_not_separable(form, witness), witness=witness)
+    if form.budget and (form.samples <= _CHEAP_LINEAR_PROGRAM_ROWS or form.space.gram.kernel._separates_all):
+        _check_budget(form.budget.limit, least_total_slack(form, watch))
 
 
-def explain_failure(setup: Setup, watch: Watch) -> None:
+def explain_failure(form: Form, watch: Watch) -> None:
     """After every attempt has failed: raise if the constraints or the budget are the cause."""
-    budget = setup.problem.budget
-    if setup.trace is None:
-        if budget is not None and setup.instance.rows > _CHEAP_LINEAR_PROGRAM_ROWS:
-            _check_budget(budget, least_total_slack(setup.instance, watch))
+    if not form.original.parts:
+        if form.budget and form.samples > _CHEAP_LINEAR_PROGRAM_ROWS:
+            _check_budget(form.budget.limit, least_total_slack(form, watch))
         return
-    from svmqp._programs.conflicts import MARGINS, conflicting, least_budget_under_constraints
+    from svmqp._programs.conflicts import conflicting, least_budget_under_constraints
 
-    involved = conflicting(setup, watch)
-    names = tuple(name for name in involved if name != MARGINS)
+    involved = conflicting(form, watch)
+    names = tuple(dict.fromkeys(part.name for part in form.original.parts if repr(part.name) in involved))
     if not names:
         return
-    parties, least = [repr(name) for name in names], None
-    cure = "Loosen or drop one of them." if len(involved) > 1 else "Loosen or drop it."
-    if MARGINS in involved and budget is None:
-        parties.append("the hard margin")
-    elif MARGINS in involved:
-        parties.append("the slack budget")
-        least = least_budget_under_constraints(setup, watch)
-        cure += "" if least is None else f" The least budget that works is {least:.12g}."
+    parties = [*map(repr, names), *(title for title in (_HARD, _BUDGET) if title in involved)]
+    least = least_budget_under_constraints(form, watch) if _BUDGET in involved else None
+    cure = "Loosen or drop one of them." if len(parties) > 1 else "Loosen or drop it."
+    cure += "" if least is None else f" The least budget that works is {least:.12g}."
     subject = "The constraint" if len(parties) == 1 else "The constraints"
     fault = "cannot be met" if len(parties) == 1 else "contradict each other"
     raise InfeasibleError(
@@ -61,8 +53,8 @@ def _check_budget(budget: float, least: float | None) -> None:
         )
 
 
-def _not_separable(instance: Instance, witness: Witness) -> str:
-    problem, rows = instance.problem, witness.rows
+def _not_separable(form: Form, witness: Witness) -> str:
+    problem, rows = form.source, witness.rows
     assert problem.classes is not None
     cure = "Use soft_margin or slack_budget, or check those rows' labels."
     if (

@@ -7,25 +7,35 @@ from dataclasses import replace
 import numpy as np
 
 from svmqp._arrays import Array
+from svmqp._form.form import Candidate, Form
 from svmqp._optimality.active_set import ties
-from svmqp._optimality.budget import search_budget
-from svmqp._optimality.dual_bound import repaired
-from svmqp._optimality.instance import Instance
+from svmqp._optimality.budget import natural_C, search_budget
 from svmqp._optimality.polish import polished
 from svmqp._optimality.progress import is_hopeless
-from svmqp._optimality.standard_form import Candidate
+from svmqp._optimality.repair import repaired
 from svmqp._optimality.verdict import Verdict, as_given, better, conclude
 from svmqp._process import is_from_signal_handler
-from svmqp._solving.finishing import natural_C, zero_start
+from svmqp._solving.finishing import zero_start
 from svmqp._solving.options import Options, Result
 from svmqp._watch import load_off_the_clock
 from svmqp.errors import SvmqpError
 
 
-def solve_natively(instance: Instance, options: Options) -> Result:
+def why_not_native(form: Form) -> str:
+    """The part of the form that the engines cannot take, or nothing."""
+    if form.cones is not None:
+        return form.cones.name
+    if not form.regulariser.is_ridge:
+        return "a lasso or elastic net penalty"
+    if (rows := (form if form.budget is None else form.budget.at(1.0)).rows) is None:
+        return "side constraints, or free variables other than the intercept"
+    return "a cost on the intercept" if rows.total else ""
+
+
+def solve_natively(form: Form, options: Options) -> Result:
     """Without a verdict if the engine broke, as it does where numba cannot be imported or cannot compile."""
     try:
-        verdict = _verdict(instance, options)
+        verdict = _verdict(form, options)
     except Exception as error:
         if isinstance(error, SvmqpError | MemoryError) or is_from_signal_handler(error):
             raise  # no other solver would help
@@ -33,48 +43,49 @@ def solve_natively(instance: Instance, options: Options) -> Result:
     return Result("out of time" if options.watch.expired else "solved", verdict)
 
 
-def _verdict(instance: Instance, options: Options) -> Verdict:
-    if instance.problem.budget is None:
-        return _solve(instance, options, options.start, options.tol)
+def _verdict(form: Form, options: Options) -> Verdict:
+    if form.budget is None:
+        return _solve(form, options, options.start, options.tol)
 
-    def solve_soft(soft: Instance, start: Candidate) -> Verdict:
+    def solve_soft(soft: Form, start: Candidate) -> Verdict:
         # The budget's objective leaves out the slack, so the same difference is a larger gap there.
-        return _solve(soft, options, repaired(soft, start.beta, None).beta, options.tol / 100)
+        return _solve(soft, options, repaired(soft, start.beta).beta, options.tol / 100)
 
-    start, C = zero_start(instance), natural_C(instance)
-    return search_budget(instance, solve_soft, start, C, options.tol, options.watch)
+    start, C = zero_start(form), natural_C(form)
+    return search_budget(form, solve_soft, start, C, options.tol, options.watch)
 
 
-def _solve(instance: Instance, options: Options, start: Array | None, tol: float) -> Verdict:
-    form, space, watch = instance.form, instance.space, options.watch
+def _solve(form: Form, options: Options, start: Array | None, tol: float) -> Verdict:
+    rows, space, watch = form.rows, form.space, options.watch
+    assert rows is not None
     load_off_the_clock("svmqp._engines.linear")  # and with it the kernel engine
     from svmqp._engines.kernel import solve_kernel
     from svmqp._engines.linear import solve_linear
 
     if space.explicit:
-        candidate = solve_linear(form, space.features, tol=tol, watch=watch, start=start)
+        answer = solve_linear(rows, space.features, tol=tol, watch=watch, start=start)
     else:
-        candidate = solve_kernel(
-            form, space.gram, tol=tol, watch=watch, cache_mb=options.cache_mb, start=start
-        )
+        answer = solve_kernel(rows, space.gram, tol=tol, watch=watch, cache_mb=options.cache_mb, start=start)
+    candidate = form.candidate(answer)
     if not options.polish:
-        return as_given(instance, candidate, options.tol)
-    verdict = _concluded(instance, candidate, options.tol)
-    if verdict.certificate.ok or is_hopeless(instance, verdict):
+        return as_given(form, candidate, options.tol)
+    verdict = _concluded(form, candidate, options.tol)
+    if verdict.certificate.ok or is_hopeless(form, verdict):
         return verdict
     if watch.expired:  # an early iterate of the dual can imply a model that is worse than none
-        nothing = conclude(instance, zero_start(instance), options.tol)
+        nothing = conclude(form, zero_start(form), options.tol)
         return nothing if nothing.certificate.primal < verdict.certificate.primal else verdict
-    return better(verdict, polished(instance, verdict.as_candidate(instance), options.tol, watch))
+    return better(verdict, polished(form, verdict.as_candidate(form), options.tol, watch))
 
 
-def _concluded(instance: Instance, candidate: Candidate, tol: float) -> Verdict:
+def _concluded(form: Form, candidate: Candidate, tol: float) -> Verdict:
     """With exact zeros and bounds on ties too, unless that costs the certificate."""
-    if not instance.form.entropy:
-        is_tied, bound = ties(instance.form, candidate.beta)
+    assert form.rows is not None
+    if not form.rows.logistic:
+        is_tied, bound = ties(form.rows, candidate.beta)
         beta = np.where(is_tied, bound, candidate.beta)
         if (beta != candidate.beta).any():
-            verdict = conclude(instance, replace(candidate, beta=beta), tol)
+            verdict = conclude(form, replace(candidate, beta=beta), tol)
             if verdict.certificate.ok:
                 return verdict
-    return conclude(instance, candidate, tol)
+    return conclude(form, candidate, tol)

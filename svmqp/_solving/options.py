@@ -19,6 +19,7 @@ class Options:
     cache_mb: float | None = None
     start: Array | None = None  # a feasible β, for the native engines
     prefers_native: bool = False  # for many small fits, which soon repay the engines' start-up
+    objective_size: float = 0.0  # from an earlier attempt, to scale the next twin by
 
 
 @dataclass(frozen=True, eq=False)

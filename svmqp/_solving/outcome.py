@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmqp._arrays import EPS, squared_norms
-from svmqp._optimality.instance import Instance
+from svmqp._form.form import Form
 from svmqp._optimality.progress import USABLE_GAP
 from svmqp._problem import Problem
 from svmqp._solving.options import Options
@@ -38,17 +38,17 @@ def warn(warning: Warning) -> None:
     warnings.warn(warning, stacklevel=level)
 
 
-def caveat(instance: Instance, solution: Solution, options: Options) -> Warning | None:
+def caveat(form: Form, solution: Solution, options: Options) -> Warning | None:
     """The warning that goes with this solution, if any. One too poor to return is raised in a SolveError."""
     certificate = solution.certificate
     if not options.polish:
         return None
     if certificate.ok:
-        if _is_indefinite(instance, solution):
+        if _is_indefinite(form, solution):
             return SvmqpWarning(
                 f"The certificate shows a stationary point, but no lower bound. {_INDEFINITE}"
             )
-        return _collapse(instance, solution)
+        return _collapse(form, solution)
     found = f"The gap is {certificate.gap:.1e}, and the tolerance is {options.tol:g}."
     if certificate.gap < certificate._worst:
         name = max(certificate.residuals, key=lambda key: certificate.residuals[key])
@@ -56,10 +56,10 @@ def caveat(instance: Instance, solution: Solution, options: Options) -> Warning 
     if options.watch.expired:
         return AccuracyWarning(f"The time limit came first. {found} Raise time_limit.")
     if certificate._worst <= USABLE_GAP:
-        return AccuracyWarning(f"The solution is not certified. {found} {_cause(instance, solution)}")
+        return AccuracyWarning(f"The solution is not certified. {found} {_cause(form, solution)}")
     raise SolveError(
         f"No attempt came near the optimum ({_listed(solution.route.attempts)}). {found} "
-        f"{_cause(instance, solution)} The best attempt is in .solution.",
+        f"{_cause(form, solution)} The best attempt is in .solution.",
         solution=solution,
     )
 
@@ -71,8 +71,12 @@ def no_engine(status: str) -> SolveError:
     )
 
 
-def no_answer(problem: Problem, attempts: tuple[Attempt, ...], options: Options) -> SolveError:
-    cure = "Raise time_limit." if options.watch.expired else _advice(*_scaling(problem), "try another solver")
+def no_answer(form: Form, attempts: tuple[Attempt, ...], options: Options) -> SolveError:
+    cure = (
+        "Raise time_limit."
+        if options.watch.expired
+        else _advice(*_scaling(form.source), "try another solver")
+    )
     return SolveError(f"No solver returned an answer ({_listed(attempts) or 'out of time'}). {cure}")
 
 
@@ -80,9 +84,9 @@ def _listed(attempts: tuple[Attempt, ...]) -> str:
     return "; ".join(f"{attempt.form} on {attempt.solver}: {attempt.status}" for attempt in attempts)
 
 
-def _cause(instance: Instance, solution: Solution) -> str:
-    problem, certificate = instance.problem, solution.certificate
-    if _is_indefinite(instance, solution):
+def _cause(form: Form, solution: Solution) -> str:
+    problem, certificate = form.source, solution.certificate
+    if _is_indefinite(form, solution):
         return _INDEFINITE
     scaling, kernel = _scaling(problem), problem.kernel
     if certificate.basis == "solver":
@@ -94,7 +98,7 @@ def _cause(instance: Instance, solution: Solution) -> str:
         cures = ["use soft_margin" if problem.budget is None else "use a larger budget", *scaling]
         cures += ["raise gamma"] * isinstance(kernel, RBF | Laplacian)
         return f"The margin is probably too narrow for float64 to resolve. {_advice(*cures)}"
-    stiffness = float(problem._costs.max() * instance.space.gram.diagonal.max())
+    stiffness = float(problem._costs.max() * form.space.gram.diagonal.max())
     if stiffness > 1e5:
         limit = (
             f"limits the gap to about {EPS * stiffness:.0e}" if EPS * stiffness < 0.01 else "is too coarse"
@@ -129,14 +133,14 @@ def _advice(*cures: str) -> str:
     return f"{text[0].upper()}{text[1:]}."
 
 
-def _collapse(instance: Instance, solution: Solution) -> Warning | None:
-    if not (instance.problem._constraints and solution.beta.any()):  # with β = 0, the loss is content
+def _collapse(form: Form, solution: Solution) -> Warning | None:
+    if not (form.source._constraints and solution.beta.any()):  # with β = 0, the loss is content
         return None
     # Compare with what w could be at this C, so that a tiny C alone does not look like a collapse.
-    length = float(instance.space.lengths.max()) or 1.0
-    possible = min(instance.target_size / length, float(np.abs(solution.beta).sum()) * length)
+    length = float(form.space.lengths.max()) or 1.0
+    possible = min(form.target_size / length, float(np.abs(solution.beta).sum()) * length)
     if 1 / solution.margin <= (1e-10 if solution.certificate.basis == "independent" else 1e-6) * possible:
-        names = ", ".join(repr(name) for name, _ in instance.problem._constraints)
+        names = ", ".join(repr(name) for name, _ in form.source._constraints)
         return SvmqpWarning(
             f"w is 0 under the constraints {names}, so the model ignores its input. "
             "Check their signs, or loosen them."
@@ -144,12 +148,12 @@ def _collapse(instance: Instance, solution: Solution) -> Warning | None:
     return None
 
 
-def _is_indefinite(instance: Instance, solution: Solution) -> bool:
+def _is_indefinite(form: Form, solution: Solution) -> bool:
     """A negative eigenvalue λ that passed as round-off still moves the objective, by up to |λ|·‖β‖²/2."""
-    if instance.problem.kernel._is_psd or not len(solution.support):
+    if form.source.kernel._is_psd or not len(solution.support):
         return False
     rows = np.sort(np.argsort(-np.abs(solution.beta))[: min(len(solution.support), _SPECTRUM_ROWS)])
-    block = instance.space.gram.block(rows, rows)
+    block = form.space.gram.block(rows, rows)
     harmless = 2 * _HARMLESS_SHARE * abs(solution.objective) / float(solution.beta @ solution.beta)
     size = float(np.abs(block).max())
     return size > 0 and not is_above(block, -max(harmless, 8 * len(rows) * EPS * size))

@@ -10,18 +10,17 @@ import numpy as np
 
 from svmqp._arrays import Array, frozen, row_blocks
 from svmqp._display.objects import SolutionDisplay
-from svmqp._model import Expansion, Model, Proof, Weights
-from svmqp._optimality.affine import by_name
+from svmqp._form.form import Form
+from svmqp._form.written import by_name
+from svmqp._model import Model, Weights
 from svmqp._optimality.certificate import Certificate
-from svmqp._optimality.dual_bound import DualPoint, budget_price, widened_form
-from svmqp._optimality.instance import Instance
-from svmqp._optimality.standard_form import has_standard_form
 from svmqp._optimality.verdict import Verdict
 from svmqp._problem import Problem
+from svmqp._solving.predictor import model_of
+from svmqp._solving.roles import rows_of
 from svmqp._solving.route import Route
 from svmqp.errors import InputError
 from svmqp.kernels._base import FEATURE_ENTRY_LIMIT
-from svmqp.losses import Logistic
 
 
 class _NoSuchField(InputError, AttributeError):
@@ -53,7 +52,10 @@ class Solution(SolutionDisplay):
     C: float
     multipliers: dict[str, Any]
     _scores: Array  # f on the training rows
-    _limits: Array  # the largest |β| that each row may have
+    _limits: Array  # the largest |β| that each row may have, or NaN where a cone hides it
+    # These have defaults because earlier pickles lack them.
+    _mu: Array | None = None
+    _free: dict[str, float] | None = None  # the scalar free variables, by name
 
     @property
     def objective(self) -> float:
@@ -68,8 +70,31 @@ class Solution(SolutionDisplay):
 
     @property
     def mu(self) -> Array:
-        """The multipliers of ξ ≥ 0: Cᵢ − |β|, or 0 where the loss puts no limit on β."""
+        """The multipliers of ξ ≥ 0. For the hinge they are Cᵢ − α, and under a loss that is a cone, NaN."""
+        if self._mu is not None:
+            return self._mu.copy()
         return np.where(np.isfinite(self._limits), self._limits - np.abs(self.beta), 0.0)
+
+    @property
+    def rho(self) -> float:
+        """The margin that `nu_margin` chose for yf, or that `one_class` chose for ⟨w, φ(x)⟩."""
+        if self.problem._kind == "one_class":
+            return -self.w0
+        if "rho" not in (self._free or {}):
+            raise _NoSuchField("rho belongs to nu_margin and one_class. Elsewhere the margin of yf is 1.")
+        return self._level
+
+    @property
+    def epsilon(self) -> float:
+        """Half the width of the tube: the one that `nu_regression` chose, or the loss's own."""
+        if self.problem.classes is not None or self.problem.loss._row is None:
+            raise _NoSuchField("epsilon belongs to regression with a built-in loss, such as nu_regression.")
+        return (self._free or {}).get("epsilon", self.problem.loss._row.epsilon)
+
+    @property
+    def _level(self) -> float:
+        """The value of yf on the margin."""
+        return (self._free or {}).get("rho", self.problem._level)
 
     @property
     def w(self) -> Array:
@@ -103,71 +128,31 @@ class Solution(SolutionDisplay):
         return self.model.decision_function(X)
 
 
-def solution_of(instance: Instance, verdict: Verdict, route: Route) -> Solution:
-    problem, point, beta = instance.problem, verdict.model, verdict.beta + 0.0
-    C, priced = problem.C, instance
-    if problem.budget is not None:
-        C = budget_price(instance, DualPoint(beta, verdict.nu, {}))
-        priced = instance.at(C)
-    limits = np.full(len(beta), np.inf)
-    if has_standard_form(problem):
-        form = widened_form(priced, verdict.nu)
-        limits = np.maximum(form.upper, -form.lower)
-    in_support = (beta != 0) & (problem._weights > 0)
-    at_limit = in_support & (np.abs(beta) >= limits)
-    squared_norm = float(instance.space.squared_norm(point.vector, point.products))
-    named = verdict.bound or instance.affine
+def solution_of(form: Form, verdict: Verdict, route: Route) -> Solution:
+    problem, point = form.source, verdict.model
+    u = (form.origin + point.u).astype(float) + 0.0
+    free = {each.name: float(u[each.columns][0]) for each in form.free if not each.shape}
+    w0, reach = free.get("w0", 0.0), float(verdict.reach[form.columns("w0")].sum())
+    level = free.get("rho", problem._level)
+    rows = rows_of(form, verdict, level, free.get("epsilon"))
+    length = math.sqrt(float(form.space.squared_norm(point.vector, point.products)))
     return Solution(
         problem=problem,
-        model=_model(instance, verdict),
+        model=model_of(form, verdict, w0),
         certificate=verdict.certificate,
         route=route,
-        beta=frozen(beta),
-        slack=frozen(_slack(instance, verdict)),
-        w0=point.w0,
-        w0_interval=verdict.w0_interval,
-        support=frozen(np.flatnonzero(in_support)),
-        free=frozen(np.flatnonzero(in_support & ~at_limit)),
-        bounded=frozen(np.flatnonzero(at_limit)),
-        margin=1 / math.sqrt(squared_norm) if squared_norm > 0 else math.inf,
-        C=C,
-        multipliers=by_name(named.parts, verdict.nu + 0.0) if named and verdict.nu is not None else {},
-        _scores=frozen(point.scores[: len(beta)].astype(float)),
-        _limits=frozen(limits),
-    )
-
-
-def _slack(instance: Instance, verdict: Verdict) -> Array:
-    """ξ, exactly zero on the rows that miss their margin by round-off alone."""
-    point = verdict.model
-    slack = instance.slack(point.scores, point.given_slack).astype(float)
-    noise = 8 * point.error[: len(slack)] + 1e-14 * max(instance.target_size, abs(point.w0))
-    return np.where(slack <= noise, 0.0, slack) if verdict.certificate.ok else slack
-
-
-def _model(instance: Instance, verdict: Verdict) -> Model:
-    problem, space, certificate = instance.problem, instance.space, verdict.certificate
-
-    def expansion(coefficients: Array) -> Expansion:
-        used = np.flatnonzero(coefficients)
-        return Expansion(problem.kernel._centres(space.gram.points, used), coefficients[used, None])
-
-    vector, for_export = verdict.model.vector, None
-    is_mapped = space.explicit and space.features is not space.gram.points and space.columns is None
-    if is_mapped and certificate.basis == "independent" and not problem.penalty._l1:
-        is_in_span = instance.affine is None or instance.affine.on_w is None
-        for_export = expansion(instance.dual_coefficients(verdict.beta, verdict.nu)) if is_in_span else None
-    return Model(
-        kernel=problem.kernel,
-        classes=problem.classes,
-        n_features=problem.X.shape[1] if problem.X.ndim == 2 else None,
-        feature_names=problem.feature_names,
-        _terms=Weights(vector[:, None], space.columns) if space.explicit else expansion(vector),
-        _expansion=for_export,
-        _origin=problem._origin,
-        _intercepts=np.array([verdict.model.w0]),
-        _is_logistic=isinstance(problem.loss, Logistic),
-        _proofs=(
-            Proof(certificate.primal, certificate.dual, certificate.gap, certificate.ok, certificate.basis),
-        ),
+        beta=frozen(rows.beta),
+        slack=frozen(rows.slack),
+        w0=w0,
+        w0_interval=(w0 - reach, w0 + reach),
+        support=frozen(rows.support),
+        free=frozen(rows.free),
+        bounded=frozen(rows.bounded),
+        margin=(level if "rho" in free else 1.0) / length if length > 0 else math.inf,
+        C=problem.C if form.budget is None else float(rows.price),
+        multipliers=by_name(form, verdict.beta, verdict.bound),
+        _scores=frozen((point.products[: len(problem.y)] + w0).astype(float)),
+        _limits=frozen(rows.limits),
+        _mu=frozen(rows.mu),
+        _free=free,
     )

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from svmqp._optimality.instance import Instance, features_pay_off
+from svmqp._form.form import Candidate
 from svmqp._optimality.polish import polished
-from svmqp._optimality.standard_form import Candidate
 from svmqp._problem import Problem
-from svmqp._programs.setup import prepare
+from svmqp._programs.setup import prefers_features, prepare
 from svmqp._solving.options import Options
-from svmqp._solving.outcome import caveat
 from svmqp._solving.route import Route
 from svmqp._solving.solution import Solution, solution_of
-from svmqp._solving.solve import best_verdict
+from svmqp._solving.solve import solved
 from svmqp._watch import Watch
 
 _TOLERANCE = 1e-9
@@ -31,14 +29,12 @@ def solve_again(problem: Problem, previous: Solution | None) -> tuple[Solution, 
         and previous.problem._kind == problem._kind
     ):
         start = previous.beta * (1.0 if problem._kind == "hard" else problem.C / previous.C)
-        instance, watch = Instance.plain(problem), Watch(_WARM_SECONDS, False)
+        form, watch = prepare(problem), Watch(_WARM_SECONDS, False)
         with watch, np.errstate(all="ignore"):
-            verdict = polished(instance, Candidate(start), _TOLERANCE, watch)
+            verdict = polished(form, Candidate(start), _TOLERANCE, watch)
         if verdict.certificate.ok:
             route = Route("dual", "polish", "started from the previous solution", (), watch.seconds)
-            return solution_of(instance, verdict, route), None
-    setup = prepare(problem, explicit=features_pay_off(problem))
-    options = Options(Watch(_COLD_SECONDS), _TOLERANCE)
-    with np.errstate(all="ignore"):
-        solution = solution_of(setup.instance, *best_verdict(setup, None, None, options))
-    return solution, caveat(setup.instance, solution, options)
+            return solution_of(form, verdict, route), None
+    return solved(
+        prepare(problem, explicit=prefers_features(problem)), Options(Watch(_COLD_SECONDS), _TOLERANCE)
+    )

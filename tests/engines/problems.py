@@ -8,7 +8,8 @@ import scipy.sparse as sp
 from svmqp import kernels, losses
 from svmqp._engines.kernel import solve_kernel
 from svmqp._engines.linear import solve_linear
-from svmqp._optimality.standard_form import standard_form
+from svmqp._form.lower import loss_terms
+from svmqp._form.rows import RowForm
 from svmqp._problem import Problem
 from svmqp._watch import Watch
 from svmqp.kernels._base import Scaled, Sum
@@ -38,6 +39,12 @@ def make(loss="hinge", rows=80, columns=6, density=None, weighted=False, seed=0,
     return Problem(
         X, y > 0 if loss.task == "classification" else y, loss=loss, sample_weight=weights, **options
     )
+
+
+def standard_form(problem):
+    terms = loss_terms(problem)
+    arrays = terms.target, terms.lower, terms.upper, terms.kappa
+    return RowForm(*arrays, terms.epsilon, terms.logistic, problem.intercept)
 
 
 def by_kernel(problem, *, stored=False, watch=None, cache_mb=None, start=None):

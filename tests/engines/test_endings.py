@@ -8,9 +8,10 @@ from sklearn.preprocessing import scale
 import svmqp as sq
 from benchmarks.endings import overlapping
 from svmqp._engines import kernel, proximal
+from svmqp._form.rows import RowAnswer
 from svmqp._optimality import active_set
-from svmqp._optimality.instance import Instance
 from svmqp._optimality.progress import Trend, hopelessness
+from svmqp._programs.setup import prepare
 from svmqp._watch import Watch
 from svmqp.kernels import RBF, Laplacian, Polynomial
 from tests.engines.problems import by_features, by_kernel, gap, make
@@ -66,7 +67,9 @@ def test_the_polish_keeps_a_good_start_among_huge_coefficients(monkeypatch):
     problem = sq.hard_margin(*overlapping(700, 3), kernel=RBF(0.4))
     start = by_kernel(problem)
     counted(monkeypatch, active_set, "WorkingSet", 100)
-    assert gap(problem, active_set.polish_by_active_set(Instance.plain(problem), start, Watch())) < 1e-2
+    form = prepare(problem)
+    polished = active_set.polish_by_active_set(form, form.candidate(start), Watch())
+    assert gap(problem, RowAnswer(polished.beta)) < 1e-2
 
 
 def test_a_budget_that_only_a_huge_w_could_meet():

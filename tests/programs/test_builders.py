@@ -116,7 +116,7 @@ def test_a_program_too_large_for_memory_is_refused_before_allocating():
     [
         (sq.representer, {"penalty": penalties.Lasso()}, r"representer theorem.*primal\(problem\) or dual"),
         (sq.dual, {"penalty": penalties.OfNorm(cp.square)}, r"no dual.*primal\(problem\) or representer"),
-        (sq.dual, {"loss": losses.Custom(LOSSES[losses.Hinge()], task="classification")}, "custom loss"),
+        (sq.dual, {"loss": losses.Custom(lambda y, f: cp.exp(f), task="classification")}, "custom loss"),
     ],
 )
 def test_a_form_that_does_not_exist_says_what_would_work(form, change, message):

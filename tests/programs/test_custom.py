@@ -32,7 +32,8 @@ def test_custom_loss(name, kernel, form):
     f = features @ w + cp.Variable()
     expected = optimum(cp.sum_squares(w) / 2 + 2 * cp.sum(function(y, f)))
     solution = sq.solve(form(sq.Problem(X, y, loss=losses.Custom(function, task=task), C=2, kernel=kernel)))
-    assert (solution.certificate.ok, solution.certificate.basis) == (True, "solver")
+    basis = "independent" if name in ("pinball", "huber", "worst case") else "solver"
+    assert (solution.certificate.ok, solution.certificate.basis) == (True, basis)
     assert solution.objective == pytest.approx(expected, rel=1e-8)
     np.testing.assert_allclose(solution.decision_function(X), f.value, atol=1e-4)
 

@@ -63,7 +63,7 @@ def test_matches_plain_cvxpy_and_prices_the_constraint(name):
     assert sq.solve(problem, polish=False).objective == pytest.approx(objective, rel=1e-6)
     solution = sq.solve(problem)
     assert solution.certificate.ok
-    assert solution.certificate.basis == ("independent" if name in AFFINE else "solver")
+    assert solution.certificate.basis == ("solver" if name in ("ball", "robust") else "independent")
     assert solution.objective == pytest.approx(objective, rel=1e-8)
     np.testing.assert_allclose(solution.w, v.w.value, atol=1e-4)
     step, price = 1e-3, np.sum(solution.multipliers["rule"])

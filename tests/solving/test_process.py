@@ -284,7 +284,18 @@ def test_only_public_names_are_imported_from_cvxpy_joblib_and_scikit_learn():
         for node in ast.walk(ast.parse(path.read_text("utf-8"))):
             if isinstance(node, ast.ImportFrom) and node.module.startswith(("cvxpy", "joblib", "sklearn")):
                 assert not any("._" in f"{node.module}.{name.name}" for name in node.names), path
-                assert node.module in ("cvxpy", "cvxpy.constraints") or "cvxpy" not in node.module, path
+                is_public = node.module in ("cvxpy", "cvxpy.constraints") or "cvxpy" not in node.module
+                assert is_public or path.name == "expressions.py", path
+
+
+def test_cvxpy_still_has_the_table_of_linear_programs_that_we_read():
+    import cvxpy as cp
+
+    from svmqp._programs.expressions import linear_programs
+
+    x = cp.Variable(3)
+    value, constraints = linear_programs()[cp.sum_largest](cp.sum_largest(x, 2), [x])
+    assert cp.Problem(cp.Minimize(value), [*constraints, x == [1, 5, 3]]).solve() == pytest.approx(8)
 
 
 @posix

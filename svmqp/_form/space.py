@@ -17,9 +17,32 @@ from svmqp._arrays import (
     take_columns,
 )
 from svmqp._process import cached_property
+from svmqp.kernels import Kernel
 from svmqp.kernels._gram import Gram
 
 _ALWAYS_PRECISE_ENTRIES = 1 << 17
+# Up to these sizes the explicit features cost about as much as the Gram matrix would.
+_FEATURE_LIMIT, _FEATURE_ENTRIES = 6000, 20_000_000
+_FEW_FEATURES = 300  # up to here they are also faster
+STIFF = 1e6  # C · max K(x, x) beyond which a kernel expansion in float64 cannot reach a gap of 1e-9
+
+
+def features_are_affordable(kernel: Kernel, X: Matrix) -> bool:
+    count = _feature_count(kernel, X)
+    is_small = count <= _FEATURE_LIMIT and count * X.shape[0] <= _FEATURE_ENTRIES
+    return is_small or (count < np.inf and not kernel._enlarges(X))
+
+
+def features_pay_off(kernel: Kernel, X: Matrix, cost: float) -> bool:
+    """Many features are slower than the kernel, and worth it only for the digits that they keep."""
+    if not features_are_affordable(kernel, X):
+        return False
+    is_few = _feature_count(kernel, X) <= max(_FEW_FEATURES, X.shape[1])
+    return is_few or cost * float(kernel._diagonal(X).max()) > STIFF
+
+
+def _feature_count(kernel: Kernel, X: Matrix) -> float:
+    return (kernel._feature_count(X.shape[1]) if X.ndim == 2 else None) or np.inf
 
 
 class Space:
@@ -34,6 +57,8 @@ class Space:
         self.columns: Array | None = None  # the features that w covers, if empty ones were dropped
         self.features: Matrix = gram.kernel._checked_features(points) if self.explicit else None
         self._features_are_exact = self.features is points
+        self.groups: tuple[slice, ...] = (slice(None),)  # each function's part of a model's vector
+        self.point_groups = self.groups  # and of the points
         if sp.issparse(self.features) and not keep_columns:
             self._drop_empty_columns()
 
@@ -93,6 +118,19 @@ class Space:
     def squared_norm(self, vector: Array, scores: Array) -> Array:
         """‖w‖², in the precision of the scores."""
         return np.maximum(vector.astype(scores.dtype) @ (vector if self.explicit else scores), 0)
+
+    def squared_norms(self, vector: Array, scores: Array) -> list[Array]:
+        """‖w‖² of each function."""
+        return [self.squared_norm(vector[group], scores[group]) for group in self.groups]
+
+    def columns_by_function(self, coordinates: Matrix) -> list[Array]:
+        """Each function's columns of the features, or else of the Gram matrix's factor."""
+        if len(self.groups) == 1 or coordinates is self.features:
+            return [np.arange(coordinates.shape[1])[group] for group in self.groups]
+        pivots = self.gram.factor.pivots
+        return [
+            np.flatnonzero((pivots >= group.start) & (pivots < group.stop)) for group in self.point_groups
+        ]
 
     @property
     def _feature_roundoff(self) -> float:

@@ -1,0 +1,1 @@
+"""The one form that every problem is lowered to. Below it, nothing asks what kind of problem it was."""

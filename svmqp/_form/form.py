@@ -1,0 +1,299 @@
+"""The form: minimise R(w) + cᵀu + Σₖ hₖ(tₖ − (S·Φw + A·w + B·u)ₖ). docs/architecture.md explains it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+import scipy.sparse as sp
+
+from svmqp._arrays import EPS, Array, Matrix, Wide, dense, row_maxima
+from svmqp._form.rows import RowAnswer, RowForm
+from svmqp._form.space import Space
+from svmqp._form.terms import Terms
+from svmqp._process import cached_property
+
+
+class Regulariser(NamedTuple):
+    """R(w) = Σ l1·|wⱼ| + ridge·wⱼ²/2. Over explicit features, each may have an entry for every wⱼ."""
+
+    ridge: Any = 1.0
+    l1: Any = 0.0
+
+    @property
+    def is_radial(self) -> bool:
+        """Whether it depends on ‖w‖ alone, as the representer theorem needs."""
+        return not (np.any(self.l1) or np.ndim(self.ridge))
+
+    @property
+    def is_ridge(self) -> bool:
+        return self.is_radial and self.ridge == 1
+
+    def value(self, space: Space, vector: Array, products: Array) -> Array:
+        if self.is_radial:
+            return self.ridge * space.squared_norm(vector, products) / 2
+        size = np.abs(vector).astype(products.dtype)
+        return (size * (self.l1 + self.ridge * size / 2)).sum()
+
+    def at_length(self, length: Any) -> Any:
+        """About what a w of this length costs."""
+        return length * (np.min(self.l1) + np.min(self.ridge) * length / 2)
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Terms that were stated together."""
+
+    name: str  # of their multipliers, in the dual program
+    rows: slice
+    shape: tuple[int, ...]
+    residual: str = ""  # the certificate's name for their violation
+    title: str = ""  # how an error names them, if they can contradict other constraints
+    size: float = 0.0  # what a violation is measured against; by default, the size of what each term reads
+    formula: Callable[[Array, Array], Array] | None = None  # of (targets, readings), independent of `Terms`
+    symbols: Any = None  # for the display
+
+
+@dataclass(frozen=True)
+class Free:
+    """A named part of u."""
+
+    name: str
+    columns: slice
+    shape: tuple[int, ...] = ()
+    is_intercept: bool = False
+
+
+class Unknowns(NamedTuple):
+    """A model, as numbers or as CVXPY expressions. `norms` has ‖w‖ for each function."""
+
+    products: Any
+    w: Any
+    u: Any
+    norms: list[Any]
+
+
+# The objective of a model, and its violations relative to the typical sizes of a weight and of a score.
+Evaluate = Callable[[Unknowns, tuple[float, float]], tuple[float, dict[str, float]]]
+
+
+class Cones(Protocol):
+    """The part of a problem that no term can express. With one, the lower bound is the solver's."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def reads_w(self) -> bool: ...
+    @property
+    def has_objective(self) -> bool: ...
+    @property
+    def least(self) -> float:
+        """Of its objective, or −∞ if that is not known."""
+
+    def state(self, unknowns: Unknowns) -> tuple[Any, list[tuple[str, Any]]]:
+        """Its objective, and its constraints with their titles, in CVXPY."""
+
+    def evaluate(self, unknowns: Unknowns, sizes: tuple[float, float]) -> tuple[float, dict[str, float]]:
+        """See `Evaluate`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Slacks:
+    """Slacks that stay in u because constraints read them. Margin k belongs to slack k mod their number."""
+
+    columns: slice
+    margins: slice
+    held: Array  # where a constraint may keep the slack above the least that its margins allow
+
+
+@dataclass(frozen=True, eq=False)
+class Budget:
+    """A term that limits the total slack. `at(C)` is the form in which slack costs C instead."""
+
+    term: int
+    limit: float
+    at: Callable[[float], Form]
+
+
+@dataclass(frozen=True)
+class Part:
+    """One of the user's constraints. It is one block, or two for `|a| <= b`, or else a cone."""
+
+    name: str
+    shape: tuple[int, ...]
+    in_list: bool
+    blocks: tuple[str, ...] = ()
+    cone: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Original:
+    """What the user wrote. The certificate checks the form against its own `evaluate`, if it has one."""
+
+    parts: tuple[Part, ...] = ()
+    evaluate: Evaluate | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class SolverBound:
+    """A solver's dual objective, how far its dual residual may have moved it, and the cones' multipliers."""
+
+    value: float
+    doubt: float
+    multipliers: tuple[Any, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """An unproved answer. Only β is needed: the rest follows from it where a solver does not say better."""
+
+    beta: Array
+    w: Array | None = None  # in the explicit features
+    coefficients: Array | None = None  # of the kernel expansion, where there are no explicit features
+    u: Array | None = None
+    bound: SolverBound | None = None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Form:
+    """The objective that a user sees is `weight` times that of the form, plus `constant`."""
+
+    source: Any  # the problem or formulation, for errors, displays and the solution
+    space: Space
+    regulariser: Regulariser
+    terms: Terms
+    on_scores: Matrix | None  # S; None is the identity
+    on_w: Matrix | None  # A; None is zero
+    on_free: Matrix  # B, dense where it has few columns
+    costs: Array  # c
+    blocks: tuple[Block, ...]
+    free: tuple[Free, ...]
+    samples: int  # this many leading terms come from the data, and set the scale of the others
+    origin: Array  # u is measured from here, so that a large mean costs no digits
+    directions: Array  # rows along which u is worth optimising with w fixed
+    constant: float = 0.0
+    weight: float = 1.0
+    slacks: Slacks | None = None
+    budget: Budget | None = None
+    cones: Cones | None = None
+    original: Original
+
+    def block(self, name: str) -> Block | None:
+        return next((block for block in self.blocks if block.name == name), None)
+
+    def columns(self, name: str) -> slice:
+        """Where this variable is in u. Empty if there is none."""
+        return next((free.columns for free in self.free if free.name == name), slice(0))
+
+    def readings(self, products: Array, vector: Array, u: Array | None = None) -> Array:
+        """S·Φw + A·w + B·u, in the precision of the products."""
+        values = products if self.on_scores is None else self.on_scores @ products
+        if self.on_w is not None:
+            values = values + self.on_w @ vector.astype(products.dtype)
+        return values if u is None or not len(u) else values + self.on_free.dot(u)
+
+    def coefficients(self, beta: Array) -> Array:
+        """Sᵀβ: the coefficient of each point in w."""
+        return beta if self.on_scores is None else self.on_scores.T @ beta
+
+    def pull(self, beta: Array, *, precise: bool) -> tuple[Array, Array]:
+        """ΦᵀSᵀβ + Aᵀβ in the explicit features, with its round-off. Under ridge this is w."""
+        is_summed = self.on_scores is not None or self.on_w is not None
+        beta = beta.astype(Wide) if precise and is_summed else beta
+        values, error = self.space.combination(self.coefficients(beta), precise=precise)
+        return values if self.on_w is None else values + self.on_w.T @ beta, error
+
+    def pull_sizes(self, beta: Array) -> Array:
+        """At least the sum of the sizes of the parts of each entry of `pull`."""
+        sizes = self.space.feature_sizes * np.abs(self.coefficients(beta)).sum()
+        return sizes if self.on_w is None else sizes + np.abs(beta) @ abs(self.on_w)
+
+    def term_matrix(self, coordinates: Matrix) -> Matrix:
+        """S·Φ + A, where the points have these coordinates."""
+        matrix = coordinates if self.on_scores is None else self.on_scores @ coordinates
+        if self.on_w is None:
+            return matrix
+        return matrix + (self.on_w if sp.issparse(matrix) else dense(self.on_w))
+
+    def unknowns(self, products: Array, vector: Array, u: Array) -> Unknowns:
+        """A model in float64 and in the user's own terms."""
+        norms = [float(np.sqrt(square)) for square in self.space.squared_norms(vector, products)]
+        return Unknowns(products.astype(float), vector, (self.origin + u).astype(float), norms)
+
+    def carried(self, other: Form, candidate: Candidate) -> Candidate:
+        """A candidate of the other form, with what the two forms share by name. The rest is 0."""
+        beta = np.zeros(len(self.terms))
+        for block in self.blocks:
+            if (theirs := other.block(block.name)) is not None:
+                beta[block.rows] = candidate.beta[theirs.rows]
+        u = None if candidate.u is None else self.carried_free(other, candidate.u)
+        return replace(candidate, beta=beta, u=u)
+
+    def carried_free(self, other: Form, theirs: Array) -> Array:
+        u = np.zeros(len(self.costs))
+        for free in other.free:
+            if self.columns(free.name) != slice(0):
+                u[self.columns(free.name)] = theirs[free.columns]
+        return u
+
+    def moved_to(self, origin: Array) -> Form:
+        """The same problem with u measured from `origin`, and every constant taken out of its terms."""
+        terms, step = self.terms, origin - self.origin
+        target, is_linear = terms.target - self.on_free.dot(step), terms.lower == terms.upper
+        taken = float(self.costs @ step + terms.upper[is_linear] @ target[is_linear])
+        terms = replace(terms, target=np.where(is_linear & (terms.upper != 0), 0.0, target))
+        return replace(self, terms=terms, origin=origin, constant=self.constant + self.weight * taken)
+
+    @cached_property
+    def has_costs(self) -> bool:
+        """Whether the objective has a linear part, so that it can be negative and β = 0 is not feasible."""
+        return bool(self.costs.any() or (self.terms.lower > 0).any() or (self.terms.upper < 0).any())
+
+    @cached_property
+    def is_hard_margin(self) -> bool:
+        """Whether every term is a constraint that w = 0 fails and that a longer w only helps."""
+        terms = self.terms
+        is_margin = terms.is_constraint.all() and (terms.side * terms.target > 0).all()
+        return bool(is_margin) and self.cones is None and not self.has_costs
+
+    @cached_property
+    def target_size(self) -> float:
+        """The typical size of a score."""
+        terms = self.terms.take(slice(self.samples))
+        return float(np.abs(terms.target).max(where=terms.lower < terms.upper, initial=0.0)) or 1.0
+
+    @cached_property
+    def spread(self) -> float:
+        """The typical size of a residual."""
+        targets = self.terms.target[: self.samples]
+        return (float(np.ptp(targets)) if len(targets) else 0.0) or self.target_size
+
+    @cached_property
+    def gains(self) -> Array:
+        """How strongly each term reads the scores, or 0 if it reads only free variables."""
+        gains = np.ones(len(self.terms)) if self.on_scores is None else row_maxima(self.on_scores)
+        if self.on_w is None:
+            return gains
+        return np.maximum(gains, row_maxima(self.on_w) / (float(self.space.lengths.mean()) or 1.0))
+
+    @cached_property
+    def rows(self) -> RowForm | None:
+        """The same form for the methods that take only this case, if it is one."""
+        terms, count = self.terms, len(self.costs)
+        if self.cones or not self.regulariser.is_ridge or self.on_scores is not None or self.on_w is not None:
+            return None
+        epsilon, logistic = float(np.max(terms.epsilon)), bool(np.any(terms.logistic))
+        is_alike = np.ptp(terms.epsilon) <= 4 * EPS * (np.abs(terms.target).max() + epsilon)
+        if logistic:
+            is_alike &= (terms.logistic | (terms.limit == 0)).all() and not terms.target.any()
+        is_plain = (terms.lower <= 0).all() and (terms.upper >= 0).all()
+        if not (is_alike and is_plain) or count > 1 or not (self.on_free == 1).all():
+            return None
+        arrays = terms.target, terms.lower, terms.upper, terms.kappa
+        return RowForm(*arrays, epsilon, logistic, count == 1, float(self.costs.sum()))
+
+    def candidate(self, answer: RowAnswer) -> Candidate:
+        u = None if answer.w0 is None else np.full(len(self.costs), answer.w0)
+        return Candidate(answer.beta, answer.w, answer.coefficients, u)

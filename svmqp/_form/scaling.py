@@ -1,0 +1,174 @@
+"""The twin of a form: the same problem in numbers of size 1, with the way back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from svmqp._arrays import Array, Matrix, column_maxima, dense, row_maxima, scaled_columns, scaled_rows
+from svmqp._form.form import Candidate, Form, Regulariser
+from svmqp._form.space import Space
+from svmqp.kernels import Linear
+from svmqp.kernels._gram import Gram
+
+
+@dataclass(frozen=True, eq=False)
+class Twin:
+    """A solver sees `form`. Its θ and its free variables v stand for w = w_units·θ and u = `free(θ, v)`."""
+
+    form: Form
+    original: Form
+    objective_unit: float
+    objective_start: float
+    beta_units: Array
+    u_units: Array
+    u_start: Array
+    coordinates: Matrix | None = None  # of the points, where the twin is stated over some
+    w_units: Array | None = None
+    centre: Matrix | None = None
+
+    def weights(self, theta: Any) -> Any:
+        return sp.diags_array(self.w_units, format="csr") @ theta
+
+    def free(self, theta: Any, v: Any) -> Any:
+        u = sp.diags_array(self.u_units, format="csr") @ v + self.u_start
+        return u if self.centre is None else u - self.centre @ theta
+
+    def back(self, answer: Candidate, *, keeps_w: bool = True) -> Candidate:
+        """The twin's answer as one of the original form. Without `keeps_w`, w follows from β."""
+        space, w, coefficients = self.original.space, None, None
+        if self.coordinates is not None and keeps_w:
+            w = self.weights(answer.w)
+            if self.coordinates is not space.features:
+                factor = space.gram.factor
+                w, coefficients = None, factor.coefficients(self.weights(answer.w)[: len(factor.pivots)])
+        u = self.free(answer.w, answer.u) if len(self.u_units) else np.zeros(0)
+        return Candidate(self.beta_units * answer.beta, w, coefficients, u)
+
+
+def twin_of(form: Form, over: str, objective_size: float = 0.0) -> Twin:
+    """`over` is "features", "factor" (L in G = LLᵀ) or "gram". `objective_size` is from an earlier answer."""
+    start = _start(form)
+    moved = form.moved_to(form.origin + start)
+    terms, gains = moved.terms, form.gains
+    score = _score_unit(moved, gains)
+    u_units = score / _or_one(column_maxima(scaled_rows(form.on_free, _inverse(gains))))
+    gains = np.where(gains > 0, gains, _or_one(row_maxima(scaled_columns(form.on_free, u_units)) / score))
+    unit = objective_size / form.weight or _objective_unit(moved, gains, score, u_units)
+    units = np.where(terms.logistic, 1.0, score * gains)  # of each residual
+    scaled = replace(
+        moved,
+        terms=terms.in_units(units).weighted(1 / unit),
+        on_free=scaled_columns(scaled_rows(form.on_free, 1 / units), u_units),
+        costs=form.costs * u_units / unit,
+        origin=np.zeros(len(start)),
+        constant=0.0,
+        weight=1.0,
+    )
+    twin = Twin(
+        scaled, form, unit, (moved.constant - form.constant) / form.weight, unit / units, u_units, start
+    )
+    if over == "gram":
+        on_scores = sp.eye_array(len(terms)) if form.on_scores is None else form.on_scores
+        return replace(twin, form=replace(scaled, on_scores=scaled_rows(on_scores, np.sqrt(unit) / units)))
+    if over == "features":
+        return _over(twin, form.space.features, units)
+    return _over(twin, form.space.gram.factor.columns, units)
+
+
+def _over(twin: Twin, coordinates: Matrix, units: Array) -> Twin:
+    """Each term becomes a point of its own, in centred and scaled coordinates."""
+    form, scaled = twin.original, twin.form
+    matrix = scaled_rows(form.term_matrix(coordinates), 1 / units)
+    centre, samples = None, slice(form.samples)
+    if not sp.issparse(matrix) and len(columns := _free_intercepts(form)):
+        shifts = dense(scaled.on_free[:, columns])
+        centre = np.zeros((len(form.costs), matrix.shape[1]))
+        centre[columns] = np.linalg.lstsq(shifts[samples], matrix[samples])[0]
+        matrix = matrix - shifts @ centre[columns]
+    if sp.issparse(matrix):
+        sizes = column_maxima(matrix[samples])
+    else:
+        sizes = np.sqrt((matrix[samples] ** 2).sum(axis=0) / max(form.samples, 1))
+    ridge, l1 = (part / twin.objective_unit for part in form.regulariser)
+    # A small column keeps a unit in which its penalty is at most 1. Cones may hold a penalty like ridge.
+    penalty = l1 + np.sqrt(ridge) if np.any(l1 + ridge) else twin.objective_unit**-0.5
+    w_units = 1 / _or_one(sizes + penalty)
+    space = Space(Gram(Linear(), scaled_columns(matrix, w_units)), explicit=True, keep_columns=True)
+    regulariser = Regulariser(ridge * w_units**2, l1 * w_units)
+    return replace(
+        twin,
+        form=replace(scaled, space=space, regulariser=regulariser, on_scores=None, on_w=None),
+        coordinates=coordinates,
+        w_units=w_units,
+        centre=None if centre is None else sp.csr_array(twin.u_units[:, None] * centre * w_units),
+    )
+
+
+def _free_intercepts(form: Form) -> Array:
+    """The intercepts that cost nothing. They absorb a shift of the points."""
+    is_intercept = np.zeros(len(form.costs), bool)
+    for free in form.free:
+        is_intercept[free.columns] = free.is_intercept
+    return np.flatnonzero(is_intercept & (form.costs == 0))
+
+
+def _start(form: Form) -> Array:
+    """Each intercept at the median of the targets that it can miss on either side."""
+    start, terms = np.zeros(len(form.costs)), form.terms.take(slice(form.samples))
+    for column in _free_intercepts(form):
+        shift = dense(form.on_free[:, [column]])[: form.samples, 0]
+        rows = (shift != 0) & (terms.lower < terms.upper)
+        values = terms.target[rows] / shift[rows]
+        if len(values) and (not terms.side[rows].all() or values.min() * values.max() > 0):
+            start[column] = np.median(values)
+    return start
+
+
+def _score_unit(form: Form, gains: Array) -> float:
+    terms = form.terms
+    rows = np.flatnonzero(((terms.lower < terms.upper) & (gains > 0))[: form.samples])
+    if not len(rows) or np.any(terms.logistic):
+        return 1.0
+    if terms.target[rows].any():
+        return float(np.abs(terms.target[rows] / gains[rows]).mean())
+    # With no target to reach, the scores are as large as the multipliers make them.
+    limits = (terms.limit * gains)[rows]
+    size = float(np.linalg.norm(limits[np.isfinite(limits)]))
+    return (size or float(np.abs(form.costs).max(initial=0.0))) * _spread(form) or 1.0
+
+
+def _objective_unit(form: Form, gains: Array, score: float, u_units: Array) -> float:
+    if form.cones and form.cones.has_objective:
+        return 1.0  # nothing is known yet of the size of a user's expression
+    terms, spread = form.terms, _spread(form)
+    # β is about `separable` where the data can be fitted, and about `bounded` where it cannot.
+    separable = form.regulariser.at_length(2 * score / np.sqrt(spread)) / (2 * score) or np.inf
+    ends = np.abs([terms.lower, terms.upper])
+    prices = ends.max(axis=0, where=np.isfinite(ends), initial=0.0)
+    prices = np.divide(score * gains / 2, terms.kappa, out=prices, where=(terms.kappa > 0) & (prices == 0))
+    prices = prices * gains if prices.any() else np.abs(form.costs) * u_units / score
+    if not prices.any():
+        return score * separable if np.isfinite(separable) else 1.0
+    bounded = prices[prices > 0].mean()
+    return score * float(min(bounded, np.sqrt(bounded * separable)))
+
+
+def _spread(form: Form) -> float:
+    """The mean squared length of the points, around their centre where an intercept absorbs that."""
+    space = form.space
+    if space.explicit and not sp.issparse(space.features) and len(_free_intercepts(form)):
+        return float(space.features.var(axis=0).sum()) or 1.0
+    return float(space.gram.diagonal.mean()) or 1.0
+
+
+def _or_one(sizes: Array) -> Array:
+    """The sizes, with 1 in place of 0."""
+    return np.where(sizes > 0, sizes, 1.0)
+
+
+def _inverse(sizes: Array) -> Array:
+    return np.divide(1.0, sizes, out=np.zeros(len(sizes)), where=sizes > 0)

@@ -1,0 +1,84 @@
+"""Bring a folded system to its shortest spelling, so that a hand-written loss is the built-in one."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from svmqp._arrays import EPS, Array
+from svmqp._form.fold import Rewritten, System
+from svmqp._form.terms import Terms
+
+
+def tidy(system: System, scores: int) -> Rewritten:
+    """The first `scores` unknowns are scores. The terms that read them come first."""
+    result = _normalised(system)
+    result = result.then(_merged(result.system))
+    return result.then(_sorted(result.system, scores))
+
+
+def _normalised(system: System) -> Rewritten:
+    """Without the terms that are 0, and with 1 as each term's first coefficient."""
+    rows = np.flatnonzero(system.terms.limit > 0)
+    matrix, terms = system.matrix[rows], system.terms.take(rows)
+    matrix.sort_indices()
+    units = np.where(np.diff(matrix.indptr) > 0, np.append(matrix.data, 1.0)[matrix.indptr[:-1]], 1.0)
+    units = np.where(terms.logistic, np.sign(units), units)
+    matrix.data = matrix.data / np.repeat(units, np.diff(matrix.indptr))
+
+    def beta_back(beta: Array) -> Array:
+        return np.bincount(rows, beta / units, len(system.terms))
+
+    return Rewritten(replace(system, matrix=matrix, terms=terms.in_units(units)), beta_back)
+
+
+def _merged(system: System) -> Rewritten:
+    """Two one-sided terms that face each other across one reading are one two-sided term."""
+    matrix, terms = system.matrix, system.terms
+    rows = np.flatnonzero((terms.side != 0) & (terms.slope == 0) & ~np.asarray(terms.logistic))
+    if len(np.unique(terms.side[rows])) < 2:
+        return Rewritten(system)
+    keys = (matrix @ np.random.default_rng(0).uniform(1, 2, matrix.shape[1]))[rows]
+    rows = rows[np.lexsort((terms.side[rows], terms.kappa[rows], _rounded(keys)))]
+    is_pair = (terms.side[rows[:-1]] < 0) & (terms.side[rows[1:]] > 0)
+    down, up = rows[:-1][is_pair], rows[1:][is_pair]
+    epsilon = (terms.target[down] - terms.target[up]) / 2
+    epsilon[np.abs(epsilon) <= 2 * EPS * np.abs(terms.target[up])] = 0.0
+    is_same = abs(matrix[up] - matrix[down]).sum(axis=1) <= 4 * EPS * abs(matrix[up]).sum(axis=1)
+    is_even = (terms.upper[up] == -terms.lower[down]) | ((epsilon == 0) & (terms.kappa[up] == 0))
+    fits = is_same & is_even & (epsilon >= 0) & (terms.kappa[up] == terms.kappa[down])
+    down, up = down[fits], up[fits]
+    target, lower, widths = terms.target.copy(), terms.lower.copy(), np.zeros(len(terms))
+    target[up], lower[up], widths[up] = (target[up] + target[down]) / 2, lower[down], epsilon[fits]
+    kept = np.delete(np.arange(len(terms)), down)
+
+    def beta_back(merged: Array) -> Array:
+        beta = np.bincount(kept, merged, len(terms))
+        beta[down], beta[up] = np.minimum(beta[up], 0), np.maximum(beta[up], 0)
+        return beta
+
+    terms = replace(terms, target=target, lower=lower, epsilon=widths)
+    return Rewritten(replace(system, matrix=matrix[kept], terms=terms.take(kept)), beta_back)
+
+
+def _sorted(system: System, scores: int) -> Rewritten:
+    """By the first unknown that each term reads. If each reads one score of its own, every score gets one."""
+    matrix, terms, count = system.matrix, system.terms, len(system.terms)
+    sizes = np.diff(matrix.indptr)
+    firsts = np.where(sizes > 0, np.append(matrix.indices, 0)[matrix.indptr[:-1]], matrix.shape[1])
+    if (sizes == 1).all() and (firsts < scores).all() and (np.bincount(firsts, minlength=1) <= 1).all():
+        unread = np.flatnonzero(np.bincount(firsts, minlength=scores) == 0)
+        idle = Terms.of(np.zeros(len(unread)), 0.0, 0.0, 0.0, np.max(terms.epsilon, initial=0.0))
+        matrix = sp.vstack([matrix, sp.eye_array(matrix.shape[1], format="csr")[unread]], format="csr")
+        terms, firsts = Terms.stack([terms, idle]), np.append(firsts, unread)
+    order = np.argsort(firsts, kind="stable")
+    system = replace(system, matrix=matrix[order], terms=terms.take(order))
+    return Rewritten(system, lambda beta: np.bincount(order, beta)[:count])
+
+
+def _rounded(values: Array) -> Array:
+    """Equal for values that differ by round-off, nearly always."""
+    fraction, exponent = np.frexp(values)
+    return np.ldexp(np.round(fraction, 12), exponent)

@@ -1,0 +1,76 @@
+"""A user's CVXPY expressions, once they are plain arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from svmqp._arrays import Array, Matrix
+from svmqp._form.draft import Piece
+from svmqp._form.form import Cones, Evaluate, Form, Part, SolverBound
+from svmqp.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    name: str
+    shape: tuple[int, ...]
+    cost: Any = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Written:
+    """What a problem's own loss, penalty and constraints add to its form."""
+
+    loss: list[Piece] | None = None  # in place of a built-in one
+    constraints: list[Piece] = field(default_factory=list)
+    variables: list[Variable] = field(default_factory=list)
+    constant: float = 0.0
+    parts: tuple[Part, ...] = ()
+    points: list[Matrix] = field(default_factory=list)  # at which f is read, besides the training rows
+    reads: frozenset[str] = frozenset()  # of "w" and "slack"
+    # Both are told where each variable is in u.
+    cones: Callable[[Mapping[str, slice]], Cones] | None = None
+    evaluate: Callable[[Mapping[str, slice]], Evaluate] | None = None
+
+
+def by_name(form: Form, beta: Array, bound: SolverBound | None) -> dict[str, Any]:
+    """Multipliers in the shape the user wrote: a number, an array, or a list of them."""
+    named: dict[str, Any] = {}
+    rows = {block.name: block.rows for block in form.blocks}
+    for part in form.original.parts:
+        if part.cone is None:
+            values = np.sum([beta[rows[name]] for name in part.blocks], axis=0).reshape(part.shape, order="F")
+        else:
+            assert bound is not None
+            values = bound.multipliers[part.cone]
+        values = form.weight * values + 0.0
+        value = float(values) if values.ndim == 0 else values
+        named[part.name] = [*named.get(part.name, []), value] if part.in_list else value
+    return named
+
+
+def with_multipliers(form: Form, beta: Array, multipliers: Mapping[str, Any], residuals: Array) -> Array:
+    """The inverse of `by_name`. The multiplier of `|a| <= b` goes to the side that is nearer."""
+    beta, rows = beta.copy(), {block.name: block.rows for block in form.blocks}
+    names = list(dict.fromkeys(part.name for part in form.original.parts))
+    if not isinstance(multipliers, Mapping) or set(multipliers) != set(names):
+        raise InputError(f"multipliers must be a dict with one entry for each of the constraints {names}.")
+    for name in names:
+        parts = [part for part in form.original.parts if part.name == name]
+        try:
+            given = multipliers[name] if parts[0].in_list else [multipliers[name]]
+            for part, value in zip(parts, given, strict=True):
+                values = np.asarray_chkfinite(value, float).reshape(part.shape).ravel(order="F")
+                nearer = np.argmax([residuals[rows[block]] for block in part.blocks], axis=0)
+                for side, block in enumerate(part.blocks):
+                    beta[rows[block]] = np.where(nearer == side, values, 0.0)
+        except (TypeError, ValueError):
+            shapes = [part.shape for part in parts]
+            raise InputError(
+                f"multipliers[{name!r}] must be finite numbers in its constraints' shapes, {shapes}."
+            ) from None
+    return beta

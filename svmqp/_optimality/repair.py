@@ -1,0 +1,201 @@
+"""From any β to a feasible dual point: inside its box, with Bᵀβ = c."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from svmqp._arrays import EPS, Array, Matrix, Wide, column_maxima, dense, scaled_rows
+from svmqp._form.form import Candidate, Form
+from svmqp._form.implied import implied_blocks
+from svmqp._form.rows import RowForm
+
+_ROUNDS = 12  # of one stage. Each round fixes more terms on their bounds, and a few are enough
+_DENSE_EQUALITIES = 64
+_AMPLE = 1e6  # a term with this many times the room that it needs can take a remainder unnoticed
+UNBALANCED = 1e-12  # relative to its parts, an equality that is further off than this is not round-off
+
+
+@dataclass(frozen=True, eq=False)
+class DualPoint:
+    """A β, feasible unless there is none nearby, and how far from feasible it was when it arrived."""
+
+    beta: Array
+    residuals: dict[str, float]
+
+
+def repaired(form: Form, beta: Array) -> DualPoint:
+    """Clip to the box and restore the equalities, moving free terms first so that zeros and bounds stay."""
+    if form.budget is not None:
+        return _at_least_price(form, beta)
+    terms, residuals = form.terms, {}
+    clipped = np.clip(beta, terms.lower, terms.upper)
+    moved, is_side = np.abs(beta - clipped), np.zeros(len(beta), bool)
+    for block in form.blocks:
+        is_side[block.rows] = block.residual.startswith("constraint")
+    if is_side.any():
+        residuals["dual sign"] = float(moved[is_side].max() / (np.abs(beta[is_side]).max() or 1.0))
+    residuals["dual box"] = float(moved.max(where=~is_side, initial=0.0) / (np.abs(beta).max() or 1.0))
+    if len(form.costs):
+        residuals["dual balance"] = float((np.abs(imbalance(form, beta)) / _largest_parts(form, beta)).max())
+        clipped = balanced(form, clipped)
+        if not (is_balanced(form, clipped) or form.has_costs):
+            clipped = np.zeros(len(beta))
+    return DualPoint(clipped, residuals)
+
+
+def imbalance(form: Form | RowForm, beta: Array) -> Array:
+    """Bᵀβ − c, summed in extended precision."""
+    if sp.issparse(form.on_free):
+        return (form.on_free.T @ beta.astype(Wide) - form.costs).astype(float)
+    return ([(column * beta).sum(dtype=Wide) for column in form.on_free.T] - form.costs).astype(float)
+
+
+def is_balanced(form: Form, beta: Array) -> bool:
+    sizes = np.abs(beta) @ abs(form.on_free) + _largest_parts(form, beta)
+    return bool((np.abs(imbalance(form, beta)) <= UNBALANCED * sizes).all())
+
+
+def balanced(form: Form | RowForm, beta: Array) -> Array:
+    """A β near the given one, inside the same box, with Bᵀβ = c if that can be reached."""
+    terms = form.terms
+    beta = without_remainder(form, beta)
+    for stage in ("free terms", "support", "all terms"):
+        if _is_noise(form, beta, 1 if stage == "free terms" else 16):
+            break
+        lower, upper = terms.lower, terms.upper
+        if stage == "all terms":
+            room = np.minimum(upper - lower, np.abs(beta).max() or 1.0)
+        else:  # no term crosses 0, where many have a kink
+            lower, upper = (
+                np.where(beta > 0, lower.clip(0), lower),
+                np.where(beta < 0, upper.clip(None, 0), upper),
+            )
+            room = _room(form, beta) if stage == "free terms" else np.abs(beta)
+        beta = without_remainder(form, _projected(form, beta, lower, upper, room))
+    return beta
+
+
+def without_remainder(form: Form | RowForm, beta: Array) -> Array:
+    """Take a tiny imbalance from a few free terms. Spread over many, it would be rounded away."""
+    if sp.issparse(form.on_free) or not (excess := imbalance(form, beta)).any():
+        return beta
+    room = _room(form, beta)
+    rows = np.flatnonzero(room > _AMPLE * np.abs(excess).min(where=excess != 0, initial=np.inf))
+    left = form.on_free[rows] * room[rows, None]
+    chosen: list[int] = []
+    while len(chosen) < min(left.shape) and (lengths := (left**2).sum(axis=1)).any():
+        chosen.append(best := int(lengths.argmax()))
+        left = left - np.outer(left @ left[best], left[best]) / lengths[best]
+    rows = rows[chosen]
+    step = np.linalg.lstsq(form.on_free[rows].T, excess)[0] if chosen else np.zeros(0)
+    if (room[rows] > _AMPLE * np.abs(step)).all():
+        beta = beta.copy()
+        beta[rows] -= step
+    return beta
+
+
+def filled(form: Form, beta: Array, rows: slice) -> Array:
+    """Set these terms, each of which reads one free variable alone, so that their equalities hold."""
+    beta, own = beta.copy(), sp.csr_array(form.on_free[rows])
+    beta[rows] = 0.0
+    needed = -imbalance(form, beta)[own.indices] / own.data
+    lower, upper = form.terms.lower[rows], form.terms.upper[rows]
+    noise = 4 * EPS * _largest_parts(form, beta)[own.indices] / np.abs(own.data)
+    beta[rows] = np.where(needed <= lower + noise, lower, np.where(needed >= upper - noise, upper, needed))
+    return beta
+
+
+def with_implied(form: Form, beta: Array) -> Array:
+    """β with the multipliers that others imply: of a slack's own cost, and of bounds such as ξ ≥ 0."""
+    own = [block for block in [form.block("loss")] if block is not None]
+    implied = implied_blocks(form)
+    beta = beta.copy()
+    for block in implied:
+        beta[block.rows] = 0.0
+    for block in own + implied:
+        beta = filled(form, beta, block.rows)
+    return beta
+
+
+def budget_price(form: Form, beta: Array) -> float:
+    """The least multiplier of the budget at which no slack's floor has a negative one."""
+    assert form.budget is not None and form.slacks is not None
+    beta = beta.copy()
+    beta[form.budget.term] = beta[_floor(form)] = 0.0
+    return max(0.0, float((beta @ form.on_free)[form.slacks.columns].max()))
+
+
+def priced(form: Form, candidate: Candidate, C: float) -> tuple[Form, Candidate]:
+    """A budget's form at the price C, and the candidate carried over to it."""
+    assert form.budget is not None
+    soft = form.budget.at(C)
+    candidate = soft.carried(form, candidate)
+    beta = filled(soft, candidate.beta, _floor(soft)) if soft.slacks else candidate.beta
+    return soft, Candidate(beta, candidate.w, candidate.coefficients, candidate.u)
+
+
+def _at_least_price(form: Form, beta: Array) -> DualPoint:
+    assert form.budget is not None
+    soft, candidate = priced(form, Candidate(beta), budget_price(form, beta))
+    point = repaired(soft, candidate.beta)
+    beta = form.carried(soft, Candidate(point.beta)).beta
+    beta[form.budget.term] = budget_price(form, beta)
+    return DualPoint(filled(form, beta, _floor(form)), point.residuals)
+
+
+def _floor(form: Form) -> slice:
+    block = form.block("mu")
+    assert block is not None
+    return block.rows
+
+
+def _room(form: Form | RowForm, beta: Array) -> Array:
+    """How far each term is from its bounds and from 0."""
+    return np.minimum(np.minimum(beta - form.terms.lower, form.terms.upper - beta), np.abs(beta))
+
+
+def _largest_parts(form: Form | RowForm, beta: Array) -> Array:
+    sizes = np.maximum(column_maxima(scaled_rows(form.on_free, beta)), np.abs(form.costs))
+    return np.maximum(sizes, np.finfo(float).tiny)
+
+
+def _is_noise(form: Form | RowForm, beta: Array, ulps: float) -> bool:
+    return bool((np.abs(imbalance(form, beta)) <= ulps * EPS * _largest_parts(form, beta)).all())
+
+
+def _projected(form: Form | RowForm, beta: Array, lower: Array, upper: Array, room: Array) -> Array:
+    """Newton steps towards Bᵀβ = c that move each term in proportion to its room."""
+    weights = room
+    for _ in range(_ROUNDS if room.any() else 0):
+        push = -(form.on_free @ _multipliers(form.on_free, weights, imbalance(form, beta)))
+        is_stuck = np.where(push > 0, beta >= upper, (push < 0) & (beta <= lower))
+        beta = np.clip(beta + weights * push, lower, upper)
+        if _is_noise(form, beta, 4):
+            break
+        is_stuck |= np.where(push > 0, beta >= upper, (push < 0) & (beta <= lower))
+        weights = np.where(is_stuck, 0.0, room)
+    return beta
+
+
+def _multipliers(on_free: Matrix, weights: Array, excess: Array) -> Array:
+    """A solution of BᵀWBλ = excess, in the least-squares sense where that is singular."""
+    rows = np.flatnonzero(weights)
+    root = scaled_rows(on_free[rows], np.sqrt(weights[rows]))
+    sizes = column_maxima(root)
+    units = np.divide(1.0, sizes, out=np.zeros(len(sizes)), where=sizes > 0)
+    if len(excess) <= _DENSE_EQUALITIES:
+        normal = dense(root.T @ root) * units * units[:, None]
+        return units * np.linalg.lstsq(normal, units * excess)[0] if np.isfinite(normal).all() else 0 * units
+    from scipy.sparse.linalg import splu
+
+    # One term that reads every slack would make BᵀWB dense, so it is never formed.
+    root = root @ sp.diags_array(units)
+    damping = sp.eye_array(len(excess)) * -UNBALANCED
+    system = sp.block_array([[sp.eye_array(len(rows)), root], [root.T, damping]], format="csc")
+    try:
+        return -units * splu(system).solve(np.append(np.zeros(len(rows)), units * excess))[len(rows) :]
+    except RuntimeError:  # singular, as with NaN from a failed solver
+        return 0 * units

@@ -1,0 +1,68 @@
+"""Small tools for CVXPY's expression trees. They leave the user's variables untouched."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+import scipy.sparse as sp
+
+from svmqp._arrays import Array, dense
+
+
+def flat(value: Any) -> Array:
+    """CVXPY's values in its own order; a cone's come as a list."""
+    parts = value if isinstance(value, list) else [value]
+    return np.concatenate([np.ravel(np.asarray(dense(part), dtype=float), order="F") for part in parts])
+
+
+def vector(expression: Any) -> Any:
+    return expression if expression.ndim == 1 else cp.vec(expression, order="F")
+
+
+def shaped(values: Any, shape: tuple[int, ...]) -> Any:
+    """The inverse of `vector` and `flat`."""
+    if values.shape == shape:
+        return values
+    return (cp.reshape if isinstance(values, cp.Expression) else np.reshape)(values, shape, order="F")
+
+
+def substituted(tree: Any, replacement: Callable[[Any], Any]) -> Any:
+    """An expression or constraint, with `replacement(variable)` in the place of each variable."""
+    if isinstance(tree, cp.Variable):
+        return replacement(tree)
+    if not tree.args:
+        return tree
+    arguments = [substituted(argument, replacement) for argument in tree.args]
+    if isinstance(tree, cp.abs) and arguments[0].is_nonneg():
+        return arguments[0]
+    if isinstance(tree, cp.Constraint):  # a copy would share its id, and so its multiplier
+        return type(tree)(*arguments, *(tree.get_data() or [None])[:-1])
+    return tree.copy(arguments)
+
+
+def value_of(expression: Any, values: Mapping[int, Any]) -> Any:
+    """The expression's value, where `values` has each variable's under its id."""
+    if isinstance(expression, cp.Variable):
+        return values[expression.id]
+    if not expression.args:
+        return expression.value
+    value = expression.numeric([value_of(argument, values) for argument in expression.args])
+    return (
+        value
+        if sp.issparse(value) or np.shape(value) == expression.shape
+        else np.reshape(value, expression.shape)
+    )
+
+
+@cache
+def linear_programs() -> dict[type, Callable[[Any, list[Any]], tuple[Any, list[Any]]]]:
+    """How CVXPY writes each piecewise linear atom. This table is the one private part of it that we read."""
+    try:
+        from cvxpy.reductions.eliminate_pwl.canonicalizers import CANON_METHODS
+    except ImportError:  # the rarer atoms then count as cones
+        return {}
+    return CANON_METHODS

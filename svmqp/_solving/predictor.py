@@ -1,0 +1,39 @@
+"""From a form's answer to the `Model` that predicts with it."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from svmqp._arrays import Array
+from svmqp._form.form import Form
+from svmqp._model import Expansion, Model, Proof, Weights
+from svmqp._optimality.certificate import Certificate
+from svmqp._optimality.verdict import Verdict
+from svmqp.losses import Logistic
+
+
+def model_of(form: Form, verdict: Verdict, w0: float) -> Model:
+    problem, space, vector = form.source, form.space, verdict.model.vector
+
+    def expansion(coefficients: Array) -> Expansion:
+        used = np.flatnonzero(coefficients)
+        return Expansion(problem.kernel._centres(space.gram.points, used), coefficients[used, None])
+
+    is_mapped = space.explicit and space.features is not space.gram.points and space.columns is None
+    is_in_span = form.regulariser.is_ridge and form.on_w is None and form.cones is None
+    return Model(
+        kernel=problem.kernel,
+        classes=problem.classes,
+        n_features=problem.X.shape[1] if problem.X.ndim == 2 else None,
+        feature_names=problem.feature_names,
+        _terms=Weights(vector[:, None], space.columns) if space.explicit else expansion(vector),
+        _expansion=expansion(form.coefficients(verdict.beta)) if is_mapped and is_in_span else None,
+        _origin=problem._origin,
+        _intercepts=np.array([w0]),
+        _is_logistic=isinstance(problem.loss, Logistic),
+        _proofs=(proof_of(verdict.certificate),),
+    )
+
+
+def proof_of(certificate: Certificate) -> Proof:
+    return Proof(certificate.primal, certificate.dual, certificate.gap, certificate.ok, certificate.basis)

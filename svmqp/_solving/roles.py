@@ -1,0 +1,93 @@
+"""What a form's answer says of each training row: its multiplier, its slack and its role."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from svmqp._arrays import EPS, Array
+from svmqp._form.form import Candidate, Form
+from svmqp._optimality.repair import budget_price, priced
+from svmqp._optimality.verdict import Verdict
+
+
+class Rows(NamedTuple):
+    beta: Array
+    slack: Array
+    limits: Array
+    mu: Array
+    support: Array
+    free: Array
+    bounded: Array
+    price: float  # of a slack budget
+
+
+def rows_of(form: Form, verdict: Verdict, level: float, epsilon: float | None) -> Rows:
+    """`level` is the margin of yf, and `epsilon` the tube's half width if that was a variable."""
+    slack, beta, price = _slack(form, verdict, level, epsilon), verdict.beta, 0.0
+    if form.budget is not None:
+        price = float(beta[form.budget.term]) if form.cones else budget_price(form, beta)
+        if form.cones is None:  # so that the limit of each row is exactly C
+            form, candidate = priced(form, Candidate(beta), price)
+            beta = candidate.beta
+    own = _by_row(form, beta) + 0.0
+    limits, mu = _with_slacks(form, beta, own) if form.slacks else _without_slacks(form, own)
+    in_support = (own != 0) & (form.source._weights > 0)
+    free, bounded = in_support & (np.abs(own) < limits), in_support & (np.abs(own) >= limits)
+    support, free, bounded = map(np.flatnonzero, (in_support, free, bounded))
+    return Rows(own, slack, limits, mu, support, free, bounded, price)
+
+
+def _by_row(form: Form, values: Array) -> Array:
+    """Sᵀ·values over the data's terms."""
+    if form.on_scores is None:
+        return values
+    return (values[: form.samples] @ form.on_scores[: form.samples])[: len(form.source.y)]
+
+
+def _without_slacks(form: Form, own: Array) -> tuple[Array, Array]:
+    """β's limit on its own side, and what is left of it where the loss is linear up to there."""
+    terms, data = form.terms, slice(form.samples)
+    if form.on_scores is not None or len(form.costs) > 1:
+        # A row's limit is known if its terms read nothing but its score and what all rows share.
+        is_own = form.on_scores is None or np.diff(form.on_scores.indptr)[data] <= 1
+        reads = abs(form.on_free[data]).sum(axis=0) > 0
+        is_shared = not any(free.shape and reads[free.columns].any() for free in form.free)
+        if not (is_shared and (is_own | (terms.lower == terms.upper)[data]).all()):
+            return np.full(len(own), np.nan), np.full(len(own), np.nan)
+        linear = np.where(terms.lower == terms.upper, terms.upper, 0.0)
+        lower, upper = (
+            _by_row(form, linear) + _by_row(form, end - linear) for end in (terms.lower, terms.upper)
+        )
+        is_curved = _by_row(form, 1.0 * (terms.kappa > 0)) > 0
+    else:
+        lower, upper, is_curved = terms.lower, terms.upper, terms.kappa > 0
+    limits = np.where(own > 0, upper, np.where(own < 0, -lower, np.maximum(upper, -lower)))
+    return limits, np.where(np.isfinite(limits) & ~is_curved, limits - np.abs(own), 0.0)
+
+
+def _with_slacks(form: Form, beta: Array, own: Array) -> tuple[Array, Array]:
+    """Constraints on ξ move the limit. It is as far above |β| as the multiplier of ξ ≥ 0 is above 0."""
+    assert form.slacks is not None
+    floor, curve = form.block("mu"), form.block("loss")
+    assert floor is not None
+    room, sides = beta - form.terms.lower, beta[form.slacks.margins].reshape(-1, len(own))
+    mu = room[floor.rows] + (np.abs(sides).sum(axis=0) - np.abs(sides.sum(axis=0)))
+    return np.abs(own) + mu + (0.0 if curve is None else room[curve.rows]), mu
+
+
+def _slack(form: Form, verdict: Verdict, level: float, epsilon: float | None) -> Array:
+    """ξ, exactly zero on the rows that miss their margin by round-off alone."""
+    problem, point, intercept = form.source, verdict.model, form.columns("w0")
+    w0 = point.u[intercept].sum()
+    scores, row = point.products[: len(problem.y)] + w0, problem.loss._row
+    if problem.classes is None:
+        tube = epsilon if epsilon is not None else row.epsilon if row else 0.0
+        slack = np.abs(problem.y - form.origin[intercept].sum() - scores) - tube
+    else:
+        slack = level - problem.y * scores
+    slack = np.maximum(slack, point.u[form.slacks.columns] if form.slacks else 0).astype(float)
+    size = max(form.target_size if problem.classes is None else level, abs(float(w0)))
+    noise = 8 * point.error[: len(slack)] + 48 * EPS * size
+    return np.where(slack <= noise, 0.0, slack) if verdict.certificate.ok else slack
