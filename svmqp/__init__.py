@@ -21,9 +21,9 @@ from svmqp._problem import (
     soft_margin,
 )
 from svmqp._programs.program import Program, dual, primal, representer
-from svmqp._selection import select
 from svmqp._solving.solution import Solution
 from svmqp._solving.solve import solve
+from svmqp._training.search import select
 from svmqp.errors import (
     AccuracyWarning,
     InfeasibleError,

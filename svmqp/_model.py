@@ -9,12 +9,12 @@ from typing import Any, Literal
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._arrays import EPS, Array, Matrix, dense, row_blocks, take_columns
+from svmqp._gram.expansion import expand
 from svmqp._inputs import check_columns
+from svmqp._linalg.arrays import EPS, Array, Matrix, dense, row_blocks, take_columns
 from svmqp._process import check_fits
 from svmqp.errors import InputError
 from svmqp.kernels import Kernel
-from svmqp.kernels._expansion import expand
 
 # Two forms of f are the same within this share of a score (at least the margin), or of a regression's range.
 FAITHFUL = 1e-6

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from svmqp import _inputs
-from svmqp._arrays import EPS, Array, Matrix, frozen
 from svmqp._display.objects import ProblemDisplay
+from svmqp._gram.validity import check_kernel, checked_gram_matrix
+from svmqp._linalg.arrays import EPS, Array, Matrix, frozen
 from svmqp.errors import InputError
 from svmqp.kernels import Kernel, Linear
-from svmqp.kernels._validity import check_kernel, checked_gram_matrix
 from svmqp.losses import Absolute, Hinge, Loss
 from svmqp.penalties import ElasticNet, Lasso, OfNorm, Penalty, Ridge
 

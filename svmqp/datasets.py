@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from svmqp._arrays import Array
 from svmqp._inputs import as_count, as_number
+from svmqp._linalg.arrays import Array
 
 __all__ = ["blobs", "breast_cancer", "circles", "diabetes", "moons", "xor"]
 

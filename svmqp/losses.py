@@ -9,8 +9,8 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from svmqp._arrays import Array
 from svmqp._inputs import as_number
+from svmqp._linalg.arrays import Array
 from svmqp.errors import InputError
 
 __all__ = [

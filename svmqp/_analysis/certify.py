@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from svmqp._arrays import Array, dense
 from svmqp._form.form import Candidate, Form
 from svmqp._form.written import with_multipliers
 from svmqp._inputs import as_number, as_vector
+from svmqp._linalg.arrays import Array, dense
 from svmqp._optimality.certificate import Certificate
 from svmqp._optimality.repair import with_implied
 from svmqp._optimality.verdict import Verdict, as_given

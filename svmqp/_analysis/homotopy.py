@@ -12,10 +12,10 @@ from __future__ import annotations
 import numpy as np
 from scipy.linalg.lapack import dposv
 
-from svmqp._arrays import EPS, Array, Wide
+from svmqp._linalg.arrays import EPS, Array, Wide
+from svmqp._linalg.factor import pivoted_cholesky
 from svmqp._solving.solution import Solution
 from svmqp.errors import SolveError
-from svmqp.kernels._gram import pivoted_cholesky
 
 _TIE = 1e-13
 

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from svmqp._analysis.homotopy import follow
-from svmqp._arrays import Array, frozen
 from svmqp._display.answers import ROLES
 from svmqp._display.table import Table
 from svmqp._form.form import Candidate, Form
 from svmqp._inputs import as_number
-from svmqp._optimality.polish import polished
+from svmqp._linalg.arrays import Array, frozen
+from svmqp._methods.polish import polished
 from svmqp._optimality.verdict import conclude
 from svmqp._problem import Problem
 from svmqp._programs.setup import check_problem, prepare

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from svmqp._linalg.factor import pivoted_cholesky
 from svmqp._programs.setup import prepare
 from svmqp._solving.solution import Solution
-from svmqp.kernels._gram import pivoted_cholesky
 
 _LARGEST = 2000
 

@@ -16,8 +16,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._arrays import Array, Matrix, column_maxima, dense, take_columns
 from svmqp._inputs import as_matrix
+from svmqp._linalg.arrays import Array, Matrix, column_maxima, dense, take_columns
 from svmqp._model import Model, Scaling
 from svmqp._problem import Problem
 from svmqp.errors import InputError, SvmqpError, SvmqpWarning, _message_of

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from svmqp._arrays import Array
+from svmqp._linalg.arrays import Array
 
 
 def scored(

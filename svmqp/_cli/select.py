@@ -8,7 +8,7 @@ from typing import Any
 
 from svmqp._cli.files import TrainingData, about, check_model_target, check_picture, picture
 from svmqp._cli.statement import check_labels, loss_of, scheme_of
-from svmqp._selection.search import search
+from svmqp._training.search import search
 from svmqp.kernels import Kernel, Linear, Precomputed
 
 

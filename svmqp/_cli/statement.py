@@ -6,7 +6,7 @@ from argparse import Namespace
 from typing import Any, Literal
 
 from svmqp import losses, penalties
-from svmqp._arrays import Array
+from svmqp._linalg.arrays import Array
 from svmqp.errors import InputError
 from svmqp.io._record import DataFile
 from svmqp.kernels._named import NAMES, named_kernel

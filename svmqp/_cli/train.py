@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from svmqp._analysis.multiclass import train
-from svmqp._analysis.training import Training
 from svmqp._cli.files import TrainingData, about, check_model_target
 from svmqp._cli.scores import scored
 from svmqp._cli.statement import loss_of, scheme_of, statement_of
 from svmqp._solving.options import Options, checked_options
+from svmqp._training.multiclass import train
+from svmqp._training.training import Training
 from svmqp._watch import Watch
 from svmqp.errors import InputError, SvmqpWarning
 from svmqp.kernels import RBF, Laplacian
@@ -72,7 +72,7 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
 
 def _doubt_scales(training: Training) -> None:
     """A linear model can make up for a feature's scale, and a distance cannot."""
-    from svmqp._selection.candidates import scale_warning
+    from svmqp._training.candidates import scale_warning
 
     template = training.template
     if isinstance(template.kernel, RBF | Laplacian) and (message := scale_warning(template)):
@@ -82,7 +82,7 @@ def _doubt_scales(training: Training) -> None:
 def _cross_validated(
     training: Training, data: TrainingData, scheme: Any, folds: int, options: Options
 ) -> tuple[str, dict[str, Any]]:
-    from svmqp._selection.folds import split
+    from svmqp._training.folds import split
 
     predictions = np.empty_like(training.labels)
     with options.watch:

@@ -17,8 +17,8 @@ from llvmlite import binding, ir
 from numba import config, types
 from numba.extending import intrinsic, models, overload, register_model
 
-from svmqp._arrays import Array
 from svmqp._compiled.internals import data_pointer
+from svmqp._linalg.arrays import Array
 
 
 def _has_avx512() -> bool:

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._arrays import Array, Matrix
 from svmqp._compiled.jit import inner, loop
 from svmqp._compiled.lanes import (
     WIDTH,
@@ -28,6 +27,7 @@ from svmqp._compiled.lanes import (
 )
 from svmqp._compiled.rows import Rows, as_rows, constant, squared_norms
 from svmqp._compiled.threads import TASK_WORK, run_all, spans, thread_count
+from svmqp._linalg.arrays import Array, Matrix
 
 _TILE = 48  # centres
 

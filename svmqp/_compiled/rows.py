@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from svmqp._arrays import Array, Matrix
 from svmqp._compiled.jit import loop
 from svmqp._compiled.lanes import at
+from svmqp._linalg.arrays import Array, Matrix
 
 
 class Rows(NamedTuple):

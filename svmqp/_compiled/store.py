@@ -18,7 +18,13 @@ import numpy as np
 
 _PACKAGE = Path(__file__).parents[1]
 # All that compiled code calls, or takes constants from.
-_SOURCES = "_arrays.py", "_compiled/*.py", "_engines/*.py"
+_SOURCES = (
+    "_linalg/arrays.py",
+    "_compiled/*.py",
+    "_methods/conditions.py",
+    "_methods/kernel/*.py",
+    "_methods/linear/*.py",
+)
 _SEAL_BYTES = 32
 
 

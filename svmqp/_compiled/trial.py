@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._arrays import Array
 from svmqp._compiled.radial import RadialBlocks
+from svmqp._linalg.arrays import Array
 
 _ROWS, _CENTRES = 70, 53  # more than the widest vector and than a tile, and a multiple of neither
 _WIDTHS = 2, 19  # even and odd; shorter and longer than the loops that a compiler vectorises

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from svmqp._arrays import Array
 from svmqp._display.problems import title
 from svmqp._display.table import Table
+from svmqp._linalg.arrays import Array
 from svmqp.errors import InputError
 
 ROLES = ("non-support", "free", "bounded")

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._arrays import Array, Matrix, dense
 from svmqp._form.form import Block, Form, Free
 from svmqp._form.terms import Terms
+from svmqp._linalg.arrays import Array, Matrix, dense
 
 ROWS = "the score of each training row"
 _DENSE_COLUMNS = 16  # up to which B is kept dense

@@ -12,8 +12,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._arrays import EPS, Array, Matrix, scaled_rows
 from svmqp._form.terms import Terms
+from svmqp._linalg.arrays import EPS, Array, Matrix, scaled_rows
 
 _DEEPEST = 12  # helpers nested further than this stay in u, which is slower and just as right
 

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._arrays import EPS, Array, Matrix, Wide, dense, row_maxima
 from svmqp._form.rows import RowAnswer, RowForm
 from svmqp._form.space import Space
 from svmqp._form.terms import Terms
+from svmqp._linalg.arrays import EPS, Array, Matrix, Wide, dense, row_maxima
 from svmqp._process import cached_property
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._arrays import Array
 from svmqp._form.form import Block, Form
+from svmqp._linalg.arrays import Array
 
 
 def implied_blocks(form: Form) -> list[Block]:

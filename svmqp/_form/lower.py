@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from svmqp._arrays import Array
 from svmqp._form.draft import ROWS, Draft
 from svmqp._form.form import Budget, Form, Original, Regulariser
 from svmqp._form.slacks import unfold_slacks
 from svmqp._form.space import Space
 from svmqp._form.terms import Terms
 from svmqp._form.written import Written
+from svmqp._linalg.arrays import Array
 from svmqp._problem import Problem
 from svmqp.penalties import OfNorm
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svmqp._arrays import Array
 from svmqp._form.terms import Terms
+from svmqp._linalg.arrays import Array
 from svmqp._process import cached_property
 
 

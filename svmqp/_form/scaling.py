@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._arrays import Array, Matrix, column_maxima, dense, row_maxima, scaled_columns, scaled_rows
 from svmqp._form.form import Candidate, Form, Regulariser
 from svmqp._form.space import Space
+from svmqp._gram.matrix import Gram
+from svmqp._linalg.arrays import Array, Matrix, column_maxima, dense, row_maxima, scaled_columns, scaled_rows
 from svmqp.kernels import Linear
-from svmqp.kernels._gram import Gram
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._arrays import Array
 from svmqp._form.draft import ROWS, Draft, Piece
 from svmqp._form.form import Slacks
 from svmqp._form.terms import Terms
 from svmqp._form.written import Written
+from svmqp._linalg.arrays import Array
 
 
 def unfold_slacks(draft: Draft, written: Written, *, is_priced: bool) -> tuple[Slacks, int]:

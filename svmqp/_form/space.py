@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._arrays import (
+from svmqp._gram.matrix import Gram
+from svmqp._linalg.arrays import (
     EPS,
     WIDE_EPS,
     Array,
@@ -18,7 +19,6 @@ from svmqp._arrays import (
 )
 from svmqp._process import cached_property
 from svmqp.kernels import Kernel
-from svmqp.kernels._gram import Gram
 
 _ALWAYS_PRECISE_ENTRIES = 1 << 17
 # Up to these sizes the explicit features cost about as much as the Gram matrix would.

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from svmqp._arrays import Array, soft_threshold
+from svmqp._linalg.arrays import Array, soft_threshold
 from svmqp._process import cached_property
 
 

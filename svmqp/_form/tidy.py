@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._arrays import EPS, Array
 from svmqp._form.fold import Rewritten, System
 from svmqp._form.terms import Terms
+from svmqp._linalg.arrays import EPS, Array
 
 
 def tidy(system: System, scores: int) -> Rewritten:

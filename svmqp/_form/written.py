@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from svmqp._arrays import Array, Matrix
 from svmqp._form.draft import Piece
 from svmqp._form.form import Cones, Evaluate, Form, Part, SolverBound
+from svmqp._linalg.arrays import Array, Matrix
 from svmqp.errors import InputError
 
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from svmqp._arrays import Array, dense
 from svmqp._inputs.options import as_number
 from svmqp._inputs.rows import as_vector, is_missing, one_a_row
+from svmqp._linalg.arrays import Array, dense
 from svmqp.errors import InputError, _cure
 
 

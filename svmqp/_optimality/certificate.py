@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from svmqp._arrays import EPS, Array, Wide
 from svmqp._display.objects import CertificateDisplay
 from svmqp._form.form import Form, SolverBound
+from svmqp._linalg.arrays import EPS, Array, Wide
 from svmqp._optimality.dual_bound import dual_value
 from svmqp._optimality.repair import DualPoint
 

@@ -6,8 +6,8 @@ import math
 
 import numpy as np
 
-from svmqp._arrays import EPS, Array, soft_threshold
 from svmqp._form.form import Form
+from svmqp._linalg.arrays import EPS, Array, soft_threshold
 from svmqp._optimality.repair import UNBALANCED, imbalance, is_balanced
 
 

@@ -10,7 +10,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from svmqp._arrays import Array, dense
+from svmqp._linalg.arrays import Array, dense
 from svmqp._optimality.rational import as_fraction, as_fractions, has_null_direction, solve_near
 from svmqp._problem import Problem
 from svmqp.kernels import Polynomial

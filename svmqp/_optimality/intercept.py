@@ -7,9 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmqp._arrays import EPS, Array
 from svmqp._form.form import Form
 from svmqp._form.terms import Terms
+from svmqp._linalg.arrays import EPS, Array
 
 _FLAT_LOGISTIC = 750.0  # beyond this residual the logistic slope underflows
 _WIDENINGS = 60  # of a bracket, fourfold each

@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from svmqp._arrays import Array
+from svmqp._linalg.arrays import Array
 
 
 def as_fraction(value: float) -> Fraction:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._arrays import EPS, Array, Matrix, Wide, column_maxima, dense, scaled_rows
 from svmqp._form.form import Candidate, Form
 from svmqp._form.implied import implied_blocks
 from svmqp._form.rows import RowForm
+from svmqp._linalg.arrays import EPS, Array, Matrix, Wide, column_maxima, dense, scaled_rows
 
 _ROUNDS = 12  # of one stage. Each round fixes more terms on their bounds, and a few are enough
 _DENSE_EQUALITIES = 64

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._arrays import EPS, Array, Matrix, Wide, column_maxima, dense, frozen, take_columns
 from svmqp._form.form import Form
+from svmqp._linalg.arrays import EPS, Array, Matrix, Wide, column_maxima, dense, frozen, take_columns
+from svmqp._linalg.factor import pivoted_cholesky
 from svmqp._process import on_own_thread
 from svmqp._watch import Watch
-from svmqp.kernels._gram import pivoted_cholesky
 
 _BATCH = 400
 _ROUNDS = 60

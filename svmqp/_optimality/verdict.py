@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from svmqp._arrays import EPS, Array, soft_threshold
 from svmqp._form.form import Candidate, Form, SolverBound
+from svmqp._linalg.arrays import EPS, Array, soft_threshold
 from svmqp._optimality.certificate import Certificate, PrimalPoint, certificate_of, natural_size
 from svmqp._optimality.intercept import best_free, least_slacks
 from svmqp._optimality.repair import DualPoint, repaired

@@ -9,10 +9,10 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._arrays import Array, Matrix, dense, scaled_rows
 from svmqp._form.form import Candidate, Form
 from svmqp._form.implied import implied_blocks, signs_of
 from svmqp._form.terms import Terms
+from svmqp._linalg.arrays import Array, Matrix, dense, scaled_rows
 from svmqp._programs.expressions import flat, vector
 from svmqp._programs.primal import Statement, as_reported
 

@@ -10,7 +10,7 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._arrays import Array, dense
+from svmqp._linalg.arrays import Array, dense
 
 
 def flat(value: Any) -> Array:

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._arrays import Array, Matrix
 from svmqp._form.draft import ROWS, Piece
 from svmqp._form.fold import System
 from svmqp._form.terms import Terms
 from svmqp._form.written import Variable
+from svmqp._linalg.arrays import Array, Matrix
 from svmqp._programs.parse import Parser
 
 

@@ -12,13 +12,13 @@ import numpy as np
 import scipy.sparse as sp
 from cvxpy.constraints import Equality, Inequality
 
-from svmqp._arrays import Array, Matrix, dense
 from svmqp._form.fold import System
 from svmqp._form.form import Part
 from svmqp._form.terms import Terms
+from svmqp._linalg.arrays import Array, Matrix, dense
+from svmqp._linalg.factor import pivoted_cholesky
 from svmqp._programs.expressions import flat, linear_programs, vector
 from svmqp.errors import InputError
-from svmqp.kernels._gram import pivoted_cholesky
 
 _Power: Any = next(kind for kind in type(cp.square(1)).__mro__ if kind.__name__.lower() == "power")
 _ODD_ATTRIBUTES = ("complex", "imag", "hermitian", "diag", "sparsity")

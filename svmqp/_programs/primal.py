@@ -9,9 +9,9 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from svmqp._arrays import Array, Matrix, scaled_rows
 from svmqp._form.form import Block, Candidate, Form, Regulariser, Unknowns
 from svmqp._form.terms import Terms
+from svmqp._linalg.arrays import Array, Matrix, scaled_rows
 from svmqp._programs.expressions import flat, vector
 
 View = Callable[[Any, Any], Unknowns]  # from a program's own w and u to what cones read

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from svmqp._arrays import Matrix
 from svmqp._display.objects import ProgramDisplay
 from svmqp._form.form import Form
+from svmqp._linalg.arrays import Matrix
 from svmqp._problem import Problem
 from svmqp._programs.lock import CVXPY_LOCK
 from svmqp._programs.memory import check_gram_fits

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from svmqp._arrays import Array, stack_rows
 from svmqp._form.form import Form
 from svmqp._form.lower import lower
 from svmqp._form.space import Space, features_are_affordable, features_pay_off
 from svmqp._form.written import Written
+from svmqp._gram.matrix import Gram
+from svmqp._gram.validity import check_kernel
+from svmqp._linalg.arrays import Array, stack_rows
 from svmqp._problem import Problem
 from svmqp._programs.lock import CVXPY_LOCK
 from svmqp._programs.memory import check_features_fit
 from svmqp.errors import InputError
-from svmqp.kernels._gram import Gram
-from svmqp.kernels._validity import check_kernel
 from svmqp.losses import Custom, Logistic
 from svmqp.penalties import OfNorm
 

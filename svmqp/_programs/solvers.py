@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._arrays import Array
+from svmqp._linalg.arrays import Array
 from svmqp._process import is_from_signal_handler, on_own_thread, own_warnings
 from svmqp._programs.quiet import ecos_saw_interrupt, passing_on_interrupts, silenced
 from svmqp._watch import Watch

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import cvxpy as cp
 
-from svmqp._arrays import Array, Matrix
+from svmqp._linalg.arrays import Array, Matrix
 
 
 def hard_margin_primal(X: Matrix, y: Array, intercept: bool = True) -> cp.Problem:

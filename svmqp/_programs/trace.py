@@ -11,7 +11,6 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._arrays import Matrix
 from svmqp._form.draft import ROWS, Piece
 from svmqp._form.fold import fold
 from svmqp._form.form import Evaluate, Unknowns
@@ -19,6 +18,7 @@ from svmqp._form.terms import Terms
 from svmqp._form.tidy import tidy
 from svmqp._form.written import Variable, Written
 from svmqp._inputs import check_columns
+from svmqp._linalg.arrays import Matrix
 from svmqp._problem import Problem
 from svmqp._programs.cones import ConicPart
 from svmqp._programs.custom import call, checked_constraints, of_norm, total_loss

@@ -1,5 +1,1 @@
-"""Choosing the kernel and C by cross-validation."""
-
-from svmqp._selection.search import select
-
-__all__ = ["select"]
+"""Users' pickles name `search.Selection` and `search.Best`, so they stay here."""

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from svmqp._form.form import Candidate, Form
-from svmqp._optimality.budget import natural_C, search_budget
-from svmqp._optimality.polish import polished
-from svmqp._optimality.progress import is_hopeless
+from svmqp._methods.budget import natural_C, search_budget
+from svmqp._methods.polish import polished
+from svmqp._methods.progress import is_hopeless
 from svmqp._optimality.repair import budget_price
 from svmqp._optimality.verdict import Verdict, as_given, better, conclude
 from svmqp._solving.options import Options

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmqp._arrays import Array
 from svmqp._form.form import Candidate, Form
-from svmqp._optimality.active_set import ties
-from svmqp._optimality.budget import natural_C, search_budget
-from svmqp._optimality.polish import polished
-from svmqp._optimality.progress import is_hopeless
+from svmqp._linalg.arrays import Array
+from svmqp._methods.budget import natural_C, search_budget
+from svmqp._methods.polish import polished
+from svmqp._methods.polish.active_set import ties
+from svmqp._methods.progress import is_hopeless
 from svmqp._optimality.repair import repaired
 from svmqp._optimality.verdict import Verdict, as_given, better, conclude
 from svmqp._process import is_from_signal_handler
@@ -58,9 +58,9 @@ def _verdict(form: Form, options: Options) -> Verdict:
 def _solve(form: Form, options: Options, start: Array | None, tol: float) -> Verdict:
     rows, space, watch = form.rows, form.space, options.watch
     assert rows is not None
-    load_off_the_clock("svmqp._engines.linear")  # and with it the kernel engine
-    from svmqp._engines.kernel import solve_kernel
-    from svmqp._engines.linear import solve_linear
+    load_off_the_clock("svmqp._methods.linear.engine")  # and with it the kernel engine
+    from svmqp._methods.kernel.engine import solve_kernel
+    from svmqp._methods.linear.engine import solve_linear
 
     if space.explicit:
         answer = solve_linear(rows, space.features, tol=tol, watch=watch, start=start)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from svmqp._arrays import Array
 from svmqp._inputs import as_flag, as_number
+from svmqp._linalg.arrays import Array
 from svmqp._optimality.verdict import Verdict
 from svmqp._watch import Watch
 from svmqp.errors import InputError

@@ -9,16 +9,16 @@ from pathlib import Path
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._arrays import EPS, squared_norms
 from svmqp._form.form import Form
-from svmqp._optimality.progress import USABLE_GAP
+from svmqp._gram.validity import is_above
+from svmqp._linalg.arrays import EPS, squared_norms
+from svmqp._methods.progress import USABLE_GAP
 from svmqp._problem import Problem
 from svmqp._solving.options import Options
 from svmqp._solving.route import Attempt
 from svmqp._solving.solution import Solution
 from svmqp.errors import AccuracyWarning, SolveError, SvmqpWarning
 from svmqp.kernels import RBF, Laplacian, Polynomial
-from svmqp.kernels._validity import is_above
 
 # Root mean squares between which data counts as scaled. Two classes out of many may be well off 1.
 _SMALL, _LARGE = 0.1, 5.0

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from svmqp._arrays import Array
 from svmqp._form.form import Form
+from svmqp._linalg.arrays import Array
 from svmqp._model import Expansion, Model, Proof, Weights
 from svmqp._optimality.certificate import Certificate
 from svmqp._optimality.verdict import Verdict

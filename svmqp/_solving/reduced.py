@@ -12,10 +12,10 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._arrays import Array, dense, stack_rows
 from svmqp._form.form import Candidate, Form, Original
 from svmqp._form.terms import Terms
-from svmqp._optimality.polish import polished
+from svmqp._linalg.arrays import Array, dense, stack_rows
+from svmqp._methods.polish import polished
 from svmqp._optimality.verdict import as_given, conclude
 from svmqp._solving.dispatch import Step
 from svmqp._solving.finishing import finished

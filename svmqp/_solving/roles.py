@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svmqp._arrays import EPS, Array
 from svmqp._form.form import Candidate, Form
+from svmqp._linalg.arrays import EPS, Array
 from svmqp._optimality.repair import budget_price, priced
 from svmqp._optimality.verdict import Verdict
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from svmqp._arrays import Array, frozen, row_blocks
 from svmqp._display.objects import SolutionDisplay
 from svmqp._form.form import Form
 from svmqp._form.written import by_name
+from svmqp._linalg.arrays import Array, frozen, row_blocks
 from svmqp._model import Model, Weights
 from svmqp._optimality.certificate import Certificate
 from svmqp._optimality.verdict import Verdict

@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from svmqp._form.form import Form
+from svmqp._methods.progress import is_final
 from svmqp._optimality.certificate import FEASIBILITY
-from svmqp._optimality.progress import is_final
 from svmqp._optimality.verdict import Verdict, better, conclude
 from svmqp._problem import Problem
 from svmqp._programs.program import Program

@@ -13,13 +13,13 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from svmqp import kernels
-from svmqp._analysis.multiclass import Trained, expansion_over, train
-from svmqp._analysis.training import Scheme, Training
-from svmqp._arrays import Array, Matrix
 from svmqp._inputs import as_objects, as_weights
+from svmqp._linalg.arrays import Array, Matrix
 from svmqp._model import FAITHFUL, Expansion, Weights
 from svmqp._solving.options import checked_options
 from svmqp._solving.outcome import warn
+from svmqp._training.multiclass import Trained, expansion_over, train
+from svmqp._training.training import Scheme, Training
 from svmqp.errors import InputError, SvmqpWarning
 from svmqp.kernels._named import NAMES, named_kernel
 from svmqp.losses import Loss

@@ -5,16 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 
-from svmqp._analysis.multiclass import Trained
-from svmqp._analysis.training import Training
-from svmqp._arrays import Array
 from svmqp._inputs import as_labels, as_weights, class_factors
-from svmqp._model import Model, votes
+from svmqp._linalg.arrays import Array
+from svmqp._training.multiclass import Trained, class_scores
+from svmqp._training.training import Training
 from svmqp.errors import InputError
 from svmqp.estimators._base import BaseSVM
 from svmqp.losses import Hinge, Logistic
@@ -160,19 +158,3 @@ class SVC(ClassifierMixin, BaseSVM):
                 dual_coef[other - (other > own), columns] = piece.beta
         self._keep_support(training, support, dual_coef)
         self.n_support_ = np.bincount(codes[support], minlength=count).astype(np.int32)
-
-
-def class_scores(model: Model, X: Any) -> Array:
-    """Scores with one column a class. Pairs become votes, plus a confidence too small to outweigh a vote."""
-    if model._scheme != "ovo" or model.classes is None:
-        return model.decision_function(X)
-    count = len(model.classes)
-    first, second = np.triu_indices(count, 1)
-    identity = sp.eye_array(count, format="csr")
-    signs = identity[first] - identity[second]
-
-    def by_class(scores: Array) -> Array:
-        confidence = scores @ signs
-        return votes(scores, count) + confidence / (3 * (np.abs(confidence) + 1))
-
-    return model._in_blocks(X, by_class)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from svmqp._arrays import Array
+from svmqp._linalg.arrays import Array
 from svmqp.errors import InputError
 from svmqp.estimators._base import BaseSVM
 from svmqp.losses import EpsilonInsensitive

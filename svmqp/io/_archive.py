@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._arrays import Array, Matrix
+from svmqp._linalg.arrays import Array, Matrix
 from svmqp.io._limits import LARGEST_INDEX
 
 DOCUMENT = "model.json"

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from svmqp._arrays import Array
+from svmqp._linalg.arrays import Array
 from svmqp.errors import _cure
 from svmqp.io._files import Fault, shown
 from svmqp.io._record import whole_if_possible

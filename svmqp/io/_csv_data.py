@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from svmqp._arrays import Array, Matrix
+from svmqp._linalg.arrays import Array, Matrix
 from svmqp._model import Model, Origin
 from svmqp.errors import _cure
 from svmqp.io import _cells

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from svmqp._arrays import Array, Matrix, dense
+from svmqp._linalg.arrays import Array, Matrix, dense
 from svmqp._model import Expansion, Model, Origin
 from svmqp.errors import _cure
 from svmqp.io._files import Block, Fault

@@ -14,7 +14,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmqp import kernels
-from svmqp._arrays import Array, Matrix, dense
+from svmqp._linalg.arrays import Array, Matrix, dense
 from svmqp._model import FAITHFUL, Expansion, Model, Origin, Weights
 from svmqp.errors import InputError
 from svmqp.io._files import Fault

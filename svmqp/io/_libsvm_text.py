@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._arrays import Array, Matrix
+from svmqp._linalg.arrays import Array, Matrix
 from svmqp.io._files import Block, Fault, shown
 from svmqp.io._limits import LARGEST_INDEX
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._arrays import EPS, Array, dense, take_columns
+from svmqp._linalg.arrays import EPS, Array, dense, take_columns
 from svmqp._model import FAITHFUL, Model, Weights
 from svmqp.errors import InputError
 from svmqp.io._files import Block, Fault, shown

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svmqp._arrays import Array, Matrix
+from svmqp._linalg.arrays import Array, Matrix
 from svmqp._model import Origin
 
 

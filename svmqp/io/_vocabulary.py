@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from svmqp import kernels
-from svmqp._arrays import Array
+from svmqp._linalg.arrays import Array
 from svmqp.errors import InputError
 from svmqp.io._files import Fault, shown
 from svmqp.io._limits import HIGHEST_DEGREE, MOST_CLASSES

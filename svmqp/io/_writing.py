@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._arrays import Array, Matrix, dense, row_blocks
 from svmqp._inputs import as_flag, as_labels, as_matrix, column_names
+from svmqp._linalg.arrays import Array, Matrix, dense, row_blocks
 from svmqp.errors import InputError
 from svmqp.io._cells import as_text
 from svmqp.io._files import PathLike, naming, plain_suffix, replacing_text

@@ -9,8 +9,8 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._arrays import Array, Matrix, dense, row_blocks
 from svmqp._inputs import as_matrix, as_number, as_objects
+from svmqp._linalg.arrays import Array, Matrix, dense, row_blocks
 from svmqp.errors import InputError
 
 FEATURE_ENTRY_LIMIT = 250_000_000

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from svmqp._arrays import Array, Matrix, dense
+from svmqp._linalg.arrays import Array, Matrix, dense
 from svmqp._process import is_from_signal_handler
 from svmqp.errors import InputError
 from svmqp.kernels._base import Kernel

@@ -10,11 +10,11 @@ from typing import Self
 
 import numpy as np
 
-from svmqp._arrays import Array, Matrix, dense, squared_norms
 from svmqp._inputs import as_count, as_number
+from svmqp._linalg.arrays import Array, Matrix, dense, squared_norms
+from svmqp._linalg.distances import inner_products, manhattan_distances, squared_distances, weighted_variance
 from svmqp.errors import InputError
 from svmqp.kernels._base import Kernel
-from svmqp.kernels._geometry import inner_products, manhattan_distances, squared_distances, weighted_variance
 
 __all__ = ["RBF", "Laplacian", "Linear", "Polynomial", "Sigmoid"]
 

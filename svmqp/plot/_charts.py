@@ -10,12 +10,12 @@ from matplotlib.colors import to_rgba
 from matplotlib.patches import Rectangle
 from scipy.cluster.hierarchy import leaves_list, linkage
 
-from svmqp._arrays import Array, dense
+from svmqp._gram.matrix import Gram
+from svmqp._linalg.arrays import Array, dense
 from svmqp._problem import Problem
 from svmqp._solving.solution import Solution
 from svmqp.errors import InputError
 from svmqp.kernels import RBF, Laplacian
-from svmqp.kernels._gram import Gram
 from svmqp.losses import Hinge, Logistic, Loss, SquaredHinge
 from svmqp.plot import _style
 from svmqp.plot._style import BLUE, DASHED, GREEN, GREY, INK, ORANGE, PURPLE, RED

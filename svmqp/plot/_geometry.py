@@ -9,7 +9,7 @@ from matplotlib.colors import to_rgba
 from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 from scipy.spatial import ConvexHull, QhullError
 
-from svmqp._arrays import Array
+from svmqp._linalg.arrays import Array
 from svmqp._problem import Problem, hard_margin
 from svmqp._solving.solution import Solution
 from svmqp._solving.solve import solve

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgba
 
-from svmqp._arrays import Array, dense
+from svmqp._linalg.arrays import Array, dense
 from svmqp._problem import Problem
 from svmqp._solving.solution import Solution
 from svmqp.errors import InputError

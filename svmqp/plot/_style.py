@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 
-from svmqp._arrays import Array
+from svmqp._linalg.arrays import Array
 from svmqp._problem import Problem
 from svmqp._solving.solution import Solution
 from svmqp.errors import InputError

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from svmqp import datasets, kernels
-from svmqp._arrays import dense
 from svmqp._inputs import as_count, as_flag, as_matrix, as_number
+from svmqp._linalg.arrays import dense
 from svmqp._problem import Problem, hard_margin, soft_margin
 from svmqp._solving.solution import Solution
 from svmqp.errors import InputError, NotSeparableError, SvmqpError

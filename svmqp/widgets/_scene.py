@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from contourpy import contour_generator
 
-from svmqp._arrays import Array
 from svmqp._display.answers import ROLES, roles
+from svmqp._linalg.arrays import Array
 from svmqp._problem import Problem
 from svmqp._solving.solution import Solution
 from svmqp.kernels import Linear

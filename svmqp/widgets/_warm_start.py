@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from svmqp._form.form import Candidate
-from svmqp._optimality.polish import polished
+from svmqp._methods.polish import polished
 from svmqp._problem import Problem
 from svmqp._programs.setup import prefers_features, prepare
 from svmqp._solving.options import Options

@@ -275,8 +275,8 @@ def test_help_has_an_example(command, capsys):
 
 @pytest.mark.parametrize("options", ["--loss logistic", "--format liblinear"])
 def test_select_scores_the_scheme_that_it_saves(run, options, monkeypatch):
-    monkeypatch.setattr("svmqp._selection.candidates.default_kernels", lambda _: [sq.kernels.Linear()])
-    monkeypatch.setattr("svmqp._selection.candidates.default_costs", lambda *_: [0.5])
+    monkeypatch.setattr("svmqp._training.candidates.default_kernels", lambda _: [sq.kernels.Linear()])
+    monkeypatch.setattr("svmqp._training.candidates.default_costs", lambda *_: [0.5])
     y = np.repeat(np.arange(5), 6)
     x = 1.0 + y[:, None]  # one-against-one gets every row right, and no line cuts off a middle class
     sq.io.write_data("row", x, y)

@@ -6,14 +6,14 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmqp import kernels, losses
-from svmqp._engines.kernel import solve_kernel
-from svmqp._engines.linear import solve_linear
 from svmqp._form.lower import loss_terms
 from svmqp._form.rows import RowForm
+from svmqp._gram.matrix import Gram
+from svmqp._methods.kernel.engine import solve_kernel
+from svmqp._methods.linear.engine import solve_linear
 from svmqp._problem import Problem
 from svmqp._watch import Watch
 from svmqp.kernels._base import Scaled, Sum
-from svmqp.kernels._gram import Gram
 from tests.engines import reference
 
 LOSSES = {

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from svmqp._engines.cholesky import Cholesky
+from svmqp._compiled.cholesky import Cholesky
 from svmqp._watch import Watch
 
 

@@ -15,11 +15,12 @@ import svmqp as sq
 from svmqp._compiled import internals, radial
 from svmqp._compiled.jit import loop
 from svmqp._compiled.store import Store
-from svmqp._engines import kernel as kernel_engine
+from svmqp._gram import radial as _radial
+from svmqp._gram.radial import Radial
+from svmqp._methods.kernel import engine as kernel_engine
 from svmqp._solving import native
 from svmqp._watch import Watch, off_the_clock
-from svmqp.kernels import RBF, Laplacian, _radial
-from svmqp.kernels._radial import Radial
+from svmqp.kernels import RBF, Laplacian
 from tests.engines import reference
 from tests.engines.problems import gap, make
 from tests.engines.processes import ROOT, python

@@ -7,10 +7,11 @@ from sklearn.preprocessing import scale
 
 import svmqp as sq
 from benchmarks.endings import overlapping
-from svmqp._engines import kernel, proximal
 from svmqp._form.rows import RowAnswer
-from svmqp._optimality import active_set
-from svmqp._optimality.progress import Trend, hopelessness
+from svmqp._methods.kernel import engine as kernel
+from svmqp._methods.linear import proximal
+from svmqp._methods.polish import active_set
+from svmqp._methods.progress import Trend, hopelessness
 from svmqp._programs.setup import prepare
 from svmqp._watch import Watch
 from svmqp.kernels import RBF, Laplacian, Polynomial

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from svmqp import kernels, losses
-from svmqp._engines.rough import RoughColumns
+from svmqp._methods.kernel.single_precision import RoughColumns
 from svmqp._problem import Problem, hard_margin, soft_margin
 from tests.engines.problems import LOSSES, bounds, by_kernel, clarabel_optimum, gap, make
 from tests.shared_data import data_path

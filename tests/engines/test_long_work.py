@@ -122,7 +122,7 @@ def test_ctrl_c_stops_a_long_solve(case):
 
 def test_small_problems_never_load_numba():
     script = """
-import sys, numpy as np, svmqp as sq, svmqp._engines
+import sys, numpy as np, svmqp as sq, svmqp._methods
 X = np.random.default_rng(0).normal(size=(120, 3))
 for kernel in (sq.kernels.RBF(), sq.kernels.Linear()):
     sq.solve(sq.soft_margin(X, X[:, 0] > 0, kernel=kernel)).predict(X)

@@ -3,14 +3,14 @@ import pytest
 import scipy.sparse as sp
 
 from svmqp import kernels
-from svmqp._arrays import EPS, dense
 from svmqp._compiled.radial import RadialBlocks
-from svmqp._engines.columns import Columns
-from svmqp._engines.rough import RoughColumns
-from svmqp.kernels._expansion import expand
-from svmqp.kernels._gram import Gram
-from svmqp.kernels._radial import as_radial
-from svmqp.kernels._repeats import representatives
+from svmqp._gram.expansion import expand
+from svmqp._gram.matrix import Gram
+from svmqp._gram.radial import as_radial
+from svmqp._linalg.arrays import EPS, dense
+from svmqp._linalg.repeats import representatives
+from svmqp._methods.kernel.columns import Columns
+from svmqp._methods.kernel.single_precision import RoughColumns
 
 
 def textbook(kernel, X, centres):

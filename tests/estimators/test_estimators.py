@@ -16,7 +16,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import svmqp as sq
 from svmqp import kernels, losses, penalties
-from svmqp._arrays import dense
+from svmqp._linalg.arrays import dense
 from svmqp.estimators import SVC, SVR
 from tests.references import sample
 from tests.shared_data import data_path

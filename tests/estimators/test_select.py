@@ -11,8 +11,8 @@ from sklearn.preprocessing import MinMaxScaler
 
 import svmqp as sq
 from svmqp import kernels, losses
-from svmqp._analysis.training import Training
-from svmqp._selection import select
+from svmqp._training.search import select
+from svmqp._training.training import Training
 from svmqp.estimators import SVC
 from tests.references import sample
 from tests.shared_data import data_path

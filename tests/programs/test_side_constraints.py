@@ -257,7 +257,7 @@ def test_a_slip_in_a_constraint_gets_its_own_cure(rule, cure):
 def test_a_problem_too_large_to_polish_still_has_exact_zeros(monkeypatch):
     problem = sq.Problem(*sample(d=12), penalty=penalties.Lasso(), C=0.1)
     whole = sq.solve(problem)
-    monkeypatch.setattr("svmqp._optimality.composite._LARGEST_UNKNOWNS", 0)
+    monkeypatch.setattr("svmqp._methods.polish.composite._LARGEST_UNKNOWNS", 0)
     snapped = sq.solve(problem, tol=1e-7)
     assert 0 < np.count_nonzero(whole.w) < 12
     np.testing.assert_array_equal(snapped.w == 0, whole.w == 0)

@@ -20,7 +20,7 @@ import pytest
 from joblib import parallel_config
 
 import svmqp as sq
-from svmqp._analysis.workers import run_tasks
+from svmqp._training.workers import run_tasks
 from svmqp._watch import Watch
 from svmqp.estimators import SVC
 from tests.references import SOLVERS, needs_ecos, sample
@@ -301,7 +301,7 @@ def test_cvxpy_still_has_the_table_of_linear_programs_that_we_read():
 @posix
 def test_what_a_handler_raises_is_no_failure_of_an_engine(monkeypatch):
     monkeypatch.setattr(
-        "svmqp._engines.linear.solve_linear", lambda *_, **__: signal.raise_signal(signal.SIGUSR1)
+        "svmqp._methods.linear.engine.solve_linear", lambda *_, **__: signal.raise_signal(signal.SIGUSR1)
     )
     with handling(signal.SIGUSR1, time_is_up), pytest.raises(TimeoutError):
         sq.solve(PAIR, solver="native")

@@ -1,0 +1,180 @@
+"""The products with a dense or sparse matrix of features X that the linear engine needs."""
+
+from __future__ import annotations
+
+import copy
+
+import numpy as np
+
+from svmqp._compiled.jit import inner, loop
+from svmqp._compiled.lanes import WIDTH, aligned, at, load, multiply_add, spread, store
+from svmqp._compiled.rows import Rows, as_rows, squared_norms
+from svmqp._compiled.threads import run_all, spans
+from svmqp._linalg.arrays import Array, Matrix, stored_width
+
+_BATCH = 64  # rows that are added to a dense normal matrix at once
+_PARTIAL_ENTRIES = 1 << 23  # in the partial sums of all tasks together
+
+
+class Features:
+    """A matrix, or some of its rows. Selecting rows copies none of their entries."""
+
+    def __init__(self, matrix: Matrix) -> None:
+        self._matrix = matrix
+        self.rows = as_rows(matrix)
+        self.count, self.width = matrix.shape
+        self.row_length = stored_width(matrix)
+        self._index = np.arange(self.count)
+        sample = np.empty(min(self.count, 256))
+        squared_norms(self.rows, sample)
+        self.typical_square = float(sample.mean())  # of the length of a row
+
+    def select(self, rows: Array) -> Features:
+        part = copy.copy(self)
+        part._index, part.count = self._index[rows], len(rows)
+        return part
+
+    def take(self, rows: Array) -> Matrix:
+        return self._matrix[self._index[rows]]
+
+    def squared_norms(self) -> Array:
+        out = np.empty(len(self.rows.starts) - 1)
+        squared_norms(self.rows, out)
+        return out[self._index]
+
+    def times(self, w: Array, w0: float = 0.0, rows: Array | None = None) -> Array:
+        """X[rows] @ w + w0"""
+        chosen = self._index if rows is None else self._index[rows]
+        out = np.empty(len(chosen))
+        tasks = spans(len(out), 4 * self.row_length + 32)
+        run_all(lambda span: _times(self.rows, chosen[slice(*span)], w, w0, out[slice(*span)]), tasks)
+        return out
+
+    def combine(self, coefficients: Array, rows: Array | None = None) -> Array:
+        """coefficients @ X[rows]"""
+        rows = self._index if rows is None else self._index[rows]
+        tasks = spans(
+            len(rows), 4 * self.row_length + 32, most=_most_tasks(len(rows) * self.row_length, self.width)
+        )
+        partial = np.zeros((len(tasks), self.width + 8))  # padded, so that threads share no cache line
+
+        def run(task: int) -> None:
+            span = slice(*tasks[task])
+            _combine(self.rows, rows[span], coefficients[span], partial[task])
+
+        run_all(run, range(len(tasks)))
+        return partial.sum(axis=0)[: self.width]
+
+    def add_normal_matrix(self, rows: Array, weights: Array, out: Array) -> None:
+        """Add Σ weight · zzᵀ over z = (row, 1) to the lower triangle of `out`, made by `normal_matrix`."""
+        rows = self._index[rows]
+        is_dense = self.rows.is_dense or 4 * self.row_length > self.width
+        work_each = (self.width + WIDTH) ** 2 / 16 if is_dense else 2 * self.row_length**2
+        tasks = spans(len(rows), work_each, _BATCH, _most_tasks(len(rows) * work_each, out.size))
+        partial = [out] + [self.normal_matrix() for _ in tasks[1:]]
+
+        def run(task: int) -> None:
+            span = slice(*tasks[task])
+            if is_dense:
+                batch = aligned(2 * _BATCH * out.shape[1], np.zeros).reshape(2, _BATCH, -1)
+                _add_dense(self.rows, rows[span], weights[span], batch[0], batch[1], partial[task])
+            else:
+                _add_sparse(self.rows, rows[span], weights[span], partial[task])
+
+        run_all(run, range(len(tasks)))
+        for part in partial[1:]:
+            out += part
+
+    def normal_matrix(self) -> Array:
+        side = -(-(self.width + 2) // WIDTH) * WIDTH
+        return aligned(side * side, np.zeros).reshape(side, side)
+
+
+def _most_tasks(work: float, result_size: int) -> int:
+    """Each task has a result of its own to clear and add, which must stay small beside its work."""
+    return int(max(1, min(64, work // (16 * result_size + 1), max(2, _PARTIAL_ENTRIES // (result_size + 1)))))
+
+
+@inner
+def row_times(X: Rows, start: int, length: int, w: Array) -> float:
+    total = 0.0
+    if X.is_dense:
+        for k in range(length):
+            total += at(X.values, start + k) * w[k]
+        return total
+    # Four scalar sums, as a vector gather is slower than plain loads on most processors.
+    a = b = c = 0.0
+    p, stop = start, start + length
+    while p + 4 <= stop:
+        total += at(X.values, p) * w[at(X.columns, p)]
+        a += at(X.values, p + 1) * w[at(X.columns, p + 1)]
+        b += at(X.values, p + 2) * w[at(X.columns, p + 2)]
+        c += at(X.values, p + 3) * w[at(X.columns, p + 3)]
+        p += 4
+    while p < stop:
+        total += at(X.values, p) * w[at(X.columns, p)]
+        p += 1
+    return total + a + b + c
+
+
+@inner
+def add_row(X: Rows, start: int, length: int, coefficient: float, w: Array) -> None:
+    if X.is_dense:
+        for k in range(length):
+            w[k] += coefficient * at(X.values, start + k)
+    else:
+        for p in range(start, start + length):
+            w[at(X.columns, p)] += coefficient * at(X.values, p)
+
+
+@loop
+def _times(X: Rows, rows: Array, w: Array, w0: float, out: Array) -> None:
+    for k in range(len(rows)):
+        start = at(X.starts, rows[k])
+        out[k] = row_times(X, start, at(X.starts, rows[k] + 1) - start, w) + w0
+
+
+@loop
+def _combine(X: Rows, rows: Array, coefficients: Array, out: Array) -> None:
+    for k in range(len(rows)):
+        if coefficients[k] != 0:
+            start = at(X.starts, rows[k])
+            add_row(X, start, at(X.starts, rows[k] + 1) - start, coefficients[k], out)
+
+
+@loop
+def _add_sparse(X: Rows, rows: Array, weights: Array, out: Array) -> None:
+    last = out[X.width]
+    for k in range(len(rows)):
+        start, stop = X.starts[rows[k]], X.starts[rows[k] + 1]
+        for p in range(start, stop):
+            value, target = weights[k] * at(X.values, p), out[at(X.columns, p)]
+            last[at(X.columns, p)] += value
+            for q in range(start, p + 1):
+                target[at(X.columns, q)] += value * at(X.values, q)
+        last[X.width] += weights[k]
+
+
+@loop
+def _add_dense(X: Rows, rows: Array, weights: Array, plain: Array, weighted: Array, out: Array) -> None:
+    side = out.shape[1]
+    for first in range(0, len(rows), _BATCH):
+        count = min(_BATCH, len(rows) - first)
+        for k in range(count):
+            for j in range(0, side, WIDTH):
+                store(plain, k * side + j, spread(0.0))
+            start = X.starts[rows[first + k]]
+            add_row(X, start, X.starts[rows[first + k] + 1] - start, 1.0, plain[k])
+            plain[k, X.width] = 1.0
+            for j in range(0, side, WIDTH):
+                store(weighted, k * side + j, load(plain, k * side + j) * spread(weights[first + k]))
+        for i in range(0, X.width + 1, 2):
+            for j in range(0, i + 2, WIDTH):
+                a = b = spread(0.0)
+                for k in range(count):
+                    x = load(plain, k * side + j)
+                    a = multiply_add(x, spread(at(weighted, k * side + i)), a)
+                    b = multiply_add(x, spread(at(weighted, k * side + i + 1)), b)
+                place = i * side + j
+                store(out, place, load(out, place) + a)
+                store(out, place + side, load(out, place + side) + b)

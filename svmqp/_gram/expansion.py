@@ -1,0 +1,28 @@
+"""Kernel expansions Σⱼ cⱼ K(x, centreⱼ), in blocks: the one product behind scores and certificates."""
+
+from __future__ import annotations
+
+import sys
+
+import numpy as np
+
+from svmqp._gram.radial import as_radial
+from svmqp._linalg.arrays import Array, Matrix, row_blocks
+from svmqp.kernels._base import Kernel
+
+# Kernel entries from which compiled code repays the time to load it, and to call it once it is loaded.
+_WORTH_LOADING = 1 << 25
+_WORTH_CALLING = 1 << 12
+
+
+def expand(kernel: Kernel, X: Matrix, centres: Matrix, coefficients: Matrix) -> Array:
+    """K(X, centres) @ coefficients, for a vector or a (possibly sparse) matrix of coefficients."""
+    threshold = _WORTH_CALLING if "svmqp._compiled.radial" in sys.modules else _WORTH_LOADING
+    radial = as_radial(kernel, X, centres) if X.shape[0] * centres.shape[0] >= threshold else None
+    if radial and (blocks := radial.compiled()):
+        return blocks.product(np.arange(X.shape[0]), np.arange(centres.shape[0]), coefficients)
+    values = np.zeros((X.shape[0], *coefficients.shape[1:]))
+    if centres.shape[0]:
+        for rows in row_blocks(X.shape[0], centres.shape[0], 1 << 22):
+            values[rows] = kernel._checked_block(X[rows], centres) @ coefficients
+    return values

@@ -1,0 +1,89 @@
+"""The Gram matrix of a set of points: its blocks, its products and its factor."""
+
+from __future__ import annotations
+
+import numpy as np
+import scipy.sparse as sp
+
+from svmqp._gram.expansion import expand
+from svmqp._linalg.arrays import EPS, Array, Matrix, dense
+from svmqp._linalg.factor import Factor, pivoted_cholesky
+from svmqp._linalg.repeats import merged_product, representatives
+from svmqp._process import cached_property
+from svmqp.kernels._base import Kernel
+
+
+class Gram:
+    """K on every pair of `points`. Nothing of size n × n is made until `matrix` is read."""
+
+    def __init__(self, kernel: Kernel, points: Matrix, matrix: Array | None = None) -> None:
+        self.kernel = kernel
+        self.points = points
+        self.size: int = points.shape[0]
+        if matrix is not None or kernel._is_precomputed:
+            self.__dict__["matrix"] = dense(points) if matrix is None else matrix
+
+    @property
+    def is_stored(self) -> bool:
+        return "matrix" in self.__dict__
+
+    @cached_property
+    def diagonal(self) -> Array:
+        with np.errstate(over="ignore", invalid="ignore"):
+            return self.kernel._finite(self.kernel._diagonal(self.points))
+
+    @cached_property
+    def matrix(self) -> Array:
+        """The whole matrix, exactly symmetric."""
+        block = self.kernel._checked_block(self.points, self.points)
+        block *= 0.5
+        return block + block.T
+
+    @cached_property
+    def psd_matrix(self) -> Array:
+        """`matrix`, without the negative eigenvalues that a user's single-precision kernel leaves."""
+        if self.kernel._is_psd:
+            return self.matrix
+        values, vectors = np.linalg.eigh(self.matrix)
+        if values[0] >= -self.size * EPS * values[-1]:
+            return self.matrix
+        root = vectors * np.sqrt(np.maximum(values, 0.0))
+        return root @ root.T
+
+    @cached_property
+    def factor(self) -> Factor:
+        factor = pivoted_cholesky(self.psd_matrix)
+        if self.source is None:
+            return factor
+        # Round-off must not set equal points apart, or a huge w could give them different scores.
+        row_of = np.arange(self.size)
+        row_of[self.source[factor.pivots]] = factor.pivots
+        rows = row_of[self.source]
+        rows[factor.pivots] = factor.pivots
+        return Factor(factor.L[rows], factor.pivots)
+
+    @cached_property
+    def source(self) -> Array | None:
+        """For each point, the one that stands for all its copies. None where no point is repeated."""
+        if self.points.ndim != 2 or self.kernel._is_precomputed:
+            return None
+        source = representatives(self.points)
+        return None if (source == np.arange(self.size)).all() else source
+
+    def block(self, rows: Array | slice, columns: Array) -> Array:
+        if self.is_stored:
+            return self.matrix[(rows, columns) if isinstance(rows, slice) else np.ix_(rows, columns)]
+        return self.kernel._checked_block(self.points[rows], self.points[columns])
+
+    def times(self, coefficients: Array) -> Array:
+        """G @ coefficients, from the columns whose coefficient is not zero."""
+        used = np.flatnonzero(coefficients)
+        if self.is_stored and (2 * len(used) > self.size or self.size < 500):
+            return self.matrix @ coefficients
+        if self.is_stored:  # a sparse product reads those rows without copying them
+            return (sp.csr_array((coefficients[used], used, [0, len(used)]), (1, self.size)) @ self.matrix)[0]
+        return merged_product(self.source, self._product, np.arange(self.size), used, coefficients[used])
+
+    def _product(self, rows: Array, columns: Array, coefficients: Array) -> Array:
+        points = self.points if len(rows) == self.size else self.points[rows]
+        return expand(self.kernel, points, self.points[columns], coefficients)

@@ -1,0 +1,81 @@
+"""When the compiled code for the RBF and Laplacian kernels applies, and in which layout it is exact."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from svmqp._linalg.arrays import Matrix, dense, squared_norms, without_empty_columns
+from svmqp._linalg.distances import FAR, NARROW
+from svmqp._process import is_from_signal_handler
+from svmqp._watch import off_the_clock
+from svmqp.kernels._base import Kernel
+from svmqp.kernels._standard import RBF, Laplacian
+
+if TYPE_CHECKING:
+    from svmqp._compiled.radial import RadialBlocks
+
+_WIDEST = 1 << 17  # each thread holds a few rows densely
+
+
+class Radial(NamedTuple):
+    """The arguments of `RadialBlocks`."""
+
+    X: Matrix
+    centres: Matrix
+    gamma: float
+    manhattan: bool
+
+    def compiled(self, dtype: Any = np.float64) -> RadialBlocks | None:
+        """The one way to the compiled kernel. None where it cannot run, or does not agree with numpy."""
+        if not _works(self.manhattan, sp.issparse(self.X), sp.issparse(self.centres), dtype):
+            return None
+        from svmqp._compiled.radial import RadialBlocks
+
+        return RadialBlocks(*self, dtype)
+
+
+@cache
+def _works(manhattan: bool, sparse_rows: bool, sparse_centres: bool, dtype: Any) -> bool:
+    try:
+        with off_the_clock():
+            from svmqp._compiled.trial import is_sound
+
+            return is_sound(manhattan, sparse_rows, sparse_centres, dtype)
+    except Exception as error:  # whatever is wrong with numba, numpy can compute the kernel
+        if is_from_signal_handler(error):
+            raise
+        return False
+
+
+def as_radial(kernel: Kernel, X: Matrix, centres: Matrix) -> Radial | None:
+    """None for another kernel, and for wide sparse rows that only `kernel._block` handles well."""
+    if not isinstance(kernel, RBF | Laplacian) or type(kernel) not in (RBF, Laplacian):
+        return None
+    assert kernel.gamma is not None, "a kernel is fitted before it is evaluated"
+    manhattan = isinstance(kernel, Laplacian)
+    if X.shape[1] > _WIDEST:
+        X, centres = without_empty_columns(X, centres)
+        if X.shape[1] > _WIDEST:
+            return None
+    if sp.issparse(centres):
+        is_narrow = X.shape[1] <= NARROW
+        is_full = 2 * centres.nnz > centres.shape[0] * centres.shape[1]
+        if manhattan or is_full or not _square_expands(X, centres, kernel.gamma):
+            if not (is_narrow or is_full):
+                return None
+            centres = dense(centres)
+    return Radial(X, centres, kernel.gamma, manhattan)
+
+
+def _square_expands(X: Matrix, centres: Matrix, gamma: float) -> bool:
+    """Whether ‖x‖² + ‖z‖² − 2xᵀz keeps its digits: near the origin, or in whole numbers."""
+    with np.errstate(over="ignore"):
+        largest = max(squared_norms(matrix).max(initial=0.0) for matrix in (X, centres))
+    if largest > 2.0**50:
+        return False
+    entries = (matrix.data if sp.issparse(matrix) else matrix for matrix in (X, centres))
+    return gamma * largest <= FAR or all((values == np.rint(values)).all() for values in entries)

@@ -1,0 +1,117 @@
+"""What the standard form says about one row, and the duality gap that the rows add up to."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from svmqp._compiled.jit import inner, loop
+from svmqp._compiled.rows import constant
+from svmqp._form.rows import RowForm
+from svmqp._linalg.arrays import Array
+
+# The engines aim below the tolerance, to leave room for the certificate's allowance for round-off.
+AIM = 0.25
+
+
+class Terms(NamedTuple):
+    """The parts of a `RowForm` that compiled code reads."""
+
+    lower: Array
+    upper: Array
+    kappa: Array
+    epsilon: float
+    intercept: bool
+
+
+def as_terms(form: RowForm) -> Terms:
+    arrays = constant(form.lower), constant(form.upper), constant(form.kappa)
+    return Terms(*arrays, float(form.epsilon), bool(form.intercept))
+
+
+@inner
+def piece(
+    beta: float, direction: float, lower: float, upper: float, epsilon: float
+) -> tuple[float, float, float]:
+    """The ends of the smooth piece that β moves along in this direction, and the slope of ε|β| on it."""
+    if epsilon == 0:
+        return lower, upper, 0.0
+    if beta > 0 or (beta == 0 and direction > 0):
+        return 0.0, upper, epsilon
+    return lower, 0.0, -epsilon
+
+
+@inner
+def tolls(beta: float, lower: float, upper: float, epsilon: float) -> tuple[float, float]:
+    """What to take off the smooth slope for a move up, and for a move down. A bound makes it infinite.
+
+    β is optimal when slope − up toll ≤ w₀ ≤ slope − down toll in every row.
+    """
+    up = math.inf if beta >= upper else epsilon if beta >= 0 else -epsilon
+    down = -math.inf if beta <= lower else -epsilon if beta <= 0 else epsilon
+    return up, down
+
+
+@inner
+def is_free(beta: float, lower: float, upper: float, epsilon: float) -> bool:
+    return (lower < beta) & (beta < upper) & ((beta != 0) | (epsilon == 0))
+
+
+@loop
+def survey(terms: Terms, beta: Array, slopes: Array, violations: Array) -> tuple[float, float]:
+    """Estimate w₀, and fill in how far each row's slope is from allowing it: negative where there is room.
+
+    `slopes` is y − Gβ − κβ. Returns w₀ and the largest violation.
+    """
+    highest, lowest = -math.inf, math.inf
+    for i in range(len(beta) if terms.intercept else 0):
+        up, down = tolls(beta[i], terms.lower[i], terms.upper[i], terms.epsilon)
+        highest, lowest = max(highest, slopes[i] - up), min(lowest, slopes[i] - down)
+    if highest > -math.inf:
+        level = (highest + lowest) / 2 if lowest < math.inf else highest
+    else:
+        level = lowest if lowest < math.inf else 0.0
+    return level, violations_at(terms, beta, slopes, level, violations)
+
+
+@loop
+def violations_at(terms: Terms, beta: Array, slopes: Array, level: float, violations: Array) -> float:
+    worst = 0.0
+    for i in range(len(beta)):
+        up, down = tolls(beta[i], terms.lower[i], terms.upper[i], terms.epsilon)
+        violations[i] = max(slopes[i] - up - level, level - slopes[i] + down)
+        worst = max(worst, violations[i])
+    return worst
+
+
+@loop
+def row_gaps(terms: Terms, beta: Array, residuals: Array) -> float:
+    """Σ Cᵢ·loss − (βr − ε|β| − κβ²/2) at r = y − f. Every term is at least 0, so nothing cancels.
+
+    A hard margin is met by scaling w, which costs less than 2‖w‖² = 2Σ|β| times the largest shortfall.
+    """
+    total = size = shortfall = 0.0
+    for i in range(len(beta)):
+        residual, kappa, b = residuals[i], terms.kappa[i], beta[i]
+        excess = max(abs(residual) - terms.epsilon, 0.0)
+        upper, lower = terms.upper[i], terms.lower[i]
+        best = min(upper if residual > 0 else -lower, excess / kappa if kappa > 0 else math.inf)
+        if best == math.inf:
+            shortfall, best = max(shortfall, excess), 0.0
+        total += best * (excess - kappa * best / 2) - (
+            b * (residual - kappa * b / 2) - terms.epsilon * abs(b)
+        )
+        size += abs(b)
+    return total + 2 * shortfall * size if shortfall < 0.25 else math.inf
+
+
+def free_rows(form: RowForm, beta: Array) -> Array:
+    """`is_free` for every row."""
+    return (form.lower < beta) & (beta < form.upper) & ((beta != 0) | (form.epsilon == 0))
+
+
+def relative(gap: float, dual: float) -> float:
+    """The gap as a share of the primal objective, which is dual + gap."""
+    if gap <= 0:
+        return 0.0
+    return gap / (dual + gap) if dual > 0 and gap < math.inf else 1.0

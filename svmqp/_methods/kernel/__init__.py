@@ -1,0 +1,1 @@
+"""The native engine for any kernel."""

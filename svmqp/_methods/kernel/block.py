@@ -1,0 +1,54 @@
+"""The dual over a block of rows whose matrix is stored: SMO to find the free set, then Newton steps on it."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from svmqp._compiled.cholesky import Cholesky
+from svmqp._compiled.rows import constant
+from svmqp._linalg.arrays import Array
+from svmqp._methods.conditions import Terms, survey
+from svmqp._methods.kernel.active_set import finish
+from svmqp._methods.kernel.smo import smo
+from svmqp._methods.progress import Trend
+from svmqp._watch import Watch
+
+_LONGEST_RUN = 1e8  # rows visited between looks at the clock
+_MOST_STEPS, _PATIENCE = 2000, 200  # a row: in all, and to halve the worst violation once SMO is all there is
+
+
+def solve_block(
+    matrix: Array, terms: Terms, beta: Array, slopes: Array, goal: float, factor: Cholesky, watch: Watch
+) -> bool:
+    """Improve β and its slopes in place, until no violation is above `goal` or above round-off.
+
+    False if that takes Newton steps and the matrix is in float32, which is too coarse to factor.
+    """
+    size = len(beta)
+    matrix = constant(matrix, matrix.dtype)
+    diagonal = matrix.diagonal() + terms.kappa
+    work = np.empty((3, size))
+    steps, taken, may_finish = 16 + size // 4, 0, True
+    worst, trend = np.inf, Trend(_PATIENCE * size)
+    while taken < _MOST_STEPS * size and not (trend.has_stalled or watch.expired):
+        free, changed = smo(matrix, diagonal, terms, beta, slopes, goal, steps, work)
+        taken += steps
+        previous, worst = worst, survey(terms, beta, slopes, work[0])[1]
+        if worst <= goal:
+            return True
+        trend.spend(0 if may_finish else steps)
+        trend.note(worst=worst)
+        # Costs are counted in SMO steps. Newton's method pays for a factor, and then for each change of set.
+        factoring = (free**3 / 400 + 3 * free * size + 20_000) / size
+        changing = changed * (free * free / size + 4) / 2
+        rate = np.log(previous / worst) / steps
+        remaining = np.log(worst / goal) / rate if rate > 0 else np.inf
+        is_due = taken >= factoring / 4 and changing <= steps and factoring + changing < remaining
+        if may_finish and free <= factor.capacity and (is_due or taken > 8 * (factoring + changing)):
+            if matrix.dtype != np.float64:
+                return False
+            if finish(matrix, diagonal, terms, beta, slopes, goal, factor, watch):
+                return True
+            may_finish = False
+        steps = int(min(max(steps, taken // 3), _LONGEST_RUN / size))
+    return True

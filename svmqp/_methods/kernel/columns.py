@@ -1,0 +1,171 @@
+"""The two things that the kernel engine asks of a Gram matrix, within a budget of memory."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from svmqp._compiled.jit import loop
+from svmqp._compiled.lanes import aligned, at
+from svmqp._compiled.rows import constant
+from svmqp._compiled.threads import run_all, spans
+from svmqp._gram.matrix import Gram
+from svmqp._gram.radial import as_radial
+from svmqp._linalg.arrays import Array, row_blocks, stored_width
+from svmqp._linalg.repeats import merged_product
+
+DEFAULT_CACHE_MB = 2000.0
+_LEAST_BLOCK = 256
+_CHEAP_WIDTH = 128  # up to here, computing a radial kernel again is as quick as reading it from memory
+
+
+class Columns:
+    """Square blocks of G, and products with a few of its columns.
+
+    The budget covers one block of up to `block_limit` rows, its triangular factor, and the cached columns.
+    """
+
+    def __init__(self, gram: Gram, cache_mb: float | None) -> None:
+        self._gram = gram
+        entries = min(DEFAULT_CACHE_MB if cache_mb is None else cache_mb, 1e9) * 2**20 / 8
+        radial = None if gram.is_stored else as_radial(gram.kernel, gram.points, gram.points)
+        self._radial = radial.compiled() if radial else None
+        is_cheap = (
+            radial is not None and self._radial is not None and stored_width(radial.centres) <= _CHEAP_WIDTH
+        )
+        self.cheap_radial = radial if is_cheap else None
+        share = 1.0 if gram.is_stored or is_cheap else 0.5
+        self.block_limit = min(gram.size, max(_LEAST_BLOCK, math.isqrt(int(share * entries / 1.5))))
+        self._slot_count = 0 if share == 1 else int(max(entries - 1.5 * self.block_limit**2, 0) // gram.size)
+        self._buffer = np.empty(0)
+        self._cache: _Cache | None = None
+        self._whole = gram.matrix if gram.is_stored else None
+
+    def block(self, rows: Array) -> Array:
+        """G[rows, rows], perhaps with padding after each row. It is valid until the next call."""
+        gram, size = self._gram, len(rows)
+        if self._whole is not None and size == gram.size:
+            return self._whole
+        if not gram.is_stored:
+            self._whole = None  # it is in the buffer
+        out = self.room(size, np.float64)
+        if gram.is_stored:
+            _gather_all(gram.matrix, rows, rows, out)
+        elif self._cache is not None:
+            slots = self._cache.slots[rows]
+            _gather_all(self._cache.columns, slots, rows, out)
+            missing = np.flatnonzero(slots < 0)
+            for part in row_blocks(len(missing), size):
+                out[missing[part], :size] = self._computed(rows, rows[missing[part]])
+        elif self._radial is not None:
+            self._radial.columns(rows, rows, out)
+        else:
+            for part in row_blocks(size, size):
+                out[part, :size] = self._computed(rows, rows[part])
+        if size == gram.size:
+            self._whole = out
+        return out
+
+    def room(self, size: int, dtype: Any) -> Array:
+        """The one buffer, shaped for a block whose rows start on cache lines."""
+        line = 64 // np.dtype(dtype).itemsize
+        stride = min(-(-size // line) * line, self.block_limit)
+        if not len(self._buffer):
+            # Pages take no memory until they are written, and reusing them saves the cost of mapping them.
+            self._buffer = aligned(self.block_limit**2)
+        return self._buffer.view(dtype)[: size * stride].reshape(size, stride)
+
+    @property
+    def is_whole(self) -> bool:
+        return self._whole is not None
+
+    def times(self, columns: Array, coefficients: Array, rows: Array | None = None) -> Array:
+        """G[rows, columns] @ coefficients, by default for all rows."""
+        gram, wanted = self._gram, slice(self._gram.size) if rows is None else rows
+        if self._whole is not None:
+            return combine(self._whole, columns, coefficients)[wanted]
+        if self._radial is not None and not self._slot_count:
+            rows = np.arange(gram.size) if rows is None else rows
+            return merged_product(gram.source, self._radial.product, rows, columns, coefficients)
+        if self._cache is None:
+            self._cache = _Cache(gram.size, max(1, min(self._slot_count, gram.size)))
+        cache = self._cache
+        slots = cache.look_up(columns)
+        product = combine(cache.columns, slots[slots >= 0], coefficients[slots >= 0])
+        missing = np.flatnonzero(slots < 0)
+        for part in row_blocks(len(missing), gram.size, 1 << 23):
+            fresh = self._computed(slice(None), columns[missing[part]])
+            product += combine(fresh, np.arange(len(fresh)), coefficients[missing[part]])
+            cache.keep(columns[missing[part]], fresh)
+        return product[wanted]
+
+    def _computed(self, rows: Array | slice, columns: Array) -> Array:
+        """G[columns, rows]"""
+        if self._radial is None:
+            points = self._gram.points
+            return self._gram.kernel._checked_block(
+                points[columns], points if isinstance(rows, slice) else points[rows]
+            )
+        rows = np.arange(self._gram.size) if isinstance(rows, slice) else rows
+        out = np.empty((len(columns), len(rows)))
+        self._radial.columns(rows, columns, out)
+        return out
+
+
+class _Cache:
+    """Whole columns of G. The one unused for longest makes way, unless the current product used it."""
+
+    def __init__(self, size: int, slot_count: int) -> None:
+        self.columns = np.empty((slot_count, size))
+        self.slots = np.full(size, -1)
+        self._owners = np.full(slot_count, -1)
+        self._used = np.zeros(slot_count, np.int64)
+        self._clock = 0
+
+    def look_up(self, columns: Array) -> Array:
+        self._clock += 1
+        slots = self.slots[columns]
+        self._used[slots[slots >= 0]] = self._clock
+        return slots
+
+    def keep(self, columns: Array, values: Array) -> None:
+        slots = np.argsort(self._used, kind="stable")[: len(columns)]
+        slots = slots[self._used[slots] < self._clock]
+        evicted = self._owners[slots]
+        self.slots[evicted[evicted >= 0]] = -1
+        self._owners[slots], self._used[slots] = columns[: len(slots)], self._clock
+        self.slots[columns[: len(slots)]] = slots
+        self.columns[slots] = values[: len(slots)]
+
+
+def combine(matrix: Array, rows: Array, coefficients: Array) -> Array:
+    """coefficients @ matrix[rows], without copying the rows."""
+    matrix, out = constant(matrix), np.zeros(matrix.shape[1])
+    run_all(
+        lambda span: _combine(matrix, rows, coefficients, span[0], out[slice(*span)]),
+        spans(len(out), len(rows), 1024),
+    )
+    return out
+
+
+def _gather_all(matrix: Array, rows: Array, columns: Array, out: Array) -> None:
+    matrix = constant(matrix)
+    run_all(lambda span: _gather(matrix, rows, columns, *span, out), spans(len(rows), 8 * len(columns)))
+
+
+@loop
+def _combine(matrix: Array, rows: Array, coefficients: Array, first: int, out: Array) -> None:
+    for j in range(len(rows)):
+        start, coefficient = rows[j] * matrix.shape[1] + first, coefficients[j]
+        for k in range(len(out)):
+            out[k] += coefficient * at(matrix, start + k)
+
+
+@loop
+def _gather(matrix: Array, rows: Array, columns: Array, first: int, last: int, out: Array) -> None:
+    for j in range(first, last):
+        start, row = rows[j] * matrix.shape[1], out[j]
+        for k in range(len(columns) if rows[j] >= 0 else 0):
+            row[k] = at(matrix, start + columns[k])

@@ -1,0 +1,58 @@
+"""A radial kernel in float32: over twice as quick, and good enough to find which rows matter."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+import scipy.sparse as sp
+
+from svmqp._compiled.radial import RadialBlocks
+from svmqp._gram.matrix import Gram
+from svmqp._gram.radial import Radial
+from svmqp._linalg.arrays import SINGLE_EPS, Array, squared_norms
+from svmqp._linalg.conjugate import dot
+from svmqp._linalg.repeats import merged_product
+from svmqp._methods.kernel.columns import Columns
+
+_LEAST_ROWS = 1000  # below which the conversion is not repaid
+_FARTHEST = 1e4
+
+
+class RoughColumns:
+    """`Columns` in float32. Rounding the points costs each kernel value about `size` units of round-off."""
+
+    def __init__(self, gram: Gram, exact: Columns, blocks: RadialBlocks, size: float) -> None:
+        self._gram, self._exact, self._blocks, self._size = gram, exact, blocks, size
+
+    @classmethod
+    def of(cls, gram: Gram, exact: Columns) -> RoughColumns | None:
+        if exact.cheap_radial is None or gram.size < _LEAST_ROWS:
+            return None
+        _, points, gamma, manhattan = exact.cheap_radial
+        is_sparse = sp.issparse(points)
+        # Centred, and in units where gamma is 1, the points lose the fewest digits and cannot overflow.
+        scale = gamma if manhattan else math.sqrt(gamma)
+        points = scale * (points if is_sparse else points - points.mean(axis=0))
+        largest = float(squared_norms(points).max())
+        size = 2 * largest if is_sparse else math.sqrt(largest * (points.shape[1] if manhattan else 1))
+        if not size < _FARTHEST:
+            return None
+        blocks = Radial(points, points, 1.0, manhattan).compiled(np.float32)
+        return cls(gram, exact, blocks, size) if blocks else None
+
+    def doubt(self, coefficients: Array) -> float:
+        """A generous estimate of the error in `times`: that of the kernel's values, and that of their sum."""
+        length = math.sqrt(dot(coefficients, coefficients))
+        return SINGLE_EPS * ((4 + self._size) * length + float(np.abs(coefficients).sum()))
+
+    def block(self, rows: Array) -> Array:
+        out = self._exact.room(len(rows), np.float32)
+        self._blocks.columns(rows, rows, out)
+        return out
+
+    def times(self, columns: Array, coefficients: Array, rows: Array) -> Array:
+        unit = float(np.abs(coefficients).max())
+        scaled = np.where(np.abs(coefficients) > 1e-12 * unit, coefficients / unit, 0.0)  # none subnormal
+        product = merged_product(self._gram.source, self._blocks.product, rows, columns, scaled)
+        return np.multiply(product, unit, dtype=float)

@@ -1,0 +1,50 @@
+"""Which rows the kernel engine solves for next."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from svmqp._linalg.arrays import Array
+
+_WHOLE = 700  # rows up to which choosing is not worth its cost
+_NEWCOMERS, _NEWCOMERS_PER_ROOT = 640, 9
+
+
+def choose_rows(is_free: Array, rising: Array, violations: Array, limit: int) -> tuple[Array, bool]:
+    """At most `limit` rows, and whether every free row is among them. `rising` marks β that want to grow."""
+    size = len(is_free)
+    if size <= min(_WHOLE, limit):
+        return np.arange(size), True
+    is_kept = is_free.copy()
+    free = int(np.count_nonzero(is_kept))
+    # A block costs its size squared, and a round some multiple of all rows.
+    usual = min(_NEWCOMERS, _NEWCOMERS_PER_ROOT * math.isqrt(size))
+    wanted = max(usual, free // 2)
+    holds_free = limit == size or free + limit // 8 <= limit
+    if not holds_free:
+        is_kept[:], wanted = False, limit
+    elif limit < size:
+        wanted = min(wanted, limit - free)
+    is_open = ~is_kept & (violations > -np.inf)
+    for side in (rising, ~rising):
+        is_kept[_newcomers(np.flatnonzero(is_open & side), violations, wanted // 2, usual // 4)] = True
+    rows = np.flatnonzero(is_kept)
+    return np.arange(size) if limit == size and len(rows) > 0.7 * size else rows, holds_free
+
+
+def _newcomers(candidates: Array, violations: Array, most: int, spare: int) -> Array:
+    """The worst violators, and where they are few, the rows that are closest to violating as well."""
+    violators = candidates[violations[candidates] > 0]
+    count = min(most, 2 * len(violators) + spare)
+    if len(violators) <= 2 * count:
+        return _worst(candidates, violations, count)
+    # The worst of very many are all alike, and overshoot together. An even sample steadies them.
+    sampled = 2 * count // 3
+    sample = violators[np.arange(sampled) * len(violators) // sampled]
+    return np.concatenate([sample, _worst(violators, violations, count - sampled)])
+
+
+def _worst(rows: Array, violations: Array, count: int) -> Array:
+    return rows if len(rows) <= count else rows[np.argpartition(-violations[rows], count)[:count]]

@@ -1,0 +1,142 @@
+"""Solve every problem of a training set, and join the answers into one Model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from svmqp._linalg.arrays import Array, stack_rows
+from svmqp._model import Expansion, Model, Weights, votes
+from svmqp._optimality.certificate import Certificate
+from svmqp._problem import Problem
+from svmqp._process import check_fits
+from svmqp._programs.setup import prefers_features
+from svmqp._solving import outcome
+from svmqp._solving.options import Options
+from svmqp._training.training import Fit, Scheme, Task, Training, fit
+from svmqp._training.workers import run_tasks
+from svmqp._watch import Watch
+
+
+class Piece(NamedTuple):
+    """What is kept of one solved problem. Rows are numbered in the whole training set."""
+
+    model: Model
+    rows: Array
+    support: Array
+    beta: Array  # on the support
+    certificate: Certificate
+    attempts: int
+    caveat: Warning | None
+
+    @classmethod
+    def of(cls, fit: Fit) -> Piece:
+        solution, support = fit.solution, fit.solution.support
+        beta, attempts = solution.beta[support], len(solution.route.attempts)
+        return cls(
+            solution.model, fit.rows, fit.rows[support], beta, solution.certificate, attempts, fit.caveat
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    model: Model
+    pieces: list[Piece]
+
+
+def train(training: Training, multi_class: Scheme, options: Options, n_jobs: int | None = None) -> Trained:
+    scheme, explicit = training.scheme(multi_class), prefers_features(training.template)
+    tasks = training.tasks(scheme)
+    # One problem shows its gap; several show how many are done.
+    each = replace(options, watch=options.watch if len(tasks) == 1 else Watch())
+    with options.watch:
+        pieces = run_tasks(
+            _solve, [(training, task, explicit, each) for task in tasks], n_jobs, options.watch
+        )
+    worst = max(pieces, key=lambda piece: (piece.caveat is not None, piece.certificate.gap))
+    if worst.caveat is not None:
+        outcome.warn(worst.caveat)
+    return Trained(joined(training, scheme, pieces), pieces)
+
+
+def _solve(training: Training, task: Task, explicit: bool, options: Options) -> Piece:
+    return Piece.of(fit(training, task, *training.form(task, explicit), options))
+
+
+def joined(training: Training, scheme: Scheme, pieces: list[Piece]) -> Model:
+    models = [piece.model for piece in pieces]
+    first, template = models[0], training.template
+    terms = [model._terms for model in models]
+    weights = [each for each in terms if isinstance(each, Weights)]
+    return replace(
+        first,
+        classes=training.classes,
+        n_features=template.X.shape[1] if template.X.ndim == 2 else None,
+        _terms=_joined_weights(weights) if weights else _joined_expansion(training, pieces),
+        _expansion=None if first._expansion is None else _joined_expansion(training, pieces),
+        _intercepts=np.concatenate([model._intercepts for model in models]),
+        _scheme=scheme,
+        _proofs=tuple(proof for model in models for proof in model._proofs),
+    )
+
+
+def _joined_weights(parts: list[Weights]) -> Weights:
+    if len(parts) == 1 or all(part.columns is None for part in parts):
+        return Weights(np.hstack([part.w for part in parts]), parts[0].columns)
+    covered = [np.arange(len(part.w)) if part.columns is None else part.columns for part in parts]
+    columns = np.unique(np.concatenate(covered))
+    check_fits(
+        8 * len(columns) * len(parts),
+        f"{len(columns):,} weights for each of {len(parts):,} problems",
+        'Use fewer features, or multi_class="ovr", which has one problem a class.',
+    )
+    w = np.zeros((len(columns), len(parts)))
+    for k, (part, own) in enumerate(zip(parts, covered, strict=True)):
+        w[np.searchsorted(columns, own), k] = part.w[:, 0]
+    return Weights(w, columns)
+
+
+def _joined_expansion(training: Training, pieces: list[Piece]) -> Expansion:
+    """One column for each problem. A training row that several of them use is stored once."""
+    template = training.template
+    parts = [piece.model._expansion or piece.model._terms for piece in pieces]
+    expansions = [part for part in parts if isinstance(part, Expansion)]
+    if template.kernel._is_precomputed:
+        rows = [piece.rows[part.centres] for piece, part in zip(pieces, expansions, strict=True)]
+    elif len(pieces) == 1:
+        return expansions[0]
+    elif template._constraints or pieces[0].certificate.basis != "independent":
+        blocks = sp.block_diag([part.coefficients for part in expansions], format="csr")
+        return Expansion(stack_rows(*(part.centres for part in expansions)), sp.csr_array(blocks))
+    else:
+        rows = [piece.support for piece in pieces]
+    return expansion_over(template, rows, [part.coefficients[:, 0] for part in expansions])
+
+
+def expansion_over(template: Problem, rows: Sequence[Array], values: Sequence[Array]) -> Expansion:
+    """From each problem's training rows and their coefficients."""
+    used, place = np.unique(np.concatenate(rows), return_inverse=True)
+    columns = np.repeat(np.arange(len(rows)), list(map(len, rows)))
+    coefficients = sp.csr_array((np.concatenate(values), (place, columns)), shape=(len(used), len(rows)))
+    centres = template.kernel._centres(template.X, used)
+    return Expansion(centres, coefficients.toarray() if len(rows) <= 3 else coefficients)
+
+
+def class_scores(model: Model, X: Any) -> Array:
+    """Scores with one column a class. Pairs become votes, plus a confidence too small to outweigh a vote."""
+    if model._scheme != "ovo" or model.classes is None:
+        return model.decision_function(X)
+    count = len(model.classes)
+    first, second = np.triu_indices(count, 1)
+    identity = sp.eye_array(count, format="csr")
+    signs = identity[first] - identity[second]
+
+    def by_class(scores: Array) -> Array:
+        confidence = scores @ signs
+        return votes(scores, count) + confidence / (3 * (np.abs(confidence) + 1))
+
+    return model._in_blocks(X, by_class)
