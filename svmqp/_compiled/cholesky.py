@@ -17,9 +17,12 @@ from svmqp._compiled.threads import run_all, thread_count
 from svmqp._linalg.arrays import EPS, Array
 from svmqp._watch import Watch
 
-_SERIAL_ROWS = 384
-_GROUP, _STRETCH = 48, 192
-_LARGEST_RIDGE = 1e-2
+_SERIAL_ROWS = 384  # too little work to share among threads
+_GROUP, _STRETCH = 48, 192  # columns, and rows of the panel, that fit in the processor's cache together
+RIDGE_GROWTH = 32  # after a lost pivot; steep, since each attempt costs a whole factorisation
+_LARGEST_RIDGE = 1e-2  # a matrix that needs more is indefinite, and not merely singular
+_EMPTY_PIVOT = 1e-100  # stands in for a zero diagonal; its square and its inverse are still finite
+_LEAST_PIVOT = 0.25  # as a share of the ridge, which an exact pivot never falls below
 
 
 class Cholesky:
@@ -37,7 +40,7 @@ class Cholesky:
         while self.ridge < _LARGEST_RIDGE and not watch.expired:
             if self._attempt(matrix, order, shift, extra, watch):
                 return True
-            self.ridge *= 32
+            self.ridge *= RIDGE_GROWTH
         return False
 
     def solve(self, vector: Array) -> Array:
@@ -81,7 +84,7 @@ def fill(
         for j in range(len(row)):
             row[j] = at(matrix, source + order[j]) + shift
         diagonal = row[i] + extra[order[i]]
-        row[i] = diagonal * (1 + ridge) if diagonal > 0 else 1e-100
+        row[i] = diagonal * (1 + ridge) if diagonal > 0 else _EMPTY_PIVOT
 
 
 @loop
@@ -118,7 +121,7 @@ def eliminate(L: Array, first: int, last: int, start: int, stop: int, ridge: flo
             store(panel, j * WIDTH, load(panel, j * WIDTH) - total)
             if j >= top:
                 pivot = panel[j * WIDTH + j - top]
-                if not pivot > ridge * L[row + j] / 4:
+                if not pivot > _LEAST_PIVOT * ridge * L[row + j]:
                     return False
                 L[row + j] = math.sqrt(pivot)
             store(panel, j * WIDTH, load(panel, j * WIDTH) * spread(1 / L[row + j]))
@@ -179,7 +182,7 @@ def append(L: Array, row: int, ridge: float) -> bool:
     pivot = entries[row]
     for k in range(row):
         pivot -= entries[k] * entries[k]
-    sound = pivot > ridge * entries[row] / 4
+    sound = pivot > _LEAST_PIVOT * ridge * entries[row]
     entries[row] = math.sqrt(pivot)
     return sound
 

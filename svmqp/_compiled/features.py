@@ -8,12 +8,16 @@ import numpy as np
 
 from svmqp._compiled.jit import inner, loop
 from svmqp._compiled.lanes import WIDTH, aligned, at, load, multiply_add, spread, store
-from svmqp._compiled.rows import Rows, as_rows, squared_norms
+from svmqp._compiled.rows import FlatMatrix, as_flat, squared_norms
 from svmqp._compiled.threads import run_all, spans
 from svmqp._linalg.arrays import Array, Matrix, stored_width
 
 _BATCH = 64  # rows that are added to a dense normal matrix at once
 _PARTIAL_ENTRIES = 1 << 23  # in the partial sums of all tasks together
+_MOST_TASKS = 64  # fixed, so that the order of a sum does not depend on the number of threads
+_WORK_PER_ENTRY = 16  # the least work in a task for each entry of its partial sum
+_SAMPLE_ROWS = 256  # enough to estimate the length of a row
+_DENSE_SPEEDUP = 4  # vector instructions win once one entry in this many is stored
 
 
 class Features:
@@ -21,11 +25,11 @@ class Features:
 
     def __init__(self, matrix: Matrix) -> None:
         self._matrix = matrix
-        self.rows = as_rows(matrix)
+        self.rows = as_flat(matrix)
         self.count, self.width = matrix.shape
         self.row_length = stored_width(matrix)
         self._index = np.arange(self.count)
-        sample = np.empty(min(self.count, 256))
+        sample = np.empty(min(self.count, _SAMPLE_ROWS))
         squared_norms(self.rows, sample)
         self.typical_square = float(sample.mean())  # of the length of a row
 
@@ -68,7 +72,7 @@ class Features:
     def add_normal_matrix(self, rows: Array, weights: Array, out: Array) -> None:
         """Add Σ weight · zzᵀ over z = (row, 1) to the lower triangle of `out`, made by `normal_matrix`."""
         rows = self._index[rows]
-        is_dense = self.rows.is_dense or 4 * self.row_length > self.width
+        is_dense = self.rows.is_dense or _DENSE_SPEEDUP * self.row_length > self.width
         work_each = (self.width + WIDTH) ** 2 / 16 if is_dense else 2 * self.row_length**2
         tasks = spans(len(rows), work_each, _BATCH, _most_tasks(len(rows) * work_each, out.size))
         partial = [out] + [self.normal_matrix() for _ in tasks[1:]]
@@ -92,11 +96,12 @@ class Features:
 
 def _most_tasks(work: float, result_size: int) -> int:
     """Each task has a result of its own to clear and add, which must stay small beside its work."""
-    return int(max(1, min(64, work // (16 * result_size + 1), max(2, _PARTIAL_ENTRIES // (result_size + 1)))))
+    by_work, by_memory = work // (_WORK_PER_ENTRY * result_size + 1), _PARTIAL_ENTRIES // (result_size + 1)
+    return int(max(1, min(_MOST_TASKS, by_work, max(2, by_memory))))
 
 
 @inner
-def row_times(X: Rows, start: int, length: int, w: Array) -> float:
+def row_times(X: FlatMatrix, start: int, length: int, w: Array) -> float:
     total = 0.0
     if X.is_dense:
         for k in range(length):
@@ -118,7 +123,7 @@ def row_times(X: Rows, start: int, length: int, w: Array) -> float:
 
 
 @inner
-def add_row(X: Rows, start: int, length: int, coefficient: float, w: Array) -> None:
+def add_row(X: FlatMatrix, start: int, length: int, coefficient: float, w: Array) -> None:
     if X.is_dense:
         for k in range(length):
             w[k] += coefficient * at(X.values, start + k)
@@ -128,14 +133,14 @@ def add_row(X: Rows, start: int, length: int, coefficient: float, w: Array) -> N
 
 
 @loop
-def _times(X: Rows, rows: Array, w: Array, w0: float, out: Array) -> None:
+def _times(X: FlatMatrix, rows: Array, w: Array, w0: float, out: Array) -> None:
     for k in range(len(rows)):
         start = at(X.starts, rows[k])
         out[k] = row_times(X, start, at(X.starts, rows[k] + 1) - start, w) + w0
 
 
 @loop
-def _combine(X: Rows, rows: Array, coefficients: Array, out: Array) -> None:
+def _combine(X: FlatMatrix, rows: Array, coefficients: Array, out: Array) -> None:
     for k in range(len(rows)):
         if coefficients[k] != 0:
             start = at(X.starts, rows[k])
@@ -143,7 +148,7 @@ def _combine(X: Rows, rows: Array, coefficients: Array, out: Array) -> None:
 
 
 @loop
-def _add_sparse(X: Rows, rows: Array, weights: Array, out: Array) -> None:
+def _add_sparse(X: FlatMatrix, rows: Array, weights: Array, out: Array) -> None:
     last = out[X.width]
     for k in range(len(rows)):
         start, stop = X.starts[rows[k]], X.starts[rows[k] + 1]
@@ -156,7 +161,7 @@ def _add_sparse(X: Rows, rows: Array, weights: Array, out: Array) -> None:
 
 
 @loop
-def _add_dense(X: Rows, rows: Array, weights: Array, plain: Array, weighted: Array, out: Array) -> None:
+def _add_dense(X: FlatMatrix, rows: Array, weights: Array, plain: Array, weighted: Array, out: Array) -> None:
     side = out.shape[1]
     for first in range(0, len(rows), _BATCH):
         count = min(_BATCH, len(rows) - first)

@@ -31,6 +31,7 @@ WIDTH = 32 if _has_avx512() else 16  # four registers: sixteen hold two sums and
 _INDEX, _POINTER = ir.IntType(32), ir.IntType(8).as_pointer()
 # numba lets the compiler reorder each operation that has no flag, and (x + c) − c would then be x.
 _AS_WRITTEN = ["nsz"]
+_LEAST_EXPONENT = -708.0  # exp of anything less is subnormal
 
 
 class _Lanes(types.Type):
@@ -148,7 +149,7 @@ def absolute(_: Any, value: Any) -> Any:
 @intrinsic
 def decay(_: Any, value: Any, rate: Any) -> Any:
     """exp(−rate · value), for a value that is at least 0 but for round-off."""
-    exponential = _exponential if value.scalar.bitwidth == 64 else _rough_exponential
+    exponential = _exponential if value.scalar.bitwidth == 64 else _single_exponential
     return value(value, value), lambda _, builder, __, values: exponential(builder, *values)
 
 
@@ -176,10 +177,10 @@ def _exponential(builder: Any, value: Any, rate: Any) -> Any:
     result = _times_power_of_two(
         builder, builder.fadd(tail, constant(1.0), flags=_AS_WRITTEN), shifted, 64, 52
     )
-    return builder.select(builder.fcmp_ordered(">", x, constant(-708.0)), result, zero)
+    return builder.select(builder.fcmp_ordered(">", x, constant(_LEAST_EXPONENT)), result, zero)
 
 
-def _rough_exponential(builder: Any, value: Any, rate: Any) -> Any:
+def _single_exponential(builder: Any, value: Any, rate: Any) -> Any:
     """In float32, to about two ulps. It stops at 2⁻⁶⁰, since products that are subnormal are slow."""
 
     def constant(number: float) -> Any:

@@ -25,11 +25,14 @@ from svmqp._compiled.lanes import (
     spread,
     store,
 )
-from svmqp._compiled.rows import Rows, as_rows, constant, squared_norms
+from svmqp._compiled.rows import FlatMatrix, as_flat, constant, squared_norms
 from svmqp._compiled.threads import TASK_WORK, run_all, spans, thread_count
 from svmqp._linalg.arrays import Array, Matrix
 
-_TILE = 48  # centres
+_TILE = 48  # centres whose values fit in the processor's cache beside the panel
+_EXP_COST = 24  # multiply-adds
+_TASKS_PER_THREAD = 3  # enough for the threads to finish at about the same time
+_LONGEST_TASK = 8  # times `TASK_WORK`, so that Ctrl-C still acts at once
 
 
 class RadialBlocks:
@@ -38,8 +41,8 @@ class RadialBlocks:
     def __init__(
         self, X: Matrix, centres: Matrix, gamma: float, manhattan: bool, dtype: Any = np.float64
     ) -> None:
-        self._rows = as_rows(X, dtype)
-        self._centres = self._rows if centres is X else as_rows(centres, dtype)
+        self._rows = as_flat(X, dtype)
+        self._centres = self._rows if centres is X else as_flat(centres, dtype)
         self._gamma, self._manhattan, self._dtype = gamma, manhattan, dtype
         self._norms = np.empty(centres.shape[0], dtype)
         if not self._centres.is_dense:
@@ -50,14 +53,14 @@ class RadialBlocks:
         is_sparse = sp.issparse(coefficients)
         table = sp.csr_array(coefficients) if is_sparse else coefficients.reshape(len(coefficients), -1)
         out = np.empty((len(rows), table.shape[1]), self._dtype)
-        self._run(rows, centres, as_rows(table, self._dtype), out)
+        self._run(rows, centres, as_flat(table, self._dtype), out)
         return out.reshape(len(rows), *coefficients.shape[1:])
 
     def columns(self, rows: Array, centres: Array, out: Array) -> None:
         """Write K[rows, centre j] into the start of row j of the contiguous array `out`."""
         self._run(rows, centres, _no_table(self._dtype), out)
 
-    def _run(self, rows: Array, centres: Array, table: Rows, out: Array) -> None:
+    def _run(self, rows: Array, centres: Array, table: FlatMatrix, out: Array) -> None:
         X, lanes = self._rows, WIDTH * 8 // out.itemsize
         rows, centres = constant(rows, np.int64), constant(centres, np.int64)
 
@@ -69,20 +72,20 @@ class RadialBlocks:
 
         # Vector instructions do several multiply-adds at once, and each task has to clear a panel.
         stored = len(self._centres.values) / max(len(self._norms), 1)
-        work_each = (len(centres) * (stored + 24) + len(table.values)) * out.itemsize / 64
+        work_each = (len(centres) * (stored + _EXP_COST) + len(table.values)) * out.itemsize / 64
         # Rows do not affect each other, so tasks may be longer where there are enough to share out.
-        if (tasks := len(rows) * work_each / TASK_WORK) > 3:
-            work_each /= min(max(tasks / (3 * thread_count()), 1), 8)
+        if (tasks := len(rows) * work_each / TASK_WORK) > _TASKS_PER_THREAD:
+            work_each /= min(max(tasks / (_TASKS_PER_THREAD * thread_count()), 1), _LONGEST_TASK)
         run_all(run, spans(len(rows), work_each, lanes * (1 + X.width // 4096)))
 
 
 @cache
-def _no_table(dtype: Any) -> Rows:
-    return as_rows(np.empty((0, 0)), dtype)
+def _no_table(dtype: Any) -> FlatMatrix:
+    return as_flat(np.empty((0, 0)), dtype)
 
 
 @inner
-def _transpose(X: Rows, rows: Array, factor: float, panel: Array) -> None:
+def _transpose(X: FlatMatrix, rows: Array, factor: float, panel: Array) -> None:
     """Write `factor` times these rows down the lanes of the panel, and their squared norms last."""
     lanes = lanes_of(panel)
     for lane in range(len(rows)):
@@ -96,7 +99,7 @@ def _transpose(X: Rows, rows: Array, factor: float, panel: Array) -> None:
 
 
 @inner
-def _dense_distances(panel: Array, Z: Rows, centres: Array, manhattan: bool, tile: Array) -> None:
+def _dense_distances(panel: Array, Z: FlatMatrix, centres: Array, manhattan: bool, tile: Array) -> None:
     width, lanes = Z.width, lanes_of(panel)
     for j in range(len(centres)):
         start, odd = at(centres, j) * width, width & 1
@@ -113,7 +116,7 @@ def _dense_distances(panel: Array, Z: Rows, centres: Array, manhattan: bool, til
 
 
 @inner
-def _sparse_distances(panel: Array, Z: Rows, centres: Array, norms: Array, tile: Array) -> None:
+def _sparse_distances(panel: Array, Z: FlatMatrix, centres: Array, norms: Array, tile: Array) -> None:
     number, lanes = panel.dtype.type, lanes_of(panel)
     row_norms = load(panel, Z.width * lanes)
     for j in range(len(centres)):
@@ -127,7 +130,7 @@ def _sparse_distances(panel: Array, Z: Rows, centres: Array, norms: Array, tile:
 
 
 @inner
-def _accumulate(work: Array, table: Rows, first: int, count: int) -> None:
+def _accumulate(work: Array, table: FlatMatrix, first: int, count: int) -> None:
     """Add the tile times its coefficients to the totals. Summing each tile apart keeps round-off small."""
     lanes = lanes_of(work)
     totals = _TILE * lanes
@@ -148,16 +151,16 @@ def _accumulate(work: Array, table: Rows, first: int, count: int) -> None:
 
 @loop
 def _evaluate(
-    X: Rows,
+    X: FlatMatrix,
     rows: Array,
     start: int,
     stop: int,
-    Z: Rows,
+    Z: FlatMatrix,
     centres: Array,
     norms: Array,
     gamma: float,
     manhattan: bool,
-    table: Rows,
+    table: FlatMatrix,
     panel: Array,
     work: Array,
     out: Any,

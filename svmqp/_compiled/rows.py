@@ -11,7 +11,7 @@ from svmqp._compiled.lanes import at
 from svmqp._linalg.arrays import Array, Matrix
 
 
-class Rows(NamedTuple):
+class FlatMatrix(NamedTuple):
     """Row i is `values[starts[i]:starts[i + 1]]`, in the matching `columns` unless the matrix is dense."""
 
     values: Array
@@ -21,14 +21,16 @@ class Rows(NamedTuple):
     is_dense: bool
 
 
-def as_rows(matrix: Matrix, dtype: Any = np.float64) -> Rows:
+def as_flat(matrix: Matrix, dtype: Any = np.float64) -> FlatMatrix:
     """A view of an array or of a CSR matrix without repeated entries."""
     count, width = matrix.shape
     if isinstance(matrix, np.ndarray):
         starts = np.arange(count + 1) * width
-        return Rows(constant(matrix.reshape(-1), dtype), _NO_COLUMNS, constant(starts, np.int64), width, True)
+        return FlatMatrix(
+            constant(matrix.reshape(-1), dtype), _NO_COLUMNS, constant(starts, np.int64), width, True
+        )
     columns = constant(matrix.indices, np.int32).view(np.uint32)
-    return Rows(constant(matrix.data, dtype), columns, constant(matrix.indptr, np.int64), width, False)
+    return FlatMatrix(constant(matrix.data, dtype), columns, constant(matrix.indptr, np.int64), width, False)
 
 
 def constant(array: Array, dtype: Any = np.float64) -> Array:
@@ -39,7 +41,7 @@ def constant(array: Array, dtype: Any = np.float64) -> Array:
 
 
 @loop
-def squared_norms(rows: Rows, out: Array) -> None:
+def squared_norms(rows: FlatMatrix, out: Array) -> None:
     for i in range(len(out)):
         total = 0.0
         for p in range(rows.starts[i], rows.starts[i + 1]):

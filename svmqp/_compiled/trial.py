@@ -17,7 +17,8 @@ from svmqp._linalg.arrays import Array
 _ROWS, _CENTRES = 70, 53  # more than the widest vector and than a tile, and a multiple of neither
 _WIDTHS = 2, 19  # even and odd; shorter and longer than the loops that a compiler vectorises
 _GAMMA = 0.75
-_ULPS = 16
+_ULPS = 16  # room for the exponential and a sum; a fault in the code is far larger
+_UNDERFLOW = 1e-280  # the error allowed in a smaller entry would itself underflow
 
 
 def is_sound(manhattan: bool, sparse_rows: bool, sparse_centres: bool, dtype: Any) -> bool:
@@ -28,7 +29,7 @@ def is_sound(manhattan: bool, sparse_rows: bool, sparse_centres: bool, dtype: An
         with np.errstate(under="ignore"):
             expected = np.exp(-exponents)
         # In float64 the exponents are exact, so every entry must have all its digits until it underflows.
-        sizes = np.maximum(expected, 1e-280 if dtype == np.float64 else 1.0)
+        sizes = np.maximum(expected, _UNDERFLOW if dtype == np.float64 else 1.0)
         X, Z = sp.csr_array(X) if sparse_rows else X, sp.csr_array(Z) if sparse_centres else Z
         blocks = RadialBlocks(X, Z, _GAMMA, manhattan, dtype)
         for found, table in _products(blocks, dtype):

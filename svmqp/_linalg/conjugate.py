@@ -9,7 +9,7 @@ import numpy as np
 from svmqp._linalg.arrays import Array
 from svmqp._watch import Watch
 
-_MOST_STEPS = 1000
+_MOST_STEPS = 1000  # any iterate is a descent direction, so Newton's method can go on from there
 
 
 def dot(a: Array, b: Array) -> float:

@@ -1,4 +1,4 @@
-"""What the standard form says about one row, and the duality gap that the rows add up to."""
+"""The KKT conditions of one row, and the duality gap that the rows add up to."""
 
 from __future__ import annotations
 
@@ -12,10 +12,12 @@ from svmqp._linalg.arrays import Array
 
 # The engines aim below the tolerance, to leave room for the certificate's allowance for round-off.
 AIM = 0.25
+PROGRESS = 0.9  # a gap must fall below this share of its best, or the round counts as idle
+_LARGEST_SHORTFALL = 0.25  # of a hard margin, up to which `row_gaps` can price it
 
 
-class Terms(NamedTuple):
-    """The parts of a `RowForm` that compiled code reads."""
+class Box(NamedTuple):
+    """The bounds on β, and the other parts of a `RowForm` that compiled code reads."""
 
     lower: Array
     upper: Array
@@ -24,9 +26,9 @@ class Terms(NamedTuple):
     intercept: bool
 
 
-def as_terms(form: RowForm) -> Terms:
+def box_of(form: RowForm) -> Box:
     arrays = constant(form.lower), constant(form.upper), constant(form.kappa)
-    return Terms(*arrays, float(form.epsilon), bool(form.intercept))
+    return Box(*arrays, float(form.epsilon), bool(form.intercept))
 
 
 @inner
@@ -42,10 +44,10 @@ def piece(
 
 
 @inner
-def tolls(beta: float, lower: float, upper: float, epsilon: float) -> tuple[float, float]:
-    """What to take off the smooth slope for a move up, and for a move down. A bound makes it infinite.
+def subgradients(beta: float, lower: float, upper: float, epsilon: float) -> tuple[float, float]:
+    """The largest and the least subgradient of ε|β| on the box: its slopes for a move up and a move down.
 
-    β is optimal when slope − up toll ≤ w₀ ≤ slope − down toll in every row.
+    A bound makes one infinite. β is optimal when gradient − up ≤ w₀ ≤ gradient − down in every row.
     """
     up = math.inf if beta >= upper else epsilon if beta >= 0 else -epsilon
     down = -math.inf if beta <= lower else -epsilon if beta <= 0 else epsilon
@@ -58,51 +60,49 @@ def is_free(beta: float, lower: float, upper: float, epsilon: float) -> bool:
 
 
 @loop
-def survey(terms: Terms, beta: Array, slopes: Array, violations: Array) -> tuple[float, float]:
-    """Estimate w₀, and fill in how far each row's slope is from allowing it: negative where there is room.
+def kkt_violations(box: Box, beta: Array, gradient: Array, violations: Array) -> tuple[float, float]:
+    """Estimate w₀, and fill in each row's violation of its condition: negative where it holds strictly.
 
-    `slopes` is y − Gβ − κβ. Returns w₀ and the largest violation.
+    `gradient` is y − Gβ − κβ. Returns w₀ and the largest violation.
     """
     highest, lowest = -math.inf, math.inf
-    for i in range(len(beta) if terms.intercept else 0):
-        up, down = tolls(beta[i], terms.lower[i], terms.upper[i], terms.epsilon)
-        highest, lowest = max(highest, slopes[i] - up), min(lowest, slopes[i] - down)
+    for i in range(len(beta) if box.intercept else 0):
+        up, down = subgradients(beta[i], box.lower[i], box.upper[i], box.epsilon)
+        highest, lowest = max(highest, gradient[i] - up), min(lowest, gradient[i] - down)
     if highest > -math.inf:
-        level = (highest + lowest) / 2 if lowest < math.inf else highest
+        w0 = (highest + lowest) / 2 if lowest < math.inf else highest
     else:
-        level = lowest if lowest < math.inf else 0.0
-    return level, violations_at(terms, beta, slopes, level, violations)
+        w0 = lowest if lowest < math.inf else 0.0
+    return w0, violations_at(box, beta, gradient, w0, violations)
 
 
 @loop
-def violations_at(terms: Terms, beta: Array, slopes: Array, level: float, violations: Array) -> float:
+def violations_at(box: Box, beta: Array, gradient: Array, w0: float, violations: Array) -> float:
     worst = 0.0
     for i in range(len(beta)):
-        up, down = tolls(beta[i], terms.lower[i], terms.upper[i], terms.epsilon)
-        violations[i] = max(slopes[i] - up - level, level - slopes[i] + down)
+        up, down = subgradients(beta[i], box.lower[i], box.upper[i], box.epsilon)
+        violations[i] = max(gradient[i] - up - w0, w0 - gradient[i] + down)
         worst = max(worst, violations[i])
     return worst
 
 
 @loop
-def row_gaps(terms: Terms, beta: Array, residuals: Array) -> float:
+def row_gaps(box: Box, beta: Array, residuals: Array) -> float:
     """Σ Cᵢ·loss − (βr − ε|β| − κβ²/2) at r = y − f. Every term is at least 0, so nothing cancels.
 
     A hard margin is met by scaling w, which costs less than 2‖w‖² = 2Σ|β| times the largest shortfall.
     """
     total = size = shortfall = 0.0
     for i in range(len(beta)):
-        residual, kappa, b = residuals[i], terms.kappa[i], beta[i]
-        excess = max(abs(residual) - terms.epsilon, 0.0)
-        upper, lower = terms.upper[i], terms.lower[i]
+        residual, kappa, b = residuals[i], box.kappa[i], beta[i]
+        excess = max(abs(residual) - box.epsilon, 0.0)
+        upper, lower = box.upper[i], box.lower[i]
         best = min(upper if residual > 0 else -lower, excess / kappa if kappa > 0 else math.inf)
         if best == math.inf:
             shortfall, best = max(shortfall, excess), 0.0
-        total += best * (excess - kappa * best / 2) - (
-            b * (residual - kappa * b / 2) - terms.epsilon * abs(b)
-        )
+        total += best * (excess - kappa * best / 2) - (b * (residual - kappa * b / 2) - box.epsilon * abs(b))
         size += abs(b)
-    return total + 2 * shortfall * size if shortfall < 0.25 else math.inf
+    return total + 2 * shortfall * size if shortfall < _LARGEST_SHORTFALL else math.inf
 
 
 def free_rows(form: RowForm, beta: Array) -> Array:

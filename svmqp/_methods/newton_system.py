@@ -17,6 +17,9 @@ from svmqp._watch import Watch
 
 FACTORED = 4000  # the side of the largest matrix that is factored
 _FEW_COLUMNS = 400  # the normal matrix is then cheap, however few rows are curved
+_COLUMNS_PER_ROW = 4  # up to here, updating the normal matrix beats building one over the rows each time
+_MOST_UPDATES = 32  # of the normal matrix, which subtract, and so let round-off add up
+_WEAK_SCALING = 0.01  # with few rows most eigenvalues are exactly 1, and full scaling would spread them
 
 
 class NewtonSystem:
@@ -28,28 +31,27 @@ class NewtonSystem:
         self._updates = 0
         self.is_exact = True  # whether the last system was factored
 
-    def solve(self, curvatures: Array, pull: Array, pull0: float, accuracy: float) -> tuple[Array, float]:
-        """The steps in w and w₀, where `pull` and `pull0` are minus the gradient."""
+    def solve(self, curvatures: Array, rhs: Array, rhs0: float, accuracy: float) -> tuple[Array, float]:
+        """The steps in w and w₀, where `rhs` and `rhs0` are minus the gradient."""
         width = self._features.width
         rows = np.flatnonzero(curvatures != 0)
         self.is_exact = len(rows) > 0
         if not len(rows):
-            return pull, pull0 if self._intercept else 0.0
-        if width <= _FEW_COLUMNS or width <= min(FACTORED, 4 * len(rows)):
-            return self._over_columns(curvatures, rows, pull, pull0)
+            return rhs, rhs0 if self._intercept else 0.0
+        if width <= _FEW_COLUMNS or width <= min(FACTORED, _COLUMNS_PER_ROW * len(rows)):
+            return self._over_columns(curvatures, rows, rhs, rhs0)
         # Centring the rows on their weighted mean takes w₀ out of the system.
         weights = curvatures[rows]
         total = float(weights.sum())
         mean = self._features.combine(weights / total, rows) if self._intercept else np.zeros(width)
         solve = self._over_rows if len(rows) <= self._factor.capacity else self._iteratively
-        step = solve(rows, weights, mean, pull - pull0 * mean, accuracy)
-        return step, pull0 / total - dot(mean, step) if self._intercept else 0.0
+        step = solve(rows, weights, mean, rhs - rhs0 * mean, accuracy)
+        return step, rhs0 / total - dot(mean, step) if self._intercept else 0.0
 
-    def _over_columns(self, curvatures: Array, rows: Array, pull: Array, pull0: float) -> tuple[Array, float]:
+    def _over_columns(self, curvatures: Array, rows: Array, rhs: Array, rhs0: float) -> tuple[Array, float]:
         features = self._features
         changed = np.flatnonzero(curvatures != self._curvatures)
-        # Rows that leave are subtracted, so the matrix is built afresh before round-off adds up.
-        if self._normal is None or 2 * len(changed) > len(rows) or self._updates > 32:
+        if self._normal is None or 2 * len(changed) > len(rows) or self._updates > _MOST_UPDATES:
             self._normal, self._updates = features.normal_matrix(), 0
             features.add_normal_matrix(rows, curvatures[rows], self._normal)
         else:
@@ -61,11 +63,11 @@ class NewtonSystem:
         self._factor.ridge = 0.0
         if not self._factor.factor(self._normal, np.arange(size), 0.0, penalty, self._watch):
             self._normal = None
-            return pull, pull0 if self._intercept else 0.0
-        step = self._factor.solve(np.append(pull, pull0)[:size])
+            return rhs, rhs0 if self._intercept else 0.0
+        step = self._factor.solve(np.append(rhs, rhs0)[:size])
         return step[: features.width], float(step[-1]) if self._intercept else 0.0
 
-    def _over_rows(self, rows: Array, weights: Array, mean: Array, pull: Array, accuracy: float) -> Array:
+    def _over_rows(self, rows: Array, weights: Array, mean: Array, rhs: Array, accuracy: float) -> Array:
         """By the Woodbury identity."""
         features = self._features
         part = features.take(rows)
@@ -73,11 +75,11 @@ class NewtonSystem:
         products = dense(part @ part.T) - along - along[:, None]
         self._factor.ridge = 0.0
         if not self._factor.factor(products, np.arange(len(rows)), 0.0, 1 / weights, self._watch):
-            return pull
-        coefficients = self._factor.solve(features.times(pull, -dot(mean, pull), rows))
-        return pull - features.combine(coefficients, rows) + coefficients.sum() * mean
+            return rhs
+        coefficients = self._factor.solve(features.times(rhs, -dot(mean, rhs), rows))
+        return rhs - features.combine(coefficients, rows) + coefficients.sum() * mean
 
-    def _iteratively(self, rows: Array, weights: Array, mean: Array, pull: Array, accuracy: float) -> Array:
+    def _iteratively(self, rows: Array, weights: Array, mean: Array, rhs: Array, accuracy: float) -> Array:
         features, self.is_exact = self._features, False
 
         def times(vector: Array) -> Array:
@@ -87,6 +89,5 @@ class NewtonSystem:
         squares = (
             weights @ part.power(2) if sp.issparse(part) else np.einsum("i,ij,ij->j", weights, part, part)
         )
-        # With fewer rows than columns most eigenvalues are exactly 1, which scaling would spread out.
-        diagonal = 1 + squares if len(rows) > features.width else 1 + 0.01 * squares
-        return conjugate_gradients(times, pull, lambda residual: residual / diagonal, accuracy, self._watch)
+        diagonal = 1 + squares if len(rows) > features.width else 1 + _WEAK_SCALING * squares
+        return conjugate_gradients(times, rhs, lambda residual: residual / diagonal, accuracy, self._watch)

@@ -10,7 +10,7 @@ from svmqp._linalg.arrays import Array, Matrix, dense
 from svmqp._model import Expansion, Model, Origin
 from svmqp.errors import _cure
 from svmqp.io._files import Block, Fault
-from svmqp.io._libsvm_text import Rows, parse_rows
+from svmqp.io._libsvm_text import ParsedRows, parse_rows
 from svmqp.io._record import DataFile, whole_if_possible
 
 
@@ -44,7 +44,7 @@ def read_libsvm(
     )
 
 
-def _labels(rows: Rows, *, are_optional: bool) -> Array | None:
+def _labels(rows: ParsedRows, *, are_optional: bool) -> Array | None:
     is_missing = np.isnan(rows.labels)
     if not is_missing.any():
         return whole_if_possible(rows.labels)
@@ -59,7 +59,7 @@ def _labels(rows: Rows, *, are_optional: bool) -> Array | None:
     return None
 
 
-def _index_base(rows: Rows, zero_based: bool | None, model: Model | None) -> int:
+def _index_base(rows: ParsedRows, zero_based: bool | None, model: Model | None) -> int:
     has_zero = rows.indices.min(initial=1) == 0
     if zero_based is not None:
         base, source = int(not zero_based), "zero_based is False"
@@ -78,7 +78,7 @@ def _index_base(rows: Rows, zero_based: bool | None, model: Model | None) -> int
 
 
 def _feature_matrix(
-    rows: Rows, base: int, largest: int, n_features: int | None, model: Model | None
+    rows: ParsedRows, base: int, largest: int, n_features: int | None, model: Model | None
 ) -> Matrix:
     width = max(largest + 1 - base, 1)
     if n_features is not None and width > n_features:
@@ -100,13 +100,13 @@ def _feature_matrix(
     return _only(rows, rows.indices - base < model.n_features).matrix(base, model.n_features)
 
 
-def _only(rows: Rows, kept: Array) -> Rows:
+def _only(rows: ParsedRows, kept: Array) -> ParsedRows:
     owners = np.repeat(np.arange(len(rows.counts)), rows.counts)
     counts = np.bincount(owners[kept], minlength=len(rows.counts))
     return rows._replace(counts=counts, indices=rows.indices[kept], values=rows.values[kept])
 
 
-def _training_serials(rows: Rows, largest: int) -> tuple[int, ...] | None:
+def _training_serials(rows: ParsedRows, largest: int) -> tuple[int, ...] | None:
     """The values at index 0, if they number the rows of a symmetric matrix that is written in full."""
     if len(rows.counts) < 2 or (rows.counts != largest + 1).any():
         return None
@@ -120,7 +120,9 @@ def _training_serials(rows: Rows, largest: int) -> tuple[int, ...] | None:
     return tuple(serials.tolist()) if np.abs(gram - gram.T).max() <= 1e-4 * np.abs(gram).max() else None
 
 
-def _kernel_matrix(rows: Rows, largest: int, serials: tuple[int, ...] | None, model: Model | None) -> Matrix:
+def _kernel_matrix(
+    rows: ParsedRows, largest: int, serials: tuple[int, ...] | None, model: Model | None
+) -> Matrix:
     rows = _only(rows, rows.indices > 0)
     is_short = rows.counts < max(largest, 1)
     if is_short.any():

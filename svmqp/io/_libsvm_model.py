@@ -18,7 +18,7 @@ from svmqp._linalg.arrays import Array, Matrix, dense
 from svmqp._model import FAITHFUL, Expansion, Model, Origin, Weights
 from svmqp.errors import InputError
 from svmqp.io._files import Fault
-from svmqp.io._libsvm_text import Rows, format_number, format_pairs, parse_rows
+from svmqp.io._libsvm_text import ParsedRows, format_number, format_pairs, parse_rows
 from svmqp.io._limits import HIGHEST_DEGREE, LARGEST_INDEX, MOST_CLASSES, MOST_SUPPORT_VECTORS
 from svmqp.io._model_text import Header, Line, inexpressible, label_line, linear_form, parse_numbers, unscaled
 
@@ -105,7 +105,7 @@ def _read_kernel(header: Header) -> kernels.Kernel:
         raise Fault(str(error), header["gamma"][0]) from None
 
 
-def _read_vectors(body: Iterator[Line], columns: int, total: int) -> tuple[Array, Rows]:
+def _read_vectors(body: Iterator[Line], columns: int, total: int) -> tuple[Array, ParsedRows]:
     coefficients, points, first = [], [], None
     for line, text in body:
         first = first or line
@@ -119,7 +119,7 @@ def _read_vectors(body: Iterator[Line], columns: int, total: int) -> tuple[Array
     return np.array(coefficients).reshape(total, columns), parse_rows(blocks)
 
 
-def _read_serials(rows: Rows) -> Array:
+def _read_serials(rows: ParsedRows) -> Array:
     is_bad = rows.counts != 1
     if not is_bad.any():
         serials = rows.values

@@ -25,7 +25,7 @@ _SPACE, _NEWLINE, _COLON, _ZERO = b" \n:0"
 _INDEX_DIGITS = len(str(LARGEST_INDEX))
 
 
-class Rows(NamedTuple):
+class ParsedRows(NamedTuple):
     lines: Array  # the line of each row
     labels: Array  # NaN where a row has none
     counts: Array  # of pairs in each row
@@ -44,13 +44,13 @@ class Rows(NamedTuple):
         return sp.csr_array((self.values, columns, starts), shape=(len(self.counts), width))
 
 
-def parse_rows(blocks: Iterable[Block]) -> Rows:
+def parse_rows(blocks: Iterable[Block]) -> ParsedRows:
     """Every row, with its indices in rising order."""
     parts = [_parse_by_line(1, "")]
     for line, text in blocks:
         text = _COMMENT.sub("", text) if "#" in text else text
         parts.append(_in_order(_parse_plain(line, text) or _parse_by_line(line, text)))
-    return Rows(*map(np.concatenate, zip(*parts, strict=True)))
+    return ParsedRows(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def format_pairs(X: Matrix, row: int, base: int) -> str:
@@ -75,7 +75,7 @@ def parse_number(token: str, what: str, line: int) -> float:
     return number
 
 
-def _parse_by_line(first_line: int, text: str) -> Rows:
+def _parse_by_line(first_line: int, text: str) -> ParsedRows:
     lines, labels, counts, indices, values = [], [], [], [], []
     for line, content in enumerate(text.replace("\x1a", "").split("\n"), first_line):  # \x1a ends DOS files
         tokens = content.split()
@@ -94,7 +94,7 @@ def _parse_by_line(first_line: int, text: str) -> Rows:
             values.append(parse_number(value, f"the value of index {index}", line))
         lines.append(line)
         counts.append(len(pairs))
-    return Rows(
+    return ParsedRows(
         np.array(lines, np.int64),
         np.array(labels, float),
         np.array(counts, np.int64),
@@ -103,7 +103,7 @@ def _parse_by_line(first_line: int, text: str) -> Rows:
     )
 
 
-def _parse_plain(first_line: int, text: str) -> Rows | None:
+def _parse_plain(first_line: int, text: str) -> ParsedRows | None:
     """The rows, or None unless every line is blank or a label with well-formed pairs."""
     if not text.isascii():
         return None
@@ -144,10 +144,12 @@ def _parse_plain(first_line: int, text: str) -> Rows | None:
     if indices.max() > LARGEST_INDEX or not np.isfinite(numbers).all():
         return None
     counts = tokens_in_line[filled] - 1
-    return Rows(first_line + filled, numbers[~is_pair], counts, indices.astype(np.int32), numbers[is_pair])
+    return ParsedRows(
+        first_line + filled, numbers[~is_pair], counts, indices.astype(np.int32), numbers[is_pair]
+    )
 
 
-def _in_order(rows: Rows) -> Rows:
+def _in_order(rows: ParsedRows) -> ParsedRows:
     keys = np.repeat(np.arange(len(rows.counts)) << 32, rows.counts) + rows.indices
     if (keys[1:] > keys[:-1]).all():
         return rows

@@ -192,8 +192,8 @@ def test_an_edit_to_a_called_function_reaches_its_caller(tmp_path):
     package = shutil.copytree(ROOT / "svmqp", tmp_path / "svmqp", ignore=shutil.ignore_patterns("*.nb?"))
     script = """
 import numpy as np
-from svmqp._compiled.rows import as_rows, squared_norms
-squared_norms(as_rows(np.array([[3.0, 4.0]])), out := np.empty(1))
+from svmqp._compiled.rows import as_flat, squared_norms
+squared_norms(as_flat(np.array([[3.0, 4.0]])), out := np.empty(1))
 print(out[0])
 """
     assert python(script, tmp_path).split() == ["25.0"]

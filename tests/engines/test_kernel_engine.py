@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from svmqp import kernels, losses
-from svmqp._methods.kernel.single_precision import RoughColumns
+from svmqp._methods.kernel.single_precision import SingleColumns
 from svmqp._problem import Problem, hard_margin, soft_margin
 from tests.engines.problems import LOSSES, bounds, by_kernel, clarabel_optimum, gap, make
 from tests.shared_data import data_path
@@ -54,15 +54,15 @@ def test_a_cache_too_small_for_the_free_rows(loss, kernel, columns, cache_mb):
 
 
 @pytest.mark.parametrize("error", [1e-5, 1e-3])
-def test_errors_in_rough_products_do_not_reach_the_answer(error, monkeypatch):
-    random, times, calls = np.random.default_rng(0), RoughColumns.times, []
+def test_errors_in_single_precision_products_do_not_reach_the_answer(error, monkeypatch):
+    random, times, calls = np.random.default_rng(0), SingleColumns.times, []
 
     def spoiled(self, columns, coefficients, rows):
         calls.append(len(rows))
         return times(self, columns, coefficients, rows) + random.uniform(-error, error, len(rows))
 
-    monkeypatch.setattr(RoughColumns, "times", spoiled)
-    monkeypatch.setattr(RoughColumns, "doubt", lambda *_: 2 * error)
+    monkeypatch.setattr(SingleColumns, "times", spoiled)
+    monkeypatch.setattr(SingleColumns, "error", lambda *_: 2 * error)
     problem = make(rows=2000, kernel=RBF, C=3)
     assert gap(problem, by_kernel(problem)) <= 1e-9
     assert len(calls) > 2

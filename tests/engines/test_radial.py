@@ -10,7 +10,7 @@ from svmqp._gram.radial import as_radial
 from svmqp._linalg.arrays import EPS, dense
 from svmqp._linalg.repeats import representatives
 from svmqp._methods.kernel.columns import Columns
-from svmqp._methods.kernel.single_precision import RoughColumns
+from svmqp._methods.kernel.single_precision import SingleColumns
 
 
 def textbook(kernel, X, centres):
@@ -80,20 +80,20 @@ def test_very_wide_rows_stay_sparse():
 
 @pytest.mark.parametrize("kernel", [kernels.RBF(0.3), kernels.Laplacian(0.3), kernels.RBF(1e-4)], ids=repr)
 @pytest.mark.parametrize("kind", ["dense", "timestamps", "sparse", "sparse timestamps"])
-def test_a_rough_product_is_within_its_stated_doubt(kernel, kind):
+def test_a_single_precision_product_is_within_its_stated_error(kernel, kind):
     X, random = rows(kind, 1001, 0), np.random.default_rng(1)
     gram = Gram(kernel, X)
-    rough = RoughColumns.of(gram, Columns(gram, None))
+    single = SingleColumns.of(gram, Columns(gram, None))
     chosen, columns = np.arange(3, 1001, 5), np.sort(random.choice(1001, 400, replace=False))
     coefficients = 1e-30 * np.sort(random.normal(size=400))  # sorted, so that partial sums grow large
     expected = textbook(kernel, X[chosen], X[columns]) @ coefficients
-    assert np.abs(rough.times(columns, coefficients, chosen) - expected).max() <= rough.doubt(coefficients)
-    assert np.abs(rough.block(chosen)[:, :200] - textbook(kernel, X[chosen], X[chosen])).max() <= 1e-6
+    assert np.abs(single.times(columns, coefficients, chosen) - expected).max() <= single.error(coefficients)
+    assert np.abs(single.block(chosen)[:, :200] - textbook(kernel, X[chosen], X[chosen])).max() <= 1e-6
 
 
 def test_points_that_float32_would_blur_stay_in_float64():
     gram = Gram(kernels.RBF(0.3), rows("far", 1001, 0))
-    assert RoughColumns.of(gram, Columns(gram, None)) is None
+    assert SingleColumns.of(gram, Columns(gram, None)) is None
 
 
 @pytest.mark.parametrize("layout", [np.array, sp.csr_array], ids=["dense", "sparse"])

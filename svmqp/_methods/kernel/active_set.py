@@ -10,53 +10,58 @@ import math
 
 import numpy as np
 
-from svmqp._compiled.cholesky import Cholesky, append, backward, fill, forward, remove, rotate
+from svmqp._compiled.cholesky import RIDGE_GROWTH, Cholesky, append, backward, fill, forward, remove, rotate
 from svmqp._compiled.jit import inner, loop
 from svmqp._compiled.lanes import INDEX_BITS, LOWEST_RANK, at, ranked
 from svmqp._linalg.arrays import Array
-from svmqp._methods.conditions import Terms, piece, survey, violations_at
+from svmqp._methods.conditions import Box, kkt_violations, piece, violations_at
 from svmqp._watch import Watch
 
 _SLICE = 1e8  # matrix entries touched between looks at the clock
 _SOLVED, _PAUSED, _STUCK, _BROKEN = range(4)
-_PATIENCE = 4
+# Idle rounds before the violations count as round-off: where no row was freed, and where rows keep cycling.
+_PATIENCE, _CYCLING_PATIENCE = 4, 64
+_STEPS_PER_ROW, _SPARE_STEPS = 64, 1024  # a backstop: a row seldom changes set more than a few times
+# The free rows' gradients should be equal, so their spread is the noise. A violation must be this many times
+# larger to free its row, and to count as progress.
+_ABOVE_NOISE, _FAR_ABOVE_NOISE = 2, 64
 
 # The rows of the work array. The first five follow the order of the factor.
-_FLOOR, _CEILING, _TOLL, _PULL, _ONES, _STEP, _COSINES, _SINES, _SYNCED, _VIOLATIONS, _WORK_ROWS = range(11)
+_FLOOR, _CEILING, _SUBGRADIENT, _RHS, _ONES, _STEP, _COSINES, _SINES, _SYNCED, _VIOLATIONS, _WORK_ROWS = (
+    range(11)
+)
 
 
 def finish(
     matrix: Array,
     diagonal: Array,
-    terms: Terms,
+    box: Box,
     beta: Array,
-    slopes: Array,
+    gradient: Array,
     goal: float,
     factor: Cholesky,
     watch: Watch,
 ) -> bool:
-    """Improve β and its slopes in place. True if no violation is above `goal`, or above round-off."""
+    """Improve β and its gradient in place. True if no violation is above `goal`, or above round-off."""
     size = len(beta)
     order, work = np.empty(size, np.int64), np.empty((_WORK_ROWS, size))
     # A constant added to the matrix changes nothing while Σβ = 0, and keeps the constraint well conditioned.
-    shift = (
-        (float(np.partition(diagonal - terms.kappa, size // 2)[size // 2]) or 1.0) if terms.intercept else 0.0
-    )
-    allowance, status = 64 * size + 1024, _BROKEN
+    shift = (float(np.partition(diagonal - box.kappa, size // 2)[size // 2]) or 1.0) if box.intercept else 0.0
+    allowance, status = _STEPS_PER_ROW * size + _SPARE_STEPS, _BROKEN
     while status in (_BROKEN, _PAUSED) and allowance > 0 and not watch.expired:
         if status == _BROKEN:
             room = work[_STEP]
-            _distances_to_bounds(terms, beta, room)
+            _distances_to_bounds(box, beta, room)
             count = int(np.count_nonzero(room))
             order[:] = np.argsort(-room, kind="stable")  # those likely to leave come last, where it is cheap
-            if count > factor.capacity or not factor.factor(matrix, order[:count], shift, terms.kappa, watch):
+            if count > factor.capacity or not factor.factor(matrix, order[:count], shift, box.kappa, watch):
                 return False
-            _describe(terms, beta, slopes, 0.0, order, 0, count, work)
+            _describe(box, beta, gradient, 0.0, order, 0, count, work)
         status, count, steps = _rounds(
             matrix,
-            terms,
+            box,
             beta,
-            slopes,
+            gradient,
             goal,
             factor.entries,
             factor.capacity,
@@ -68,35 +73,35 @@ def finish(
         )
         allowance -= steps + 1
         if status == _BROKEN:
-            factor.ridge *= 32
+            factor.ridge *= RIDGE_GROWTH
     return status == _SOLVED
 
 
 @loop
-def _distances_to_bounds(terms: Terms, beta: Array, out: Array) -> None:
+def _distances_to_bounds(box: Box, beta: Array, out: Array) -> None:
     for i in range(len(beta)):
-        floor, ceiling, _ = piece(beta[i], 1.0, terms.lower[i], terms.upper[i], terms.epsilon)
+        floor, ceiling, _ = piece(beta[i], 1.0, box.lower[i], box.upper[i], box.epsilon)
         out[i] = max(min(beta[i] - floor, ceiling - beta[i]), 0.0)
 
 
 @loop
 def _describe(
-    terms: Terms, beta: Array, slopes: Array, level: float, order: Array, first: int, last: int, work: Array
+    box: Box, beta: Array, gradient: Array, w0: float, order: Array, first: int, last: int, work: Array
 ) -> None:
     for k in range(first, last):
         i = order[k]
-        floor, ceiling, toll = piece(
-            beta[i], slopes[i] - level, terms.lower[i], terms.upper[i], terms.epsilon
+        floor, ceiling, subgradient = piece(
+            beta[i], gradient[i] - w0, box.lower[i], box.upper[i], box.epsilon
         )
-        work[_FLOOR, k], work[_CEILING, k], work[_TOLL, k] = floor, ceiling, toll
+        work[_FLOOR, k], work[_CEILING, k], work[_SUBGRADIENT, k] = floor, ceiling, subgradient
 
 
 @loop
 def _rounds(
     matrix: Array,
-    terms: Terms,
+    box: Box,
     beta: Array,
-    slopes: Array,
+    gradient: Array,
     goal: float,
     L: Array,
     capacity: int,
@@ -108,28 +113,28 @@ def _rounds(
 ) -> tuple[int, int, int]:
     """Returns why it stopped, the size of the free set, and the number of steps."""
     violations, synced = work[_VIOLATIONS], work[_SYNCED]
-    spent, steps, idle, least, level = 0.0, 0, 0, math.inf, 0.0
+    spent, steps, idle, least, w0 = 0.0, 0, 0, math.inf, 0.0
     for i in range(len(beta)):
         synced[i] = beta[i]
-    if terms.intercept and count:
-        level = slopes[order[0]] - work[_TOLL, 0]
+    if box.intercept and count:
+        w0 = gradient[order[0]] - work[_SUBGRADIENT, 0]
     while spent < _SLICE:
         before = count
-        count, arrived = _descend(terms.intercept, beta, slopes, level, L, order, count, work)
-        moved = _update_slopes(matrix, terms.kappa, beta, synced, slopes)
+        count, arrived = _descend(box.intercept, beta, gradient, w0, L, order, count, work)
+        moved = _update_gradient(matrix, box.kappa, beta, synced, gradient)
         steps += 1 + before - count
         spent += (1 + before - count) * before * before + (moved + 16) * len(beta)
         if not arrived:
             return _PAUSED, count, steps
-        middle, worst = survey(terms, beta, slopes, violations)
+        middle, worst = kkt_violations(box, beta, gradient, violations)
         if worst <= goal:
             return _SOLVED, count, steps
-        level, noise = middle, 0.0
-        if terms.intercept and count:
-            level = slopes[order[0]] - work[_TOLL, 0]
-            violations_at(terms, beta, slopes, level, violations)
+        w0, noise = middle, 0.0
+        if box.intercept and count:
+            w0 = gradient[order[0]] - work[_SUBGRADIENT, 0]
+            violations_at(box, beta, gradient, w0, violations)
         for k in range(count):
-            noise = max(noise, abs(slopes[order[k]] - work[_TOLL, k] - level))
+            noise = max(noise, abs(gradient[order[k]] - work[_SUBGRADIENT, k] - w0))
             violations[order[k]] = 0.0
         # Freeing several rows at once saves passes over the matrix, but many of them would only leave again.
         first = count
@@ -138,41 +143,45 @@ def _rounds(
             for i in range(len(beta)):
                 best = max(best, ranked(violations[i], i))
             row = best & INDEX_BITS
-            if violations[row] <= max(goal, 2 * noise):
+            if violations[row] <= max(goal, _ABOVE_NOISE * noise):
                 break
             if count == capacity:
                 return _STUCK, count, steps
             order[count], violations[row] = row, 0.0
-            fill(L, matrix, order, count, count + 1, shift, terms.kappa, ridge)
+            fill(L, matrix, order, count, count + 1, shift, box.kappa, ridge)
             if not append(L, count, ridge):
                 return _BROKEN, count, steps
             count += 1
-        _describe(terms, beta, slopes, level, order, first, count, work)
+        _describe(box, beta, gradient, w0, order, first, count, work)
         spent += (count - first) * count * count / 2
-        idle = 0 if worst < least / 2 or (count > first and moved and worst > 64 * noise) else idle + 1
+        idle = (
+            0
+            if worst < least / 2 or (count > first and moved and worst > _FAR_ABOVE_NOISE * noise)
+            else idle + 1
+        )
         least = min(least, worst)
-        if idle > _PATIENCE and (count == first or idle > 16 * _PATIENCE):
+        if idle > _PATIENCE and (count == first or idle > _CYCLING_PATIENCE):
             return _SOLVED, count, steps
     return _PAUSED, count, steps
 
 
 @inner
 def _descend(
-    intercept: bool, beta: Array, slopes: Array, level: float, L: Array, order: Array, count: int, work: Array
+    intercept: bool, beta: Array, gradient: Array, w0: float, L: Array, order: Array, count: int, work: Array
 ) -> tuple[int, bool]:
     """Head for the optimum of the free rows. Returns how many stay free, and whether it got there."""
-    floors, ceilings, pull, ones, step = work[_FLOOR], work[_CEILING], work[_PULL], work[_ONES], work[_STEP]
+    floors, ceilings, rhs, ones, step = work[_FLOOR], work[_CEILING], work[_RHS], work[_ONES], work[_STEP]
     for k in range(count):
-        pull[k], ones[k] = slopes[order[k]] - work[_TOLL, k] - level, 1.0
-    forward(L, count, pull)
+        rhs[k], ones[k] = gradient[order[k]] - work[_SUBGRADIENT, k] - w0, 1.0
+    forward(L, count, rhs)
     forward(L, count if intercept else 0, ones)
     for _ in range(16 + int(_SLICE) // (count * count + 1)):
         along = square = total = 0.0
         for k in range(count if intercept else 0):
-            along += ones[k] * pull[k]
+            along += ones[k] * rhs[k]
             square += ones[k] * ones[k]
         for k in range(count):
-            step[k] = pull[k] = pull[k] - (along / square * ones[k] if intercept else 0.0)
+            step[k] = rhs[k] = rhs[k] - (along / square * ones[k] if intercept else 0.0)
         backward(L, count, step)
         for k in range(count if intercept else 0):
             total += step[k]
@@ -184,29 +193,29 @@ def _descend(
                 length, gone = room / step[k], k
         for k in range(count):
             beta[order[k]] = min(max(beta[order[k]] + length * step[k], floors[k]), ceilings[k])
-            pull[k] *= 1 - length
+            rhs[k] *= 1 - length
         if gone == count:
             return count, True
         beta[order[gone]] = ceilings[gone] if step[gone] > 0 else floors[gone]
         remove(L, count, gone, work[_COSINES], work[_SINES])
-        rotate(pull, gone, count, work[_COSINES], work[_SINES], pull)
+        rotate(rhs, gone, count, work[_COSINES], work[_SINES], rhs)
         rotate(ones, gone, count, work[_COSINES], work[_SINES], ones)
         count -= 1
         for k in range(gone, count):
             order[k], floors[k], ceilings[k] = order[k + 1], floors[k + 1], ceilings[k + 1]
-            work[_TOLL, k] = work[_TOLL, k + 1]
+            work[_SUBGRADIENT, k] = work[_SUBGRADIENT, k + 1]
     return count, False
 
 
 @inner
-def _update_slopes(matrix: Array, kappa: Array, beta: Array, synced: Array, slopes: Array) -> int:
+def _update_gradient(matrix: Array, kappa: Array, beta: Array, synced: Array, gradient: Array) -> int:
     moved = 0
     for i in range(len(beta)):
         change = beta[i] - synced[i]
         if change != 0:
             for k in range(len(beta)):
-                slopes[k] -= change * at(matrix, i * matrix.shape[1] + k)
-            slopes[i] -= change * kappa[i]
+                gradient[k] -= change * at(matrix, i * matrix.shape[1] + k)
+            gradient[i] -= change * kappa[i]
             synced[i] = beta[i]
             moved += 1
     return moved

@@ -7,47 +7,53 @@ import numpy as np
 from svmqp._compiled.cholesky import Cholesky
 from svmqp._compiled.rows import constant
 from svmqp._linalg.arrays import Array
-from svmqp._methods.conditions import Terms, survey
+from svmqp._methods.conditions import Box, kkt_violations
 from svmqp._methods.kernel.active_set import finish
 from svmqp._methods.kernel.smo import smo
 from svmqp._methods.progress import Trend
 from svmqp._watch import Watch
 
 _LONGEST_RUN = 1e8  # rows visited between looks at the clock
-_MOST_STEPS, _PATIENCE = 2000, 200  # a row: in all, and to halve the worst violation once SMO is all there is
+_MOST_STEPS = 2000  # SMO steps for each row of the block
+_PATIENCE = 200  # steps a row to halve the worst violation, once Newton's method has failed
+# In the time that SMO takes to visit one row, a factorisation gets through this much of free³.
+_FACTOR_SPEED = 400
+_NEWTON_OVERHEAD = 20_000  # the cost of starting Newton's method from Python, in such visits
+# SMO's rate is hard to predict, so it runs for between these multiples of the cost of Newton's method.
+_LEAST_SMO, _MOST_SMO = 0.25, 8
 
 
 def solve_block(
-    matrix: Array, terms: Terms, beta: Array, slopes: Array, goal: float, factor: Cholesky, watch: Watch
+    matrix: Array, box: Box, beta: Array, gradient: Array, goal: float, factor: Cholesky, watch: Watch
 ) -> bool:
-    """Improve β and its slopes in place, until no violation is above `goal` or above round-off.
+    """Improve β and its gradient in place, until no violation is above `goal` or above round-off.
 
     False if that takes Newton steps and the matrix is in float32, which is too coarse to factor.
     """
     size = len(beta)
     matrix = constant(matrix, matrix.dtype)
-    diagonal = matrix.diagonal() + terms.kappa
+    diagonal = matrix.diagonal() + box.kappa
     work = np.empty((3, size))
     steps, taken, may_finish = 16 + size // 4, 0, True
     worst, trend = np.inf, Trend(_PATIENCE * size)
     while taken < _MOST_STEPS * size and not (trend.has_stalled or watch.expired):
-        free, changed = smo(matrix, diagonal, terms, beta, slopes, goal, steps, work)
+        free, changed = smo(matrix, diagonal, box, beta, gradient, goal, steps, work)
         taken += steps
-        previous, worst = worst, survey(terms, beta, slopes, work[0])[1]
+        previous, worst = worst, kkt_violations(box, beta, gradient, work[0])[1]
         if worst <= goal:
             return True
         trend.spend(0 if may_finish else steps)
         trend.note(worst=worst)
         # Costs are counted in SMO steps. Newton's method pays for a factor, and then for each change of set.
-        factoring = (free**3 / 400 + 3 * free * size + 20_000) / size
+        factoring = (free**3 / _FACTOR_SPEED + 3 * free * size + _NEWTON_OVERHEAD) / size
         changing = changed * (free * free / size + 4) / 2
         rate = np.log(previous / worst) / steps
         remaining = np.log(worst / goal) / rate if rate > 0 else np.inf
-        is_due = taken >= factoring / 4 and changing <= steps and factoring + changing < remaining
-        if may_finish and free <= factor.capacity and (is_due or taken > 8 * (factoring + changing)):
+        is_due = taken >= _LEAST_SMO * factoring and changing <= steps and factoring + changing < remaining
+        if may_finish and free <= factor.capacity and (is_due or taken > _MOST_SMO * (factoring + changing)):
             if matrix.dtype != np.float64:
                 return False
-            if finish(matrix, diagonal, terms, beta, slopes, goal, factor, watch):
+            if finish(matrix, diagonal, box, beta, gradient, goal, factor, watch):
                 return True
             may_finish = False
         steps = int(min(max(steps, taken // 3), _LONGEST_RUN / size))

@@ -17,7 +17,10 @@ from svmqp._linalg.arrays import Array, row_blocks, stored_width
 from svmqp._linalg.repeats import merged_product
 
 DEFAULT_CACHE_MB = 2000.0
-_LEAST_BLOCK = 256
+_LEAST_BLOCK = 256  # rows, whatever the budget: with fewer, the rounds cost more than the blocks
+_BLOCK_AND_FACTOR = 1.5  # entries for each entry of a block, since the factor is a triangle
+_LARGEST_CACHE_MB = 1e9  # keeps the counts below within an integer
+_FRESH_ENTRIES = 1 << 23  # 64 MB of new columns at a time
 _CHEAP_WIDTH = 128  # up to here, computing a radial kernel again is as quick as reading it from memory
 
 
@@ -29,7 +32,7 @@ class Columns:
 
     def __init__(self, gram: Gram, cache_mb: float | None) -> None:
         self._gram = gram
-        entries = min(DEFAULT_CACHE_MB if cache_mb is None else cache_mb, 1e9) * 2**20 / 8
+        entries = min(DEFAULT_CACHE_MB if cache_mb is None else cache_mb, _LARGEST_CACHE_MB) * 2**20 / 8
         radial = None if gram.is_stored else as_radial(gram.kernel, gram.points, gram.points)
         self._radial = radial.compiled() if radial else None
         is_cheap = (
@@ -37,8 +40,11 @@ class Columns:
         )
         self.cheap_radial = radial if is_cheap else None
         share = 1.0 if gram.is_stored or is_cheap else 0.5
-        self.block_limit = min(gram.size, max(_LEAST_BLOCK, math.isqrt(int(share * entries / 1.5))))
-        self._slot_count = 0 if share == 1 else int(max(entries - 1.5 * self.block_limit**2, 0) // gram.size)
+        self.block_limit = min(
+            gram.size, max(_LEAST_BLOCK, math.isqrt(int(share * entries / _BLOCK_AND_FACTOR)))
+        )
+        spare = max(entries - _BLOCK_AND_FACTOR * self.block_limit**2, 0)
+        self._slot_count = 0 if share == 1 else int(spare // gram.size)
         self._buffer = np.empty(0)
         self._cache: _Cache | None = None
         self._whole = gram.matrix if gram.is_stored else None
@@ -95,7 +101,7 @@ class Columns:
         slots = cache.look_up(columns)
         product = combine(cache.columns, slots[slots >= 0], coefficients[slots >= 0])
         missing = np.flatnonzero(slots < 0)
-        for part in row_blocks(len(missing), gram.size, 1 << 23):
+        for part in row_blocks(len(missing), gram.size, _FRESH_ENTRIES):
             fresh = self._computed(slice(None), columns[missing[part]])
             product += combine(fresh, np.arange(len(fresh)), coefficients[missing[part]])
             cache.keep(columns[missing[part]], fresh)

@@ -14,26 +14,32 @@ from svmqp._form.rows import RowAnswer, RowForm
 from svmqp._gram.matrix import Gram
 from svmqp._linalg.arrays import EPS, SINGLE_EPS, Array
 from svmqp._linalg.conjugate import dot
-from svmqp._methods.conditions import AIM, as_terms, free_rows, relative, row_gaps, survey
+from svmqp._methods.conditions import AIM, PROGRESS, box_of, free_rows, kkt_violations, relative, row_gaps
 from svmqp._methods.entropy import solve_entropy
 from svmqp._methods.kernel.block import solve_block
 from svmqp._methods.kernel.columns import Columns
 from svmqp._methods.kernel.copies import Copies
 from svmqp._methods.kernel.kernel_space import KernelSpace
 from svmqp._methods.kernel.residuals import Residuals
-from svmqp._methods.kernel.single_precision import RoughColumns
+from svmqp._methods.kernel.single_precision import SingleColumns
 from svmqp._methods.kernel.working_set import choose_rows
 from svmqp._methods.progress import SURELY_HOPELESS, USABLE_GAP, Trend, hopelessness
 from svmqp._optimality.repair import without_remainder
 from svmqp._watch import Watch
 
-_MOST_ROUNDS = 100_000
+_MOST_ROUNDS = 100_000  # a backstop: the limits below end a solve long before
 # Rounds without progress before giving up. Where the free rows do not fit in a block, progress is uneven.
 _PATIENCE, _CROWDED_PATIENCE = 3, 100
 # Rounds allowed for halving the gap or doubling the dual, for each block that it takes to cover the rows.
 _TREND_ROUNDS = 500
 _UNSOLVED_ROUNDS = 10  # what a block counts for if it missed its goal, as it then ran to its own limits
-_CAUTION = 0.003  # a row's doubt overstates its error, but not by more than this
+_LEAST_ERROR_SHARE = 0.003  # a residual's true error is taken to be at least this share of its estimate
+_DUAL_ROUNDOFF = 64 * EPS  # a smaller relative gain in the dual is no progress
+_NO_DIGITS = 1000  # round-off in the scores, in units of the targets, at which β is clearly running away
+# An exact solve is wasted while rows outside the block keep upsetting it. So a block only divides the worst
+# violation by `_REDUCTION`, until the gap is small. A larger gap will do if the last goal still holds.
+_REDUCTION, _EXACT_GAP, _SETTLED_GAP, _SETTLED = 10, 1e-5, 0.02, 1.5
+_OVERSHOOT = 8  # the gap is only about proportional to the worst violation, so blocks aim lower
 
 
 def solve_kernel(
@@ -66,31 +72,33 @@ class _Ascent:
     def __init__(self, form: RowForm, gram: Gram, cache_mb: float | None, beta: Array, watch: Watch) -> None:
         columns = Columns(gram, cache_mb)
         self.form, self.gram, self.columns, self.beta, self.watch = form, gram, columns, beta, watch
-        self.residuals = Residuals(columns, RoughColumns.of(gram, columns), form.y, beta)
+        self.residuals = Residuals(columns, SingleColumns.of(gram, columns), form.y, beta)
         self.factor = Cholesky(columns.block_limit)
-        self.rough_blocks_suffice = True
+        self.single_suffices = True
         self.trend = Trend(_TREND_ROUNDS * gram.size / columns.block_limit)
 
     def run(self, tol: float) -> None:
         form, residuals, beta, watch = self.form, self.residuals, self.beta, self.watch
-        terms, violations = as_terms(form), np.empty(len(beta))
-        reach = float(np.abs(form.y).max())
-        resolution = 4 * EPS * reach
+        box, violations = box_of(form), np.empty(len(beta))
+        scale = float(np.abs(form.y).max())
+        resolution = 4 * EPS * scale
         best_gap, best_dual, idle, patience, goal = math.inf, -math.inf, 0, _PATIENCE, 0.0
         is_stuck, lengths = False, np.sqrt(np.maximum(self.gram.diagonal, 0.0))
         for _ in range(_MOST_ROUNDS):
-            slopes, sizes = residuals.values - form.kappa * beta, np.abs(beta)
-            level, worst = survey(terms, beta, slopes, violations)
-            dual = dot(beta, form.y + slopes) / 2 - form.epsilon * float(sizes.sum())
-            difference = row_gaps(terms, beta, residuals.values - level)
+            gradient, sizes = residuals.values - form.kappa * beta, np.abs(beta)
+            w0, worst = kkt_violations(box, beta, gradient, violations)
+            dual = dot(beta, form.y + gradient) / 2 - form.epsilon * float(sizes.sum())
+            difference = row_gaps(box, beta, residuals.values - w0)
             gap = relative(difference, dual)
             self.trend.note(difference=difference, worst=worst, inverse_dual=1 / dual if dual else 0.0)
             watch.report(gap, tol)
-            idle = 0 if gap < 0.9 * best_gap or dual > best_dual + 64 * EPS * abs(dual) else idle + 1
+            idle = (
+                0 if gap < PROGRESS * best_gap or dual > best_dual + _DUAL_ROUNDOFF * abs(dual) else idle + 1
+            )
             best_gap, best_dual = min(gap, best_gap), max(dual, best_dual)
-            noise = EPS * dot(sizes, self.gram.diagonal) / (reach or 1.0)
-            has_no_digits = noise > 1000 or (  # as with no hard margin
-                noise > USABLE_GAP and hopelessness(beta, lengths, dual, reach) > SURELY_HOPELESS
+            noise = EPS * dot(sizes, self.gram.diagonal) / (scale or 1.0)
+            has_no_digits = noise > _NO_DIGITS or (  # as where no hard margin exists
+                noise > USABLE_GAP and hopelessness(beta, lengths, dual, scale) > SURELY_HOPELESS
             )
             if has_no_digits or self.trend.has_stalled or watch.expired:
                 return
@@ -101,37 +109,39 @@ class _Ascent:
                 continue
 
             is_free = free_rows(form, beta)
-            rows, holds_free = choose_rows(is_free, slopes > level, violations, self.columns.block_limit)
+            rows, holds_free = choose_rows(is_free, gradient > w0, violations, self.columns.block_limit)
             patience = _PATIENCE if holds_free else _CROWDED_PATIENCE
-            # An exact solve is wasted for as long as rows outside the block keep upsetting it.
-            is_last = len(rows) == len(beta) or (holds_free and gap < (0.02 if worst <= 1.5 * goal else 1e-5))
-            goal = max(worst * AIM * tol / gap / 8, resolution, 0.0 if is_last else worst / 10)
-            needs_digits = is_last or goal < _CAUTION * residuals.doubts[rows].max()
-            if is_refreshed := needs_digits and residuals.refresh(violations, rows):
+            exact_gap = _SETTLED_GAP if worst <= _SETTLED * goal else _EXACT_GAP
+            is_last = len(rows) == len(beta) or (holds_free and gap < exact_gap)
+            goal = max(
+                worst * AIM * tol / gap / _OVERSHOOT, resolution, 0.0 if is_last else worst / _REDUCTION
+            )
+            needs_double = is_last or goal < _LEAST_ERROR_SHARE * residuals.errors[rows].max()
+            if is_refreshed := needs_double and residuals.refresh(violations, rows):
                 best_gap, best_dual = math.inf, -math.inf
-            is_stuck = not (self._improve(rows, goal, needs_digits) or is_refreshed)
+            is_stuck = not (self._improve(rows, goal, needs_double) or is_refreshed)
 
-    def _improve(self, rows: Array, goal: float, needs_digits: bool) -> bool:
+    def _improve(self, rows: Array, goal: float, needs_double: bool) -> bool:
         """Solve for these rows alone. False if none of them moved."""
-        terms = as_terms(self.form if len(rows) == len(self.beta) else self.form.take(rows))
-        beta, rough = self.beta[rows], self.residuals.rough
-        slopes = self.residuals.values[rows] - terms.kappa * beta
+        box = box_of(self.form if len(rows) == len(self.beta) else self.form.take(rows))
+        beta, single = self.beta[rows], self.residuals.single
+        gradient = self.residuals.values[rows] - box.kappa * beta
 
         def solve(matrix: Array) -> bool:
-            return solve_block(matrix, terms, beta, slopes, goal, self.factor, self.watch)
+            return solve_block(matrix, box, beta, gradient, goal, self.factor, self.watch)
 
-        is_exact = rough is None or needs_digits or not self.rough_blocks_suffice
-        if rough is not None and not is_exact:
-            before = beta.copy(), slopes.copy()
-            self.rough_blocks_suffice = solve(rough.block(rows))
-            # A rough block may be indefinite, and then β runs away wherever no bound holds it.
+        is_exact = single is None or needs_double or not self.single_suffices
+        if single is not None and not is_exact:
+            before = beta.copy(), gradient.copy()
+            self.single_suffices = solve(single.block(rows))
+            # A float32 block may be indefinite, and then β runs away wherever no bound holds it.
             if not SINGLE_EPS * np.abs(beta).max() <= np.abs(self.form.y).max():
-                (beta[:], slopes[:]), self.rough_blocks_suffice = before, False
-        if is_exact or not self.rough_blocks_suffice:
+                (beta[:], gradient[:]), self.single_suffices = before, False
+        if is_exact or not self.single_suffices:
             solve(self.columns.block(rows))
-        is_solved = survey(terms, beta, slopes, np.empty(len(rows)))[1] <= goal
+        is_solved = kkt_violations(box, beta, gradient, np.empty(len(rows)))[1] <= goal
         self.trend.spend(1 if is_solved else _UNSOLVED_ROUNDS)
         if self.watch.expired:
             self.beta[rows] = beta
             return False
-        return self.residuals.move(rows, beta, slopes + terms.kappa * beta, is_exact=is_exact)
+        return self.residuals.move(rows, beta, gradient + box.kappa * beta, is_exact=is_exact)

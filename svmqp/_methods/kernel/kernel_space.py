@@ -18,12 +18,15 @@ from svmqp._methods.newton_system import FACTORED
 from svmqp._process import cached_property
 from svmqp._watch import Watch
 
-_LANDMARKS = 768
-_SKETCH_ENTRIES = 1 << 25
+_LANDMARKS = 768  # the sketch's rank at most; each Newton step costs its square for every row
+_SKETCH_ENTRIES = 1 << 25  # 256 MB
+_LEAST_CURVATURE = 1e-100  # keeps its inverse finite
+_BEST_ACCURACY = 1e-14  # round-off stops conjugate gradients about here
+_LEAST_PIVOT = 1e-10  # relative to the diagonal; dividing by a smaller one would mostly magnify round-off
 
 
 class KernelSpace:
-    """An `entropy.Space`. Conjugate gradients solve its systems, helped by an exact or a Nyström factor."""
+    """A `NewtonSpace`. Conjugate gradients solve its systems, helped by an exact or a Nyström factor."""
 
     def __init__(self, gram: Gram, columns: Columns, intercept: bool, watch: Watch) -> None:
         self.size, self._columns, self._intercept, self._watch = gram.size, columns, intercept, watch
@@ -40,9 +43,9 @@ class KernelSpace:
     def inner(self, a: Array, b: Array, scores_of_b: Array | None = None) -> float:
         return dot(a, self.scores(b) if scores_of_b is None else scores_of_b)
 
-    def solve(self, curvatures: Array, pull: Array, pull0: float, accuracy: float) -> tuple[Array, float]:
+    def solve(self, curvatures: Array, rhs: Array, rhs0: float, accuracy: float) -> tuple[Array, float]:
         """By the Woodbury identity, on rows centred on their weighted mean, which takes w₀ out."""
-        curvatures = np.maximum(curvatures, 1e-100)
+        curvatures = np.maximum(curvatures, _LEAST_CURVATURE)
         mean = curvatures / curvatures.sum() * self._intercept
 
         def centred_scores(vector: Array) -> Array:
@@ -52,13 +55,13 @@ class KernelSpace:
         def times(vector: Array) -> Array:
             return centred_scores(vector - vector.sum() * mean) + vector / curvatures
 
-        pull = pull - pull0 * mean
+        rhs = rhs - rhs0 * mean
         # The step is a difference of two vectors that are larger than it by up to the trace of the system.
-        accuracy = max(accuracy / (1 + dot(curvatures, self._gram.diagonal)), 1e-14)
+        accuracy = max(accuracy / (1 + dot(curvatures, self._gram.diagonal)), _BEST_ACCURACY)
         precondition = self._preconditioner(curvatures)
-        excess = conjugate_gradients(times, centred_scores(pull), precondition, accuracy, self._watch)
-        step = pull - excess + excess.sum() * mean
-        return step, pull0 / curvatures.sum() - dot(mean, self.scores(step)) if self._intercept else 0.0
+        excess = conjugate_gradients(times, centred_scores(rhs), precondition, accuracy, self._watch)
+        step = rhs - excess + excess.sum() * mean
+        return step, rhs0 / curvatures.sum() - dot(mean, self.scores(step)) if self._intercept else 0.0
 
     def _preconditioner(self, curvatures: Array) -> Callable[[Array], Array]:
         if self._matrix is not None and self.size <= FACTORED:
@@ -91,7 +94,7 @@ def _sketch(gram: Gram) -> Array:
     landmarks = np.arange(count) * gram.size // count
     factor = pivoted_cholesky(gram.block(landmarks, landmarks))
     triangle, landmarks = factor.L[factor.pivots], landmarks[factor.pivots]
-    is_sound = np.diagonal(triangle) ** 2 > 1e-10 * gram.diagonal[landmarks]  # later pivots are noise
+    is_sound = np.diagonal(triangle) ** 2 > _LEAST_PIVOT * gram.diagonal[landmarks]
     rank = int(is_sound.sum())
     sketch = np.zeros((gram.size, max(1, rank)))
     for rows in row_blocks(*sketch.shape) if rank else ():

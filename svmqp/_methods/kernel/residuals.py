@@ -1,6 +1,6 @@
 """y − Gβ for every row, kept only as exact as the kernel engine's next choice needs.
 
-Rows outside the block only have to show whether they violate their conditions. A rough value nearly always
+Rows outside the block only have to show whether they violate their conditions. A float32 value nearly always
 settles that, so each row carries an estimate of its error, and is computed afresh where that matters.
 """
 
@@ -12,27 +12,27 @@ import numpy as np
 
 from svmqp._linalg.arrays import Array
 from svmqp._methods.kernel.columns import Columns
-from svmqp._methods.kernel.single_precision import RoughColumns
+from svmqp._methods.kernel.single_precision import SingleColumns
 
-_LARGEST_DOUBT = 0.02  # as a share of the targets' range
-_MOST_REFRESHES = 6  # more mean that rough updates keep undoing exact ones
+_LARGEST_ERROR = 0.02  # of all float32 updates together, as a share of the targets' range
+_MOST_REFRESHES = 6  # more mean that float32 updates keep undoing exact ones
 
 
 class Residuals:
     """`beta` is shared with the caller, and `move` changes it."""
 
-    def __init__(self, columns: Columns, rough: RoughColumns | None, y: Array, beta: Array) -> None:
-        self._columns, self._rough, self._y, self._beta = columns, rough, y, beta
-        self.values, self.doubts = y.astype(float), np.zeros(len(y))
+    def __init__(self, columns: Columns, single: SingleColumns | None, y: Array, beta: Array) -> None:
+        self._columns, self._single, self._y, self._beta = columns, single, y, beta
+        self.values, self.errors = y.astype(float), np.zeros(len(y))
         if len(used := np.flatnonzero(beta)):
             self.values -= columns.times(used, beta[used])
-        self._allowance, self._refreshes = _LARGEST_DOUBT * float(np.ptp(y)), 0
+        self._allowance, self._refreshes = _LARGEST_ERROR * float(np.ptp(y)), 0
 
     @property
-    def rough(self) -> RoughColumns | None:
-        """The rough kernel, for as long as it helps."""
+    def single(self) -> SingleColumns | None:
+        """The float32 kernel, for as long as it helps."""
         is_spent = self._allowance <= 0 or self._refreshes >= _MOST_REFRESHES or self._columns.is_whole
-        return None if is_spent else self._rough
+        return None if is_spent else self._single
 
     def move(self, rows: Array, beta: Array, values: Array, *, is_exact: bool) -> bool:
         """Take on a block's new β, and its `values` as the block's solver left them. False if none moved."""
@@ -41,30 +41,30 @@ class Residuals:
         columns, change = rows[change != 0], change[change != 0]
         if not len(columns):
             return False
-        rough = self.rough
-        doubt = math.inf if rough is None else rough.doubt(change)
-        self._allowance -= doubt
-        if rough is None or self._allowance <= 0:
+        single = self.single
+        error = math.inf if single is None else single.error(change)
+        self._allowance -= error
+        if single is None or self._allowance <= 0:
             self.values -= self._columns.times(columns, change)
             return True
         is_outside = np.ones(len(self._y), bool)
         is_outside[rows] = False
-        self.values[is_outside] -= rough.times(columns, change, np.flatnonzero(is_outside))
+        self.values[is_outside] -= single.times(columns, change, np.flatnonzero(is_outside))
         self.values[rows] = values
-        self.doubts += doubt * is_outside if is_exact else doubt
+        self.errors += error * is_outside if is_exact else error
         return True
 
     def refresh(self, violations: Array, block: Array | None = None) -> bool:
         """Make exact the block, and each row that might be violating. False if they all were."""
-        if not self.doubts.any():
+        if not self.errors.any():
             return False
-        is_wanted = violations > -self.doubts
+        is_wanted = violations > -self.errors
         if block is not None:
             is_wanted[block] = True
-        rows, used = np.flatnonzero(is_wanted & (self.doubts > 0)), np.flatnonzero(self._beta != 0)
+        rows, used = np.flatnonzero(is_wanted & (self.errors > 0)), np.flatnonzero(self._beta != 0)
         if not len(rows):
             return False
         products = self._columns.times(used, self._beta[used], rows) if len(used) else 0.0
-        self.values[rows], self.doubts[rows] = self._y[rows] - products, 0.0
+        self.values[rows], self.errors[rows] = self._y[rows] - products, 0.0
         self._refreshes += 1
         return True

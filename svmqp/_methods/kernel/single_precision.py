@@ -16,17 +16,18 @@ from svmqp._linalg.repeats import merged_product
 from svmqp._methods.kernel.columns import Columns
 
 _LEAST_ROWS = 1000  # below which the conversion is not repaid
-_FARTHEST = 1e4
+_FARTHEST = 1e4  # units of round-off in a kernel value, which leave float32 three digits
+_NEGLIGIBLE = 1e-12  # coefficients below this share are dropped, since subnormal products are slow
 
 
-class RoughColumns:
+class SingleColumns:
     """`Columns` in float32. Rounding the points costs each kernel value about `size` units of round-off."""
 
     def __init__(self, gram: Gram, exact: Columns, blocks: RadialBlocks, size: float) -> None:
         self._gram, self._exact, self._blocks, self._size = gram, exact, blocks, size
 
     @classmethod
-    def of(cls, gram: Gram, exact: Columns) -> RoughColumns | None:
+    def of(cls, gram: Gram, exact: Columns) -> SingleColumns | None:
         if exact.cheap_radial is None or gram.size < _LEAST_ROWS:
             return None
         _, points, gamma, manhattan = exact.cheap_radial
@@ -41,7 +42,7 @@ class RoughColumns:
         blocks = Radial(points, points, 1.0, manhattan).compiled(np.float32)
         return cls(gram, exact, blocks, size) if blocks else None
 
-    def doubt(self, coefficients: Array) -> float:
+    def error(self, coefficients: Array) -> float:
         """A generous estimate of the error in `times`: that of the kernel's values, and that of their sum."""
         length = math.sqrt(dot(coefficients, coefficients))
         return SINGLE_EPS * ((4 + self._size) * length + float(np.abs(coefficients).sum()))
@@ -53,6 +54,6 @@ class RoughColumns:
 
     def times(self, columns: Array, coefficients: Array, rows: Array) -> Array:
         unit = float(np.abs(coefficients).max())
-        scaled = np.where(np.abs(coefficients) > 1e-12 * unit, coefficients / unit, 0.0)  # none subnormal
+        scaled = np.where(np.abs(coefficients) > _NEGLIGIBLE * unit, coefficients / unit, 0.0)
         product = merged_product(self._gram.source, self._blocks.product, rows, columns, scaled)
         return np.multiply(product, unit, dtype=float)

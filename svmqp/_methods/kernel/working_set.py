@@ -9,17 +9,18 @@ import numpy as np
 from svmqp._linalg.arrays import Array
 
 _WHOLE = 700  # rows up to which choosing is not worth its cost
+# New rows in a block. A block costs its size squared and a round a multiple of n, so this grows as √n.
 _NEWCOMERS, _NEWCOMERS_PER_ROOT = 640, 9
+_NEARLY_ALL = 0.7  # from this share of the rows on, the whole matrix is better, as it is computed only once
 
 
 def choose_rows(is_free: Array, rising: Array, violations: Array, limit: int) -> tuple[Array, bool]:
-    """At most `limit` rows, and whether every free row is among them. `rising` marks β that want to grow."""
+    """At most `limit` rows, and whether every free row is among them. `rising` is gradient > w₀."""
     size = len(is_free)
     if size <= min(_WHOLE, limit):
         return np.arange(size), True
     is_kept = is_free.copy()
     free = int(np.count_nonzero(is_kept))
-    # A block costs its size squared, and a round some multiple of all rows.
     usual = min(_NEWCOMERS, _NEWCOMERS_PER_ROOT * math.isqrt(size))
     wanted = max(usual, free // 2)
     holds_free = limit == size or free + limit // 8 <= limit
@@ -31,7 +32,7 @@ def choose_rows(is_free: Array, rising: Array, violations: Array, limit: int) ->
     for side in (rising, ~rising):
         is_kept[_newcomers(np.flatnonzero(is_open & side), violations, wanted // 2, usual // 4)] = True
     rows = np.flatnonzero(is_kept)
-    return np.arange(size) if limit == size and len(rows) > 0.7 * size else rows, holds_free
+    return np.arange(size) if limit == size and len(rows) > _NEARLY_ALL * size else rows, holds_free
 
 
 def _newcomers(candidates: Array, violations: Array, most: int, spare: int) -> Array:
@@ -40,7 +41,7 @@ def _newcomers(candidates: Array, violations: Array, most: int, spare: int) -> A
     count = min(most, 2 * len(violators) + spare)
     if len(violators) <= 2 * count:
         return _worst(candidates, violations, count)
-    # The worst of very many are all alike, and overshoot together. An even sample steadies them.
+    # The very worst violators lie close together, and a block of only those overshoots. So mix in a sample.
     sampled = 2 * count // 3
     sample = violators[np.arange(sampled) * len(violators) // sampled]
     return np.concatenate([sample, _worst(violators, violations, count - sampled)])

@@ -1,4 +1,4 @@
-"""A linear problem's current answer, on the rows that are still in play."""
+"""A linear problem's current answer, on the active rows: those that shrinking has not set aside."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from svmqp._compiled.features import Features
 from svmqp._form.rows import RowAnswer, RowForm
 from svmqp._linalg.arrays import Array
 from svmqp._linalg.conjugate import dot
-from svmqp._methods.conditions import as_terms, row_gaps, violations_at
+from svmqp._methods.conditions import box_of, row_gaps, violations_at
 
 
 @dataclass
@@ -20,51 +20,53 @@ class Point:
     w0: float
 
 
-def reach_of(form: RowForm) -> float:
+def residual_scale(form: RowForm) -> float:
     """The size of the residuals before anything is fitted."""
     y = form.y[form.lower < form.upper]
     return float(np.abs(y - y.mean() * form.intercept).max()) or 1.0
 
 
-class Play:
-    """It starts with every row, and from the data. After that, solvers update its arrays by their changes."""
+class Iterate:
+    """It is computed from the data with every row active. Solvers then update its arrays in place."""
 
     def __init__(self, form: RowForm, features: Features, point: Point, beta: Array) -> None:
-        self.form, self.terms, self.features, self.point = form, as_terms(form), features, point
+        self.form, self.box, self.features, self.point = form, box_of(form), features, point
         self.rows: Array | slice = slice(None)
         self.beta = self._whole_beta = beta
         self.residuals = form.y - features.times(point.w, point.w0)
         self.image = features.combine(beta)  # Xᵀβ over all rows, which is w at the optimum
         self.imbalance = float(beta.sum()) * form.intercept
-        self._aside = 0.0  # the dual terms of the rows out of play
+        self._shrunk_dual = 0.0  # the dual terms of the shrunk rows
 
     @property
     def is_whole(self) -> bool:
         return self.beta is self._whole_beta
 
-    def candidate(self) -> RowAnswer:
+    def answer(self) -> RowAnswer:
         self._whole_beta[self.rows] = self.beta
         return RowAnswer(self._whole_beta.copy(), w=self.point.w.copy(), w0=self.point.w0)
 
-    def gap(self, reach: float) -> float:
-        """The relative gap once Σβ = 0 is restored, if the rows out of play are where they belong."""
+    def gap(self, scale: float) -> float:
+        """The relative gap once Σβ = 0 is restored, if the shrunk rows meet their conditions."""
         mismatch = self.image - self.point.w
-        dual = self._aside + float(self.form.dual_terms(self.beta).sum()) - dot(self.image, self.image) / 2
-        gap = row_gaps(self.terms, self.beta, self.residuals) + dot(mismatch, mismatch) / 2
+        dual = (
+            self._shrunk_dual + float(self.form.dual_terms(self.beta).sum()) - dot(self.image, self.image) / 2
+        )
+        gap = row_gaps(self.box, self.beta, self.residuals) + dot(mismatch, mismatch) / 2
         primal = dual + gap - self.imbalance * self.point.w0
-        gap += abs(self.imbalance) * reach + self.imbalance**2 * self.features.typical_square
+        gap += abs(self.imbalance) * scale + self.imbalance**2 * self.features.typical_square
         return 0.0 if gap == 0 else gap / primal if 0 < primal < math.inf else math.inf
 
     def violations(self) -> Array:
         out = np.empty(len(self.beta))
-        violations_at(self.terms, self.beta, self.residuals - self.form.kappa * self.beta, 0.0, out)
+        violations_at(self.box, self.beta, self.residuals - self.form.kappa * self.beta, 0.0, out)
         return out
 
-    def narrow(self, is_kept: Array) -> None:
+    def shrink(self, is_kept: Array) -> None:
         kept = np.flatnonzero(is_kept)
         self._whole_beta[self.rows] = self.beta
-        self._aside += dot(self.form.dual_terms(self.beta), 1.0 - is_kept)
+        self._shrunk_dual += dot(self.form.dual_terms(self.beta), 1.0 - is_kept)
         self.rows = kept if isinstance(self.rows, slice) else self.rows[kept]
         self.form, self.features = self.form.take(kept), self.features.select(kept)
-        self.terms = as_terms(self.form)
+        self.box = box_of(self.form)
         self.beta, self.residuals = self.beta[kept], self.residuals[kept]

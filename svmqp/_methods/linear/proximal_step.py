@@ -18,52 +18,56 @@ from svmqp._compiled.jit import inner, loop
 from svmqp._compiled.lanes import at
 from svmqp._linalg.arrays import Array
 from svmqp._linalg.conjugate import dot
-from svmqp._methods.conditions import Terms, is_free
-from svmqp._methods.linear.iterate import Play
+from svmqp._methods.conditions import Box, is_free
+from svmqp._methods.linear.iterate import Iterate
 from svmqp._methods.newton_system import NewtonSystem
 from svmqp._watch import Watch
 
-MOST_NEWTON_STEPS = 200
+MOST_NEWTON_STEPS = 200  # a backstop: a proximal step usually takes a few
+_ACCURACY = 0.01  # of an iterative Newton step; more is wasted while rows still cross corners
+_ROUNDOFF = 1e-22  # a predicted descent below this share of ‖w‖² is round-off
+_FLAT = 0.02  # the line search ends at this share of its first slope
+_MOST_TRIALS = 60  # enough for bisection to run out of digits
 
 
-def proximal_step(play: Play, softness: Array, watch: Watch) -> int:
-    """Advance `play` by one step with σ = 1 / softness. Returns the number of Newton steps."""
-    terms, features, point, beta = play.terms, play.features, play.point, play.beta
-    system = NewtonSystem(features, terms.intercept, watch)
-    centre, gains, offsets = beta.copy(), 1 / (terms.kappa + softness), beta * softness
+def proximal_step(iterate: Iterate, softness: Array, watch: Watch) -> int:
+    """Advance `iterate` by one step with σ = 1 / softness. Returns the number of Newton steps."""
+    box, features, point, beta = iterate.box, iterate.features, iterate.point, iterate.beta
+    system = NewtonSystem(features, box.intercept, watch)
+    centre, gains, offsets = beta.copy(), 1 / (box.kappa + softness), beta * softness
     curvatures, changes, moving = np.zeros(len(beta)), np.empty(len(beta)), np.arange(len(beta))
-    shifted = play.residuals
+    shifted = iterate.residuals
     shifted += offsets
 
     def move(rows: Array, scores: Array, length: float) -> int:
-        crossed, total = _advance(terms, rows, shifted, scores, length, gains, beta, curvatures, changes)
-        play.image += features.combine(changes[: len(rows)], rows)
-        play.imbalance += total * terms.intercept
+        crossed, total = _advance(box, rows, shifted, scores, length, gains, beta, curvatures, changes)
+        iterate.image += features.combine(changes[: len(rows)], rows)
+        iterate.imbalance += total * box.intercept
         return crossed
 
     move(moving, shifted, 0.0)
     steps = 0
     while steps < MOST_NEWTON_STEPS and not watch.expired:
         steps += 1
-        pull = play.image - point.w
-        step, step0 = system.solve(curvatures, pull, play.imbalance, 0.01)
-        if play.imbalance and not curvatures.any():
+        rhs = iterate.image - point.w
+        step, step0 = system.solve(curvatures, rhs, iterate.imbalance, _ACCURACY)
+        if iterate.imbalance and not curvatures.any():
             # Nothing curves along w₀, so aim past the corners and let the line search find the first.
-            step0 = math.copysign(float(np.abs(shifted).max()) + terms.epsilon, play.imbalance)
-        descent = dot(pull, step) + play.imbalance * step0
+            step0 = math.copysign(float(np.abs(shifted).max()) + box.epsilon, iterate.imbalance)
+        descent = dot(rhs, step) + iterate.imbalance * step0
         if not descent > 0:
             break
         scores = features.times(step, step0)
-        rows = moving[: _moving_rows(terms, beta, shifted, scores, gains, moving)]
-        length = _line_search(terms, beta, shifted, scores, gains, rows, descent, dot(step, step))
+        rows = moving[: _moving_rows(box, beta, shifted, scores, gains, moving)]
+        length = _line_search(box, beta, shifted, scores, gains, rows, descent, dot(step, step))
         point.w += length * step
         point.w0 += length * step0
         crossed = move(rows, scores, length)
         if length == 0 or (length == 1 and not crossed and system.is_exact):
             break
-        if descent <= 1e-22 * dot(point.w, point.w):  # all that is left is round-off
+        if descent <= _ROUNDOFF * dot(point.w, point.w):
             break
-        # The step need only be solved to within its own length.
+        # An inexact proximal step converges too, if its error is below the distance that β has moved.
         if length > 0.5 and descent <= _distance(beta, centre, softness):
             break
     shifted -= offsets
@@ -71,9 +75,9 @@ def proximal_step(play: Play, softness: Array, watch: Watch) -> int:
 
 
 @inner
-def _best_beta(terms: Terms, i: int, shifted: float, gain: float) -> float:
-    shrunk = shifted - min(max(shifted, -terms.epsilon), terms.epsilon)
-    return min(max(shrunk * gain, at(terms.lower, i)), at(terms.upper, i))
+def _best_beta(box: Box, i: int, shifted: float, gain: float) -> float:
+    shrunk = shifted - min(max(shifted, -box.epsilon), box.epsilon)
+    return min(max(shrunk * gain, at(box.lower, i)), at(box.upper, i))
 
 
 @loop
@@ -85,10 +89,10 @@ def _distance(beta: Array, centre: Array, softness: Array) -> float:
 
 
 @loop
-def _moving_rows(terms: Terms, beta: Array, shifted: Array, scores: Array, gains: Array, out: Array) -> int:
+def _moving_rows(box: Box, beta: Array, shifted: Array, scores: Array, gains: Array, out: Array) -> int:
     """The rows whose β a full step changes. β(r) is monotone, so a shorter step changes no others."""
     for i in range(len(beta)):
-        out[i] = _best_beta(terms, i, shifted[i] - scores[i], gains[i]) != beta[i]
+        out[i] = _best_beta(box, i, shifted[i] - scores[i], gains[i]) != beta[i]
     count = 0
     for i in range(len(beta)):
         moves = out[i]
@@ -99,7 +103,7 @@ def _moving_rows(terms: Terms, beta: Array, shifted: Array, scores: Array, gains
 
 @loop
 def _line_search(
-    terms: Terms,
+    box: Box,
     beta: Array,
     shifted: Array,
     scores: Array,
@@ -110,16 +114,16 @@ def _line_search(
 ) -> float:
     """A length in (0, 1] where the slope, which is piecewise linear and starts at −descent, is nearly 0."""
     short, long, length = 0.0, 1.0, 1.0
-    for _ in range(60):
+    for _ in range(_MOST_TRIALS):
         slope, curvature = length * square - descent, square
         for k in range(len(rows)):
             i = rows[k]
             score, gain = at(scores, i), at(gains, i)
-            value = _best_beta(terms, i, at(shifted, i) - length * score, gain)
+            value = _best_beta(box, i, at(shifted, i) - length * score, gain)
             slope -= (value - at(beta, i)) * score
-            free = is_free(value, at(terms.lower, i), at(terms.upper, i), terms.epsilon)
+            free = is_free(value, at(box.lower, i), at(box.upper, i), box.epsilon)
             curvature += gain * score * score if free else 0.0
-        if abs(slope) <= 0.02 * descent or (slope < 0 and length == 1):
+        if abs(slope) <= _FLAT * descent or (slope < 0 and length == 1):
             return length
         short, long = (length, long) if slope < 0 else (short, length)
         length -= slope / curvature
@@ -130,7 +134,7 @@ def _line_search(
 
 @loop
 def _advance(
-    terms: Terms,
+    box: Box,
     rows: Array,
     shifted: Array,
     scores: Array,
@@ -146,8 +150,8 @@ def _advance(
     crossed, total = 0, 0.0
     for k in range(len(rows)):
         i = rows[k]
-        value = _best_beta(terms, i, at(shifted, i), at(gains, i))
-        free = is_free(value, at(terms.lower, i), at(terms.upper, i), terms.epsilon)
+        value = _best_beta(box, i, at(shifted, i), at(gains, i))
+        free = is_free(value, at(box.lower, i), at(box.upper, i), box.epsilon)
         changes[k] = value - beta[i]
         crossed += (changes[k] != 0) & ~(free & (curvatures[i] != 0))
         beta[i], curvatures[i] = value, gains[i] if free else 0.0
