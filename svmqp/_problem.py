@@ -13,7 +13,7 @@ from svmqp import _inputs
 from svmqp._display.objects import ProblemDisplay
 from svmqp._gram.validity import check_kernel, checked_gram_matrix
 from svmqp._linalg.arrays import EPS, Array, Matrix, frozen
-from svmqp.errors import InputError
+from svmqp.errors import InputError, _cure
 from svmqp.kernels import Kernel, Linear
 from svmqp.losses import Absolute, Hinge, Loss
 from svmqp.penalties import ElasticNet, Lasso, OfNorm, Penalty, Ridge
@@ -74,11 +74,14 @@ class Problem(ProblemDisplay):
             rows = checked_gram_matrix(rows)
         kernel = kernel._fitted(rows, sample_weights)
         if penalty._l1 and (rows.ndim != 2 or kernel._feature_count(rows.shape[1]) is None):
+            cure = _cure(
+                "explicit features",
+                "The representer theorem does not apply, because ‖w‖₁ is not a function of ‖w‖. Use Ridge(), "
+                "or an explicit feature map with the linear kernel: Polynomial(p).features(X), or "
+                "scikit-learn's Nystroem for an approximate RBF map.",
+            )
             raise InputError(
-                f"{penalty!r} needs the coordinates of w, and {kernel!r} has no finite feature map. The "
-                "representer theorem does not apply, because ‖w‖₁ is not a function of ‖w‖. Use Ridge(), or "
-                "an explicit feature map with the linear kernel: Polynomial(p).features(X), or "
-                "scikit-learn's Nystroem for an approximate RBF map."
+                f"{penalty!r} needs the coordinates of w, and {kernel!r} has no finite feature map. " + cure
             )
         check_kernel(kernel, rows)
         self.__dict__.update(
@@ -277,7 +280,8 @@ def _two_classes(y: Any, sample_weights: Array, class_weight: Any) -> tuple[Arra
         shown = ", ".join(map(repr, classes[:6].tolist())) + (", …" if len(classes) > 6 else "")
         raise InputError(
             f"y has {len(classes)} classes ({shown}), and a problem takes two. For more than two classes use "
-            "svmqp.estimators.SVC or svmqp.select; for numeric targets, a regression loss."
+            + _cure("many classes", "svmqp.estimators.SVC or svmqp.select")
+            + "; for numeric targets, a regression loss."
         )
     weights = sample_weights * _inputs.class_factors(class_weight, classes, codes, sample_weights)[codes]
     _inputs.weighted_classes(classes, codes, weights)

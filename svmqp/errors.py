@@ -105,7 +105,7 @@ def _made_of(message: _Message, *parts: str) -> _Message:
     return message
 
 
-def _cure(name: _CureName, text: str | None = None, value: str = "") -> _Message:
+def _cure(name: _CureName, text: str | None = None, value: str = "") -> str:
     """`text` is the library's wording, by default the name. `value` is what the option should be set to."""
     cure = _Cure(name if text is None else text)
     cure.name, cure.value = name, value

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import math
 import os
-import re
 import sys
 import warnings
 from collections.abc import Sequence
@@ -14,14 +13,6 @@ from typing import Any
 from svmqp._cli.arguments import parse
 from svmqp._cli.wording import worded
 from svmqp.errors import InputError, SvmqpError, _advice, _cure
-
-_AS_FLAGS = [
-    (r"svmqp\.estimators\.SVC or svmqp\.select", "svmqp train or svmqp select"),
-    (r"soft_margin or slack_budget", "-c instead of --hard"),
-    (r" The (weights in \.witness show|best attempt is in \.solution)[^.]*(\.\d[^.]*)*\.", ""),
-    (r"(?<!\S)tol\b(?![.:]\S|[:/-])", "-e"),
-    (r"(has no finite feature map\.) The representer theorem.*", r"\1 Use -t 0, -t 1 or --penalty ridge."),
-]
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -56,8 +47,6 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _say(kind: str, text: str) -> None:
-    for pattern, flag in _AS_FLAGS:
-        text = re.sub(pattern, flag, text)
     print(f"svmqp: {kind}: {text}", file=sys.stderr)
 
 

@@ -8,7 +8,7 @@ from svmqp._form.form import Form
 from svmqp._optimality.certificate import FEASIBILITY
 from svmqp._optimality.separability import Witness, find_witness, least_total_slack
 from svmqp._watch import Watch
-from svmqp.errors import InfeasibleError, NotSeparableError
+from svmqp.errors import InfeasibleError, NotSeparableError, _advice, _cure
 
 _CHEAP_LINEAR_PROGRAM_ROWS = 5000
 _HARD, _BUDGET = "the hard margin", "the slack budget"
@@ -56,7 +56,7 @@ def _check_budget(budget: float, least: float | None) -> None:
 def _not_separable(form: Form, witness: Witness) -> str:
     problem, rows = form.source, witness.rows
     assert problem.classes is not None
-    cure = "Use soft_margin or slack_budget, or check those rows' labels."
+    cure = _advice(_cure("soft margin", "use soft_margin or slack_budget"), "check those rows' labels")
     if (
         len(rows) == 2
         and problem.X.ndim == 2
@@ -64,7 +64,7 @@ def _not_separable(form: Form, witness: Witness) -> str:
     ):
         return (
             f"The data is not separable: rows {rows[0]} and {rows[1]} are identical with opposite labels, so "
-            f"no kernel separates them. {cure}"
+            "no kernel separates them. " + cure
         )
     if problem.intercept:
         means = [
@@ -75,7 +75,8 @@ def _not_separable(form: Form, witness: Witness) -> str:
     else:
         cause = f"The data is not separable without an intercept: y·φ(x) over {_rows(rows)} averages to zero."
     margin = witness.residual / (2 if problem.intercept else 1)
-    return f"{cause} The weights in .witness show that the margin is at most {margin:.1g}. {cure}"
+    proof = _cure("attribute", f" The weights in .witness show that the margin is at most {margin:.1g}.")
+    return cause + proof + " " + cure
 
 
 def _rows(rows: np.ndarray) -> str:

@@ -8,7 +8,7 @@ from svmqp._inputs import as_flag, as_number
 from svmqp._linalg.arrays import Array
 from svmqp._optimality.verdict import Verdict
 from svmqp._watch import Watch
-from svmqp.errors import InputError
+from svmqp.errors import InputError, _cure
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,11 +34,11 @@ class Result:
 def checked_options(
     tol: float, polish: bool, time_limit: float | None, cache_mb: float | None, progress: bool | None
 ) -> Options:
-    if (tol := as_number(tol, "tol", above=0)) >= 1:
-        raise InputError(f"tol is a relative gap and must be below 1, but it is {tol:g}.")
+    if (tol := as_number(tol, _cure("tol"), above=0)) >= 1:
+        raise InputError(_cure("tol") + f" is a relative gap and must be below 1, but it is {tol:g}.")
     watch = Watch(
         None if time_limit is None else as_number(time_limit, "time_limit", above=0),
         None if progress is None else as_flag(progress, "progress"),
     )
-    cache_mb = None if cache_mb is None else as_number(cache_mb, "cache_mb", above=0)
+    cache_mb = None if cache_mb is None else as_number(cache_mb, _cure("cache_mb"), above=0)
     return Options(watch, tol, as_flag(polish, "polish"), cache_mb)

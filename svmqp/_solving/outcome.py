@@ -17,7 +17,7 @@ from svmqp._problem import Problem
 from svmqp._solving.options import Options
 from svmqp._solving.route import Attempt
 from svmqp._solving.solution import Solution
-from svmqp.errors import AccuracyWarning, SolveError, SvmqpWarning
+from svmqp.errors import AccuracyWarning, SolveError, SvmqpWarning, _advice, _cure
 from svmqp.kernels import RBF, Laplacian, Polynomial
 
 # Root mean squares between which data counts as scaled. Two classes out of many may be well off 1.
@@ -27,6 +27,7 @@ _INDEFINITE = (
     "The Gram matrix has slightly negative eigenvalues, as float32 leaves, and at this C they matter. "
     "Compute the kernel in float64, or lower C."
 )
+_LARGER_TOL = _cure("larger tol", "accept a larger tol")
 _PACKAGE = str(Path(__file__).parents[1])
 
 
@@ -56,10 +57,11 @@ def caveat(form: Form, solution: Solution, options: Options) -> Warning | None:
     if options.watch.expired:
         return AccuracyWarning(f"The time limit came first. {found} Raise time_limit.")
     if certificate._worst <= USABLE_GAP:
-        return AccuracyWarning(f"The solution is not certified. {found} {_cause(form, solution)}")
+        return AccuracyWarning(f"The solution is not certified. {found} " + _cause(form, solution))
     raise SolveError(
         f"No attempt came near the optimum ({_listed(solution.route.attempts)}). {found} "
-        f"{_cause(form, solution)} The best attempt is in .solution.",
+        + _cause(form, solution)
+        + _cure("attribute", " The best attempt is in .solution."),
         solution=solution,
     )
 
@@ -75,9 +77,9 @@ def no_answer(form: Form, attempts: tuple[Attempt, ...], options: Options) -> So
     cure = (
         "Raise time_limit."
         if options.watch.expired
-        else _advice(*_scaling(form.source), "try another solver")
+        else _advice(*_scaling(form.source), _cure("another solver", "try another solver"))
     )
-    return SolveError(f"No solver returned an answer ({_listed(attempts) or 'out of time'}). {cure}")
+    return SolveError(f"No solver returned an answer ({_listed(attempts) or 'out of time'}). " + cure)
 
 
 def _listed(attempts: tuple[Attempt, ...]) -> str:
@@ -92,12 +94,15 @@ def _cause(form: Form, solution: Solution) -> str:
     if certificate.basis == "solver":
         return (
             "With a custom loss or penalty, or a constraint that is not affine, the answer is only as exact "
-            f"as the solver. {_advice(*scaling, 'accept a larger tol')}"
+            "as the solver. " + _advice(*scaling, _LARGER_TOL)
         )
     if problem._kind != "soft":
-        cures = ["use soft_margin" if problem.budget is None else "use a larger budget", *scaling]
+        cures = [
+            _cure("soft margin", "use soft_margin") if problem.budget is None else "use a larger budget",
+            *scaling,
+        ]
         cures += ["raise gamma"] * isinstance(kernel, RBF | Laplacian)
-        return f"The margin is probably too narrow for float64 to resolve. {_advice(*cures)}"
+        return "The margin is probably too narrow for float64 to resolve. " + _advice(*cures)
     stiffness = float(problem._costs.max() * form.space.gram.diagonal.max())
     if stiffness > 1e5:
         limit = (
@@ -105,11 +110,12 @@ def _cause(form: Form, solution: Solution) -> str:
         )
         cures = [*scaling, "choose a lower C"]
         cures += ["lower the kernel's gamma or degree"] * isinstance(kernel, Polynomial)
-        cures += ["accept a larger tol"] * (certificate._worst <= USABLE_GAP)
-        return f"C · max K(x, x) is {stiffness:.0e}, so float64 {limit}. {_advice(*cures)}"
+        cures += [_LARGER_TOL] * (certificate._worst <= USABLE_GAP)
+        return f"C · max K(x, x) is {stiffness:.0e}, so float64 {limit}. " + _advice(*cures)
     if certificate.gap <= 4 * certificate.residuals["round-off"] or certificate.gap < 1e-13:
-        return f"That is the round-off of float64 here. {_advice(*scaling, 'accept a larger tol')}"
-    return f"Progress stopped there. {_advice(*scaling, 'choose a lower C', 'try another form or solver')}"
+        return "That is the round-off of float64 here. " + _advice(*scaling, _LARGER_TOL)
+    other = _cure("another solver", "try another form or solver")
+    return "Progress stopped there. " + _advice(*scaling, "choose a lower C", other)
 
 
 def _scaling(problem: Problem) -> list[str]:
@@ -122,15 +128,10 @@ def _scaling(problem: Problem) -> list[str]:
             else:
                 squares = squared_norms(X.T)
             if not _SMALL <= np.sqrt(squares.max(initial=0.0) / len(y)) <= _LARGE:
-                cures.append("centre and standardise the features")
+                cures.append(_cure("standardise", "centre and standardise the features"))
         if problem.classes is None and not _SMALL <= np.sqrt(np.mean(y**2)) <= _LARGE:
             cures.append("centre and standardise the target")
     return cures
-
-
-def _advice(*cures: str) -> str:
-    text = ", or ".join(cures)
-    return f"{text[0].upper()}{text[1:]}."
 
 
 def _collapse(form: Form, solution: Solution) -> Warning | None:

@@ -23,7 +23,7 @@ from svmqp._solving.native import solve_natively
 from svmqp._solving.options import Options, Result, checked_options
 from svmqp._solving.route import Attempt, Route
 from svmqp._solving.solution import Solution, solution_of
-from svmqp.errors import InputError, SvmqpWarning, UnboundedError
+from svmqp.errors import InputError, SvmqpWarning, UnboundedError, _message_of
 
 
 def solve(
@@ -143,7 +143,8 @@ def _follow(form: Form, step: Step, options: Options, earlier: list[Attempt]) ->
     except InputError as error:
         if earlier and earlier[0].solver == "native" and earlier[0].status.startswith("failed"):
             error.args = (
-                f"The native engine {earlier[0].status}. A general solver cannot stand in: {error}",
+                f"The native engine {earlier[0].status}. A general solver cannot stand in: "
+                + _message_of(error),
             )
         raise
 

@@ -23,7 +23,7 @@ from svmqp._solving.solution import Solution
 from svmqp._training.multiclass import Piece, class_scores, joined
 from svmqp._training.training import Scheme, Training, fit
 from svmqp._watch import Watch
-from svmqp.errors import InputError, SvmqpError, _cure
+from svmqp.errors import InputError, SvmqpError, _cure, _message_of
 from svmqp.kernels import Kernel
 
 FOLD_TOL = 1e-6  # far below what can change a score
@@ -109,7 +109,7 @@ def scores_along_C(
     scores = []
     for model in models_along_C(training, kernel, costs, fold[0], FOLD_TOL, multi_class):
         if isinstance(model, SvmqpError):
-            scores.append(Score(error=str(model)))
+            scores.append(Score(error=_message_of(model)))
             continue
         gap = max(proof.gap for proof in model._proofs)
         try:

@@ -14,7 +14,7 @@ from svmqp._training import candidates
 from svmqp._training.multiclass import train
 from svmqp._training.training import Scheme, Training
 from svmqp._training.workers import run_tasks
-from svmqp.errors import InputError, SolveError, SvmqpWarning, _cure
+from svmqp.errors import InputError, SolveError, SvmqpWarning, _cure, _message_of
 from svmqp.kernels import Kernel, Linear
 from svmqp.losses import Hinge, Loss
 
@@ -81,7 +81,9 @@ def search(
             kernel = training.fitted(kernel)
             grid[kernel] = costs or candidates.default_costs(training.template, kernel)
         except InputError as error:
-            refused += [(kernel, value, np.nan, np.nan, np.nan, str(error)) for value in costs or [1.0]]
+            refused += [
+                (kernel, value, np.nan, np.nan, np.nan, _message_of(error)) for value in costs or [1.0]
+            ]
     tasks = [
         (training, kernel, values, fold, scorer, multi_class)
         for kernel, values in grid.items()
@@ -96,7 +98,8 @@ def search(
     best = _best(rows, refused, grid)
     options = replace(checked_options(1e-9, True, None, None, progress), prefers_native=True)
     trained = train(training.with_choice(best.kernel, best.C), multi_class, options, n_jobs)
-    table = pd.DataFrame(rows + refused, columns=["kernel", "C", "score", "std", "gap", "error"])
+    plain = [(*row[:-1], str(row[-1])) for row in rows + refused]
+    table = pd.DataFrame(plain, columns=["kernel", "C", "score", "std", "gap", "error"])
     return Selection(table, best, trained.model, [piece.certificate for piece in trained.pieces])
 
 
@@ -126,7 +129,7 @@ def _best(
     """The highest score. Among equals a point inside the grid wins, and then the earliest kernel and C."""
     scored = [Best(*row[:3]) for row in rows if not row[-1]]
     if not scored:
-        raise SolveError(f"Every candidate failed. The first: {(rows + refused)[0][-1]}")
+        raise SolveError("Every candidate failed. The first: " + (rows + refused)[0][-1])
     best = max(scored, key=lambda at: (round(at.score, 12), -len(candidates.edges(at.kernel, at.C, grid))))
     if found := candidates.edges(best.kernel, best.C, grid):
         warn(

@@ -21,7 +21,7 @@ from svmqp._solving.options import Options
 from svmqp._solving.solution import Solution
 from svmqp._solving.solve import solved
 from svmqp._training.gram_store import GramStore, bytes_of
-from svmqp.errors import InputError, SvmqpError
+from svmqp.errors import InputError, SvmqpError, _message_of
 from svmqp.kernels import Kernel
 from svmqp.losses import Custom, Loss
 
@@ -171,5 +171,5 @@ def fit(training: Training, task: Task, rows: Array, form: Form, options: Option
     try:
         return Fit(rows, *solved(form, options))
     except SvmqpError as error:
-        error.args = (training.describe(task, rows) + str(error),)
+        error.args = (training.describe(task, rows) + _message_of(error),)
         raise

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from svmqp._process import ProcessLock, after_fork, on_own_thread
 from svmqp._watch import Watch
-from svmqp.errors import InputError
+from svmqp.errors import InputError, _cure
 
 Value = TypeVar("Value")
 
@@ -19,7 +19,9 @@ def run_tasks(
 ) -> list[Value]:
     """`function(*task)` for each task, in order. Threads are preferred: the engines release the GIL."""
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
-        raise InputError(f"n_jobs must be a number of workers, −1 for one a core, or None, not {n_jobs!r}.")
+        raise InputError(
+            _cure("n_jobs") + f" must be a number of workers, −1 for one a core, or None, not {n_jobs!r}."
+        )
     if len(tasks) == 1:
         return [function(*tasks[0])]
     from joblib import Parallel, cpu_count, delayed, effective_n_jobs, parallel_config

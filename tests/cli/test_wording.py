@@ -53,3 +53,26 @@ def test_cures_survive_pickling_and_one_with_no_flag_is_left_out(kind):
     assert repr(error) == repr(kind(str(error)))
     assert worded(error, "train") == "Stuck. Accept a larger -e, or lower C."
     assert worded(error, "compare") == "Stuck. Lower C."
+
+
+@pytest.mark.parametrize(
+    ("command", "ending"),
+    [
+        ("train --hard -t 0 line", r"\)\. Use -c instead of --hard, or check those rows' labels\. Those .*"),
+        ("train --hard -t 0 three", r"'a' against 'b'.*\)\. Use -c instead of --hard, .*"),
+        ("compare three", "use svmqp train or svmqp select; for numeric targets, a regression loss."),
+        ("train -t 2 --penalty lasso line", r"feature map\. Use -t 0, -t 1 or --penalty ridge\."),
+        ("train -e 2 line", ": -e is a relative gap.*"),
+        ("train -m 0 line", ": -m must be.*"),
+        ("train -wc 2 line", r"-w names \['c'\].* Use one of those\."),
+        ("train -v 9 line", r"Use fewer folds, with -v\."),
+        ("train --decimal x line", ": --decimal must be.*"),
+        ("select -v 2 --jobs 0 three", ": --jobs must be.*"),
+    ],
+)
+def test_cures_reach_the_command_through_every_layer(command, ending, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "line").write_text("x,y\n0,a\n1,b\n2,a\n")
+    (tmp_path / "three").write_text("x,y\n0,a\n1,b\n2,a\n3,b\n4,c\n5,c\n")
+    assert main(command.split()) in (1, 2)
+    assert re.search(f"{ending}$", capsys.readouterr().err)
