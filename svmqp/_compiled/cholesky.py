@@ -1,7 +1,10 @@
 """A Cholesky factor that can gain and lose rows. Row i of the triangle starts at entry i(i + 1)/2.
 
-LAPACK offers neither update, and cannot be interrupted. Every pivot carries a tiny relative ridge, so that a
-singular matrix has a factor too, whose solutions run far along the null space.
+Every pivot carries a tiny relative ridge, so that a singular matrix has a factor too, whose solutions run far
+along the null space.
+
+LAPACK offers neither update. Its factorisation cannot be interrupted, needs a square beside the triangle, and
+is several times slower when its threads must share the cores: see `benchmarks/cholesky.py`.
 """
 
 from __future__ import annotations
