@@ -145,10 +145,7 @@ FAMILIES = {
     "custom": Family(custom, 100, is_mild=False),
     "exports": Family(exports, 200, is_solvable=False, is_mild=False),
     "large": Family(large, 12),
+    "affine_dual": Family(partial(constrained, form=sq.dual), 100),
+    "robust": Family(robust, 200, is_solvable=False),
+    **{builder: Family(partial(nu_case, builder=builder), 100) for builder in NU_BUILDERS},
 }
-if hasattr(sq, "nu_margin"):
-    FAMILIES |= {
-        "affine_dual": Family(partial(constrained, form=sq.dual), 100),
-        "robust": Family(robust, 200, is_solvable=False),
-        **{builder: Family(partial(nu_case, builder=builder), 100) for builder in NU_BUILDERS},
-    }
