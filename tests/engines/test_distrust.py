@@ -95,7 +95,7 @@ def test_a_spoiled_kernel_reaches_neither_certificate_nor_prediction(kernel, pow
     problem = make(rows=1000, kernel=kernel)
     solution = sq.solve(problem)
     assert solution.certificate.ok and solution.route.solver == "native"
-    assert gap(problem, kernel_engine.Candidate(solution.beta)) <= 1e-9
+    assert gap(problem, kernel_engine.RowAnswer(solution.beta)) <= 1e-9
     scores = reference.radial(problem.X, 0.3, power) @ solution.beta + solution.w0
     assert solution.decision_function(problem.X) == pytest.approx(scores, abs=1e-10)
 
@@ -115,7 +115,7 @@ def test_without_a_working_numba(first, environment):
 import sys
 {first}
 import numpy as np, svmqp as sq
-sq.kernels._expansion._WORTH_LOADING = 0
+sq._gram.expansion._WORTH_LOADING = 0
 X = np.random.default_rng(0).normal(size=(2100, 2))
 solution = sq.solve(sq.soft_margin(X, X[:, 0] > 0))
 print(solution.certificate.ok, solution.route.attempts[0].status.split(":")[0])
