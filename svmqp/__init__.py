@@ -20,7 +20,10 @@ from svmqp._problem import (
     slack_budget,
     soft_margin,
 )
+from svmqp._programs.formulation import Formulation, minimize
+from svmqp._programs.function import Function
 from svmqp._programs.program import Program, dual, primal, representer
+from svmqp._solving.optimum import Optimum
 from svmqp._solving.solution import Solution
 from svmqp._solving.solve import solve
 from svmqp._training.search import select
@@ -40,10 +43,13 @@ __version__ = "0.1.0"
 __all__ = [
     "AccuracyWarning",
     "Certificate",
+    "Formulation",
+    "Function",
     "InfeasibleError",
     "InputError",
     "Model",
     "NotSeparableError",
+    "Optimum",
     "Problem",
     "Program",
     "Solution",
@@ -61,6 +67,7 @@ __all__ = [
     "hard_margin",
     "kernels",
     "losses",
+    "minimize",
     "nu_margin",
     "nu_regression",
     "one_class",

@@ -83,7 +83,10 @@ def surface():
 
 def test_the_surface_is_the_pinned_one():
     pytest.importorskip("anywidget")
-    assert sorted(surface()) == sorted(PINNED.read_text("utf-8").splitlines())
+    now, pinned = set(surface()), set(PINNED.read_text("utf-8").splitlines())
+    assert now <= pinned
+    # A signature may gain keywords at its end. Its earlier line stays, as the promise to earlier programs.
+    assert [old for old in pinned - now if not any(new.startswith(old[:-1] + ", ") for new in now)] == []
 
 
 def test_every_top_level_name_is_documented():

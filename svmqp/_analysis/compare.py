@@ -4,14 +4,18 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
 from svmqp._analysis.uniqueness import dual_is_unique
 from svmqp._display.table import Table
+from svmqp._linalg.arrays import Array
 from svmqp._problem import Problem
+from svmqp._programs.formulation import Formulation
 from svmqp._programs.program import FORMS, Program, program_of
-from svmqp._programs.setup import prepare
+from svmqp._programs.setup import form_of
+from svmqp._solving.optimum import Optimum
 from svmqp._solving.solution import Solution
 from svmqp._solving.solve import solve
 from svmqp.errors import InfeasibleError, InputError, SvmqpError, UnboundedError
@@ -36,7 +40,7 @@ class Comparison:
     """A table of solutions. They `agree` if their objectives are within 1e-6 relative, and their decision
     values on the training rows within 1e-4 apart from an intercept that is not unique."""
 
-    solutions: tuple[Solution, ...]
+    solutions: tuple[Any, ...]
     agree: bool
     _table: Table
 
@@ -47,29 +51,29 @@ class Comparison:
         return self._table.html()
 
 
-def compare(*items: Problem | Solution) -> Comparison:
+def compare(*items: Problem | Formulation | Solution | Optimum) -> Comparison:
     """`compare(problem)` solves every form; `compare(*solutions)` takes solutions for the same rows."""
-    entries: list[tuple[str, Program | None, Solution | str]]
-    if len(items) == 1 and isinstance(items[0], Problem):
+    entries: list[tuple[str, Program | None, Any]]
+    if len(items) == 1 and isinstance(items[0], Problem | Formulation):
         entries = _every_form(items[0])
     else:
-        entries = [(item.route.form, None, item) for item in items if isinstance(item, Solution)]
+        entries = [(item.route.form, None, item) for item in items if isinstance(item, Solution | Optimum)]
         if not entries or len(entries) < len(items):
             raise InputError("compare takes one problem, or any number of solutions.")
-    solutions = tuple(result for *_, result in entries if isinstance(result, Solution))
-    if len({len(solution.beta) for solution in solutions}) > 1:
+    solutions = tuple(result for *_, result in entries if not isinstance(result, str))
+    if len({len(_scores(solution)) for solution in solutions}) > 1:
         raise InputError("These solutions were trained on different numbers of rows. Compare like with like.")
     agree = bool(solutions) and all(_agree(*pair) for pair in combinations(solutions, 2))
     rows = [
-        _row(result, program, solutions) if isinstance(result, Solution) else (form, result)
+        (form, result) if isinstance(result, str) else _row(result, program, solutions)
         for form, program, result in entries
     ]
     return Comparison(solutions, agree, Table(_HEADERS, rows, _notes(solutions, agree)))
 
 
-def _every_form(problem: Problem) -> list[tuple[str, Program | None, Solution | str]]:
-    lowered = prepare(problem)
-    entries: list[tuple[str, Program | None, Solution | str]] = []
+def _every_form(problem: Problem | Formulation) -> list[tuple[str, Program | None, Any]]:
+    lowered = form_of(problem, for_program=True)
+    entries: list[tuple[str, Program | None, Any]] = []
     for form in FORMS:
         try:
             program = program_of(lowered, form)
@@ -82,27 +86,51 @@ def _every_form(problem: Problem) -> list[tuple[str, Program | None, Solution | 
     return entries
 
 
-def _difference(first: Solution, second: Solution) -> float:
+def _scores(answer: Any) -> Array:
+    return answer._scores if isinstance(answer, Solution) else answer._products + sum(_intercepts(answer)[:1])
+
+
+def _intercepts(optimum: Optimum) -> list[float]:
+    return [float(w0) for model in optimum._models.values() for w0 in model._intercepts]
+
+
+def _source(answer: Any) -> Any:
+    return answer.problem if isinstance(answer, Solution) else answer.formulation
+
+
+def _difference(first: Any, second: Any) -> float:
     """The largest difference in decision values, less what a non-unique intercept explains."""
-    difference = first._scores - second._scores
-    room = max(np.ptp(first.w0_interval), np.ptp(second.w0_interval))
-    return float(np.abs(difference - np.clip(first.w0 - second.w0, -room, room)).max())
+    if isinstance(first, Optimum) and isinstance(
+        second, Optimum
+    ):  # equal objectives vouch for the intercepts
+        return float(np.abs(first._products - second._products).max())
+    room = max(np.ptp(each.w0_interval) for each in (first, second) if isinstance(each, Solution))
+    w0 = [each.w0 if isinstance(each, Solution) else _intercepts(each)[0] for each in (first, second)]
+    return float(np.abs(_scores(first) - _scores(second) - np.clip(w0[0] - w0[1], -room, room)).max())
 
 
-def _agree(first: Solution, second: Solution) -> bool:
+def _agree(first: Any, second: Any) -> bool:
     size = max(abs(first.objective), abs(second.objective))
-    both_vanish = (
-        first.certificate.ok and second.certificate.ok and first.problem is second.problem and size < 1e-24
-    )
+    is_same = first.certificate.ok and second.certificate.ok and _source(first) is _source(second)
+    both_vanish = is_same and size < 1e-24
     close = abs(first.objective - second.objective) <= _OBJECTIVE_TOLERANCE * size < np.inf or both_vanish
     return bool(close) and _difference(first, second) <= _DECISION_TOLERANCE
 
 
-def _row(solution: Solution, program: Program | None, solutions: tuple[Solution, ...]) -> tuple[str, ...]:
+def _row(solution: Any, program: Program | None, solutions: tuple[Any, ...]) -> tuple[str, ...]:
     route = solution.route
-    if program is None and route.solver != "native" and route.form in FORMS and len(solution.beta) <= 2000:
-        program = program_of(prepare(solution.problem), route.form)
+    if (
+        program is None
+        and route.solver != "native"
+        and route.form in FORMS
+        and len(_scores(solution)) <= 2000
+    ):
+        program = program_of(form_of(_source(solution), for_program=True), route.form)
     sizes = ("–", "–")
+    if isinstance(solution, Solution):
+        w0, support = [solution.w0], len(solution.support)
+    else:
+        w0, support = _intercepts(solution), solution._support
     if program is not None:
         variables = sum(variable.size for variable in program.cvxpy.variables())
         sizes = (str(variables), str(sum(constraint.size for constraint in program.cvxpy.constraints)))
@@ -112,8 +140,8 @@ def _row(solution: Solution, program: Program | None, solutions: tuple[Solution,
         *sizes,
         f"{solution.objective:.10g}",
         f"{solution.certificate.gap:.1e}",
-        f"{solution.w0:.6g}",
-        str(len(solution.support)),
+        f"{w0[0]:.6g}" + ", …" * (len(w0) > 1),
+        str(support),
         f"{route.seconds:.3f}",
         f"{max(_difference(solution, other) for other in solutions):.1e}",
     )
@@ -125,6 +153,8 @@ def _notes(solutions: tuple[Solution, ...], agree: bool) -> list[str]:
     notes = (
         [] if len(solutions) == 1 else ["The solutions agree." if agree else "The solutions do not agree."]
     )
+    if not all(isinstance(solution, Solution) for solution in solutions):
+        return notes
     best = min(solutions, key=lambda solution: solution.certificate.gap)
     low, high = best.w0_interval
     if low < high:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import textwrap
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from svmqp._display import latex, statements
 from svmqp._display.problems import in_columns
@@ -67,7 +67,7 @@ class Derivation:
         )
 
 
-def derivation(problem: Problem | Program) -> Derivation:
+def derivation(problem: Any) -> Derivation:
     """The steps from a hard, soft or budget problem to its dual, or for a representer program, to that."""
     form = "dual"
     if isinstance(problem, Program):

@@ -71,7 +71,7 @@ class Path:
         solution = solution_of(
             form, verdict, Route("dual", "path", reason, (), time.perf_counter() - started)
         )
-        if caveat := outcome.caveat(form, solution, options):
+        if caveat := outcome.caveat(form, verdict, solution, options):
             outcome.warn(caveat)
         return solution
 

@@ -49,6 +49,23 @@ def solution_table(solution: Any) -> Table:
     return Table(("Solution", title(problem)), rows)
 
 
+def optimum_table(optimum: Any) -> Table:
+    certificate, route = optimum.certificate, optimum.route
+    rows = [
+        ("objective", f"{optimum.objective:.10g}"),
+        ("gap", f"{certificate.gap:.1e}, {_verdict(certificate)}"),
+    ]
+    formulation = optimum.formulation
+    for function in formulation._functions:
+        rows.append((f"{function._name}.norm", f"{optimum.value(function.norm):.6g}"))
+        if function._has_intercept:
+            rows.append((f"{function._name}.w0", _multipliers(optimum.value(function.w0))))
+    rows += [(each.name(), _multipliers(optimum.value(each))) for each in formulation._variables]
+    rows += [(f"multipliers of {name}", _multipliers(value)) for name, value in optimum.multipliers.items()]
+    rows.append(("route", f"{route.form} on {route.solver}"))
+    return Table(("Optimum", ", ".join(function._name for function in formulation._functions)), rows)
+
+
 def certificate_table(certificate: Any) -> Table:
     bound = "recomputed from the data" if certificate.basis == "independent" else "the solver's own"
     rows = [

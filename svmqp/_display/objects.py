@@ -38,6 +38,14 @@ class SolutionDisplay:
         return answers.kkt_table(self)
 
 
+class OptimumDisplay:
+    def __repr__(self) -> str:
+        return answers.optimum_table(self).text()
+
+    def _repr_html_(self) -> str:
+        return answers.optimum_table(self).html()
+
+
 class CertificateDisplay:
     def __repr__(self) -> str:
         return answers.certificate_table(self).text()

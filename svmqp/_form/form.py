@@ -134,6 +134,7 @@ class Original:
 
     parts: tuple[Part, ...] = ()
     evaluate: Evaluate | None = None
+    lowering: Any = None  # of a formulation, with the way back to its variables and its stated form
 
 
 @dataclass(frozen=True, eq=False)
@@ -179,6 +180,11 @@ class Form:
     budget: Budget | None = None
     cones: Cones | None = None
     original: Original
+
+    @property
+    def stated(self) -> Form:
+        """The form with the user's own variables and constraints, before any were folded."""
+        return self if self.original.lowering is None else self.original.lowering.stated
 
     def block(self, name: str) -> Block | None:
         return next((block for block in self.blocks if block.name == name), None)

@@ -11,6 +11,7 @@ import numpy as np
 
 from svmqp._form.draft import ROWS, Draft
 from svmqp._form.form import Budget, Form, Original, Regulariser
+from svmqp._form.scaling import FAR_OFF
 from svmqp._form.slacks import unfold_slacks
 from svmqp._form.space import Space
 from svmqp._form.terms import Terms
@@ -20,8 +21,7 @@ from svmqp._problem import Problem
 from svmqp.penalties import OfNorm
 
 _NOTHING = Written()
-_FAR_OFF = 16.0  # a median, in units of the spread around it, from which on the targets are centred
-_SAMPLE = 1000  # rows that are enough to find that median
+_SAMPLE = 1000  # rows that are enough to find the median of the targets
 
 
 def loss_terms(problem: Problem) -> Terms:
@@ -158,4 +158,4 @@ def _centre(problem: Problem) -> float:
     rows = rows[:: 1 + len(rows) // _SAMPLE]
     median = partial(np.quantile, q=0.5, weights=problem._weights[rows], method="inverted_cdf")
     centre = float(median(problem.y[rows]))
-    return centre if abs(centre) > _FAR_OFF * median(np.abs(problem.y[rows] - centre)) else 0.0
+    return centre if abs(centre) > FAR_OFF * median(np.abs(problem.y[rows] - centre)) else 0.0

@@ -14,6 +14,8 @@ from svmqp._gram.matrix import Gram
 from svmqp._linalg.arrays import Array, Matrix, column_maxima, dense, row_maxima, scaled_columns, scaled_rows
 from svmqp.kernels import Linear
 
+FAR_OFF = 16.0  # a median, in units of the spread around it, from which on the targets are centred
+
 
 @dataclass(frozen=True, eq=False)
 class Twin:
@@ -79,6 +81,18 @@ def twin_of(form: Form, over: str, objective_size: float = 0.0) -> Twin:
     return _over(twin, form.space.gram.factor.columns, units)
 
 
+def centred(form: Form) -> Form:
+    """The form with its origin at any far-off mean of the targets that one variable absorbs."""
+    for free in form.free:
+        if not free.shape and len(values := _absorbed_targets(form, free.columns.start)):
+            centre = float(np.median(values))
+            if abs(centre) > FAR_OFF * np.median(np.abs(values - centre)):
+                form = form.moved_to(
+                    form.origin + centre * (np.arange(len(form.costs)) == free.columns.start)
+                )
+    return form
+
+
 def _over(twin: Twin, coordinates: Matrix, units: Array) -> Twin:
     """Each term becomes a point of its own, in centred and scaled coordinates."""
     form, scaled = twin.original, twin.form
@@ -118,14 +132,20 @@ def _free_intercepts(form: Form) -> Array:
 
 def _start(form: Form) -> Array:
     """Each intercept at the median of the targets that it can miss on either side."""
-    start, terms = np.zeros(len(form.costs)), form.terms.take(slice(form.samples))
+    start = np.zeros(len(form.costs))
     for column in _free_intercepts(form):
-        shift = dense(form.on_free[:, [column]])[: form.samples, 0]
-        rows = (shift != 0) & (terms.lower < terms.upper)
-        values = terms.target[rows] / shift[rows]
-        if len(values) and (not terms.side[rows].all() or values.min() * values.max() > 0):
+        if len(values := _absorbed_targets(form, column)):
             start[column] = np.median(values)
     return start
+
+
+def _absorbed_targets(form: Form, column: int) -> Array:
+    """The values at which this variable meets each target, unless those are the ±1 of a margin."""
+    terms, shift = form.terms.take(slice(form.samples)), dense(form.on_free[: form.samples, [column]])[:, 0]
+    rows = (shift != 0) & (terms.lower < terms.upper)
+    values = terms.target[rows] / shift[rows]
+    is_margin = len(values) and terms.side[rows].all() and values.min() * values.max() <= 0
+    return values[:0] if is_margin else values
 
 
 def _score_unit(form: Form, gains: Array) -> float:

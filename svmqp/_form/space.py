@@ -56,9 +56,9 @@ class Space:
         points = gram.points
         self.columns: Array | None = None  # the features that w covers, if empty ones were dropped
         self.features: Matrix = gram.kernel._checked_features(points) if self.explicit else None
-        self._features_are_exact = self.features is points
+        self.features_are_exact = self.features is points
         self.groups: tuple[slice, ...] = (slice(None),)  # each function's part of a model's vector
-        self.point_groups = self.groups  # and of the points
+        self.point_groups: tuple[slice, ...] = self.groups  # and of the points
         if sp.issparse(self.features) and not keep_columns:
             self._drop_empty_columns()
 
@@ -134,7 +134,7 @@ class Space:
 
     @property
     def _feature_roundoff(self) -> float:
-        return 2 * WIDE_EPS + (0.0 if self._features_are_exact else EPS / 2)
+        return 2 * WIDE_EPS + (0.0 if self.features_are_exact else EPS / 2)
 
 
 def _wide_product(matrix: Matrix, vector: Array) -> tuple[Array, Array]:

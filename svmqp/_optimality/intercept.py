@@ -16,12 +16,12 @@ _WIDENINGS = 60  # of a bracket, fourfold each
 
 
 def best_free(form: Form, vector: Array, products: Array, u: Array) -> tuple[Array, Array]:
-    """u, moved along each direction to the middle of the best interval; and half its extent."""
+    """u, moved along each direction to the middle of its best interval; and the least and largest best u."""
     if form.budget is not None:  # whatever has the least slack at one price fits the budget best
         soft = form.budget.at(1.0)
-        u, reach = best_free(soft, vector, products, soft.carried_free(form, u))
-        return form.carried_free(soft, u), form.carried_free(soft, reach)
-    reach = np.zeros(len(u))
+        u, ends = best_free(soft, vector, products, soft.carried_free(form, u))
+        return form.carried_free(soft, u), np.array([form.carried_free(soft, end) for end in ends])
+    room = np.zeros((2, len(u)))
     if len(u) == len(form.directions) == 1:
         u = np.zeros(1)  # so that the answer does not depend on the start, even in its last digit
     for direction in form.directions:
@@ -29,10 +29,11 @@ def best_free(form: Form, vector: Array, products: Array, u: Array) -> tuple[Arr
         low, high = _interval(
             form.terms, residuals, form.on_free.dot(direction), float(form.costs @ direction)
         )
-        is_finite = math.isfinite(high - low)
-        u = u + direction * ((low + high) / 2 if is_finite else min(max(0.0, low), high))
-        reach = reach + np.where(direction, (high - low) / 2, 0.0) * np.abs(np.where(direction, direction, 1))
-    return u, reach
+        finite = [end for end in (low, high) if math.isfinite(end)]
+        step, moved = sum(finite) / len(finite) if finite else 0.0, np.flatnonzero(direction)
+        u = u + step * direction
+        room[:, moved] += np.sort(np.outer([low - step, high - step], direction[moved]), axis=0)
+    return u, u + room
 
 
 def least_slacks(form: Form, vector: Array, products: Array, u: Array) -> Array:

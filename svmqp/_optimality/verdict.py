@@ -20,10 +20,10 @@ _CANCELLED = 64 * EPS  # of the natural size of ‖w‖²
 
 @dataclass(frozen=True, eq=False)
 class Verdict:
-    """`reach` says how far each free variable may move either way and stay optimal."""
+    """`ends` has the least and the largest value of each free variable that is best for this w."""
 
     model: PrimalPoint
-    reach: Array
+    ends: Array
     beta: Array
     certificate: Certificate
     bound: SolverBound | None = None
@@ -63,16 +63,16 @@ def conclude(form: Form, candidate: Candidate, tol: float) -> Verdict:
 def primal_point(
     form: Form, candidate: Candidate, *, precise: bool, keeps_u: bool
 ) -> tuple[PrimalPoint, Array]:
-    """The candidate's model, and how far each free variable is from the ends of its best interval."""
+    """The candidate's model, and the ends of the best interval of each free variable."""
     vector = model_vector(form, candidate)
     products, error = form.space.scores(vector, precise=precise)
     given = np.zeros(len(form.costs)) if candidate.u is None else candidate.u
-    u, reach = best_free(form, vector, products, given)
-    reach = np.where(2 * reach <= _ON_MARGIN * form.target_size + 4 * error.max(), 0.0, reach)
+    u, ends = best_free(form, vector, products, given)
     if keeps_u and candidate.u is not None:
         u = given
     u = (form.origin + u) - form.origin + 0.0  # as the model will hold it
-    return PrimalPoint(vector, least_slacks(form, vector, products, u), products, error), reach
+    ends = np.where(ends[1] - ends[0] <= _ON_MARGIN * form.target_size + 4 * error.max(), u, ends)
+    return PrimalPoint(vector, least_slacks(form, vector, products, u), products, error), ends
 
 
 def model_vector(form: Form, candidate: Candidate) -> Array:
@@ -92,11 +92,11 @@ def model_vector(form: Form, candidate: Candidate) -> Array:
 def _judged(form: Form, candidate: Candidate, dual: DualPoint, tol: float, *, keeps_u: bool) -> Verdict:
     """In float64 where extended precision is dear, unless only round-off then stands in the way."""
     for precise in (True,) if form.space.is_small else (False, True):
-        model, reach = primal_point(form, candidate, precise=precise, keeps_u=keeps_u)
+        model, ends = primal_point(form, candidate, precise=precise, keeps_u=keeps_u)
         certificate = certificate_of(form, model, dual, tol, candidate.bound)
         if certificate.ok or certificate.gap > tol + 2 * certificate.residuals["round-off"]:
             break
-    return Verdict(model, reach, dual.beta, certificate, candidate.bound)
+    return Verdict(model, ends, dual.beta, certificate, candidate.bound)
 
 
 def _has_collapsed(form: Form, verdict: Verdict) -> bool:
@@ -142,7 +142,7 @@ def _stretched(form: Form, verdict: Verdict, dual: DualPoint, tol: float) -> Ver
             products, error = factor * model.products, 1.5 * model.error
         u = least_slacks(form, vector, products, factor * model.u.astype(float))
         moved = PrimalPoint(vector, u, products, error)
-        trial = Verdict(moved, factor * verdict.reach, dual.beta, certificate_of(form, moved, dual, tol))
+        trial = Verdict(moved, factor * verdict.ends, dual.beta, certificate_of(form, moved, dual, tol))
         if _is_feasible(trial) and (trial.certificate.ok or form.is_hard_margin):
             return trial
         best = better(best, trial)

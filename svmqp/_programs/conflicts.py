@@ -9,12 +9,16 @@ from svmqp._programs.lock import CVXPY_LOCK
 from svmqp._programs.solvers import run
 from svmqp._programs.twin import twin_program
 from svmqp._watch import Watch
+from svmqp.errors import InputError
 
 
 def conflicting(form: Form, watch: Watch) -> tuple[str, ...]:
     """The titles of a set that cannot all hold, from which none can be left out. Empty if all can hold."""
     with CVXPY_LOCK:
-        statement = twin_program(form, "primal", "clarabel").statement
+        try:
+            statement = twin_program(form, "primal", "clarabel").statement
+        except InputError:  # too large to look into
+            return ()
         groups = statement.titled
         titled = {constraint.id for group in groups.values() for constraint in group}
         always = [constraint for constraint in statement.cvxpy.constraints if constraint.id not in titled]

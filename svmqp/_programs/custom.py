@@ -8,10 +8,10 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
-import scipy.sparse as sp
 
 from svmqp._problem import Problem
 from svmqp._process import is_from_signal_handler, own_warnings
+from svmqp._programs.checks import check_leaves
 from svmqp._programs.expressions import vector
 from svmqp.errors import InputError, SvmqpError
 from svmqp.losses import Custom
@@ -88,46 +88,6 @@ def of_norm(problem: Problem, norm: Any) -> Any:
             "expression such as t, cp.square(t), cp.power(t, 3) or cp.exp(t)."
         )
     return cp.sum(value)
-
-
-def checked_constraints(name: str, given: Any) -> list[Any]:
-    """A user's constraint, or list of them, as a list."""
-    constraints = list(given) if isinstance(given, list | tuple) else [given]
-    if not constraints:
-        raise InputError(f"The constraint {name!r} is an empty list. Leave it out.")
-    for constraint in constraints:
-        if not isinstance(constraint, cp.Constraint):
-            raise InputError(
-                f"The constraint {name!r} returned {type(constraint).__name__}. Return a CVXPY constraint, "
-                "such as v.w >= 0, or a list of them. Convert any pandas object with .to_numpy()."
-            )
-        check_leaves(f"The constraint {name!r}", constraint)
-        if not constraint.is_dcp():
-            raise InputError(
-                f"The constraint {name!r} is not convex by CVXPY's rules (DCP). Write it as "
-                "convex <= concave, or affine == affine."
-            )
-    return constraints
-
-
-def check_leaves(subject: str, tree: Any, *, values: bool = True) -> None:
-    """Refuse integer variables, and with `values` any number that is not finite."""
-    for variable in tree.variables():
-        if kind := next((kind for kind in ("boolean", "integer") if variable.attributes[kind]), None):
-            raise InputError(
-                f"{subject} holds the {kind} variable {variable.name()!r}. An integer variable makes the "
-                "problem not convex. Use a continuous one with bounds, or solve once for each of its values."
-            )
-    for leaf in [*tree.constants(), *tree.parameters()] if values else ():
-        if leaf.value is None:
-            raise InputError(
-                f"{subject} holds the parameter {leaf.name()!r}, which has no value. Set its .value first."
-            )
-        if not np.isfinite(leaf.value.data if sp.issparse(leaf.value) else leaf.value).all():
-            raise InputError(
-                f"{subject} holds NaN or infinity. Give finite numbers, and leave out the entries that have "
-                "no limit."
-            )
 
 
 def _loss_name(problem: Problem) -> str:

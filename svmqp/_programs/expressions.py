@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
@@ -11,6 +12,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmqp._linalg.arrays import Array, dense
+from svmqp._programs.placeholders import NormOf
+
+_LONGEST_DESCRIPTION = 160
 
 
 def flat(value: Any) -> Array:
@@ -42,6 +46,32 @@ def substituted(tree: Any, replacement: Callable[[Any], Any]) -> Any:
     if isinstance(tree, cp.Constraint):  # a copy would share its id, and so its multiplier
         return type(tree)(*arguments, *(tree.get_data() or [None])[:-1])
     return tree.copy(arguments)
+
+
+def is_expression(value: object) -> bool:
+    return isinstance(value, cp.Expression)
+
+
+def described(tree: Any) -> str:
+    """An expression or constraint on one short line, with each array as its shape."""
+
+    def shortened(part: Any) -> Any:
+        if isinstance(part, NormOf):
+            return part
+        if isinstance(part, cp.abs) and isinstance(part.args[0], NormOf):
+            return part.args[0]
+        if part.is_constant() and not part.parameters() and (value := dense(part.value)) is not None:
+            if np.ptp(value) == 0:
+                return cp.Parameter(part.shape, name=f"{np.ravel(value)[0]:g}")
+            return cp.Parameter(part.shape, name=f"[{'×'.join(map(str, part.shape))} numbers]")
+        return part.copy([shortened(argument) for argument in part.args]) if part.args else part
+
+    sides = [shortened(side) for side in tree.args] if isinstance(tree, cp.Constraint) else None
+    try:
+        text = str(shortened(tree) if sides is None else type(tree)(*sides))
+    except (TypeError, ValueError):  # an atom or cone that insists on real constants
+        text = str(tree)
+    return textwrap.shorten(text, _LONGEST_DESCRIPTION, placeholder=" …")
 
 
 def value_of(expression: Any, values: Mapping[int, Any]) -> Any:

@@ -18,18 +18,15 @@ from svmqp._form.terms import Terms
 from svmqp._linalg.arrays import Array, Matrix, dense
 from svmqp._linalg.factor import pivoted_cholesky
 from svmqp._programs.expressions import flat, linear_programs, vector
+from svmqp._programs.placeholders import NormOf, WeightsOf
 from svmqp.errors import InputError
 
 _Power: Any = next(kind for kind in type(cp.square(1)).__mro__ if kind.__name__.lower() == "power")
 _ODD_ATTRIBUTES = ("complex", "imag", "hermitian", "diag", "sparsity")
 
 
-class NormOf(cp.Variable):
-    """Stands for ‖w‖. Users see only its absolute value, which CVXPY lets them push down and never up."""
-
-
 @dataclass(frozen=True, eq=False)
-class Rows:
+class Residuals:
     """Terms of one affine expression, which is their residual. `owner` is the constraint that they serve."""
 
     name: str
@@ -45,11 +42,12 @@ class Parser:
     taken: set[str]
     variables: dict[int, Any] = field(default_factory=dict)  # the user's, the placeholders and our helpers
     helpers: set[int] = field(default_factory=set)
-    rows: list[Rows] = field(default_factory=list)
+    rows: list[Residuals] = field(default_factory=list)
     parts: list[Part] = field(default_factory=list)
     squared_norms: dict[int, float] = field(default_factory=dict)  # the weight of each, by its NormOf
     cone_costs: list[tuple[Array, Any]] = field(default_factory=list)  # weights and their atom
     cones: list[tuple[str | None, Any]] = field(default_factory=list)  # constraints and their owner
+    implied: list[tuple[None, Any]] = field(default_factory=list)  # by the attributes of variables
     _cost: tuple[dict[int, Matrix], Array] = field(default_factory=lambda: ({}, np.zeros(1)))
     _copies: dict[int, Any] = field(default_factory=dict)
     _seen: dict[int, tuple[Any, Any]] = field(default_factory=dict)
@@ -80,7 +78,10 @@ class Parser:
             weights = flat(jacobians.pop(stand_in.id, np.zeros(atom.size)))
             if weights.any() and not self._add_smooth(atom, weights):
                 self.cone_costs.append((weights, atom))
-            self._register(atom)
+                self._register(atom)
+            for variable in atom.variables():  # even at no cost, each must get a value
+                if not isinstance(variable, WeightsOf):
+                    self._copy(variable)
         self._cost = jacobians, constant
 
     def require(self, name: str, constraint: Any, *, in_list: bool) -> None:
@@ -93,7 +94,7 @@ class Parser:
             return
         names = tuple(self.name(name) for _ in sides)
         for block, (side, terms) in zip(names, sides, strict=True):
-            self.rows.append(Rows(block, self._linear(side), terms, name))
+            self.rows.append(Residuals(block, self._linear(side), terms, name))
         self.parts.append(Part(name, constraint.shape, in_list, names))
 
     def system(self, order: list[Any]) -> tuple[System, list[slice]]:
@@ -140,17 +141,18 @@ class Parser:
             if variable.ndim == 2 and variable.size > 1 and variable.is_symmetric():
                 implied.append(cp.upper_tri(variable) == cp.upper_tri(variable.T))
             for constraint in implied:
-                self._imply(constraint, f"{variable.name()}_bound")
+                self.implied.append((None, constraint))
+                self._imply(constraint, f"{variable.name()}_bound", None)
         return self._copies[variable.id]
 
-    def _imply(self, constraint: Any, name: str) -> None:
+    def _imply(self, constraint: Any, name: str, owner: str | None) -> None:
         """Add a constraint that has no name of the user's."""
         sides = _sides(constraint)
         if sides is None:
-            self.cones.append((self._owner, constraint))
+            self.cones.append((owner, constraint))
         for side, terms in sides or ():
             expression = self._linear(side)
-            self.rows.append(Rows(self.name(name), expression, terms, self._owner))
+            self.rows.append(Residuals(self.name(name), expression, terms, owner))
 
     def _linear(self, expression: Any) -> Any:
         """An affine expression in our own variables, with a helper for each piecewise linear atom."""
@@ -170,7 +172,7 @@ class Parser:
         for tree in (value, *constraints):
             self.helpers |= {variable.id for variable in tree.variables()} - known
         for constraint in constraints:
-            self._imply(constraint, "bound" if self._owner is None else f"{self._owner}_bound")
+            self._imply(constraint, "bound" if self._owner is None else f"{self._owner}_bound", self._owner)
         return self._linear(value)
 
     def _add_smooth(self, atom: Any, weights: Array) -> bool:
@@ -198,6 +200,9 @@ class Parser:
     def _add_squares(self, argument: Any, weights: Array) -> bool:
         if isinstance(argument, cp.abs):
             argument = argument.args[0]
+        whole = argument.args[0] if isinstance(argument, cp.reshape) else argument
+        if isinstance(whole, WeightsOf) and np.ptp(weights) == 0:
+            argument = whole.function._norm
         if isinstance(argument, NormOf):
             self.squared_norms[argument.id] = self.squared_norms.get(argument.id, 0.0) + float(weights[0])
             return True
@@ -213,7 +218,7 @@ class Parser:
 
     def _add(self, name: str, argument: Any, terms: Callable[[Array], Terms]) -> None:
         expression = self._linear(argument)
-        self.rows.append(Rows(self.name(name), expression, terms))
+        self.rows.append(Residuals(self.name(name), expression, terms))
 
 
 def _at_zero(shape: tuple[int, ...]) -> Any:

@@ -11,9 +11,10 @@ from svmqp._display.objects import ProgramDisplay
 from svmqp._form.form import Form
 from svmqp._linalg.arrays import Matrix
 from svmqp._problem import Problem
+from svmqp._programs.formulation import Formulation
 from svmqp._programs.lock import CVXPY_LOCK
 from svmqp._programs.memory import check_gram_fits
-from svmqp._programs.setup import prepare
+from svmqp._programs.setup import form_of
 from svmqp.errors import InputError
 
 FORMS = ("primal", "dual", "representer")
@@ -30,33 +31,33 @@ class Program(ProgramDisplay):
     cvxpy: Any
     variables: dict[str, Any]
     form: str
-    problem: Problem
+    problem: Problem | Formulation
     _form: Form
     _built: Any  # `cvxpy` as it was made, so that `solve` can tell if it was swapped
 
 
-def primal(problem: Problem) -> Program:
+def primal(problem: Problem | Formulation) -> Program:
     """The program in w, w₀ and the slacks: over X, the explicit features, or the rows of L in G = LLᵀ."""
-    return program_of(prepare(problem), "primal")
+    return program_of(form_of(problem, for_program=True), "primal")
 
 
-def dual(problem: Problem) -> Program:
+def dual(problem: Problem | Formulation) -> Program:
     """The box-constrained program in α (for regression, β), over the PSD-wrapped Gram matrix."""
-    return program_of(prepare(problem), "dual")
+    return program_of(form_of(problem, for_program=True), "dual")
 
 
-def representer(problem: Problem) -> Program:
+def representer(problem: Problem | Formulation) -> Program:
     """The program in β with w = Σ βᵢφ(xᵢ), over the PSD-wrapped Gram matrix."""
-    return program_of(prepare(problem), "representer")
+    return program_of(form_of(problem, for_program=True), "representer")
 
 
 def program_of(form: Form, name: str) -> Program:
-    check_program(form, name)
+    check_program(stated := form.stated, name)
     with CVXPY_LOCK:
         if (program := _textbook(form, name)) is not None:
             variables = {variable.name(): variable for variable in program.variables()}
         else:
-            program, variables = _from_form(form.moved_to(0 * form.origin), name)
+            program, variables = _from_form(stated.moved_to(0 * stated.origin), name)
     return Program(program, variables, name, form.source, form, program)
 
 
@@ -71,7 +72,12 @@ def why_not(form: Form, name: str) -> str | None:
             f"quadratic program, under any affine side constraints. Use primal(problem){other}."
         )
     if name == "representer" and not has_representer:
-        cause = "a constraint on v.w" if reads_w else "a penalty on the entries of w"
+        is_problem = isinstance(form.source, Problem)
+        cause = (
+            ("a constraint on v.w" if is_problem else "a term that reads f.w")
+            if reads_w
+            else "a penalty on the entries of w"
+        )
         other = " or dual(problem)" if form.cones is None else ""
         return (
             f"The representer theorem does not hold under {cause}, which can move w out of the span of "

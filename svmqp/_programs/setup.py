@@ -10,11 +10,23 @@ from svmqp._gram.matrix import Gram
 from svmqp._gram.validity import check_kernel
 from svmqp._linalg.arrays import Array, stack_rows
 from svmqp._problem import Problem
+from svmqp._programs.formulation import Formulation
 from svmqp._programs.lock import CVXPY_LOCK
 from svmqp._programs.memory import check_features_fit
 from svmqp.errors import InputError
 from svmqp.losses import Custom, Logistic
 from svmqp.penalties import OfNorm
+
+
+def form_of(problem: Problem | Formulation, *, for_program: bool = False) -> Form:
+    """A program uses the explicit features where they are affordable, and a solve where they pay off."""
+    if isinstance(problem, Formulation):
+        from svmqp._programs.lowering import Lowering
+
+        with CVXPY_LOCK:
+            return Lowering(problem, wants_features=for_program).form
+    check_problem(problem)
+    return prepare(problem, explicit=None if for_program else prefers_features(problem))
 
 
 def prepare(

@@ -1,15 +1,17 @@
-"""Run OSQP, ECOS or Clarabel on a CVXPY problem: silently, within the time limit, and open to Ctrl-C."""
+"""Run a solver on a CVXPY problem. OSQP, ECOS and Clarabel run silently, in time, and open to Ctrl-C."""
 
 from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from threading import Event
-from types import SimpleNamespace
+from types import MappingProxyType, SimpleNamespace
 from typing import Any
 
+import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
@@ -20,6 +22,8 @@ from svmqp._watch import Watch
 
 Solve = Callable[[dict[str, Any]], Any]  # from a solver's options to its result
 
+OURS = ("osqp", "ecos", "clarabel")  # whose raw results we read
+_NO_OPTIONS: Mapping[str, Any] = MappingProxyType({})
 _OSQP_INTERRUPTED, _ECOS_INTERRUPTED = 10, -4
 _OSQP_VERDICTS = {3: "infeasible", 4: "infeasible", 5: "unbounded", 6: "unbounded"}
 _ECOS_STATUS = {
@@ -52,19 +56,31 @@ class _Raw:
     doubt: float = 0.0
 
 
-def run(program: Any, solver: str, accuracy: float, watch: Watch) -> Run:
-    """A failure of any kind is a status, so that the next solver gets its turn."""
-    call = {"osqp": _osqp, "ecos": _ecos, "clarabel": _clarabel}[solver]
+def installed() -> tuple[str, ...]:
+    return tuple(name.lower() for name in cp.installed_solvers())
+
+
+def run(
+    program: Any, solver: str, accuracy: float, watch: Watch, given: Mapping[str, Any] = _NO_OPTIONS
+) -> Run:
+    """A failure of any kind is a status, so that the next solver gets its turn. `given` are options."""
+    call: dict[str, Callable[..., _Raw]] = {
+        "osqp": _osqp,
+        "ecos": _ecos,
+        "clarabel": partial(_clarabel, given=given) if given else _clarabel,
+    }
     with own_warnings("ignore"), np.errstate(all="ignore"):
         try:
+            if solver not in call:
+                return _any_other(program, solver, given)
             data, chain, inverse = program.get_problem_data(solver.upper(), solver_opts={})
             if watch.expired:
                 return Run("out of time")
 
             def solve(options: dict[str, Any]) -> Any:
-                return chain.solve_via_data(program, dict(data), solver_opts=options)
+                return chain.solve_via_data(program, dict(data), solver_opts={**options, **given})
 
-            raw = call(data, solve, accuracy, watch)
+            raw = call[solver](data, solve, accuracy, watch)
             if raw.result is None:
                 return Run(raw.status)
             program.unpack_results(raw.result, chain, inverse)
@@ -75,6 +91,17 @@ def run(program: Any, solver: str, accuracy: float, watch: Watch) -> Run:
             if not is_failure or is_from_signal_handler(error):
                 raise
             return Run(f"failed: {str(error) or type(error).__name__}".splitlines()[0][:120])
+
+
+def _any_other(program: Any, solver: str, given: Mapping[str, Any]) -> Run:
+    """Through CVXPY's own interface, which gives no dual objective."""
+    with silenced():
+        program.solve(solver=solver.upper(), **given)
+    status = {cp.OPTIMAL: "solved", cp.OPTIMAL_INACCURATE: "nearly solved"}.get(
+        program.status, program.status
+    )
+    has_answer = all(variable.value is not None for variable in program.variables())
+    return Run(status.removesuffix("_inaccurate"), has_answer)
 
 
 def _osqp(data: dict[str, Any], solve: Solve, accuracy: float, watch: Watch) -> _Raw:
@@ -129,7 +156,9 @@ def _ecos(data: dict[str, Any], solve: Solve, accuracy: float, watch: Watch) -> 
     return _with_gap(status, result, None, data["c"], sp.vstack(A), np.hstack(b), result["x"], np.hstack(z))
 
 
-def _clarabel(data: dict[str, Any], _: Solve, accuracy: float, watch: Watch) -> _Raw:
+def _clarabel(
+    data: dict[str, Any], _: Solve, accuracy: float, watch: Watch, given: Mapping[str, Any] = _NO_OPTIONS
+) -> _Raw:
     """Called directly, since CVXPY has no way to pass on a callback."""
     import clarabel
 
@@ -137,6 +166,8 @@ def _clarabel(data: dict[str, Any], _: Solve, accuracy: float, watch: Watch) -> 
     settings.verbose, settings.max_threads = False, 1
     settings.tol_gap_abs, settings.tol_gap_rel, settings.tol_feas = accuracy * 1e-3, accuracy, accuracy
     settings.time_limit = max(watch.remaining, 1e-6)
+    for name, value in given.items():
+        setattr(settings, name, value)
     c, A, b = data["c"], data["A"], data["b"]
     P = data.get("P", sp.csc_array((len(c), len(c))))
     sizes = data["dims"]

@@ -20,12 +20,14 @@ from svmqp._form.written import Variable, Written
 from svmqp._inputs import check_columns
 from svmqp._linalg.arrays import Matrix
 from svmqp._problem import Problem
+from svmqp._programs.checks import checked_constraints
 from svmqp._programs.cones import ConicPart
-from svmqp._programs.custom import call, checked_constraints, of_norm, total_loss
+from svmqp._programs.custom import call, of_norm, total_loss
 from svmqp._programs.expressions import shaped, value_of
 from svmqp._programs.layout import Layout
 from svmqp._programs.memory import check_features_fit
-from svmqp._programs.parse import NormOf, Parser
+from svmqp._programs.parse import Parser
+from svmqp._programs.placeholders import NormOf
 from svmqp.errors import InputError
 from svmqp.losses import Custom
 from svmqp.penalties import OfNorm

@@ -30,6 +30,8 @@ class Facts:
     reducible: bool = False
     prefers_native: bool = False
     has_ecos: bool = True
+    has_start: bool = False
+    installed: tuple[str, ...] = ()  # CVXPY's solvers, where one of them was asked for
 
 
 class Step(NamedTuple):
@@ -55,6 +57,8 @@ def dispatch(facts: Facts, form: str | None = None, solver: str | None = None) -
         steps.append(Step("dual" if facts.features is None else "primal", "native", reason))
         if solver or facts.rows > FALLBACK_ROWS:
             return steps
+    elif facts.has_start and solver is None and facts.rows <= FALLBACK_ROWS:
+        steps.append(Step(form or "dual", "polish", "the start may be near enough for the polish alone"))
     if form is None and facts.reducible and facts.rows > REDUCED_ROWS:
         name = solver or _solvers(replace(facts, rows=0), "primal")[0][0]  # the merged rows are few
         steps.append(Step("primal", name, "rows far from the margin can be merged", reduced=True))
@@ -97,8 +101,8 @@ def _solvers(facts: Facts, form: str) -> list[tuple[str, str]]:
 
 
 def _check(facts: Facts, form: str | None, solver: str | None) -> None:
-    if solver is not None and solver not in SOLVERS:
-        raise InputError(f"Unknown solver {solver!r}. Choose one of {', '.join(SOLVERS)}, or leave it out.")
+    if solver is not None and solver not in (names := tuple(dict.fromkeys(SOLVERS + facts.installed))):
+        raise InputError(f"Unknown solver {solver!r}. Choose one of {', '.join(names)}, or leave it out.")
     if solver == "ecos" and not facts.has_ecos:
         raise InputError("ECOS is not installed. Run `pip install ecos`, or use solver='clarabel'.")
     if solver == "osqp" and facts.cones:

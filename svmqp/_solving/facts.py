@@ -9,13 +9,14 @@ import numpy as np
 
 from svmqp._form.form import Form
 from svmqp._programs.program import FORMS, why_not
-from svmqp._solving.dispatch import Facts
+from svmqp._solving.dispatch import SOLVERS, Facts
 from svmqp._solving.native import why_not_native
+from svmqp._solving.options import Options
 
 _TALL = 10  # rows for each feature, from which on few rows are near the margin
 
 
-def facts_of(form: Form, *, prefers_native: bool) -> Facts:
+def facts_of(form: Form, options: Options, solver: str | None) -> Facts:
     space, logistic, not_native = form.space, bool(np.any(form.terms.logistic)), why_not_native(form)
     return Facts(
         rows=max(form.samples, space.gram.size) if form.slacks is None else space.gram.size,
@@ -26,7 +27,9 @@ def facts_of(form: Form, *, prefers_native: bool) -> Facts:
         l1=not form.regulariser.is_ridge and form.cones is None,
         not_native=not_native,
         reducible=bool(not_native) and _is_reducible(form),
-        prefers_native=prefers_native,
+        prefers_native=options.prefers_native,
+        has_start=options.start is not None and options.polish and form.cones is None,
+        installed=() if solver is None or solver in SOLVERS else _installed(),
         has_ecos=_has_ecos(),
     )
 
@@ -41,6 +44,12 @@ def _is_reducible(form: Form) -> bool:
     is_two_sided = (terms.side == 0) & (terms.limit > 0)
     skews = terms.slope[is_two_sided] / terms.limit[is_two_sided]
     return bool(np.allclose(skews, skews[:1]) and len(np.unique(terms.is_constraint[terms.limit > 0])) == 1)
+
+
+def _installed() -> tuple[str, ...]:
+    from svmqp._programs.solvers import installed
+
+    return installed()
 
 
 @cache

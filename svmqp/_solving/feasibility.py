@@ -6,9 +6,12 @@ import numpy as np
 
 from svmqp._form.form import Form
 from svmqp._optimality.certificate import FEASIBILITY
+from svmqp._optimality.rays import falling_variables
 from svmqp._optimality.separability import Witness, find_witness, least_total_slack
+from svmqp._optimality.verdict import Verdict
+from svmqp._solving.route import Attempt
 from svmqp._watch import Watch
-from svmqp.errors import InfeasibleError, NotSeparableError, _advice, _cure
+from svmqp.errors import InfeasibleError, NotSeparableError, UnboundedError, _advice, _cure
 
 _CHEAP_LINEAR_PROGRAM_ROWS = 5000
 _HARD, _BUDGET = "the hard margin", "the slack budget"
@@ -22,8 +25,29 @@ def check_margins(form: Form, watch: Watch) -> None:
         _check_budget(form.budget.limit, least_total_slack(form, watch))
 
 
-def explain_failure(form: Form, watch: Watch) -> None:
-    """After every attempt has failed: raise if the constraints or the budget are the cause."""
+def raise_if_unsolvable(form: Form, best: Verdict | None, attempts: list[Attempt], watch: Watch) -> None:
+    """After every attempt has failed: raise if the constraints clash, or the objective has no bound."""
+    if best is None or max(best.certificate.residuals.values()) > FEASIBILITY:
+        _raise_if_infeasible(form.stated, watch)
+    # Without a linear part or a cone the objective is never negative, whatever a solver says.
+    if not (form.has_costs or (form.cones and form.cones.has_objective)):
+        return
+    names = [] if form.cones else falling_variables(form.stated)
+    # A dual with no solution means a primal with no bound.
+    is_said = any(each.status == ("infeasible" if each.form == "dual" else "unbounded") for each in attempts)
+    if not names and is_said and not any(each.status in ("solved", "nearly solved") for each in attempts):
+        stated = form.stated
+        names = [free.name for free in stated.free if stated.costs[free.columns].any()]
+        names = names or [free.name for free in stated.free if free.is_intercept] or ["w"]
+    if names:
+        raise UnboundedError(
+            f"The problem is unbounded: its objective falls without limit as {_listed([*map(repr, names)])} "
+            f"move{'s' * (len(names) == 1)}. Bound that with a constraint, or give it a cost that grows. An "
+            "intercept is not penalised."
+        )
+
+
+def _raise_if_infeasible(form: Form, watch: Watch) -> None:
     if not form.original.parts:
         if form.budget and form.samples > _CHEAP_LINEAR_PROGRAM_ROWS:
             _check_budget(form.budget.limit, least_total_slack(form, watch))

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 from svmqp._inputs import as_flag, as_number
 from svmqp._linalg.arrays import Array
@@ -17,9 +19,10 @@ class Options:
     tol: float = 1e-9
     polish: bool = True
     cache_mb: float | None = None
-    start: Array | None = None  # a feasible β, for the native engines
+    start: Array | None = None  # a feasible β
     prefers_native: bool = False  # for many small fits, which soon repay the engines' start-up
     objective_size: float = 0.0  # from an earlier attempt, to scale the next twin by
+    solver_options: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,3 +45,13 @@ def checked_options(
     )
     cache_mb = None if cache_mb is None else as_number(cache_mb, _cure("cache_mb"), above=0)
     return Options(watch, tol, as_flag(polish, "polish"), cache_mb)
+
+
+def checked_solver_options(given: Any, solver: str | None) -> dict[str, Any]:
+    if given is None:
+        return {}
+    if not isinstance(given, Mapping) or not all(isinstance(name, str) for name in given):
+        raise InputError(f"solver_options must be a dict by the options' names, but it is {given!r}.")
+    if given and solver in (None, "native"):
+        raise InputError("solver_options belong to one CVXPY solver. Name it too, as in solver='osqp'.")
+    return dict(given)

@@ -5,24 +5,30 @@ from __future__ import annotations
 import sys
 import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from svmqp._form.form import Form
+from svmqp._form.space import STIFF
 from svmqp._gram.validity import is_above
 from svmqp._linalg.arrays import EPS, squared_norms
 from svmqp._methods.progress import USABLE_GAP
-from svmqp._problem import Problem
+from svmqp._optimality.certificate import natural_size
+from svmqp._optimality.verdict import Verdict
 from svmqp._solving.options import Options
 from svmqp._solving.route import Attempt
-from svmqp._solving.solution import Solution
 from svmqp.errors import AccuracyWarning, SolveError, SvmqpWarning, _advice, _cure
 from svmqp.kernels import RBF, Laplacian, Polynomial
 
 # Root mean squares between which data counts as scaled. Two classes out of many may be well off 1.
 _SMALL, _LARGE = 0.1, 5.0
 _SPECTRUM_ROWS, _HARMLESS_SHARE = 1000, 1e-5
+# Beside what it could be, a w this short is 0: after the polish, and to a solver's accuracy.
+_COLLAPSED, _COLLAPSED_ON_CONES = 1e-10, 1e-6
+_NEARLY_COLLAPSED = 1e-6  # of the natural size of ‖w‖², below which cancellation costs a gap of 1e-9
+_COARSE = 1e-11  # of the targets' spread: an intercept rounded by this much starts to show in the gap
 _INDEFINITE = (
     "The Gram matrix has slightly negative eigenvalues, as float32 leaves, and at this C they matter. "
     "Compute the kernel in float64, or lower C."
@@ -39,17 +45,17 @@ def warn(warning: Warning) -> None:
     warnings.warn(warning, stacklevel=level)
 
 
-def caveat(form: Form, solution: Solution, options: Options) -> Warning | None:
-    """The warning that goes with this solution, if any. One too poor to return is raised in a SolveError."""
-    certificate = solution.certificate
+def caveat(form: Form, verdict: Verdict, answer: Any, options: Options) -> Warning | None:
+    """The warning that goes with this answer, if any. One too poor to return is raised in a SolveError."""
+    certificate = verdict.certificate
     if not options.polish:
         return None
     if certificate.ok:
-        if _is_indefinite(form, solution):
+        if _is_indefinite(form, verdict):
             return SvmqpWarning(
                 f"The certificate shows a stationary point, but no lower bound. {_INDEFINITE}"
             )
-        return _collapse(form, solution)
+        return _collapse(form, verdict)
     found = f"The gap is {certificate.gap:.1e}, and the tolerance is {options.tol:g}."
     if certificate.gap < certificate._worst:
         name = max(certificate.residuals, key=lambda key: certificate.residuals[key])
@@ -57,12 +63,12 @@ def caveat(form: Form, solution: Solution, options: Options) -> Warning | None:
     if options.watch.expired:
         return AccuracyWarning(f"The time limit came first. {found} Raise time_limit.")
     if certificate._worst <= USABLE_GAP:
-        return AccuracyWarning(f"The solution is not certified. {found} " + _cause(form, solution))
+        return AccuracyWarning(f"The solution is not certified. {found} " + _cause(form, verdict))
     raise SolveError(
-        f"No attempt came near the optimum ({_listed(solution.route.attempts)}). {found} "
-        + _cause(form, solution)
+        f"No attempt came near the optimum ({_listed(answer.route.attempts)}). {found} "
+        + _cause(form, verdict)
         + _cure("attribute", " The best attempt is in .solution."),
-        solution=solution,
+        solution=answer,
     )
 
 
@@ -77,7 +83,7 @@ def no_answer(form: Form, attempts: tuple[Attempt, ...], options: Options) -> So
     cure = (
         "Raise time_limit."
         if options.watch.expired
-        else _advice(*_scaling(form.source), _cure("another solver", "try another solver"))
+        else _advice(*_scaling(form), _cure("another solver", "try another solver"))
     )
     return SolveError(f"No solver returned an answer ({_listed(attempts) or 'out of time'}). " + cure)
 
@@ -86,25 +92,38 @@ def _listed(attempts: tuple[Attempt, ...]) -> str:
     return "; ".join(f"{attempt.form} on {attempt.solver}: {attempt.status}" for attempt in attempts)
 
 
-def _cause(form: Form, solution: Solution) -> str:
-    problem, certificate = form.source, solution.certificate
-    if _is_indefinite(form, solution):
+def _cause(form: Form, verdict: Verdict) -> str:
+    certificate, scaling, kernel, terms = (
+        verdict.certificate,
+        _scaling(form),
+        form.space.gram.kernel,
+        form.terms,
+    )
+    if _is_indefinite(form, verdict):
         return _INDEFINITE
-    scaling, kernel = _scaling(problem), problem.kernel
-    if certificate.basis == "solver":
-        return (
-            "With a custom loss or penalty, or a constraint that is not affine, the answer is only as exact "
-            "as the solver. " + _advice(*scaling, _LARGER_TOL)
-        )
-    if problem._kind != "soft":
+    if form.cones is not None:
+        lead = f"With {form.cones.name}, the answer is only as exact as the solver. "
+        return lead + _advice(*scaling, _LARGER_TOL)
+    if form.origin.any() and EPS * np.abs(form.origin).max() > _COARSE * form.spread:
+        step = EPS * np.abs(form.origin).max()
+        lead = f"The targets are so far from 0 that float64 holds the intercept only to {step:.0e}. "
+        return lead + _advice("subtract their mean", _LARGER_TOL)
+    if form.has_costs and _length(form, verdict) ** 2 < _NEARLY_COLLAPSED * natural_size(form, verdict.beta):
+        cures = ["raise nu"] if getattr(form.source, "nu", None) else ["reward a wide margin more"]
+        return "w is so near 0 that float64 leaves it few digits. " + _advice(*cures, *scaling, _LARGER_TOL)
+    ends = np.abs(
+        [terms.lower, terms.upper, np.divide(0.5, terms.kappa, out=0 * terms.kappa, where=terms.kappa > 0)]
+    )
+    cost = float(ends.max(where=np.isfinite(ends), initial=0.0))
+    if not cost and not form.has_costs:
         cures = [
-            _cure("soft margin", "use soft_margin") if problem.budget is None else "use a larger budget",
+            _cure("soft margin", "use soft_margin") if form.budget is None else "use a larger budget",
             *scaling,
         ]
         cures += ["raise gamma"] * isinstance(kernel, RBF | Laplacian)
         return "The margin is probably too narrow for float64 to resolve. " + _advice(*cures)
-    stiffness = float(problem._costs.max() * form.space.gram.diagonal.max())
-    if stiffness > 1e5:
+    stiffness = cost * float(form.space.gram.diagonal.max())
+    if stiffness > STIFF / 10:
         limit = (
             f"limits the gap to about {EPS * stiffness:.0e}" if EPS * stiffness < 0.01 else "is too coarse"
         )
@@ -118,43 +137,57 @@ def _cause(form: Form, solution: Solution) -> str:
     return "Progress stopped there. " + _advice(*scaling, "choose a lower C", other)
 
 
-def _scaling(problem: Problem) -> list[str]:
+def _scaling(form: Form) -> list[str]:
     """The advice to scale, for the data that is not scaled already."""
-    X, y, cures = problem.X, problem.y, []
+    X, terms, cures = form.space.gram.points, form.terms.take(slice(form.samples)), []
     with np.errstate(over="ignore", invalid="ignore"):
-        if X.ndim == 2 and not problem.kernel._is_precomputed:
+        is_stacked = len(form.space.groups) > 1 or form.space.groups[0] != slice(None)
+        if X.ndim == 2 and not (form.space.gram.kernel._is_precomputed or is_stacked):
             if sp.issparse(X):  # only the columns in use, since there may be billions
                 squares = np.bincount(np.unique(X.indices, return_inverse=True)[1], X.data**2)
             else:
                 squares = squared_norms(X.T)
-            if not _SMALL <= np.sqrt(squares.max(initial=0.0) / len(y)) <= _LARGE:
+            if not _SMALL <= np.sqrt(squares.max(initial=0.0) / X.shape[0]) <= _LARGE:
                 cures.append(_cure("standardise", "centre and standardise the features"))
-        if problem.classes is None and not _SMALL <= np.sqrt(np.mean(y**2)) <= _LARGE:
+        size = np.sqrt(np.mean(terms.target**2)) + np.abs(form.origin).max(initial=0.0)
+        if size and not _SMALL <= size <= _LARGE:
             cures.append("centre and standardise the target")
     return cures
 
 
-def _collapse(form: Form, solution: Solution) -> Warning | None:
-    if not (form.source._constraints and solution.beta.any()):  # with β = 0, the loss is content
+def _collapse(form: Form, verdict: Verdict) -> Warning | None:
+    """Where a loss alone is least at w = 0, that is simply the fit. Constraints or a small ν force it."""
+    pull = np.abs(form.coefficients(verdict.beta)).sum()
+    nu = getattr(form.source, "nu", None) if not form.terms.target[: form.samples].any() else None
+    if not (pull and (nu or form.original.parts)):
         return None
     # Compare with what w could be at this C, so that a tiny C alone does not look like a collapse.
-    length = float(form.space.lengths.max()) or 1.0
-    possible = min(form.target_size / length, float(np.abs(solution.beta).sum()) * length)
-    if 1 / solution.margin <= (1e-10 if solution.certificate.basis == "independent" else 1e-6) * possible:
-        names = ", ".join(repr(name) for name, _ in form.source._constraints)
+    longest = float(form.space.lengths.max()) or 1.0
+    possible = min(form.target_size / longest, pull * longest)
+    if _length(form, verdict) > (_COLLAPSED if form.cones is None else _COLLAPSED_ON_CONES) * possible:
+        return None
+    if nu:
         return SvmqpWarning(
-            f"w is 0 under the constraints {names}, so the model ignores its input. "
-            "Check their signs, or loosen them."
+            f"At nu = {nu:g} the solution collapses to w = 0 and ρ = 0, so the model ignores its input: no "
+            "margin leaves out so small a share of these rows. Raise nu, or use a more flexible kernel."
         )
-    return None
+    names = ", ".join(dict.fromkeys(repr(part.name) for part in form.original.parts))
+    return SvmqpWarning(
+        f"w is 0 under the constraints {names}, so the model ignores its input. "
+        "Check their signs, or loosen them."
+    )
 
 
-def _is_indefinite(form: Form, solution: Solution) -> bool:
+def _length(form: Form, verdict: Verdict) -> float:
+    return float(np.sqrt(form.space.squared_norm(verdict.model.vector, verdict.model.products)))
+
+
+def _is_indefinite(form: Form, verdict: Verdict) -> bool:
     """A negative eigenvalue λ that passed as round-off still moves the objective, by up to |λ|·‖β‖²/2."""
-    if form.source.kernel._is_psd or not len(solution.support):
+    if form.space.gram.kernel._is_psd or not (beta := form.coefficients(verdict.beta)).any():
         return False
-    rows = np.sort(np.argsort(-np.abs(solution.beta))[: min(len(solution.support), _SPECTRUM_ROWS)])
+    rows = np.sort(np.argsort(-np.abs(beta))[: min(np.count_nonzero(beta), _SPECTRUM_ROWS)])
     block = form.space.gram.block(rows, rows)
-    harmless = 2 * _HARMLESS_SHARE * abs(solution.objective) / float(solution.beta @ solution.beta)
-    size = float(np.abs(block).max())
+    objective = abs(verdict.certificate.primal - form.constant) / form.weight
+    harmless, size = 2 * _HARMLESS_SHARE * objective / float(beta @ beta), float(np.abs(block).max())
     return size > 0 and not is_above(block, -max(harmless, 8 * len(rows) * EPS * size))

@@ -12,7 +12,7 @@ from svmqp._optimality.repair import budget_price, priced
 from svmqp._optimality.verdict import Verdict
 
 
-class Rows(NamedTuple):
+class Roles(NamedTuple):
     beta: Array
     slack: Array
     limits: Array
@@ -23,7 +23,7 @@ class Rows(NamedTuple):
     price: float  # of a slack budget
 
 
-def rows_of(form: Form, verdict: Verdict, level: float, epsilon: float | None) -> Rows:
+def roles_of(form: Form, verdict: Verdict, level: float, epsilon: float | None) -> Roles:
     """`level` is the margin of yf, and `epsilon` the tube's half width if that was a variable."""
     slack, beta, price = _slack(form, verdict, level, epsilon), verdict.beta, 0.0
     if form.budget is not None:
@@ -36,7 +36,7 @@ def rows_of(form: Form, verdict: Verdict, level: float, epsilon: float | None) -
     in_support = (own != 0) & (form.source._weights > 0)
     free, bounded = in_support & (np.abs(own) < limits), in_support & (np.abs(own) >= limits)
     support, free, bounded = map(np.flatnonzero, (in_support, free, bounded))
-    return Rows(own, slack, limits, mu, support, free, bounded, price)
+    return Roles(own, slack, limits, mu, support, free, bounded, price)
 
 
 def _by_row(form: Form, values: Array) -> Array:

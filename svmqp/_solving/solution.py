@@ -17,8 +17,9 @@ from svmqp._optimality.certificate import Certificate
 from svmqp._optimality.verdict import Verdict
 from svmqp._problem import Problem
 from svmqp._solving.predictor import model_of
-from svmqp._solving.roles import rows_of
+from svmqp._solving.roles import roles_of
 from svmqp._solving.route import Route
+from svmqp._solving.start import Start, start_of
 from svmqp.errors import InputError
 from svmqp.kernels._base import FEATURE_ENTRY_LIMIT
 
@@ -56,6 +57,7 @@ class Solution(SolutionDisplay):
     # These have defaults because earlier pickles lack them.
     _mu: Array | None = None
     _free: dict[str, float] | None = None  # the scalar free variables, by name
+    _start: Start | None = None
 
     @property
     def objective(self) -> float:
@@ -132,9 +134,10 @@ def solution_of(form: Form, verdict: Verdict, route: Route) -> Solution:
     problem, point = form.source, verdict.model
     u = (form.origin + point.u).astype(float) + 0.0
     free = {each.name: float(u[each.columns][0]) for each in form.free if not each.shape}
-    w0, reach = free.get("w0", 0.0), float(verdict.reach[form.columns("w0")].sum())
+    w0 = free.get("w0", 0.0)
+    low, high = (form.origin + verdict.ends)[:, form.columns("w0")].sum(axis=1).tolist()
     level = free.get("rho", problem._level)
-    rows = rows_of(form, verdict, level, free.get("epsilon"))
+    rows = roles_of(form, verdict, level, free.get("epsilon"))
     length = math.sqrt(float(form.space.squared_norm(point.vector, point.products)))
     return Solution(
         problem=problem,
@@ -144,7 +147,7 @@ def solution_of(form: Form, verdict: Verdict, route: Route) -> Solution:
         beta=frozen(rows.beta),
         slack=frozen(rows.slack),
         w0=w0,
-        w0_interval=(w0 - reach, w0 + reach),
+        w0_interval=(low + 0.0, high + 0.0),
         support=frozen(rows.support),
         free=frozen(rows.free),
         bounded=frozen(rows.bounded),
@@ -155,4 +158,5 @@ def solution_of(form: Form, verdict: Verdict, route: Route) -> Solution:
         _limits=frozen(rows.limits),
         _mu=frozen(rows.mu),
         _free=free,
+        _start=None if form.rows else start_of(form, verdict),
     )

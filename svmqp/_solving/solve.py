@@ -3,31 +3,35 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from svmqp._form.form import Form
+from svmqp._form.form import Candidate, Form
 from svmqp._methods.progress import is_final
-from svmqp._optimality.certificate import FEASIBILITY
 from svmqp._optimality.verdict import Verdict, better, conclude
 from svmqp._problem import Problem
+from svmqp._programs.formulation import Formulation
 from svmqp._programs.program import Program
-from svmqp._programs.setup import check_problem, prefers_features, prepare
+from svmqp._programs.setup import form_of
 from svmqp._solving import outcome
 from svmqp._solving.dispatch import FALLBACK_ROWS, NATIVE_KERNEL_ROWS, Step, dispatch
 from svmqp._solving.facts import facts_of
-from svmqp._solving.feasibility import check_margins, explain_failure
+from svmqp._solving.feasibility import check_margins, raise_if_unsolvable
 from svmqp._solving.finishing import finished, zero_start
 from svmqp._solving.native import solve_natively
-from svmqp._solving.options import Options, Result, checked_options
+from svmqp._solving.optimum import Optimum, optimum_of
+from svmqp._solving.options import Options, Result, checked_options, checked_solver_options
 from svmqp._solving.route import Attempt, Route
 from svmqp._solving.solution import Solution, solution_of
-from svmqp.errors import InputError, SvmqpWarning, UnboundedError, _message_of
+from svmqp._solving.start import candidate_from
+from svmqp.errors import InputError, SvmqpWarning, _message_of
 
 
 def solve(
-    problem: Problem | Program,
+    problem: Problem | Formulation | Program,
     *,
     solver: str | None = None,
     tol: float = 1e-9,
@@ -35,35 +39,41 @@ def solve(
     time_limit: float | None = None,
     cache_mb: float | None = None,
     progress: bool | None = None,
-) -> Solution:
-    """Solve a problem, or one form of it, and certify the answer.
+    start: Solution | Optimum | None = None,
+    solver_options: Mapping[str, Any] | None = None,
+) -> Any:
+    """Solve a problem or formulation, or one form of it, and certify the answer: a Solution or an Optimum.
 
-    `solver` is "osqp", "ecos", "clarabel" or "native"; a given form or solver is never swapped. `tol` is the
+    `solver` is "osqp", "ecos", "clarabel", "native" or any installed CVXPY solver, and `solver_options` go to
+    it. A given form or solver is never swapped. `start` is an earlier answer for the same rows. `tol` is the
     certified relative gap. `polish=False` returns the solver's own numbers with their true certificate, and
     no warning. `time_limit` is in seconds, and leaves out the compilation of the native engines.
     `cache_mb` limits the native kernel engine's column cache.
     `progress` shows a bar always (True), never (False), or on long work in a terminal or notebook (None).
     """
     options = checked_options(tol, polish, time_limit, cache_mb, progress)
-    if isinstance(problem, Program):
-        form, name = _form_of(problem), problem.form
-    else:
-        check_problem(problem)
-        form, name = prepare(problem, explicit=prefers_features(problem)), None
+    solver = solver.lower() if isinstance(solver, str) else solver
+    options = replace(options, solver_options=checked_solver_options(solver_options, solver))
+    form, name = (
+        (_form_of(problem), problem.form) if isinstance(problem, Program) else (form_of(problem), None)
+    )
+    if start is not None and (candidate := candidate_from(start, form)) is not None:
+        options = replace(options, start=candidate.beta)
     with options.watch:
-        solution, caveat = solved(form, options, name, solver.lower() if isinstance(solver, str) else solver)
+        answer, caveat = solved(form, options, name, solver)
     if caveat is not None:
         outcome.warn(caveat)
-    return solution
+    return answer
 
 
 def solved(
     form: Form, options: Options, name: str | None = None, solver: str | None = None
-) -> tuple[Solution, Warning | None]:
+) -> tuple[Any, Warning | None]:
     """The answer and its warning, which is not issued, since a worker's would be lost."""
     with np.errstate(all="ignore"):
-        solution = solution_of(form, *best_verdict(form, options, name, solver))
-    return solution, outcome.caveat(form, solution, options)
+        verdict, route = best_verdict(form, options, name, solver)
+        answer = (solution_of if isinstance(form.source, Problem) else optimum_of)(form, verdict, route)
+        return answer, outcome.caveat(form, verdict, answer, options)
 
 
 def _form_of(program: Program) -> Form:
@@ -73,14 +83,17 @@ def _form_of(program: Program) -> Form:
             "State the change with subject_to or minimize, or call program.cvxpy.solve() yourself."
         )
         outcome.warn(SvmqpWarning(message))
-    return program._form if program.problem is program._form.source else prepare(program.problem)
+    is_current = program.problem is program._form.source and isinstance(program.problem, Problem)
+    return (
+        program._form if is_current else form_of(program.problem, for_program=True)
+    )  # parameters may have moved
 
 
 def best_verdict(
     form: Form, options: Options, name: str | None = None, solver: str | None = None
 ) -> tuple[Verdict, Route]:
     """The best answer of all steps, certified or not. `name` and `solver` fix the program and the solver."""
-    watch, facts = options.watch, facts_of(form, prefers_native=options.prefers_native)
+    watch, facts = options.watch, facts_of(form, options, solver)
     steps = dispatch(facts, name, solver)
     with np.errstate(all="ignore"):  # a failed attempt may hold anything, and its certificate says so
         if (idle := _if_budget_is_idle(form, steps[0], options)) is not None:
@@ -103,7 +116,7 @@ def best_verdict(
             if result.verdict is None and step.solver == "native":
                 if solver:
                     raise outcome.no_engine(result.status)
-                waiting = dispatch(replace(facts, not_native="any problem here"))
+                waiting = dispatch(replace(facts, not_native="any problem here", has_start=False))
             if result.verdict:
                 if better(best, result.verdict) is result.verdict:
                     best, chosen = result.verdict, _noted(step, result.note)
@@ -112,7 +125,7 @@ def best_verdict(
             if not is_over:
                 watch.report(gap, options.tol)
         if not (watch.expired or (best and best.certificate.ok)):
-            _raise_if_unsolvable(form, best, attempts, options)
+            raise_if_unsolvable(form, best, attempts, watch)
         is_worth_it = best is None or not (watch.expired or facts.rows > FALLBACK_ROWS)
         if is_worth_it and options.polish and not (is_over or form.cones):
             fresh = finished(form, zero_start(form), options)
@@ -121,6 +134,8 @@ def best_verdict(
                 chosen = _noted(chosen, "no solver gave a usable start, so the polish began at 0")
         if best is None:
             raise outcome.no_answer(form, tuple(attempts), options)
+        if form.cones:
+            chosen = _noted(chosen, f"{form.cones.name} keeps it on the solver's basis")
         return best, Route(*chosen[:3], tuple(attempts), watch.seconds)
 
 
@@ -134,6 +149,9 @@ def _confirms_engine(attempts: list[Attempt], rows: int) -> bool:
 def _follow(form: Form, step: Step, options: Options, earlier: list[Attempt]) -> Result:
     if step.solver == "native":
         return solve_natively(form, options)
+    if step.solver == "polish":
+        assert options.start is not None
+        return Result("solved", finished(form, Candidate(options.start), options))
     # Imported here so that a native solve never waits for CVXPY to load.
     from svmqp._solving.reduced import solve_reduced
     from svmqp._solving.through_cvxpy import solve_program
@@ -167,17 +185,3 @@ def _if_budget_is_idle(form: Form, step: Step, options: Options) -> tuple[Verdic
         outcome.warn(SvmqpWarning(message))
     reason = "the budget does not bind, so w = 0 and no solver ran"
     return at_zero, Route(step.form, step.solver, reason, (), options.watch.seconds)
-
-
-def _raise_if_unsolvable(form: Form, best: Verdict | None, attempts: list[Attempt], options: Options) -> None:
-    if best is None or max(best.certificate.residuals.values()) > FEASIBILITY:
-        explain_failure(form, options.watch)
-    # A dual with no solution means a primal with no bound, and the other way round.
-    is_said = any(each.status == ("infeasible" if each.form == "dual" else "unbounded") for each in attempts)
-    is_solved = any(each.status in ("solved", "nearly solved") for each in attempts)
-    # Without a linear part or a cone the objective is never negative, so there it is a solver's mistake.
-    if is_said and not is_solved and (form.has_costs or (form.cones and form.cones.has_objective)):
-        raise UnboundedError(
-            "The problem is unbounded: its objective falls without limit. Use a loss that is bounded below, "
-            "a stronger penalty, or a constraint on v.w0 (the intercept is not penalised)."
-        )

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from svmqp._form.form import Candidate, Form
 from svmqp._programs.lock import CVXPY_LOCK
-from svmqp._programs.solvers import run
+from svmqp._programs.solvers import OURS, run
 from svmqp._programs.twin import twin_program
 from svmqp._solving.dispatch import Step
 from svmqp._solving.finishing import finished
 from svmqp._solving.options import Options, Result
+from svmqp.errors import InputError
 
 
 class Answer(NamedTuple):
@@ -21,12 +22,19 @@ class Answer(NamedTuple):
 
 
 def answer_of(form: Form, step: Step, options: Options) -> tuple[str, Answer | None]:
+    accuracy, watch, given = _accuracy(form, step.solver, options), options.watch, options.solver_options
     with CVXPY_LOCK:
         program = twin_program(form, step.form, step.solver, options.objective_size)
-        outcome = run(
-            program.statement.cvxpy, step.solver, _accuracy(form, step.solver, options), options.watch
-        )
-        return outcome.status, Answer(program.answer(outcome), program.over) if outcome.has_answer else None
+        bound = None
+        if form.cones is not None and step.solver not in OURS:  # only our solvers give a lower bound
+            bound = run(program.statement.cvxpy, "clarabel", accuracy, watch)
+        outcome = run(program.statement.cvxpy, step.solver, accuracy, watch, given)
+        if outcome.status.startswith("failed: ") and (given or step.solver not in OURS):
+            cure = "Check solver_options against its manual." if given else "Choose another, or leave it out."
+            raise InputError(f"The solver {step.solver!r} {outcome.status.rstrip('.')}. {cure}")
+        if not outcome.has_answer:
+            return outcome.status, None
+        return outcome.status, Answer(program.answer(bound or outcome), program.over)
 
 
 def solve_program(form: Form, step: Step, options: Options) -> Result:

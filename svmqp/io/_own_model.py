@@ -98,7 +98,12 @@ def _build_model(document: dict[str, Any], reader: Reader) -> Model:
     classes = None if document["classes"] is None else build_classes(document["classes"])
     count = 2 if classes is None else len(classes)
     scheme, order = document["scheme"], document["label_order"]
-    _require(count == 2 if scheme == "single" else scheme in ("ovo", "ovr") and classes is not None, "scheme")
+    _require(
+        count == 2 if scheme == "single" else scheme == "ovr" or (scheme == "ovo" and classes is not None),
+        "scheme",
+    )
+    if scheme == "ovr" and classes is None:  # a function with several outputs and no labels
+        count = len(reader.numbers(document["intercepts"], None))
     _require(order is None or sorted(order) == list(range(count)), "label_order")
     _require(isinstance(document["logistic"], bool), "logistic")
     scores = count if scheme == "ovr" else count * (count - 1) // 2

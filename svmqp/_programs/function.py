@@ -1,0 +1,134 @@
+"""A function in a kernel's space, as an unknown beside ordinary CVXPY variables."""
+
+from __future__ import annotations
+
+from itertools import count
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from svmqp._gram.validity import checked_gram_matrix
+from svmqp._inputs import as_count, as_flag, check_columns, column_names
+from svmqp._linalg.arrays import Matrix, frozen
+from svmqp.errors import InputError
+from svmqp.kernels import Kernel, Linear
+
+_LINEAR = Linear()
+_numbers = count()
+
+
+class Function:
+    """f(x) = ⟨w, φ(x)⟩ + w₀, for the kernel's feature map φ. Use it in `minimize`.
+
+    `f(X)` is a CVXPY expression with one score a row, or `outputs` columns. It may be called on any points,
+    any number of times. The kernel's defaults come from the first rows that it sees.
+    """
+
+    def __init__(
+        self, kernel: Kernel = _LINEAR, *, intercept: bool = True, outputs: int | None = None, name: str = "f"
+    ) -> None:
+        from svmqp._programs.placeholders import InterceptOf, NormOf
+
+        if not isinstance(kernel, Kernel) or type(kernel) is Kernel:
+            raise InputError(f"kernel must be an object such as svmqp.kernels.RBF(), but it is {kernel!r}.")
+        if not isinstance(name, str) or not name:
+            raise InputError(f"name must be some text, such as 'g', but it is {name!r}.")
+        self._kernel, self._name, self._number = kernel, name, next(_numbers)
+        self._has_intercept = as_flag(intercept, "intercept")
+        self._shape = () if outputs is None else (as_count(outputs, "outputs"),)
+        self._norm = NormOf.of(self, (), f"{name}.norm")
+        self._w0 = InterceptOf.of(self, self._shape, f"{name}.w0")
+        self._w: Any = None
+        self._first: Any = None  # the scores of the first rows
+        self._feature_names: tuple[str, ...] | None = None
+
+    def __call__(self, X: Any) -> Any:
+        from svmqp._programs.placeholders import ScoresOf
+
+        rows = self._checked(X)
+        if self._first is not None and _are_equal(rows, self._first.rows):
+            return self._first
+        scores = ScoresOf.of(self, (rows.shape[0], *self._shape), f"{self._name}(X)")
+        scores.rows = frozen(rows)
+        if self._first is None:
+            self._kernel = self._kernel._fitted(rows, np.ones(rows.shape[0]))
+            self._first, self._feature_names = (
+                scores,
+                None if self._kernel._is_precomputed else column_names(X),
+            )
+        return scores
+
+    @property
+    def kernel(self) -> Kernel:
+        """The kernel, with its defaults filled in once the function has seen rows."""
+        return self._kernel
+
+    @property
+    def norm(self) -> Any:
+        """‖w‖, for any kernel. With several outputs, the norm of all their weights together."""
+        import cvxpy as cp
+
+        return cp.abs(self._norm)
+
+    @property
+    def squared_norm(self) -> Any:
+        """‖w‖², which keeps a program quadratic."""
+        import cvxpy as cp
+
+        return cp.square(self._norm)
+
+    @property
+    def w0(self) -> Any:
+        """The intercept, one for each output. It is 0 for a function without one."""
+        import cvxpy as cp
+
+        return self._w0 if self._has_intercept else cp.Constant(np.zeros(self._shape))
+
+    @property
+    def w(self) -> Any:
+        """The weights, with a column for each output. They need a kernel with a finite feature map."""
+        from svmqp._programs.placeholders import WeightsOf
+
+        if self._w is None:
+            if self._first is None:
+                raise InputError(
+                    f"{self._name}.w has no size until it has seen rows. Call {self._name}(X) first."
+                )
+            rows = self._first.rows
+            if rows.ndim != 2 or (width := self._kernel._feature_count(rows.shape[1])) is None:
+                raise InputError(
+                    f"There is no {self._name}.w, because {self._kernel!r} has no finite feature map. Use "
+                    f"{self._name}.norm and scores, or the linear kernel on explicit features."
+                )
+            self._w = WeightsOf.of(self, (width, *self._shape), f"{self._name}.w")
+        return self._w
+
+    def __repr__(self) -> str:
+        outputs = f", outputs={self._shape[0]}" if self._shape else ""
+        intercept = "" if self._has_intercept else ", intercept=False"
+        return f"Function({self._kernel!r}{intercept}{outputs}, name={self._name!r})"
+
+    @property
+    def _outputs(self) -> int:
+        return self._shape[0] if self._shape else 1
+
+    def _checked(self, X: Any) -> Matrix:
+        if type(X).__module__.startswith("cvxpy"):
+            raise InputError(f"{self._name} takes rows of numbers, not a CVXPY expression. Pass an array.")
+        check_columns(X, self._feature_names)
+        rows = self._kernel._rows(X, "X")
+        if self._first is None:
+            return checked_gram_matrix(rows) if self._kernel._is_precomputed else rows
+        if rows.shape[1:] != (first := self._first.rows).shape[1:]:
+            raise InputError(
+                f"{self._name} was first called on rows of the shape {first.shape}, and now on {rows.shape}. "
+                "Give every call the same columns, or use a second Function."
+            )
+        return rows
+
+
+def _are_equal(A: Matrix, B: Matrix) -> bool:
+    if A.shape != B.shape or A.ndim != 2 or sp.issparse(A) != sp.issparse(B):
+        return False
+    return not (A != B).nnz if sp.issparse(A) else np.array_equal(A, B)

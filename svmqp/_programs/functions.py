@@ -1,0 +1,183 @@
+"""The functions of a formulation, as one space: their points, their intercepts and their ridge."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from svmqp._form.form import Unknowns
+from svmqp._form.space import features_are_affordable, features_pay_off
+from svmqp._form.stacked import Summand, stacked_space
+from svmqp._gram.matrix import Gram
+from svmqp._gram.validity import check_kernel
+from svmqp._linalg.arrays import SINGLE_EPS, Array, Matrix, dense, stack_rows
+from svmqp._linalg.repeats import representatives
+from svmqp._model import Expansion, Weights
+from svmqp._programs.expressions import shaped
+from svmqp._programs.function import Function
+from svmqp._programs.layout import Layout
+from svmqp._programs.memory import check_features_fit
+from svmqp._programs.parse import Parser
+from svmqp._programs.placeholders import InterceptOf, NormOf, Placeholder, ScoresOf, WeightsOf
+from svmqp.errors import InputError
+
+_WORTH_MERGING = 0.75  # of the rows of all calls. Merging fewer would only mix up the terms of a plain loss
+
+
+@dataclass(eq=False)
+class _Use:
+    """How a formulation uses one function. `ridge` is λ in λ‖w‖²/2."""
+
+    function: Function
+    points: Matrix
+    calls: list[tuple[Any, Array]]  # each placeholder, and where its rows are among the points
+    ridge: float
+    reads_w: bool
+    scale: float = 1.0  # of its features, so that the form's ridge is the same for all
+
+    def has_features(self, *, wanted: bool) -> bool:
+        kernel = self.function.kernel
+        if self.reads_w or ((wanted or not self.ridge) and features_are_affordable(kernel, self.points)):
+            return True
+        return features_pay_off(kernel, self.points, 1.0)
+
+
+class Functions:
+    """Beside a kernel function, one whose weights matter is `written_out` as ordinary variables."""
+
+    def __init__(self, functions: tuple[Function, ...], parser: Parser, *, wants_features: bool) -> None:
+        uses = [_use_of(function, parser) for function in functions]
+        has_features = [use.has_features(wanted=wants_features) for use in uses]
+        explicit = all(has_features)
+        for use in uses:
+            if use.reads_w and use.function.kernel._enlarges(use.points):
+                rows, count = use.points.shape[0], use.function.w.shape[0]
+                check_features_fit(rows, count, rows * count)
+        self.written_out = {
+            use.function: _variables_for(use)
+            for use, has in zip(uses, has_features, strict=True)
+            if has and not explicit and (use.reads_w or not use.ridge)
+        }
+        self.uses = uses = [use for use in uses if use.function not in self.written_out]
+        self.unpenalised = "" if explicit else next((use.function._name for use in uses if not use.ridge), "")
+        self.conic_squares = [(use.function, use.ridge / 2) for use in uses if use.ridge and self.unpenalised]
+        largest = 0.0 if self.unpenalised else max(use.ridge for use in uses)
+        for use in uses:
+            if largest and use.ridge and not use.reads_w:
+                use.scale, use.ridge = (largest / use.ridge) ** 0.5, largest
+        summands = [
+            Summand(Gram(use.function.kernel, use.points), use.function._outputs, use.scale) for use in uses
+        ]
+        self.space = stacked_space(summands, explicit=explicit, keep_columns=any(use.reads_w for use in uses))
+        self.ridge: Any = largest
+        if explicit and any(use.ridge != largest for use in uses):
+            self.ridge = np.repeat(
+                [use.ridge for use in uses], [each.stop - each.start for each in self.space.groups]
+            )
+        self.shifts: dict[str, Array] = {}
+        self._intercepts: dict[Function, str] = {}
+
+    def write_out(self, variable: Any) -> Any:
+        if not (isinstance(variable, Placeholder) and variable.function in self.written_out):
+            return variable
+        function = variable.function
+        w, w0 = self.written_out[function]
+        if isinstance(variable, ScoresOf):
+            products = function.kernel._checked_features(variable.rows) @ w
+            return (
+                products + (cp.vstack([w0]) if function._shape else w0)
+                if function._has_intercept
+                else products
+            )
+        return {WeightsOf: w, InterceptOf: w0, NormOf: cp.norm(cp.vec(w, order="F"))}[type(variable)]
+
+    def layout(self, parser: Parser) -> Layout:
+        space = self.space
+        layout = Layout(space.gram.size, space.dimension if any(use.reads_w for use in self.uses) else 0)
+        for use, points, columns in zip(self.uses, space.point_groups, space.groups, strict=True):
+            function, count = use.function, use.points.shape[0]
+            starts = (points.start or 0) + count * np.arange(function._outputs)
+            layout.scores += [(scores, (starts[:, None] + at).ravel()) for scores, at in use.calls]
+            if use.reads_w:
+                layout.weights.append((function.w, np.arange(space.dimension)[columns]))
+            if function._has_intercept:
+                name = parser.name("w0" if len(self.uses) == 1 else f"{function._name}_w0")
+                layout.free[name], self._intercepts[function] = function._w0, name
+                self.shifts[name] = np.zeros((layout.points, function._outputs))
+                self.shifts[name][points] = np.repeat(np.eye(function._outputs), count, axis=0)
+        return layout
+
+    def scores(self, products: Any, u: Any, columns: Mapping[str, Array]) -> Any:
+        return sum((shifts @ u[columns[name]] for name, shifts in self.shifts.items()), products)
+
+    def norms(self, norms: list[Any]) -> dict[int, Any]:
+        pairs = zip(self.uses, norms, strict=True)
+        return {use.function._norm.id: norm if use.scale == 1 else use.scale * norm for use, norm in pairs}
+
+    def unread_weights(self, unknowns: Unknowns, values: Mapping[int, Any]) -> dict[int, Any]:
+        """Where w appears only in ‖w‖², any w of the right length gives the same objective."""
+        unread = [use.function for use in self.uses if use.function._w is not None and not use.reads_w]
+        return {f._w.id: np.full(f._w.shape, values[f._norm.id] / f._w.size**0.5) for f in unread}
+
+    def predictor(self, function: Function, vector: Array, values: Mapping[int, Any]) -> tuple[Any, Array]:
+        """The terms and the intercepts of a `Model`."""
+        outputs, zero = function._outputs, np.zeros(function._outputs)
+        if function in self.written_out:
+            w, w0 = self.written_out[function]
+            return Weights(values[w.id].reshape(-1, outputs)), zero + values.get(w0.id, 0.0)
+        index = next(index for index, use in enumerate(self.uses) if use.function is function)
+        use, space = self.uses[index], self.space
+        own, w0 = vector[space.groups[index]], zero + values.get(function._w0.id, 0.0)
+        own = shaped(own, (len(own) // outputs, outputs))
+        if space.explicit:
+            return Weights(use.scale * own, space.columns), w0
+        used = np.flatnonzero(own.any(axis=1))
+        return Expansion(function.kernel._centres(use.points, used), use.scale**2 * own[used]), w0
+
+
+def _use_of(function: Function, parser: Parser) -> _Use:
+    calls = [
+        each for each in parser.variables.values() if isinstance(each, ScoresOf) and each.function is function
+    ]
+    calls = sorted(calls, key=lambda each: each.id) or [function._first]
+    if function.kernel._is_precomputed:
+        points = function._first.rows
+        places = [_among(function, each.rows) for each in calls]
+    else:
+        points = stack_rows(*(each.rows for each in calls)) if len(calls) > 1 else calls[0].rows
+        place = np.arange(points.shape[0])
+        if len(calls) > 1 and points.ndim == 2:
+            kept, merged = np.unique(representatives(points), return_inverse=True)
+            if len(kept) <= _WORTH_MERGING * len(place):
+                points, place = points[kept], merged
+        places = np.split(place, np.cumsum([each.shape[0] for each in calls])[:-1])
+    check_kernel(function.kernel, points)
+    reads_w = function._w is not None and function._w.id in parser.variables
+    ridge = 2 * parser.squared_norms.get(function._norm.id, 0.0)
+    return _Use(function, points, list(zip(calls, places, strict=True)), ridge, reads_w)
+
+
+def _among(function: Function, rows: Matrix) -> Array:
+    """Which rows of a precomputed Gram matrix these are."""
+    G = function._first.rows
+    if rows is G:
+        return np.arange(len(G))
+    rows = dense(rows)
+    distances = (G**2).sum(axis=1) - 2 * rows @ G.T
+    nearest = distances.argmin(axis=1)
+    if np.abs(rows - G[nearest]).max() > 64 * SINGLE_EPS * np.abs(G).max():  # as much as symmetrising moved
+        raise InputError(
+            f"{function._name} has a precomputed kernel, so it can be fitted only at rows of the matrix that "
+            "it saw first. Add the other points to that matrix, and index the scores."
+        )
+    return nearest
+
+
+def _variables_for(use: _Use) -> tuple[Any, Any]:
+    function = use.function
+    w = cp.Variable(function.w.shape, name=f"{function._name}_w")
+    return w, cp.Variable(function._shape, name=f"{function._name}_w0")

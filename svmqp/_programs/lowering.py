@@ -1,0 +1,192 @@
+"""A formulation, lowered to the form: once as it was stated, and once with its helpers folded."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from svmqp._form.absorb import absorbed
+from svmqp._form.draft import Draft, Piece
+from svmqp._form.fold import Rewritten, System, fold
+from svmqp._form.form import Form, Original, Regulariser, Unknowns
+from svmqp._form.scaling import centred
+from svmqp._form.terms import Terms
+from svmqp._form.tidy import tidy
+from svmqp._linalg.arrays import Array
+from svmqp._process import cached_property
+from svmqp._programs.checks import check_leaves
+from svmqp._programs.cones import ConicPart, conic_objective, evaluate
+from svmqp._programs.expressions import described, shaped, substituted
+from svmqp._programs.formulation import Formulation
+from svmqp._programs.functions import Functions
+from svmqp._programs.parse import Parser
+from svmqp._programs.placeholders import Placeholder
+
+_FEW_VARIABLES = 8  # up to this many scalar variables are each worth a line search of their own
+
+
+class Lowering:
+    """`form` is what the solvers get. `stated` keeps the user's own variables and constraints."""
+
+    def __init__(self, formulation: Formulation, *, wants_features: bool) -> None:
+        self.formulation, self.objective = formulation, formulation.objective
+        self.constraints = [
+            (name, each, isinstance(given, tuple))
+            for name, given in formulation._constraints
+            for each in (given if isinstance(given, tuple) else [given])
+        ]
+        check_leaves("The objective", self.objective)
+        for name, constraint, _ in self.constraints:
+            check_leaves(f"The constraint {name!r}", constraint)
+        self.functions = Functions(formulation._functions, self._parse(), wants_features=wants_features)
+        if self.functions.written_out:
+            rewrite = partial(substituted, replacement=self.functions.write_out)
+            self.objective = rewrite(self.objective)
+            self.constraints = [(name, rewrite(each), in_list) for name, each, in_list in self.constraints]
+            self._parse()
+        self.layout = self.functions.layout(self.parser)
+        for variable in self.parser.variables.values():
+            if not isinstance(variable, Placeholder):
+                self.layout.free[self.parser.name(variable.name())] = variable
+        self.system, self._blocks = self.layout.system(self.parser)
+        self._columns = {name: at - self.layout.model_size for name, at in self.layout.columns().items()}
+        self._rewritten: Rewritten | None = None
+        self._kept = np.arange(self.layout.size - self.layout.model_size)
+
+    @cached_property
+    def stated(self) -> Form:
+        layout, system = self.layout, self.system
+        pieces = layout.blocks(self.parser, system, self._blocks) + layout.linear_cost("linear", system)
+        form = self._form(system, pieces, layout.columns(), self.functions.ridge, 0.0, None)
+        original = Original(tuple(self.parser.parts), self._evaluate if form.cones else None, self)
+        return replace(form, original=original)
+
+    @cached_property
+    def form(self) -> Form:
+        layout = self.layout
+        if self._cone_name:
+            return centred(self.stated)
+        is_foldable = np.arange(layout.size) >= layout.model_size
+        for name in self.functions.shifts:
+            is_foldable[layout.columns()[name]] = False
+        rewritten, is_gone = fold(self.system, is_foldable)
+        rewritten = rewritten.then(tidy(rewritten.system, layout.points))
+        self._absorbed = absorbed(rewritten.system, slice(layout.points, layout.model_size))
+        system = self._absorbed.system
+        self._rewritten, self._kept = rewritten, np.flatnonzero(~is_gone[layout.model_size :])
+        columns = {name: at[~is_gone[at]] for name, at in layout.columns().items() if not is_gone[at].all()}
+        samples = int(np.count_nonzero(np.diff(system.matrix[:, : layout.points].indptr)))
+        pieces = [
+            layout.piece(name, system.matrix[rows], system.terms.take(rows), columns)
+            for name, rows in (("beta", slice(samples)), ("rest", slice(samples, None)))
+            if len(system.terms.target[rows])
+        ]
+        ridge, l1 = self.functions.ridge + self._absorbed.ridge, self._absorbed.l1
+        form = self._form(system, pieces + layout.linear_cost("linear", system), columns, ridge, l1, samples)
+        return centred(replace(form, original=Original(tuple(self.parser.parts), self._evaluate, self)))
+
+    def stated_beta(self, beta: Array, vector: Array) -> Array:
+        """The multipliers of the stated form, in its own units, from those of the solved one."""
+        form = self.form
+        if self._rewritten is None:
+            return beta
+        count = len(self._absorbed.system.terms)
+        pull = form.weight * form.pull(beta, precise=False)[0] if self._absorbed.rows.size else np.zeros(0)
+        own = self._absorbed.beta_back(
+            form.weight * beta[:count], vector, pull - self.functions.ridge * vector if pull.size else pull
+        )
+        return self._rewritten.beta_back(own) / self.stated.weight
+
+    def values(self, unknowns: Unknowns) -> dict[int, Any]:
+        """What each placeholder and variable is, for a model of the solved form."""
+        if self._rewritten is not None:
+            u = np.zeros(self.layout.size - self.layout.model_size)
+            u[self._kept] = unknowns.u
+            scores = self.functions.scores(unknowns.products, u, self._columns)
+            x = np.concatenate([scores, unknowns.w[: self.layout.features], u])
+            unknowns = unknowns._replace(u=self._rewritten.x_back(x)[self.layout.model_size :])
+        return self._bound(unknowns)
+
+    def _bound(self, unknowns: Unknowns) -> dict[int, Any]:
+        layout, u = self.layout, unknowns.u
+        scores = self.functions.scores(unknowns.products, u, self._columns)
+        bound = {each.id: shaped(scores[at], each.shape) for each, at in layout.scores}
+        bound |= {each.id: shaped(unknowns.w[at], each.shape) for each, at in layout.weights}
+        bound |= {each.id: shaped(u[self._columns[name]], each.shape) for name, each in layout.free.items()}
+        return bound | self.functions.norms(unknowns.norms)
+
+    def _evaluate(self, unknowns: Unknowns, sizes: tuple[float, float]) -> tuple[float, dict[str, float]]:
+        values = self.values(unknowns)
+        values |= self.functions.unread_weights(unknowns, values)
+        constraints = [(name, each) for name, each, _ in self.constraints]
+        return evaluate(self.objective, [*constraints, *self.parser.implied], values, self._weights, sizes)
+
+    @property
+    def _weights(self) -> frozenset[int]:
+        return frozenset(each.id for each, _ in self.layout.weights)
+
+    def _parse(self) -> Parser:
+        self.parser = Parser({"w", "beta", "linear", "outside"})
+        self.parser.minimise(self.objective)
+        for name, constraint, in_list in self.constraints:
+            self.parser.require(name, constraint, in_list=in_list)
+        return self.parser
+
+    @cached_property
+    def _cone_name(self) -> str:
+        if self.parser.cone_costs:
+            return f"the term {described(self.parser.cone_costs[0][1])}"
+        for name, constraint in self.parser.cones:
+            return f"the constraint {name!r}" if name else f"the condition {described(constraint)}"
+        return (
+            self.functions.unpenalised
+            and f"a kernel function with no cost on {self.functions.unpenalised}.norm"
+        )
+
+    def _form(
+        self,
+        system: System,
+        pieces: list[Piece],
+        columns: dict[str, Array],
+        ridge: Any,
+        l1: Any,
+        samples: int | None,
+    ) -> Form:
+        weight = float(np.max(ridge)) or 1.0
+        draft = Draft(self.layout.points)
+        for variable in self.layout.variables(system, columns):
+            shifts = self.functions.shifts.get(variable.name)
+            draft.variable(variable.name, variable.shape, cost=variable.cost / weight, shifts=shifts)
+        pieces = pieces or [Piece("none", Terms.of(0.0, 0.0, 0.0))]  # a form has at least one term
+        draft.pieces = [replace(piece, terms=piece.terms.weighted(1 / weight)) for piece in pieces]
+        scalars = [{name: 1.0} for name, free in draft.free.items() if not free.shape]
+        return draft.form(
+            source=self.formulation,
+            space=self.functions.space,
+            regulariser=Regulariser(_shortest(ridge / weight), _shortest(l1 / weight)),
+            samples=samples or sum(len(piece.terms) for piece in pieces),
+            directions=[] if self._cone_name else scalars if len(scalars) <= _FEW_VARIABLES else None,
+            constant=system.constant,
+            weight=weight,
+            cones=self._cones(weight) if self._cone_name else None,
+            original=Original(),
+        )
+
+    def _cones(self, weight: float) -> ConicPart:
+        objective = conic_objective([self.parser])
+        for function, factor in self.functions.conic_squares:
+            square = factor * cp.square(function.norm)
+            objective = square if objective is None else objective + square
+        least = 0.0 if objective is None or objective.is_nonneg() else -math.inf
+        objective = objective if objective is None or weight == 1 else objective / weight
+        return ConicPart(self._cone_name, objective, self.parser.cones, self._bound, self._weights, least)
+
+
+def _shortest(values: Any) -> Any:
+    """One number where all are the same."""
+    return float(np.max(values)) if np.ptp(values) == 0 else values
