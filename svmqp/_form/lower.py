@@ -11,7 +11,7 @@ import numpy as np
 
 from svmqp._form.draft import ROWS, Draft
 from svmqp._form.form import Budget, Form, Original, Regulariser
-from svmqp._form.scaling import FAR_OFF
+from svmqp._form.scaling import FAR_OFF, centred
 from svmqp._form.slacks import unfold_slacks
 from svmqp._form.space import Space
 from svmqp._form.terms import Terms
@@ -127,11 +127,14 @@ def lower(problem: Problem, space: Space, written: Written = _NOTHING) -> Form:
         cones=written.cones(columns) if written.cones else None,
         original=Original(written.parts, written.evaluate(columns) if written.evaluate else None),
     )
-    if problem.classes is None and problem.intercept and (centre := _centre(problem)):
-        origin = np.zeros(len(form.costs))
-        origin[form.columns("w0")] = centre
-        return form.moved_to(origin)
-    return form
+    if written.loss is not None and written.loss_at is None:
+        return centred(form)
+    centre = _centre(problem) if problem.classes is None and problem.intercept else 0.0
+    if not centre or (written.loss_at and not written.loss_at(centre) < written.loss_at(0.0)):
+        return form
+    origin = np.zeros(len(form.costs))
+    origin[form.columns("w0")] = origin[form.columns("scores")] = centre
+    return form.moved_to(origin)
 
 
 def _limit_slack(problem: Problem, draft: Draft, at: Callable[[float], Form]) -> Budget:

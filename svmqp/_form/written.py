@@ -26,6 +26,7 @@ class Written:
     """What a problem's own loss, penalty and constraints add to its form."""
 
     loss: list[Piece] | None = None  # in place of a built-in one
+    loss_at: Callable[[float], float] | None = None  # a conic loss at one score for all rows
     constraints: list[Piece] = field(default_factory=list)
     variables: list[Variable] = field(default_factory=list)
     constant: float = 0.0

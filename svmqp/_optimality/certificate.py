@@ -80,15 +80,19 @@ def certificate_of(
         assert bound is not None
         unknowns = form.unknowns(model.products, model.vector, model.u)
         value, violated = form.cones.evaluate(unknowns, typical_sizes(form, model))
-        primal, lower, doubt = primal + value, np.array(bound.value), bound.doubt
+        primal, lower = primal + value, np.array(bound.value)
+        # Cones read the scores in float64, at their full size.
+        doubt = bound.doubt + EPS * float(np.abs(beta) @ abs(form.on_free) @ np.abs(form.origin))
         residuals = _worse(residuals, violated)
     difference = abs(float(primal - lower)) + undercut
     shown = form.weight * float(primal) + form.constant
     if form.original.evaluate is not None:
         unknowns = form.unknowns(model.products, model.vector, model.u)
         written, violated = form.original.evaluate(unknowns, typical_sizes(form, model))
-        difference += _mismatch(form, replace(model, u=unknowns.u), written, shown, beta, readings)
-        shown, residuals = written, _worse(residuals, violated)
+        mismatch = _mismatch(form, replace(model, u=unknowns.u), written, shown, beta, readings)
+        # Where the two agree, the form's figure has more digits.
+        shown, difference = written if mismatch else shown, difference + mismatch
+        residuals = _worse(residuals, violated)
     scale = _scale(form, model, float(primal), float(penalty), beta)
     parts = {
         **residuals,

@@ -54,7 +54,11 @@ def imbalance(form: Form | RowForm, beta: Array) -> Array:
 
 
 def is_balanced(form: Form, beta: Array) -> bool:
-    sizes = np.abs(beta) @ abs(form.on_free) + _largest_parts(form, beta)
+    sizes = (
+        np.abs(beta) @ abs(form.on_free)
+        + np.abs(beta).max() * column_maxima(form.on_free)
+        + np.abs(form.costs)
+    )
     return bool((np.abs(imbalance(form, beta)) <= UNBALANCED * sizes).all())
 
 

@@ -15,7 +15,8 @@ from svmqp._optimality.repair import DualPoint, repaired
 _WORTH_STRETCHING = 1e-2  # a larger shortfall is a wrong answer, not a rounded one
 _ON_MARGIN = 1e-9  # relative to a score: a smaller shortfall or interval is round-off
 _SMALL_STRETCH = 1e-6
-_CANCELLED = 64 * EPS  # of the natural size of ‖w‖²
+# Shares of the natural size of ‖w‖²: all that rounding leaves of 0, and too little for a gap of 1e-9.
+_CANCELLED, NEARLY_CANCELLED = 64 * EPS, 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,11 +50,14 @@ def conclude(form: Form, candidate: Candidate, tol: float) -> Verdict:
     dual = replace(dual, residuals=dict.fromkeys(dual.residuals, 0.0))  # the repaired point is the answer
     candidate = replace(candidate, beta=dual.beta)
     verdict = _judged(form, candidate, dual, tol, keeps_u=False)
-    if form.has_costs and _has_collapsed(form, verdict):
+    if form.has_costs and share_left(form, verdict) <= (
+        _CANCELLED if verdict.certificate.ok else NEARLY_CANCELLED
+    ):
         zero = np.zeros(form.space.dimension)
         at_zero = replace(candidate, w=zero, coefficients=zero, u=np.zeros(len(form.costs)))
         if (trial := _judged(form, at_zero, dual, tol, keeps_u=False)).certificate.ok:
             return trial
+        verdict = better(verdict, trial)
     if not verdict.certificate.ok and candidate.u is not None and form.rows is None and len(form.directions):
         verdict = better(verdict, _judged(form, candidate, dual, tol, keeps_u=True))
     falls_short = form.is_hard_margin and not _is_feasible(verdict)
@@ -99,10 +103,10 @@ def _judged(form: Form, candidate: Candidate, dual: DualPoint, tol: float, *, ke
     return Verdict(model, ends, dual.beta, certificate, candidate.bound)
 
 
-def _has_collapsed(form: Form, verdict: Verdict) -> bool:
-    """Whether w is only what rounding leaves of a sum that cancels."""
+def share_left(form: Form, verdict: Verdict) -> float:
+    """How much of ‖w‖² is left after the cancellation in its sum."""
     squared_norm = float(form.space.squared_norm(verdict.model.vector, verdict.model.products))
-    return squared_norm <= _CANCELLED * natural_size(form, verdict.beta)
+    return squared_norm / (natural_size(form, verdict.beta) or np.inf)
 
 
 def _is_feasible(verdict: Verdict) -> bool:

@@ -118,7 +118,7 @@ def _culprit(expression: Any) -> Any:
         broken = next((part for part in expression.args if not part.is_dcp()), None)
         if broken is not None:
             return _culprit(broken)
-    if isinstance(expression, type(cp.Constant(0) + cp.Constant(0))):
+    if isinstance(expression, cp.AddExpression):
         return _culprit(next(part for part in expression.args if not part.is_convex()))
     return expression
 

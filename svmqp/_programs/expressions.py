@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import textwrap
 from collections.abc import Callable, Mapping
 from functools import cache
@@ -71,6 +72,7 @@ def described(tree: Any) -> str:
         text = str(shortened(tree) if sides is None else type(tree)(*sides))
     except (TypeError, ValueError):  # an atom or cone that insists on real constants
         text = str(tree)
+    text = re.sub(r", None, False|Approx|\.0(?=\))", "", text).replace("+ -", "- ")
     return textwrap.shorten(text, _LONGEST_DESCRIPTION, placeholder=" …")
 
 

@@ -15,7 +15,7 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._linalg.arrays import Array
+from svmqp._linalg.arrays import EPS, Array
 from svmqp._process import is_from_signal_handler, on_own_thread, own_warnings
 from svmqp._programs.quiet import ecos_saw_interrupt, passing_on_interrupts, silenced
 from svmqp._watch import Watch
@@ -206,4 +206,8 @@ def _with_gap(status: str, result: Any, P: Any, c: Array, A: Any, b: Array, x: A
     if not (np.isfinite(x).all() and np.isfinite(z).all()):
         return _Raw("failed")
     gradient = c if P is None else P @ x + c
-    return _Raw(status, result, float(gradient @ x + b @ z), float(np.abs(gradient + A.T @ z) @ np.abs(x)))
+    roundoff = EPS * (
+        np.abs(gradient) @ np.abs(x) + np.abs(b) @ np.abs(z)
+    )  # large where the data is far from 0
+    doubt = np.abs(gradient + A.T @ z) @ np.abs(x) + roundoff
+    return _Raw(status, result, float(gradient @ x + b @ z), float(doubt))

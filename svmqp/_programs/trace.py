@@ -96,7 +96,7 @@ class Trace:
             total = total_loss(problem, self.placeholder("scores"))
             loss, helpers, constant, objective = self._lowered_loss(total)
             variables, cone = helpers + variables, "the custom loss" * (objective is not None)
-        least = -math.inf if cone else 0.0
+        least, loss_at = (-math.inf, partial(self._at_one_score, total)) if cone else (0.0, None)
         if isinstance(problem.penalty, OfNorm):
             penalty = of_norm(problem, cp.abs(self.norm))
             least += float(np.sum(value_of(penalty, {self.norm.id: 0.0})))
@@ -114,6 +114,7 @@ class Trace:
 
         return Written(
             loss=loss,
+            loss_at=loss_at,
             constraints=constraints,
             variables=variables,
             constant=constant,
@@ -198,6 +199,11 @@ class Trace:
                 is_program = isinstance(scores, cp.Expression)
                 bound[key] = unknowns.u[columns[name]] if is_program else known["scores"]
         return bound
+
+    def _at_one_score(self, total: Any, score: float) -> float:
+        scores = self._used["scores"]
+        with np.errstate(all="ignore"):
+            return float(np.sum(value_of(total, {scores.id: np.full(scores.shape, score)})))
 
     def _evaluator(self, total: Any, parser: Parser, columns: Mapping[str, slice]) -> Evaluate:
         share = self.problem.penalty._l1

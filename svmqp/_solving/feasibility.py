@@ -37,8 +37,7 @@ def raise_if_unsolvable(form: Form, best: Verdict | None, attempts: list[Attempt
     is_said = any(each.status == ("infeasible" if each.form == "dual" else "unbounded") for each in attempts)
     if not names and is_said and not any(each.status in ("solved", "nearly solved") for each in attempts):
         stated = form.stated
-        names = [free.name for free in stated.free if stated.costs[free.columns].any()]
-        names = names or [free.name for free in stated.free if free.is_intercept] or ["w"]
+        names = falling_variables(stated) or [free.name for free in stated.free if free.is_intercept] or ["w"]
     if names:
         raise UnboundedError(
             f"The problem is unbounded: its objective falls without limit as {_listed([*map(repr, names)])} "

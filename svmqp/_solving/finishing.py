@@ -25,6 +25,8 @@ def finished(form: Form, candidate: Candidate, options: Options) -> Verdict:
     )
     if verdict.certificate.ok or is_hopeless(form, verdict):
         return verdict
+    if form.original.parts:  # under side constraints the budget may not bind, and then no C is right
+        return better(verdict, polished(form, candidate, tol, watch))
     return better(verdict, conclude(form, candidate, tol))
 
 

@@ -15,8 +15,7 @@ from svmqp._form.space import STIFF
 from svmqp._gram.validity import is_above
 from svmqp._linalg.arrays import EPS, squared_norms
 from svmqp._methods.progress import USABLE_GAP
-from svmqp._optimality.certificate import natural_size
-from svmqp._optimality.verdict import Verdict
+from svmqp._optimality.verdict import NEARLY_CANCELLED, Verdict, share_left
 from svmqp._solving.options import Options
 from svmqp._solving.route import Attempt
 from svmqp.errors import AccuracyWarning, SolveError, SvmqpWarning, _advice, _cure
@@ -27,7 +26,6 @@ _SMALL, _LARGE = 0.1, 5.0
 _SPECTRUM_ROWS, _HARMLESS_SHARE = 1000, 1e-5
 # Beside what it could be, a w this short is 0: after the polish, and to a solver's accuracy.
 _COLLAPSED, _COLLAPSED_ON_CONES = 1e-10, 1e-6
-_NEARLY_COLLAPSED = 1e-6  # of the natural size of ‖w‖², below which cancellation costs a gap of 1e-9
 _COARSE = 1e-11  # of the targets' spread: an intercept rounded by this much starts to show in the gap
 _INDEFINITE = (
     "The Gram matrix has slightly negative eigenvalues, as float32 leaves, and at this C they matter. "
@@ -101,14 +99,14 @@ def _cause(form: Form, verdict: Verdict) -> str:
     )
     if _is_indefinite(form, verdict):
         return _INDEFINITE
-    if form.cones is not None:
-        lead = f"With {form.cones.name}, the answer is only as exact as the solver. "
-        return lead + _advice(*scaling, _LARGER_TOL)
     if form.origin.any() and EPS * np.abs(form.origin).max() > _COARSE * form.spread:
         step = EPS * np.abs(form.origin).max()
         lead = f"The targets are so far from 0 that float64 holds the intercept only to {step:.0e}. "
         return lead + _advice("subtract their mean", _LARGER_TOL)
-    if form.has_costs and _length(form, verdict) ** 2 < _NEARLY_COLLAPSED * natural_size(form, verdict.beta):
+    if form.cones is not None:
+        lead = f"With {form.cones.name}, the answer is only as exact as the solver. "
+        return lead + _advice(*scaling, _LARGER_TOL)
+    if form.has_costs and share_left(form, verdict) < NEARLY_CANCELLED:
         cures = ["raise nu"] if getattr(form.source, "nu", None) else ["reward a wide margin more"]
         return "w is so near 0 that float64 leaves it few digits. " + _advice(*cures, *scaling, _LARGER_TOL)
     ends = np.abs(

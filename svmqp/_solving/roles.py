@@ -8,6 +8,7 @@ import numpy as np
 
 from svmqp._form.form import Candidate, Form
 from svmqp._linalg.arrays import EPS, Array
+from svmqp._optimality.certificate import FEASIBILITY
 from svmqp._optimality.repair import budget_price, priced
 from svmqp._optimality.verdict import Verdict
 
@@ -89,5 +90,5 @@ def _slack(form: Form, verdict: Verdict, level: float, epsilon: float | None) ->
         slack = level - problem.y * scores
     slack = np.maximum(slack, point.u[form.slacks.columns] if form.slacks else 0).astype(float)
     size = max(form.target_size if problem.classes is None else level, abs(float(w0)))
-    noise = 8 * point.error[: len(slack)] + 48 * EPS * size
+    noise = 8 * point.error[: len(slack)] + (FEASIBILITY if form.cones else 48 * EPS) * size
     return np.where(slack <= noise, 0.0, slack) if verdict.certificate.ok else slack

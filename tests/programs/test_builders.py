@@ -93,9 +93,10 @@ def test_representer_is_half_the_literal_formula():
 
 def test_the_program_belongs_to_the_user():
     program = sq.dual(sq.soft_margin([[0], [2]], [0, 1], C=10))
-    program.cvxpy.constraints.append(program.variables["alpha"] == 0)
     assert sq.solve(program).objective == pytest.approx(0.5)
     assert program.variables["alpha"].value is None
+    program.variables["alpha"].value = np.array([7.0, 7.0])
+    assert sq.solve(program).alpha == pytest.approx([0.5, 0.5])
 
 
 def test_a_program_too_large_for_memory_is_refused_before_allocating():

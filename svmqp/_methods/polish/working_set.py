@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from svmqp._form.rows import RowForm
 from svmqp._form.space import Space
-from svmqp._linalg.arrays import EPS, Array, dense, take_columns
+from svmqp._linalg.arrays import EPS, Array, Wide, dense, take_columns
 from svmqp._linalg.factor import pivoted_cholesky
 
 _QR_WORK = 2e8
@@ -67,7 +67,7 @@ class WorkingSet:
         rows, step = self._completed(np.append(self._others[self._pivots], row), np.append(step, 1.0))
         if self._rotation is not None:
             return Direction(rows, step, np.zeros(self._space.dimension), 0.0)
-        wide = step.astype(np.longdouble)
+        wide = step.astype(Wide)
         curvature = float(wide @ self._space.gram.block(rows, rows) @ wide + self._kappa[rows] @ step**2)
         return Direction(rows, step, None, max(curvature, 0.0))
 

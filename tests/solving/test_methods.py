@@ -1,0 +1,101 @@
+"""Each polish, the repair and the budget search on their own, since a fallback would hide a broken one."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import svmqp as sq
+from svmqp import kernels, losses, penalties
+from svmqp._form.form import Candidate
+from svmqp._methods.budget import search_budget
+from svmqp._methods.polish import polished
+from svmqp._methods.polish.active_set import polish_by_active_set
+from svmqp._methods.polish.composite import polish_by_multipliers
+from svmqp._optimality.repair import repaired
+from svmqp._optimality.verdict import conclude
+from svmqp._programs.setup import form_of
+from svmqp._watch import Watch
+from tests.language import gallery
+from tests.references import GRAMS, LOSSES, PENALTIES, fitted, margin_problem, root, sample
+
+X, Y = sample()
+RBF = kernels.RBF(gamma=0.7)
+
+
+def objective_after(method, problem):
+    form = form_of(problem)
+    verdict = conclude(form, method(form, Candidate(np.zeros(len(form.terms))), Watch()), 1e-9)
+    assert verdict.certificate.ok
+    return verdict.certificate.primal
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("kernel", [kernels.Linear(), RBF], ids=repr)
+@pytest.mark.parametrize("loss", LOSSES, ids=repr)
+def test_each_polish_alone(loss, kernel, intercept):
+    y = sample(loss.task)[1]
+    problem = sq.Problem(X, y, loss=loss, kernel=kernel, C=2, intercept=intercept)
+    expected = fitted(root(GRAMS[kernel](X, X)), y, loss, penalties.Ridge(), 2.0, intercept)[0]
+    for method in [polish_by_multipliers] + [polish_by_active_set] * (loss != losses.Logistic()):
+        assert objective_after(method, problem) == pytest.approx(expected, rel=1e-8)
+
+
+@pytest.mark.parametrize("penalty", PENALTIES, ids=repr)
+def test_the_multipliers_take_any_penalty(penalty):
+    expected = fitted(X, Y, losses.Hinge(), penalty, 0.3)[0]
+    problem = sq.Problem(X, Y, penalty=penalty, C=0.3)
+    assert objective_after(polish_by_multipliers, problem) == pytest.approx(expected, rel=1e-8)
+
+
+@pytest.mark.parametrize("entry", [gallery.nu, gallery.ordinal, gallery.privileged, gallery.crammer_singer])
+def test_the_multipliers_take_free_variables(entry):
+    _, formulation, expected, *_ = gallery.both(entry, RBF)
+    assert objective_after(polish_by_multipliers, formulation) == pytest.approx(expected, rel=1e-8)
+
+
+@pytest.mark.parametrize("start", [1e-4, 1.0, 1e4])
+@pytest.mark.parametrize("kernel", [kernels.Linear(), RBF], ids=repr)
+def test_the_budget_search_alone(kernel, start):
+    problem, expected, _ = margin_problem("budget", *sq.datasets.blobs(30, noise=0.55, seed=1), kernel)
+    form, watch = form_of(problem), Watch()
+    zero = Candidate(np.zeros(len(form.terms)))
+    verdict = search_budget(
+        form, lambda soft, near: polished(soft, near, 1e-9, watch), zero, start, 1e-9, watch
+    )
+    assert verdict.certificate.ok and verdict.certificate.primal == pytest.approx(expected, rel=1e-8)
+
+
+FORMS = [
+    form_of(each)
+    for each in (
+        sq.soft_margin(X, Y),
+        sq.nu_margin(X, Y, nu=0.4),
+        sq.one_class(X, nu=0.3, kernel=RBF),
+        sq.slack_budget(X, Y, budget=9),
+        sq.soft_margin(X, Y).subject_to(cap=lambda v: cp.sum(v.slack) <= 9, low=lambda v: v.w0 >= 1),
+        *(
+            sq.minimize(o, **c)
+            for _, o, c in (e(sq.Function, RBF) for e in (gallery.weston_watkins, gallery.crammer_singer))
+        ),
+    )
+]
+
+
+@given(st.integers(0, len(FORMS) - 1), st.integers(0, 10**6), st.sampled_from([1e-9, 1e-3, 1.0]))
+def test_the_repair_gives_a_feasible_point_nearby(index, seed, noise):
+    form = FORMS[index]
+    best = sq.solve(form.source)
+    exact = repaired(form, np.zeros(len(form.terms))).beta
+    beta = exact + noise * np.random.default_rng(seed).standard_normal(len(exact))
+    point = repaired(form, beta).beta
+    assert (form.terms.lower <= point).all() and (point <= form.terms.upper).all()
+    np.testing.assert_allclose(point @ form.on_free, form.costs, atol=1e-13 * max(1, np.abs(point).max()))
+    assert np.abs(point - exact).max() <= 100 * noise
+    assert conclude(form, Candidate(point), 1e-9).certificate.dual <= best.objective + 1e-9
+
+
+def test_the_repair_keeps_zeros_and_bounds():
+    form = form_of(sq.soft_margin([[0], [1], [2], [3], [4]], [0, 0, 1, 1, 1]))
+    assert repaired(form, np.array([-1, -0.5, 1, 0.25, 0])).beta == pytest.approx([-1, -1 / 3, 1, 1 / 3, 0])
