@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from svmqp._display.problems import title
+from svmqp._display.statements import KINDS
 from svmqp._display.table import Table
 from svmqp._linalg.arrays import Array
 from svmqp.errors import InputError
@@ -36,14 +37,23 @@ def solution_table(solution: Any) -> Table:
         low, high = solution.w0_interval
         interval = f" (any value from {low:.6g} to {high:.6g} is optimal)" if low < high else ""
         rows.append(("w₀", f"{solution.w0:.6g}{interval}"))
-    if problem.classes is not None:
+    if hasattr(solution, "rho"):
+        rows += [("ρ", f"{solution.rho + 0.0:.6g}"), ("margin ρ/‖w‖", f"{_width(solution):.6g}")]
+    elif problem.classes is not None:
         rows.append(("margin 1/‖w‖", f"{solution.margin:.6g}"))
+    elif problem.nu or getattr(solution, "epsilon", 0.0):
+        rows.append(("ε, half the tube's width", f"{solution.epsilon:.6g}"))
     split = f"{len(solution.free)} free, {len(solution.bounded)} bounded"
+    if np.isnan(solution.mu).any():
+        split = "which are free or bounded is unknown under this loss"
     rows.append(("support vectors", f"{len(solution.support)} of {len(problem.y)} rows: {split}"))
     if problem._kind != "hard":
         if problem.loss._row is not None:  # the logistic loss and custom ones have no slack
             rows.append(("total slack", f"{solution.slack.sum():.6g}"))
-        rows.append(("C" if problem.budget is None else "C, the budget's price", f"{solution.C:.6g}"))
+        if problem.nu:
+            rows.append(("ν", f"{problem.nu:.6g}"))
+        if KINDS[problem._kind].cost in ("C", ""):
+            rows.append(("C" if problem.budget is None else "C, the budget's price", f"{solution.C:.6g}"))
     rows += [(f"multipliers of {name}", _multipliers(value)) for name, value in solution.multipliers.items()]
     rows.append(("route", f"{route.form} on {route.solver}"))
     return Table(("Solution", title(problem)), rows)
@@ -92,14 +102,20 @@ def kkt_table(solution: Any) -> Any:
         slack = np.zeros(len(slack))  # a hard margin has no ξ, so a raw answer's shortfall must show
     if problem.classes is None:
         columns = {"y": problem.y, "beta": solution.beta, "mu": solution.mu, "xi": slack, "f": scores}
-        shortfall = np.sign(solution.beta) * (problem.y - scores) - row.epsilon - slack
+        shortfall = np.sign(solution.beta) * (problem.y - scores) - solution.epsilon - slack
         name, product = "|beta|(|y-f|-eps-xi)", np.abs(solution.beta) * shortfall
     else:
         margins, labels = problem.y * scores, problem.classes[(problem.y > 0).astype(int)]
         columns = {"label": labels, "alpha": solution.alpha, "mu": solution.mu, "xi": slack, "yf": margins}
-        name, product = "alpha(1-xi-yf)", solution.alpha * (1 - slack - margins)
+        level = "rho" if problem._kind == "nu_margin" else f"{solution._level:g}"
+        name, product = f"alpha({level}-xi-yf)", solution.alpha * (solution._level - slack - margins)
     columns |= {"role": np.take(ROLES, roles(solution)), name: product + 0.0, "mu*xi": solution.mu * slack}
     return pd.DataFrame(columns).rename_axis("row")
+
+
+def _width(solution: Any) -> float:
+    """ρ/‖w‖. A one-class solution's `margin` is 1/‖w‖."""
+    return solution.margin * (solution.rho if solution.problem._kind == "one_class" and solution.rho else 1.0)
 
 
 def _verdict(certificate: Any) -> str:

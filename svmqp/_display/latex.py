@@ -12,13 +12,22 @@ _SPECIALS = {char: "\\" + char for char in "_%&#${}"} | {
     "<": "<",
     ">": ">",
 }
-_SYMBOLS = {
-    "alpha": "α", "beta": "β", "mu": "μ", "xi": "ξ", "phi": "φ", "Phi": "Φ", "varepsilon": "ε", "ell": "ℓ",
+GREEK = {
+    "alpha": "α", "beta": "β", "gamma": "γ", "delta": "δ", "epsilon": "ε", "zeta": "ζ", "eta": "η",
+    "theta": "θ", "kappa": "κ", "lambda": "λ", "mu": "μ", "nu": "ν", "xi": "ξ", "pi": "π", "rho": "ρ",
+    "sigma": "σ", "tau": "τ", "phi": "φ", "chi": "χ", "psi": "ψ", "omega": "ω", "Gamma": "Γ", "Delta": "Δ",
+    "Theta": "Θ", "Lambda": "Λ", "Xi": "Ξ", "Phi": "Φ", "Psi": "Ψ", "Omega": "Ω",
+}  # fmt: skip
+_SPELLINGS = {"eps": "epsilon", "lam": "lambda"} | {letter: name for name, letter in GREEK.items()}
+_SYMBOLS = GREEK | {
+    "varepsilon": "ε", "ell": "ℓ", "circ": "∘", "pm": "±", "oslash": "⊘", "succeq": "⪰",
     "sum": "Σ", "top": "ᵀ", "le": "≤", "ge": "≥", "in": "∈", "cdot": "·", "times": "×", "infty": "∞",
     "lVert": "‖", "rVert": "‖", "lvert": "|", "rvert": "|", "langle": "⟨", "rangle": "⟩", "dots": "…",
     "partial": "∂", "nabla": "∇", "perp": "⊥", "Rightarrow": "⇒", "quad": "  ", "left": "", "right": "",
     "Big": "", "big": "",
 }  # fmt: skip
+_PRIVATE = 0xF0000  # the start of a plane that Unicode leaves unassigned
+_GROUP = r"\{((?:[^{}]|\{[^{}]*\})*)\}"
 _LOWERED = str.maketrans("0123456789ij", "₀₁₂₃₄₅₆₇₈₉ᵢⱼ", ",")
 _RAISED = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 
@@ -29,6 +38,26 @@ def text(words: object) -> str:
     return "".join(
         f"{{{_SPECIALS[piece]}}}" if piece in _SPECIALS else rf"\text{{{piece}}}" for piece in pieces if piece
     )
+
+
+def symbol(name: str) -> str:
+    """A letter or a Greek name, also with a number or `_star` after it, is a symbol. Any other is text."""
+    match = re.fullmatch(r"([^\W\d_]+)(?:_?([0-9]+)|(_star))?", name)
+    stem = _SPELLINGS.get(match[1], match[1]) if match else ""
+    if not match or not (stem in GREEK or (len(stem) == 1 and stem.isascii())):
+        words = text(name)
+        return words if words.count("{") == 1 else f"{{{words}}}"
+    stem = r"\varepsilon" if stem == "epsilon" else "\\" + stem if stem in GREEK else stem
+    return stem + (f"_{{{match[2]}}}" if match[2] else "^*" if match[3] else "")
+
+
+def number(value: float) -> str:
+    return scientific(f"{value + 0.0:.6g}")
+
+
+def without_brackets(formula: str) -> str:
+    """Of a symbol, or of one sum in brackets."""
+    return formula[1:-1] if formula.startswith("(") and formula.endswith(")") else formula
 
 
 def scientific(formula: str) -> str:
@@ -49,18 +78,35 @@ def aligned(lines: list[tuple[str, str]]) -> str:
 
 def plain(formula: str) -> str:
     """One of our own formulas in Unicode. It knows only the commands that we use."""
-    formula = formula.replace(r"\tfrac{1}{2}", "½").replace(r"^\top", "ᵀ")
-    formula = re.sub(r"\\(?:text|mathrm|mathcal|mathbf|operatorname)\{([^{}]*)\}", r"{\1}", formula)
-    formula = re.sub(r"\\t?frac\{([^{}]*)\}\{([^{}]*)\}", _quotient, formula)
-    formula = re.sub(r"\\(lVert|lvert|langle|partial) ", r"\\\1{}", formula)
+    kept: list[str] = []
+
+    def keep(words: str) -> str:
+        """Text waits behind a private character, so that nothing below takes it for a formula."""
+        kept.append(words)
+        return chr(_PRIVATE + len(kept) - 1)
+
+    formula = re.sub(r" (?=\\text\{ )|(?<= \}) ", "", formula)  # the text has these spaces already
+    escapes = {f"{{{escape}}}": char for char, escape in _SPECIALS.items()}
+    pattern = "|".join([r"\\text\{([^{}]*)\}", *map(re.escape, escapes)])
+    formula = re.sub(pattern, lambda match: keep(escapes.get(match[0], match[1])), formula)
+    formula = formula.replace(r"\tfrac{1}{2}", "½").replace(r"^\top", "ᵀ").replace("^*", "*")
+    formula = formula.replace(r"\mathbb{R}", "ℝ")
+    formula = re.sub(r"\\(?:mathrm|mathcal|mathbf|operatorname)\{([^{}]*)\}", r"{\1}", formula)
+    formula = re.sub(rf"\\t?frac{_GROUP}{_GROUP}", _quotient, formula)
+    formula = re.sub(r"\\(lVert|lvert|langle|partial|pm) ", r"\\\1{}", formula)
     formula = re.sub(r" \\(rVert|rvert|rangle)", r"\\\1", formula)
     formula = re.sub(r"\\[,;! ]\s*", " ", formula)
     formula = re.sub(r"\\([A-Za-z]+)", lambda match: _SYMBOLS.get(match[1], match[1]), formula)
-    formula = re.sub(r"_(?:\{([\dij,]+)\}|([\dij]))", lambda m: (m[1] or m[2]).translate(_LOWERED), formula)
+    formula = re.sub(
+        r"_(?:\{([\dij]+|i,j)\}|([\dij]))", lambda m: (m[1] or m[2]).translate(_LOWERED), formula
+    )
     formula = re.sub(r"\^(?:\{(-?\d+)\}|(\d))", lambda m: (m[1] or m[2]).translate(_RAISED), formula)
     formula = re.sub(r"\^\{([^{}]*)\}", r"^(\1)", formula)
-    return re.sub("[{}]", "", formula).replace(" - ", " − ").replace("ᵀ ", "ᵀ").replace("_∞", "∞")
+    formula = re.sub("[{}]", "", formula).replace(" - ", " − ").replace("ᵀ ", "ᵀ").replace("_∞", "∞")
+    return formula.translate({_PRIVATE + place: words for place, words in enumerate(kept)})
 
 
 def _quotient(match: re.Match[str]) -> str:
-    return "/".join(f"({part})" if re.search(r" [-+] |^\d+ ?C", part) else part for part in match.groups())
+    top, bottom = match.groups()
+    top = f"({top})" if re.search(r" [-+] ", top) and top[0] != "(" else top
+    return f"{top}/({bottom})" if " " in bottom else f"{top}/{bottom}"

@@ -9,18 +9,18 @@ from svmqp._display import answers, problems
 
 class ProblemDisplay:
     def __repr__(self) -> str:
-        return problems.as_text(self)
+        return problems.page(self).text()
 
     def _repr_latex_(self) -> str:
-        return problems.as_latex(self)
+        return problems.page(self).latex()
 
 
 class ProgramDisplay:
     def __repr__(self: Any) -> str:
-        return problems.as_text(self.problem, self.form)
+        return problems.page(self.problem, self.form, self._form).text()
 
     def _repr_latex_(self: Any) -> str:
-        return problems.as_latex(self.problem, self.form)
+        return problems.page(self.problem, self.form, self._form).latex()
 
 
 class SolutionDisplay:

@@ -1,35 +1,86 @@
-"""A problem or program on the page: its statement, its numbers, and the user's own names."""
+"""A problem, formulation or program on the page: its statement, its numbers, and the user's own names."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
-from svmqp._display import latex
-from svmqp._display.statements import FORMS, Notation
-from svmqp.kernels import Kernel
-from svmqp.losses import Hinge
+from svmqp._display import latex, statements
+from svmqp._display.duality import Duality
+from svmqp._display.expressions import written
+from svmqp._display.reading import Reading
+from svmqp._display.statements import KINDS, Notation, Statement, parameters
+from svmqp._display.vocabulary import is_formulation, own
+from svmqp.kernels import Kernel, Linear
+from svmqp.losses import Custom, Hinge
 from svmqp.penalties import Ridge
 
-_KINDS = {"hard": "Hard margin", "soft": "Soft margin", "budget": "Slack budget"}
+
+class Page(NamedTuple):
+    """`words` hold the user's text, and so never pass for LaTeX."""
+
+    heading: str
+    statement: Statement
+    numbers: list[str]
+    words: list[tuple[str, str]]
+
+    def latex(self) -> str:
+        lines = [("", latex.text(self.heading)), *self.statement.lines(typeset=True)]
+        lines += [("", latex.scientific(formula)) for formula in self.numbers]
+        lines += [(latex.text(lead), latex.text(words)) for lead, words in self.words]
+        return f"$\\displaystyle {latex.aligned(lines)}$"
+
+    def text(self) -> str:
+        lines = self.statement.lines(typeset=False) + [("", latex.plain(each)) for each in self.numbers]
+        return f"{self.heading}\n{in_columns(lines + self.words)}"
 
 
-def title(problem: Any) -> str:
-    if isinstance(problem.loss, Hinge) and isinstance(problem.penalty, Ridge):
-        return _KINDS[problem._kind]
-    return f"{type(problem.loss).__name__} loss with {type(problem.penalty).__name__} penalty"
+def title(source: Any) -> str:
+    if is_formulation(source):
+        return "Formulation"
+    if source._kind != "soft" or (type(source.loss) is Hinge and isinstance(source.penalty, Ridge)):
+        return KINDS[source._kind].title
+    return f"{type(source.loss).__name__} loss with {type(source.penalty).__name__} penalty"
 
 
-def as_latex(problem: Any, form: str | None = None) -> str:
-    lines = FORMS[form or "primal"](problem).lines(typeset=True)
-    lines += [("", latex.scientific(formula)) for formula in _numbers(problem)]
-    lines += [(latex.text(lead), latex.text(words)) for lead, words in _words(problem)]
-    return f"$\\displaystyle {latex.aligned([('', latex.text(_heading(problem, form))), *lines])}$"
+def page(source: Any, name: str | None = None, form: Any = None) -> Page:
+    """Of a problem or formulation, or of its program of this name and this form."""
+    heading, is_written = f"{title(source)}, {name} form" if name else title(source), is_formulation(source)
+    has_own_parts = is_written or bool(source._constraints) or isinstance(source.loss, Custom)
+    words = []
+    if name == "dual":
+        duality = dual_of(form)
+        statement = duality.dual()
+        given = [group for group in duality.groups if group.is_given and group.symbol in statement.variables]
+        if given:
+            words.append(("multipliers", ", ".join(f"{latex.plain(g.symbol)} of {g.name}" for g in given)))
+    elif name == "primal" and has_own_parts and not is_written and is_quadratic(form):
+        statement = Duality(Reading(form).with_slacks().name_multipliers()).primal()
+    else:
+        statement = stated(source, in_span=name == "representer")
+        if not is_written and source._constraints:
+            words.append(("also subject to", ", ".join(name for name, _ in source._constraints)))
+        if name == "representer" and not is_written and form.space.gram.size > len(source.y):
+            words.append(("points", "G and β also cover the points at which the constraints read f"))
+    return Page(heading, statement, numbers(source), words + _words(source))
 
 
-def as_text(problem: Any, form: str | None = None) -> str:
-    lines = FORMS[form or "primal"](problem).lines(typeset=False)
-    lines += [("", latex.plain(formula)) for formula in _numbers(problem)]
-    return f"{_heading(problem, form)}\n{in_columns(lines + _words(problem))}"
+def stated(source: Any, *, in_span: bool = False) -> Statement:
+    """In the words in which it was asked."""
+    if is_formulation(source):
+        return written(source, in_span=in_span)
+    return statements.representer(source) if in_span else statements.primal(source)
+
+
+def dual_of(form: Any) -> Duality:
+    reading, source = Reading(form).name_multipliers(), form.source
+    is_plain = not (reading.is_written or source._constraints or isinstance(source.loss, Custom))
+    margins = [group for group in reading.groups if len(group.terms) > 1 and not group.bounded]
+    return Duality(reading, by_entry=is_plain and len(margins) == 1)
+
+
+def is_quadratic(form: Any) -> bool:
+    terms = form.stated.terms
+    return form.cones is None and not (terms.logistic & (terms.limit > 0)).any()
 
 
 def in_columns(lines: list[tuple[str, str]]) -> str:
@@ -37,38 +88,35 @@ def in_columns(lines: list[tuple[str, str]]) -> str:
     return "\n".join(f"  {lead.rjust(width)}  {rest}" for lead, rest in lines)
 
 
-def _heading(problem: Any, form: str | None) -> str:
-    return f"{title(problem)}, {form} form" if form else title(problem)
+def numbers(source: Any) -> list[str]:
+    """The kernels, and the values of a problem's symbols."""
+    formulas = [f"{K}(x, z) = {kernel._latex}" for K, kernel in _kernels(source) if _has_formula(kernel)]
+    if is_formulation(source):
+        return formulas
+    values = [f"{symbol} = {value:.6g}" for symbol, value in parameters(source).items()]
+    if Notation(source).is_weighted and (cost := KINDS[source._kind].cost):
+        values.insert(0, rf"C_i = {f'{source.C:.6g}' if cost == 'C' else cost} \cdot \mathrm{{weight}}_i")
+    values += [r"w_0 = -\rho"] * (source._kind == "one_class")
+    return [*formulas, r",\quad ".join([*values, rf"i = 1, \dots, {len(source.y)}"])]
 
 
-def _numbers(problem: Any) -> list[str]:
-    notation, kernel = Notation(problem), problem.kernel
-    values = []
-    if problem._kind == "soft":
-        weight = r" \cdot \mathrm{weight}_i" if notation.is_weighted else ""
-        values.append(f"{notation.cost} = {problem.C:.6g}{weight}")
-    for symbol, value in (
-        ("B", problem.budget),
-        (r"\varepsilon", getattr(problem.loss, "epsilon", None)),
-        ("r", getattr(problem.penalty, "l1_ratio", None)),
-    ):
-        if value is not None:
-            values.append(f"{symbol} = {value:.6g}")
-    values.append(rf"i = 1, \dots, {len(problem.y)}")
-    has_formula = not notation.is_linear and kernel._latex != Kernel()._latex
-    return [f"K(x, z) = {kernel._latex}"] * has_formula + [r",\quad ".join(values)]
+def _kernels(source: Any) -> list[tuple[str, Kernel]]:
+    if is_formulation(source):
+        return [(own("K", each, source._functions), each.kernel) for each in source._functions]
+    return [("K", source.kernel)]
 
 
-def _words(problem: Any) -> list[tuple[str, str]]:
-    """Lines that hold the user's text, and so never pass for LaTeX."""
-    lines = []
-    if problem._constraints:
-        lines.append(("also subject to", ", ".join(name for name, _ in problem._constraints)))
-    if problem.kernel._latex == Kernel()._latex:
-        lines.append(("kernel", repr(problem.kernel)))
-    if problem.classes is not None and problem.classes.tolist() != [-1, 1]:
-        lines.append(("labels", "{} is −1, {} is +1".format(*problem.classes.tolist())))
-    if names := problem.feature_names:
+def _has_formula(kernel: Kernel) -> bool:
+    return not isinstance(kernel, Linear) and kernel._latex != Kernel()._latex
+
+
+def _words(source: Any) -> list[tuple[str, str]]:
+    lines = [("kernel", repr(kernel)) for _, kernel in _kernels(source) if kernel._latex == Kernel()._latex]
+    if is_formulation(source):
+        return lines
+    if source.classes is not None and source.classes.tolist() != [-1, 1]:
+        lines.append(("labels", "{} is −1, {} is +1".format(*source.classes.tolist())))
+    if names := source.feature_names:
         more = f" and {len(names) - 4} more" if len(names) > 4 else ""
         lines.append(("features", ", ".join(names[:4]) + more))
     return lines

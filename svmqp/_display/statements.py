@@ -1,13 +1,14 @@
-"""Each form of a problem as mathematics. Problems, programs and derivations all show these statements."""
+"""Each kind of problem as a textbook states it. A new kind adds one entry to `KINDS`."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-from svmqp._display.latex import plain, text
+from svmqp._display.latex import number, plain, text
 from svmqp.kernels import Linear
-from svmqp.losses import Hinge, Logistic
+from svmqp.losses import Hinge, Huber, Loss, Quantile
 
 HALF = r"\tfrac{1}{2}"
 
@@ -29,15 +30,10 @@ class Statement:
         return lines if typeset else [(plain(lead), plain(formula)) for lead, formula in lines]
 
 
-class Notation:
-    """The pieces of formulas that depend on the kernel, the intercept and the weights."""
+class InFeatures:
+    """The pieces of formulas that depend on the kernel."""
 
-    def __init__(self, problem: Any) -> None:
-        self.is_linear = isinstance(problem.kernel, Linear)
-        self.is_weighted = bool((problem._weights != 1).any())
-        self.cost = "C_i" if self.is_weighted else "C"
-        self.w0 = ["w_0"] if problem.intercept else []
-        self.plus_w0 = " + w_0" if problem.intercept else ""
+    is_linear = False
 
     def feature(self, x: str) -> str:
         return x if self.is_linear else rf"\phi({x})"
@@ -48,8 +44,19 @@ class Notation:
     def kernel(self, x: str, z: str) -> str:
         return rf"{x}^\top {z}" if self.is_linear else f"K({x}, {z})"
 
+
+class Notation(InFeatures):
+    """Also those that depend on the intercept and the weights."""
+
+    def __init__(self, problem: Any) -> None:
+        self.is_linear = isinstance(problem.kernel, Linear)
+        self.is_weighted = bool((problem._weights != 1).any())
+        self.cost = "C_i" if self.is_weighted else KINDS[problem._kind].cost or "C"
+        self.w0 = ["w_0"] if problem.intercept else []
+        self.plus_w0 = " + w_0" if problem.intercept else ""
+
     def total(self, term: str) -> str:
-        return rf"\sum_i C_i\, {term}" if self.is_weighted else rf"C \sum_i {term}"
+        return rf"\sum_i C_i\, {term}" if self.is_weighted else rf"{self.cost} \sum_i {term}"
 
 
 def primal(problem: Any) -> Statement:
@@ -71,58 +78,95 @@ def representer(problem: Any) -> Statement:
 
 def _fitting(problem: Any, unknown: str, penalty: str, definitions: list[str]) -> Statement:
     notation = Notation(problem)
-    hard = Statement("minimise", [unknown, *notation.w0], penalty, [r"y_i f(x_i) \ge 1"], definitions)
-    if problem._kind == "hard":
-        return hard
-    if not isinstance(problem.loss, Hinge):
-        return replace(hard, objective=f"{penalty} + {notation.total(problem.loss._latex)}", constraints=[])
-    slack = r"\xi_i"
-    margins = [r"y_i f(x_i) \ge 1 - \xi_i", r"\xi_i \ge 0"]
-    soft = replace(hard, variables=[*hard.variables, r"\xi"], constraints=margins)
-    if problem._kind == "budget":
-        return replace(soft, constraints=[*margins, r"\sum_i \xi_i \le B"])
-    return replace(soft, objective=f"{penalty} + {notation.total(slack)}")
+    variables, costs, constraints = KINDS[problem._kind].primal(problem, notation)
+    if problem._kind == "soft" and not constraints:
+        definitions = definitions + _loss(problem.loss)[1]
+    return Statement(
+        "minimise", [unknown, *notation.w0, *variables], penalty + costs, constraints, definitions
+    )
 
 
-def dual(problem: Any) -> Statement:
-    """In α for classification and in the signed β for regression, from the loss's row of the table."""
-    notation, is_signed = Notation(problem), problem.classes is None
-    name = r"\beta" if is_signed else r"\alpha"
-    objective, box, definitions = _gain(problem, name, notation.cost)
-    variables, constraints = [name], box
-    if problem._kind == "budget":
-        variables, objective = [name, "C"], f"{objective} - B C"
-    if problem.intercept:
-        constraints.append(r"\sum_i \beta_i = 0" if is_signed else r"\sum_i \alpha_i y_i = 0")
-    if problem.penalty._l1:
-        signed = r"\beta_i" if is_signed else r"\alpha_i y_i"
-        definitions.append(rf"v = \sum_i {signed} {notation.feature('x_i')}")
-        if problem.penalty._l1 == 1:
-            constraints.append(r"\lVert v \rVert_\infty \le 1")
-        else:
-            objective += r" - \tfrac{1}{2 - 2r} \sum_j \max(0,\, \lvert v_j \rvert - r)^2"
-    else:
-        matrix, signs = ("G", "") if is_signed else ("Q", r"y_i y_j\, ")
-        objective += rf" - {HALF} {name}^\top {matrix} {name}"
-        definitions.append(f"{matrix}_{{ij}} = {signs}{notation.kernel('x_i', 'x_j')}")
-    return Statement("maximise", variables, objective, constraints, definitions)
+def parameters(problem: Any) -> dict[str, float]:
+    """The numbers in its statements, by their symbols. With weights, C is a vector and is not here."""
+    loss, is_weighted = problem.loss, (problem._weights != 1).any()
+    numbers = {
+        "C": problem.C if KINDS[problem._kind].cost == "C" and not is_weighted else None,
+        "B": problem.budget,
+        r"\nu": problem.nu,
+        "n": float(problem._weights.sum()) if problem.nu else None,
+        r"\varepsilon": loss._row and (loss._row.epsilon or getattr(loss, "epsilon", None)),
+        r"\delta": loss.delta if isinstance(loss, Huber) else None,
+        r"\tau": loss.tau if isinstance(loss, Quantile) else None,
+        "r": getattr(problem.penalty, "l1_ratio", None),
+    }
+    return {symbol: value for symbol, value in numbers.items() if value is not None}
 
 
-def _gain(problem: Any, name: str, cost: str) -> tuple[str, list[str], list[str]]:
-    """The loss's part of the dual objective, its box, and what it needs defined."""
-    row, box = problem.loss._row, rf"0 \le \alpha_i \le {cost}"
-    if isinstance(problem.loss, Logistic):
-        return rf"\sum_i {cost}\, H(\alpha_i / {cost})", [box], [r"H(p) = -p \log p - (1 - p) \log(1 - p)"]
-    is_boxed = problem._kind != "hard" and not row.curvature
-    if problem.classes is None:
-        gain, boxes = r"\sum_i y_i \beta_i", [rf"-{cost} \le \beta_i \le {cost}"] * is_boxed
-    else:
-        gain, boxes = r"\sum_i \alpha_i", [box if is_boxed else r"\alpha_i \ge 0"]
-    if row.epsilon:
-        gain += r" - \varepsilon \lVert \beta \rVert_1"
-    if row.curvature:
-        gain += rf" - \sum_i \frac{{{name}_i^2}}{{{2 / row.curvature:g} {cost}}}"
-    return gain, boxes, []
+def _loss(loss: Any) -> tuple[str, list[str]]:
+    """Its formula, and what that needs defined. A subclass may inherit a formula that is not its own."""
+    nearest = next(vars(kind) for kind in type(loss).__mro__ if {"_latex", "_row"} & vars(kind).keys())
+    formula, row = loss._latex if "_latex" in nearest else Loss._latex, loss._row
+    if formula == Huber._latex:
+        return formula, [
+            r"\mathrm{huber}_\delta(e) = \max_{\lvert b \rvert \le \delta}\, (b e - \tfrac{1}{2} b^2)"
+        ]
+    if formula != Loss._latex or row is None:
+        return formula, []
+    is_signed = loss.task == "regression"
+    ends = (-row.below * row.slope, row.above * row.slope) if is_signed else (0, row.slope)
+    low, high = (number(end).replace("inf", r"\infty") for end in ends)
+    gain = "b (y - f)" if is_signed else "b (1 - y f)"
+    gain += r" - \varepsilon \lvert b \rvert" * bool(is_signed and row.epsilon)
+    gain += f" - {number(row.curvature / 2)} b^2" * bool(row.curvature)
+    return formula, [rf"\ell(y, f) = \max_b\, ({gain}) \text{{ over }} {low} \le b \le {high}"]
 
 
-FORMS = {"primal": primal, "dual": dual, "representer": representer}
+_Primal = tuple[list[str], str, list[str]]  # more variables, what the objective adds, and the constraints
+_XI, _MARGINS = r"\xi_i", [r"y_i f(x_i) \ge 1 - \xi_i", r"\xi_i \ge 0"]
+
+
+def _soft(problem: Any, notation: Notation) -> _Primal:
+    if type(problem.loss) is Hinge:
+        return [r"\xi"], f" + {notation.total(_XI)}", _MARGINS
+    return [], f" + {notation.total(_loss(problem.loss)[0])}", []
+
+
+def _nu_margin(_: Any, notation: Notation) -> _Primal:
+    constraints = [r"y_i f(x_i) \ge \rho - \xi_i", r"\xi_i \ge 0", r"\rho \ge 0"]
+    return [r"\rho", r"\xi"], rf" - \nu \rho + {notation.total(_XI)}", constraints
+
+
+def _nu_regression(_: Any, notation: Notation) -> _Primal:
+    tube = r"\lvert y_i - f(x_i) \rvert \le \varepsilon + \xi_i"
+    costs = notation.total(r"(\nu \varepsilon + \xi_i)")
+    return [r"\varepsilon", r"\xi"], f" + {costs}", [tube, r"\xi_i \ge 0", r"\varepsilon \ge 0"]
+
+
+def _one_class(_: Any, notation: Notation) -> _Primal:
+    return [r"\xi"], f" + w_0 + {notation.total(_XI)}", [r"f(x_i) \ge -\xi_i", r"\xi_i \ge 0"]
+
+
+class Kind(NamedTuple):
+    """All that the display knows of a kind of problem. Its dual and its derivation are read off its form."""
+
+    title: str
+    primal: Callable[[Any, Notation], _Primal]
+    cost: str = ""  # how `problem.C` is written, if slack has a cost
+    price: tuple[str, Callable[[Any], float]] | None = None  # of another variable, and its value
+    weighted_price: str = ""  # where weights change how that is written
+
+
+KINDS = {
+    "hard": Kind("Hard margin", lambda *_: ([], "", [r"y_i f(x_i) \ge 1"])),
+    "soft": Kind("Soft margin", _soft, "C"),
+    "budget": Kind("Slack budget", lambda *_: ([r"\xi"], "", [*_MARGINS, r"\sum_i \xi_i \le B"])),
+    "nu_margin": Kind("ν-SVM", _nu_margin, r"\tfrac{1}{n}", (r"\nu", lambda problem: problem.nu)),
+    "nu_regression": Kind(
+        "ν-regression",
+        _nu_regression,
+        "C",
+        (r"C \nu n", lambda problem: problem.nu * problem._costs.sum()),
+        r"\nu\, \mathbf{1}^\top C",
+    ),
+    "one_class": Kind("One-class SVM", _one_class, r"\tfrac{1}{\nu n}"),
+}

@@ -53,7 +53,6 @@ class Block:
     title: str = ""  # how an error names them, if they can contradict other constraints
     size: float = 0.0  # what a violation is measured against; by default, the size of what each term reads
     formula: Callable[[Array, Array], Array] | None = None  # of (targets, readings), independent of `Terms`
-    symbols: Any = None  # for the display
 
 
 @dataclass(frozen=True)

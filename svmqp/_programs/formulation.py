@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any
 
+from svmqp._display.objects import ProblemDisplay
 from svmqp._programs.function import Function
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Formulation:
+class Formulation(ProblemDisplay):
     """What `minimize` gives. `constraints` has each constraint, or list of them, by its name."""
 
     objective: Any
@@ -22,16 +23,6 @@ class Formulation:
     @property
     def constraints(self) -> Mapping[str, Any]:
         return MappingProxyType(dict(self._constraints))
-
-    def __repr__(self) -> str:
-        from svmqp._programs.expressions import described
-
-        lines = [f"minimise  {described(self.objective)}"]
-        for name, given in self._constraints:
-            lines += [
-                f"  {name}: {described(each)}" for each in (given if isinstance(given, tuple) else [given])
-            ]
-        return "\n".join(lines)
 
 
 def minimize(objective: Any, /, **constraints: Any) -> Formulation:

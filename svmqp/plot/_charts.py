@@ -16,7 +16,7 @@ from svmqp._problem import Problem
 from svmqp._solving.solution import Solution
 from svmqp.errors import InputError
 from svmqp.kernels import RBF, Laplacian
-from svmqp.losses import Hinge, Logistic, Loss, SquaredHinge
+from svmqp.losses import Custom, Hinge, Logistic, Loss, SquaredHinge
 from svmqp.plot import _style
 from svmqp.plot._style import BLUE, DASHED, GREEN, GREY, INK, ORANGE, PURPLE, RED
 
@@ -45,7 +45,9 @@ def losses(*losses: Loss, ax: Any = None, legend: bool = True) -> Any:
         values = loss(y, f)
         if values.shape != t.shape:
             raise InputError("This custom loss returns one total. To plot it, return one value a row.")
-        ax.plot(t, values, color=colour, linestyle=dashes, linewidth=2.2, label=type(loss).__name__)
+        has_twin = sum(type(other) is type(loss) for other in losses) > 1 and not isinstance(loss, Custom)
+        name = _style.literal(repr(loss)) if has_twin else type(loss).__name__
+        ax.plot(t, values, color=colour, linestyle=dashes, linewidth=2.2, label=name)
     ax.set(
         xlim=(-2.5, 2.5),
         ylim=(-0.1, 4),
@@ -70,7 +72,7 @@ def tube(solution: Solution, *, ax: Any = None, legend: bool = True) -> Any:
         grid = fit = np.array([x.min(), x.max()])
     ax.scatter(x, problem.y, s=22, color=BLUE, label="data", zorder=4)
     ax.plot(grid, fit, color=INK, linewidth=1.8, label="fit, f")
-    if epsilon := getattr(problem.loss, "epsilon", 0.0):
+    if epsilon := getattr(solution, "epsilon", 0.0):
         look = {"facecolor": to_rgba(ORANGE, 0.22), "edgecolor": GREY, "linestyle": "dashed"}
         ax.fill_between(grid, fit - epsilon, fit + epsilon, label=f"tube, f ± {epsilon:.3g}", **look)
         _style.mark_support(ax, solution, np.column_stack([x, problem.y]))
@@ -97,6 +99,8 @@ def gram(problem: Problem, *, ax: Any = None, legend: bool = True) -> Any:
     image = ax.imshow(matrix[np.ix_(order, order)], cmap="cividis")
     if problem.classes is None:
         ax.set(xlabel="rows, by target", ylabel="rows, by target")
+    elif problem._kind == "one_class":
+        ax.set(xlabel="rows, by likeness", ylabel="rows, by likeness")
     else:
         split = int((problem.y < 0).sum())
         middles, names = (

@@ -8,6 +8,8 @@ import matplotlib.pyplot as plt
 import numpy as np
 
 from svmqp._analysis.path import Path
+from svmqp._display.latex import plain
+from svmqp._display.statements import KINDS
 from svmqp._solving.solution import Solution
 from svmqp.errors import InputError
 from svmqp.losses import Hinge
@@ -32,7 +34,8 @@ def primal_dual(solution: Solution, *, ax: Any = None, legend: bool = True) -> A
     right.vlines(stems[:, 0], 0, stems[:, 1], color=GREY, linewidth=0.7)
     _style.scatter_classes(right, problem, stems, s=22)
     if limit := _common_limit(solution):
-        right.axhline(limit, color=GREY, linestyle=DASHED, linewidth=1.1, label=f"α = C = {limit:.4g}")
+        name = f"{plain(KINDS[problem._kind].cost or 'C')} = " * (limit == solution.C)
+        right.axhline(limit, color=GREY, linestyle=DASHED, linewidth=1.1, label=f"α = {name}{limit:.4g}")
     right.set(xlabel=f"rows, from the lowest {_MARGIN} to the highest", ylabel=_ALPHA, box_aspect=3 / 4)
     right.locator_params("x", integer=True)
     left.set_title(f"Primal objective {solution.certificate.primal:.8g}")
@@ -50,8 +53,9 @@ def complementarity(solution: Solution, *, ax: Any = None, legend: bool = True) 
     _style.scatter_classes(ax, problem, np.column_stack([margins, solution.alpha]))
     if problem.loss == Hinge() and (limit is not None or problem._kind == "hard"):
         top = 1.1 * solution.alpha.max() if limit is None else limit
-        left = 1 if limit is None else min(margins.min(), 0.5) - 0.2
-        step = [left, 1, 1, max(margins.max(), 1.5) + 0.2], [top, top, 0, 0]
+        level, unit = solution._level, _unit(solution)
+        left = level if limit is None else min(margins.min(), level - unit / 2) - unit / 5
+        step = [left, level, level, max(margins.max(), level + unit / 2) + unit / 5], [top, top, 0, 0]
         ax.plot(
             *step, color="#c8c8c8", linewidth=5, solid_joinstyle="round", label="allowed by KKT", zorder=1
         )
@@ -62,13 +66,14 @@ def complementarity(solution: Solution, *, ax: Any = None, legend: bool = True) 
 
 
 def margins(solution: Solution, *, ax: Any = None, legend: bool = True) -> Any:
-    """A histogram of yf on the training rows. Left of 0 is an error, and left of 1 costs slack."""
+    """A histogram of yf on the training rows. Left of 0 is an error, and left of the margin costs slack."""
     problem = _style.checked_solution(solution, "margins")
     ax = _style.axes(ax, size=(6.4, 4.0))
     values = problem.y * solution._scores
-    values = np.where(np.abs(values - 1) <= 1e-9, 1.0, values)
-    # 0 and 1 are edges, so that no bar mixes rows on different sides of them.
-    width = 2.0 ** np.round(np.log2(max(np.ptp(values), 1.0) / 40))
+    level, unit = solution._level, _unit(solution)
+    values = np.where(np.abs(values - level) <= 1e-9 * unit, level, values)
+    # 0 and the margin are edges, so that no bar mixes rows on different sides of them.
+    width = unit * 2.0 ** np.round(np.log2(max(np.ptp(values) / unit, 1.0) / 40))
     edges = width * np.arange(np.floor(values.min() / width), np.floor(values.max() / width) + 2)
     bottom = np.zeros(len(edges) - 1)
     for style, rows, name in _style.classes(problem):
@@ -87,9 +92,9 @@ def margins(solution: Solution, *, ax: Any = None, legend: bool = True) -> Any:
         )
         bottom = bottom + counts
     ax.axvline(0, color=INK, linewidth=1.8, label=f"boundary: {(values < 0).sum()} on the wrong side")
-    ax.axvline(
-        1, color=GREY, linewidth=1.3, linestyle=DASHED, label=f"margin: {(values < 1).sum()} with slack"
-    )
+    if level > 0:
+        label = f"margin: {(values < level).sum()} with slack"
+        ax.axvline(level, color=GREY, linewidth=1.3, linestyle=DASHED, label=label)
     ax.set(xlabel=_MARGIN, ylabel="rows", ylim=(0, 1.05 * bottom.max()))
     if legend:
         _style.legend(ax, widest=2)
@@ -134,6 +139,11 @@ def path(path: Path, *, ax: Any = None, legend: bool = True) -> Any:
     if legend:
         _style.legend(ax)
     return ax
+
+
+def _unit(solution: Solution) -> float:
+    """The scale of yf: its value on the margin, or where that is 0, its spread."""
+    return solution._level or float(np.ptp(solution._scores)) or 1.0
 
 
 def _common_limit(solution: Solution) -> float | None:

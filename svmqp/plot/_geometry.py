@@ -23,6 +23,8 @@ from svmqp.plot._style import GREY, INK, RED
 def hulls(problem: Problem, *, ax: Any = None, legend: bool = True) -> Any:
     """Each class's convex hull, with their closest points, or with the witness: a point in both."""
     X = planar(_style.checked_problem(problem, "hulls"), "hulls")
+    if problem._kind == "one_class":
+        raise InputError("plot.hulls compares two classes, and this problem has one. Use plot.points.")
     if not (isinstance(problem.kernel, Linear) and problem.intercept):
         raise InputError(
             "Hulls in the plane decide separability only for the linear kernel with an intercept. Pass "

@@ -32,7 +32,7 @@ def points(problem: Problem, *, ax: Any = None, legend: bool = True) -> Any:
 
 
 def boundary(solution: Solution, *, ax: Any = None, legend: bool = True) -> Any:
-    """f = 0, the margins f = ±1, and the support vectors by role.
+    """f = 0, the margins f = ±1 or ±ρ, and the support vectors by role.
 
     With the linear kernel a line joins each row with slack to its own margin; its length is ξ/‖w‖.
     Those lines are left out when the axes have different scales, which would distort them.
@@ -77,24 +77,30 @@ def _draw_levels(ax: Any, solution: Solution) -> None:
     scores = solution.decision_function(np.column_stack([axis.ravel() for axis in grid])).reshape(
         grid[0].shape
     )
-    if np.ptp(scores) <= 1e-9:  # contours of a constant would trace its round-off
+    if np.ptp(scores) <= 1e-9 * (
+        solution._level or min(np.abs(scores).max(), 1.0)
+    ):  # contours of a constant would trace its round-off
         scores = np.full_like(scores, scores.mean())
-    reach = np.abs(scores).max() + 2
+    level = solution._level
+    reach = np.abs(scores).max() + level + 1
     shades = [to_rgba(BLUE, 0.2), to_rgba(BLUE, 0.07), to_rgba(ORANGE, 0.07), to_rgba(ORANGE, 0.2)]
-    ax.contourf(*grid, scores, levels=[-reach, -1, 0, 1, reach], colors=shades, zorder=0)
+    margins = [-level, level] if level > 0 else []  # one class has only a boundary
+    bands = sorted([-reach, 0, reach, *margins])
+    ax.contourf(*grid, scores, levels=bands, colors=shades if margins else shades[::3], zorder=0)
     for levels, colour, width, dashes, name in (
         ([0], INK, 1.8, "solid", "boundary, f = 0"),
-        ([-1, 1], GREY, 1.1, DASHED, "margins, f = ±1"),
+        (margins, GREY, 1.1, DASHED, f"margins, f = ±{_style.level_name(solution)}"),
     ):
-        if crossed := [level for level in levels if scores.min() < level < scores.max()]:
+        if crossed := [each for each in levels if scores.min() < each < scores.max()]:
             ax.contour(*grid, scores, levels=crossed, colors=colour, linewidths=width, linestyles=[dashes])
             ax.plot([], [], color=colour, linewidth=width, linestyle=dashes, label=name)
 
 
 def _draw_slack(ax: Any, solution: Solution, X: Array) -> None:
     rows = np.flatnonzero((solution.slack > 0) & (solution.problem._weights > 0))
-    if len(rows) and solution.margin < 10 * np.ptp(X, axis=0).max():
-        reach = (solution.problem.y * solution.slack)[rows, None] * solution.w * solution.margin**2
+    w, level = solution.w, solution._level or abs(solution.w0)
+    if len(rows) and 0 < level < 10 * np.ptp(X, axis=0).max() * np.linalg.norm(w):
+        reach = (solution.problem.y * solution.slack)[rows, None] * w / (w @ w)
         segments = list(np.stack([X[rows], X[rows] + reach], axis=1))
         width = 1.0 if len(rows) <= _FEW_ROWS else 0.4  # many lines would hide the boundary
         lines = LineCollection(segments, colors=RED, linewidths=width, label="slack, ξ/‖w‖", zorder=3)

@@ -68,6 +68,9 @@ def classes(problem: Problem) -> Iterator[tuple[ClassStyle, Array, str]]:
     """Each class's style, the mask of its rows, and its name in a legend."""
     assert problem.classes is not None
     labels = problem.classes.tolist()
+    if problem._kind == "one_class":
+        yield CLASSES[1], problem.y > 0, "data"
+        return
     for style, label in zip(CLASSES, labels, strict=True):
         name = f"y = {'−1' if style.sign < 0 else '+1'}"
         if labels != [-1, 1]:
@@ -104,6 +107,11 @@ def mark_support(ax: Any, solution: Solution, coordinates: Array) -> None:
             ax.scatter(
                 *coordinates[rows].T, marker=marker, s=size * _mark_scale(ax), label=name, zorder=5, **outline
             )
+
+
+def level_name(solution: Solution) -> str:
+    """How the value of yf on the margin is written."""
+    return "ρ" if solution.problem._kind == "nu_margin" else f"{solution._level:g}"
 
 
 def _mark_scale(ax: Any) -> float:

@@ -6,6 +6,7 @@ import re
 import shutil
 from itertools import product
 
+import cvxpy as cp
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,6 +14,7 @@ from sklearn.svm import SVC
 
 import svmqp as sq
 from svmqp import kernels, losses, penalties
+from tests.language import gallery
 from tests.notebooks.lab import CHROMIUM_FLAGS, PATIENCE, jupyterlab, notebook_page, run_all
 from tests.notebooks.support import NOTEBOOKS, require, require_modules
 
@@ -168,6 +170,20 @@ def displays():
         yield from (problem, sq.dual(problem))
     yield sq.soft_margin(X, y, kernel=2 * kernels.Laplacian() + kernels.Polynomial(2) * kernels.Linear())
     yield sq.exact(sq.solve(sq.soft_margin(X, y, C=1e-5, kernel=kernels.Polynomial(2))))
+    weights = {"sample_weight": 1 + np.arange(len(y))}
+    for problem in (
+        sq.nu_margin(X, y),
+        sq.nu_regression(X, X[:, 0], **weights),
+        sq.one_class(X),
+        sq.Problem(X, y, loss=losses.Huber(), penalty=penalties.ElasticNet(), **weights),
+        sq.soft_margin(X, y).subject_to(far_off=lambda v: cp.abs(v.f(X + 1)) <= 9),
+    ):
+        yield from (problem, sq.dual(problem), sq.derivation(problem))
+    for entry in (gallery.svr, gallery.privileged, gallery.weston_watkins, gallery.multiple_kernels):
+        _, objective, constraints = entry(sq.Function, gallery.RBF)
+        formulation = sq.minimize(objective, **constraints)
+        yield from (formulation, sq.representer(formulation))
+        yield sq.derivation(formulation if entry in gallery.QUADRATIC else sq.representer(formulation))
     hostile = sq.soft_margin(pd.DataFrame(X, columns=LABELS), np.where(y > 0, *LABELS))
     yield from (hostile.subject_to(no_sign=lambda v: v.w >= 0), sq.solve(hostile))
 

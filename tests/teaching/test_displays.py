@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 from itertools import product
 
 import cvxpy as cp
@@ -84,8 +85,8 @@ def test_the_representer_derivation():
 def test_what_cannot_be_derived():
     with pytest.raises(sq.InputError, match="representer"):
         sq.derivation(sq.Problem(X, y, loss=losses.Logistic()))
-    with pytest.raises(sq.InputError, match="before subject_to"):
-        sq.derivation(sq.soft_margin(X, y).subject_to(signs=lambda v: v.w >= 0))
+    with pytest.raises(sq.InputError, match="'ball' needs cones"):
+        sq.derivation(sq.soft_margin(X, y).subject_to(ball=lambda v: cp.norm(v.w) <= 1))
     with pytest.raises(sq.InputError, match="Expected a problem"):
         sq.derivation(X)
 
@@ -162,3 +163,45 @@ def test_only_a_loss_with_slack_reports_it():
     for loss, has_slack in ((losses.Hinge(), True), (losses.Logistic(), False)):
         solution = sq.solve(sq.Problem([[0], [1]], [0, 1], loss=loss))
         assert ("total slack" in repr(solution)) is has_slack
+
+
+POINTS, SIGNS = sq.datasets.blobs(30, noise=1.0)
+TARGETS = POINTS @ [1.0, -2.0] + np.sin(np.arange(30))
+
+
+def test_the_nu_family_says_what_it_solves():
+    assert "ν-SVM\n" in repr(sq.nu_margin(X, y))
+    assert "½ ‖w‖² − ν ρ + 1/n Σᵢ ξᵢ" in repr(sq.nu_margin(X, y))
+    assert "½ βᵀG β + C Σᵢ (ν ε + ξᵢ)" in repr(sq.representer(sq.nu_regression(X, y)))
+    assert "½ ‖w‖² + w₀ + 1/(ν n) Σᵢ ξᵢ" in repr(sq.one_class(X))
+    # The two rows have α = ν/2 each, so w = ν = 1/2 and the margin is their distance from 0.
+    text = repr(sq.solve(sq.nu_margin([[-1], [1]], [0, 1])))
+    assert re.search(r"ρ +0.5\nmargin ρ/‖w‖ +1\n", text)
+    # All the weight is on the row at 2, so w = 2 and ρ = 4.
+    assert re.search(r"ρ +4\nmargin ρ/‖w‖ +2\n", repr(sq.solve(sq.one_class([[2], [3]], nu=0.25))))
+    tube = sq.solve(sq.nu_regression([[0], [0]], [1, 4]))
+    assert re.search(r"tube's width +1.5\n", repr(tube))
+
+
+def test_a_table_says_when_roles_are_unknown():
+    loss = losses.Custom(lambda y, f: cp.exp(-cp.multiply(y, f)), task="classification")
+    assert "free or bounded is unknown" in repr(sq.solve(sq.Problem(X, y, loss=loss), tol=1e-6))
+
+
+@pytest.mark.parametrize(
+    "problem",
+    [
+        sq.nu_margin(POINTS, SIGNS, nu=0.6),
+        sq.nu_regression(POINTS, TARGETS),
+        sq.one_class(POINTS, kernel=kernels.RBF()),
+        sq.Problem(POINTS, TARGETS, loss=losses.Huber(0.5)),
+        sq.Problem(POINTS, TARGETS, loss=losses.Quantile(0.8)),
+        sq.Problem(POINTS, SIGNS, loss=losses.SquaredHinge()).subject_to(few=lambda v: v.slack <= 1.2),
+        sq.nu_margin(POINTS, SIGNS, nu=0.6).subject_to(few=lambda v: cp.sum(v.slack[SIGNS > 0]) <= 1),
+    ],
+)
+def test_the_products_of_a_kkt_table_vanish_at_the_optimum_and_not_beside_it(problem):
+    solution = sq.solve(problem)
+    assert solution.kkt_table().iloc[:, -2:].abs().max(axis=None) < 1e-9
+    moved = replace(solution, _scores=solution._scores + 0.1)
+    assert moved.kkt_table().iloc[:, -2:].abs().max(axis=None) > 1e-3

@@ -45,6 +45,30 @@ def test_slack_runs_from_a_row_to_its_own_margin():
     assert offsets(ax, "bounded SV").tolist() == [[-1, 0], [1, 0]]
 
 
+def test_a_nu_margin_is_drawn_at_rho():
+    # The inner rows have α = 1/4 and the outer ones 1/8, so w = (1, 0) and ρ = 2.
+    solution = sq.solve(sq.nu_margin([[-2, 0], [-1, 0], [1, 0], [2, 0]], [0, 0, 1, 1], nu=0.75))
+    ax = plot.boundary(solution)
+    lines = [child for child in ax.get_children() if isinstance(child, ContourSet) and not child.filled]
+    assert sorted(level for each in lines for level in each.levels) == pytest.approx([-2, 0, 2])
+    assert np.allclose(named(ax, "slack, ξ/‖w‖").get_segments(), [[[-1, 0], [-2, 0]], [[1, 0], [2, 0]]])
+    assert named(plot.margins(solution), "margin: 2 with slack").get_xdata() == pytest.approx([2, 2])
+    assert named(plot.complementarity(solution), "allowed by KKT").get_xdata()[1] == pytest.approx(2)
+
+
+def test_one_class_has_a_boundary_and_no_margins():
+    problem = sq.one_class(X, kernel=kernels.RBF(0.1))
+    labels = plot.boundary(sq.solve(problem)).get_legend_handles_labels()[1]
+    assert [label for label in labels if "SV" not in label] == ["data", "boundary, f = 0"]
+    assert plot.gram(problem).get_xlabel() == "rows, by likeness"
+    with pytest.raises(sq.InputError, match="has one"):
+        plot.hulls(sq.one_class(X))
+
+
+def test_a_tube_has_the_width_that_nu_chose():
+    named(plot.tube(sq.solve(sq.nu_regression([[0], [0], [1], [1]], [1, 4, 1, 4]))), "tube, f ± 1.5")
+
+
 def test_slack_is_not_drawn_on_axes_of_different_scales():
     solution = sq.solve(sq.soft_margin([[-2, 0], [-1, 0.1], [1, 0], [2, 0.1]], [0, 0, 1, 1], C=0.2))
     assert solution.slack.any()

@@ -1,0 +1,105 @@
+"""The dual of the hard, soft and budget problems, derived row by row as in a first course."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from svmqp._display import statements
+from svmqp._display.statements import HALF, Notation, Statement
+from svmqp._display.steps import Step
+
+
+def in_sums(problem: Any, dual: Statement) -> list[Step]:
+    notation = Notation(problem)
+    pairs = rf"\sum_i \sum_j \alpha_i \alpha_j y_i y_j\, {notation.kernel('x_i', 'x_j')}"
+    summed = replace(dual, objective=dual.objective.replace(r"\alpha^\top Q \alpha", pairs), definitions=[])
+    substitution = r"Collect $\mathcal{L}$ by variable, and put these in. Only the multipliers remain"
+    if notation.is_linear:
+        substitution += ", and the data enters through inner products alone."
+    else:
+        substitution += r", and $\phi$ enters only through $K(x, z) = \langle \phi(x), \phi(z) \rangle$."
+    if problem._kind != "hard":
+        substitution += rf" The condition $\mu_i \ge 0$ becomes $\alpha_i \le {notation.cost}$."
+    return [
+        Step(
+            "Primal",
+            "The margin is $1 / \\lVert w \\rVert$, so a short $w$ is a wide margin.",
+            statements.primal(problem),
+        ),
+        _lagrangian(problem, notation),
+        _stationarity(problem, notation),
+        Step("Dual", substitution, summed, _substitution(problem, notation, summed.objective)),
+        Step(
+            "Dual in matrix form",
+            "$Q$ is positive semidefinite, so this is a convex quadratic program.",
+            dual,
+        ),
+        _slackness(problem, notation),
+    ]
+
+
+def _lagrangian(problem: Any, notation: Notation) -> Step:
+    kind, score = problem._kind, notation.product("w", "x_i") + notation.plus_w0
+    prose = r"Give each margin constraint a multiplier $\alpha_i \ge 0$"
+    formula, slack = rf"\mathcal{{L}} = {HALF} \lVert w \rVert^2", "" if kind == "hard" else r" - \xi_i"
+    if kind == "soft":
+        formula += " + " + notation.total(r"\xi_i")
+    formula += rf" + \sum_i \alpha_i \big(1{slack} - y_i ({score})\big)"
+    if kind != "hard":
+        prose += r", and each $\xi_i \ge 0$ a multiplier $\mu_i \ge 0$"
+        formula += r" - \sum_i \mu_i \xi_i"
+    if kind == "budget":
+        prose += r". Call the budget's multiplier $C \ge 0$"
+        formula += r" + C \Big(\sum_i \xi_i - B\Big)"
+    return Step("Lagrangian", f"{prose}.", [formula])
+
+
+def _stationarity(problem: Any, notation: Notation) -> Step:
+    conditions = [(r"\nabla_w \mathcal{L}", rf"w = \sum_i \alpha_i y_i {notation.feature('x_i')}")]
+    if problem.intercept:
+        conditions.append((r"\partial \mathcal{L} / \partial w_0", r"\sum_i \alpha_i y_i = 0"))
+    if problem._kind != "hard":
+        conditions.append((r"\partial \mathcal{L} / \partial \xi_i", rf"\alpha_i + \mu_i = {notation.cost}"))
+    return Step(
+        "Stationarity",
+        r"The dual function is the minimum of $\mathcal{L}$ over the primal variables. It is convex in them, "
+        "so set each derivative to zero.",
+        [rf"{derivative} = 0 \quad\Rightarrow\quad {result}" for derivative, result in conditions],
+    )
+
+
+def _substitution(problem: Any, notation: Notation, result: str) -> list[str]:
+    square, rest = r"\lVert w \rVert^2", r" + \sum_i \alpha_i" + " - B C" * (problem._kind == "budget")
+    collected = rf"{HALF} {square} - \sum_i \alpha_i y_i\, {notation.product('w', 'x_i')}"
+    vanishing = [r" - w_0 \sum_i \alpha_i y_i"] * problem.intercept
+    vanishing += [rf" + \sum_i ({notation.cost} - \alpha_i - \mu_i)\, \xi_i"] * (problem._kind != "hard")
+    zeros = "".join(f"{part[:3]}0" for part in vanishing)
+    return [
+        rf"\mathcal{{L}} = {collected}{''.join(vanishing)}{rest}",
+        rf"\quad = {HALF} {square} - {square}{zeros}{rest}",
+        rf"\quad = {result}",
+    ]
+
+
+def _slackness(problem: Any, notation: Notation) -> Step:
+    cost = notation.cost
+    if problem._kind == "hard":
+        products, cases = r"$\alpha_i (1 - y_i f(x_i)) = 0$", [(r"\alpha_i > 0", "=", "a support vector")]
+    else:
+        products = r"$\alpha_i (1 - \xi_i - y_i f(x_i)) = 0$ and $\mu_i \xi_i = 0$"
+        cases = [
+            (rf"0 < \alpha_i < {cost}", "=", "a free support vector"),
+            (rf"\alpha_i = {cost}", r"\le", "a bounded support vector"),
+        ]
+    if problem._kind == "budget":
+        products += r", and $C (\sum_i \xi_i - B) = 0$"
+    roles = [
+        rf"{alpha} \quad\Rightarrow\quad y_i f(x_i) {relation} 1 \quad \text{{({role})}}"
+        for alpha, relation, role in [(r"\alpha_i = 0", r"\ge", "not a support vector"), *cases]
+    ]
+    prose = (
+        "The constraints are affine, so at the optimum the primal and dual values are equal. Then each "
+        f"multiplier times its constraint is zero: {products}. That gives every row a role."
+    )
+    return Step("Complementary slackness", prose, roles)
