@@ -7,6 +7,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
+from cvxpy.atoms.affine.add_expr import AddExpression
 
 from svmqp._programs.expressions import described
 from svmqp._programs.placeholders import NormOf, Placeholder, ScoresOf, WeightsOf
@@ -16,6 +17,7 @@ _NORM = (
     "A norm may only be pushed down: in the objective with a positive weight, or on the small side of <=. "
     "A program that rewards a long w is not convex, and the representer theorem fails for it."
 )
+_SQUARE = "Write a product of something with itself as cp.sum_squares, cp.square or f.squared_norm."
 
 
 def checked_objective(objective: Any) -> Any:
@@ -36,9 +38,10 @@ def checked_objective(objective: Any) -> Any:
     if not objective.is_convex():
         part = _culprit(objective)
         cure = "Add up convex atoms such as cp.pos, cp.abs, cp.square and cp.huber, with positive weights."
+        cure = _SQUARE if _is_own_product(part) else _NORM if _holds_norm(part) else cure
         raise InputError(
             f"The objective is not convex by CVXPY's rules (DCP), because of {described(part)}. "
-            f"{_NORM if _holds_norm(part) else cure}{_parameter_hint(part)}"
+            f"{cure}{_parameter_hint(part)}"
         )
     return objective
 
@@ -118,9 +121,14 @@ def _culprit(expression: Any) -> Any:
         broken = next((part for part in expression.args if not part.is_dcp()), None)
         if broken is not None:
             return _culprit(broken)
-    if isinstance(expression, cp.AddExpression):
+    if isinstance(expression, AddExpression):
         return _culprit(next(part for part in expression.args if not part.is_convex()))
     return expression
+
+
+def _is_own_product(expression: Any) -> bool:
+    is_product = isinstance(expression, cp.MulExpression)
+    return is_product and described(expression.args[0]) == described(expression.args[1])
 
 
 def _holds_norm(tree: Any) -> bool:

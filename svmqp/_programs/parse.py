@@ -22,6 +22,7 @@ from svmqp._programs.placeholders import NormOf, WeightsOf
 from svmqp.errors import InputError
 
 _Power: Any = next(kind for kind in type(cp.square(1)).__mro__ if kind.__name__.lower() == "power")
+_Hstack: Any = type(cp.hstack([0, 1]))
 _ODD_ATTRIBUTES = ("complex", "imag", "hermitian", "diag", "sparsity")
 
 
@@ -68,7 +69,7 @@ class Parser:
             if _is_piecewise_linear(expression):
                 return self._linear(expression)
             if expression.is_atom_affine():
-                return expression.copy([split(argument) for argument in expression.args])
+                return _applied(expression, [split(argument) for argument in expression.args])
             atoms.append((stand_in := _at_zero(expression.shape), expression))
             return stand_in
 
@@ -166,7 +167,7 @@ class Parser:
 
     def _rebuilt(self, expression: Any) -> Any:
         if expression.is_atom_affine():
-            return expression.copy([self._linear(argument) for argument in expression.args])
+            return _applied(expression, [self._linear(argument) for argument in expression.args])
         known = {variable.id for variable in expression.variables()}
         value, constraints = _epigraph(expression)
         for tree in (value, *constraints):
@@ -203,8 +204,9 @@ class Parser:
         whole = argument.args[0] if isinstance(argument, cp.reshape) else argument
         if isinstance(whole, WeightsOf) and np.ptp(weights) == 0:
             argument = whole.function._norm
-        if isinstance(argument, NormOf):
-            self.squared_norms[argument.id] = self.squared_norms.get(argument.id, 0.0) + float(weights[0])
+        if norms := _norms_in(argument):
+            for norm, weight in zip(norms, weights[: len(norms)].tolist(), strict=True):
+                self.squared_norms[norm.id] = self.squared_norms.get(norm.id, 0.0) + weight
             return True
         if isinstance(argument, cp.Pnorm) and argument.p == 2:
             return self._add_squares(argument.args[0], _along(argument, weights))
@@ -225,6 +227,22 @@ def _at_zero(shape: tuple[int, ...]) -> Any:
     variable = cp.Variable(shape)
     variable.save_value(np.zeros(shape))
     return variable
+
+
+def _applied(atom: Any, arguments: list[Any]) -> Any:
+    """The same affine atom of other arguments. A first power is dropped, as CVXPY gets its gradient wrong."""
+    return arguments[0] if isinstance(atom, _Power) else atom.copy(arguments)
+
+
+def _norms_in(expression: Any) -> list[Any]:
+    """The norms, if the expression is one or a vector of nothing else."""
+    if isinstance(expression, NormOf):
+        return [expression]
+    is_stack = isinstance(expression, _Hstack) and expression.ndim == 1
+    if not (is_stack or (isinstance(expression, cp.abs | cp.reshape) and expression.size == 1)):
+        return []
+    parts = [_norms_in(part) for part in expression.args]
+    return list(itertools.chain(*parts)) if all(parts) else []
 
 
 def _affine(expression: Any) -> tuple[dict[int, Matrix], Array]:

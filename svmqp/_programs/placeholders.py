@@ -5,6 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 import cvxpy as cp
+from cvxpy.lin_ops.lin_utils import ID_COUNTER
+
+from svmqp.errors import InputError
 
 
 class Placeholder(cp.Variable):
@@ -15,6 +18,21 @@ class Placeholder(cp.Variable):
         variable = cls(shape, name=name)
         variable.function = function
         return variable
+
+    def save_value(self, *_: Any, **__: Any) -> None:
+        """CVXPY alone would take the scores and the norm for unrelated variables, and answer wrongly."""
+        raise InputError(
+            f"{self.name()} belongs to a Function, which CVXPY alone cannot solve for. Use "
+            "svmqp.solve(svmqp.minimize(objective, name=constraint)), or svmqp.primal(formulation).cvxpy."
+        )
+
+    def __getstate__(self) -> tuple[dict[str, Any], int]:
+        return self.__dict__, ID_COUNTER.count
+
+    def __setstate__(self, state: tuple[dict[str, Any], int]) -> None:
+        """Each process numbers CVXPY's variables from 1, so new ones must skip those in the pickle."""
+        self.__dict__.update(state[0])
+        ID_COUNTER.count = max(ID_COUNTER.count, state[1])
 
 
 class NormOf(Placeholder):

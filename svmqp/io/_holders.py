@@ -16,14 +16,14 @@ def model_of(holder: Any) -> Model:
     if hasattr(holder, "named_steps"):
         return _of_pipeline([step for _, step in holder.steps if step not in (None, "passthrough")])
     for name in ("model", "model_"):
-        if not isinstance(holder, Model) and hasattr(holder, name):
+        if not isinstance(holder, Model) and hasattr(holder, name) and not callable(getattr(holder, name)):
             holder = getattr(holder, name)
     if not isinstance(holder, Model):
         kind = type(holder)
         name = f"scikit-learn's {kind.__name__}" if kind.__module__.startswith("sklearn") else kind.__name__
         raise InputError(
-            f"A model is needed, but got {name}. Pass a Model, such as io.load gives, a Solution, or one of "
-            "svmqp.estimators after fitting."
+            f"A model is needed, but got {name}. Pass a Model, such as io.load gives, a Solution, "
+            "optimum.model(f), or one of svmqp.estimators after fitting."
         )
     return holder
 

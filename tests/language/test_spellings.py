@@ -1,0 +1,69 @@
+"""Other ways to write the same thing, and to carry or misuse a formulation."""
+
+import pickle
+import subprocess
+import sys
+
+import cvxpy as cp
+import numpy as np
+import pytest
+
+import svmqp as sq
+from tests.language.gallery import LINEAR, NEW, RBF, X, Y, both, hinge, soft
+
+
+def first_power(make, kernel):
+    f = make(kernel)
+    return f, (f.squared_norm / 2) ** 1 + cp.sum(cp.pos(1 - cp.multiply(Y, f(X))) ** 1), {}
+
+
+def stacked_norms(make, kernel):
+    f, g = make(kernel), make(LINEAR, intercept=False, name="g")
+    squares = cp.square(cp.hstack([f.norm, g.norm]))
+    return f, np.array([0.5, 3.0]) @ squares + hinge(lambda rows: f(rows) + g(rows)), {}
+
+
+@pytest.mark.parametrize("entry", [first_power, stacked_norms])
+def test_it_stays_a_quadratic_program(entry):
+    _, formulation, expected, *_ = both(entry, RBF)
+    optimum = sq.solve(formulation)
+    assert (optimum.certificate.ok, optimum.certificate.basis) == (True, "independent")
+    assert optimum.objective == pytest.approx(expected, rel=1e-8)
+
+
+def test_plain_cvxpy_does_not_solve_for_a_function():
+    f = sq.Function(RBF)
+    with pytest.raises(sq.InputError, match="svmqp.minimize"):
+        cp.Problem(cp.Minimize(f.squared_norm + hinge(f))).solve(solver="CLARABEL")
+
+
+def test_a_product_with_itself_is_told_its_spelling():
+    f = sq.Function()
+    with pytest.raises(sq.InputError, match="cp.sum_squares"):
+        sq.minimize(hinge(f) + f.w @ f.w / 2)
+    with pytest.raises(sq.InputError, match="f.squared_norm"):
+        sq.minimize(hinge(f) + f.norm * f.norm)
+
+
+def test_an_optimum_is_saved_through_its_model(tmp_path):
+    _, objective, constraints = soft(sq.Function, RBF)
+    with pytest.raises(sq.InputError, match=r"optimum\.model\(f\)"):
+        sq.io.save(sq.solve(sq.minimize(objective, **constraints)), tmp_path / "model.svmqp")
+
+
+ELSEWHERE = """
+import pickle, sys
+import svmqp as sq
+from tests.language.gallery import RBF, soft
+f, objective, constraints = soft(sq.Function, RBF)
+pickle.dump((f, sq.solve(sq.minimize(objective, **constraints))), sys.stdout.buffer)
+"""
+
+
+def test_an_optimum_from_another_process_keeps_its_variables_apart(monkeypatch):
+    pickled = subprocess.run([sys.executable, "-c", ELSEWHERE], capture_output=True, check=True).stdout
+    monkeypatch.setattr(cp.lin_ops.lin_utils.ID_COUNTER, "count", 1)  # as in a new process
+    f, optimum = pickle.loads(pickled)
+    for row in NEW:
+        assert optimum.value(f([row])) == pytest.approx(optimum.model(f).decision_function([row]))
+    assert sq.solve(optimum.formulation).objective == pytest.approx(optimum.objective)
