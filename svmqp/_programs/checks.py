@@ -8,6 +8,7 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 from cvxpy.atoms.affine.add_expr import AddExpression
+from cvxpy.atoms.affine.binary_operators import MulExpression
 
 from svmqp._programs.expressions import described
 from svmqp._programs.placeholders import NormOf, Placeholder, ScoresOf, WeightsOf
@@ -127,7 +128,7 @@ def _culprit(expression: Any) -> Any:
 
 
 def _is_own_product(expression: Any) -> bool:
-    is_product = isinstance(expression, cp.MulExpression)
+    is_product = isinstance(expression, MulExpression)
     return is_product and described(expression.args[0]) == described(expression.args[1])
 
 

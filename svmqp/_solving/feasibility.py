@@ -37,7 +37,9 @@ def raise_if_unsolvable(form: Form, best: Verdict | None, attempts: list[Attempt
     is_said = any(each.status == ("infeasible" if each.form == "dual" else "unbounded") for each in attempts)
     if not names and is_said and not any(each.status in ("solved", "nearly solved") for each in attempts):
         stated = form.stated
-        names = falling_variables(stated) or [free.name for free in stated.free if free.is_intercept] or ["w"]
+        is_hidden = form.cones is not None and form.cones.has_objective  # else w must be part of the ray
+        intercepts = [free.name for free in stated.free if free.is_intercept and is_hidden]
+        names = falling_variables(stated) or intercepts or ["w"]
     if names:
         raise UnboundedError(
             f"The problem is unbounded: its objective falls without limit as {_listed([*map(repr, names)])} "

@@ -45,6 +45,13 @@ def test_a_product_with_itself_is_told_its_spelling():
         sq.minimize(hinge(f) + f.norm * f.norm)
 
 
+@pytest.mark.parametrize("kernel", [LINEAR, RBF], ids=repr)
+def test_weights_that_run_away_are_named(kernel):
+    f = sq.Function(kernel)
+    with pytest.raises(sq.UnboundedError, match="as 'w' moves"):
+        sq.solve(sq.minimize(cp.abs(f.w0) - Y @ f(X)))
+
+
 def test_an_optimum_is_saved_through_its_model(tmp_path):
     _, objective, constraints = soft(sq.Function, RBF)
     with pytest.raises(sq.InputError, match=r"optimum\.model\(f\)"):
