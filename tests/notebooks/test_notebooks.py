@@ -27,7 +27,7 @@ def complaints(cells):
 
 
 def test_the_unit_is_whole():
-    assert [int(path.name[:2]) for path in NOTEBOOKS] == list(range(1, 10))
+    assert [int(path.name[:2]) for path in NOTEBOOKS] == list(range(1, 11))
 
 
 @each_notebook
