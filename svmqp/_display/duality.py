@@ -72,7 +72,8 @@ class Duality:
         return [Product(1, re.sub(r"^0\.5(?= |$)", lambda _: HALF, weight.scalar), right=_squared(x))]
 
     def curvature(self, unknown: Unknown, factor: float) -> Product:
-        role = "" if unknown.points and not self.reading.is_written else "curvature"
+        is_plain = unknown.points and unknown.ridge in (1, 2)  # ½‖w‖² and ‖w‖² hold no parameter
+        role = "" if is_plain else "curvature"
         return self._entries(factor * np.atleast_1d(unknown.ridge), role)
 
     def residual(self, group: Group) -> list[Product]:
@@ -130,11 +131,14 @@ class Duality:
             if end is not None and not end[relation == r"\le"]:
                 end[relation == r"\le"] = total(right)
             else:
-                others.append(f"{total(map(self._summed, left))} {relation} {total(right)}")
+                others.append(f"{total(self._summed(each, -1) for each in left)} {relation} {total(right)}")
         boxes = [_box(self._each(group), *ends[group.symbol]) for group in kept if any(ends[group.symbol])]
         definitions = [each for least in self.least.values() for each in least.definitions]
         if any(np.any(group.terms.logistic) for group in kept):
             definitions.insert(0, r"H(p) = -p \log p - (1 - p) \log(1 - p)")
+        weights = [each.ridge for each in self.unknowns] + [group.terms.kappa for group in kept]
+        if any(np.any(each) and not np.all(each) for each in weights):
+            definitions.append(r"\text{a row of weight 0 must have 0 above its fraction bar}")
         return self._statement("maximise", kept, self.gain(), boxes + others, definitions)
 
     def _statement(
@@ -186,11 +190,11 @@ class Duality:
                 ends.append(total([_indexed(end) if self._by_entry else end]))
         return ends
 
-    def _summed(self, product: Product) -> Product:
+    def _summed(self, product: Product, order: int = 1) -> Product:
         if not (self._by_entry and product.left):
             return product
         row = "" if product.left.startswith(ONES) else _entry(transposed(product.left))
-        return product._replace(left="", right=joined(r"\sum_i", row, _entry(product.right)))
+        return product._replace(left="", right=joined(r"\sum_i", *[row, _entry(product.right)][::order]))
 
     def _gain(self, group: Group) -> list[Product]:
         terms, x = group.terms, group.symbol

@@ -35,7 +35,8 @@ def written(formulation: Any, *, in_span: bool = False) -> Statement:
     for variable in formulation._variables:
         constraints += [printer.constraint(each) for each in variable.domain]
     for function in functions:
-        w, w0, phi, K = (own(each, function, functions) for each in ("w", "w_0", r"\phi", "K"))
+        w, w0 = printer.weights[function]
+        phi, K = (own(each, function, functions) for each in (r"\phi", "K"))
         score = (
             f"{transposed(w)} x" if isinstance(function.kernel, Linear) else rf"\langle {w}, {phi}(x) \rangle"
         )
@@ -53,18 +54,20 @@ def written(formulation: Any, *, in_span: bool = False) -> Statement:
         definitions.append(
             f"{latex.symbol(function._name)}(x) = {score}{f' + {w0}' * function._has_intercept}{outputs}"
         )
-    over += [printer.names[variable.id] for variable in formulation._variables]
+    over += [printer.names[variable.id] for variable in formulation._variables[:_MOST_PARTS]]
+    over += [r"\dots"] * (len(formulation._variables) > _MOST_PARTS)
     definitions += printer.symbols.defined_in([objective, *constraints])
     return Statement("minimise", over, objective, constraints, definitions)
 
 
 class _Printer:
     def __init__(self, formulation: Any) -> None:
-        self.symbols, self._functions = Symbols(), formulation._functions
+        self.symbols, functions = Symbols(), formulation._functions
         self.names = {
             v.id: self.symbols.new(*variable_names(v.name(), v.size)) for v in formulation._variables
         }
         self.names |= know_formulation(self.symbols, formulation)
+        self.weights = {f: [self.symbols.new(own(w, f, functions)) for w in ("w", "w_0")] for f in functions}
         self._points: list[tuple[Any, str]] = []
 
     def constraint(self, tree: Any) -> str:
@@ -153,7 +156,7 @@ class _Printer:
         return f"{latex.text(_FUNCTIONS.get(kind, kind))}({', '.join(parts)})", _ATOM
 
     def _key(self, tree: Any, kind: str) -> str:
-        if kind == "special_index":
+        if kind == "special_index" or any((part.step or 1) < 0 for part in tree.key):
             return latex.text(f"{tree.size} entries")
         ends = [part.indices(size) for part, size in zip(tree.key, tree.args[0].shape, strict=False)]
         return ", ".join(
@@ -164,7 +167,7 @@ class _Printer:
         if function := getattr(tree, "function", None):
             if kind == "ScoresOf":
                 return f"{latex.symbol(function._name)}({self._rows(tree.rows)})", _ATOM
-            w = own("w_0" if kind == "InterceptOf" else "w", function, self._functions)
+            w = self.weights[function][kind == "InterceptOf"]
             return rf"\lVert {w} \rVert" if kind == "NormOf" else w, _ATOM
         if getattr(tree, "id", None) in self.names:
             return self.names[tree.id], _ATOM

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from svmqp._display import latex, statements
@@ -51,8 +52,8 @@ def page(source: Any, name: str | None = None, form: Any = None) -> Page:
         duality = dual_of(form)
         statement = duality.dual()
         given = [group for group in duality.groups if group.is_given and group.symbol in statement.variables]
-        if given:
-            words.append(("multipliers", ", ".join(f"{latex.plain(g.symbol)} of {g.name}" for g in given)))
+        owners = [rf"{each.symbol} \text{{ is the multiplier of }} {latex.text(each.name)}" for each in given]
+        statement = replace(statement, definitions=statement.definitions + owners)
     elif name == "primal" and has_own_parts and not is_written and is_quadratic(form):
         statement = Duality(Reading(form).with_slacks().name_multipliers()).primal()
     else:

@@ -15,6 +15,7 @@ from svmqp._display.algebra import Map, joined
 from svmqp._display.symbols import Symbols
 from svmqp._display.vocabulary import (
     is_formulation,
+    is_nameless,
     know_formulation,
     know_problem,
     own,
@@ -23,6 +24,8 @@ from svmqp._display.vocabulary import (
 )
 from svmqp._linalg.arrays import Array, Matrix
 from svmqp.kernels import Linear
+
+_FEW = 8  # namesakes that still read better one by one
 
 
 class Points(NamedTuple):
@@ -103,18 +106,21 @@ class Reading:
         self.unknowns: list[Unknown] = []
         self.groups: list[Group] = []
         self.is_written = is_formulation(form.source)
+        if not self.is_written:
+            know_problem(self.symbols, form.source)
         parts = self._variables(form)
-        (know_formulation if self.is_written else know_problem)(self.symbols, form.source)
+        if self.is_written:  # after its variables, so that they keep the user's names
+            know_formulation(self.symbols, form.source)
         variables, self.unknowns = self.unknowns, []
         parts = self._functions(form) | parts
         self.unknowns += sorted(variables, key=lambda each: not each.is_model)
         given = {block: part.name for part in form.original.parts for block in part.blocks}
-        for block in form.blocks:
-            matrices = {view: matrix[block.rows] for view, matrix in parts.items()}
-            terms = self._without_slope(form.terms.take(block.rows).weighted(form.weight), matrices)
+        for name, at in _stacked({block.name: block.rows for block in form.blocks}).items():
+            matrices = {view: matrix[at] for view, matrix in parts.items()}
+            terms = self._without_slope(form.terms.take(at).weighted(form.weight), matrices)
             for rows, signs in _kinds(terms, None if self.is_written else form.source):
                 signed = {view: sp.diags_array(signs) @ matrix[rows] for view, matrix in matrices.items()}
-                self._add(given.get(block.name), block.name, terms.take(rows).in_units(signs), signed)
+                self._add(given.get(name), name, terms.take(rows).in_units(signs), signed)
         self._settle_helpers()
         read = {view for group in self.groups for view in group.maps}
         for unknown in self.unknowns:
@@ -191,7 +197,6 @@ class Reading:
         return View(self.unknowns[-1], cost)
 
     def _variables(self, form: Any) -> dict[View, Matrix]:
-        """They are named first, so that the user's names are never taken."""
         names, parts, on_free = {"w0": "w_0"}, {}, sp.csc_array(form.on_free)
         users = {variable.name() for variable in getattr(form.source, "_variables", ())}
         if not self.is_written:
@@ -205,13 +210,15 @@ class Reading:
                 function
             ]:
                 names["w0"] = own("w_0", function, functions)
-        for free in sorted(form.free, key=lambda free: free.name.removeprefix("var").isdigit()):
-            cost = form.weight * form.costs[free.columns]
-            wanted = (names[free.name],) if free.name in names else variable_names(free.name, len(cost))
-            is_helper = free.name not in users and re.fullmatch(r"s(_\d+)?|var\d+", free.name)
-            view = self._new(() if is_helper else wanted, cost, is_model=free.is_intercept)
-            view.role = "upper" if free.name == "slack" else "cost" if not free.is_intercept else "level"
-            parts[view] = on_free[:, free.columns].tocsr()
+        intercepts = {free.name for free in form.free if free.is_intercept}
+        columns = _stacked({free.name: free.columns for free in form.free})
+        for name in sorted(columns, key=is_nameless):
+            cost = form.weight * form.costs[columns[name]]
+            wanted = (names[name],) if name in names else variable_names(name, len(cost))
+            is_helper = name not in users and (is_nameless(name) or re.fullmatch(r"s(_\d+)?", name))
+            view = self._new(() if is_helper else wanted, cost, is_model=name in intercepts)
+            view.role = "upper" if name == "slack" else "level" if name in intercepts else "cost"
+            parts[view] = on_free[:, columns[name]].tocsr()
         return dict(sorted(parts.items(), key=lambda pair: not pair[0].unknown.is_model))
 
     def _functions(self, form: Any) -> dict[View, Matrix]:
@@ -221,13 +228,13 @@ class Reading:
         for use, points, columns in zip(uses, space.point_groups, space.groups, strict=True):
             if use is None:
                 gram, outputs, first = space.gram, 1, len(form.source.y)
-                ridge, names = form.regulariser.ridge, ["w", "X", "Z", r"\Phi", r"\Phi_Z", "G", "K"]
+                ridge, names = form.regulariser.ridge, ["w", "X", "Z", r"\Phi", r"\Phi_Z", "G", "K", r"\phi"]
             else:
                 function, first = use.function, use.calls[0][1].max() + 1
                 gram, outputs, ridge = use, function._outputs, use.ridge / use.scale**2
                 names = [
                     own(name, function, self.source._functions)
-                    for name in ("w", "X", "Z", r"\Phi", r"\Phi_Z", "G", "K")
+                    for name in ("w", "X", "Z", r"\Phi", r"\Phi_Z", "G", "K", r"\phi")
                 ]
             kernel = gram.kernel if use is None else use.function.kernel
             matrix, is_linear = on_scores[:, points], isinstance(kernel, Linear) and outputs == 1
@@ -241,7 +248,7 @@ class Reading:
                 else [slice(None)]
             )
             for run, wanted, x in zip(runs, names[1:3] if is_linear else names[3:5], "xz", strict=False):
-                row = f"{x}_i" if isinstance(kernel, Linear) else rf"\phi({x}_i)"
+                row = f"{x}_i" if isinstance(kernel, Linear) else f"{names[7]}({x}_i)"
                 told = rf"@ \text{{ has the rows }} {row}"
                 if outputs > 1:
                     told += rf"\text{{, in a diagonal block for each of the {outputs} outputs}}"
@@ -319,6 +326,19 @@ class Reading:
         role = "given" if given or self.is_written else "level"
         maps = {view: self.symbols.map(matrix, "given") for view, matrix in matrices.items()}
         self.groups.append(Group(given or name, terms, maps, given is not None, role))
+
+
+def _stacked(places: dict[str, slice]) -> dict[str, Array]:
+    """Many namesakes, such as a loop makes, are one vector under the first name."""
+    families: dict[str, list[str]] = {}
+    for name in places:
+        families.setdefault(re.sub(r"_?\d+$", "", name), []).append(name)
+    stacked = {}
+    for name in places:
+        family = families[re.sub(r"_?\d+$", "", name)]
+        if len(family) <= _FEW or name == family[0]:
+            stacked[name] = np.r_[tuple(places[each] for each in ([name] if len(family) <= _FEW else family))]
+    return stacked
 
 
 def stiffness(terms: Any) -> Array:

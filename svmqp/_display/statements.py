@@ -117,7 +117,7 @@ def _loss(loss: Any) -> tuple[str, list[str]]:
     low, high = (number(end).replace("inf", r"\infty") for end in ends)
     gain = "b (y - f)" if is_signed else "b (1 - y f)"
     gain += r" - \varepsilon \lvert b \rvert" * bool(is_signed and row.epsilon)
-    gain += f" - {number(row.curvature / 2)} b^2" * bool(row.curvature)
+    gain += f" - {number(row.curvature)} b^2 / 2" * bool(row.curvature)
     return formula, [rf"\ell(y, f) = \max_b\, ({gain}) \text{{ over }} {low} \le b \le {high}"]
 
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from svmqp._display import latex
-from svmqp._display.statements import KINDS, parameters
+from svmqp._display.statements import HALF, KINDS, parameters
 from svmqp._display.symbols import PRICES, Known, Symbols
 from svmqp._linalg.arrays import dense
 from svmqp.losses import Huber, Quantile
@@ -56,8 +57,8 @@ def know_problem(symbols: Symbols, problem: Any) -> None:
 def know_formulation(symbols: Symbols, formulation: Any) -> dict[int, str]:
     """Returns the symbol of each parameter, by its id."""
     constraints, names, prices = [each for _, each in trees_of(formulation)], {}, []
-    for trees, roles in ([formulation.objective], PRICES), (constraints, ("given",)):
-        for each in (each for tree in trees for each in tree.parameters()):
+    for trees, outermost in ([formulation.objective], PRICES), (constraints, ("given",)):
+        for each, roles in (pair for tree in trees for pair in _parameters(tree, outermost)):
             value: Any = None if each.value is None else dense(each.value)
             if each.id not in names:
                 wanted = latex.symbol(each.name()) if each.name() != f"param{each.id}" else "p"
@@ -81,9 +82,23 @@ def know_formulation(symbols: Symbols, formulation: Any) -> dict[int, str]:
         for p, a in prices:
             products += [(rf"\tfrac{{{p}}}{{{n}}}", a / count), (rf"\tfrac{{1}}{{{p} {n}}}", 1 / (a * count))]
         products += [(f"{p} {n}", a * count) for p, a in pairs + prices]
+        products = [(text, value) for text, value in products if value != 1]
         symbols.known += [Known(text, value, PRICES) for text, value in products]
+        # A square's weight is doubled by its gradient, and once more in the dual.
+        multiples = ((HALF, 0.5), ("2", 2), ("4", 4))
+        symbols.known += [Known(f"{k} {p}", m * a, ("curvature",)) for p, a in prices for k, m in multiples]
         symbols.known.append(Known(n, count, ("level",)))
     return names
+
+
+def _parameters(tree: Any, roles: tuple[str, ...]) -> Iterator[tuple[Any, tuple[str, ...]]]:
+    """Each with its roles. Inside a loss it is no price, but a level such as ε."""
+    if not tree.args:
+        yield from ((each, roles) for each in tree.parameters())
+    elif roles is PRICES and tree.variables() and not tree.is_atom_affine():
+        roles = ("given",)
+    for argument in tree.args:
+        yield from _parameters(argument, roles)
 
 
 def own(symbol: str, function: Any, functions: Any) -> str:
@@ -96,7 +111,12 @@ def own(symbol: str, function: Any, functions: Any) -> str:
 
 def variable_names(name: str, size: int) -> tuple[str, ...]:
     """The symbols to try for a variable. One that the user did not name gets a usual letter."""
-    return usual_names(size) if name.removeprefix("var").isdigit() else (latex.symbol(name),)
+    return usual_names(size) if is_nameless(name) else (latex.symbol(name),)
+
+
+def is_nameless(name: str) -> bool:
+    """Whether CVXPY made it up."""
+    return name.startswith("var") and name[3:].isdigit()
 
 
 def usual_names(size: int) -> tuple[str, ...]:

@@ -116,6 +116,34 @@ def test_the_statements_of_a_lasso_and_a_budget_have_their_optimum():
     assert_displays(budget, optimum(f.squared_norm / 2, [cp.sum(hinge(f(X))) <= 25, f(X)[0] >= 1]))
 
 
+def looped(make, kernel):
+    f, b = make(kernel), cp.Variable(name="w", nonpos=True)
+    losses = sum(weight * cp.pos(1 - Y[i] * f(X)[i] + b) for i, weight in enumerate(WEIGHTS))
+    return f, f.squared_norm / N + losses - 9 * b, {"cap": [f(X)[i] <= 1 + i / 9 for i in range(N)]}
+
+
+def test_what_a_loop_made_is_shown_as_one_vector():
+    _, objective, constraints = looped(sq.Function, RBF)
+    formulation = sq.minimize(objective, **constraints)
+    _, objective, constraints = looped(gallery.Plain, RBF)
+    assert_displays(formulation, optimum(objective, constraints["cap"]))
+    assert len(dual_step(formulation).splitlines()) < 20
+    assert "minimise over w₂, w₀, w " in repr(formulation)
+
+
+def test_a_parameter_is_shown_only_where_it_stands():
+    f, C, width = (
+        sq.Function(),
+        cp.Parameter(name="C", value=2, nonneg=True),
+        cp.Parameter(name="eps", value=0.2),
+    )
+    svr = sq.minimize(f.squared_norm / 2 + C * cp.sum(cp.pos(cp.abs(T - f(X)) - width)))
+    assert "yᵀ(α − α*) − ε 1ᵀ(α + α*) − ½ (α − α*)ᵀG (α − α*)" in dual_step(svr)
+    assert "α + α* ≤ C" in dual_step(svr)
+    lam = cp.Parameter(name="lambda", value=0.3, nonneg=True)
+    assert "1/(4 λ) αᵀY G Y α" in dual_step(sq.minimize(lam * f.squared_norm + gallery.hinge(f)))
+
+
 def written(entry):
     _, objective, constraints = entry(sq.Function, RBF)
     return sq.minimize(objective, **constraints)
