@@ -10,8 +10,8 @@ from svmqp._display.in_sums import in_sums
 from svmqp._display.problems import dual_of, is_quadratic, stated
 from svmqp._display.statements import InFeatures, Notation
 from svmqp._display.steps import Step
+from svmqp._form.form import Form
 from svmqp._problem import Problem
-from svmqp._programs.formulation import Formulation
 from svmqp._programs.program import Program, why_not
 from svmqp._programs.setup import form_of
 from svmqp.errors import InputError
@@ -48,7 +48,7 @@ def derivation(problem: Any) -> Derivation:
     form = problem._form if is_program else form_of(problem)
     source = form.source
     if is_program and problem.form == "representer":
-        steps = _to_representer(source)
+        steps = _to_representer(form)
     elif isinstance(source, Problem) and source._is_textbook:
         steps = in_sums(source, dual_of(form).dual())
     elif is_quadratic(form):
@@ -64,7 +64,8 @@ def derivation(problem: Any) -> Derivation:
     return Derivation(tuple(step._replace(title=f"{i}. {step.title}") for i, step in enumerate(steps, 1)))
 
 
-def _to_representer(source: Problem | Formulation) -> list[Step]:
+def _to_representer(form: Form) -> list[Step]:
+    source = form.source
     notation = Notation(source) if isinstance(source, Problem) else InFeatures()
     kernel, rest = notation.kernel("x_i", "x_j"), r"{w_\perp}"
     span = rf"\sum_j \beta_j {notation.feature('x_j')}"
@@ -72,7 +73,7 @@ def _to_representer(source: Problem | Formulation) -> list[Step]:
         Step(
             "Primal",
             "The data meets $w$ only in the scores $f(x_i)$, at the points where $f$ is read.",
-            stated(source),
+            stated(source, form),
         ),
         Step(
             "Orthogonal split",
@@ -93,6 +94,6 @@ def _to_representer(source: Problem | Formulation) -> list[Step]:
         Step(
             "Representer form",
             "One unknown for each point remains, whatever the dimension of $w$.",
-            stated(source, in_span=True),
+            stated(source, form, in_span=True),
         ),
     ]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from svmqp._display.problems import title
-from svmqp._display.statements import KINDS
+from svmqp._display.statements import kind_of
 from svmqp._display.table import Table
 from svmqp._linalg.arrays import Array
 from svmqp.errors import InputError
@@ -52,7 +52,7 @@ def solution_table(solution: Any) -> Table:
             rows.append(("total slack", f"{solution.slack.sum():.6g}"))
         if problem.nu:
             rows.append(("ν", f"{problem.nu:.6g}"))
-        if KINDS[problem._kind].cost in ("C", ""):
+        if kind_of(problem).cost in ("C", ""):
             rows.append(("C" if problem.budget is None else "C, the budget's price", f"{solution.C:.6g}"))
     rows += [(f"multipliers of {name}", _multipliers(value)) for name, value in solution.multipliers.items()]
     rows.append(("route", f"{route.form} on {route.solver}"))

@@ -231,8 +231,11 @@ class Duality:
                     )
                 ]
             )
+        half = _inverse(divisor)
+        if "." in divisor.scalar and " " not in divisor.scalar:  # 9 reads better than 1/0.111111
+            half = latex.number(0.5 / unknown.ridge)
         if not unknown.l1 and all(view.features for view in unknown.views):
-            return self._through_gram(unknown, _inverse(divisor))
+            return self._through_gram(unknown, half)
         v = self.symbols.new("v")
         least = Least(definitions=[f"{v} = {total(pull)}"])
         if unknown.l1 == 1:
@@ -241,7 +244,7 @@ class Duality:
             excess = rf"\sum_j \max(0,\, \lvert {v}_j \rvert - r)^2"
             least.value.append(Product(-1, r"\tfrac{1}{2 - 2r}", right=excess))
         else:
-            least.value.append(Product(-1, _inverse(divisor), right=_squared(v)))
+            least.value.append(Product(-1, half, right=_squared(v)))
         return least
 
     def _through_gram(self, unknown: Unknown, half: str) -> Least:

@@ -8,15 +8,15 @@ from typing import Any
 from svmqp._display import latex
 from svmqp._display.algebra import Product, as_factor, dot, joined, negated, total
 from svmqp._display.duality import Duality
-from svmqp._display.problems import numbers
-from svmqp._display.reading import Group, Reading, Unknown
+from svmqp._display.problems import numbers, with_slacks
+from svmqp._display.reading import Group, Unknown
 from svmqp._display.steps import Step
 
 _L, _THEN = r"\mathcal{L}", r" \quad\Rightarrow\quad "
 
 
 def in_matrices(form: Any) -> list[Step]:
-    duality = Duality(Reading(form).with_slacks().name_multipliers())
+    duality = with_slacks(form)
     primal = duality.primal()
     values = [latex.scientific(each.partition(r",\quad i = ")[0]) for each in numbers(form.source)]
     primal = replace(primal, definitions=primal.definitions + [v for v in values if not v.startswith("i = ")])

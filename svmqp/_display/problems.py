@@ -9,7 +9,7 @@ from svmqp._display import latex, statements
 from svmqp._display.duality import Duality
 from svmqp._display.expressions import written
 from svmqp._display.reading import Reading
-from svmqp._display.statements import KINDS, Notation, Statement, parameters
+from svmqp._display.statements import Notation, Statement, kind_of, parameters
 from svmqp._display.vocabulary import is_formulation, own
 from svmqp.kernels import Kernel, Linear
 from svmqp.losses import Custom, Hinge
@@ -20,18 +20,22 @@ class Page(NamedTuple):
     """`words` hold the user's text, and so never pass for LaTeX."""
 
     heading: str
-    statement: Statement
+    statement: Statement | None
     numbers: list[str]
     words: list[tuple[str, str]]
 
     def latex(self) -> str:
-        lines = [("", latex.text(self.heading)), *self.statement.lines(typeset=True)]
+        lines = [
+            ("", latex.text(self.heading)),
+            *(self.statement.lines(typeset=True) if self.statement else []),
+        ]
         lines += [("", latex.scientific(formula)) for formula in self.numbers]
         lines += [(latex.text(lead), latex.text(words)) for lead, words in self.words]
         return f"$\\displaystyle {latex.aligned(lines)}$"
 
     def text(self) -> str:
-        lines = self.statement.lines(typeset=False) + [("", latex.plain(each)) for each in self.numbers]
+        lines = self.statement.lines(typeset=False) if self.statement else []
+        lines += [("", latex.plain(each)) for each in self.numbers]
         return f"{self.heading}\n{in_columns(lines + self.words)}"
 
 
@@ -39,7 +43,7 @@ def title(source: Any) -> str:
     if is_formulation(source):
         return "Formulation"
     if source._kind != "soft" or (type(source.loss) is Hinge and isinstance(source.penalty, Ridge)):
-        return KINDS[source._kind].title
+        return kind_of(source).title
     return f"{type(source.loss).__name__} loss with {type(source.penalty).__name__} penalty"
 
 
@@ -54,10 +58,14 @@ def page(source: Any, name: str | None = None, form: Any = None) -> Page:
         given = [group for group in duality.groups if group.is_given and group.symbol in statement.variables]
         owners = [rf"{each.symbol} \text{{ is the multiplier of }} {latex.text(each.name)}" for each in given]
         statement = replace(statement, definitions=statement.definitions + owners)
+    elif not (is_written or kind_of(source).primal or (name and is_quadratic(form))):
+        return Page(
+            heading, None, numbers(source), [("stated by", "primal(problem)")] * (not name) + _words(source)
+        )
     elif name == "primal" and has_own_parts and not is_written and is_quadratic(form):
-        statement = Duality(Reading(form).with_slacks().name_multipliers()).primal()
+        statement = with_slacks(form).primal()
     else:
-        statement = stated(source, in_span=name == "representer")
+        statement = stated(source, form, in_span=name == "representer")
         if not is_written and source._constraints:
             words.append(("also subject to", ", ".join(name for name, _ in source._constraints)))
         if name == "representer" and not is_written and form.space.gram.size > len(source.y):
@@ -65,11 +73,23 @@ def page(source: Any, name: str | None = None, form: Any = None) -> Page:
     return Page(heading, statement, numbers(source), words + _words(source))
 
 
-def stated(source: Any, *, in_span: bool = False) -> Statement:
+def stated(source: Any, form: Any, *, in_span: bool = False) -> Statement:
     """In the words in which it was asked."""
     if is_formulation(source):
         return written(source, in_span=in_span)
+    if kind_of(source).primal is None:
+        duality = with_slacks(form)
+        statement, weights = duality.primal(), duality.unknowns[0]
+        if not in_span:
+            return statement
+        beta, (w, *others) = duality.symbols.new(r"\beta"), statement.variables
+        span = rf"{w} = [{'; '.join(weights.features)}]^\top {beta}"
+        return replace(statement, variables=[beta, *others], definitions=[span, *statement.definitions])
     return statements.representer(source) if in_span else statements.primal(source)
+
+
+def with_slacks(form: Any) -> Duality:
+    return Duality(Reading(form).with_slacks().name_multipliers())
 
 
 def dual_of(form: Any) -> Duality:
@@ -95,7 +115,7 @@ def numbers(source: Any) -> list[str]:
     if is_formulation(source):
         return formulas
     values = [f"{symbol} = {value:.6g}" for symbol, value in parameters(source).items()]
-    if Notation(source).is_weighted and (cost := KINDS[source._kind].cost):
+    if Notation(source).is_weighted and (cost := kind_of(source).cost):
         values.insert(0, rf"C_i = {f'{source.C:.6g}' if cost == 'C' else cost} \cdot \mathrm{{weight}}_i")
     values += [r"w_0 = -\rho"] * (source._kind == "one_class")
     return [*formulas, r",\quad ".join([*values, rf"i = 1, \dots, {len(source.y)}"])]

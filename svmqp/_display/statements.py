@@ -1,4 +1,4 @@
-"""Each kind of problem as a textbook states it. A new kind adds one entry to `KINDS`."""
+"""Each kind of problem as a textbook states it. One with no entry in `KINDS` is stated from its form."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ class Notation(InFeatures):
     def __init__(self, problem: Any) -> None:
         self.is_linear = isinstance(problem.kernel, Linear)
         self.is_weighted = bool((problem._weights != 1).any())
-        self.cost = "C_i" if self.is_weighted else KINDS[problem._kind].cost or "C"
+        self.cost = "C_i" if self.is_weighted else kind_of(problem).cost or "C"
         self.w0 = ["w_0"] if problem.intercept else []
         self.plus_w0 = " + w_0" if problem.intercept else ""
 
@@ -78,7 +78,9 @@ def representer(problem: Any) -> Statement:
 
 def _fitting(problem: Any, unknown: str, penalty: str, definitions: list[str]) -> Statement:
     notation = Notation(problem)
-    variables, costs, constraints = KINDS[problem._kind].primal(problem, notation)
+    parts = kind_of(problem).primal
+    assert parts is not None
+    variables, costs, constraints = parts(problem, notation)
     if problem._kind == "soft" and not constraints:
         definitions = definitions + _loss(problem.loss)[1]
     return Statement(
@@ -90,7 +92,7 @@ def parameters(problem: Any) -> dict[str, float]:
     """The numbers in its statements, by their symbols. With weights, C is a vector and is not here."""
     loss, is_weighted = problem.loss, (problem._weights != 1).any()
     numbers = {
-        "C": problem.C if KINDS[problem._kind].cost == "C" and not is_weighted else None,
+        "C": problem.C if kind_of(problem).cost == "C" and not is_weighted else None,
         "B": problem.budget,
         r"\nu": problem.nu,
         "n": float(problem._weights.sum()) if problem.nu else None,
@@ -150,7 +152,7 @@ class Kind(NamedTuple):
     """All that the display knows of a kind of problem. Its dual and its derivation are read off its form."""
 
     title: str
-    primal: Callable[[Any, Notation], _Primal]
+    primal: Callable[[Any, Notation], _Primal] | None
     cost: str = ""  # how `problem.C` is written, if slack has a cost
     price: tuple[str, Callable[[Any], float]] | None = None  # of another variable, and its value
     weighted_price: str = ""  # where weights change how that is written
@@ -170,3 +172,7 @@ KINDS = {
     ),
     "one_class": Kind("One-class SVM", _one_class, r"\tfrac{1}{\nu n}"),
 }
+
+
+def kind_of(problem: Any) -> Kind:
+    return KINDS.get(problem._kind) or Kind(problem._kind.replace("_", " ").capitalize(), None, "C")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from svmqp._display import latex
-from svmqp._display.statements import HALF, KINDS, parameters
+from svmqp._display.statements import HALF, kind_of, parameters
 from svmqp._display.symbols import PRICES, Known, Symbols
 from svmqp._linalg.arrays import dense
 from svmqp.losses import Huber, Quantile
@@ -26,7 +26,7 @@ def trees_of(formulation: Any) -> list[tuple[str, Any]]:
 
 
 def know_problem(symbols: Symbols, problem: Any) -> None:
-    kind, loss = KINDS[problem._kind], problem.loss
+    kind, loss = kind_of(problem), problem.loss
     for symbol, value in parameters(problem).items():
         symbols.new(symbol, value=value)
         if symbol in ("B", r"\varepsilon"):

@@ -8,9 +8,10 @@ import pytest
 
 import svmqp as sq
 from svmqp import losses, penalties
-from svmqp._display.duality import Duality
-from svmqp._display.problems import dual_of
-from svmqp._display.reading import Reading
+from svmqp._display.problems import dual_of, with_slacks
+from svmqp._form.draft import ROWS
+from svmqp._form.lower import LOWERINGS
+from svmqp._form.terms import Terms
 from svmqp.losses import _Row
 from tests.language import gallery
 from tests.language.gallery import LINEAR, OTHER, RBF, N, T, X, Y
@@ -24,7 +25,7 @@ def assert_displays(source, expected, *, is_quadratic=True):
     form = sq.dual(source)._form
     shown = [(dual_of(form), "dual")]
     if is_quadratic:
-        derived = Duality(Reading(form).with_slacks().name_multipliers())
+        derived = with_slacks(form)
         shown += [(derived, "primal"), (derived, "dual")]
         assert not re.search(r"[\\{}$]", repr(sq.derivation(source)))
     for duality, side in shown:
@@ -142,6 +143,26 @@ def test_a_parameter_is_shown_only_where_it_stands():
     assert "α + α* ≤ C" in dual_step(svr)
     lam = cp.Parameter(name="lambda", value=0.3, nonneg=True)
     assert "1/(4 λ) αᵀY G Y α" in dual_step(sq.minimize(lam * f.squared_norm + gallery.hinge(f)))
+
+
+def test_a_new_kind_of_problem_is_displayed_from_its_lowering_alone(monkeypatch):
+    def lower_minimax(problem, draft):
+        draft.variable("epsilon", cost=problem.C)
+        draft.add("alpha", Terms.of(problem.y, 0, np.inf), scores=ROWS, free={"epsilon": 1}, residual="tube")
+        draft.add(
+            "alpha_star", Terms.of(problem.y, -np.inf, 0), scores=ROWS, free={"epsilon": -1}, residual="tube"
+        )
+
+    monkeypatch.setitem(LOWERINGS, "minimax", lower_minimax)
+    problem, f = (
+        sq.Problem(X, T, loss=losses.Absolute(), C=3)._replace(_family="minimax"),
+        gallery.Plain(LINEAR),
+    )
+    assert_displays(problem, optimum(f.squared_norm / 2 + 3 * cp.max(cp.abs(T - f(X))), []))
+    assert "1ᵀ(α + α*) = C" in repr(sq.dual(problem))
+    for each in sq.primal(problem), sq.representer(problem), sq.derivation(sq.representer(problem)):
+        assert "½ ‖w‖² + C ε\n" in repr(each)
+    assert all("Minimax" in repr(each) for each in (problem, sq.solve(problem)))
 
 
 def written(entry):
