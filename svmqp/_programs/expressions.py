@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import textwrap
 from collections.abc import Callable, Mapping
-from functools import cache
 from typing import Any
 
 import cvxpy as cp
@@ -88,13 +87,3 @@ def value_of(expression: Any, values: Mapping[int, Any]) -> Any:
         if sp.issparse(value) or np.shape(value) == expression.shape
         else np.reshape(value, expression.shape)
     )
-
-
-@cache
-def linear_programs() -> dict[type, Callable[[Any, list[Any]], tuple[Any, list[Any]]]]:
-    """How CVXPY writes each piecewise linear atom. This table is the one private part of it that we read."""
-    try:
-        from cvxpy.reductions.eliminate_pwl.canonicalizers import CANON_METHODS
-    except ImportError:  # the rarer atoms then count as cones
-        return {}
-    return CANON_METHODS

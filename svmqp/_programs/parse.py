@@ -17,7 +17,8 @@ from svmqp._form.form import Part
 from svmqp._form.terms import Terms
 from svmqp._linalg.arrays import Array, Matrix, dense
 from svmqp._linalg.factor import pivoted_cholesky
-from svmqp._programs.expressions import flat, linear_programs, vector
+from svmqp._programs.cvxpy_internals import linear_programs
+from svmqp._programs.expressions import flat, vector
 from svmqp._programs.placeholders import NormOf, WeightsOf
 from svmqp.errors import InputError
 

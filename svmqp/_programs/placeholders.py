@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 import cvxpy as cp
-from cvxpy.lin_ops.lin_utils import ID_COUNTER
 
+from svmqp._programs.cvxpy_internals import skip_ids
 from svmqp.errors import InputError
 
 
@@ -27,12 +27,12 @@ class Placeholder(cp.Variable):
         )
 
     def __getstate__(self) -> tuple[dict[str, Any], int]:
-        return self.__dict__, ID_COUNTER.count
+        return self.__dict__, cp.Variable().id
 
     def __setstate__(self, state: tuple[dict[str, Any], int]) -> None:
         """Each process numbers CVXPY's variables from 1, so new ones must skip those in the pickle."""
         self.__dict__.update(state[0])
-        ID_COUNTER.count = max(ID_COUNTER.count, state[1])
+        skip_ids(state[1])
 
 
 class NormOf(Placeholder):

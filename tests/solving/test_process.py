@@ -285,13 +285,13 @@ def test_only_public_names_are_imported_from_cvxpy_joblib_and_scikit_learn():
             if isinstance(node, ast.ImportFrom) and node.module.startswith(("cvxpy", "joblib", "sklearn")):
                 assert not any("._" in f"{node.module}.{name.name}" for name in node.names), path
                 is_public = node.module in ("cvxpy", "cvxpy.constraints") or "cvxpy" not in node.module
-                assert is_public or path.name == "expressions.py", path
+                assert is_public or path.name == "cvxpy_internals.py", path
 
 
 def test_cvxpy_still_has_the_table_of_linear_programs_that_we_read():
     import cvxpy as cp
 
-    from svmqp._programs.expressions import linear_programs
+    from svmqp._programs.cvxpy_internals import linear_programs
 
     x = cp.Variable(3)
     value, constraints = linear_programs()[cp.sum_largest](cp.sum_largest(x, 2), [x])

@@ -1,0 +1,24 @@
+"""The two private parts of CVXPY that we use. Tests show when a release moves them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+
+def skip_ids(last: int) -> None:
+    """Make CVXPY number its next objects from beyond `last`."""
+    from cvxpy.lin_ops.lin_utils import ID_COUNTER
+
+    ID_COUNTER.count = max(ID_COUNTER.count, last + 1)
+
+
+@cache
+def linear_programs() -> dict[type, Callable[[Any, list[Any]], tuple[Any, list[Any]]]]:
+    """How CVXPY writes each piecewise linear atom."""
+    try:
+        from cvxpy.reductions.eliminate_pwl.canonicalizers import CANON_METHODS
+    except ImportError:  # the rarer atoms then count as cones
+        return {}
+    return CANON_METHODS
