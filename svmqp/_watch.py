@@ -68,6 +68,13 @@ class Watch:
             share = math.log(min(max(gap, tol), 1.0)) / math.log(tol) if math.isfinite(gap) else 0.0
             self.show(share, f"gap {gap:.1e}")
 
+    def announce(self, text: str) -> None:
+        """Say why work is about to be long and silent, without the usual wait."""
+        self._delay = 0.0
+        self.show(0.0, text)
+        if self._bar is not None:
+            self._bar.refresh()
+
     def show(self, share: float, text: str) -> None:
         if not self._wanted or self.seconds < self._delay:
             return

@@ -20,7 +20,7 @@ from svmqp._linalg.arrays import (
 from svmqp._process import cached_property
 from svmqp.kernels import Kernel
 
-_ALWAYS_PRECISE_ENTRIES = 1 << 17
+_ALWAYS_PRECISE_ENTRIES = 1 << 15
 # Up to these sizes the explicit features cost about as much as the Gram matrix would.
 _FEATURE_LIMIT, _FEATURE_ENTRIES = 6000, 20_000_000
 _FEW_FEATURES = 300  # up to here they are also faster

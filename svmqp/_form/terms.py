@@ -98,14 +98,17 @@ class Terms:
 
     def response(self, residuals: Array) -> Array:
         """The best β for these residuals. For a violated constraint it is infinite."""
+        if self.logistic is True:
+            return self._logistic_response(residuals)
         excess = self._excess(residuals)
         flat = np.where(excess > 0, self.upper, np.where(excess < 0, self.lower, self.slope))
         beta = np.divide(excess, self.kappa, out=flat.astype(excess.dtype), where=self.kappa > 0)
         beta = np.clip(beta, self.lower, self.upper)
-        if np.any(self.logistic):
-            ends = np.where(self.logistic, self.limit, 0.0) * self.side
-            beta = np.where(self.logistic, ends * np.exp(-np.logaddexp(0, -self.side * residuals)), beta)
-        return beta
+        return (
+            np.where(self.logistic, self._logistic_response(residuals), beta)
+            if np.any(self.logistic)
+            else beta
+        )
 
     def values(self, residuals: Array) -> Array:
         """h(r). The violation of a constraint is left out: see `violations`."""
@@ -146,6 +149,13 @@ class Terms:
         moved = np.where(np.abs(limit - beta) <= reach(outward), limit, beta)
         moved = np.where(stops_at_zero & (np.abs(moved) <= reach(-outward)), 0.0, moved)
         return np.where(self.logistic, beta, moved)
+
+    def _logistic_response(self, residuals: Array) -> Array:
+        margins = self.side * residuals
+        small = np.exp(-np.abs(margins))
+        return np.add(self.upper, self.lower, out=np.zeros(len(self)), where=self.logistic) * (
+            np.where(margins > 0, 1.0, small) / (1 + small)
+        )
 
     def _excess(self, residuals: Array) -> Array:
         return soft_threshold(residuals, self.epsilon) if np.any(self.epsilon) else residuals

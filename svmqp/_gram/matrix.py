@@ -84,6 +84,19 @@ class Gram:
             return (sp.csr_array((coefficients[used], used, [0, len(used)]), (1, self.size)) @ self.matrix)[0]
         return merged_product(self.source, self._product, np.arange(self.size), used, coefficients[used])
 
+    def times_columns(self, columns: Array, coefficients: Array) -> Array:
+        """G[:, columns] @ coefficients, for a matrix of them."""
+        if coefficients.shape[1] == 1:
+            return self.times(np.bincount(columns, coefficients[:, 0], self.size))[:, None]
+        if self.is_stored:
+            return self.matrix[:, columns] @ coefficients
+        return expand(self.kernel, self.points, self.points[columns], np.ascontiguousarray(coefficients))
+
+    def images(self, rows: Matrix) -> Array:
+        """G·rowsᵀ for sparse rows, in one pass over the columns of G that they read."""
+        used = np.unique(rows.indices)
+        return self.times_columns(used, dense(rows[:, used]).T) if len(used) else np.zeros(rows.shape[::-1])
+
     def _product(self, rows: Array, columns: Array, coefficients: Array) -> Array:
         points = self.points if len(rows) == self.size else self.points[rows]
         return expand(self.kernel, points, self.points[columns], coefficients)

@@ -23,13 +23,14 @@ def conjugate_gradients(
     precondition: Callable[[Array], Array],
     accuracy: float,
     watch: Watch,
-) -> Array:
-    """Solve Ax = target until the residual is `accuracy` times smaller. `precondition` is about A⁻¹."""
+    steps: int | None = None,
+) -> tuple[Array, bool]:
+    """x with Ax ≈ target, and whether the residual shrank by `accuracy`. `precondition` is about A⁻¹."""
     solution, residual = np.zeros(len(target)), target.copy()
     direction = precondition(residual)
     size = dot(residual, direction)
     enough = size * accuracy**2
-    for _ in range(_MOST_STEPS):
+    for _ in range(min(steps or _MOST_STEPS, _MOST_STEPS)):
         if size <= enough or watch.expired:
             break
         image = times(direction)
@@ -41,4 +42,4 @@ def conjugate_gradients(
         scaled = precondition(residual)
         previous, size = size, dot(residual, scaled)
         direction = scaled + size / previous * direction
-    return solution
+    return solution, size <= enough

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -11,8 +12,7 @@ from svmqp._form.form import Form
 from svmqp._form.terms import Terms
 from svmqp._linalg.arrays import EPS, Array
 
-_FLAT_LOGISTIC = 750.0  # beyond this residual the logistic slope underflows
-_WIDENINGS = 60  # of a bracket, fourfold each
+_FIRST_BRACKET, _WIDENINGS = 1e-9, 12  # as a share of the residuals; each widening is a hundredfold
 
 
 def best_free(form: Form, vector: Array, products: Array, u: Array) -> tuple[Array, Array]:
@@ -22,12 +22,13 @@ def best_free(form: Form, vector: Array, products: Array, u: Array) -> tuple[Arr
         u, ends = best_free(soft, vector, products, soft.carried_free(form, u))
         return form.carried_free(soft, u), np.array([form.carried_free(soft, end) for end in ends])
     room = np.zeros((2, len(u)))
-    if len(u) == len(form.directions) == 1:
-        u = np.zeros(1)  # so that the answer does not depend on the start, even in its last digit
+    near = 0.0
+    if len(u) == len(form.directions) == 1:  # measured from 0, a kink is met to the last digit
+        near, u = float(u[0]), np.zeros(1)
     for direction in form.directions:
         residuals = form.terms.target - form.readings(products, vector, u)
         low, high = _interval(
-            form.terms, residuals, form.on_free.dot(direction), float(form.costs @ direction)
+            form.terms, residuals, form.on_free.dot(direction), float(form.costs @ direction), near
         )
         finite = [end for end in (low, high) if math.isfinite(end)]
         step, moved = sum(finite) / len(finite) if finite else 0.0, np.flatnonzero(direction)
@@ -49,7 +50,7 @@ def least_slacks(form: Form, vector: Array, products: Array, u: Array) -> Array:
     return u
 
 
-def _interval(terms: Terms, residuals: Array, gains: Array, cost: float) -> tuple[float, float]:
+def _interval(terms: Terms, residuals: Array, gains: Array, cost: float, near: float) -> tuple[float, float]:
     """The steps s that minimise cost·s + Σ h(residual − gain·s). Constraints that clash give their middle."""
     if not (gains == 1).all():
         rows = np.flatnonzero(gains)
@@ -69,11 +70,11 @@ def _interval(terms: Terms, residuals: Array, gains: Array, cost: float) -> tupl
             np.where(pushes_up, terms.slope, terms.upper),
         )
         terms = replace(terms, lower=lower, upper=upper)
-    low, high = (min(max(float(end), least), most) for end in _minimisers(terms, residuals, cost))
+    low, high = (min(max(float(end), least), most) for end in _minimisers(terms, residuals, cost, near))
     return (low, high) if low < math.inf and high > -math.inf else (0.0, 0.0)
 
 
-def _minimisers(terms: Terms, residuals: Array, cost: float) -> tuple[float, float]:
+def _minimisers(terms: Terms, residuals: Array, cost: float, near: float) -> tuple[float, float]:
     is_linear = terms.lower == terms.upper
     level = cost - float(terms.upper.sum(where=is_linear))
     pulls_up, pulls_down = (terms.upper > 0) & ~is_linear, (terms.lower < 0) & ~is_linear
@@ -82,7 +83,7 @@ def _minimisers(terms: Terms, residuals: Array, cost: float) -> tuple[float, flo
     if low <= high and level == 0 and not np.any(terms.logistic):
         return low, high  # every term is zero all along
     if terms.is_curved.any():
-        root = _root_of_slope(terms, residuals.astype(float), cost)
+        root = _root_of_slope(terms, residuals.astype(float), cost, near)
         return root, root
     # The sum is piecewise linear, and its slope rises at each kink: a weighted median.
     kinks = np.concatenate([up_until, down_from])
@@ -98,22 +99,24 @@ def _minimisers(terms: Terms, residuals: Array, cost: float) -> tuple[float, flo
     return ends[first], ends[last]
 
 
-def _root_of_slope(terms: Terms, residuals: Array, cost: float) -> float:
+def _root_of_slope(terms: Terms, residuals: Array, cost: float, near: float) -> float:
     from scipy.optimize import brentq
 
+    @cache
     def pull(step: float) -> float:
         return float(terms.response(residuals - step).sum()) - cost
 
-    reach = _FLAT_LOGISTIC if np.any(terms.logistic) else float(np.max(terms.epsilon))
-    low, high = residuals.min() - reach, residuals.max() + reach
-    for _ in range(_WIDENINGS):
-        at_low, at_high = pull(low), pull(high)
-        if at_low > 0 > at_high:
-            return brentq(
-                pull, low, high, xtol=EPS * EPS * (high - low), rtol=4 * EPS, maxiter=200, disp=False
+    # The root is usually very near, so the bracket starts small and grows fast.
+    size = float(np.ptp(residuals) + abs(near)) or 1.0
+    slope, width = pull(near), _FIRST_BRACKET * size
+    for _ in range(_WIDENINGS if slope else 0):
+        far = near + math.copysign(width, slope)
+        if not pull(far) * slope > 0:
+            ends = sorted([near, far])
+            return (
+                brentq(pull, *ends, xtol=EPS * size / 16, rtol=4 * EPS, maxiter=200, disp=False)
+                if np.isfinite(slope)
+                else near
             )
-        if not (at_low < 0 or at_high > 0):
-            return float(low if at_low == 0 else high)
-        width = 1.5 * (high - low) + 1
-        low, high = low - width, high + width
-    return 0.0
+        near, width = far, 100 * width
+    return near if not slope else 0.0

@@ -11,6 +11,10 @@ LARGEST_GRAM_PROGRAM = 10_000
 _BYTES_AN_ENTRY = 160  # compiling a dense quadratic form takes up to 20 times the matrix
 # Measured on lasso programs, compiled and factored. CVXPY aborts the process if it runs out.
 _BYTES_A_FEATURE_ENTRY, _BYTES_A_VARIABLE = 300, 2000
+_NATIVE = (
+    "solve(problem) with no form or solver needs no such program, unless the problem has cones, such as a "
+    "norm, or a free variable for each row."
+)
 
 
 def check_gram_fits(rows: int) -> None:
@@ -19,8 +23,7 @@ def check_gram_fits(rows: int) -> None:
         raise InputError(
             f"A CVXPY program over the {rows:,} × {rows:,} Gram matrix needs about "
             f"{_BYTES_AN_ENTRY * rows**2 / 1e9:,.1f} GB of memory, and the limit here is {limit:,} rows. "
-            "Call solve(problem) with no form or solver: for ridge without side constraints it needs no Gram "
-            "matrix. Otherwise use fewer rows, or explicit features with the primal."
+            f"Use fewer rows, or explicit features with the primal. {_NATIVE}"
         )
 
 
@@ -28,6 +31,5 @@ def check_features_fit(rows: int, features: int, stored: int) -> None:
     check_fits(
         _BYTES_A_FEATURE_ENTRY * stored + _BYTES_A_VARIABLE * (rows + features),
         f"A CVXPY program over {rows:,} rows of {features:,} features",
-        "Use fewer rows, fewer columns or a lower degree. For ridge with a built-in loss and no side "
-        "constraints, solve(problem) with no form or solver needs no such program.",
+        f"Use fewer rows, fewer columns or a lower degree. {_NATIVE}",
     )

@@ -15,7 +15,9 @@ NATIVE_LINEAR_ROWS = 2000
 NATIVE_LINEAR_WORK = 5_000_000  # rows · features²
 REDUCED_ROWS = 5000
 FALLBACK_ROWS = 2000
-CLARABEL_L1_ENTRIES = 100_000  # rows · features
+NATIVE_L1_ENTRIES = 100_000  # rows · features
+CLARABEL_ENTRIES = 20_000  # in the matrix of a program; from here on ECOS is the slower
+SLOW_ENTRIES = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ def dispatch(facts: Facts, form: str | None = None, solver: str | None = None) -
     _check(facts, form, solver)
     is_wide = facts.features is None or facts.rows * facts.features**2 > NATIVE_LINEAR_WORK
     is_large = facts.rows > (NATIVE_KERNEL_ROWS if is_wide else NATIVE_LINEAR_ROWS)
+    is_large |= facts.l1 and _entries(facts) > NATIVE_L1_ENTRIES
     steps = []
     is_open = form is None and solver is None and not facts.not_native
     if solver == "native" or (is_open and (is_large or facts.prefers_native)):
@@ -68,6 +71,15 @@ def dispatch(facts: Facts, form: str | None = None, solver: str | None = None) -
     return steps
 
 
+def why_slow(facts: Facts, step: Step, *, is_asked: bool) -> str:
+    """What to tell a user before a step that may take minutes, or nothing."""
+    if step.solver in ("native", "polish") or step.reduced or _entries(facts) < SLOW_ENTRIES:
+        return ""
+    cause = f"the native engines cannot take {facts.not_native}" if facts.not_native else ""
+    cause = cause or ("it was asked for" if is_asked else "the native engine gave no certified answer")
+    return f"{step.solver} may take minutes on {facts.rows:,} rows; it runs because {cause}"
+
+
 def _forms(facts: Facts, solver: str | None) -> list[tuple[str, str]]:
     if "dual" not in facts.forms:
         return [("primal", "the problem has no dual program")]
@@ -86,18 +98,22 @@ def _forms(facts: Facts, solver: str | None) -> list[tuple[str, str]]:
 
 def _solvers(facts: Facts, form: str) -> list[tuple[str, str]]:
     fallback = ("clarabel", "Clarabel is the fallback")
-    if facts.logistic or (facts.l1 and facts.rows * (facts.features or 0) > CLARABEL_L1_ENTRIES):
-        merit = "most reliable on exponential cones" if facts.logistic else "fastest on a large L1 problem"
+    if form == "dual" and not (facts.l1 or facts.logistic):
+        return [("osqp", "OSQP suits a box-constrained quadratic program"), fallback]
+    if facts.logistic or _entries(facts) > CLARABEL_ENTRIES:
+        merit = "most reliable on exponential cones" if facts.logistic else "faster on a large program"
         first = ("clarabel", f"Clarabel is the {merit}")
         return [first, ("ecos", "ECOS is the fallback")] if facts.has_ecos else [first]
-    if form == "dual" and not facts.l1:
-        return [("osqp", "OSQP suits a box-constrained quadratic program"), fallback]
     if not facts.has_ecos:
         return [("clarabel", "Clarabel stands in for ECOS, which is not installed")]
     need = (
         f"{facts.cones} needs cones" if facts.cones else "general constraints suit an interior-point method"
     )
     return [("ecos", need), fallback]
+
+
+def _entries(facts: Facts) -> int:
+    return facts.rows * (facts.rows if facts.features is None else facts.features)
 
 
 def _check(facts: Facts, form: str | None, solver: str | None) -> None:

@@ -26,7 +26,7 @@ def facts_of(form: Form, options: Options, solver: str | None) -> Facts:
         logistic=logistic,
         l1=not form.regulariser.is_ridge and form.cones is None,
         not_native=not_native,
-        reducible=bool(not_native) and _is_reducible(form),
+        reducible=form.cones is not None and _is_reducible(form),
         prefers_native=options.prefers_native,
         has_start=options.start is not None and options.polish and form.cones is None,
         installed=() if solver is None or solver in SOLVERS else _installed(),

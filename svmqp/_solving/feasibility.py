@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from svmqp._form.constraints import FEW_CONSTRAINTS, constraints_alone
 from svmqp._form.form import Form
 from svmqp._optimality.certificate import FEASIBILITY
 from svmqp._optimality.rays import falling_variables
@@ -25,10 +26,20 @@ def check_margins(form: Form, watch: Watch) -> None:
         _check_budget(form.budget.limit, least_total_slack(form, watch))
 
 
+def check_constraints(form: Form, watch: Watch) -> None:
+    """Before an engine runs, because on constraints that clash its dual rises for ever."""
+    if _has_plain_constraints(form) and (alone := constraints_alone(form)) is not None:
+        _raise_if_infeasible(alone, watch)
+
+
 def raise_if_unsolvable(form: Form, best: Verdict | None, attempts: list[Attempt], watch: Watch) -> None:
     """After every attempt has failed: raise if the constraints clash, or the objective has no bound."""
     if best is None or max(best.certificate.residuals.values()) > FEASIBILITY:
-        _raise_if_infeasible(form.stated, watch)
+        is_few = np.count_nonzero(form.terms.is_constraint) <= FEW_CONSTRAINTS < form.space.gram.size
+        if is_few and _has_plain_constraints(form):
+            check_constraints(form, watch)
+        else:
+            _raise_if_infeasible(form.stated, watch)
     # Without a linear part or a cone the objective is never negative, whatever a solver says.
     if not (form.has_costs or (form.cones and form.cones.has_objective)):
         return
@@ -46,6 +57,10 @@ def raise_if_unsolvable(form: Form, best: Verdict | None, attempts: list[Attempt
             f"move{'s' * (len(names) == 1)}. Bound that with a constraint, or give it a cost that grows. An "
             "intercept is not penalised."
         )
+
+
+def _has_plain_constraints(form: Form) -> bool:
+    return bool(form.original.parts) and form.cones is None and form.budget is None and form.slacks is None
 
 
 def _raise_if_infeasible(form: Form, watch: Watch) -> None:

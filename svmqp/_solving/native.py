@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 
 from svmqp._form.form import Candidate, Form
-from svmqp._linalg.arrays import Array
 from svmqp._methods.budget import natural_C, search_budget
 from svmqp._methods.polish import polished
 from svmqp._methods.polish.active_set import ties
@@ -20,16 +19,19 @@ from svmqp._solving.options import Options, Result
 from svmqp._watch import load_off_the_clock
 from svmqp.errors import SvmqpError
 
+MOST_FREE_VARIABLES = 64  # each costs a pass over every block
+
 
 def why_not_native(form: Form) -> str:
     """The part of the form that the engines cannot take, or nothing."""
     if form.cones is not None:
         return form.cones.name
-    if not form.regulariser.is_ridge:
-        return "a lasso or elastic net penalty"
-    if (rows := (form if form.budget is None else form.budget.at(1.0)).rows) is None:
-        return "side constraints, or free variables other than the intercept"
-    return "a cost on the intercept" if rows.total else ""
+    form = form if form.budget is None else form.budget.at(1.0)
+    if len(form.costs) > MOST_FREE_VARIABLES:
+        return (
+            f"{len(form.costs):,} free variables, constrained slacks included (limit {MOST_FREE_VARIABLES})"
+        )
+    return ""
 
 
 def solve_natively(form: Form, options: Options) -> Result:
@@ -49,24 +51,18 @@ def _verdict(form: Form, options: Options) -> Verdict:
 
     def solve_soft(soft: Form, start: Candidate) -> Verdict:
         # The budget's objective leaves out the slack, so the same difference is a larger gap there.
-        return _solve(soft, options, repaired(soft, start.beta).beta, options.tol / 100)
+        return _solve(soft, options, Candidate(repaired(soft, start.beta).beta), options.tol / 100)
 
     start, C = zero_start(form), natural_C(form)
     return search_budget(form, solve_soft, start, C, options.tol, options.watch)
 
 
-def _solve(form: Form, options: Options, start: Array | None, tol: float) -> Verdict:
-    rows, space, watch = form.rows, form.space, options.watch
-    assert rows is not None
-    load_off_the_clock("svmqp._methods.linear.engine")  # and with it the kernel engine
-    from svmqp._methods.kernel.engine import solve_kernel
-    from svmqp._methods.linear.engine import solve_linear
+def _solve(form: Form, options: Options, start: Candidate | None, tol: float) -> Verdict:
+    watch = options.watch
+    load_off_the_clock("svmqp._methods.engines")
+    from svmqp._methods.engines import run_engine
 
-    if space.explicit:
-        answer = solve_linear(rows, space.features, tol=tol, watch=watch, start=start)
-    else:
-        answer = solve_kernel(rows, space.gram, tol=tol, watch=watch, cache_mb=options.cache_mb, start=start)
-    candidate = form.candidate(answer)
+    candidate = run_engine(form, start, tol=tol, watch=watch, cache_mb=options.cache_mb)
     if not options.polish:
         return as_given(form, candidate, options.tol)
     verdict = _concluded(form, candidate, options.tol)
@@ -80,9 +76,8 @@ def _solve(form: Form, options: Options, start: Array | None, tol: float) -> Ver
 
 def _concluded(form: Form, candidate: Candidate, tol: float) -> Verdict:
     """With exact zeros and bounds on ties too, unless that costs the certificate."""
-    assert form.rows is not None
-    if not form.rows.logistic:
-        is_tied, bound = ties(form.rows, candidate.beta)
+    if not np.any(form.terms.logistic):
+        is_tied, bound = ties(form.terms, candidate.beta)
         beta = np.where(is_tied, bound, candidate.beta)
         if (beta != candidate.beta).any():
             verdict = conclude(form, replace(candidate, beta=beta), tol)

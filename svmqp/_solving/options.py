@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from svmqp._form.form import Candidate
 from svmqp._inputs import as_flag, as_number
-from svmqp._linalg.arrays import Array
 from svmqp._optimality.verdict import Verdict
 from svmqp._watch import Watch
 from svmqp.errors import InputError, _cure
@@ -19,7 +19,7 @@ class Options:
     tol: float = 1e-9
     polish: bool = True
     cache_mb: float | None = None
-    start: Array | None = None  # a feasible β
+    start: Candidate | None = None  # with a feasible β
     prefers_native: bool = False  # for many small fits, which soon repay the engines' start-up
     objective_size: float = 0.0  # from an earlier attempt, to scale the next twin by
     solver_options: Mapping[str, Any] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""A large linear problem with a piecewise linear loss, solved exactly through small programs.
+"""A large linear problem with cones and a piecewise linear loss, solved through small programs.
 
 A group of terms is replaced by its weighted mean, which by convexity can only lower the loss. The loss is
 unchanged where the whole group lies on one linear piece, so groups that straddle a kink are split until
@@ -15,8 +15,6 @@ import scipy.sparse as sp
 from svmqp._form.form import Candidate, Form, Original
 from svmqp._form.terms import Terms
 from svmqp._linalg.arrays import Array, dense, stack_rows
-from svmqp._methods.polish import polished
-from svmqp._optimality.verdict import as_given, conclude
 from svmqp._solving.dispatch import Step
 from svmqp._solving.finishing import finished
 from svmqp._solving.options import Options, Result
@@ -24,8 +22,7 @@ from svmqp._solving.through_cvxpy import answer_of
 
 _ROUNDS = 60
 _FIRST_GROUPS = 200
-# How near to a kink a residual counts as on it: after a rough solve, an accurate one, and the polish.
-_ROUGH, _ACCURATE, _EXACT = 1e-7, 1e-10, 1e-13
+_ON_THE_KINK = 1e-10  # relative to the spread of the targets
 _SHELL_GROWTH = 8
 
 
@@ -41,20 +38,14 @@ def solve_reduced(form: Form, step: Step, options: Options) -> Result:
         if answer is None:
             break
         candidate, small, solved = answer.candidate, trial, groups
-        groups = _split(form, solved, candidate, _ROUGH if form.cones is None else _ACCURATE)
-        if groups.max() == solved.max() and form.cones is None and options.polish:
-            candidate = finished(small, candidate, options).as_candidate(small)
-            groups = _split(form, solved, candidate, _EXACT)
+        groups = _split(form, solved, candidate)
         if groups.max() == solved.max() or watch.expired:
             break
         watch.show(0.5, f"{groups.max() + 1:,} groups")
     if candidate is None:
         return Result(status)
     candidate = replace(candidate, beta=_shared_out(form, small, solved, candidate.beta))
-    if form.cones is not None and options.polish:
-        verdict = polished(form, candidate, options.tol, watch)
-    else:
-        verdict = (conclude if options.polish else as_given)(form, candidate, options.tol)
+    verdict = finished(form, candidate, options)
     return Result(status, verdict, f"ran a reduced program of {small.samples:,} groups")
 
 
@@ -104,14 +95,14 @@ def _merged(form: Form, groups: Array) -> Form:
     )
 
 
-def _split(form: Form, groups: Array, candidate: Candidate, tolerance: float) -> Array:
+def _split(form: Form, groups: Array, candidate: Candidate) -> Array:
     """Split the groups that straddle a kink, most finely near it."""
     terms, w = form.terms.take(slice(form.samples)), candidate.w
     assert w is not None
     residuals = terms.target - form.readings(form.space.features @ w, w, candidate.u)[: form.samples]
     distance = np.abs(np.abs(residuals) - terms.epsilon) / form.spread
     piece = np.sign(residuals) * np.where(np.abs(residuals) > terms.epsilon, 1, 0)
-    clear = distance > tolerance
+    clear = distance > _ON_THE_KINK
     pieces = sum(np.bincount(groups, clear & (piece == value)) > 0 for value in (-1, 0, 1))
     mixed = np.flatnonzero((np.asarray(pieces) > 1)[groups])
     # Shells that grow with the distance from the kink: the nearest rows are the likeliest to cross it.

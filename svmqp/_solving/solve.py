@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from svmqp._form.form import Candidate, Form
+from svmqp._form.form import Form
 from svmqp._methods.progress import is_final
 from svmqp._optimality.verdict import Verdict, better, conclude
 from svmqp._problem import Problem
@@ -17,9 +17,9 @@ from svmqp._programs.formulation import Formulation
 from svmqp._programs.program import Program
 from svmqp._programs.setup import form_of
 from svmqp._solving import outcome
-from svmqp._solving.dispatch import FALLBACK_ROWS, NATIVE_KERNEL_ROWS, Step, dispatch
+from svmqp._solving.dispatch import FALLBACK_ROWS, NATIVE_KERNEL_ROWS, Step, dispatch, why_slow
 from svmqp._solving.facts import facts_of
-from svmqp._solving.feasibility import check_margins, raise_if_unsolvable
+from svmqp._solving.feasibility import check_constraints, check_margins, raise_if_unsolvable
 from svmqp._solving.finishing import finished, zero_start
 from svmqp._solving.native import solve_natively
 from svmqp._solving.optimum import Optimum, optimum_of
@@ -58,7 +58,7 @@ def solve(
         (_form_of(problem), problem.form) if isinstance(problem, Program) else (form_of(problem), None)
     )
     if start is not None and (candidate := candidate_from(start, form)) is not None:
-        options = replace(options, start=candidate.beta)
+        options = replace(options, start=candidate)
     with options.watch:
         answer, caveat = solved(form, options, name, solver)
     if caveat is not None:
@@ -99,6 +99,8 @@ def best_verdict(
         if (idle := _if_budget_is_idle(form, steps[0], options)) is not None:
             return idle
         check_margins(form, watch)
+        if steps[0].solver == "native":
+            check_constraints(form, watch)
         attempts: list[Attempt] = []
         best: Verdict | None = None
         chosen, is_over = steps[0], False
@@ -110,6 +112,8 @@ def best_verdict(
                     break
                 options = replace(options, objective_size=size)
             step, started = waiting.pop(0), watch.seconds
+            if reason := why_slow(facts, step, is_asked=bool(name or solver)):
+                watch.announce(reason)
             result = _follow(form, step, options, attempts)
             gap = result.verdict.certificate.gap if result.verdict else math.inf
             attempts.append(Attempt(step.form, step.solver, result.status, gap, watch.seconds - started))
@@ -151,7 +155,7 @@ def _follow(form: Form, step: Step, options: Options, earlier: list[Attempt]) ->
         return solve_natively(form, options)
     if step.solver == "polish":
         assert options.start is not None
-        return Result("solved", finished(form, Candidate(options.start), options))
+        return Result("solved", finished(form, options.start, options))
     # Imported here so that a native solve never waits for CVXPY to load.
     from svmqp._solving.reduced import solve_reduced
     from svmqp._solving.through_cvxpy import solve_program

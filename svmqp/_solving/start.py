@@ -22,13 +22,15 @@ class Start:
     rest: Array
     is_bounded: Array
     points: int
+    w: Array | None = None  # where β does not determine it
+    u: Array | None = None
 
 
 def start_of(form: Form, verdict: Verdict) -> Start:
     data, limit = verdict.beta[: form.samples], form.terms.limit[: form.samples]
-    return Start(
-        frozen(data.copy()), verdict.beta[form.samples :], np.abs(data) == limit, form.space.gram.size
-    )
+    w = None if form.regulariser.is_radial else verdict.model.vector
+    rest, u = verdict.beta[form.samples :], (form.origin + verdict.model.u).astype(float)
+    return Start(frozen(data.copy()), rest, np.abs(data) == limit, form.space.gram.size, w, u)
 
 
 def candidate_from(earlier: Any, form: Form) -> Candidate | None:
@@ -53,4 +55,10 @@ def candidate_from(earlier: Any, form: Form) -> Candidate | None:
     beta[: form.samples] = data
     if len(start.rest) == len(beta) - form.samples:
         beta[form.samples :] = start.rest
-    return Candidate(repaired(form, beta).beta) if np.isfinite(beta).all() else None
+    has_w = start.w is not None and not form.regulariser.is_radial and len(start.w) == form.space.dimension
+    u = start.u - form.origin if start.u is not None and len(start.u) == len(form.costs) else None
+    return (
+        Candidate(repaired(form, beta).beta, start.w if has_w else None, u=u)
+        if np.isfinite(beta).all()
+        else None
+    )

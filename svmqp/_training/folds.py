@@ -11,15 +11,14 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.model_selection import KFold, StratifiedKFold, check_cv
 
-from svmqp._form.form import Form
 from svmqp._inputs import as_count
 from svmqp._linalg.arrays import Array
 from svmqp._model import Model
-from svmqp._optimality.repair import repaired
 from svmqp._process import is_from_signal_handler
 from svmqp._programs.setup import prefers_features, prepare
 from svmqp._solving.options import Options
 from svmqp._solving.solution import Solution
+from svmqp._solving.start import candidate_from
 from svmqp._training.multiclass import Piece, class_scores, joined
 from svmqp._training.training import Scheme, Training, fit
 from svmqp._watch import Watch
@@ -80,7 +79,7 @@ def models_along_C(
         last: Solution | None = None
         for k, C in enumerate(costs):
             form = prepare(form.source._replace(C=C), space=form.space)
-            start = _carried_over(last, form) if last and form.rows else None
+            start = candidate_from(last, form) if last and form.cones is None else None
             try:
                 result = fit(training, task, own_rows, form, replace(options, start=start))
             except SvmqpError as error:
@@ -89,12 +88,6 @@ def models_along_C(
                 pieces[k].append(Piece.of(result))
                 last = result.solution
     return [errors.get(k) or joined(training, scheme, pieces[k]) for k in range(len(costs))]
-
-
-def _carried_over(last: Solution, form: Form) -> Array:
-    """Rows on their bound mostly stay there. With none, the solution does not move at all."""
-    growth = form.source.C / last.C if len(last.bounded) else 1.0
-    return repaired(form, growth * last.beta).beta
 
 
 def scores_along_C(

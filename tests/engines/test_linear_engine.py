@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from svmqp._methods import newton_system
+from svmqp._methods.linear import newton_system
 from svmqp._problem import hard_margin, soft_margin
 from tests.engines.problems import LOSSES, bounds, by_features, clarabel_optimum, gap, make
 from tests.shared_data import data_path

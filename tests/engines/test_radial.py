@@ -87,7 +87,9 @@ def test_a_single_precision_product_is_within_its_stated_error(kernel, kind):
     chosen, columns = np.arange(3, 1001, 5), np.sort(random.choice(1001, 400, replace=False))
     coefficients = 1e-30 * np.sort(random.normal(size=400))  # sorted, so that partial sums grow large
     expected = textbook(kernel, X[chosen], X[columns]) @ coefficients
-    assert np.abs(single.times(columns, coefficients, chosen) - expected).max() <= single.error(coefficients)
+    assert np.abs(single.times(columns, coefficients, chosen) - expected).max() <= single.error(
+        coefficients, columns
+    )
     assert np.abs(single.block(chosen)[:, :200] - textbook(kernel, X[chosen], X[chosen])).max() <= 1e-6
 
 

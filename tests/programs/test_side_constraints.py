@@ -197,7 +197,7 @@ def test_forms_and_solvers_that_cannot_take_a_constraint():
 
 @pytest.mark.parametrize("loss", [losses.Hinge(), losses.EpsilonInsensitive(0.3)], ids=repr)
 @pytest.mark.parametrize("rule", [AFFINE["signs"], CONES["ball"], AFFINE["monotone"], None])
-def test_many_rows_go_through_a_reduced_program(rule, loss):
+def test_many_rows_go_to_an_engine_or_with_cones_through_a_reduced_program(rule, loss):
     rows, y = sample(loss.task, n=5200)
     weights, v = np.resize([1.0, 0.0, 2.0], len(y)), Plain()
     penalty = penalties.Ridge() if rule else penalties.Lasso()
@@ -205,7 +205,8 @@ def test_many_rows_go_through_a_reduced_program(rule, loss):
     objective = optimum(PENALTIES[penalty](v.w) + total, [rule(v, 0)] if rule else [])
     problem = sq.Problem(rows, y, loss=loss, penalty=penalty, sample_weight=weights)
     solution = sq.solve(problem.subject_to(rule=lambda v: rule(v, 0)) if rule else problem)
-    assert "reduced program" in solution.route.reason
+    assert "reduced program" in solution.route.reason or rule is not CONES["ball"]
+    assert (solution.route.solver == "native") == (rule is not CONES["ball"])
     assert len(solution.route.attempts) == 1
     assert solution.objective == pytest.approx(objective, rel=1e-8)
 

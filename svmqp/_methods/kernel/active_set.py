@@ -15,12 +15,14 @@ from svmqp._compiled.jit import inner, loop
 from svmqp._compiled.lanes import INDEX_BITS, LOWEST_RANK, at, ranked
 from svmqp._linalg.arrays import Array
 from svmqp._methods.conditions import Box, kkt_violations, piece, violations_at
+from svmqp._methods.kernel.equalities import BlockEqualities
 from svmqp._watch import Watch
 
 _SLICE = 1e8  # matrix entries touched between looks at the clock
 _SOLVED, _PAUSED, _STUCK, _BROKEN = range(4)
 # Idle rounds before the violations count as round-off: where no row was freed, and where rows keep cycling.
 _PATIENCE, _CYCLING_PATIENCE = 4, 64
+_MOST_UPDATES = 30  # of the free variables. A few are enough, unless round-off keeps the goal out of reach
 _STEPS_PER_ROW, _SPARE_STEPS = 64, 1024  # a backstop: a row seldom changes set more than a few times
 # The free rows' gradients should be equal, so their spread is the noise. A violation must be this many times
 # larger to free its row, and to count as progress.
@@ -41,13 +43,14 @@ def finish(
     goal: float,
     factor: Cholesky,
     watch: Watch,
+    equalities: BlockEqualities | None = None,
 ) -> bool:
     """Improve β and its gradient in place. True if no violation is above `goal`, or above round-off."""
     size = len(beta)
     order, work = np.empty(size, np.int64), np.empty((_WORK_ROWS, size))
     # A constant added to the matrix changes nothing while Σβ = 0, and keeps the constraint well conditioned.
     shift = (float(np.partition(diagonal - box.kappa, size // 2)[size // 2]) or 1.0) if box.intercept else 0.0
-    allowance, status = _STEPS_PER_ROW * size + _SPARE_STEPS, _BROKEN
+    allowance, status, updates = _STEPS_PER_ROW * size + _SPARE_STEPS, _BROKEN, 0
     while status in (_BROKEN, _PAUSED) and allowance > 0 and not watch.expired:
         if status == _BROKEN:
             room = work[_STEP]
@@ -74,6 +77,10 @@ def finish(
         allowance -= steps + 1
         if status == _BROKEN:
             factor.ridge *= RIDGE_GROWTH
+        if status == _SOLVED and equalities is not None and (updates := updates + 1) <= _MOST_UPDATES:
+            status = (
+                _PAUSED if equalities.newton_step(beta, gradient, order[:count], factor, goal) else status
+            )
     return status == _SOLVED
 
 

@@ -9,6 +9,7 @@ from svmqp._compiled.rows import constant
 from svmqp._linalg.arrays import Array
 from svmqp._methods.conditions import Box, kkt_violations
 from svmqp._methods.kernel.active_set import finish
+from svmqp._methods.kernel.equalities import BlockEqualities
 from svmqp._methods.kernel.smo import smo
 from svmqp._methods.progress import Trend
 from svmqp._watch import Watch
@@ -24,7 +25,14 @@ _LEAST_SMO, _MOST_SMO = 0.25, 8
 
 
 def solve_block(
-    matrix: Array, box: Box, beta: Array, gradient: Array, goal: float, factor: Cholesky, watch: Watch
+    matrix: Array,
+    box: Box,
+    beta: Array,
+    gradient: Array,
+    goal: float,
+    factor: Cholesky,
+    watch: Watch,
+    equalities: BlockEqualities | None = None,
 ) -> bool:
     """Improve β and its gradient in place, until no violation is above `goal` or above round-off.
 
@@ -40,6 +48,8 @@ def solve_block(
         free, changed = smo(matrix, diagonal, box, beta, gradient, goal, steps, work)
         taken += steps
         previous, worst = worst, kkt_violations(box, beta, gradient, work[0])[1]
+        if equalities is not None:
+            worst = max(worst, equalities.step(beta, gradient))
         if worst <= goal:
             return True
         trend.spend(0 if may_finish else steps)
@@ -53,7 +63,7 @@ def solve_block(
         if may_finish and free <= factor.capacity and (is_due or taken > _MOST_SMO * (factoring + changing)):
             if matrix.dtype != np.float64:
                 return False
-            if finish(matrix, diagonal, box, beta, gradient, goal, factor, watch):
+            if finish(matrix, diagonal, box, beta, gradient, goal, factor, watch, equalities):
                 return True
             may_finish = False
         steps = int(min(max(steps, taken // 3), _LONGEST_RUN / size))

@@ -24,6 +24,27 @@ _FRESH_ENTRIES = 1 << 23  # 64 MB of new columns at a time
 _CHEAP_WIDTH = 128  # up to here, computing a radial kernel again is as quick as reading it from memory
 
 
+def block_limit_for(size: int, cache_mb: float) -> int:
+    entries = min(cache_mb, _LARGEST_CACHE_MB) * 2**20 / 8
+    return min(size, max(_LEAST_BLOCK, math.isqrt(int(entries / _BLOCK_AND_FACTOR))))
+
+
+class Buffer:
+    """Room for one block at a time."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit, self._entries = limit, np.empty(0)
+
+    def room(self, size: int, dtype: Any) -> Array:
+        """Shaped for a block whose rows start on cache lines."""
+        line = 64 // np.dtype(dtype).itemsize
+        stride = min(-(-size // line) * line, self._limit)
+        if not len(self._entries):
+            # Pages take no memory until they are written, and reusing them saves the cost of mapping them.
+            self._entries = aligned(self._limit**2)
+        return self._entries.view(dtype)[: size * stride].reshape(size, stride)
+
+
 class Columns:
     """Square blocks of G, and products with a few of its columns.
 
@@ -40,12 +61,10 @@ class Columns:
         )
         self.cheap_radial = radial if is_cheap else None
         share = 1.0 if gram.is_stored or is_cheap else 0.5
-        self.block_limit = min(
-            gram.size, max(_LEAST_BLOCK, math.isqrt(int(share * entries / _BLOCK_AND_FACTOR)))
-        )
+        self.block_limit = block_limit_for(gram.size, share * entries * 8 / 2**20)
         spare = max(entries - _BLOCK_AND_FACTOR * self.block_limit**2, 0)
         self._slot_count = 0 if share == 1 else int(spare // gram.size)
-        self._buffer = np.empty(0)
+        self.buffer = Buffer(self.block_limit)
         self._cache: _Cache | None = None
         self._whole = gram.matrix if gram.is_stored else None
 
@@ -56,7 +75,15 @@ class Columns:
             return self._whole
         if not gram.is_stored:
             self._whole = None  # it is in the buffer
-        out = self.room(size, np.float64)
+        out = self.buffer.room(size, np.float64)
+        self.fill(rows, out)
+        if size == gram.size:
+            self._whole = out
+        return out
+
+    def fill(self, rows: Array, out: Array) -> None:
+        """Put G[rows, rows] at the start of each row of `out`."""
+        gram, size = self._gram, len(rows)
         if gram.is_stored:
             _gather_all(gram.matrix, rows, rows, out)
         elif self._cache is not None:
@@ -64,24 +91,12 @@ class Columns:
             _gather_all(self._cache.columns, slots, rows, out)
             missing = np.flatnonzero(slots < 0)
             for part in row_blocks(len(missing), size):
-                out[missing[part], :size] = self._computed(rows, rows[missing[part]])
+                out[missing[part], :size] = self.computed(rows, rows[missing[part]])
         elif self._radial is not None:
             self._radial.columns(rows, rows, out)
         else:
             for part in row_blocks(size, size):
-                out[part, :size] = self._computed(rows, rows[part])
-        if size == gram.size:
-            self._whole = out
-        return out
-
-    def room(self, size: int, dtype: Any) -> Array:
-        """The one buffer, shaped for a block whose rows start on cache lines."""
-        line = 64 // np.dtype(dtype).itemsize
-        stride = min(-(-size // line) * line, self.block_limit)
-        if not len(self._buffer):
-            # Pages take no memory until they are written, and reusing them saves the cost of mapping them.
-            self._buffer = aligned(self.block_limit**2)
-        return self._buffer.view(dtype)[: size * stride].reshape(size, stride)
+                out[part, :size] = self.computed(rows, rows[part])
 
     @property
     def is_whole(self) -> bool:
@@ -102,13 +117,15 @@ class Columns:
         product = combine(cache.columns, slots[slots >= 0], coefficients[slots >= 0])
         missing = np.flatnonzero(slots < 0)
         for part in row_blocks(len(missing), gram.size, _FRESH_ENTRIES):
-            fresh = self._computed(slice(None), columns[missing[part]])
+            fresh = self.computed(slice(None), columns[missing[part]])
             product += combine(fresh, np.arange(len(fresh)), coefficients[missing[part]])
             cache.keep(columns[missing[part]], fresh)
         return product[wanted]
 
-    def _computed(self, rows: Array | slice, columns: Array) -> Array:
+    def computed(self, rows: Array | slice, columns: Array) -> Array:
         """G[columns, rows]"""
+        if self._gram.is_stored:
+            return self._gram.block(rows, columns).T
         if self._radial is None:
             points = self._gram.points
             return self._gram.kernel._checked_block(

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from svmqp._form.rows import RowForm
-from svmqp._gram.matrix import Gram
 from svmqp._linalg.arrays import Array
 from svmqp._linalg.repeats import representatives
 from svmqp._process import cached_property
@@ -26,17 +25,17 @@ class Copies:
     counts: Array
 
     @classmethod
-    def of(cls, form: RowForm, gram: Gram) -> Copies | None:
-        """None where there are too few."""
-        if gram.size < _LEAST_ROWS or gram.is_stored or gram.source is None:
+    def of(cls, form: RowForm, alike: Array | None) -> Copies | None:
+        """`alike` has, for each row, one that reads the same. None where there are too few copies."""
+        if len(form) < _LEAST_ROWS or alike is None:
             return None
         limit = np.nan_to_num(form.upper - form.lower, posinf=-1.0)
-        source = representatives(np.column_stack([gram.source, form.y, limit, form.kappa]))
+        source = representatives(np.column_stack([alike, form.y, limit, form.side, form.kappa]))
         kept, group, counts = np.unique(source, return_inverse=True, return_counts=True)
-        if len(kept) > (1 - _LEAST_SHARE) * gram.size:
+        if len(kept) > (1 - _LEAST_SHARE) * len(form):
             return None
-        rank = np.empty(gram.size, int)
-        rank[np.argsort(group, kind="stable")] = np.arange(gram.size) - np.repeat(
+        rank = np.empty(len(form), int)
+        rank[np.argsort(group, kind="stable")] = np.arange(len(form)) - np.repeat(
             counts.cumsum() - counts, counts
         )
         return cls(form, kept, group, rank, counts)

@@ -6,6 +6,7 @@ A block holds the free rows and the worst violators. Once every free row fits, t
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -14,11 +15,21 @@ from svmqp._form.rows import RowAnswer, RowForm
 from svmqp._gram.matrix import Gram
 from svmqp._linalg.arrays import EPS, SINGLE_EPS, Array
 from svmqp._linalg.conjugate import dot
-from svmqp._methods.conditions import AIM, PROGRESS, box_of, free_rows, kkt_violations, relative, row_gaps
+from svmqp._methods.conditions import (
+    AIM,
+    PROGRESS,
+    box_of,
+    free_rows,
+    kkt_violations,
+    relative,
+    row_gaps,
+    violations_at,
+)
 from svmqp._methods.entropy import solve_entropy
 from svmqp._methods.kernel.block import solve_block
 from svmqp._methods.kernel.columns import Columns
 from svmqp._methods.kernel.copies import Copies
+from svmqp._methods.kernel.equalities import BlockEqualities, Equalities
 from svmqp._methods.kernel.kernel_space import KernelSpace
 from svmqp._methods.kernel.residuals import Residuals
 from svmqp._methods.kernel.single_precision import SingleColumns
@@ -53,52 +64,80 @@ def solve_kernel(
 ) -> RowAnswer:
     """Maximise the dual until the relative gap is below `tol`, round-off prevails, or time runs out."""
     if form.logistic:
-        space = KernelSpace(gram, Columns(gram, cache_mb), form.intercept, watch)
-        beta, coefficients, w0 = solve_entropy(form, space, tol, watch, start)
-        return RowAnswer(beta, coefficients=coefficients, w0=w0)
+        return solve_entropy(form, KernelSpace(form, gram, Columns(gram, cache_mb), watch), tol, watch, start)
     beta = np.zeros(gram.size) if start is None else np.array(start, dtype=float)
-    if (copies := Copies.of(form, gram)) is None:
-        _Ascent(form, gram, cache_mb, beta, watch).run(tol)
+    if (copies := Copies.of(form, None if gram.is_stored else gram.source)) is None:
+        _ascend(form, gram, cache_mb, beta, watch, tol)
     else:
         gram, total = Gram(gram.kernel, gram.points[copies.kept]), copies.merge(beta)
-        _Ascent(copies.merged_form, gram, cache_mb, total, watch).run(tol)
+        _ascend(copies.merged_form, gram, cache_mb, total, watch, tol)
         beta = copies.split(total)
     return RowAnswer(without_remainder(form, beta))
 
 
-class _Ascent:
-    """The rounds of the engine, which improve `beta` in place."""
+def _ascend(form: RowForm, gram: Gram, cache_mb: float | None, beta: Array, watch: Watch, tol: float) -> None:
+    columns = Columns(gram, cache_mb)
+    Ascent(form, columns, SingleColumns.of(gram, columns), gram.diagonal, beta, watch).run(tol)
 
-    def __init__(self, form: RowForm, gram: Gram, cache_mb: float | None, beta: Array, watch: Watch) -> None:
-        columns = Columns(gram, cache_mb)
-        self.form, self.gram, self.columns, self.beta, self.watch = form, gram, columns, beta, watch
-        self.residuals = Residuals(columns, SingleColumns.of(gram, columns), form.y, beta)
+
+class Ascent:
+    """The rounds of the engine, which improve `beta` in place.
+
+    `columns` and `single` give the rows' Gram matrix in float64 and float32. With `equalities` the free
+    variables are theirs, and the `kept` rows are in every block.
+    """
+
+    def __init__(
+        self,
+        form: RowForm,
+        columns: Any,
+        single: Any,
+        diagonal: Array,
+        beta: Array,
+        watch: Watch,
+        equalities: Equalities | None = None,
+        kept: Array | None = None,
+    ) -> None:
+        self.form, self.columns, self.diagonal, self.beta, self.watch = form, columns, diagonal, beta, watch
+        self.equalities, self.kept = equalities, np.zeros(0, int) if kept is None else kept
+        self.residuals = Residuals(columns, single, form.y, beta)
         self.factor = Cholesky(columns.block_limit)
         self.single_suffices = True
-        self.trend = Trend(_TREND_ROUNDS * gram.size / columns.block_limit)
+        self.trend = Trend(_TREND_ROUNDS * len(beta) / columns.block_limit)
 
     def run(self, tol: float) -> None:
         form, residuals, beta, watch = self.form, self.residuals, self.beta, self.watch
         box, violations = box_of(form), np.empty(len(beta))
-        scale = float(np.abs(form.y).max())
+        scale, equalities = residuals.scale, self.equalities
         resolution = 4 * EPS * scale
         best_gap, best_dual, idle, patience, goal = math.inf, -math.inf, 0, _PATIENCE, 0.0
-        is_stuck, lengths = False, np.sqrt(np.maximum(self.gram.diagonal, 0.0))
+        is_stuck, lengths = False, np.sqrt(np.maximum(self.diagonal, 0.0))
         for _ in range(_MOST_ROUNDS):
             gradient, sizes = residuals.values - form.kappa * beta, np.abs(beta)
-            w0, worst = kkt_violations(box, beta, gradient, violations)
             dual = dot(beta, form.y + gradient) / 2 - form.epsilon * float(sizes.sum())
-            difference = row_gaps(box, beta, residuals.values - w0)
-            gap = relative(difference, dual)
+            if equalities is None:
+                w0, worst = kkt_violations(box, beta, gradient, violations)
+                difference = row_gaps(box, beta, residuals.values - w0)
+            else:
+                w0, excess = equalities.shifts(), equalities.excess(beta)
+                drift = float(np.abs(excess).max(initial=0.0) * np.abs(equalities.B).max(initial=0.0))
+                worst = max(violations_at(box, beta, gradient - w0, 0.0, violations), drift)
+                difference = row_gaps(box, beta, residuals.values - w0) + drift * float(sizes.sum())
+            # A linear cost can make the objective negative. ½‖w‖² then shows its size.
+            gap = relative(
+                difference, max(abs(dual), dot(beta, form.y - residuals.values) / 2) if dual < 0 else dual
+            )
             self.trend.note(difference=difference, worst=worst, inverse_dual=1 / dual if dual else 0.0)
             watch.report(gap, tol)
             idle = (
                 0 if gap < PROGRESS * best_gap or dual > best_dual + _DUAL_ROUNDOFF * abs(dual) else idle + 1
             )
             best_gap, best_dual = min(gap, best_gap), max(dual, best_dual)
-            noise = EPS * dot(sizes, self.gram.diagonal) / (scale or 1.0)
+            noise = EPS * dot(sizes, self.diagonal) / (scale or 1.0)
             has_no_digits = noise > _NO_DIGITS or (  # as where no hard margin exists
-                noise > USABLE_GAP and hopelessness(beta, lengths, dual, scale) > SURELY_HOPELESS
+                noise > USABLE_GAP
+                and equalities is None
+                and hopelessness(beta, lengths, dual, scale) > SURELY_HOPELESS
             )
             if has_no_digits or self.trend.has_stalled or watch.expired:
                 return
@@ -109,7 +148,13 @@ class _Ascent:
                 continue
 
             is_free = free_rows(form, beta)
-            rows, holds_free = choose_rows(is_free, gradient > w0, violations, self.columns.block_limit)
+            is_free[self.kept] = True
+            rising = gradient > w0 if equalities is None else beta < form.upper
+            if equalities is not None:
+                is_free[equalities.counterweights(is_free, rising, violations)] = True
+            rows, holds_free = choose_rows(is_free, rising, violations, self.columns.block_limit)
+            if not holds_free and len(self.kept):
+                rows = np.union1d(rows[: self.columns.block_limit - len(self.kept)], self.kept)
             patience = _PATIENCE if holds_free else _CROWDED_PATIENCE
             exact_gap = _SETTLED_GAP if worst <= _SETTLED * goal else _EXACT_GAP
             is_last = len(rows) == len(beta) or (holds_free and gap < exact_gap)
@@ -125,22 +170,33 @@ class _Ascent:
         """Solve for these rows alone. False if none of them moved."""
         box = box_of(self.form if len(rows) == len(self.beta) else self.form.take(rows))
         beta, single = self.beta[rows], self.residuals.single
-        gradient = self.residuals.values[rows] - box.kappa * beta
+        gradient, equalities = self.residuals.values[rows] - box.kappa * beta, self.equalities
+        worst = math.inf
 
         def solve(matrix: Array) -> bool:
-            return solve_block(matrix, box, beta, gradient, goal, self.factor, self.watch)
+            nonlocal worst
+            own = None
+            if equalities is not None:
+                gradient[:] -= equalities.shifts()[rows]
+                self.beta[rows], before = beta, self.beta[rows]
+                own = BlockEqualities(equalities, rows, self.beta, matrix, gradient)
+                self.beta[rows] = before
+            is_done = solve_block(matrix, box, beta, gradient, goal, self.factor, self.watch, own)
+            worst = kkt_violations(box, beta, gradient, np.empty(len(rows)))[1]
+            if own is not None:
+                own.close(beta, gradient)
+            return is_done
 
         is_exact = single is None or needs_double or not self.single_suffices
         if single is not None and not is_exact:
             before = beta.copy(), gradient.copy()
             self.single_suffices = solve(single.block(rows))
             # A float32 block may be indefinite, and then β runs away wherever no bound holds it.
-            if not SINGLE_EPS * np.abs(beta).max() <= np.abs(self.form.y).max():
+            if not SINGLE_EPS * np.abs(beta).max() <= self.residuals.scale:
                 (beta[:], gradient[:]), self.single_suffices = before, False
         if is_exact or not self.single_suffices:
             solve(self.columns.block(rows))
-        is_solved = kkt_violations(box, beta, gradient, np.empty(len(rows)))[1] <= goal
-        self.trend.spend(1 if is_solved else _UNSOLVED_ROUNDS)
+        self.trend.spend(1 if worst <= goal else _UNSOLVED_ROUNDS)
         if self.watch.expired:
             self.beta[rows] = beta
             return False

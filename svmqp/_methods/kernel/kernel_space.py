@@ -1,4 +1,8 @@
-"""The Newton system of a smooth loss when w = Σ cᵢφ(xᵢ) is held by its coefficients c."""
+"""Newton's method for the logistic loss when w = Σ cᵢφ(xᵢ) is held by its coefficients c.
+
+A step solves (G + D⁻¹)δ + δ₀ = D⁻¹(β − c) with Σδ = 0, for the curvatures D. Conjugate gradients do that with
+one product with G an iteration, helped by an exact or a Nyström factor. c itself is the dual point.
+"""
 
 from __future__ import annotations
 
@@ -9,62 +13,101 @@ import scipy.linalg
 
 from svmqp._compiled.cholesky import Cholesky
 from svmqp._compiled.features import Features
+from svmqp._form.rows import RowAnswer, RowForm
 from svmqp._gram.matrix import Gram
 from svmqp._linalg.arrays import Array, row_blocks, squared_norms
-from svmqp._linalg.conjugate import conjugate_gradients, dot
+from svmqp._linalg.conjugate import dot
 from svmqp._linalg.factor import pivoted_cholesky
+from svmqp._methods.entropy import State, loss
 from svmqp._methods.kernel.columns import Columns
-from svmqp._methods.newton_system import FACTORED
 from svmqp._process import cached_property
 from svmqp._watch import Watch
 
-_LANDMARKS = 768  # the sketch's rank at most; each Newton step costs its square for every row
+_FACTORED = 1500  # rows up to which an exact factor costs less than the iterations that it saves
+_LANDMARKS_PER_ROOT, _MOST_LANDMARKS = 4, 1024  # a sketch then costs a step about as much as a few products
 _SKETCH_ENTRIES = 1 << 25  # 256 MB
 _LEAST_CURVATURE = 1e-100  # keeps its inverse finite
-_BEST_ACCURACY = 1e-14  # round-off stops conjugate gradients about here
+_FARTHEST = 30.0  # a row's residual, in scores. A tangent's curvature means nothing further away than this
 _LEAST_PIVOT = 1e-10  # relative to the diagonal; dividing by a smaller one would mostly magnify round-off
+_MOST_ITERATIONS = 300  # of one step
+_SLOW_ITERATIONS = 25  # a step that takes more asks for a larger sketch
 
 
 class KernelSpace:
-    """A `NewtonSpace`. Conjugate gradients solve its systems, helped by an exact or a Nyström factor."""
+    """A `NewtonSpace`."""
 
-    def __init__(self, gram: Gram, columns: Columns, intercept: bool, watch: Watch) -> None:
-        self.size, self._columns, self._intercept, self._watch = gram.size, columns, intercept, watch
+    def __init__(self, form: RowForm, gram: Gram, columns: Columns, watch: Watch) -> None:
+        self.size, self._form, self._gram, self._columns, self._watch = gram.size, form, gram, columns, watch
         self._all = np.arange(self.size)
-        self._gram = gram
         self._matrix = columns.block(self._all) if self.size <= columns.block_limit else None
+        self._landmarks = min(_LANDMARKS_PER_ROOT * int(self.size**0.5), _MOST_LANDMARKS)
+        self._is_factored = self.size <= _FACTORED
 
-    def expand(self, beta: Array) -> Array:
-        return beta
+    def model_of(self, beta: Array) -> tuple[Array, Array]:
+        return beta, self._columns.times(self._all, beta)
 
-    def scores(self, vector: Array) -> Array:
-        return self._columns.times(self._all, vector)
+    def inner(self, a: Array, b: Array, products_of_b: Array) -> float:
+        return dot(a, products_of_b)
 
-    def inner(self, a: Array, b: Array, scores_of_b: Array | None = None) -> float:
-        return dot(a, self.scores(b) if scores_of_b is None else scores_of_b)
+    def judge(self, state: State) -> tuple[float, RowAnswer]:
+        form, scores = self._form, state.products + state.w0
+        beta = np.clip(state.w, form.lower, form.upper)
+        clipped = float(np.abs(beta - state.w) @ np.sqrt(np.maximum(self._gram.diagonal, 0)))
+        difference = loss(form, scores) - float(form.dual_terms(beta).sum()) + dot(beta, scores) + clipped**2
+        # The last digits of that difference are round-off, so near 0 its quadratic model stands in.
+        model = dot(state.beta - beta, (state.beta - beta) / self._curvatures(state)) / 2 + clipped**2
+        difference = (
+            model if abs(difference) < 1e-12 * float(np.abs(beta * scores).sum()) else abs(difference)
+        )
+        return difference, RowAnswer(beta, coefficients=np.where(beta == 0, 0.0, state.w), w0=state.w0)
 
-    def solve(self, curvatures: Array, rhs: Array, rhs0: float, accuracy: float) -> tuple[Array, float]:
-        """By the Woodbury identity, on rows centred on their weighted mean, which takes w₀ out."""
-        curvatures = np.maximum(curvatures, _LEAST_CURVATURE)
-        mean = curvatures / curvatures.sum() * self._intercept
+    def step(self, state: State, accuracy: float) -> tuple[Array, float, Array]:
+        curvatures = self._curvatures(state)
+        inverse, residual = self._preconditioner(curvatures), (state.beta - state.w) / curvatures
+        level = inverse(np.ones(self.size)) if self._form.intercept else np.zeros(self.size)
+        level /= level.sum() or 1.0
 
-        def centred_scores(vector: Array) -> Array:
-            scores = self.scores(vector)
-            return scores - dot(mean, scores)
+        def precondition() -> tuple[Array, float]:
+            """The part of the residual that δ₀ explains is moved there, which keeps Σδ = 0."""
+            shift = dot(level, residual)
+            residual[:] -= shift
+            return inverse(residual), shift
 
-        def times(vector: Array) -> Array:
-            return centred_scores(vector - vector.sum() * mean) + vector / curvatures
+        step, moves = np.zeros(self.size), np.zeros(self.size)
+        direction, step0 = precondition()
+        size = first = dot(residual, direction)
+        for iteration in range(_MOST_ITERATIONS):
+            # The objective magnifies what is left of the residual, so the step must also be seen to descend.
+            gain = dot(state.beta - state.w, moves) + float(state.beta.sum()) * step0
+            cost = dot(step, moves) + dot(curvatures, (moves + step0) ** 2)
+            if (size <= first * accuracy**2 and abs(gain - cost) <= gain / 2) or self._watch.expired:
+                break
+            products = self._columns.times(self._all, direction)
+            image = products + direction / curvatures
+            if not (curvature := dot(direction, image)) > 0 or not size > 0:
+                break
+            step, moves = step + size / curvature * direction, moves + size / curvature * products
+            residual -= size / curvature * image
+            scaled, shift = precondition()
+            previous, size, step0 = size, dot(residual, scaled), step0 + shift
+            direction = scaled + size / previous * direction
+            if iteration == _SLOW_ITERATIONS:
+                self._grow()
+        return step, step0, moves
 
-        rhs = rhs - rhs0 * mean
-        # The step is a difference of two vectors that are larger than it by up to the trace of the system.
-        accuracy = max(accuracy / (1 + dot(curvatures, self._gram.diagonal)), _BEST_ACCURACY)
-        precondition = self._preconditioner(curvatures)
-        excess = conjugate_gradients(times, centred_scores(rhs), precondition, accuracy, self._watch)
-        step = rhs - excess + excess.sum() * mean
-        return step, rhs0 / curvatures.sum() - dot(mean, self.scores(step)) if self._intercept else 0.0
+    def _curvatures(self, state: State) -> Array:
+        return np.maximum(
+            np.maximum(state.curvatures, np.abs(state.beta - state.w) / _FARTHEST), _LEAST_CURVATURE
+        )
+
+    def _grow(self) -> None:
+        self._is_factored |= self.size <= 4 * self._landmarks
+        if self._landmarks < _MOST_LANDMARKS:
+            self._landmarks = min(2 * self._landmarks, _MOST_LANDMARKS)
+            self.__dict__.pop("_low_rank", None)
 
     def _preconditioner(self, curvatures: Array) -> Callable[[Array], Array]:
-        if self._matrix is not None and self.size <= FACTORED:
+        if self._matrix is not None and self._is_factored:
             factor = Cholesky(self.size)
             if factor.factor(self._matrix, self._all, 0.0, 1 / curvatures, self._watch):
                 return factor.solve
@@ -72,7 +115,7 @@ class KernelSpace:
 
     @cached_property
     def _low_rank(self) -> tuple[Features, Array]:
-        sketch = _sketch(self._gram)
+        sketch = _sketch(self._gram, self._landmarks)
         return Features(sketch), np.maximum(self._gram.diagonal - squared_norms(sketch), 0.0)
 
     def _sketched_inverse(self, curvatures: Array) -> Callable[[Array], Array]:
@@ -88,9 +131,9 @@ class KernelSpace:
         )
 
 
-def _sketch(gram: Gram) -> Array:
+def _sketch(gram: Gram, count: int) -> Array:
     """Z with ZZᵀ ≈ G, from evenly spaced columns."""
-    count = max(1, min(gram.size, _LANDMARKS, _SKETCH_ENTRIES // gram.size))
+    count = max(1, min(gram.size, count, _SKETCH_ENTRIES // gram.size))
     landmarks = np.arange(count) * gram.size // count
     factor = pivoted_cholesky(gram.block(landmarks, landmarks))
     triangle, landmarks = factor.L[factor.pivots], landmarks[factor.pivots]

@@ -7,12 +7,11 @@ settles that, so each row carries an estimate of its error, and is computed afre
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
 from svmqp._linalg.arrays import Array
-from svmqp._methods.kernel.columns import Columns
-from svmqp._methods.kernel.single_precision import SingleColumns
 
 _LARGEST_ERROR = 0.02  # of all float32 updates together, as a share of the targets' range
 _MOST_REFRESHES = 6  # more mean that float32 updates keep undoing exact ones
@@ -21,15 +20,17 @@ _MOST_REFRESHES = 6  # more mean that float32 updates keep undoing exact ones
 class Residuals:
     """`beta` is shared with the caller, and `move` changes it."""
 
-    def __init__(self, columns: Columns, single: SingleColumns | None, y: Array, beta: Array) -> None:
+    def __init__(self, columns: Any, single: Any, y: Array, beta: Array) -> None:
         self._columns, self._single, self._y, self._beta = columns, single, y, beta
         self.values, self.errors = y.astype(float), np.zeros(len(y))
         if len(used := np.flatnonzero(beta)):
             self.values -= columns.times(used, beta[used])
-        self._allowance, self._refreshes = _LARGEST_ERROR * float(np.ptp(y)), 0
+        # With no targets to reach, the start shows how large the scores are.
+        self.scale = float(np.abs(y).max() or np.abs(self.values).max())
+        self._allowance, self._refreshes = _LARGEST_ERROR * (float(np.ptp(y)) or self.scale), 0
 
     @property
-    def single(self) -> SingleColumns | None:
+    def single(self) -> Any:
         """The float32 kernel, for as long as it helps."""
         is_spent = self._allowance <= 0 or self._refreshes >= _MOST_REFRESHES or self._columns.is_whole
         return None if is_spent else self._single
@@ -42,7 +43,7 @@ class Residuals:
         if not len(columns):
             return False
         single = self.single
-        error = math.inf if single is None else single.error(change)
+        error = math.inf if single is None else single.error(change, columns)
         self._allowance -= error
         if single is None or self._allowance <= 0:
             self.values -= self._columns.times(columns, change)

@@ -42,15 +42,18 @@ class SingleColumns:
         blocks = Radial(points, points, 1.0, manhattan).compiled(np.float32)
         return cls(gram, exact, blocks, size) if blocks else None
 
-    def error(self, coefficients: Array) -> float:
+    def error(self, coefficients: Array, columns: Array) -> float:
         """A generous estimate of the error in `times`: that of the kernel's values, and that of their sum."""
         length = math.sqrt(dot(coefficients, coefficients))
         return SINGLE_EPS * ((4 + self._size) * length + float(np.abs(coefficients).sum()))
 
     def block(self, rows: Array) -> Array:
-        out = self._exact.room(len(rows), np.float32)
-        self._blocks.columns(rows, rows, out)
+        out = self._exact.buffer.room(len(rows), np.float32)
+        self.fill(rows, out)
         return out
+
+    def fill(self, rows: Array, out: Array) -> None:
+        self._blocks.columns(rows, rows, out)
 
     def times(self, columns: Array, coefficients: Array, rows: Array) -> Array:
         unit = float(np.abs(coefficients).max())

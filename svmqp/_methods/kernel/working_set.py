@@ -15,7 +15,7 @@ _NEARLY_ALL = 0.7  # from this share of the rows on, the whole matrix is better,
 
 
 def choose_rows(is_free: Array, rising: Array, violations: Array, limit: int) -> tuple[Array, bool]:
-    """At most `limit` rows, and whether every free row is among them. `rising` is gradient > w₀."""
+    """At most `limit` rows, and whether every free row is among them. `rising` rows would go up."""
     size = len(is_free)
     if size <= min(_WHOLE, limit):
         return np.arange(size), True
@@ -40,12 +40,12 @@ def _newcomers(candidates: Array, violations: Array, most: int, spare: int) -> A
     violators = candidates[violations[candidates] > 0]
     count = min(most, 2 * len(violators) + spare)
     if len(violators) <= 2 * count:
-        return _worst(candidates, violations, count)
+        return worst_rows(candidates, violations, count)
     # The very worst violators lie close together, and a block of only those overshoots. So mix in a sample.
     sampled = 2 * count // 3
     sample = violators[np.arange(sampled) * len(violators) // sampled]
-    return np.concatenate([sample, _worst(violators, violations, count - sampled)])
+    return np.concatenate([sample, worst_rows(violators, violations, count - sampled)])
 
 
-def _worst(rows: Array, violations: Array, count: int) -> Array:
+def worst_rows(rows: Array, violations: Array, count: int) -> Array:
     return rows if len(rows) <= count else rows[np.argpartition(-violations[rows], count)[:count]]

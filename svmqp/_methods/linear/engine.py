@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -10,9 +11,11 @@ from svmqp._compiled.features import Features
 from svmqp._form.rows import RowAnswer, RowForm
 from svmqp._gram.matrix import Gram
 from svmqp._linalg.arrays import Array, Matrix
-from svmqp._methods.entropy import FeatureSpace, solve_entropy
+from svmqp._methods.entropy import solve_entropy
 from svmqp._methods.kernel.engine import solve_kernel
 from svmqp._methods.linear.coordinate import solve_by_coordinates
+from svmqp._methods.linear.feature_space import FeatureSpace
+from svmqp._methods.linear.lasso import solve_lasso
 from svmqp._methods.linear.proximal import solve_proximal
 from svmqp._optimality.repair import balanced, without_remainder
 from svmqp._watch import Watch
@@ -28,8 +31,21 @@ def solve_linear(
     form: RowForm, features: Matrix, *, tol: float, watch: Watch, start: Array | None = None
 ) -> RowAnswer:
     """Solve until the relative gap is below `tol`, round-off prevails, or time runs out."""
+    return _centred(form, features, lambda matrix: _solve(form, matrix, tol, watch, start))
+
+
+def solve_sparse(
+    form: RowForm, features: Matrix, ridge: float, l1: float, *, tol: float, watch: Watch, start: Array | None
+) -> RowAnswer:
+    """The same for a smooth loss under an L1 penalty, where `start` is a w."""
+    return _centred(
+        form, features, lambda X: solve_lasso(form, X, ridge, l1, tol=tol, watch=watch, start=start)
+    )
+
+
+def _centred(form: RowForm, features: Matrix, solve: Callable[[Matrix], RowAnswer]) -> RowAnswer:
     centre = _centre(features) if form.intercept else None
-    answer = _solve(form, features if centre is None else features - centre, tol, watch, start)
+    answer = solve(features if centre is None else features - centre)
     assert answer.w is not None and answer.w0 is not None
     w0 = answer.w0 if centre is None else answer.w0 - float(centre @ answer.w)
     return replace(answer, beta=without_remainder(form, answer.beta), w0=w0)
@@ -38,8 +54,7 @@ def solve_linear(
 def _solve(form: RowForm, matrix: Matrix, tol: float, watch: Watch, start: Array | None) -> RowAnswer:
     features = Features(matrix)
     if form.logistic:
-        beta, w, w0 = solve_entropy(form, FeatureSpace(features, form.intercept, watch), tol, watch, start)
-        return RowAnswer(beta, w=w, w0=w0)
+        return solve_entropy(form, FeatureSpace(form, features, watch), tol, watch, start)
     if features.width > _WIDE and not features.rows.is_dense:
         answer, is_solved = solve_by_coordinates(form, features, tol, watch, start)
         if is_solved or watch.expired:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,18 @@ class Point:
     w0: float
 
 
+class Anchor(NamedTuple):
+    """Columns whose weights have a linear cost and no ridge. A step only keeps them near their last."""
+
+    columns: Array
+    costs: Array
+    radii: Array  # of the L1 ball in which the certificate must bring each column's pull, or 0
+    start: Array | float = 0.0  # their weights, where β has a start too
+
+
+NO_ANCHOR = Anchor(np.zeros(0, int), np.zeros(0), np.zeros(0))
+
+
 def residual_scale(form: RowForm) -> float:
     """The size of the residuals before anything is fitted."""
     y = form.y[form.lower < form.upper]
@@ -29,7 +42,10 @@ def residual_scale(form: RowForm) -> float:
 class Iterate:
     """It is computed from the data with every row active. Solvers then update its arrays in place."""
 
-    def __init__(self, form: RowForm, features: Features, point: Point, beta: Array) -> None:
+    def __init__(
+        self, form: RowForm, features: Features, point: Point, beta: Array, anchor: Anchor = NO_ANCHOR
+    ) -> None:
+        self.anchor = anchor
         self.form, self.box, self.features, self.point = form, box_of(form), features, point
         self.rows: Array | slice = slice(None)
         self.beta = self._whole_beta = beta
@@ -48,6 +64,8 @@ class Iterate:
 
     def gap(self, scale: float) -> float:
         """The relative gap once Σβ = 0 is restored, if the shrunk rows meet their conditions."""
+        if len(self.anchor.columns):
+            return self._anchored_gap(scale)
         mismatch = self.image - self.point.w
         dual = (
             self._shrunk_dual + float(self.form.dual_terms(self.beta).sum()) - dot(self.image, self.image) / 2
@@ -56,6 +74,20 @@ class Iterate:
         primal = dual + gap - self.imbalance * self.point.w0
         gap += abs(self.imbalance) * scale + self.imbalance**2 * self.features.typical_square
         return 0.0 if gap == 0 else gap / primal if 0 < primal < math.inf else math.inf
+
+    def _anchored_gap(self, scale: float) -> float:
+        columns, w, image = self.anchor.columns, self.point.w, self.image.copy()
+        excess, image[columns] = image[columns] - self.anchor.costs, 0.0
+        mismatch = image - w
+        mismatch[columns] = 0.0
+        dual = self._shrunk_dual + float(self.form.dual_terms(self.beta).sum()) - dot(image, image) / 2
+        gap = row_gaps(self.box, self.beta, self.residuals) + dot(mismatch, mismatch) / 2
+        gap += float(
+            np.abs(excess) @ (np.abs(w[columns]) + scale / math.sqrt(self.features.typical_square or 1.0))
+        )
+        radii = self.anchor.radii
+        gap += abs(dual) * float(np.divide(np.abs(excess), radii, out=0 * radii, where=radii > 0).max())
+        return gap / size if gap < (size := max(abs(dual), dot(image, image) / 2)) else 1.0
 
     def violations(self) -> Array:
         out = np.empty(len(self.beta))

@@ -15,7 +15,7 @@ from svmqp._form.rows import RowAnswer, RowForm
 from svmqp._linalg.arrays import Array
 from svmqp._linalg.conjugate import dot
 from svmqp._methods.conditions import AIM, PROGRESS, kkt_violations
-from svmqp._methods.linear.iterate import Iterate, Point, residual_scale
+from svmqp._methods.linear.iterate import NO_ANCHOR, Anchor, Iterate, Point, residual_scale
 from svmqp._methods.linear.proximal_step import MOST_NEWTON_STEPS, proximal_step
 from svmqp._methods.progress import Trend
 from svmqp._watch import Watch
@@ -25,6 +25,8 @@ _FIRST_SHARPNESS = 2.0  # wide corners make the first Newton steps long
 _WARM_SHARPNESS = 100.0  # the most for a warm start, whose free rows may still be wrong
 _GROWTH = 1.8  # of the sharpness; faster growth costs more Newton steps than it saves
 _CAUTION = 3.0  # how many times its last movement a row must be from a corner to be set aside
+# Under an L1 penalty the weights' proximal term fades from this sharpness on, or they would only creep.
+_FIRM_SHARPNESS, _LEAST_GRIP = 2.0, 1e-6
 _SAMPLING = 4  # one row in this many takes the opening steps
 _LEAST_SAMPLE, _SAMPLE_PER_COLUMN = 256, 4  # a smaller sample says too little about w
 _MOST_STEPS = 300  # a backstop: about 40 reach the sharpest corner
@@ -38,18 +40,26 @@ _SMOOTH_SOFTNESS = 1e-6  # as a share of κ, so that the proximal term hardly ho
 
 
 def solve_proximal(
-    form: RowForm, features: Features, tol: float, watch: Watch, start: Array | None
+    form: RowForm,
+    features: Features,
+    tol: float,
+    watch: Watch,
+    start: Array | None,
+    anchor: Anchor = NO_ANCHOR,
 ) -> RowAnswer:
-    scale = residual_scale(form)
+    scale = residual_scale(form) if form.y.any() else _score_scale(form, features)
     softness = scale * _unit_softness(form, features)  # so that a corner is scale / sharpness wide
     iterate, sharpness = (
-        _opening(form, features, softness, watch) if start is None else _resumed(form, features, start, scale)
+        _opening(form, features, softness, watch, anchor)
+        if start is None
+        else _resumed(form, features, start, scale, anchor)
     )
     best, best_gap, least, idle, caution = iterate.answer(), iterate.gap(scale), math.inf, 0, _CAUTION
     trend = Trend(_PATIENCE)
     for remaining in reversed(range(_MOST_STEPS if best_gap > AIM * tol else 0)):
         before = iterate.residuals.copy()
-        steps = proximal_step(iterate, softness[iterate.rows] / sharpness, watch)
+        grip = np.clip(_FIRM_SHARPNESS / sharpness, _LEAST_GRIP, 1.0) if anchor.radii.any() else 1.0
+        steps = proximal_step(iterate, softness[iterate.rows] / sharpness, watch, grip)
         gap = iterate.gap(scale)
         idle, least = 0 if gap < PROGRESS * least else idle + 1, min(gap, least)
         sharpness = min(sharpness * _GROWTH ** max(1, 4 - steps), _SHARPEST)
@@ -61,7 +71,7 @@ def solve_proximal(
         is_over = watch.expired or trend.has_stalled or not remaining
         if gap <= AIM * tol or is_stalled or is_over:
             was_whole = iterate.is_whole
-            iterate = Iterate(form, features, iterate.point, iterate.answer().beta)
+            iterate = Iterate(form, features, iterate.point, iterate.answer().beta, anchor)
             gap = iterate.gap(scale)
             if gap > AIM * tol and not was_whole:
                 sharpness = min(sharpness, _sharpness_for(float(iterate.violations().max()), scale))
@@ -82,7 +92,9 @@ def solve_proximal(
     return best
 
 
-def _opening(form: RowForm, features: Features, softness: Array, watch: Watch) -> tuple[Iterate, float]:
+def _opening(
+    form: RowForm, features: Features, softness: Array, watch: Watch, anchor: Anchor
+) -> tuple[Iterate, float]:
     """β = 0. Where rows are many, w starts from a step on a sample of them, which is cheaper."""
     point = Point(
         np.zeros(features.width), float(np.median(form.y[:: 1 + features.count // 1000])) * form.intercept
@@ -91,20 +103,30 @@ def _opening(form: RowForm, features: Features, softness: Array, watch: Watch) -
     if count >= max(_SAMPLE_PER_COLUMN * features.width, _LEAST_SAMPLE):
         rows = np.sort((np.arange(count) * (math.sqrt(5) - 1) / 2 % 1 * features.count).astype(np.int64))
         part = form.take(rows).weighted(_SAMPLING)
-        sample, sharpness = _opening(part, features.select(rows), softness[rows] / _SAMPLING, watch)
+        sample, sharpness = _opening(part, features.select(rows), softness[rows] / _SAMPLING, watch, anchor)
         proximal_step(sample, softness[rows] / _SAMPLING / sharpness, watch)
         point = sample.point
-    return Iterate(form, features, point, np.zeros(features.count)), _FIRST_SHARPNESS
+    return Iterate(form, features, point, np.clip(0.0, form.lower, form.upper), anchor), _FIRST_SHARPNESS
 
 
-def _resumed(form: RowForm, features: Features, start: Array, scale: float) -> tuple[Iterate, float]:
+def _resumed(
+    form: RowForm, features: Features, start: Array, scale: float, anchor: Anchor
+) -> tuple[Iterate, float]:
     beta = np.array(start, dtype=float)
-    iterate = Iterate(form, features, Point(features.combine(beta), 0.0), beta)
+    w = features.combine(beta)
+    w[anchor.columns] = anchor.start
+    iterate = Iterate(form, features, Point(w, 0.0), beta, anchor)
     iterate.point.w0, worst = kkt_violations(
         iterate.box, beta, iterate.residuals - form.kappa * beta, np.empty(len(beta))
     )
     iterate.residuals -= iterate.point.w0
     return iterate, min(_sharpness_for(worst, scale), _WARM_SHARPNESS)
+
+
+def _score_scale(form: RowForm, features: Features) -> float:
+    """With no targets to reach, the scores are as large as the bounded multipliers make them."""
+    limits = form.limit[np.isfinite(form.limit)]
+    return float(np.linalg.norm(limits)) * features.typical_square / _FIRST_SHARPNESS or 1.0
 
 
 def _sharpness_for(violation: float, scale: float) -> float:
@@ -118,5 +140,9 @@ def _unit_softness(form: RowForm, features: Features) -> Array:
     if (unbounded := np.isinf(bounds)).any():
         softness[unbounded] = _SMOOTH_SOFTNESS * form.kappa[unbounded]
         if (hard := softness == 0).any():
-            softness[hard] = features.squared_norms().mean() or 1.0
+            # A constraint must be stiff enough to hold against all the other rows together.
+            others = float((1 / softness[~unbounded]).sum() + (1 / form.kappa[form.kappa > 0]).sum())
+            softness[hard] = (
+                1 / others if others and (bounds[~hard] > 0).any() else features.squared_norms().mean() or 1.0
+            )
     return softness

@@ -20,7 +20,7 @@ from svmqp._linalg.arrays import Array
 from svmqp._linalg.conjugate import dot
 from svmqp._methods.conditions import Box, is_free
 from svmqp._methods.linear.iterate import Iterate
-from svmqp._methods.newton_system import NewtonSystem
+from svmqp._methods.linear.newton_system import NewtonSystem
 from svmqp._watch import Watch
 
 MOST_NEWTON_STEPS = 200  # a backstop: a proximal step usually takes a few
@@ -30,10 +30,15 @@ _FLAT = 0.02  # the line search ends at this share of its first slope
 _MOST_TRIALS = 60  # enough for bisection to run out of digits
 
 
-def proximal_step(iterate: Iterate, softness: Array, watch: Watch) -> int:
-    """Advance `iterate` by one step with σ = 1 / softness. Returns the number of Newton steps."""
+def proximal_step(iterate: Iterate, softness: Array, watch: Watch, grip: float = 1.0) -> int:
+    """Advance `iterate` by one step with σ = 1 / softness. `grip` weighs the anchor's proximal term.
+
+    Returns the number of Newton steps.
+    """
     box, features, point, beta = iterate.box, iterate.features, iterate.point, iterate.beta
-    system = NewtonSystem(features, box.intercept, watch)
+    anchor, ridge, pull = iterate.anchor, np.ones(len(point.w)), np.zeros(len(point.w))
+    ridge[anchor.columns], pull[anchor.columns] = grip, grip * point.w[anchor.columns] - anchor.costs
+    system = NewtonSystem(features, box.intercept, watch, ridge=None if grip == 1 else ridge)
     centre, gains, offsets = beta.copy(), 1 / (box.kappa + softness), beta * softness
     curvatures, changes, moving = np.zeros(len(beta)), np.empty(len(beta)), np.arange(len(beta))
     shifted = iterate.residuals
@@ -49,7 +54,7 @@ def proximal_step(iterate: Iterate, softness: Array, watch: Watch) -> int:
     steps = 0
     while steps < MOST_NEWTON_STEPS and not watch.expired:
         steps += 1
-        rhs = iterate.image - point.w
+        rhs = iterate.image + pull - ridge * point.w
         step, step0 = system.solve(curvatures, rhs, iterate.imbalance, _ACCURACY)
         if iterate.imbalance and not curvatures.any():
             # Nothing curves along w₀, so aim past the corners and let the line search find the first.
@@ -59,13 +64,13 @@ def proximal_step(iterate: Iterate, softness: Array, watch: Watch) -> int:
             break
         scores = features.times(step, step0)
         rows = moving[: _moving_rows(box, beta, shifted, scores, gains, moving)]
-        length = _line_search(box, beta, shifted, scores, gains, rows, descent, dot(step, step))
+        length = _line_search(box, beta, shifted, scores, gains, rows, descent, dot(step, ridge * step))
         point.w += length * step
         point.w0 += length * step0
         crossed = move(rows, scores, length)
         if length == 0 or (length == 1 and not crossed and system.is_exact):
             break
-        if descent <= _ROUNDOFF * dot(point.w, point.w):
+        if descent <= _ROUNDOFF * dot(point.w, ridge * point.w):
             break
         # An inexact proximal step converges too, if its error is below the distance that β has moved.
         if length > 0.5 and descent <= _distance(beta, centre, softness):

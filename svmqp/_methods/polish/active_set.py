@@ -6,6 +6,7 @@ import numpy as np
 
 from svmqp._form.form import Candidate, Form
 from svmqp._form.rows import RowForm
+from svmqp._form.terms import Terms
 from svmqp._linalg.arrays import EPS, Array, Wide, stored_width
 from svmqp._methods.polish.working_set import Direction, WorkingSet
 from svmqp._methods.progress import SURELY_HOPELESS, Trend, hopelessness
@@ -38,7 +39,7 @@ def polish_by_active_set(form: Form, candidate: Candidate, watch: Watch) -> Cand
     return Candidate(search.beta, w=search.w.astype(float) if form.space.explicit else None)
 
 
-def ties(form: RowForm, beta: Array) -> tuple[Array, Array]:
+def ties(form: Terms, beta: Array) -> tuple[Array, Array]:
     """The rows whose β is a rounding error away from 0 or a bound, as on a tie, and where each belongs."""
     bound = np.where(beta > 0, form.upper, form.lower)
     bound = np.where(np.abs(bound - beta) < np.abs(beta), bound, 0.0)

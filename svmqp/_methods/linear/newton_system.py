@@ -19,16 +19,29 @@ FACTORED = 4000  # the side of the largest matrix that is factored
 _FEW_COLUMNS = 400  # the normal matrix is then cheap, however few rows are curved
 _COLUMNS_PER_ROW = 4  # up to here, updating the normal matrix beats building one over the rows each time
 _MOST_UPDATES = 32  # of the normal matrix, which subtract, and so let round-off add up
+_CUBE_PER_ENTRY = 30  # this much of side³ in a factorisation takes as long as one entry of X in an iteration
+_FEW_ITERATIONS = 20  # a factor that costs fewer is always the better choice
 _WEAK_SCALING = 0.01  # with few rows most eigenvalues are exactly 1, and full scaling would spread them
 
 
 class NewtonSystem:
-    def __init__(self, features: Features, intercept: bool, watch: Watch) -> None:
+    def __init__(
+        self,
+        features: Features,
+        intercept: bool,
+        watch: Watch,
+        *,
+        is_smooth: bool = False,
+        ridge: Array | None = None,
+    ) -> None:
         self._features, self._intercept, self._watch = features, intercept, watch
+        self._ridge = ridge  # in the place of the ones on the diagonal
         self._factor = Cholesky(min(FACTORED, features.width) + 1)
         self._normal: Array | None = None
         self._curvatures = np.zeros(features.count)
         self._updates = 0
+        # A smooth loss is often conditioned well enough for a few products with sparse rows to beat a factor.
+        self._may_iterate = is_smooth and not features.rows.is_dense
         self.is_exact = True  # whether the last system was factored
 
     def solve(self, curvatures: Array, rhs: Array, rhs0: float, accuracy: float) -> tuple[Array, float]:
@@ -37,15 +50,29 @@ class NewtonSystem:
         rows = np.flatnonzero(curvatures != 0)
         self.is_exact = len(rows) > 0
         if not len(rows):
-            return rhs, rhs0 if self._intercept else 0.0
-        if width <= _FEW_COLUMNS or width <= min(FACTORED, _COLUMNS_PER_ROW * len(rows)):
+            return rhs if self._ridge is None else rhs / self._ridge, rhs0 if self._intercept else 0.0
+        is_tall = width <= _FEW_COLUMNS or width <= min(FACTORED, _COLUMNS_PER_ROW * len(rows))
+        is_tall |= self._ridge is not None and width <= FACTORED
+        side = width if is_tall else len(rows)
+        steps = int(side**3 / _CUBE_PER_ENTRY / (len(rows) * self._features.row_length + width))
+        self._may_iterate &= steps > _FEW_ITERATIONS
+        if is_tall and not self._may_iterate:
             return self._over_columns(curvatures, rows, rhs, rhs0)
         # Centring the rows on their weighted mean takes w₀ out of the system.
         weights = curvatures[rows]
         total = float(weights.sum())
         mean = self._features.combine(weights / total, rows) if self._intercept else np.zeros(width)
-        solve = self._over_rows if len(rows) <= self._factor.capacity else self._iteratively
-        step = solve(rows, weights, mean, rhs - rhs0 * mean, accuracy)
+        can_factor, centred = (
+            is_tall or (len(rows) <= self._factor.capacity and self._ridge is None),
+            rhs - rhs0 * mean,
+        )
+        if can_factor and not self._may_iterate:
+            step = self._over_rows(rows, weights, mean, centred)
+        else:
+            step, is_met = self._iteratively(
+                rows, weights, mean, centred, accuracy, steps if can_factor else None
+            )
+            self._may_iterate &= is_met
         return step, rhs0 / total - dot(mean, step) if self._intercept else 0.0
 
     def _over_columns(self, curvatures: Array, rows: Array, rhs: Array, rhs0: float) -> tuple[Array, float]:
@@ -59,7 +86,7 @@ class NewtonSystem:
             self._updates += 1
         self._curvatures = curvatures.copy()
         size = features.width + self._intercept
-        penalty = np.append(np.ones(features.width), 0.0)
+        penalty = np.append(np.ones(features.width) if self._ridge is None else self._ridge, 0.0)
         self._factor.ridge = 0.0
         if not self._factor.factor(self._normal, np.arange(size), 0.0, penalty, self._watch):
             self._normal = None
@@ -67,7 +94,7 @@ class NewtonSystem:
         step = self._factor.solve(np.append(rhs, rhs0)[:size])
         return step[: features.width], float(step[-1]) if self._intercept else 0.0
 
-    def _over_rows(self, rows: Array, weights: Array, mean: Array, rhs: Array, accuracy: float) -> Array:
+    def _over_rows(self, rows: Array, weights: Array, mean: Array, rhs: Array) -> Array:
         """By the Woodbury identity."""
         features = self._features
         part = features.take(rows)
@@ -79,15 +106,26 @@ class NewtonSystem:
         coefficients = self._factor.solve(features.times(rhs, -dot(mean, rhs), rows))
         return rhs - features.combine(coefficients, rows) + coefficients.sum() * mean
 
-    def _iteratively(self, rows: Array, weights: Array, mean: Array, rhs: Array, accuracy: float) -> Array:
+    def _iteratively(
+        self, rows: Array, weights: Array, mean: Array, rhs: Array, accuracy: float, steps: int | None
+    ) -> tuple[Array, bool]:
         features, self.is_exact = self._features, False
+        ridge = 1.0 if self._ridge is None else self._ridge
 
         def times(vector: Array) -> Array:
-            return vector + features.combine(weights * features.times(vector, -dot(mean, vector), rows), rows)
+            return ridge * vector + features.combine(
+                weights * features.times(vector, -dot(mean, vector), rows), rows
+            )
 
+        if (
+            len(rows) <= features.width and self._may_iterate
+        ):  # most eigenvalues are then exactly 1, and scaling would spread them
+            return conjugate_gradients(times, rhs, np.copy, accuracy, self._watch, steps)
         part = features.take(rows)
         squares = (
             weights @ part.power(2) if sp.issparse(part) else np.einsum("i,ij,ij->j", weights, part, part)
         )
-        diagonal = 1 + squares if len(rows) > features.width else 1 + _WEAK_SCALING * squares
-        return conjugate_gradients(times, rhs, lambda residual: residual / diagonal, accuracy, self._watch)
+        diagonal = ridge + (squares if len(rows) > features.width else _WEAK_SCALING * squares)
+        return conjugate_gradients(
+            times, rhs, lambda residual: residual / diagonal, accuracy, self._watch, steps
+        )

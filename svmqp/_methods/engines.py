@@ -1,0 +1,49 @@
+"""Which engine takes a form. Importing this loads numba."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from svmqp._form.form import Candidate, Form, Regulariser
+from svmqp._methods.flat import vertex
+from svmqp._methods.kernel import engine as kernel
+from svmqp._methods.kernel import general as kernel_terms
+from svmqp._methods.linear import engine as linear
+from svmqp._methods.linear import general as linear_terms
+from svmqp._methods.sequential import solve_in_steps
+from svmqp._optimality.repair import balanced
+from svmqp._watch import Watch
+
+
+def run_engine(
+    form: Form, start: Candidate | None, *, tol: float, watch: Watch, cache_mb: float | None
+) -> Candidate:
+    """One term a row needs no copy of the data, and keeps the intercept's equality exactly."""
+    rows, space, beta = form.rows, form.space, None if start is None else start.beta
+    if rows is not None and not space.explicit:
+        beta = vertex(form) if beta is None and rows.total else beta
+        answer = kernel.solve_kernel(rows, space.gram, tol=tol, watch=watch, cache_mb=cache_mb, start=beta)
+        return form.candidate(answer)
+    if rows is not None and not rows.total:
+        return form.candidate(linear.solve_linear(rows, space.features, tol=tol, watch=watch, start=beta))
+    ridge, l1 = form.regulariser
+    if np.ndim(ridge) == np.ndim(l1) == 0 and l1 > 0:
+        rows = replace(form, regulariser=Regulariser()).rows
+        if rows is not None and not rows.total and (rows.is_curved | (rows.limit == 0)).all():
+            w = None if start is None else start.w
+            return form.candidate(
+                linear.solve_sparse(rows, space.features, ridge, l1, tol=tol, watch=watch, start=w)
+            )
+    if np.any(form.terms.logistic):
+
+        def solve(step: Form, near: Candidate | None) -> Candidate:
+            return run_engine(step, near, tol=tol, watch=watch, cache_mb=cache_mb)
+
+        return solve_in_steps(form, solve, tol, watch, start)
+    if space.explicit:
+        found = linear_terms.solve_terms(form, tol=tol, watch=watch, start=start)
+    else:
+        found = kernel_terms.solve_terms(form, tol=tol, watch=watch, cache_mb=cache_mb, start=beta)
+    return replace(found, beta=balanced(form, found.beta)) if len(form.costs) else found
