@@ -34,9 +34,9 @@ def rbf_works(folder: Path | None) -> Iterator[Work]:
     yield Work("spam", *_table(folder, "spam", -1, ["spam"]), C=10, gamma=1 / 57)
     yield Work("letter", *_table(folder, "letter", 0, list("ABCDEFGHIJKLM")), C=10, gamma=1 / 4)
     yield Work("shuttle", *shuttle(folder), C=10, gamma=1 / 9)
-    yield Work("phishing", *_libsvm(folder, "phishing", 68), C=10, gamma=0.5)
-    yield Work("w8a", *_libsvm(folder, "w8a", 300), C=10, gamma=0.05)
-    yield Work("a9a", *_libsvm(folder, "a9a", 123), gamma=0.05, test=_libsvm(folder, "a9a.t", 123)[0])
+    yield Work("phishing", *libsvm(folder, "phishing", 68), C=10, gamma=0.5)
+    yield Work("w8a", *libsvm(folder, "w8a", 300), C=10, gamma=0.05)
+    yield Work("a9a", *libsvm(folder, "a9a", 123), gamma=0.05, test=libsvm(folder, "a9a.t", 123)[0])
 
 
 def linear_works(folder: Path | None) -> Iterator[Work]:
@@ -95,7 +95,7 @@ def _table(folder: Path, name: str, label: int, positive: list[str]) -> tuple[An
     )
 
 
-def _libsvm(folder: Path, name: str, columns: int) -> tuple[Any, Any]:
+def libsvm(folder: Path, name: str, columns: int) -> tuple[Any, Any]:
     from sklearn.datasets import load_svmlight_file
 
     X, y = load_svmlight_file(str(_path(folder, f"libsvm/{name}")), n_features=columns)

@@ -12,6 +12,8 @@ from benchmarks.sweep import constraints, judges, problems
 from benchmarks.sweep.problems import pick
 from benchmarks.sweep.reference import Reference
 from svmqp import kernels, losses
+from svmqp._programs.setup import form_of
+from svmqp._solving.native import why_not_native
 
 NU_BUILDERS = ("nu_margin", "nu_regression", "one_class")
 
@@ -137,7 +139,18 @@ def robust(rng):
     return Case(problem, judges.by_gap, *problems.random_route(rng))
 
 
+def native(rng):
+    """A changed model of another family, on the engines. One that they cannot take is drawn again."""
+    while True:
+        case = pick(
+            rng, constrained, constrained, custom, robust, partial(nu_case, builder=pick(rng, *NU_BUILDERS))
+        )(rng)
+        if not why_not_native(form_of(case.problem)):
+            return case._replace(form=None, solver="native")
+
+
 FAMILIES = {
+    "native": Family(native, 300, is_solvable=False),
     "general": Family(general, 2000, is_solvable=False),
     "far": Family(far, 300, is_solvable=False, is_mild=False),
     "affine": Family(constrained, 200),
