@@ -87,15 +87,18 @@ def _minimisers(terms: Terms, residuals: Array, cost: float, near: float) -> tup
         return root, root
     # The sum is piecewise linear, and its slope rises at each kink: a weighted median.
     kinks = np.concatenate([up_until, down_from])
-    order = np.argsort(kinks)
-    rises = np.cumsum(
-        np.concatenate([[0.0], np.append(terms.upper[pulls_up], -terms.lower[pulls_down])[order]])
-    )
+    jumps = np.append(terms.upper[pulls_up], -terms.lower[pulls_down])
+    if np.ptp(jumps if len(jumps) else 0) == 0:  # sorting alone is several times faster
+        kinks = np.sort(kinks)
+    else:
+        order = np.argsort(kinks)
+        kinks, jumps = kinks[order], jumps[order]
+    rises = np.cumsum(np.append(0.0, jumps))
     pull = terms.upper[pulls_up].sum()
     tie = 4 * EPS * np.sqrt(len(rises)) * (pull + abs(level))
     first = np.searchsorted(rises, pull - level - tie)
     last = np.searchsorted(rises, pull - level + tie, side="right")
-    ends = np.concatenate([[-np.inf], kinks[order], [np.inf]])
+    ends = np.concatenate([[-np.inf], kinks, [np.inf]])
     return ends[first], ends[last]
 
 

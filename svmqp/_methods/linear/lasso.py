@@ -13,6 +13,7 @@ import scipy.sparse as sp
 
 from svmqp._compiled.cholesky import Cholesky
 from svmqp._compiled.features import Features
+from svmqp._compiled.jit import loop
 from svmqp._compiled.rows import constant
 from svmqp._form.rows import RowAnswer, RowForm
 from svmqp._linalg.arrays import EPS, Array, Matrix
@@ -32,6 +33,7 @@ _SPARE = 2  # newcomers for each violator
 _LARGEST_SET = 8000  # its matrix and factor take 0.8 GB
 _REDUCTION = 0.003  # of the violation, in one step's model. More is wasted while the model is far from true
 _STALE = 0.03  # a row's curvature may be off by this share. It only slows the last steps to that rate
+_TILE = 32
 _SUFFICIENT, _MOST_HALVINGS = 0.01, 50  # Armijo's rule
 
 
@@ -107,6 +109,15 @@ def _penalty(w: Array, ridge: float, l1: float) -> float:
     return l1 * float(np.abs(w).sum()) + ridge * dot(w, w) / 2
 
 
+@loop
+def _centred(lower: Array, total: float, means: Array, out: Array) -> None:
+    """The symmetric matrix with this lower triangle, less total · means · meansᵀ. Tiles stay in cache."""
+    for first in range(0, len(out), _TILE):
+        for i in range(first, len(out)):
+            for j in range(first, min(first + _TILE, i + 1)):
+                out[i, j] = out[j, i] = lower[i, j] - total * means[i] * means[j]
+
+
 class _Model:
     """The loss's Hessian on the working set, which is updated where few curvatures have changed."""
 
@@ -159,14 +170,12 @@ class _Model:
     ) -> tuple[Array, float]:
         """The working set's weights at the model's minimum, and the step in w₀."""
         count, normal = len(w), self._updated(curvatures)
-        lower = np.tril(normal[:count, :count], -1)
-        matrix = lower + lower.T
-        np.fill_diagonal(matrix, normal.diagonal()[:count])
         total, means = normal[count, count] * self._intercept, np.zeros(count)
         if total > 0:  # centring the columns takes w₀ out
             means = normal[count, :count] / total
-            matrix -= np.multiply.outer(total * means, means)
             gradient = gradient - excess * means
+        matrix = np.empty((count, count))
+        _centred(normal, total, means, matrix)
         # Where no row is curved, as beyond Huber's corner, the model must still have a minimum.
         damping = np.maximum(EPS * 16 * normal.diagonal()[:count], 0.0) + (total == 0 and self._intercept)
         matrix[np.diag_indices(count)] += np.where(matrix.diagonal() > 0, damping, 1.0)
