@@ -17,6 +17,7 @@ _ON_MARGIN = 1e-9  # relative to a score: a smaller shortfall or interval is rou
 _SMALL_STRETCH = 1e-6
 # Shares of the natural size of ‖w‖²: all that rounding leaves of 0, and too little for a gap of 1e-9.
 _CANCELLED, NEARLY_CANCELLED = 64 * EPS, 1e-6
+_SAYS_NOTHING, _NEARLY_FEASIBLE = 0.5, 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +36,17 @@ class Verdict:
 
 
 def better(first: Verdict | None, second: Verdict) -> Verdict:
-    return second if first is None or second.certificate._worst < first.certificate._worst else first
+    return second if first is None or _rank(second.certificate) < _rank(first.certificate) else first
+
+
+def _rank(certificate: Certificate) -> tuple[float, float]:
+    """A solver's gap near 1, as at an optimum of 0, says nothing. Then the objective decides."""
+    if certificate.basis != "solver" or certificate._worst < _SAYS_NOTHING:
+        return certificate._worst, 0.0
+    violation = max(
+        (size for name, size in certificate.residuals.items() if name != "round-off"), default=0.0
+    )
+    return _SAYS_NOTHING + violation * (violation > _NEARLY_FEASIBLE), certificate.primal
 
 
 def as_given(form: Form, candidate: Candidate, tol: float) -> Verdict:

@@ -105,7 +105,11 @@ def _cause(form: Form, verdict: Verdict) -> str:
         return lead + _advice("subtract their mean", _LARGER_TOL)
     if form.cones is not None:
         lead = f"With {form.cones.name}, the answer is only as exact as the solver. "
-        return lead + _advice(*scaling, _LARGER_TOL)
+        if abs(certificate.primal - form.constant) <= _COLLAPSED_ON_CONES * form.weight * form.target_size:
+            lead += f"The objective is {certificate.primal:.1g}, and at an optimum of 0 the gap stays large. "
+        is_free = not (np.all(form.regulariser.ridge) or np.any(form.regulariser.l1))
+        cures = ["give f.squared_norm a cost"] * is_free + scaling
+        return lead + _advice(*cures, *[_LARGER_TOL] * (certificate._worst <= USABLE_GAP or not cures))
     if form.has_costs and share_left(form, verdict) < NEARLY_CANCELLED:
         cures = ["raise nu"] if getattr(form.source, "nu", None) else ["reward a wide margin more"]
         return "w is so near 0 that float64 leaves it few digits. " + _advice(*cures, *scaling, _LARGER_TOL)

@@ -243,3 +243,12 @@ def test_contradictions_and_unbounded_objectives_are_named(extra):
     rho, idle = cp.Variable(name="rho"), cp.Variable(name="idle")
     with pytest.raises(sq.UnboundedError, match="as 'rho' moves"):
         slip(lambda f, fit: sq.minimize(fit + extra(f) - rho + cp.square(idle), positive=rho >= 0))
+
+
+def test_an_exact_fit_under_a_cone_names_the_cause_and_the_cure():
+    rows, f = sq.datasets.moons(60)[0], sq.Function()
+    misfit = cp.norm(f(rows) - rows @ [1, 2])
+    with pytest.raises(sq.SolveError, match=r"optimum of 0.*Give f.squared_norm a cost") as raised:
+        sq.solve(sq.minimize(misfit))
+    np.testing.assert_allclose(raised.value.solution.value(f.w), [1, 2], atol=1e-6)
+    assert sq.solve(sq.minimize(misfit + f.squared_norm / 100)).objective == pytest.approx(5 / 100)
