@@ -60,7 +60,14 @@ def fold(system: System, is_foldable: Array) -> tuple[Rewritten, Array]:
 def _entries(system: System, columns: Array) -> tuple[Array, Array, Array, Array]:
     """Every entry in these columns, by column: its row, its place, its value, and if it is alone."""
     entries = sp.csc_array(system.matrix)[:, columns].tocoo()
-    return entries.row, entries.col, entries.data, np.diff(system.matrix.indptr)[entries.row] == 1
+    rows, places, terms = entries.row, entries.col, system.terms
+    is_alone = np.diff(system.matrix.indptr)[rows] == 1
+    # The slack of a constant, such as a row's margin over its own class, shares nothing: any bound will do.
+    is_apart = np.bincount(places[~is_alone], minlength=len(columns)) == 0
+    is_floor = (terms.is_constraint & (terms.slope == 0))[rows] & (terms.side[rows] * entries.data > 0)
+    floors = np.flatnonzero(is_floor & is_apart[places])
+    is_alone[floors[np.unique(places[floors], return_index=True)[1]]] = False
+    return rows, places, entries.data, is_alone
 
 
 def _candidates(system: System, is_foldable: Array) -> Array:
@@ -104,7 +111,8 @@ class _Helpers:
 
         # Two bounds that face each other, as those of |e| do, are never both above where they cross.
         lengths = abs(self.m).sum(axis=1)
-        self.share = share = lengths[last] / (lengths[first] + lengths[last])
+        both = lengths[first] + lengths[last]
+        self.share = share = lengths[last] / np.where(both > 0, both, 1.0)
         mixture = scaled_rows(self.m[first], share) + scaled_rows(self.m[last], 1 - share)
         is_pair = last > first
         is_facing = is_pair & (abs(mixture).sum(axis=1) <= 8 * EPS * share * lengths[first])
