@@ -152,6 +152,8 @@ class Ascent:
             rising = gradient > w0 if equalities is None else beta < form.upper
             if equalities is not None:
                 is_free[equalities.counterweights(is_free, rising, violations)] = True
+                moves = np.where(rising, form.upper, form.lower) - beta
+                is_free[equalities.restorers(excess, moves, violations, self.columns.block_limit // 4)] = True
             rows, holds_free = choose_rows(is_free, rising, violations, self.columns.block_limit)
             if not holds_free and len(self.kept):
                 rows = np.union1d(rows[: self.columns.block_limit - len(self.kept)], self.kept)

@@ -15,6 +15,7 @@ from svmqp._methods.kernel.working_set import worst_rows
 
 _FIRST_DAMPING, _LEAST_DAMPING = 1e-3, 1e-12  # of Newton's step in u, beside a curvature of at most 1
 _RADIUS_GROWTH = 3.0
+_SPARE_ROOM = 2.0  # times the excess, so that a block has a choice of rows to take it up
 _COUNTERWEIGHTS, _MOST_KINDS = 64, 64  # a kind of row is a pattern of signs in B
 
 
@@ -49,6 +50,18 @@ class Equalities:
                 rows = kind[(rising[kind] == side) & ~is_free[kind]]
                 chosen.append(worst_rows(rows, violations, count))
         return np.concatenate(chosen)
+
+    def restorers(self, excess: Array, moves: Array, violations: Array, most: int) -> Array:
+        """The readiest rows that can take up the excess between them, each by its move to its other bound.
+
+        Under a small C that takes many. A block with fewer cannot meet the equalities, and its u runs away.
+        """
+        pulls = -np.einsum("ij,j->i", self.B, excess)
+        rows = np.flatnonzero(np.sign(pulls) * np.sign(moves) > 0)
+        rows = worst_rows(rows, violations, most)
+        rows = rows[np.argsort(-violations[rows], kind="stable")]
+        taken = np.cumsum(pulls[rows] * moves[rows])
+        return rows[: np.searchsorted(taken, _SPARE_ROOM * np.square(excess).sum()) + 1]
 
 
 class BlockEqualities:
