@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from svmqp._form.constraints import FEW_CONSTRAINTS, constraints_alone
+from svmqp._form.constraints import FEW_CONSTRAINTS, constraints_alone, constraints_on_any_scores
 from svmqp._form.form import Form
 from svmqp._optimality.certificate import FEASIBILITY
 from svmqp._optimality.rays import falling_variables
@@ -28,8 +28,9 @@ def check_margins(form: Form, watch: Watch) -> None:
 
 def check_constraints(form: Form, watch: Watch) -> None:
     """Before an engine runs, because on constraints that clash its dual rises for ever."""
-    if _has_plain_constraints(form) and (alone := constraints_alone(form)) is not None:
-        _raise_if_infeasible(alone, watch)
+    for simplified in (constraints_alone, constraints_on_any_scores) if _has_plain_constraints(form) else ():
+        if (alone := simplified(form)) is not None:
+            _raise_if_infeasible(alone, watch)
 
 
 def raise_if_unsolvable(form: Form, best: Verdict | None, attempts: list[Attempt], watch: Watch) -> None:
@@ -43,7 +44,8 @@ def raise_if_unsolvable(form: Form, best: Verdict | None, attempts: list[Attempt
     # Without a linear part or a cone the objective is never negative, whatever a solver says.
     if not (form.has_costs or (form.cones and form.cones.has_objective)):
         return
-    names = [] if form.cones else falling_variables(form.stated)
+    # The folded form first, as it has no slacks to take the blame.
+    names = [] if form.cones else falling_variables(form) or falling_variables(form.stated)
     # A dual with no solution means a primal with no bound.
     is_said = any(each.status == ("infeasible" if each.form == "dual" else "unbounded") for each in attempts)
     if not names and is_said and not any(each.status in ("solved", "nearly solved") for each in attempts):

@@ -181,3 +181,46 @@ def test_the_bar_says_why_before_a_long_program(capsys):
         "may take minutes on 1,000 rows; it runs because the native engines cannot take"
         in capsys.readouterr().err
     )
+
+
+def test_many_constraints_that_clash_are_named_before_an_engine_runs(monkeypatch):
+    monkeypatch.setattr("svmqp._solving.solve.solve_natively", lambda *_: pytest.fail("an engine ran"))
+    data, y = noisy(600, 4)
+    soft = sq.soft_margin(data, y, kernel=SMOOTH)
+    with pytest.raises(sq.InfeasibleError, match="'high' and 'low' contradict"):
+        sq.solve(soft.subject_to(high=lambda v: v.scores >= 1, low=lambda v: cp.sum(v.scores) <= 0))
+    with pytest.raises(sq.InfeasibleError, match="'tie' and the hard margin contradict"):
+        sq.solve(sq.hard_margin(data, y, kernel=SMOOTH).subject_to(tie=lambda v: v.scores[:3] == 0))
+
+
+def test_many_constraints_that_hold_are_solved():
+    problem = sq.soft_margin(*noisy(600, 4), kernel=SMOOTH).subject_to(high=lambda v: v.scores >= 0.1)
+    assert sq.solve(problem).certificate.ok
+
+
+def test_a_block_has_rows_enough_to_meet_the_equalities_under_a_tiny_C():
+    rng = np.random.default_rng(0)
+    data = rng.normal(size=(800, 40))
+    grid = np.outer(np.linspace(-3, 3, 30), np.eye(40)[2])
+    problem = sq.soft_margin(data, data[:, 0] - data[:, 2] > 2, C=1e-4, kernel=kernels.RBF())
+    assert by_engine(problem.subject_to(rises=lambda v: cp.diff(v.f(grid)) >= 0)).certificate.ok
+
+
+def test_the_slack_of_a_constant_is_no_free_variable():
+    data, _ = noisy(70, 2)
+    classes, f = np.digitize(data[:, 0], [-0.5, 0.5]), sq.Function(outputs=3)
+    W, b = cp.Variable((2, 3)), cp.Variable((1, 3))
+
+    def weston_watkins(scores):  # a row's own class costs a constant 1
+        return cp.sum(cp.pos(1 + scores - scores[np.arange(70), classes][:, None]))
+
+    expected = optimum(cp.sum_squares(W) / 2 + weston_watkins(data @ W + b))
+    found = by_engine(sq.minimize(f.squared_norm / 2 + weston_watkins(f(data))))
+    assert found.objective == pytest.approx(expected, rel=1e-7)
+
+
+def test_an_unbounded_objective_blames_the_variable_and_not_its_slacks():
+    f, rho = sq.Function(), cp.Variable(name="rho")
+    slacks = cp.pos(rho - cp.multiply(Y, f(X)))
+    with pytest.raises(sq.UnboundedError, match="'rho'"):
+        sq.solve(sq.minimize(f.squared_norm - 2 * rho + cp.mean(slacks)))
