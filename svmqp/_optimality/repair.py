@@ -40,6 +40,8 @@ def repaired(form: Form, beta: Array) -> DualPoint:
     residuals["dual box"] = float(moved.max(where=~is_side, initial=0.0) / (np.abs(beta).max() or 1.0))
     if len(form.costs):
         residuals["dual balance"] = float((np.abs(imbalance(form, beta)) / _largest_parts(form, beta)).max())
+        if residuals["dual balance"] <= EPS and not moved.any():
+            return DualPoint(without_remainder(form, clipped), residuals)
         clipped = balanced(form, clipped)
         if not (is_balanced(form, clipped) or form.has_costs):
             clipped = np.zeros(len(beta))
