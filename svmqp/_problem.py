@@ -245,7 +245,7 @@ def one_class(X: Any, *, nu: float = 0.5, kernel: Kernel = _LINEAR, sample_weigh
     Its model has w₀ = −ρ, and predicts +1 inside and −1 outside, where at most the share ν of the rows is.
     """
     nu = _as_nu(nu)
-    check_vocabulary(_HINGE, _RIDGE, kernel)
+    check_vocabulary(kernel=kernel)
     ones = np.ones(kernel._rows(X, "X", copy=False).shape[0])
     problem = Problem(X, ones, loss=Absolute(), kernel=kernel, sample_weight=sample_weight)
     C, classes = 1 / (nu * float(problem._weights.sum())), frozen(np.array([-1, 1]))
@@ -258,7 +258,7 @@ def _as_nu(nu: object) -> float:
     return nu
 
 
-def check_vocabulary(loss: object, penalty: object, kernel: object) -> None:
+def check_vocabulary(loss: object = _HINGE, penalty: object = _RIDGE, kernel: object = _LINEAR) -> None:
     for name, value, kind, example in (
         ("loss", loss, Loss, "losses.Hinge()"),
         ("penalty", penalty, Penalty, "penalties.Ridge()"),
@@ -272,6 +272,23 @@ def check_vocabulary(loss: object, penalty: object, kernel: object) -> None:
             f"{type(penalty).__name__} is a penalty of your own, whose formula svmqp cannot read. Write it "
             "as penalties.OfNorm(function) if it depends on ‖w‖ alone, and otherwise with svmqp.minimize."
         )
+    _check_formula_is_read(loss, "_row", "losses.Custom(function, task=...)")
+    _check_formula_is_read(kernel, "_block", "kernels.Custom(function)")
+
+
+def _check_formula_is_read(value: object, member: str, cure: str) -> None:
+    """Solvers read `member`, so a subclass that changes only `__call__` would be solved as its base."""
+    for kind in type(value).__mro__:
+        if member in vars(kind) or kind.__module__.startswith("svmqp."):
+            break
+        if "__call__" in vars(kind):
+            raise InputError(
+                f"{kind.__name__} has its formula in __call__, which no solver reads. Write it as {cure}."
+            )
+    if type(value).__module__.startswith("svmqp."):
+        for part in vars(value).values():
+            if isinstance(part, Kernel):  # of a sum, a product or a multiple
+                _check_formula_is_read(part, member, cure)
 
 
 def _two_classes(y: Any, sample_weights: Array, class_weight: Any) -> tuple[Array, Array, Array]:

@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from svmqp._gram.validity import checked_gram_matrix
 from svmqp._inputs import as_count, as_flag, check_columns, column_names
 from svmqp._linalg.arrays import Matrix, frozen
+from svmqp._problem import check_vocabulary
 from svmqp.errors import InputError
 from svmqp.kernels import Kernel, Linear
 
@@ -30,8 +31,7 @@ class Function:
     ) -> None:
         from svmqp._programs.placeholders import InterceptOf, NormOf
 
-        if not isinstance(kernel, Kernel) or type(kernel) is Kernel:
-            raise InputError(f"kernel must be an object such as svmqp.kernels.RBF(), but it is {kernel!r}.")
+        check_vocabulary(kernel=kernel)
         if not isinstance(name, str) or not name:
             raise InputError(f"name must be some text, such as 'g', but it is {name!r}.")
         self._kernel, self._name, self._number = kernel, name, next(_numbers)

@@ -87,6 +87,31 @@ def test_a_penalty_of_the_users_own_is_refused(base):
             state()
 
 
+@pytest.mark.parametrize(("base", "options"), [(kernels.Kernel, ()), (kernels.RBF, (0.5,))])
+def test_a_kernel_that_overrides_only_its_call_is_refused(base, options):
+    class Doubled(base):
+        def __call__(self, A, B=None):
+            return 2 * RBF(A, B)
+
+    for kernel in (Doubled(*options), RBF + 3 * Doubled(*options)):
+        with pytest.raises(sq.InputError, match="Doubled.*kernels.Custom"):
+            sq.soft_margin(X, Y, kernel=kernel)
+        with pytest.raises(sq.InputError, match="Doubled.*kernels.Custom"):
+            sq.Function(kernel)
+
+
+@pytest.mark.parametrize("base", [losses.Loss, losses.Hinge])
+def test_a_loss_that_overrides_only_its_call_is_refused(base):
+    class Wider(base):
+        task = "classification"
+
+        def __call__(self, y, f):
+            return np.maximum(0, 2 - y * f)
+
+    with pytest.raises(sq.InputError, match="Wider.*losses.Custom"):
+        sq.Problem(X, Y, loss=Wider())
+
+
 @pytest.mark.parametrize("loss", [loss for loss in LOSSES if loss != losses.Logistic()], ids=repr)
 def test_a_loss_written_by_hand_has_the_roles_of_the_built_in_one(loss):
     y, weights = sample(loss.task)[1], np.resize([1.0, 0.0, 3.0], len(Y))
@@ -94,11 +119,11 @@ def test_a_loss_written_by_hand_has_the_roles_of_the_built_in_one(loss):
         sq.solve(sq.Problem(X, y, loss=each, kernel=RBF, sample_weight=weights))
         for each in (loss, losses.Custom(LOSSES[loss], task=loss.task))
     )
-    assert by_hand.certificate.basis == "independent"
     for field in ("beta", "mu", "free", "bounded", "w0", "objective"):
         np.testing.assert_allclose(
             getattr(by_hand, field), getattr(built_in, field), atol=1e-9, err_msg=field
         )
+    assert by_hand.certificate.basis == "independent"
 
 
 def test_roles_that_are_not_known_are_not_made_up():
