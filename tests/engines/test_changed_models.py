@@ -198,11 +198,11 @@ def test_many_constraints_that_hold_are_solved():
     assert sq.solve(problem).certificate.ok
 
 
-def test_a_block_has_rows_enough_to_meet_the_equalities_under_a_tiny_C():
-    rng = np.random.default_rng(0)
-    data = rng.normal(size=(800, 40))
+@pytest.mark.parametrize(("rows", "C"), [(800, 1e-4), (2500, 1e-5)])
+def test_the_kernel_engine_meets_the_equalities_under_a_tiny_C(rows, C):
+    data = np.random.default_rng(1).normal(size=(rows, 40))
     grid = np.outer(np.linspace(-3, 3, 30), np.eye(40)[2])
-    problem = sq.soft_margin(data, data[:, 0] - data[:, 2] > 2, C=1e-4, kernel=kernels.RBF())
+    problem = sq.soft_margin(data, data[:, 0] - data[:, 2] > 2, C=C, kernel=kernels.RBF())
     assert by_engine(problem.subject_to(rises=lambda v: cp.diff(v.f(grid)) >= 0)).certificate.ok
 
 

@@ -22,6 +22,8 @@ _FEW_POINTS = 8  # a term that reads more has its column stored
 _STORED_TERMS = 512  # up to this many constraints are stored too, and stay in every block
 # Of a stored term, beside the sum of its parts. Scaling up a shorter one magnifies round-off.
 _SHORTEST = 1e-6
+# An excess of this many rows' bounds moves the free variables by a target, if the kernel's diagonal allows.
+_EXCESS_ROWS, _STIFFEST = 100, 1e6
 
 
 def solve_terms(
@@ -53,7 +55,7 @@ def solve_terms(
     border = np.pad(rows @ (stored / units[len(units) - stored.shape[1] :]), ((0, 1), (0, 1)))
     share = (DEFAULT_CACHE_MB if cache_mb is None else cache_mb) / 2
     columns = TermColumns(Columns(gram, share), rows[:count], border, block_limit_for(len(whole), share))
-    equalities = Equalities(np.pad(B, ((0, 1), (0, 0))), form.costs, typical)
+    equalities = Equalities(np.pad(B, ((0, 1), (0, 0))), form.costs, _stiffness(whole, typical))
     diagonal = np.append((abs(rows[:count]) @ form.space.lengths) ** 2, np.diagonal(border[count:]))
     beta, grounded = (
         np.append(beta, 0.0),
@@ -65,6 +67,15 @@ def solve_terms(
     )
     beta = beta[:-1] if copies is None else copies.split(beta[:-1])
     return Candidate(flat.back(beta, form.terms), u=equalities.u)
+
+
+def _stiffness(terms: Terms, typical: float) -> float:
+    """Of the equalities' penalty. Under a tiny C the diagonal's is too weak, and u only creeps."""
+    is_bounded = (terms.limit > 0) & np.isfinite(terms.limit)
+    if not is_bounded.any():
+        return typical
+    reach, bound = (float(np.median(np.abs(part[is_bounded]))) for part in (terms.target, terms.limit))
+    return min(max(typical, reach / (_EXCESS_ROWS * bound)), _STIFFEST * typical)
 
 
 def _is_stored(flat: Flat, reads: Array) -> Array:
