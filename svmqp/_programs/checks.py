@@ -7,12 +7,13 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
-from cvxpy.atoms.affine.add_expr import AddExpression
-from cvxpy.atoms.affine.binary_operators import MulExpression
 
 from svmqp._programs.expressions import described
 from svmqp._programs.placeholders import NormOf, Placeholder, ScoresOf, WeightsOf
 from svmqp.errors import InputError
+
+_Sum: Any = type(cp.Constant(0) + cp.Constant(0))
+_Product: Any = type(cp.Constant([0]) @ cp.Constant([0]))
 
 _NORM = (
     "A norm may only be pushed down: in the objective with a positive weight, or on the small side of <=. "
@@ -122,13 +123,13 @@ def _culprit(expression: Any) -> Any:
         broken = next((part for part in expression.args if not part.is_dcp()), None)
         if broken is not None:
             return _culprit(broken)
-    if isinstance(expression, AddExpression):
+    if isinstance(expression, _Sum):
         return _culprit(next(part for part in expression.args if not part.is_convex()))
     return expression
 
 
 def _is_own_product(expression: Any) -> bool:
-    is_product = isinstance(expression, MulExpression)
+    is_product = isinstance(expression, _Product)
     return is_product and described(expression.args[0]) == described(expression.args[1])
 
 
