@@ -12,7 +12,7 @@ from svmqp._programs.expressions import described
 from svmqp._programs.placeholders import NormOf, Placeholder, ScoresOf, WeightsOf
 from svmqp.errors import InputError
 
-_Sum: Any = type(cp.Constant(0) + cp.Constant(0))
+_Sum: Any = type(cp.Variable() + cp.Variable())
 _Product: Any = type(cp.Constant([0]) @ cp.Constant([0]))
 
 _NORM = (
