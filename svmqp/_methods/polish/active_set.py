@@ -72,6 +72,7 @@ class _Search:
         gram = self.space.gram
         is_computed = not (self.space.explicit or gram.is_stored) and gram.points.ndim == 2
         entry_work = 50.0 + (2 * stored_width(gram.points) if is_computed else 0)
+        passes = 10 + (stored_width(self.space.features) if self.space.explicit else 0)  # over all rows
         for _ in range(200 + 30 * len(self.beta)):
             if watch.expired or not np.isfinite(self.products).all() or self._has_stalled():
                 return
@@ -89,7 +90,7 @@ class _Search:
                 refinements, refreshes = 0, refreshes + 1
             if self.rows is not before:
                 working, refinements = WorkingSet(self.space, self.form, self.rows), 0
-                work = len(self.rows) ** 3 / 3 + entry_work * len(self.beta) * (len(self.rows) + 10)
+                work = len(self.rows) ** 3 / 3 + entry_work * len(self.beta) * (len(self.rows) + passes)
                 self.work += work
                 self.trend.spend(work)
 
