@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -132,6 +132,7 @@ class Model:
     _expansion: Expansion | None = None  # the same function as Weights in `_terms`, kept only for export
     _origin: Origin | None = None
     _label_order: Array | None = None  # positions in `classes`, as a LIBSVM or LIBLINEAR file lists them
+    _family: str | None = None  # the ν builder that it came from, which LIBSVM's files name
 
     def decision_function(self, X: Any) -> Array:
         """f(x) for each row: one value, or with more than two classes one for each class or pair."""
@@ -157,6 +158,17 @@ class Model:
         if self._scheme == "single":
             return np.column_stack([expit(-scores), expit(scores)])
         return softmax(log_expit(scores), axis=1)
+
+    def _times(self, factor: float) -> Model:
+        """The model of factor · f."""
+
+        def scaled(part: Any) -> Any:
+            if isinstance(part, Weights):
+                return replace(part, w=factor * part.w)
+            return part and replace(part, coefficients=factor * part.coefficients)
+
+        terms, expansion = scaled(self._terms), scaled(self._expansion)
+        return replace(self, _terms=terms, _expansion=expansion, _intercepts=factor * self._intercepts)
 
     def __repr__(self) -> str:
         task = "regression" if self.classes is None else f"{len(self.classes)} classes"

@@ -73,16 +73,7 @@ class Problem(ProblemDisplay):
         if kernel._is_precomputed:
             rows = checked_gram_matrix(rows)
         kernel = kernel._fitted(rows, sample_weights)
-        if penalty._l1 and (rows.ndim != 2 or kernel._feature_count(rows.shape[1]) is None):
-            cure = _cure(
-                "explicit features",
-                "The representer theorem does not apply, because ‖w‖₁ is not a function of ‖w‖. Use Ridge(), "
-                "or an explicit feature map with the linear kernel: Polynomial(p).features(X), or "
-                "scikit-learn's Nystroem for an approximate RBF map.",
-            )
-            raise InputError(
-                f"{penalty!r} needs the coordinates of w, and {kernel!r} has no finite feature map. " + cure
-            )
+        check_penalty(penalty, kernel, rows)
         check_kernel(kernel, rows)
         self.__dict__.update(
             X=frozen(rows),
@@ -207,15 +198,8 @@ def nu_margin(
 
     At most the share ν of the rows is inside the margin, and at least that share are support vectors.
     """
-    nu = _as_nu(nu)
     problem = Problem(X, y, kernel=kernel, intercept=intercept, sample_weight=sample_weight)
-    total, sizes = float(problem._weights.sum()), np.bincount(problem.y > 0, problem._weights)
-    if problem.intercept and nu > (largest := 2 * sizes.min() / total) * (1 + 4 * EPS):
-        raise InputError(
-            f"nu = {nu:g} is too large for classes of the sizes {sizes[0]:g} and {sizes[1]:g}: the objective "
-            f"falls without limit. The largest nu that works is {float(largest)!r}, twice the smaller share."
-        )
-    return problem._replace(C=1 / total, nu=nu, _family="nu_margin")
+    return with_nu(problem, "nu_margin", nu)
 
 
 def nu_regression(
@@ -232,11 +216,10 @@ def nu_regression(
 
     At most the share ν of the rows is outside the tube, and at least that share are support vectors.
     """
-    nu = _as_nu(nu)
     problem = Problem(
         X, y, loss=Absolute(), C=C, kernel=kernel, intercept=intercept, sample_weight=sample_weight
     )
-    return problem._replace(nu=nu, _family="nu_regression")
+    return with_nu(problem, "nu_regression", nu)
 
 
 def one_class(X: Any, *, nu: float = 0.5, kernel: Kernel = _LINEAR, sample_weight: Any = None) -> Problem:
@@ -244,18 +227,47 @@ def one_class(X: Any, *, nu: float = 0.5, kernel: Kernel = _LINEAR, sample_weigh
 
     Its model has w₀ = −ρ, and predicts +1 inside and −1 outside, where at most the share ν of the rows is.
     """
-    nu = _as_nu(nu)
     check_vocabulary(kernel=kernel)
     ones = np.ones(kernel._rows(X, "X", copy=False).shape[0])
     problem = Problem(X, ones, loss=Absolute(), kernel=kernel, sample_weight=sample_weight)
-    C, classes = 1 / (nu * float(problem._weights.sum())), frozen(np.array([-1, 1]))
-    return problem._replace(loss=_HINGE, C=C, classes=classes, nu=nu, _family="one_class")
+    return with_nu(problem, "one_class", nu)
 
 
-def _as_nu(nu: object) -> float:
+def with_nu(problem: Problem, family: str, nu: object) -> Problem:
+    """The ν problem of this family on the same rows. Where its C is not free, the weights' sum sets it."""
     if not 0 < (nu := _inputs.as_number(nu, "nu")) <= 1:
         raise InputError(f"nu is a share of the rows, so it must be above 0 and at most 1, but it is {nu:g}.")
-    return nu
+    total, problem = float(problem._weights.sum()), problem._replace(nu=nu, _family=family)
+    if family == "one_class":
+        return problem._replace(loss=_HINGE, C=1 / (nu * total), classes=frozen(np.array([-1, 1])))
+    if family == "nu_regression":
+        return problem
+    if nu > (largest := largest_nu(problem)) * (1 + 4 * EPS):
+        sizes = np.bincount(problem.y > 0, problem._weights)
+        raise InputError(
+            f"nu = {nu:g} is too large for classes of the sizes {sizes[0]:g} and {sizes[1]:g}: the objective "
+            f"falls without limit. The largest nu that works is {largest!r}, twice the smaller share."
+        )
+    return problem._replace(C=1 / total)
+
+
+def largest_nu(problem: Problem) -> float:
+    """Of `nu_margin` on these rows."""
+    sizes = np.bincount(problem.y > 0, problem._weights, 2)
+    return float(2 * sizes.min() / sizes.sum()) if problem.intercept else 1.0
+
+
+def check_penalty(penalty: Penalty, kernel: Kernel, rows: Matrix) -> None:
+    if penalty._l1 and (rows.ndim != 2 or kernel._feature_count(rows.shape[1]) is None):
+        cure = _cure(
+            "explicit features",
+            "The representer theorem does not apply, because ‖w‖₁ is not a function of ‖w‖. Use Ridge(), "
+            "or an explicit feature map with the linear kernel: Polynomial(p).features(X), or "
+            "scikit-learn's Nystroem for an approximate RBF map.",
+        )
+        raise InputError(
+            f"{penalty!r} needs the coordinates of w, and {kernel!r} has no finite feature map. " + cure
+        )
 
 
 def check_vocabulary(loss: object = _HINGE, penalty: object = _RIDGE, kernel: object = _LINEAR) -> None:

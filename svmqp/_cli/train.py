@@ -17,7 +17,6 @@ from svmqp._cli.statement import loss_of, scheme_of, statement_of
 from svmqp._solving.options import Options, checked_options
 from svmqp._training.multiclass import train
 from svmqp._training.training import Training
-from svmqp._watch import Watch
 from svmqp.errors import InputError, SvmqpWarning
 from svmqp.kernels import RBF, Laplacian
 
@@ -82,14 +81,9 @@ def _doubt_scales(training: Training) -> None:
 def _cross_validated(
     training: Training, data: TrainingData, scheme: Any, folds: int, options: Options
 ) -> tuple[str, dict[str, Any]]:
-    from svmqp._training.folds import split
+    from svmqp._training.folds import held_out_predictions
 
-    predictions = np.empty_like(training.labels)
-    with options.watch:
-        for done, (rows, held_out) in enumerate(split(training, folds)):
-            options.watch.show(done / folds, f"fold {done + 1} of {folds}")
-            model = train(training.among(rows), scheme, replace(options, watch=Watch())).model
-            predictions[held_out] = model.predict(training.template.X[held_out])
+    predictions = held_out_predictions(training, scheme, folds, options)
     assert data.file.y is not None
     return scored(
         predictions, data.file.y, is_regression=training.classes is None, prefix="Cross Validation "

@@ -17,6 +17,7 @@ from svmqp._process import check_fits
 from svmqp._programs.setup import prefers_features
 from svmqp._solving import outcome
 from svmqp._solving.options import Options
+from svmqp._training.nu_scale import in_libsvm_scale
 from svmqp._training.training import Fit, Scheme, Task, Training, fit
 from svmqp._training.workers import run_tasks
 from svmqp._watch import Watch
@@ -37,9 +38,10 @@ class Piece(NamedTuple):
     def of(cls, fit: Fit) -> Piece:
         solution, support = fit.solution, fit.solution.support
         beta, attempts = solution.beta[support], len(solution.route.attempts)
-        return cls(
-            solution.model, fit.rows, fit.rows[support], beta, solution.certificate, attempts, fit.caveat
-        )
+        model = solution.model
+        if solution.problem._family is not None:
+            model, beta = in_libsvm_scale(solution, beta)
+        return cls(model, fit.rows, fit.rows[support], beta, solution.certificate, attempts, fit.caveat)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +76,7 @@ def joined(training: Training, scheme: Scheme, pieces: list[Piece]) -> Model:
     weights = [each for each in terms if isinstance(each, Weights)]
     return replace(
         first,
-        classes=training.classes,
+        classes=first.classes if training.classes is None else training.classes,
         n_features=template.X.shape[1] if template.X.ndim == 2 else None,
         _terms=_joined_weights(weights) if weights else _joined_expansion(training, pieces),
         _expansion=None if first._expansion is None else _joined_expansion(training, pieces),

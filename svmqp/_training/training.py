@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import combinations
+from numbers import Real
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -14,7 +16,7 @@ from svmqp import _inputs
 from svmqp._form.form import Form
 from svmqp._gram.validity import check_kernel
 from svmqp._linalg.arrays import Array
-from svmqp._problem import Problem
+from svmqp._problem import Problem, check_penalty, largest_nu, with_nu
 from svmqp._process import check_fits
 from svmqp._programs.setup import prepare
 from svmqp._solving.options import Options
@@ -49,7 +51,11 @@ class Training:
     template: Problem  # all rows, with everything but the labels of a problem
     classes: Array | None
     codes: Array | None
+    labels: Array  # as given, also for a class of no weight
+    sample_weights: Array  # without the class weights
     store: GramStore = field(default_factory=GramStore)
+    in_fold: Array | None = None  # which rows a fold trains on
+    positive_factors: Array | None = None  # class weights that count only in the class's own problem
 
     @classmethod
     def of(
@@ -61,36 +67,61 @@ class Training:
         C: float = 1.0,
         sample_weight: Any = None,
         class_weight: Mapping[Any, float] | str | None = None,
+        constraints: Any = None,
+        family: str | None = None,
+        nu: float | None = None,
         **statement: Any,
     ) -> Training:
-        """Like `Problem`, for any number of classes. C = ∞ is a hard margin."""
-        is_hard = isinstance(C, float) and math.isinf(C) and C > 0
-        if is_hard and (
-            getattr(loss, "task", "") != "classification" or loss._row is None or loss._row.curvature
-        ):
-            raise InputError("C = inf is a hard margin, which only the hinge loss has. Use a finite C.")
+        """Like `Problem`, for any number of classes. C = ∞ allows no slack.
+
+        `family` names a builder that takes `nu`. Give "one_class" targets of 1 and a regression loss.
+        """
+        is_hard = isinstance(C, Real) and float(C) == math.inf
+        if is_hard and (family or getattr(loss, "_row", None) is None or loss._row.curvature):  # type: ignore[union-attr]
+            raise InputError(
+                "C = inf allows no slack, which suits only the hinge loss and the ε-insensitive loss. "
+                "Use a finite C."
+            )
         statement |= {"loss": loss, "C": 1.0 if is_hard else C, "sample_weight": sample_weight}
         if getattr(loss, "task", "") != "classification":
-            return cls(Problem(X, y, class_weight=class_weight, **statement), None, None)
-        classes, codes = _inputs.as_labels(y, np.shape(y)[0] if np.ndim(y) else 0)
-        weights = _inputs.as_weights(sample_weight, len(codes)) if len(codes) else np.ones(0)
-        weights = weights * _inputs.class_factors(class_weight, classes, codes, weights)[codes]
-        present = _inputs.weighted_classes(classes, codes, weights)
-        template = Problem(X, codes == present[0], **statement)
+            template = Problem(X, y, class_weight=class_weight, **statement)
+            training = cls(template, None, None, template.y, template._weights)
+            weights = template._weights
+        else:
+            classes, codes = _inputs.as_labels(y, np.shape(y)[0] if np.ndim(y) else 0)
+            given = _inputs.as_weights(sample_weight, len(codes)) if len(codes) else np.ones(0)
+            weights = given * _inputs.class_factors(class_weight, classes, codes, given)[codes]
+            present = _inputs.weighted_classes(classes, codes, weights)
+            template = Problem(X, codes == present[0], **statement)
+            training = cls(template, *_only(present, classes, codes), classes[codes], given)
         template = template._replace(_weights=1.0 * (weights > 0) if is_hard else weights)
-        return cls(template._replace(C=math.inf) if is_hard else template, *_only(present, classes, codes))
+        if constraints is not None:
+            if not isinstance(constraints, dict):
+                raise InputError('constraints must be a dict by name, as in {"signs": lambda v: v.w >= 0}.')
+            template = template.subject_to(**constraints)
+        training.template = template._replace(C=math.inf) if is_hard else template
+        if family is not None:
+            training._take_nu(family, nu)
+        return training
+
+    def _take_nu(self, family: str, nu: float | None) -> None:
+        if self.codes is None:
+            self.template = with_nu(self.template, family, nu)
+            return
+        # The smallest class against the largest allows the least ν, so no other pair needs a check.
+        self.template = self.template._replace(_family=family, nu=nu)
+        counted = self.codes >= 0
+        by_size = np.argsort(np.bincount(self.codes[counted], self.template._weights[counted]))
+        self.problem(Task(*sorted(by_size[[0, -1]].tolist())))
 
     def __sizeof__(self) -> int:
         """Dask sends an argument to a worker once, and not with every task, only if it looks large."""
         return 2000 + bytes_of(self.template.X)
 
-    @property
-    def labels(self) -> Array:
-        return self.template.y if self.classes is None else self.classes[self.codes]
-
     def fitted(self, kernel: Kernel) -> Kernel:
         """Another kernel for the same rows, with its open parameters set and its matrix checked."""
         kernel = kernel._fitted(self.template.X, self.template._weights)
+        check_penalty(self.template.penalty, kernel, self.template.X)
         check_kernel(kernel, self.template.X)
         return kernel
 
@@ -119,35 +150,63 @@ class Training:
 
     def among(self, rows: Array) -> Training:
         """The training part of a fold: the other rows lose their weight, and so may whole classes."""
-        weights = self.template._weights * np.bincount(rows, minlength=len(self.template.y))
-        training = replace(self, template=self.template._replace(_weights=weights))
+        counts = np.bincount(rows, minlength=len(self.template.y))
+        weights = self.template._weights * counts
+        training = replace(self, template=self.template._replace(_weights=weights), in_fold=counts > 0)
         if self.classes is None or self.codes is None:
             return training
         present = _inputs.weighted_classes(self.classes, np.maximum(self.codes, 0), weights)
-        return Training(training.template, *_only(present, self.classes, self.codes), self.store)
+        classes, codes = _only(present, self.classes, self.codes)
+        return replace(training, classes=classes, codes=codes)
 
-    def form(self, task: Task, explicit: bool, *, share_gram: bool = False) -> tuple[Array, Form]:
-        """The task's rows, and the form of its problem."""
+    def rows_of(self, task: Task) -> Array:
         template = self.template
         # A user's constraint or loss may count on there being a score for every row.
         keeps_all = (template._constraints or isinstance(template.loss, Custom)) and template._kind != "hard"
         wanted = np.ones(len(template.y), bool) if keeps_all else template._weights > 0
-        y, classes = template.y, None
+        if self.in_fold is not None:  # or a constraint could read the labels that are held out
+            wanted &= self.in_fold
+        if self.classes is not None and task.negative is not None and len(self.classes) > 2:
+            wanted &= (self.codes == task.positive) | (self.codes == task.negative)
+        return np.flatnonzero(wanted)
+
+    def problem(self, task: Task) -> tuple[Array, Problem]:
+        """The task's rows, and its problem."""
+        template, rows = self.template, self.rows_of(task)
+        X, y, classes, weights = template.X, template.y[rows], template.classes, template._weights[rows]
         if self.classes is not None and self.codes is not None:
-            if task.negative is not None and len(self.classes) > 2:
-                wanted &= (self.codes == task.positive) | (self.codes == task.negative)
-            y = np.where(self.codes == task.positive, 1.0, -1.0)
+            y = np.where(self.codes[rows] == task.positive, 1.0, -1.0)
             classes = (
                 np.array(["the rest", self.classes[task.positive]], object)
                 if task.negative is None
                 else self.classes[[task.negative, task.positive]]
             )
-        rows, X = np.flatnonzero(wanted), template.X
-        if len(rows) < len(y):
+        if self.positive_factors is not None:
+            weights = weights * np.where(y > 0, self.positive_factors[task.positive], 1.0)
+        if len(rows) < len(template.y):
             X = X.take(rows, 0).take(rows, 1) if template.kernel._is_precomputed else X[rows]
-        problem = template._replace(X=X, y=y[rows], classes=classes, _weights=template._weights[rows])
+        problem = template._replace(X=X, y=y, classes=classes, _weights=weights)
+        if template._family is None:
+            return rows, problem
+        nu = template.nu
+        if self.in_fold is not None and template._family == "nu_margin" and nu is not None:
+            nu = min(nu, largest_nu(problem))  # a fold's classes may be a little less even
+        with self.naming(task, rows):
+            return rows, with_nu(problem, template._family, nu)
+
+    def form(self, task: Task, explicit: bool, *, share_gram: bool = False) -> tuple[Array, Form]:
+        """The task's rows, and the form of its problem."""
+        template, (rows, problem) = self.template, self.problem(task)
         matrix = self.store.block(template.kernel, template.X, rows) if share_gram and not explicit else None
         return rows, prepare(problem, explicit=explicit, matrix=matrix)
+
+    @contextmanager
+    def naming(self, task: Task, rows: Array) -> Iterator[None]:
+        try:
+            yield
+        except SvmqpError as error:
+            error.args = (self.describe(task, rows) + _message_of(error),)
+            raise
 
     def describe(self, task: Task, rows: Array) -> str:
         """What to put before an error, where the problem is not the one that the user sees."""
@@ -168,8 +227,5 @@ def _only(present: Array, classes: Array, codes: Array) -> tuple[Array, Array]:
 
 def fit(training: Training, task: Task, rows: Array, form: Form, options: Options) -> Fit:
     """Solve one task. A warning is returned and not issued, since a worker's would be lost."""
-    try:
+    with training.naming(task, rows):
         return Fit(rows, *solved(form, options))
-    except SvmqpError as error:
-        error.args = (training.describe(task, rows) + _message_of(error),)
-        raise

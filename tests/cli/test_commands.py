@@ -243,7 +243,6 @@ def test_the_demo_in_a_process_of_its_own():
         ("train -w 1 5 two", "as in -w1 5"),
         ("train -s 3 --label kind table.csv", "regression needs numbers"),
         ("train -t 2 --penalty lasso two", "--penalty ridge"),
-        ("train -v 99 two", "fewer folds, with -v"),
         ("train two nowhere/m", "cannot be written"),
         ("train -t 0 table.csv m --label kind --format libsvm", "kept in svmqp's format as m.svmqp"),
         ("predict two two", "two"),

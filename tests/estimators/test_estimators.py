@@ -161,7 +161,7 @@ def test_probabilities_come_through_calibration():
         (SVC(loss=losses.Squared()), "classification loss"),
         (SVC(break_ties=True, decision_function_shape="ovo"), "break_ties"),
         (SVC(constraints=[print]), "dict by name"),
-        (SVR(C=np.inf), "only the hinge loss"),
+        (SVR(C=np.inf, loss=losses.Squared()), "only the hinge loss"),
     ],
 )
 def test_bad_parameters(estimator, message):
