@@ -12,8 +12,9 @@ import scipy.sparse as sp
 from svmqp._gram.expansion import expand
 from svmqp._inputs import check_columns
 from svmqp._linalg.arrays import EPS, Array, Matrix, dense, row_blocks, take_columns
+from svmqp._probability import LEAST, Calibration, coupled, log_odds, normalised, of_density
 from svmqp._process import check_fits
-from svmqp.errors import InputError
+from svmqp.errors import InputError, _cure
 from svmqp.kernels import Kernel
 
 # Two forms of f are the same within this share of a score (at least the margin), or of a regression's range.
@@ -133,6 +134,7 @@ class Model:
     _origin: Origin | None = None
     _label_order: Array | None = None  # positions in `classes`, as a LIBSVM or LIBLINEAR file lists them
     _family: str | None = None  # the ν builder that it came from, which LIBSVM's files name
+    _calibration: Calibration | None = None
 
     def decision_function(self, X: Any) -> Array:
         """f(x) for each row: one value, or with more than two classes one for each class or pair."""
@@ -146,18 +148,15 @@ class Model:
         return self.classes[self._in_blocks(X, self._winners)]
 
     def predict_proba(self, X: Any) -> Array:
-        """One column of probabilities for each class, for a model trained with the logistic loss."""
-        from scipy.special import expit, log_expit, softmax
-
-        if not self._is_logistic or self._scheme == "ovo":
+        """One column for each class, from a logistic model or one that was trained with probabilities."""
+        if self.classes is None:
+            raise InputError("A regression model has no classes, and so no probabilities. Use predict.")
+        if not self._is_logistic and self._calibration is None:
             raise InputError(
-                "Only a logistic model, of two classes or one-against-rest, gives probabilities. Train with "
-                "losses.Logistic(), or calibrate the scores with scikit-learn's CalibratedClassifierCV."
+                "This model was trained without probabilities. "
+                + _cure("probabilities", "Train with estimators.SVC(probability=True), or losses.Logistic().")
             )
-        scores = self.decision_function(X)
-        if self._scheme == "single":
-            return np.column_stack([expit(-scores), expit(scores)])
-        return softmax(log_expit(scores), axis=1)
+        return self._in_blocks(X, self._probabilities)
 
     def _times(self, factor: float) -> Model:
         """The model of factor · f."""
@@ -184,11 +183,35 @@ class Model:
 
     def _winners(self, scores: Array) -> Array:
         order = self._order
+        if self._calibration is not None and self._calibration.method == "class_sigmoid":
+            return np.argmax(self._probabilities(scores), axis=1)
         if self._scheme == "single":
             return np.where(scores[:, 0] == 0, order[1], scores[:, 0] > 0)
         if self._scheme == "ovo":
             scores = votes(scores, len(order), order)
         return order[np.argmax(scores[:, order], axis=1)]
+
+    def _by_class(self, scores: Array) -> Array:
+        """Pairs' scores become each class's votes, plus a confidence too small to outweigh a vote."""
+        if self._scheme != "ovo":
+            return scores
+        count = len(self._order)
+        first, second = np.triu_indices(count, 1)
+        identity = sp.eye_array(count, format="csr")
+        confidence = scores @ (identity[first] - identity[second])
+        return votes(scores, count) + confidence / (3 * (np.abs(confidence) + 1))
+
+    def _probabilities(self, scores: Array) -> Array:
+        calibration = self._calibration
+        if calibration is not None and calibration.method == "density":
+            return of_density(scores, calibration.parameters)
+        if calibration is not None and calibration.method == "class_sigmoid":
+            return normalised(log_odds(self._by_class(scores), calibration.parameters))
+        odds = scores if calibration is None else log_odds(scores, calibration.parameters)
+        if self._scheme == "ovo":
+            return coupled(odds, self._order) if odds.shape[1] else np.ones((len(odds), 1))
+        is_clipped = calibration is not None and self._scheme == "single"
+        return normalised(odds).clip(LEAST, 1 - LEAST) if is_clipped else normalised(odds)
 
     def _in_blocks(self, X: Any, summary: Callable[[Array], Array]) -> Array:
         """`summary` of each row's scores, of which many classes have too many to hold for all rows."""
@@ -243,6 +266,11 @@ class Model:
                 f"trained on {self.n_features}. Pass the same features in the same order."
             )
         return rows if self._scaling is None else self._scaling(rows)
+
+
+def class_scores(model: Model, X: Any) -> Array:
+    """Scores with one column a class, or one score for two classes."""
+    return model._in_blocks(X, model._by_class) if model._scheme == "ovo" else model.decision_function(X)
 
 
 def widened(X: Matrix, width: int) -> Matrix:

@@ -74,8 +74,8 @@ class AccuracyWarning(SvmqpWarning):
 _CureName: TypeAlias = Literal[
     "another solver", "attribute", "cache_mb", "class_weight", "class_weight keys", "cv", "decimal",
     "encoding", "explicit features", "fewer folds", "format", "header", "ignore", "label", "larger tol",
-    "less memory", "many classes", "n_jobs", "no header", "scoring", "separator", "soft margin",
-    "standardise", "tol", "wider grid", "zero_based",
+    "less memory", "many classes", "n_jobs", "no header", "probabilities", "scoring", "separator",
+    "soft margin", "standardise", "tol", "wider grid", "zero_based",
 ]  # fmt: skip
 
 

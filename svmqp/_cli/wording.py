@@ -26,6 +26,7 @@ WORDS: dict[_CureName, str | dict[str, str]] = {
     "many classes": "svmqp train or svmqp select",
     "n_jobs": {"select": "--jobs"},
     "no header": "--no-header",
+    "probabilities": {"predict": "Train with -b 1."},
     "scoring": {"select": "--scoring"},
     "separator": "--separator",
     "soft margin": dict.fromkeys(["train", "compare"], "use -c instead of --hard"),

@@ -31,6 +31,7 @@ def model_of(form: Form, verdict: Verdict, w0: float) -> Model:
         _origin=problem._origin,
         _intercepts=np.array([w0]),
         _is_logistic=isinstance(problem.loss, Logistic),
+        _family=problem._family,
         _proofs=(proof_of(verdict.certificate),),
     )
 

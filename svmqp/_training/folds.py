@@ -13,7 +13,7 @@ from sklearn.model_selection import KFold, PredefinedSplit, StratifiedKFold, che
 
 from svmqp._inputs import as_count
 from svmqp._linalg.arrays import Array
-from svmqp._model import Expansion, Model
+from svmqp._model import Expansion, Model, class_scores
 from svmqp._process import is_from_signal_handler
 from svmqp._programs.setup import prefers_features, prepare
 from svmqp._solving.options import Options
@@ -21,7 +21,7 @@ from svmqp._solving.outcome import warn
 from svmqp._solving.solution import Solution
 from svmqp._solving.start import candidate_from
 from svmqp._training.held_out import dealt
-from svmqp._training.multiclass import Piece, class_scores, joined, train
+from svmqp._training.multiclass import Piece, joined, train
 from svmqp._training.training import Scheme, Training, fit
 from svmqp._watch import Watch
 from svmqp.errors import InputError, SvmqpError, SvmqpWarning, _cure, _message_of

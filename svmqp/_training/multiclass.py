@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from svmqp._linalg.arrays import Array, stack_rows
-from svmqp._model import Expansion, Model, Weights, votes
+from svmqp._model import Expansion, Model, Weights
 from svmqp._optimality.certificate import Certificate
 from svmqp._problem import Problem
 from svmqp._process import check_fits
@@ -130,19 +130,3 @@ def expansion_over(template: Problem, rows: Sequence[Array], values: Sequence[Ar
     coefficients = sp.csr_array((np.concatenate(values), (place, columns)), shape=(len(used), len(rows)))
     centres = template.kernel._centres(template.X, used)
     return Expansion(centres, coefficients.toarray() if len(rows) <= 3 else coefficients)
-
-
-def class_scores(model: Model, X: Any) -> Array:
-    """Scores with one column a class. Pairs become votes, plus a confidence too small to outweigh a vote."""
-    if model._scheme != "ovo" or model.classes is None:
-        return model.decision_function(X)
-    count = len(model.classes)
-    first, second = np.triu_indices(count, 1)
-    identity = sp.eye_array(count, format="csr")
-    signs = identity[first] - identity[second]
-
-    def by_class(scores: Array) -> Array:
-        confidence = scores @ signs
-        return votes(scores, count) + confidence / (3 * (np.abs(confidence) + 1))
-
-    return model._in_blocks(X, by_class)

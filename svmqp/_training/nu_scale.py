@@ -14,8 +14,7 @@ _BOUNDARY = 1e-11
 
 def in_libsvm_scale(solution: Solution, beta: Array) -> tuple[Model, Array]:
     """A classifier's margin becomes 1, and so does the bound on a one-class model's multipliers."""
-    problem, factor = solution.problem, 1.0
-    model = replace(solution.model, _family=problem._family)
+    problem, model, factor = solution.problem, solution.model, 1.0
     if problem._family == "nu_margin" and solution.rho > 0:
         factor = 1 / solution.rho
     elif problem._family == "one_class":

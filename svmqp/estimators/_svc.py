@@ -11,7 +11,8 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from svmqp._inputs import as_labels, as_weights, class_factors
 from svmqp._linalg.arrays import Array
-from svmqp._training.multiclass import Trained, class_scores
+from svmqp._model import class_scores
+from svmqp._training.multiclass import Trained
 from svmqp._training.training import Training
 from svmqp.errors import InputError
 from svmqp.estimators._base import BaseSVM

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from svmqp._model import Model, Scaling
+from svmqp._probability import Calibration
 from svmqp.errors import InputError
 
 
@@ -15,6 +16,10 @@ def model_of(holder: Any) -> Model:
     holder = getattr(holder, "best_estimator_", holder)
     if hasattr(holder, "named_steps"):
         return _of_pipeline([step for _, step in holder.steps if step not in (None, "passthrough")])
+    if hasattr(holder, "calibrated_classifiers_"):
+        return _of_calibrated(holder)
+    if type(holder).__name__ == "FrozenEstimator":
+        return model_of(holder.estimator)
     for name in ("model", "model_"):
         if not isinstance(holder, Model) and hasattr(holder, name) and not callable(getattr(holder, name)):
             holder = getattr(holder, name)
@@ -26,6 +31,27 @@ def model_of(holder: Any) -> Model:
             "optimum.model(f), or one of svmqp.estimators after fitting."
         )
     return holder
+
+
+def _of_calibrated(holder: Any) -> Model:
+    if holder.method != "sigmoid" or len(holder.calibrated_classifiers_) != 1:
+        raise InputError(
+            "A model can hold one classifier and its sigmoids. Fit CalibratedClassifierCV with "
+            'method="sigmoid" and ensemble=False, or keep this one with joblib.dump.'
+        )
+    (fitted,) = holder.calibrated_classifiers_
+    model, inner = model_of(fitted.estimator), fitted.estimator
+    while "model_" not in vars(inner):  # through searches, pipelines and frozen estimators
+        own = vars(inner)
+        inner = own["steps"][-1][1] if "steps" in own else own.get("best_estimator_", own.get("estimator"))
+    is_by_pair = model._scheme == "ovo" and getattr(inner, "decision_function_shape", "ovr") == "ovo"
+    if is_by_pair or not np.array_equal(model.classes, fitted.classes):  # type: ignore[arg-type]
+        raise InputError(
+            'These sigmoids are not one for each class. Calibrate with decision_function_shape="ovr", and '
+            "with some weight in every class."
+        )
+    sigmoids = np.array([[each.a_, each.b_] for each in fitted.calibrators], float)
+    return replace(model, _calibration=Calibration("class_sigmoid", sigmoids), _is_logistic=False)
 
 
 def _of_pipeline(steps: list[Any]) -> Model:

@@ -53,6 +53,7 @@ def read_liblinear_model(header: Header, body: Iterator[Line]) -> Model:
         _terms=Weights(w[:width], np.arange(width)),
         _intercepts=intercepts,
         _is_logistic=solver in _LOGISTIC,
+        _family="one_class" if solver == "ONECLASS_SVM" else None,
         _origin=Origin(index_base=1),
         **task,
     )
@@ -64,6 +65,8 @@ def liblinear_lines(model: Model) -> Iterator[str]:
         raise inexpressible("LIBLINEAR", f"it has only the linear kernel, and this is {model.kernel!r}")
     if model._scheme == "ovo":
         raise inexpressible("LIBLINEAR", "it has no one-against-one voting, as " + _LIBSVM + " has")
+    if model._calibration is not None:
+        raise inexpressible("LIBLINEAR", "it has no place for fitted probabilities, as " + _LIBSVM + " has")
     if model._origin is not None and model._origin.index_base == 0:
         raise inexpressible("LIBLINEAR", "its indices start at 1, and the training file's started at 0")
     columns, w, intercepts = form
@@ -72,8 +75,11 @@ def liblinear_lines(model: Model) -> Iterator[str]:
         raise inexpressible(
             "LIBLINEAR", f"it would list {width * w.shape[1]:,} weights, zeros too, unlike " + _LIBSVM
         )
+    is_one_class = model._family == "one_class"
     w = np.vstack([w, intercepts])  # the intercept is the weight of a constant feature 1
-    if model.classes is None:
+    if is_one_class:
+        yield from ("solver_type ONECLASS_SVM", "nr_class 2")
+    elif model.classes is None:
         yield from ("solver_type L2R_L1LOSS_SVR_DUAL", "nr_class 2")
     else:
         order = model._order
@@ -83,8 +89,9 @@ def liblinear_lines(model: Model) -> Iterator[str]:
             w = w[:, order[:1]] - w[:, order[1:]] if len(order) == 2 else w[:, order]
         yield f"solver_type {'L2R_LR' if model._is_logistic else 'L2R_L1LOSS_SVC_DUAL'}"
         yield from (f"nr_class {len(order)}", label_line(model, "LIBLINEAR"))
-    yield from (f"nr_feature {width}", "bias 1", "w")
+    yield f"nr_feature {width}"
+    yield from ("bias -1", f"rho {format_number(-intercepts[0])}", "w") if is_one_class else ("bias 1", "w")
     rows = dict(zip([*columns.tolist(), width], w.tolist(), strict=True))
     zeros = " ".join("0" * w.shape[1])
-    for column in range(width + 1):
+    for column in range(width + (not is_one_class)):
         yield " ".join(map(format_number, rows[column])) if column in rows else zeros

@@ -16,6 +16,7 @@ import scipy.sparse as sp
 from svmqp import kernels
 from svmqp._linalg.arrays import Array, Matrix, dense
 from svmqp._model import FAITHFUL, Expansion, Model, Origin, Weights
+from svmqp._probability import MARKS, Calibration
 from svmqp.errors import InputError
 from svmqp.io._files import Fault
 from svmqp.io._libsvm_text import ParsedRows, format_number, format_pairs, parse_rows
@@ -29,22 +30,35 @@ _KERNELS: dict[str, tuple[Any, tuple[str, ...]]] = {
     "sigmoid": (kernels.Sigmoid, ("gamma", "coef0")),
     "precomputed": (kernels.Precomputed, ()),
 }
+_FAMILIES = {
+    "c_svc": None,
+    "nu_svc": "nu_margin",
+    "one_class": "one_class",
+    "epsilon_svr": None,
+    "nu_svr": "nu_regression",
+}
+_CERTAIN = 1e30  # stands for the infinite rho that LIBSVM writes where a class has no weight
 
 
 def read_libsvm_model(header: Header, body: Iterator[Line]) -> Model:
-    kind = header.word("svm_type", ("c_svc", "nu_svc", "one_class", "epsilon_svr", "nu_svr"))
+    kind = header.word("svm_type", _FAMILIES)
     kernel = _read_kernel(header)
     count = header.integer("nr_class", *((1, MOST_CLASSES) if kind.endswith("svc") else (2, 2)))
     total = header.integer("total_sv", 0, MOST_SUPPORT_VECTORS)
-    intercepts = -header.numbers("rho", count * (count - 1) // 2)
+    intercepts = -_read_rho(header, count * (count - 1) // 2)
     coefficients, rows = _read_vectors(body, count - 1, total)
     base = int(rows.indices.min(initial=1) > 0)
-    if kernel._is_precomputed:
+    if kernel is not None and kernel._is_precomputed:
         centres = _read_serials(rows) - 1
     else:
         centres = rows.matrix(base, max(int(rows.indices.max(initial=0)) + 1 - base, 1))
 
     task: dict[str, Any] = {"classes": np.array([-1, 1]) if kind == "one_class" else None}
+    calibration = None
+    if kind == "one_class" and "prob_density_marks" in header:
+        calibration = Calibration("density", header.numbers("prob_density_marks", MARKS))
+    elif kind.endswith("svr") and "probA" in header:
+        calibration = Calibration("laplace", header.numbers("probA", 1))
     if kind.endswith("svc"):
         classes, order = header.classes(count)
         sizes = header.integers("nr_sv", count, 0, total)
@@ -54,12 +68,21 @@ def read_libsvm_model(header: Header, body: Iterator[Line]) -> Model:
         coefficients = _by_pair(coefficients, sizes, pairs, signs)
         intercepts = (signs * intercepts)[np.argsort(pairs)]
         task = {"classes": classes, "_label_order": order, "_scheme": "single" if count == 2 else "ovo"}
+        if "probA" in header or "probB" in header:
+            slopes, offsets = (header.numbers(keyword, len(pairs)) for keyword in ("probA", "probB"))
+            sigmoids = np.column_stack([slopes, signs * offsets])
+            calibration = Calibration("sigmoid", sigmoids[np.argsort(pairs)])
+    if kernel is None:  # every value is 1, so the scores are constants
+        kernel, intercepts = kernels.Linear(), intercepts + coefficients.sum(axis=0)
+        centres, coefficients = centres[:0], coefficients[:0]
     return Model(
         kernel=kernel,
         n_features=None,
         _terms=Expansion(centres, coefficients),
         _intercepts=intercepts,
         _origin=None if kernel._is_precomputed else Origin(index_base=base),
+        _family=_FAMILIES[kind],
+        _calibration=calibration,
         **task,
     )
 
@@ -76,13 +99,18 @@ def libsvm_lines(model: Model) -> Iterator[str]:
     pairs, signs = _our_pairs(order)
     vectors, owners, table = _by_class(sp.csr_array(coefficients)[:, pairs], signs, len(order))
 
-    yield f"svm_type {'epsilon_svr' if model.classes is None else 'c_svc'}"
+    kind = "epsilon_svr" if model.classes is None else "c_svc"
+    kind = next((each for each, family in _FAMILIES.items() if family and family == model._family), kind)
+    yield f"svm_type {kind}"
     yield f"kernel_type {name}"
     yield from (f"{field} {format_number(getattr(kernel, field))}" for field in _KERNELS[name][1])
     yield from (f"nr_class {len(order)}", f"total_sv {len(vectors)}")
     yield " ".join(["rho", *map(format_number, -signs * intercepts[pairs])])
-    if model.classes is not None:
+    if kind.endswith("svc"):
         yield label_line(model, "LIBSVM")
+    for keyword, values in _probability_lines(model, pairs, signs).items():
+        yield " ".join([keyword, *map(format_number, values)])
+    if kind.endswith("svc"):
         yield " ".join(["nr_sv", *map(str, np.bincount(owners, minlength=len(order)))])
     yield "SV"
     origin = model._origin or Origin()
@@ -95,10 +123,32 @@ def libsvm_lines(model: Model) -> Iterator[str]:
         yield " ".join(map(format_number, row)) + point
 
 
-def _read_kernel(header: Header) -> kernels.Kernel:
+def _probability_lines(model: Model, pairs: Array, signs: Array) -> dict[str, Array]:
+    if model._is_logistic:
+        return {"probA": -np.ones(len(pairs)), "probB": np.zeros(len(pairs))}
+    if model._calibration is None:
+        return {}
+    method, parameters = model._calibration.method, model._calibration.parameters
+    if method in ("laplace", "density"):
+        return {"probA" if method == "laplace" else "prob_density_marks": parameters}
+    if method == "class_sigmoid" and model._scheme != "single":
+        raise inexpressible(
+            "LIBSVM", "it has a sigmoid for each pair, as probability=True fits, not each class"
+        )
+    return {"probA": parameters[pairs, 0], "probB": signs * parameters[pairs, 1]}
+
+
+def _read_rho(header: Header, count: int) -> Array:
+    line, text = header["rho"]
+    tokens = [{"inf": f"{_CERTAIN}", "-inf": f"{-_CERTAIN}"}.get(token, token) for token in text.split()]
+    return np.array(parse_numbers(tokens, count, "rho", line))
+
+
+def _read_kernel(header: Header) -> kernels.Kernel | None:
+    """None for a polynomial of degree 0."""
     kind, fields = _KERNELS[header.word("kernel_type", _KERNELS)]
-    if "degree" in fields:
-        header.integer("degree", 1, HIGHEST_DEGREE)
+    if "degree" in fields and header.integer("degree", 0, HIGHEST_DEGREE) == 0:
+        return None
     try:
         return kind(**{field: float(header.numbers(field, 1)[0]) for field in fields})
     except InputError as error:

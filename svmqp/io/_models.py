@@ -21,6 +21,7 @@ def save(model: Any, path: PathLike, *, format: str = "svmqp") -> None:
     """Save a model, or the model of a solution, a selection or a fitted estimator.
 
     A scikit-learn search gives its winner, and a pipeline of a scaler and an estimator keeps its scaling.
+    A `CalibratedClassifierCV(..., ensemble=False)` keeps its sigmoids.
 
     `format` is "svmqp", which loses nothing, or "libsvm" or "liblinear", for those tools. If saving fails,
     a file already at `path` is left whole.

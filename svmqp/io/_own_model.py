@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 
 from svmqp._model import Expansion, Model, Origin, Proof, Scaling, Weights
+from svmqp._probability import MARKS, Calibration
 from svmqp.io._archive import Reader, Writer
 from svmqp.io._files import Fault, shown
 from svmqp.io._limits import LARGEST_INDEX
 from svmqp.io._vocabulary import build_classes, build_kernel, describe_classes, describe_kernel
 from svmqp.kernels import Kernel
 
-VERSION = 1
+VERSION = 2
 _FORMAT = "svmqp-model"
 # A damaged document can hold any JSON value in any place.
 _DAMAGE = (
@@ -44,6 +45,8 @@ def write_own_model(model: Model, stream: Any) -> None:
             "scheme": model._scheme,
             "label_order": None if model._label_order is None else model._label_order.tolist(),
             "logistic": bool(model._is_logistic),
+            "family": model._family,
+            "calibration": model._calibration and _describe_calibration(model._calibration, writer),
             "n_features": None if model.n_features is None else int(model.n_features),
             "feature_names": model.feature_names,
             "origin": model._origin and dataclasses.asdict(model._origin),
@@ -93,6 +96,21 @@ def _build_proof(entry: dict[str, Any]) -> Proof:
     )
 
 
+def _describe_calibration(calibration: Calibration, writer: Writer) -> dict[str, Any]:
+    return {"method": calibration.method, "parameters": writer.array("calibration", calibration.parameters)}
+
+
+def _build_calibration(entry: Any, reader: Reader, classes: Any, scores: int) -> Calibration | None:
+    if entry is None:
+        return None
+    shapes: dict[str, tuple[int, ...]] = {"laplace": (1,)}
+    if classes is not None:
+        shapes = {"sigmoid": (scores, 2), "class_sigmoid": (1 if scores == 1 else len(classes), 2)}
+        shapes |= {"density": (MARKS,)} if scores == 1 else {}
+    _require(entry["method"] in shapes, "calibration")
+    return Calibration(entry["method"], reader.numbers(entry["parameters"], *shapes[entry["method"]]))
+
+
 def _build_model(document: dict[str, Any], reader: Reader) -> Model:
     kernel = build_kernel(document["kernel"])
     classes = None if document["classes"] is None else build_classes(document["classes"])
@@ -112,6 +130,9 @@ def _build_model(document: dict[str, Any], reader: Reader) -> Model:
     are_names = isinstance(names, list) and all(isinstance(name, str) for name in names)
     _require(names is None or (are_names and len(names) == width), "feature_names")
 
+    family, calibration = document.get("family"), document.get("calibration")  # version 1 has neither
+    _require(family is None or isinstance(family, str), "family")
+
     weights, expansion, scaling = document["weights"], document["expansion"], document["scaling"]
     expansion = None if expansion is None else _build_expansion(expansion, reader, kernel, width, scores)
     terms = expansion if weights is None else _build_weights(weights, reader, kernel, width, scores)
@@ -128,6 +149,8 @@ def _build_model(document: dict[str, Any], reader: Reader) -> Model:
         _scheme=scheme,
         _label_order=None if order is None else np.array(order, np.int64),
         _is_logistic=document["logistic"],
+        _family=family,
+        _calibration=_build_calibration(calibration, reader, classes, scores),
         _scaling=None if scaling is None else _build_scaling(scaling, reader, width),
         _proofs=tuple(map(_build_proof, document["certificates"])),
         _origin=None if document["origin"] is None else _build_origin(document["origin"], width),

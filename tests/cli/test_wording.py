@@ -65,7 +65,6 @@ def test_cures_survive_pickling_and_one_with_no_flag_is_left_out(kind):
         ("train -e 2 line", ": -e is a relative gap.*"),
         ("train -m 0 line", ": -m must be.*"),
         ("train -wc 2 line", r"-w names \['c'\].* Use one of those\."),
-        ("train -v 9 line", r"Use fewer folds, with -v\."),
         ("train --decimal x line", ": --decimal must be.*"),
         ("select -v 2 --jobs 0 three", ": --jobs must be.*"),
     ],

@@ -9,9 +9,8 @@ import scipy.sparse as sp
 
 import svmqp as sq
 from svmqp import kernels, penalties
-from svmqp._model import Weights
+from svmqp._model import Weights, class_scores
 from svmqp.estimators import SVC
-from svmqp.estimators._svc import class_scores
 
 WIDEST = sp.csr_array(([1.0, -1.0], [0, 2**31 - 2], [0, 1, 2]), shape=(2, 2**31 - 1))
 

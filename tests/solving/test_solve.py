@@ -152,7 +152,7 @@ def test_fields_that_do_not_exist_point_elsewhere():
         _ = solution.w
     with pytest.raises(sq.InputError, match="use beta"):
         _ = solution.alpha
-    with pytest.raises(sq.InputError, match="Logistic"):
+    with pytest.raises(sq.InputError, match="no probabilities"):
         solution.model.predict_proba(sample()[0])
 
 
