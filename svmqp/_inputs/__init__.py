@@ -2,7 +2,7 @@
 
 from svmqp._inputs.labels import as_labels, as_targets, as_weights, class_factors, weighted_classes
 from svmqp._inputs.options import as_count, as_flag, as_number
-from svmqp._inputs.rows import as_matrix, as_objects, as_vector, check_columns, column_names
+from svmqp._inputs.rows import as_matrix, as_objects, as_vector, check_columns, column_names, refuse_masked
 
 __all__ = [
     "as_count",
@@ -17,5 +17,6 @@ __all__ = [
     "check_columns",
     "class_factors",
     "column_names",
+    "refuse_masked",
     "weighted_classes",
 ]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from svmqp._inputs.options import as_number
-from svmqp._inputs.rows import as_vector, is_missing, one_a_row
+from svmqp._inputs.rows import as_vector, is_missing, one_a_row, refuse_masked
 from svmqp._linalg.arrays import Array, dense
 from svmqp.errors import InputError, _cure
 
@@ -17,6 +17,8 @@ def as_labels(y: Any, rows: int) -> tuple[Array, Array]:
     """The sorted classes, and each row's position among them."""
     # A list goes through objects, or numpy would turn a NaN among strings into the label "nan".
     is_list = isinstance(y, list | tuple)
+    if is_list:
+        refuse_masked(y, "y")
     labels = one_a_row(np.array(y, dtype=object) if is_list else np.asarray(dense(y)), "y", rows)
     if labels.dtype.kind == "O":
         missing = np.fromiter((is_missing(label) for label in labels), bool, rows)

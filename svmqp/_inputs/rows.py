@@ -14,7 +14,9 @@ from svmqp.errors import InputError
 
 def column_names(X: Any) -> tuple[str, ...] | None:
     """A table's column names, if they are all text."""
-    columns = getattr(X, "columns", None)
+    columns = getattr(X, "column_names", None)  # Arrow's `columns` are the values
+    if not isinstance(columns, list):
+        columns = getattr(X, "columns", None)
     if columns is None or not all(isinstance(name, str) for name in columns):
         return None
     return tuple(columns)
@@ -54,11 +56,14 @@ def as_objects(X: Any, name: str = "X") -> Matrix:
         return as_matrix(X, name)
     if isinstance(X, str | bytes) or not hasattr(X, "__len__"):
         raise InputError(f"{name} must be a sequence with one object for each sample. Wrap one in a list.")
+    refuse_masked(X, name)
     try:
         table = np.asarray(X)
     except ValueError:
         table = np.empty(0)
-    if len(X) == 0 or (table.ndim == 2 and table.dtype.kind in "biuf"):
+    is_numeric = table.ndim == 2 and table.dtype.kind in "biuf"
+    has_long_ids = is_numeric and table.dtype.kind in "iu" and np.abs(table).max(initial=0) > 2**53
+    if len(X) == 0 or (is_numeric and not has_long_ids):  # float64 would round those
         return as_matrix(X, name)
     items = table.tolist() if hasattr(X, "columns") else list(X)
     return np.fromiter(deepcopy(items), dtype=object, count=len(items))
@@ -107,10 +112,17 @@ def is_missing(value: Any) -> bool:
         return True
 
 
+def refuse_masked(values: Any, name: str) -> None:
+    """Conversion drops a mask, also those of a list's rows, and leaves the fill value behind."""
+    is_list = isinstance(values, list | tuple)
+    for row, part in enumerate(values if is_list else [values]):
+        if isinstance(part, np.ma.MaskedArray) and np.ma.is_masked(part):
+            place = _place((row,) * is_list + tuple(np.argwhere(np.ma.getmaskarray(part))[0]) or (0,), None)
+            raise InputError(f"{name} has a masked value at {place}. Fill it in, or drop the row.")
+
+
 def _as_array(values: Any, name: str) -> Array:
-    if np.ma.is_masked(values):
-        place = _place(tuple(np.argwhere(np.ma.getmaskarray(values))[0]), None)
-        raise InputError(f"{name} has a masked value at {place}. Fill it in, or drop the row.")
+    refuse_masked(values, name)
     try:
         return np.asarray(values)
     except ValueError:

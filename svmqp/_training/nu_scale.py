@@ -8,8 +8,9 @@ from svmqp._linalg.arrays import Array
 from svmqp._model import Model
 from svmqp._solving.solution import Solution
 
-# Of ρ: above round-off and below any gap. Rows on a one-class boundary then count as inside, in any batch.
-_BOUNDARY = 1e-11
+# Rows on a one-class boundary score 0 only to the solver's accuracy. The intercept rises by a share of ρ
+# between these two, so that they all count as inside, in any batch.
+_ROUND_OFF, _ACCURACY = 1e-11, 1e-8
 
 
 def in_libsvm_scale(solution: Solution, beta: Array) -> tuple[Model, Array]:
@@ -19,5 +20,7 @@ def in_libsvm_scale(solution: Solution, beta: Array) -> tuple[Model, Array]:
         factor = 1 / solution.rho
     elif problem._family == "one_class":
         factor = 1 / problem.C
-        model = replace(model, _intercepts=model._intercepts + _BOUNDARY * abs(solution.rho))
+        size, missed = abs(solution.rho), -solution._scores[solution.free].min(initial=0.0)
+        rise = min(missed, _ACCURACY * size) + _ROUND_OFF * size
+        model = replace(model, _intercepts=model._intercepts + rise)
     return model._times(factor), factor * beta

@@ -1,6 +1,8 @@
 """scikit-learn estimators that solve exactly and keep their certificates."""
 
-from svmqp.estimators._svc import SVC
-from svmqp.estimators._svr import SVR
+from svmqp.estimators._linear import LinearSVC, LinearSVR
+from svmqp.estimators._one_class import OneClassSVM
+from svmqp.estimators._svc import SVC, NuSVC
+from svmqp.estimators._svr import SVR, NuSVR
 
-__all__ = ["SVC", "SVR"]
+__all__ = ["SVC", "SVR", "LinearSVC", "LinearSVR", "NuSVC", "NuSVR", "OneClassSVM"]

@@ -1,168 +1,114 @@
-"""What SVC and SVR share: scikit-learn's parameters and validation, translated to svmqp's."""
+"""What all the estimators share: scikit-learn's parameters and validation, translated to svmqp's."""
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import replace
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import BaseEstimator
+from sklearn import get_config
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import check_array
+from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from svmqp import kernels
-from svmqp._inputs import as_objects, as_weights
+from svmqp import _inputs
 from svmqp._linalg.arrays import Array, Matrix
-from svmqp._model import FAITHFUL, Expansion, Weights
-from svmqp._solving.options import checked_options
-from svmqp._solving.outcome import warn
-from svmqp._training.multiclass import Trained, expansion_over, train
-from svmqp._training.training import Scheme, Training
-from svmqp.errors import InputError, SvmqpWarning
-from svmqp.kernels._named import NAMES, named_kernel
-from svmqp.losses import Loss
-from svmqp.penalties import Ridge
+from svmqp._optimality.certificate import Certificate
+from svmqp._solving.options import Options, checked_options
+from svmqp.errors import InputError
+
+NO_Y = "no_validation"
 
 
 class BaseSVM(BaseEstimator):
-    C: float
-    kernel: Any
-    degree: int
-    gamma: Any
-    coef0: float
-    tol: float
-    cache_size: float
-    verbose: Any
-    penalty: Any
-    constraints: Any
-    _dual_drift = 0.0
+    _names: tuple[str, ...] | None = None  # of the columns, from any library's table
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = self.kernel in ("precomputed", kernels.Precomputed())
-        tags.input_tags.sparse = not tags.input_tags.pairwise
+        tags.input_tags.sparse = True
         return tags
 
     @property
-    def coef_(self) -> Matrix:
-        """The weights, one row for each problem. Only the linear kernel has them."""
-        terms = self.model_._terms
-        if not (isinstance(self.model_.kernel, kernels.Linear) and isinstance(terms, Weights)):
-            raise AttributeError("coef_ is only available with the linear kernel.")
-        if not sp.issparse(self.support_vectors_):
-            return terms.w.T.copy()
-        w = sp.csr_matrix(terms.w.T)
-        columns = w.indices if terms.columns is None else terms.columns[w.indices]
-        return sp.csr_matrix((w.data, columns, w.indptr), shape=(w.shape[0], self.n_features_in_))
+    def _takes_objects(self) -> bool:
+        return False
 
-    @property
-    def dual_coef_(self) -> Matrix:
-        """The dual variables of the support vectors. Reading them warns if they do not rebuild f."""
-        if "dual_coef_" not in vars(self):
-            raise AttributeError("dual_coef_ is only available after fit.")
-        if not self._dual_drift <= FAITHFUL:
-            message = (
-                f"Scores rebuilt from dual_coef_ are off by a relative {self._dual_drift:.0e}. Use "
-                "decision_function, predict or model_, which hold the certified model. The sum over support "
-                "vectors needs standardised features, a small tol, the ridge penalty and no constraints."
-            )
-            warn(SvmqpWarning(message))
-        return vars(self)["dual_coef_"]
+    def _store(self, parameters: dict[str, Any]) -> None:
+        """Keep the arguments of `__init__` untouched, as scikit-learn requires."""
+        self.__dict__.update({name: value for name, value in parameters.items() if name != "self"})
 
-    @dual_coef_.setter
-    def dual_coef_(self, value: Matrix) -> None:
-        self.__dict__["dual_coef_"] = value
+    def _choice(self, name: str, choices: Collection[str]) -> Any:
+        if not isinstance(value := getattr(self, name), str) or value not in choices:
+            listed = " or ".join(f'"{choice}"' for choice in choices)
+            raise InputError(f"{name} must be {listed}, but it is {value!r}.")
+        return value
 
-    def _validated(self, X: Any, y: Any = "no_validation", *, reset: bool) -> Any:
-        if not reset:
-            check_is_fitted(self)
-        if getattr(self.kernel, "_takes_objects", callable(self.kernel)) and not _is_table(X):
-            return (X, column_or_1d(y, warn=True)) if reset else X
-        sparse = "csr" if self.__sklearn_tags__().input_tags.sparse else False
-        return validate_data(self, X, y, reset=reset, accept_sparse=sparse, dtype=np.float64)
+    def _flag(self, name: str) -> bool:
+        value = getattr(self, name)
+        return _inputs.as_flag(
+            bool(value) if isinstance(value, Integral) and value in (0, 1) else value, name
+        )
 
-    def _train(
-        self,
-        X: Any,
-        y: Array,
-        sample_weight: Any,
-        loss: Loss,
-        *,
-        class_weight: Any = None,
-        multi_class: Scheme = "ovo",
-        n_jobs: int | None = None,
-    ) -> tuple[Training, Trained]:
+    def _options(self) -> Options:
+        options = checked_options(self.tol, True, None, getattr(self, "cache_size", None), bool(self.verbose))
+        return replace(options, prefers_native=True)
+
+    def _training_data(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Array, Array]:
+        """X, y and the weights. Without targets, y is all 1."""
+        self._names = _inputs.column_names(X)
+        if y is NO_Y:
+            X = self._validated(X, y, reset=True)
+            y = np.ones(X.shape[0] if hasattr(X, "shape") else len(X))
+        else:
+            _inputs.refuse_masked(y, "y")
+            X, y = self._validated(X, y, reset=True)
+        if is_classifier(self):
+            check_classification_targets(y)
         if isinstance(sample_weight, Real):
             sample_weight = np.full(len(y), sample_weight)
         if sample_weight is not None:
+            _inputs.refuse_masked(sample_weight, "sample_weight")
             sample_weight = check_array(sample_weight, ensure_2d=False, input_name="sample_weight")
-        options = checked_options(self.tol, True, None, self.cache_size, bool(self.verbose))
-        training = Training.of(
-            X,
-            y,
-            loss=loss,
-            penalty=Ridge() if self.penalty is None else self.penalty,
-            C=self.C,
-            kernel=self._kernel(X, as_weights(sample_weight, len(y))),
-            sample_weight=sample_weight,
-            class_weight=class_weight,
-        )
-        if self.constraints is not None:
-            if not isinstance(self.constraints, dict):
-                raise InputError('constraints must be a dict by name, as in {"signs": lambda v: v.w >= 0}.')
-            training.template = training.template.subject_to(**self.constraints)
-        trained = train(training, multi_class, replace(options, prefers_native=True), n_jobs)
-        names = getattr(self, "feature_names_in_", None)
-        self.model_ = (
-            trained.model
-            if names is None or self.kernel == "precomputed"
-            else replace(trained.model, feature_names=tuple(names))
-        )
-        self.certificates_ = [piece.certificate for piece in trained.pieces]
-        self.intercept_ = trained.model._intercepts.copy()
-        self.n_iter_: Any = np.array([piece.attempts for piece in trained.pieces], np.int32)
-        self.fit_status_ = int(not all(certificate.ok for certificate in self.certificates_))
-        self.shape_fit_ = training.template.X.shape
-        self._dual_drift = _drift_of_duals(training, trained)
-        return training, trained
+        return X, y, _inputs.as_weights(sample_weight, len(y))
 
-    def _keep_support(self, training: Training, support: Array, dual_coef: Array) -> None:
-        X = training.template.X
-        self.support_ = support.astype(np.int32)
-        self.support_vectors_ = np.empty((0, 0)) if training.template.kernel._is_precomputed else X[support]
-        self.dual_coef_ = dual_coef
-        if sp.issparse(X):
-            self.support_vectors_, self.dual_coef_ = map(sp.csr_matrix, (self.support_vectors_, dual_coef))
+    def _rows(self, X: Any) -> Any:
+        """Rows to predict."""
+        check_is_fitted(self, "certificates_")
+        rows = self._validated(X, NO_Y, reset=False)
+        _inputs.check_columns(X, self._names)
+        return rows
 
-    def _kernel(self, X: Any, weights: Array) -> kernels.Kernel:
-        if isinstance(self.kernel, kernels.Kernel):
-            return self.kernel
-        if callable(self.kernel):
-            return kernels.Custom(self.kernel)
-        if self.kernel not in NAMES:
-            raise InputError(
-                f"kernel must be one of {NAMES}, a function or a svmqp kernel, not {self.kernel!r}."
-            )
-        gamma = self.gamma
-        if isinstance(gamma, str):
-            if gamma not in ("scale", "auto"):
-                raise InputError(f'gamma must be "scale", "auto" or a positive number, not {gamma!r}.')
-            is_needed = gamma == "scale" and self.kernel not in ("linear", "precomputed")
-            rows = kernels.RBF()._rows(X, "X", copy=False) if is_needed else None
-            gamma = kernels.RBF()._fitted(rows, weights).gamma if is_needed else 1 / X.shape[1]
-        return named_kernel(self.kernel, degree=self.degree, gamma=gamma, coef0=self.coef0)
+    def _validated(self, X: Any, y: Any, *, reset: bool) -> Any:
+        _inputs.refuse_masked(X, "X")
+        if not self._takes_objects:
+            sparse = "csr" if self.__sklearn_tags__().input_tags.sparse else False
+            return validate_data(self, X, y, reset=reset, accept_sparse=sparse, dtype=np.float64)
+        if hasattr(X, "columns") or _inputs.as_objects(X).ndim == 2:
+            validate_data(self, X, y, reset=reset, skip_check_array=True)
+        return X if y is NO_Y else (X, column_or_1d(y, warn=True))
+
+    def _class_weight(self, y: Array) -> Any:
+        weights = self.class_weight
+        if isinstance(weights, dict) and set(weights) > (labels := set(np.unique(y).tolist())):
+            return {label: weights[label] for label in labels}  # a fold may lack a class
+        return weights
+
+    def _keep_classes(self, y: Array, weights: Array, trained: Any) -> Array:
+        """Set `classes_` to those that were trained, in y's own type. Returns their weights."""
+        classes, codes = _inputs.as_labels(y, len(y))
+        kept = np.isin(classes, trained)
+        self.classes_ = np.unique(y)[kept]
+        return _inputs.class_factors(self._class_weight(y), classes, codes, weights)[kept]
+
+    def _keep_certificates(self, certificates: list[Certificate], attempts: list[int]) -> None:
+        self.certificates_ = certificates
+        self.n_iter_: Any = max(attempts)
+        self.fit_status_ = int(not all(certificate.ok for certificate in certificates))
 
 
-def _drift_of_duals(training: Training, trained: Trained) -> float:
-    template, model = training.template, trained.model
-    is_own_sum = not template._constraints and all(proof.basis == "independent" for proof in model._proofs)
-    if is_own_sum and isinstance(model._terms, Expansion):
-        return 0.0
-    rows, values = zip(*((piece.support, piece.beta) for piece in trained.pieces), strict=True)
-    return model._drift(expansion_over(template, rows, values), template.X)
-
-
-def _is_table(X: Any) -> bool:
-    return as_objects(X).ndim == 2
+def as_sparse(matrix: Any) -> Matrix:
+    """In the sparse type that scikit-learn is set to give."""
+    return (sp.csr_array if get_config().get("sparse_interface") == "sparray" else sp.csr_matrix)(matrix)

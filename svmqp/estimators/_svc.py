@@ -2,36 +2,115 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.multiclass import check_classification_targets
 
-from svmqp._inputs import as_labels, as_weights, class_factors
 from svmqp._linalg.arrays import Array
 from svmqp._model import class_scores
-from svmqp._training.multiclass import Trained
-from svmqp._training.training import Training
-from svmqp.errors import InputError
-from svmqp.estimators._base import BaseSVM
+from svmqp._solving.outcome import warn
+from svmqp._training.calibration import calibrated
+from svmqp._training.multiclass import train
+from svmqp.errors import InputError, SvmqpWarning
+from svmqp.estimators._kernel import KernelSVM
 from svmqp.losses import Hinge, Logistic
 
-
-def _gives_probabilities(estimator: SVC) -> bool:
-    is_pairwise = estimator.multi_class == "ovo" and len(getattr(estimator, "classes_", ())) > 2
-    return isinstance(estimator.loss, Logistic) and not is_pairwise
+_UNSET = "deprecated"  # scikit-learn's default for `probability`, which arrives with its get_params()
 
 
-class SVC(ClassifierMixin, BaseSVM):
+def _gives_probabilities(estimator: KernelClassifier) -> bool:
+    if estimator.probability in (False, _UNSET) and not isinstance(
+        getattr(estimator, "loss", None), Logistic
+    ):
+        raise AttributeError("predict_proba is not available when probability=False. Set it to True.")
+    return True
+
+
+class KernelClassifier(ClassifierMixin, KernelSVM):
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        wants_probabilities = self.probability != _UNSET and self._flag("probability")
+        self._check_scheme()
+        options = self._options()
+        X, y, weights = self._training_data(X, y, sample_weight)
+        training = self._training(X, y, weights, constraints=self.constraints, **self._statement(y))
+        trained = train(training, self.multi_class, options, self.n_jobs)
+        if wants_probabilities:
+            seed = check_random_state(0 if self.random_state is None else self.random_state).randint(
+                2**31 - 1
+            )
+            trained = calibrated(training, trained, seed, options, self.n_jobs)
+        self.class_weight_ = self._keep_classes(y, weights, training.classes)
+        self._keep(training, trained)
+        return self
+
+    def decision_function(self, X: Any) -> Array:
+        """One score for two classes. Otherwise one for each class, or each pair if the shape is "ovo"."""
+        X = self._rows(X)
+        is_by_pair = self.decision_function_shape == "ovo"
+        return self.model_.decision_function(X) if is_by_pair else class_scores(self.model_, X)
+
+    def predict(self, X: Any) -> Array:
+        X = self._rows(X)
+        if self._flag("break_ties") and len(self.classes_) > 2:
+            return self.classes_[np.argmax(class_scores(self.model_, X), axis=1)]
+        return self.model_.predict(X).astype(self.classes_.dtype)
+
+    @available_if(_gives_probabilities)
+    def predict_proba(self, X: Any) -> Array:
+        """A column for each class. Its largest may differ from `predict`, which goes by the scores."""
+        X = self._rows(X)
+        if self.model_._calibration is None and not self.model_._is_logistic:
+            raise NotFittedError("predict_proba is not available when fitted with probability=False.")
+        return self.model_.predict_proba(X)
+
+    @available_if(_gives_probabilities)
+    def predict_log_proba(self, X: Any) -> Array:
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    @property
+    def probA_(self) -> Array:
+        """A of each pair's sigmoid, by which its first class has the probability 1/(1 + exp(Af + B))."""
+        return self._sigmoids[:, 0].copy()
+
+    @property
+    def probB_(self) -> Array:
+        """B of the same. With two classes f is minus `decision_function`, as in scikit-learn."""
+        return self._sigmoids[:, 1] * (-1 if len(self.classes_) == 2 else 1)
+
+    @property
+    def _sigmoids(self) -> Array:
+        calibration = self.model_._calibration
+        return np.empty((0, 2)) if calibration is None else calibration.parameters
+
+    def _statement(self, y: Array) -> dict[str, Any]:
+        """The keywords of `Training.of` that tell the classifiers apart."""
+        raise NotImplementedError
+
+    def _check_scheme(self) -> None:
+        shape, scheme = (
+            self._choice(name, ("ovo", "ovr")) for name in ("decision_function_shape", "multi_class")
+        )
+        if (self._flag("break_ties") or scheme == "ovr") and shape == "ovo":
+            raise InputError('break_ties=True and multi_class="ovr" need decision_function_shape="ovr".')
+
+
+class SVC(KernelClassifier):
     """scikit-learn's `SVC`, solved exactly: `tol` is the certified gap, and `C=inf` a true hard margin.
 
     `kernel` may also be a svmqp kernel. `loss`, `penalty` and `constraints` (a dict by name, as for
     `subject_to`) change the problem. `multi_class` is "ovo" or "ovr", and `n_jobs` spreads its problems
-    over workers. `shrinking`, `max_iter` and `random_state` are accepted and have no effect; `verbose` shows
-    a progress bar. A fitted estimator adds `certificates_`, one for each binary problem, and `model_`.
+    over workers. `random_state` shuffles the folds of `probability=True`. `shrinking` and `max_iter` are
+    accepted and have no effect; `verbose` shows a progress bar. A fitted estimator adds `certificates_`, one
+    for each binary problem, and `model_`.
     """
+
+    C: float
+    penalty: Any
 
     def __init__(
         self,
@@ -57,105 +136,48 @@ class SVC(ClassifierMixin, BaseSVM):
         multi_class: Any = "ovo",
         n_jobs: int | None = None,
     ) -> None:
-        self.C = C
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.shrinking = shrinking
-        self.probability = probability
-        self.tol = tol
-        self.cache_size = cache_size
-        self.class_weight = class_weight
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.decision_function_shape = decision_function_shape
-        self.break_ties = break_ties
-        self.random_state = random_state
-        self.loss = loss
-        self.penalty = penalty
-        self.constraints = constraints
-        self.multi_class = multi_class
-        self.n_jobs = n_jobs
+        self._store(locals())
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> SVC:
+    def _statement(self, y: Array) -> dict[str, Any]:
         loss = Hinge() if self.loss is None else self.loss
-        self._check_parameters(loss)
-        X, y = self._validated(X, y, reset=True)
-        check_classification_targets(y)
-        class_weight = self.class_weight
-        if isinstance(class_weight, dict) and set(class_weight) > (labels := set(np.unique(y).tolist())):
-            class_weight = {label: class_weight[label] for label in labels}  # a fold may lack a class
-        training, trained = self._train(
-            X,
-            y,
-            sample_weight,
-            loss,
-            class_weight=class_weight,
-            multi_class=self.multi_class,
-            n_jobs=self.n_jobs,
-        )
-        classes, codes = as_labels(y, len(y))
-        assert training.classes is not None
-        kept = np.isin(classes, training.classes)
-        self.classes_ = np.unique(y)[kept]
-        self.class_weight_ = class_factors(class_weight, classes, codes, as_weights(sample_weight, len(y)))[
-            kept
-        ]
-        self._lay_out(training, trained)
-        return self
-
-    def decision_function(self, X: Any) -> Array:
-        """One score for two classes. Otherwise one for each class, or each pair if the shape is "ovo"."""
-        X = self._validated(X, reset=False)
-        return (
-            self.model_.decision_function(X)
-            if self.decision_function_shape == "ovo"
-            else class_scores(self.model_, X)
-        )
-
-    def predict(self, X: Any) -> Array:
-        X = self._validated(X, reset=False)
-        if self.break_ties and len(self.classes_) > 2:
-            return self.classes_[np.argmax(class_scores(self.model_, X), axis=1)]
-        return self.model_.predict(X).astype(self.classes_.dtype)
-
-    @available_if(_gives_probabilities)
-    def predict_proba(self, X: Any) -> Array:
-        """For the logistic loss, with two classes or one-against-rest."""
-        X = self._validated(X, reset=False)
-        return self.model_.predict_proba(X)
-
-    def _check_parameters(self, loss: Any) -> None:
-        if self.probability is True:
-            raise InputError(
-                "probability=True is not supported. Use CalibratedClassifierCV(SVC(...), ensemble=False), "
-                "which is the same method, or loss=losses.Logistic()."
-            )
-        for name in ("decision_function_shape", "multi_class"):
-            if getattr(self, name) not in ("ovo", "ovr"):
-                raise InputError(f'{name} must be "ovo" or "ovr", but it is {getattr(self, name)!r}.')
-        if self.decision_function_shape == "ovo" and (self.break_ties or self.multi_class == "ovr"):
-            raise InputError('break_ties=True and multi_class="ovr" need decision_function_shape="ovr".')
         if getattr(loss, "task", None) != "classification":
             raise InputError(f"SVC needs a classification loss such as losses.SquaredHinge(), not {loss!r}.")
+        return {"loss": loss, "penalty": self.penalty, "C": self.C, "class_weight": self._class_weight(y)}
 
-    def _lay_out(self, training: Training, trained: Trained) -> None:
-        """LIBSVM's layout: support vectors grouped by class, with a coefficient for each other class."""
-        codes, count = training.codes, len(self.classes_)
-        assert codes is not None
-        support = np.unique(np.concatenate([piece.support for piece in trained.pieces]))
-        support = support[np.argsort(codes[support], kind="stable")]
-        place = np.empty(len(codes), int)
-        place[support] = np.arange(len(support))
-        scheme = trained.model._scheme
-        dual_coef = np.zeros((count if scheme == "ovr" else count - 1, len(support)))
-        for task, piece in zip(training.tasks(scheme), trained.pieces, strict=True):
-            own, columns = codes[piece.support], place[piece.support]
-            if task.negative is None:
-                dual_coef[task.positive, columns] = piece.beta
-            else:
-                other = np.where(own == task.positive, task.negative, task.positive)
-                dual_coef[other - (other > own), columns] = piece.beta
-        self._keep_support(training, support, dual_coef)
-        self.n_support_ = np.bincount(codes[support], minlength=count).astype(np.int32)
+
+class NuSVC(KernelClassifier):
+    """scikit-learn's `NuSVC`, solved exactly. Each problem is a `nu_margin`, and its score is f/ρ.
+
+    The other parameters and the attributes are those of `SVC`. As in scikit-learn, `class_weight` has no
+    effect.
+    """
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: Any = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool = False,
+        tol: float = 1e-9,
+        cache_size: float = 200,
+        class_weight: Any = None,
+        verbose: Any = False,
+        max_iter: int = -1,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: Any = None,
+        constraints: Any = None,
+        multi_class: Any = "ovo",
+        n_jobs: int | None = None,
+    ) -> None:
+        self._store(locals())
+
+    def _statement(self, y: Array) -> dict[str, Any]:
+        if self.class_weight is not None:
+            message = "class_weight has no effect on NuSVC, as in scikit-learn. Use sample_weight in fit."
+            warn(SvmqpWarning(message))
+        return {"loss": Hinge(), "family": "nu_margin", "nu": self.nu}

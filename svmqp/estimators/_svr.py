@@ -2,24 +2,42 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Self
 
-import numpy as np
 from sklearn.base import RegressorMixin
 
 from svmqp._linalg.arrays import Array
 from svmqp.errors import InputError
-from svmqp.estimators._base import BaseSVM
-from svmqp.losses import EpsilonInsensitive
+from svmqp.estimators._kernel import KernelSVM
+from svmqp.losses import Absolute, EpsilonInsensitive
 
 
-class SVR(RegressorMixin, BaseSVM):
-    """scikit-learn's `SVR`, solved exactly: `tol` is the certified gap.
+class KernelRegressor(RegressorMixin, KernelSVM):
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        self._fit_one_problem(
+            X, y, sample_weight, C=self.C, constraints=self.constraints, **self._statement()
+        )
+        return self
+
+    def predict(self, X: Any) -> Array:
+        X = self._rows(X)
+        return self.model_.predict(X)
+
+    def _statement(self) -> dict[str, Any]:
+        """The keywords of `Training.of` that tell the regressors apart."""
+        raise NotImplementedError
+
+
+class SVR(KernelRegressor):
+    """scikit-learn's `SVR`, solved exactly: `tol` is the certified gap, and `C=inf` a hard tube.
 
     `kernel` may also be a svmqp kernel. `loss` (which replaces `epsilon`), `penalty` and `constraints` (a
     dict by name, as for `subject_to`) change the problem. `shrinking` and `max_iter` are accepted and have no
     effect; `verbose` shows a progress bar. A fitted estimator adds `certificates_` and `model_`.
     """
+
+    C: float
+    penalty: Any
 
     def __init__(
         self,
@@ -39,33 +57,35 @@ class SVR(RegressorMixin, BaseSVM):
         penalty: Any = None,
         constraints: Any = None,
     ) -> None:
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.tol = tol
-        self.C = C
-        self.epsilon = epsilon
-        self.shrinking = shrinking
-        self.cache_size = cache_size
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.loss = loss
-        self.penalty = penalty
-        self.constraints = constraints
+        self._store(locals())
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> SVR:
+    def _statement(self) -> dict[str, Any]:
         loss = EpsilonInsensitive(self.epsilon) if self.loss is None else self.loss
         if getattr(loss, "task", None) != "regression":
             raise InputError(f"SVR needs a regression loss such as losses.Squared(), not {loss!r}.")
-        X, y = self._validated(X, y, reset=True)
-        training, trained = self._train(X, y, sample_weight, loss)
-        (piece,) = trained.pieces
-        self._keep_support(training, piece.support, piece.beta[None, :])
-        self.n_support_ = np.array([len(piece.support)], np.int32)
-        self.n_iter_ = piece.attempts
-        return self
+        return {"loss": loss, "penalty": self.penalty}
 
-    def predict(self, X: Any) -> Array:
-        X = self._validated(X, reset=False)
-        return self.model_.predict(X)
+
+class NuSVR(KernelRegressor):
+    """scikit-learn's `NuSVR`, solved exactly as a `nu_regression`. The rest is as in `SVR`."""
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        C: float = 1.0,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: Any = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        tol: float = 1e-9,
+        cache_size: float = 200,
+        verbose: Any = False,
+        max_iter: int = -1,
+        constraints: Any = None,
+    ) -> None:
+        self._store(locals())
+
+    def _statement(self) -> dict[str, Any]:
+        return {"loss": Absolute(), "family": "nu_regression", "nu": self.nu}

@@ -41,7 +41,7 @@ def _of_calibrated(holder: Any) -> Model:
         )
     (fitted,) = holder.calibrated_classifiers_
     model, inner = model_of(fitted.estimator), fitted.estimator
-    while "model_" not in vars(inner):  # through searches, pipelines and frozen estimators
+    while "certificates_" not in vars(inner):  # through searches, pipelines and frozen estimators
         own = vars(inner)
         inner = own["steps"][-1][1] if "steps" in own else own.get("best_estimator_", own.get("estimator"))
     is_by_pair = model._scheme == "ovo" and getattr(inner, "decision_function_shape", "ovr") == "ovo"

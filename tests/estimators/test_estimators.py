@@ -17,7 +17,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import svmqp as sq
 from svmqp import kernels, losses, penalties
 from svmqp._linalg.arrays import dense
-from svmqp.estimators import SVC, SVR
+from svmqp.estimators import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
 from tests.references import sample
 from tests.shared_data import data_path
 
@@ -25,7 +25,28 @@ WINE = scale(load_wine().data), np.array(["c", "a", "b"])[load_wine().target]
 ATTRIBUTES = ["support_", "support_vectors_", "n_support_", "dual_coef_", "intercept_", "shape_fit_"]
 
 
-@parametrize_with_checks([SVC(), SVR(), SVC(kernel="linear"), SVR(kernel="linear")])
+def expected_failures(estimator):
+    """scikit-learn's own NuSVC fails these too."""
+    if not isinstance(estimator, NuSVC):
+        return {}
+    kinds = (f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse"))
+    return {"check_class_weight_classifiers": "it is ignored"} | dict.fromkeys(kinds, "nu is infeasible")
+
+
+@parametrize_with_checks(
+    [
+        SVC(),
+        SVR(),
+        SVC(kernel="linear"),
+        SVR(kernel="linear"),
+        NuSVC(),
+        NuSVR(),
+        OneClassSVM(),
+        LinearSVC(),
+        LinearSVR(),
+    ],
+    expected_failed_checks=expected_failures,
+)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
@@ -153,7 +174,14 @@ def test_probabilities_come_through_calibration():
 @pytest.mark.parametrize(
     ("estimator", "message"),
     [
-        (SVC(probability=True), "CalibratedClassifierCV"),
+        (SVC(probability="yes"), "probability must be True or False"),
+        (SVC(break_ties="no"), "break_ties must be True or False"),
+        (NuSVC(nu=0), "nu is a share"),
+        (OneClassSVM(nu=None), "nu must be"),
+        (NuSVR(C=np.inf), "finite C"),
+        (LinearSVC(loss="log"), 'loss must be "hinge" or "squared_hinge"'),
+        (LinearSVC(dual="yes"), "dual must be"),
+        (LinearSVR(intercept_scaling=0), "fit_intercept=False"),
         (SVC(kernel="sigmoid"), "indefinite"),
         (SVC(kernel="gauss"), "kernel must be one of"),
         (SVC(gamma="big"), "gamma must be"),

@@ -1,0 +1,152 @@
+"""What the five estimators that take a kernel share."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from svmqp import kernels
+from svmqp._linalg.arrays import Array, Matrix, frozen
+from svmqp._model import FAITHFUL, Expansion, Weights
+from svmqp._solving.outcome import warn
+from svmqp._training.multiclass import Trained, expansion_over, train
+from svmqp._training.training import Scheme, Training
+from svmqp.errors import InputError, SvmqpWarning
+from svmqp.estimators._base import BaseSVM, as_sparse
+from svmqp.kernels._named import NAMES, named_kernel
+
+
+class KernelSVM(BaseSVM):
+    kernel: Any
+    degree: int
+    gamma: Any
+    coef0: float
+    tol: float
+    cache_size: float
+    verbose: Any
+    constraints: Any
+    _dual_drift = 0.0
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel in ("precomputed", kernels.Precomputed())
+        tags.input_tags.sparse = not tags.input_tags.pairwise
+        return tags
+
+    @property
+    def coef_(self) -> Matrix:
+        """The weights, one row for each problem, read-only. Only the linear kernel has them."""
+        terms = self.model_._terms
+        if not (isinstance(self.model_.kernel, kernels.Linear) and isinstance(terms, Weights)):
+            raise AttributeError("coef_ is only available with the linear kernel.")
+        if not sp.issparse(self.support_vectors_):
+            return frozen(terms.w.T.copy())
+        w = sp.csr_array(terms.w.T)
+        columns = w.indices if terms.columns is None else terms.columns[w.indices]
+        w = as_sparse(sp.csr_array((w.data, columns, w.indptr), shape=(w.shape[0], self.n_features_in_)))
+        frozen(w.data)
+        return w
+
+    @property
+    def dual_coef_(self) -> Matrix:
+        """The dual variables of the support vectors. Reading them warns if they do not rebuild f."""
+        if "dual_coef_" not in vars(self):
+            raise AttributeError("dual_coef_ is only available after fit.")
+        if not self._dual_drift <= FAITHFUL:
+            message = (
+                f"Scores rebuilt from dual_coef_ are off by a relative {self._dual_drift:.0e}. Use "
+                "decision_function, predict or model_, which hold the certified model. The sum over support "
+                "vectors needs standardised features, a small tol, the ridge penalty and no constraints."
+            )
+            warn(SvmqpWarning(message))
+        return vars(self)["dual_coef_"]
+
+    @dual_coef_.setter
+    def dual_coef_(self, value: Matrix) -> None:
+        self.__dict__["dual_coef_"] = value
+
+    @property
+    def _takes_objects(self) -> bool:
+        return bool(getattr(self.kernel, "_takes_objects", callable(self.kernel)))
+
+    def _training(self, X: Any, y: Array, weights: Array, **statement: Any) -> Training:
+        given = {name: value for name, value in statement.items() if value is not None or name in ("C", "nu")}
+        training = Training.of(X, y, kernel=self._kernel(X, weights), sample_weight=weights, **given)
+        if training.template.kernel._is_precomputed:
+            self._names = None  # its columns are rows
+        return training
+
+    def _keep(self, training: Training, trained: Trained) -> None:
+        pieces, X = trained.pieces, training.template.X
+        self.model_ = replace(trained.model, feature_names=self._names)
+        self._keep_certificates([each.certificate for each in pieces], [each.attempts for each in pieces])
+        self.intercept_ = trained.model._intercepts.copy()
+        self.shape_fit_ = X.shape
+        self._dual_drift = _drift_of_duals(training, trained)
+        if training.codes is None:
+            support, dual_coef = pieces[0].support, pieces[0].beta[None, :]
+            self.n_support_ = np.array([len(support)], np.int32)
+        else:
+            support, dual_coef = _by_class(training, trained, trained.model._scheme)
+            counts = np.bincount(training.codes[support], minlength=training.codes.max() + 1)
+            self.n_support_ = counts.astype(np.int32)
+            self.n_iter_ = np.array([each.attempts for each in pieces], np.int32)
+        self.support_ = support.astype(np.int32)
+        self.support_vectors_ = np.empty((0, 0)) if training.template.kernel._is_precomputed else X[support]
+        self.dual_coef_ = dual_coef
+        if sp.issparse(X):
+            self.support_vectors_, self.dual_coef_ = map(as_sparse, (self.support_vectors_, dual_coef))
+
+    def _fit_one_problem(self, X: Any, y: Any, sample_weight: Any, **statement: Any) -> None:
+        options = self._options()
+        training = self._training(*self._training_data(X, y, sample_weight), **statement)
+        self._keep(training, train(training, "single", options))
+
+    def _kernel(self, X: Any, weights: Array) -> kernels.Kernel:
+        if isinstance(self.kernel, kernels.Kernel):
+            return self.kernel
+        if callable(self.kernel):
+            return kernels.Custom(self.kernel)
+        if self.kernel not in NAMES:
+            raise InputError(
+                f"kernel must be one of {NAMES}, a function or a svmqp kernel, not {self.kernel!r}."
+            )
+        gamma = self.gamma
+        if isinstance(gamma, str):
+            if gamma not in ("scale", "auto"):
+                raise InputError(f'gamma must be "scale", "auto" or a positive number, not {gamma!r}.')
+            is_needed = gamma == "scale" and self.kernel not in ("linear", "precomputed")
+            rows = kernels.RBF()._rows(X, "X", copy=False) if is_needed else None
+            gamma = kernels.RBF()._fitted(rows, weights).gamma if is_needed else 1 / X.shape[1]
+        return named_kernel(self.kernel, degree=self.degree, gamma=gamma, coef0=self.coef0)
+
+
+def _drift_of_duals(training: Training, trained: Trained) -> float:
+    template, model = training.template, trained.model
+    is_own_sum = not template._constraints and all(proof.basis == "independent" for proof in model._proofs)
+    if is_own_sum and isinstance(model._terms, Expansion):
+        return 0.0
+    rows, values = zip(*((piece.support, piece.beta) for piece in trained.pieces), strict=True)
+    return model._drift(expansion_over(template, rows, values), template.X)
+
+
+def _by_class(training: Training, trained: Trained, scheme: Scheme) -> tuple[Array, Array]:
+    """LIBSVM's layout: support vectors grouped by class, with a coefficient for each other class."""
+    assert training.codes is not None and training.classes is not None
+    codes, count = training.codes, len(training.classes)
+    support = np.unique(np.concatenate([piece.support for piece in trained.pieces]))
+    support = support[np.argsort(codes[support], kind="stable")]
+    place = np.empty(len(codes), int)
+    place[support] = np.arange(len(support))
+    dual_coef = np.zeros((count if scheme == "ovr" else count - 1, len(support)))
+    for task, piece in zip(training.tasks(scheme), trained.pieces, strict=True):
+        own, columns = codes[piece.support], place[piece.support]
+        if task.negative is None:
+            dual_coef[task.positive, columns] = piece.beta
+        else:
+            other = np.where(own == task.positive, task.negative, task.positive)
+            dual_coef[other - (other > own), columns] = piece.beta
+    return support, dual_coef
