@@ -72,7 +72,7 @@ class Problem(ProblemDisplay):
             raise InputError("C times the largest weight overflows. Lower them, or use hard_margin.")
         if kernel._is_precomputed:
             rows = checked_gram_matrix(rows)
-        kernel = kernel._fitted(rows, sample_weights)
+        kernel = kernel._given(X, rows)._fitted(rows, sample_weights)
         check_penalty(penalty, kernel, rows)
         check_kernel(kernel, rows)
         self.__dict__.update(

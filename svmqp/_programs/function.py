@@ -52,7 +52,7 @@ class Function:
         scores = ScoresOf.of(self, (rows.shape[0], *self._shape), f"{self._name}(X)")
         scores.rows = frozen(rows)
         if self._first is None:
-            self._kernel = self._kernel._fitted(rows, np.ones(rows.shape[0]))
+            self._kernel = self._kernel._given(X, rows)._fitted(rows, np.ones(rows.shape[0]))
             self._first, self._feature_names = (
                 scores,
                 None if self._kernel._is_precomputed else column_names(X),

@@ -24,11 +24,11 @@ class Kernel:
 
     def __call__(self, A: Any, B: Any = None) -> Array:
         """The matrix of K(a, b). B is A unless given. A parameter left open is set from B."""
-        A = self._rows(A, "A")
+        given, A = A if B is None else B, self._rows(A, "A")
         B = A if B is None else self._rows(B, "B")
         if A.shape[1:] != B.shape[1:]:
             raise InputError(f"A has shape {A.shape} and B has shape {B.shape}. Give both the same columns.")
-        return self._fitted(B, np.ones(B.shape[0]))._checked_block(A, B)
+        return self._given(given, B)._fitted(B, np.ones(B.shape[0]))._checked_block(A, B)
 
     def features(self, X: Any) -> Matrix:
         """The rows φ(x) of the explicit feature map, so that K(x, z) = φ(x)·φ(z)."""
@@ -57,6 +57,10 @@ class Kernel:
     def _diagonal(self, X: Matrix) -> Array:
         blocks = row_blocks(X.shape[0], 1, 64)
         return np.concatenate([np.diagonal(self._block(X[rows], X[rows])) for rows in blocks])
+
+    def _given(self, X: Any, rows: Matrix) -> Self:
+        """This kernel for training data that the user gave as X, and that we hold as `rows`."""
+        return self
 
     def _fitted(self, X: Matrix, weights: Array) -> Self:
         """This kernel with every open parameter set from the training data."""
@@ -141,6 +145,9 @@ class _Pair(Kernel):
     def __post_init__(self) -> None:
         _combinable(self.left, self.right)
 
+    def _given(self, X: Any, rows: Matrix) -> Self:
+        return replace(self, left=self.left._given(X, rows), right=self.right._given(X, rows))
+
     def _fitted(self, X: Matrix, weights: Array) -> Self:
         return replace(self, left=self.left._fitted(X, weights), right=self.right._fitted(X, weights))
 
@@ -221,6 +228,9 @@ class Scaled(Kernel):
 
     def _diagonal(self, X: Matrix) -> Array:
         return self.factor * self.kernel._diagonal(X)
+
+    def _given(self, X: Any, rows: Matrix) -> Self:
+        return replace(self, kernel=self.kernel._given(X, rows))
 
     def _fitted(self, X: Matrix, weights: Array) -> Self:
         return replace(self, kernel=self.kernel._fitted(X, weights))

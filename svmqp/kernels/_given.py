@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
+from svmqp._inputs.container import Container
 from svmqp._linalg.arrays import Array, Matrix, dense
 from svmqp._process import is_from_signal_handler
 from svmqp.errors import InputError
@@ -38,11 +39,13 @@ class Precomputed(Kernel):
 class Custom(Kernel):
     """A kernel on any objects.
 
-    `function(A, B)` takes two sequences of samples and returns their matrix. A function of two single
-    samples that returns a number works too, more slowly.
+    `function(A, B)` takes two sequences of samples and returns their matrix. They come in the container and
+    the type of the training rows. A function of two single samples that returns a number works too, more
+    slowly.
     """
 
     function: Callable[[Any, Any], Any]
+    _container: Container | None = field(default=None, compare=False, kw_only=True)
 
     _takes_objects = True
 
@@ -50,33 +53,46 @@ class Custom(Kernel):
         if not callable(self.function):
             raise InputError("kernels.Custom takes a function, as in Custom(lambda A, B: A @ B.T).")
 
+    def _given(self, X: Any, rows: Matrix) -> Self:
+        return replace(self, _container=Container.of(X, rows))
+
     def _block(self, A: Matrix, B: Matrix) -> Array:
         shape = (A.shape[0], B.shape[0])
         if 0 in shape:
             return np.zeros(shape)
-        fault = self._fault_on_sequences(A, B)
+        # A function that was written for float arrays, and fails on the user's container, gets those.
+        faults = []
+        for holding in [_copy] if self._container is None else [self._container.holding, _copy]:
+            faults.append(self._fault_on_sequences(A, B, holding))
+            if faults[-1] is None:
+                break
         try:
-            if fault is None:
-                return self._matrix(A, B).reshape(shape)
-            return np.array([[float(self.function(a, b)) for b in dense(B)] for a in dense(A)])
+            if faults[-1] is None:
+                return self._matrix(holding(A), holding(B)).reshape(shape)
+            return self._by_samples(dense(A), dense(B))
         except Exception as error:
             if is_from_signal_handler(error):
                 raise
             raise InputError(
                 f"The function of {self!r} must return a len(A) × len(B) matrix for two sequences, or a "
                 f"number for two samples. "
-                + (f"On sequences {fault}, and on samples it" if fault else "It")
+                + (f"On sequences {faults[0]}, and on samples it" if faults[-1] else "It")
                 + f" raised {error!r}."
             ) from error
 
-    def _matrix(self, A: Matrix, B: Matrix) -> Array:
+    def _matrix(self, A: Any, B: Any) -> Array:
         return np.array(dense(self.function(A, B)), dtype=np.float64, order="C")
 
-    def _fault_on_sequences(self, A: Matrix, B: Matrix) -> str | None:
+    def _by_samples(self, A: Array, B: Array) -> Array:
+        is_array = self._container is not None and self._container.kind is np.ndarray
+        A, B = map(self._container.holding if self._container and is_array else _copy, (A, B))
+        return np.array([[float(self.function(a, b)) for b in B] for a in A])
+
+    def _fault_on_sequences(self, A: Matrix, B: Matrix, holding: Callable[[Matrix], Any]) -> str | None:
         # Two shapes, because a function of single vectors can fit one of them by accident.
         for rows, columns in ((1, 2), (2, 3)):
             try:
-                shape = self._matrix(A[[0] * rows], B[[0] * columns]).shape
+                shape = self._matrix(holding(A[[0] * rows]), holding(B[[0] * columns])).shape
             except Exception as error:
                 if is_from_signal_handler(error):
                     raise
@@ -87,3 +103,8 @@ class Custom(Kernel):
 
     def __repr__(self) -> str:
         return f"Custom({getattr(self.function, '__name__', type(self.function).__name__)})"
+
+
+def _copy(rows: Matrix) -> Matrix:
+    """Ours are read-only, which compiled functions refuse."""
+    return rows.copy()
