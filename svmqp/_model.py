@@ -12,6 +12,7 @@ import scipy.sparse as sp
 from svmqp._gram.expansion import expand
 from svmqp._inputs import check_columns
 from svmqp._linalg.arrays import EPS, Array, Matrix, dense, row_blocks, take_columns
+from svmqp._preparation import Preparation
 from svmqp._probability import LEAST, Calibration, coupled, log_odds, normalised, of_density
 from svmqp._process import check_fits
 from svmqp.errors import InputError, _cure
@@ -135,6 +136,7 @@ class Model:
     _label_order: Array | None = None  # positions in `classes`, as a LIBSVM or LIBLINEAR file lists them
     _family: str | None = None  # the ν builder that it came from, which LIBSVM's files name
     _calibration: Calibration | None = None
+    _preparation: Preparation | None = None  # with it, n_features and feature_names describe the raw table
 
     def decision_function(self, X: Any) -> Array:
         """f(x) for each row: one value, or with more than two classes one for each class or pair."""
@@ -251,6 +253,9 @@ class Model:
         return float(errors.max() / (max(np.ptp(scores), rounding / FAITHFUL) or 1.0))
 
     def _checked(self, X: Any) -> Matrix:
+        if self._preparation is not None:
+            rows = self.kernel._rows(self._preparation(X, self.feature_names), "X", copy=False, empty=True)
+            return rows if self._scaling is None else self._scaling(rows)
         check_columns(X, self.feature_names)
         rows = self.kernel._rows(X, "X", copy=False, empty=True)
         # The reader marks a test file whose further features were all 0 in training, and so have a meaning.

@@ -143,14 +143,14 @@ def _in_argparse_form(argv: Sequence[str]) -> list[str]:
 
 
 def _data_flags(parser: Any) -> None:
-    parser.add_argument("data", metavar="DATA", help="LIBSVM text or CSV, plain or compressed")
+    parser.add_argument("data", metavar="DATA", help="LIBSVM text, CSV, an .xlsx workbook or ARFF")
     parser.add_argument("-q", "--quiet", action="store_true", help="no progress and no summary")
     group = parser.add_argument_group("reading DATA (all detected unless given)")
     group.add_argument(
         "--label", metavar="COLUMN", help="the label column, by name or position from 0 (last)"
     )
     group.add_argument(
-        "--ignore", action="append", default=[], metavar="COLUMN", help="leave a column out; repeatable"
+        "--ignore", action="append", default=[], metavar="COLUMN", help="leave columns out: a, or a,b"
     )
     group.add_argument(
         "--header", action=argparse.BooleanOptionalAction, help="whether a row names the columns"
@@ -159,7 +159,10 @@ def _data_flags(parser: Any) -> None:
     group.add_argument("--decimal", metavar="CHAR", help="the decimal mark, . or ,")
     group.add_argument("--encoding", metavar="NAME", help="of the text, such as cp1251")
     group.add_argument("--zero-based", action="store_true", default=None, help="LIBSVM indices start at 0")
-    group.add_argument("--data-format", choices=["libsvm", "precomputed", "csv"], help="the kind of file")
+    group.add_argument("--sheet", metavar="NAME", help="of a workbook, by name or position from 0")
+    group.add_argument(
+        "--data-format", choices=["libsvm", "precomputed", "csv", "xlsx", "arff"], help="the kind of file"
+    )
 
 
 def _loss_flags(parser: Any) -> Any:
@@ -171,6 +174,9 @@ def _loss_flags(parser: Any) -> Any:
     group.add_argument("-p", "--epsilon", type=float, default=0.1, help="the tube's half-width (0.1)")
     group.add_argument(
         "--scale", action="store_true", help="scale each feature to [-1, 1], now and in predict"
+    )
+    group.add_argument(
+        "--prepare", action="store_true", help="turn text into indicators and fill gaps, now and in predict"
     )
     return group
 

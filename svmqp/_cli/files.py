@@ -7,9 +7,10 @@ import re
 import sys
 import warnings
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +20,11 @@ import scipy.sparse as sp
 from svmqp._inputs import as_matrix
 from svmqp._linalg.arrays import Array, Matrix, column_maxima, dense, take_columns
 from svmqp._model import Model, Scaling
+from svmqp._preparation import Preparation
 from svmqp._problem import Problem
 from svmqp.errors import InputError, SvmqpError, SvmqpWarning, _message_of
 from svmqp.io import save
-from svmqp.io._files import naming, replacing
+from svmqp.io._files import naming, replacing, shown
 from svmqp.io._models import looks_like_model
 from svmqp.io._reading import read_file
 from svmqp.io._record import DataFile
@@ -51,31 +53,49 @@ def read(arguments: Namespace, model: Model | None = None) -> DataFile:
         encoding=arguments.encoding,
         zero_based=arguments.zero_based,
         format=arguments.data_format or ("precomputed" if says_precomputed else None),
+        sheet=arguments.sheet,
+        prepare=getattr(arguments, "prepare", False),
         model=model,
     )
 
 
 @dataclass(frozen=True, eq=False)
 class TrainingData:
-    """`X` is the file's, after any scaling."""
+    """`X` is the file's, after any preparation and scaling."""
 
     file: DataFile
     X: Matrix
     scaling: Scaling | None
+    preparation: Preparation | None = None
 
     @classmethod
     def of(cls, arguments: Namespace) -> TrainingData:
+        if arguments.prepare and getattr(arguments, "format", "svmqp") != "svmqp":
+            raise InputError("Only svmqp's format can hold what --prepare does. Leave out --format.")
         file = read(arguments)
         _doubt_identifiers(file)
-        if not arguments.scale:
-            return cls(file, file.X, None)
-        if file.is_precomputed or getattr(arguments, "kernel", None) == "precomputed":
-            raise InputError("--scale would spoil a precomputed kernel. Leave it out.")
-        rows = as_matrix(file.X)
-        scaling = _to_unit_range(rows)
-        if file.feature_names is None:
-            return cls(file, scaling(rows), scaling)
-        return cls(file, type(file.X)(scaling(rows), columns=file.feature_names), scaling)
+        changes = "--prepare" if arguments.prepare else "--scale" if arguments.scale else None
+        if changes and (file.is_precomputed or getattr(arguments, "kernel", None) == "precomputed"):
+            raise InputError(f"{changes} would spoil a precomputed kernel. Leave it out.")
+        X, names, preparation, scaling = file.X, file.feature_names, None, None
+        if arguments.prepare and sp.issparse(X):
+            note(arguments, "LIBSVM text has neither text nor gaps, so --prepare changes nothing.")
+        elif arguments.prepare:
+            preparation = Preparation.fitted(X)
+            note(arguments, "\n  ".join(["prepared the columns:", *_report(preparation, X)]))
+            X, names = preparation(X, names), names and tuple(preparation.names(names))
+            file = replace(file, largest_index=preparation.width)
+        if arguments.scale:
+            scaling = _to_unit_range(X := as_matrix(X))
+            X = scaling(X)
+        if changes and names is not None:
+            X = type(file.X)(X, columns=names)
+        return cls(file, X, scaling, preparation)
+
+    @property
+    def features_from(self) -> Callable[[Array], Matrix] | None:
+        """For cross-validation, which must prepare the table anew in each fold."""
+        return self.preparation and partial(_prepared_by, self.file.X, self.scaling is not None)
 
     def described(self, problem: Problem, kernel: Kernel, classes: Array | None, C: float) -> str:
         """What was read and what was asked. `problem` gives the loss and the penalty."""
@@ -89,6 +109,9 @@ class TrainingData:
 
     def save(self, model: Model, path: str, format: str) -> None:
         model = replace(model, _scaling=self.scaling, _origin=self.file.origin)
+        if self.preparation is not None:
+            names, width = self.file.feature_names, self.file.X.shape[1]
+            model = replace(model, _preparation=self.preparation, feature_names=names, n_features=width)
         try:
             save(model, path, format=format)
         except InputError as error:
@@ -100,11 +123,36 @@ class TrainingData:
             raise InputError(_message_of(error) + kept) from None
 
 
+def _prepared_by(table: Any, scale: bool, rows: Array) -> Matrix:
+    X = Preparation.fitted(table.iloc[rows])(table, warn=False)
+    return _to_unit_range(X[rows])(X) if scale else X
+
+
+def _report(preparation: Preparation, table: Any) -> Iterator[str]:
+    unchanged = []
+    for (name, cells), column in zip(table.items(), preparation.columns, strict=True):
+        if isinstance(column, tuple):
+            listed = [shown(category) for category in column if category]
+            listed = [*listed[:6], "…"] if len(listed) > 7 else listed
+            gaps = f"; one more marks {_counted((cells == '').sum(), 'gap')}" * ("" in column)
+            yield f"{name}: {_counted(len(column) - bool(gaps), 'indicator')}, for {', '.join(listed)}{gaps}"
+        elif cells.isna().any():
+            yield f"{name}: {_counted(cells.isna().sum(), 'gap')} filled with the median, {column:g}"
+        else:
+            unchanged.append(str(name))
+    if unchanged:
+        yield f"left as numbers: {', '.join(unchanged[:40])}" + ", …" * (len(unchanged) > 40)
+
+
+def _counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'s' * int(count != 1)}"
+
+
 def _doubt_identifiers(file: DataFile) -> None:
     """Row numbers pass for a feature, and in a sorted file they even predict well."""
     for name in filter(_ID_NAME.fullmatch, file.feature_names or ()):
         values = file.X[name]
-        if values.is_unique and (values % 1 == 0).all():
+        if values.dtype.kind == "f" and values.is_unique and (values % 1 == 0).all():
             message = f"column {name!r} looks like an identifier, but is used as a feature."
             warnings.warn(f"{message} Leave it out with --ignore {name!r}.", SvmqpWarning, stacklevel=1)
 

@@ -34,6 +34,7 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
             n_jobs=arguments.jobs,
             progress=progress,
             multi_class=scheme_of(arguments),
+            features_from=data.features_from,
         )
     if arguments.model is not None:
         data.save(selection.model, arguments.model, arguments.format)

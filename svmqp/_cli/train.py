@@ -35,6 +35,7 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
     with about(arguments.data, data.file):
         C = math.inf if arguments.hard else arguments.C
         training = Training.of(data.X, data.file.y, C=C, **statement_of(arguments, data.file, loss))
+        training.features_from = data.features_from
         _doubt_scales(training)
         scheme = scheme_of(arguments)
         if arguments.folds is not None:

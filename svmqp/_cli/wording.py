@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from svmqp.errors import _CureName, _message_of, _reworded
 
+_PREPARES = "which turns text into indicators and fills gaps"
+
 # One wording for every command, or one for each command that has the flag. `{}` stands for the cure's value.
 # An empty or missing wording leaves the cure out.
 WORDS: dict[_CureName, str | dict[str, str]] = {
@@ -26,9 +28,12 @@ WORDS: dict[_CureName, str | dict[str, str]] = {
     "many classes": "svmqp train or svmqp select",
     "n_jobs": {"select": "--jobs"},
     "no header": "--no-header",
+    "prepare": dict.fromkeys(["train", "compare", "select"], f" Or pass --prepare, {_PREPARES}.")
+    | {"predict": f" Or use a model from `svmqp train --prepare`, {_PREPARES}."},
     "probabilities": {"predict": "Train with -b 1."},
     "scoring": {"select": "--scoring"},
     "separator": "--separator",
+    "sheet": "--sheet",
     "soft margin": dict.fromkeys(["train", "compare"], "use -c instead of --hard"),
     "standardise": dict.fromkeys(["train", "compare", "select"], "pass --scale"),
     "tol": {"train": "-e"},

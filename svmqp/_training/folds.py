@@ -97,9 +97,9 @@ def held_out_predictions(training: Training, scheme: Scheme, cv: Any, options: O
     with options.watch:
         for done, (rows, held_out) in enumerate(folds):
             options.watch.show(done / len(folds), f"fold {done + 1} of {len(folds)}")
-            each = replace(options, watch=Watch())
-            model = constant_model(training, rows) or train(training.among(rows), scheme, each).model
-            predictions[held_out] = model.predict(training.template.X[held_out])
+            each, fold = replace(options, watch=Watch()), training.learnt_from(rows)
+            model = constant_model(fold, rows) or train(fold.among(rows), scheme, each).model
+            predictions[held_out] = model.predict(fold.template.X[held_out])
     return predictions
 
 
@@ -148,6 +148,7 @@ def scores_along_C(
     scorer: Any,
     multi_class: Scheme,
 ) -> list[Score]:
+    training = training.learnt_from(fold[0])
     X, y = training.template.X[fold[1]], training.labels[fold[1]]
     weights, scores = training.sample_weights, []
     weighted = {"sample_weight": weights[fold[1]]} if np.ptp(weights) > 0 else {}

@@ -58,6 +58,7 @@ def search(
     n_jobs: int | None,
     progress: bool | None,
     multi_class: Scheme,
+    features_from: Any = None,
 ) -> Selection:
     """`select`, with the scheme for many classes that both the folds and the winner use."""
     import pandas as pd
@@ -70,6 +71,7 @@ def search(
     # A kernel that may be refused must not take the others with it, so Linear reads the data where it can.
     is_plain = given is None or any(not (kernel._takes_objects or kernel._is_precomputed) for kernel in given)
     training = Training.of(X, y, loss=loss, kernel=given[0] if given and not is_plain else Linear())
+    training.features_from = features_from
     folds, scorer = split(training, cv, groups), _scorer(scoring, training)
     if message := candidates.scale_warning(training.template):
         warn(SvmqpWarning(message))

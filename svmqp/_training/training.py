@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import combinations
@@ -56,6 +56,7 @@ class Training:
     store: GramStore = field(default_factory=GramStore)
     in_fold: Array | None = None  # which rows a fold trains on
     positive_factors: Array | None = None  # class weights that count only in the class's own problem
+    features_from: Callable[[Array], Any] | None = None  # all rows' features, as learnt from some rows
 
     @classmethod
     def of(
@@ -147,6 +148,13 @@ class Training:
             if scheme == "ovr"
             else [Task(*pair) for pair in combinations(every, 2)]
         )
+
+    def learnt_from(self, rows: Array) -> Training:
+        """With features that know nothing of the rows outside this fold."""
+        if self.features_from is None:
+            return self
+        template = self.template._replace(X=self.features_from(rows), feature_names=None)
+        return replace(self, template=template, store=GramStore(), features_from=None)
 
     def among(self, rows: Array) -> Training:
         """The training part of a fold: the other rows lose their weight, and so may whole classes."""

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from itertools import islice
 from typing import NamedTuple
 
+from svmqp._preparation import is_gap
 from svmqp.errors import _cure
-from svmqp.io._cells import is_missing, is_number
+from svmqp.io._cells import is_number
 from svmqp.io._files import Fault, shown
+from svmqp.io._record import Options
 
 SAMPLE_ROWS = 200
 _LABEL_NAMES = {"label", "class", "target", "y"}
@@ -17,6 +20,9 @@ _LABEL_NAMES = {"label", "class", "target", "y"}
 class Row(NamedTuple):
     line: int
     cells: list[str]  # without empty ones at the end
+    length: int  # with them
+    is_quoted: bool = False  # its first cell
+    is_spaced: bool = False  # a space follows a separator, as in prose
 
 
 def usual_width(rows: list[Row]) -> int:
@@ -46,6 +52,8 @@ class _Profile:
         return len(row.cells) >= self.width and sum(map(bool, row.cells)) >= least
 
     def has_numbers(self, row: Row) -> bool:
+        if not self.numeric:  # in a table of text, rows are known by their recurring values
+            return self.has_a_label(row)
         return any(is_number(row.cells[j]) for j in self.numeric if j < len(row.cells))
 
     def has_a_label(self, row: Row) -> bool:
@@ -55,9 +63,9 @@ class _Profile:
         )
 
     def may_be_names(self, row: Row) -> bool:
-        if self.has_numbers(row) or all(map(is_missing, row.cells)):
+        if self.has_numbers(row) or all(map(is_gap, row.cells)):
             return False
-        if self.has_a_label(row) and any(map(is_missing, row.cells[row.cells[0] == "" :])):
+        if self.has_a_label(row) and any(map(is_gap, row.cells[row.cells[0] == "" :])):
             return False
         return self.is_full(row) or len(row.cells) >= 2
 
@@ -67,19 +75,20 @@ class _Profile:
         for j, counts in self.texts.items():
             if counts.total() > 20 and all(n > 4 for text, n in counts.items() if text != row.cells[j]):
                 odd.append(row.cells[j])
-        return [cell for cell in odd if not is_missing(cell)]
+        return [cell for cell in odd if not is_gap(cell)]
 
 
-def split_heading(
-    rows: list[Row], header: bool | None, known_names: Collection[str], spaced_lines: Collection[int]
-) -> tuple[Row | None, list[Row]]:
-    """The header, if any, and the rows below it. `spaced_lines` have a space after a separator."""
+def split_heading(source: Iterable[Row], options: Options) -> tuple[Row | None, list[Row]]:
+    """The header, if any, and the first rows below it."""
+    if not (rows := list(islice(source, 5 * SAMPLE_ROWS))):
+        return None, []
+    header, known = options.header, options.known_names
     profile = _Profile(rows)
     sample = rows[:SAMPLE_ROWS]
 
     def is_prose(row: Row) -> bool:
         has_words = not all(is_number(row.cells[j]) for j in profile.numeric if j < len(row.cells))
-        return has_words and row.line in spaced_lines and sample[-1].line not in spaced_lines
+        return has_words and row.is_spaced and not sample[-1].is_spaced
 
     is_data = (profile.is_full(row) and profile.has_numbers(row) and not is_prose(row) for row in sample)
     first = next((i for i, found in enumerate(is_data) if found), 0)
@@ -91,13 +100,13 @@ def split_heading(
     if candidates and header is not False:
         # The earliest, so that a bad row below it is reported; but a title can have the table's width too.
         adjoining = (i for i in candidates if rows[i + 1].line == rows[i].line + 1)
-        best = next((i for i in adjoining if not is_prose(rows[i])), candidates[-1])
-        return rows[best], rows[best + 1 :]
-    tests = (profile.has_numbers, profile.is_full, profile.has_a_label)
-    start = next((i for i in range(first) if any(test(rows[i]) for test in tests)), first)
-    if header is None and start == first:
-        header = _is_header(rows[first], profile, known_names)
-    return (rows[first], rows[first + 1 :]) if header else (None, rows[start:])
+        first = next((i for i in adjoining if not is_prose(rows[i])), candidates[-1])
+    else:
+        tests = (profile.has_numbers, profile.is_full, profile.has_a_label)
+        start = next((i for i in range(first) if any(test(rows[i]) for test in tests)), first)
+        if not (_is_header(rows[first], profile, known) if header is None and start == first else header):
+            return None, rows[start:]
+    return rows[first], [row for row in rows[first:] if row.cells != rows[first].cells]
 
 
 def _is_header(row: Row, profile: _Profile, known_names: Collection[str]) -> bool:

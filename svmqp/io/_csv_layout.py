@@ -1,106 +1,103 @@
-"""From delimited text to a rectangle of cells: the separator, quoting, and empty rows and columns."""
+"""From delimited text to a table: the separator, quoting, and lines that are no rows."""
 
 from __future__ import annotations
 
 import csv
 import io
 import re
-from collections import Counter
-from collections.abc import Collection, Iterator
-from itertools import islice, zip_longest
-from typing import NamedTuple
+from collections.abc import Iterator
+from itertools import dropwhile, islice
 
-from svmqp.errors import _cure
-from svmqp.io._cells import from_text, is_missing, is_number
-from svmqp.io._csv_header import SAMPLE_ROWS, Row, split_heading, usual_width
+import numpy as np
+
+from svmqp.io._cells import is_gap, is_number
+from svmqp.io._csv_header import SAMPLE_ROWS, Row, split_heading
 from svmqp.io._files import Fault
+from svmqp.io._limits import MOST_CELLS
+from svmqp.io._record import Options
+from svmqp.io._table import Table, columns_of, table_of
 
 _SEPARATORS = "\t;|, "  # ties go to the earlier, since commas and spaces also occur inside cells
-_SAMPLE_CHARACTERS = 100_000
+_SAMPLE_BYTES = 100_000
 
 
-class Grid(NamedTuple):
-    names: list[str] | None
-    columns: list[tuple[str, ...]]
-    lines: list[int]
-    separator: str
+def csv_table(text: bytes, options: Options) -> Table:
+    separator = options.separator
+    if hint := re.match(rb'"?sep=([ -~\t])"?[^\w\n]*\n', text):  # Excel's way to state the separator
+        separator, text = separator or hint[1].decode(), text[hint.end() - 1 :]
+    separator = separator or _separator(text[:_SAMPLE_BYTES].lstrip())
+    heading, top = split_heading(_rows(text, separator), options)
+    table = _as_it_stands(text, separator, heading, top)
+    rows = dropwhile(lambda row: row.line < top[0].line, _rows(text, separator))
+    return table or table_of(heading, top, rows, separator)
 
 
-def parse_grid(text: str, separator: str | None, header: bool | None, known_names: Collection[str]) -> Grid:
-    """`known_names` are column names that the caller expects, which settle what is a header."""
-    if hint := re.match(r'"?sep=(.)"?[^\w\n]*\n', text):  # Excel's way to state the separator
-        separator, text = separator or hint[1], text[hint.end() - 1 :]
-    separator = separator or max(_SEPARATORS, key=lambda candidate: _merit(text, candidate))
-    try:
-        rows = list(_rows(text, separator))
-    except Fault:  # perhaps only stray spaces after closing quotes
-        rows = list(_rows(re.sub(rf'" +(?={re.escape(separator)}|\n|$)', '"', text), separator))
-    if not rows:
-        raise Fault("there are no rows of data.")
-    top = text[:_SAMPLE_CHARACTERS].split("\n")
-    spaced = {line for line, content in enumerate(top, 1) if f"{separator} " in content}
-    heading, body = split_heading(rows, header, known_names, spaced)
-    if heading is not None:
-        body = [row for row in body if row.cells != heading.cells]  # joined files repeat their header
-    if not body:
-        raise Fault("there are no rows of data below the header.")
-    width = max(len(heading.cells) if heading else 0, usual_width(body[:SAMPLE_ROWS]))
-    if heading is not None and len(heading.cells) < width:
-        raise Fault(
-            f"the header names {len(heading.cells)} columns, but rows have {width}. Name every column, and "
-            "quote cells that hold the separator. If this line is a title, pass "
-            + _cure("no header", "header=False")
-            + ".",
-            heading.line,
-        )
-    for row in body:
-        # Only a named column may be left empty at the end, and the table must not be mostly such gaps.
-        if len(row.cells) > width or len(row.cells) < (width // 2 if heading else width):
-            raise Fault(
-                f"the row has {len(row.cells)} values, but the table has {width} columns "
-                f"(separated by {separator!r}).",
-                row.line,
+def _as_it_stands(text: bytes, separator: str, heading: Row | None, top: list[Row]) -> Table | None:
+    """The table, if every line of its body is plainly one whole row. Then only pandas need parse it."""
+    names, sample = columns_of(heading, top, separator)
+    stream, mark, width = io.BytesIO(text), separator.encode(), len(sample)
+    start = sum(map(len, islice(stream, top[0].line - 1)))
+    outline = text.translate(None, bytes(set(range(256)) - set(mark + b'"\n'))).replace(b'""', b"")
+    blanks = len(text[-99:]) - len(text[-99:].rstrip(b"\n"))
+    outline = outline[: len(outline) - blanks].split(b"\n", top[0].line - 1)[-1] + b"\n"
+    count = len(outline) // width
+    if (
+        separator not in "\t;|,"
+        or len(outline) > MOST_CELLS
+        or outline != (mark * (width - 1) + b"\n") * count
+        or not all(any(cells) or (names and names[j]) for j, cells in enumerate(sample))
+        or (heading and all(text.find(name.encode(), start) >= 0 for name in heading.cells))
+        or re.compile(rb'\n[\t "%b\x80-\xef]*+(?:[#\n]|\Z)' % mark).search(text, start, len(text) - blanks)
+    ):
+        return None
+    lines = top[0].line + np.arange(count)
+    return Table(names, sample, list(range(width)), lines, text, separator, start, separator == ";")
+
+
+def _rows(text: bytes, separator: str, *, strict: bool = True) -> Iterator[Row]:
+    """All but empty lines and comments."""
+    source, padding = [""], re.compile(rf'" +(?={re.escape(separator)}|$)')
+
+    def lines() -> Iterator[str]:
+        for raw in io.BytesIO(text):
+            source[0] = line = raw.decode(errors="ignore")  # a sample can end within a character
+            yield (
+                line.replace("\t", " ")
+                if separator == " "
+                else padding.sub('"', line)
+                if '" ' in line
+                else line
             )
-    columns = list(zip_longest(*(row.cells for row in body), fillvalue=""))
-    columns += [("",) * len(body)] * (width - len(columns))
-    names = _names(heading) if heading else None
-    kept = [j for j in range(width) if any(columns[j]) or (names and names[j])]
-    return Grid(
-        names and [names[j] for j in kept], [columns[j] for j in kept], [row.line for row in body], separator
-    )
 
-
-def _rows(text: str, separator: str, *, strict: bool = True) -> Iterator[Row]:
-    if separator == " ":
-        text = text.replace("\t", " ")
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
-    line = 1
+    reader, line = csv.reader(lines(), delimiter=separator, skipinitialspace=True, strict=strict), 1
     try:
         for raw in reader:
             cells = list(map(str.strip, raw))
-            while cells and cells[-1] in ("", "\x1a"):  # \x1a ends DOS files
+            while cells and not cells[-1]:
                 cells.pop()
             is_one_text = len(cells) == 1 or (separator == " " and cells[:1] == ["#"])
-            is_comment = is_one_text and cells[0].startswith("#") and not is_missing(cells[0])
-            if cells and not is_comment:
-                yield Row(line, cells)
+            if cells and not (is_one_text and cells[0].startswith("#") and not is_gap(cells[0])):
+                length = len(cells if separator == " " else raw)
+                yield Row(line, cells, length, source[0][0] == '"', f"{separator} " in source[0])
             line = reader.line_num + 1
     except csv.Error as error:
         if strict:
             raise Fault(f"a quotation mark is not closed, or a cell is too long ({error}).", line) from None
 
 
-def _merit(text: str, separator: str) -> tuple[float, bool]:
-    """How far this separator turns the first lines into numbers. Any split at all beats none."""
-    sample = list(islice(_rows(text[:_SAMPLE_CHARACTERS].lstrip(), separator, strict=False), SAMPLE_ROWS))
-    split = [row.cells for row in sample if len(row.cells) > 1]
-    return sum(sum(map(is_number, cells)) / len(cells) for cells in split), bool(split) and separator != " "
-
-
-def _names(heading: Row) -> list[str]:
-    names = [from_text(" ".join(cell.split("\n"))) for cell in heading.cells]
-    names[0] = names[0].removeprefix("# ")  # as numpy.savetxt writes a header
-    repeated = [name for name, count in Counter(names).items() if name and count > 1]
-    if repeated:
-        raise Fault(f"two columns are named {repeated[0][:40]!r}. Rename one.", heading.line)
-    return names
+def _separator(text: bytes) -> str:
+    """The one that best turns the first lines into numbers. Any split at all beats none."""
+    merits, regular = {}, []
+    for separator in _SEPARATORS:
+        rows = list(islice(_rows(text, separator, strict=False), SAMPLE_ROWS))
+        split = [row for row in rows if len(row.cells) > 1]
+        share = sum(sum(map(is_number, row.cells)) / len(row.cells) for row in split)
+        merits[separator] = share, len(split) * (separator != " ")
+        lower = rows[len(rows) // 2 :]
+        texts = (cell for row in lower for cell in row.cells if not is_number(cell))
+        is_marked = all(row.length > 1 and (separator != "," or row.is_spaced) for row in lower)
+        if is_marked and not any('"' in text or sum(map(is_number, text.split())) > 1 for text in texts):
+            regular.append(separator)
+    best = max(merits, key=merits.__getitem__)
+    # Spaces also stand inside names and cells, as in `size 1`, so they give way to what splits every row.
+    return regular[0] if best == " " and regular else best

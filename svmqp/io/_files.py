@@ -1,4 +1,4 @@
-"""Opening files: compression, encodings, bounded lines, atomic writes, and errors that say where."""
+"""Opening files: compression, encodings, size limits, atomic writes, and errors that say where."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from svmqp.errors import InputError, _cure, _message_of
-from svmqp.io._limits import LONGEST_LINE
+from svmqp.io._limits import ANY_EXPANSION, LARGEST_FILE, LONGEST_LINE, MOST_EXPANSION
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Block: TypeAlias = tuple[int, str]  # the number of its first line, and whole lines
@@ -25,12 +25,7 @@ Block: TypeAlias = tuple[int, str]  # the number of its first line, and whole li
 _BLOCK_SIZE = 1 << 18  # small enough for the parser's arrays to stay in the processor's cache
 _BY_SUFFIX: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
 _BY_MAGIC: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh": bz2, b"\xfd7zXZ\x00": lzma}
-_BY_MARK = {
-    codecs.BOM_UTF32_LE: "utf-32",  # before UTF-16, whose mark it starts with
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 
 
 class Fault(Exception):
@@ -79,56 +74,59 @@ def opened(path: Path) -> Iterator[Any]:
         yield stream
 
 
-def text_blocks(stream: Any, encoding: str | None = None) -> Iterator[Block]:
-    """The text in blocks of whole lines, with every kind of line end turned into a newline.
+def contents(stream: Any) -> bytes:
+    """All of an `opened` stream, up to the limit for a file of its size."""
+    size, buffer = os.fstat(stream.fileno()).st_size, io.BytesIO()
+    while buffer.write(stream.read(1 << 20)):
+        check_size(max(buffer.tell(), size), size)
+    return buffer.getvalue()
 
-    With no encoding given or marked, bytes that are not UTF-8 come through as surrogates.
-    """
-    head = stream.peek(512)[:512]
-    if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise Fault("this is a workbook or an archive, not text. Save the sheet as CSV, or unpack it.")
-    encoding = encoding or _evident_encoding(head)
+
+def check_size(expanded: int, stored: int) -> None:
+    """A pipe has no stored size."""
+    limit = min(max(MOST_EXPANSION * (stored or LARGEST_FILE), ANY_EXPANSION), LARGEST_FILE)
+    if expanded > limit:
+        cure = "Unpack it first." if limit < LARGEST_FILE else "Split it."
+        raise Fault(f"the contents are larger than the limit of {limit:,} bytes for this file. {cure}")
+
+
+def read_text(stream: Any, encoding: str | None = None) -> bytes:
+    """The text in UTF-8, which pandas parses in place, with a newline for every kind of line end."""
+    import chardet
+
+    data, cure = contents(stream).removesuffix(b"\x1a"), _cure("encoding")  # \x1a ends DOS files
+    codec = (
+        encoding or chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)["encoding"]
+    )
+    if codec is None:
+        raise Fault("this is binary data, not text. If it is text, pass its " + cure + ".")
     try:
-        "".encode(encoding or "utf-8")  # unlike a look-up, this refuses codecs that are not for text
+        text = data.decode(codec)
     except (LookupError, TypeError):
-        raise InputError(
-            _cure("encoding") + f" must be a name such as 'cp1252', but it is {encoding!r}."
-        ) from None
-    errors = "strict" if encoding else "surrogateescape"
-    bytes_decoder = codecs.getincrementaldecoder(encoding or "utf-8")(errors)
-    decoder = io.IncrementalNewlineDecoder(bytes_decoder, translate=True)
-    line, unfinished, is_last = 1, "", False
-    while not is_last:
-        raw = stream.read(max(_BLOCK_SIZE, len(unfinished)))
-        is_last = not raw
-        try:
-            text = unfinished + decoder.decode(raw, is_last)
-        except UnicodeError as error:
-            line += raw[: getattr(error, "start", 0)].count(b"\n")
-            raise Fault(
-                f"the text is not valid {encoding}. Pass the right " + _cure("encoding") + ".", line
-            ) from None
-        if "\0" in text:
-            line += text.count("\n", 0, text.index("\0"))
-            raise Fault("this is binary data, not text.", line)
-        if len(text) > LONGEST_LINE and text.find("\n", 0, LONGEST_LINE + 1) < 0:
-            raise Fault(f"the line is longer than the limit of {LONGEST_LINE:,} characters.", line)
-        end = len(text) if is_last else text.rfind("\n") + 1
-        text, unfinished = text[:end], text[end:]
-        if text:
-            yield line, text.replace("\ufeff", "")  # joined files have byte-order marks inside too
-            line += text.count("\n")
+        raise InputError(cure + f" must be a name such as 'cp1252', but it is {encoding!r}.") from None
+    except UnicodeError as error:
+        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise Fault(f"the text is not valid {codec}. Pass the right " + cure + ".", line) from None
+    del data
+    if "\0" in text:
+        raise Fault("this is binary data, not text.", text.count("\n", 0, text.index("\0")) + 1)
+    text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    return text.replace("\ufeff", "").encode(errors="replace")  # joined files have byte-order marks inside
 
 
-def _evident_encoding(head: bytes) -> str | None:
-    for mark, encoding in _BY_MARK.items():
-        if head.startswith(mark):
-            return encoding
-    # Digits in UTF-16 have a zero in every other byte.
-    even, odd = head[::2].count(0), head[1::2].count(0)
-    if abs(even - odd) > len(head) / 4:
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return None
+def blocks_of(text: bytes) -> Iterator[Block]:
+    line, start = 1, 0
+    while start < len(text):
+        end = text.find(b"\n", start + _BLOCK_SIZE) + 1 or len(text)
+        if end - start > LONGEST_LINE + _BLOCK_SIZE:
+            line += text.count(b"\n", start, end - 1)
+            raise Fault(f"the line is longer than the limit of {LONGEST_LINE:,} bytes.", line)
+        yield line, text[start:end].decode()
+        line, start = line + text.count(b"\n", start, end), end
+
+
+def text_blocks(stream: Any) -> Iterator[Block]:
+    return blocks_of(read_text(stream))
 
 
 @contextmanager

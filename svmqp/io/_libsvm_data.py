@@ -11,17 +11,14 @@ from svmqp._model import Expansion, Model, Origin
 from svmqp.errors import _cure
 from svmqp.io._files import Block, Fault
 from svmqp.io._libsvm_text import ParsedRows, parse_rows
-from svmqp.io._record import DataFile, whole_if_possible
+from svmqp.io._record import DataFile, Options, whole_if_possible
 
 
-def read_libsvm(
-    blocks: Iterable[Block],
-    *,
-    zero_based: bool | None,
-    n_features: int | None,
-    precomputed: bool | None,
-    model: Model | None,
-) -> DataFile:
+def read_libsvm(blocks: Iterable[Block], options: Options) -> DataFile:
+    if options.label is not None or options.ignore or options.decimal == ",":
+        raise Fault("label, ignore and decimal are for tables, but this is LIBSVM text.")
+    model, zero_based, n_features = options.model, options.zero_based, options.n_features
+    precomputed = None if options.format is None else options.format == "precomputed"
     rows = parse_rows(blocks)
     if not len(rows.lines):
         raise Fault("there are no rows of data.")

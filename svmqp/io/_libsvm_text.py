@@ -20,6 +20,7 @@ from svmqp.io._limits import LARGEST_INDEX
 
 _COMMENT = re.compile(r"#[^\n]*")
 _QUERY = re.compile(r"[ \t]qid:[0-9]+(?=\s)")
+_PADDING = re.compile(r"(?<=[0-9d])[ \t]*+:[ \t]*")  # Fortran's fixed widths give `3: .75`
 _PLAIN_BYTES = b"0123456789+-.eE: \t\n"
 _SPACE, _NEWLINE, _COLON, _ZERO = b" \n:0"
 _INDEX_DIGITS = len(str(LARGEST_INDEX))
@@ -49,7 +50,7 @@ def parse_rows(blocks: Iterable[Block]) -> ParsedRows:
     parts = [_parse_by_line(1, "")]
     for line, text in blocks:
         text = _COMMENT.sub("", text) if "#" in text else text
-        parts.append(_in_order(_parse_plain(line, text) or _parse_by_line(line, text)))
+        parts.append(_in_order(_parse_plain(line, text) or _parse_by_line(line, _PADDING.sub(":", text))))
     return ParsedRows(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -77,7 +78,7 @@ def parse_number(token: str, what: str, line: int) -> float:
 
 def _parse_by_line(first_line: int, text: str) -> ParsedRows:
     lines, labels, counts, indices, values = [], [], [], [], []
-    for line, content in enumerate(text.replace("\x1a", "").split("\n"), first_line):  # \x1a ends DOS files
+    for line, content in enumerate(text.split("\n"), first_line):
         tokens = content.split()
         if not tokens:
             continue

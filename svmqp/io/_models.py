@@ -29,6 +29,8 @@ def save(model: Any, path: PathLike, *, format: str = "svmqp") -> None:
     model = model_of(model)
     if format not in ("svmqp", "libsvm", "liblinear"):
         raise InputError(f"format must be 'svmqp', 'libsvm' or 'liblinear', but it is {format!r}.")
+    if format != "svmqp" and model._preparation is not None:
+        raise InputError(f"The {format} format cannot hold how a table was prepared. Use svmqp's format.")
     with naming(path) as file:
         if format == "svmqp":
             with replacing(file) as stream:

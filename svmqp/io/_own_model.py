@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 import struct
 import zipfile
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from svmqp._model import Expansion, Model, Origin, Proof, Scaling, Weights
+from svmqp._preparation import Preparation
 from svmqp._probability import MARKS, Calibration
 from svmqp.io._archive import Reader, Writer
 from svmqp.io._files import Fault, shown
@@ -49,6 +51,7 @@ def write_own_model(model: Model, stream: Any) -> None:
             "calibration": model._calibration and _describe_calibration(model._calibration, writer),
             "n_features": None if model.n_features is None else int(model.n_features),
             "feature_names": model.feature_names,
+            "preparation": model._preparation and model._preparation.columns,
             "origin": model._origin and dataclasses.asdict(model._origin),
             "certificates": [_describe_proof(proof) for proof in model._proofs],
             "intercepts": writer.array("intercepts", np.asarray(model._intercepts, float)),
@@ -133,6 +136,9 @@ def _build_model(document: dict[str, Any], reader: Reader) -> Model:
     family, calibration = document.get("family"), document.get("calibration")  # version 1 has neither
     _require(family is None or isinstance(family, str), "family")
 
+    columns, preparation = width, _build_preparation(document.get("preparation"), width)
+    width = preparation.width if preparation else width
+
     weights, expansion, scaling = document["weights"], document["expansion"], document["scaling"]
     expansion = None if expansion is None else _build_expansion(expansion, reader, kernel, width, scores)
     terms = expansion if weights is None else _build_weights(weights, reader, kernel, width, scores)
@@ -141,7 +147,7 @@ def _build_model(document: dict[str, Any], reader: Reader) -> Model:
     return Model(
         kernel=kernel,
         classes=classes,
-        n_features=width,
+        n_features=columns,
         feature_names=None if names is None else tuple(names),
         _terms=terms,
         _expansion=None if weights is None else expansion,
@@ -150,10 +156,25 @@ def _build_model(document: dict[str, Any], reader: Reader) -> Model:
         _label_order=None if order is None else np.array(order, np.int64),
         _is_logistic=document["logistic"],
         _family=family,
+        _preparation=preparation,
         _calibration=_build_calibration(calibration, reader, classes, scores),
         _scaling=None if scaling is None else _build_scaling(scaling, reader, width),
         _proofs=tuple(map(_build_proof, document["certificates"])),
         _origin=None if document["origin"] is None else _build_origin(document["origin"], width),
+    )
+
+
+def _build_preparation(entry: Any, width: int | None) -> Preparation | None:
+    if entry is None:
+        return None
+    _require(isinstance(entry, list) and len(entry) == width, "preparation")
+    for column in entry:
+        if isinstance(column, list):
+            _require(0 < len(column) == len({c for c in column if isinstance(c, str)}), "preparation")
+        else:
+            _require(type(column) in (int, float) and math.isfinite(column), "preparation")
+    return Preparation(
+        tuple(tuple(column) if isinstance(column, list) else float(column) for column in entry)
     )
 
 

@@ -1,28 +1,32 @@
-"""Reading a data file: the options, and telling LIBSVM text from a table."""
+"""Reading a data file: the options, and telling the formats apart."""
 
 from __future__ import annotations
 
 import re
-import warnings
-from collections.abc import Iterator, Sequence
-from itertools import chain
+from collections.abc import Sequence
+from itertools import islice
 from numbers import Integral
-from pathlib import Path
 from typing import Any
 
 from svmqp._inputs import as_count, as_flag
-from svmqp.errors import InputError, SvmqpWarning, _cure
-from svmqp.io._cells import look_alikes
-from svmqp.io._csv_data import read_csv
-from svmqp.io._files import Block, Fault, PathLike, naming, opened, plain_suffix, text_blocks
+from svmqp.errors import InputError, _cure
+from svmqp.io._arff import arff_table, is_arff
+from svmqp.io._csv_data import read_table
+from svmqp.io._csv_layout import csv_table
+from svmqp.io._files import Fault, PathLike, blocks_of, naming, opened, plain_suffix, read_text
 from svmqp.io._holders import model_of
 from svmqp.io._libsvm_data import read_libsvm
 from svmqp.io._limits import LARGEST_INDEX
-from svmqp.io._record import DataFile
+from svmqp.io._record import DataFile, Options
+from svmqp.io._workbook import is_workbook, sheet_table
 
-_PAIR_LINE = re.compile(r"\s*(?:(?:[-+.,0-9]+|[^\s:,;]+)\s+)?(?:qid|[-+]?[0-9]+):[^\s:;]*(?:\s|$)")
-_LABEL_LINE = re.compile(r"\s*[-+.0-9eE]+\s*(?:#.*)?")
-_CONTENT_LINE = re.compile(r"^[ \t]*+[^#\s].*", re.MULTILINE)
+_FORMATS = ("libsvm", "precomputed", "csv", "xlsx", "arff")
+# Neither a comment nor a label alone, which fit either format.
+_TELLING_LINE = re.compile(rb"^[ \t]*+(?![-+.0-9eE]++[ \t]*+(?:#|$))[^#\s].{0,999}", re.MULTILINE)
+_SOME_PAIRS = re.compile(r"\s*(?:(?:[-+.,0-9]+|[^\s:,;]+)\s+)?(?:qid|[-+]?[0-9]+) *:[^\s:;]*(?:\s|$)")
+_ONLY_PAIRS = re.compile(
+    r"\s*(?:[-+.0-9eE]++[\s,;]++)?(?:(?:qid|\d++) *: *[-+.0-9eE]*+[\s,;]*+)++(?:\d*|#.*)"
+)
 
 
 def read_data(
@@ -38,106 +42,73 @@ def read_data(
     decimal: str | None = None,
     header: bool | None = None,
     encoding: str | None = None,
+    sheet: str | int | None = None,
 ) -> tuple[Any, Any]:
-    """X and y from LIBSVM text or from CSV, plain or compressed. Options left out are detected.
+    """X and y from LIBSVM text, CSV, a workbook or ARFF. Options left out are detected.
 
     X is sparse for LIBSVM text, a DataFrame for a table with a header, and otherwise an array.
 
     - `label`: a table's label column, by name or by position from 0; the last by default.
     - `zero_based`, `n_features`: the first index and the width of LIBSVM text.
     - `model`: read a test file as this model's training file was read. y is None if it has no labels.
-    - `format`: "libsvm", "precomputed" (LIBSVM's kernel matrices) or "csv".
+    - `format`: "libsvm", "precomputed" (LIBSVM's kernel matrices), "csv", "xlsx" or "arff".
+    - `sheet`: a workbook's sheet, by name or position; by default the first that holds a table.
     - `ignore`: columns of a table to leave out, by name or position.
     - `separator`, `decimal`, `header`, `encoding`: for a file that is ambiguous.
     """
-    data = read_file(
-        path, label=label, zero_based=zero_based, n_features=n_features, model=model, format=format,
-        ignore=ignore, separator=separator, decimal=decimal, header=header, encoding=encoding,
-    )  # fmt: skip
+    data = read_file(**locals())
     return data.X, data.y
 
 
-def read_file(
-    path: PathLike,
-    *,
-    label: str | int | None = None,
-    zero_based: bool | None = None,
-    n_features: int | None = None,
-    model: Any = None,
-    format: str | None = None,
-    ignore: Sequence[str | int] = (),
-    separator: str | None = None,
-    decimal: str | None = None,
-    header: bool | None = None,
-    encoding: str | None = None,
-) -> DataFile:
+def read_file(path: PathLike, **given: Any) -> DataFile:
     """`read_data` with all that was learnt about the file, for the command line.
 
     After training, keep the layout with `dataclasses.replace(model, _origin=data.origin)`. With `model`,
     `model.predict(data.X)` is right whatever the file's width or order of columns.
     """
-    model = None if model is None else model_of(model)
-    zero_based = None if zero_based is None else as_flag(zero_based, "zero_based")
-    header = None if header is None else as_flag(header, "header")
-    n_features = None if n_features is None else as_count(n_features, "n_features")
-    ignore = list(ignore) if isinstance(ignore, list | tuple | set) else [ignore]  # type: ignore[list-item]
-    _check_options(format, separator, decimal, n_features, ignore if label is None else [label, *ignore])
+    options = _checked(Options(**given))
     with naming(path) as file, opened(file) as stream:
-        detected, blocks = _detect_format(file, text_blocks(stream, encoding))
-        if (format or ("csv" if separator else detected)) != "csv":
-            if label is not None or ignore or decimal == ",":
-                raise Fault("label, ignore and decimal are for tables, but this is LIBSVM text.")
-            precomputed = None if format is None else format == "precomputed"
-            return read_libsvm(
-                blocks, zero_based=zero_based, n_features=n_features, precomputed=precomputed, model=model
-            )
-        data = read_csv(
-            blocks,
-            label=label,
-            ignore=ignore,
-            separator=separator,
-            decimal=decimal,
-            header=header,
-            model=model,
-        )
-        if n_features not in (None, data.X.shape[1]):
-            raise Fault(f"the table has {data.X.shape[1]} features, but n_features is {n_features}.")
-    if data.y is not None and data.y.dtype.kind == "U" and (pair := look_alikes(data.y)):
-        message = (
-            f"{path}: {pair[0]!r} and {pair[1]!r} are read as two classes. If they are one, spell them alike."
-        )
-        warnings.warn(message, SvmqpWarning, stacklevel=3)
-    return data
+        if options.format == "xlsx" or is_workbook(stream):
+            return read_table(sheet_table(stream, options), options)
+        if options.sheet is not None:
+            raise Fault("only a workbook has sheets, and this is text.")
+        text = read_text(stream, options.encoding)
+        format = options.format or ("csv" if options.separator else _format_of(text, plain_suffix(file)))
+        if format in ("libsvm", "precomputed"):
+            return read_libsvm(blocks_of(text), options)
+        return read_table((csv_table if format == "csv" else arff_table)(text, options), options)
 
 
-def _check_options(format: Any, separator: Any, decimal: Any, n_features: int | None, columns: Any) -> None:
-    if format not in (None, "libsvm", "precomputed", "csv"):
-        raise InputError(f"format must be 'libsvm', 'precomputed' or 'csv', but it is {format!r}.")
-    if separator is not None and (
-        not isinstance(separator, str) or len(separator) != 1 or separator in '"\r\n'
-    ):
-        raise InputError(
-            _cure("separator") + f" must be one character, such as ';', but it is {separator!r}."
-        )
+def _checked(options: Options) -> Options:
+    label, zero_based, width, model, format, ignore, separator, decimal, header, _, sheet, _ = options
+    ignore = list(ignore) if isinstance(ignore, list | tuple | set) else [ignore]
+    if format not in (None, *_FORMATS):
+        raise InputError(f"format must be one of {_FORMATS}, but it is {format!r}.")
+    if separator is not None and not (isinstance(separator, str) and re.fullmatch(r'[^"\r\n]', separator)):
+        raise InputError(_cure("separator") + f" must be one character, such as ';', not {separator!r}.")
     if decimal not in (None, ".", ","):
         raise InputError(_cure("decimal") + f" must be '.' or ',', but it is {decimal!r}.")
-    if n_features is not None and n_features > LARGEST_INDEX + 1:
-        raise InputError(f"n_features is {n_features:,}, but indices are limited to {LARGEST_INDEX:,}.")
-    for column in columns:
-        if isinstance(column, bool) or not isinstance(column, str | Integral):
-            raise InputError(f"A column is given by its name or position, and {column!r} is neither.")
+    if width is not None and (width := as_count(width, "n_features")) > LARGEST_INDEX + 1:
+        raise InputError(f"n_features is {width:,}, but indices are limited to {LARGEST_INDEX:,}.")
+    for place in [*ignore, *(place for place in (label, sheet) if place is not None)]:
+        if isinstance(place, bool) or not isinstance(place, str | Integral):
+            raise InputError(f"A column or sheet is given by its name or position, and {place!r} is neither.")
+    return options._replace(
+        model=None if model is None else model_of(model),
+        zero_based=None if zero_based is None else as_flag(zero_based, "zero_based"),
+        header=None if header is None else as_flag(header, "header"),
+        n_features=width,
+        ignore=ignore,
+    )
 
 
-def _detect_format(path: Path, blocks: Iterator[Block]) -> tuple[str, Iterator[Block]]:
-    """The format, and the blocks again from the start: a pipe cannot be opened twice."""
-    if plain_suffix(path) in (".csv", ".tsv"):
-        return "csv", blocks
-    seen = []
-    for block in blocks:
-        seen.append(block)
-        lines = [line[:1000] for line in _CONTENT_LINE.findall(block[1])]
-        lines = [line for line in lines if not _LABEL_LINE.fullmatch(line)]  # these fit either format
-        if lines:
-            has_pairs = any(map(_PAIR_LINE.match, lines[:20]))
-            return "libsvm" if has_pairs else "csv", chain(seen, blocks)
-    return "libsvm", iter(seen)
+def _format_of(text: bytes, suffix: str) -> str:
+    if suffix == ".arff" or is_arff(text):
+        return "arff"
+    lines = [line[0].decode(errors="ignore") for line in islice(_TELLING_LINE.finditer(text), 20)]
+    if suffix in (".csv", ".tsv"):
+        return "libsvm" if lines and all(map(_ONLY_PAIRS.fullmatch, lines)) else "csv"
+    # A time of day looks like a pair too, but stands below a header and among other cells.
+    is_pairs = all(_SOME_PAIRS.match(line) or _ONLY_PAIRS.fullmatch(line) for line in lines)
+    has_a_row = any(_SOME_PAIRS.match(line) and _ONLY_PAIRS.fullmatch(line) for line in lines)
+    return "libsvm" if is_pairs or has_a_row else "csv"

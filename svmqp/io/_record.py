@@ -1,13 +1,38 @@
-"""What reading a data file gives."""
+"""What reading a data file takes and gives."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from svmqp._linalg.arrays import Array, Matrix
-from svmqp._model import Origin
+from svmqp._model import Model, Origin
+
+
+class Options(NamedTuple):
+    """Those of `read_data`. With `prepare`, text and gaps are left in X for a `Preparation`."""
+
+    label: str | int | None = None
+    zero_based: bool | None = None
+    n_features: int | None = None
+    model: Model | None = None
+    format: str | None = None
+    ignore: Any = ()
+    separator: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
+    encoding: str | None = None
+    sheet: str | int | None = None
+    prepare: bool = False
+
+    @property
+    def known_names(self) -> set[str]:
+        """The column names that the caller expects."""
+        model = self.model
+        trained = [*(model.feature_names or ()), model._origin and model._origin.label_name] if model else []
+        return {name for name in (self.label, *self.ignore, *trained) if isinstance(name, str)}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -1,0 +1,131 @@
+"""From a table with text and gaps to numbers: medians for gaps, and an indicator for each category."""
+
+from __future__ import annotations
+
+import unicodedata
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from svmqp._linalg.arrays import Array
+from svmqp._process import check_fits
+from svmqp.errors import InputError, SvmqpWarning
+
+GAPS = {"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "#value!", "#div/0!", "#ref!", "#num!"}
+
+
+def is_gap(cell: str) -> bool:
+    """Whether the text stands for a missing value."""
+    return cell.lower() in GAPS
+
+
+def category_of(value: Any) -> str:
+    """The same however the table was read: 2, 2.0 and "2" are one category, and a gap is empty."""
+    text = unicodedata.normalize("NFC", "" if value is None else str(value)).strip()
+    if isinstance(value, float | np.floating):
+        text = text.removesuffix(".0")
+    if text.lower() in ("true", "false"):
+        return text.lower()
+    return "" if is_gap(text) or text == "NaT" else text
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """For each column of a table either the number that fills its gaps, or its sorted categories.
+
+    A column of categories becomes one indicator for each, in its place. The category "" is a gap.
+    """
+
+    columns: tuple[float | tuple[str, ...], ...]
+
+    @classmethod
+    def fitted(cls, table: Any) -> Preparation:
+        """`table` is a DataFrame whose columns are floats with NaN for gaps, or else categories."""
+        from sklearn.impute import SimpleImputer
+        from sklearn.preprocessing import OneHotEncoder
+
+        def learnt(column: Any) -> float | tuple[str, ...]:
+            cells = column.to_numpy()[:, None]
+            if cells.dtype.kind != "f":
+                return tuple(OneHotEncoder().fit(cells).categories_[0].tolist())
+            return float(SimpleImputer(strategy="median", keep_empty_features=True).fit(cells).statistics_[0])
+
+        return cls(tuple(learnt(column) for _, column in table.items()))
+
+    @property
+    def width(self) -> int:
+        return sum(len(column) if isinstance(column, tuple) else 1 for column in self.columns)
+
+    def names(self, columns: Any) -> list[str]:
+        """Of the features that it makes from these columns."""
+        return [
+            f"{name}{ending}"
+            for name, column in zip(columns, self.columns, strict=True)
+            for ending in ([f"={category}" for category in column] if isinstance(column, tuple) else [""])
+        ]
+
+    def __call__(self, X: Any, names: tuple[str, ...] | None = None, *, warn: bool = True) -> Array:
+        """The features. With `names`, a DataFrame's columns are taken by name."""
+        table = self._table(X, names)
+        size = f"{len(table):,} rows of {self.width:,} prepared features"
+        check_fits(8 * len(table) * self.width, size, "Leave out the columns with the most categories.")
+        features, start = np.zeros((len(table), self.width)), 0
+        for (name, cells), column in zip(table.items(), self.columns, strict=True):
+            if not isinstance(column, tuple):
+                numbers = _numbers(cells, name)
+                features[:, start], start = np.where(np.isnan(numbers), column, numbers), start + 1
+                continue
+            codes, values = cells.factorize(use_na_sentinel=False)
+            positions, found = (
+                {category: k for k, category in enumerate(column)},
+                list(map(category_of, values)),
+            )
+            places = np.array([positions.get(category, -1) for category in found], int)[codes]
+            features[places >= 0, start + places[places >= 0]], start = 1, start + len(column)
+            if warn and (places < 0).any():
+                unseen = ", ".join(
+                    repr(new[:40]) if new else "a gap" for new in sorted(set(found) - set(column))[:5]
+                )
+                warnings.warn(
+                    f"Column {name!r} has categories that training never saw, in {(places < 0).sum():,} of "
+                    f"{len(table):,} rows: {unseen}. They count as none of the known ones.",
+                    SvmqpWarning,
+                    stacklevel=5,
+                )
+        return features
+
+    def _table(self, X: Any, names: tuple[str, ...] | None) -> Any:
+        import pandas as pd
+
+        given = list(getattr(X, "columns", ()))
+        if names is not None and given and all(isinstance(name, str) for name in given):
+            if faulty := [name for name in names if given.count(name) != 1]:
+                raise InputError(f"X needs one column for each of {faulty[:8]}, but it has {given[:12]}.")
+            return (
+                X[list(names)]
+                if isinstance(X, pd.DataFrame)
+                else pd.DataFrame({n: list(X[n]) for n in names})
+            )
+        cells = np.array(X.astype(object).filled(np.nan) if np.ma.is_masked(X) else X, object)
+        if cells.shape[1:] != (len(self.columns),):
+            raise InputError(
+                f"X must be a table of {len(self.columns)} columns, as they were before preparation, but its "
+                f"shape is {cells.shape}. Pass the same columns in the same order."
+            )
+        return pd.DataFrame(cells, columns=names)
+
+
+def _numbers(cells: Any, name: Any) -> Array:
+    if cells.dtype.kind in "biuf":
+        return np.asarray(cells.to_numpy(float, na_value=np.nan))
+    numbers = np.empty(len(cells))
+    for row, cell in enumerate(cells):
+        try:
+            numbers[row] = float(cell) if category_of(cell) else np.nan
+        except (TypeError, ValueError, OverflowError):
+            raise InputError(
+                f"Column {name!r} held numbers in training, but row {row} has {cell!r}. Correct it."
+            ) from None
+    return numbers

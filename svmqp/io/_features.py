@@ -1,0 +1,52 @@
+"""A table's feature columns as numbers, or one error for all that are not."""
+
+from __future__ import annotations
+
+from functools import reduce
+
+import numpy as np
+
+from svmqp._linalg.arrays import Array, Matrix
+from svmqp.errors import _cure
+from svmqp.io._cells import is_gap, is_number
+from svmqp.io._files import Fault, shown
+from svmqp.io._table import Table
+
+_MOST_LISTED = 200
+
+
+def ignoring(column: str) -> str:
+    return "pass " + _cure("ignore", f"ignore=[{column}]", column) + " to leave it out"
+
+
+def numeric_features(table: Table, columns: dict[int, Array]) -> Matrix:
+    faulty = [j for j, numbers in columns.items() if np.isnan(numbers).any()]
+    if not faulty:
+        return np.array(list(columns.values())).T if table.names else np.column_stack(list(columns.values()))
+    faults = [fault_of(table, j, np.isnan(columns[j])) for j in table.fetch(faulty)]
+    raise joined(faults, _cure("prepare", ""))
+
+
+def fault_of(table: Table, j: int, is_bad: Array) -> tuple[int, str]:
+    """The line and the description of a column's first cell that is no number."""
+    cells, name = table.cells(j), table.title(j)
+    is_text = is_bad & ~np.fromiter(map(is_gap, cells), bool)
+    row = np.argmax(is_text if is_text.any() else is_bad)
+    cell = shown(cells[row])
+    if not is_text.any():
+        fault = f"has no value ({cell}). It has gaps in {is_bad.sum():,} of {len(cells):,} rows. Fill them in"
+    elif is_number(cells[row]):
+        fault = f"holds {cell}, which is not a finite number with the others' decimal mark. Correct it"
+    elif is_bad.all():
+        label = _cure("label", f"label={name}", name)
+        fault = f"holds text, such as {cell}. Encode it as numbers, pass " + label + " if it is the label"
+    else:
+        fault = f"holds {cell}, which is not a finite number. Correct it"
+    return table.lines[row], f"column {name} " + fault + ", or " + ignoring(name) + "."
+
+
+def joined(faults: list[tuple[int, str]], advice: str = "") -> Fault:
+    (line, first), *others = sorted(faults, key=lambda fault: fault[0])
+    parts = [f"\nline {line}: " + text for line, text in others[:_MOST_LISTED]]
+    parts += [f"\n{len(others) - len(parts):,} more columns have faults."] * (len(others) > _MOST_LISTED)
+    return Fault(reduce(lambda text, part: text + part, [*parts, advice], first), line)
