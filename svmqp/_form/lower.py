@@ -48,6 +48,9 @@ def _loss(problem: Problem, draft: Draft) -> Any:
 
 
 def _hard_margin(problem: Problem, draft: Draft) -> Any:
+    if problem.classes is None:
+        draft.add("beta", loss_terms(problem), scores=ROWS, residual="tube", title="the hard tube")
+        return
     draft.add("alpha", loss_terms(problem), scores=ROWS, residual="margin", size=1.0, title="the hard margin")
 
 

@@ -54,8 +54,10 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
         return self.model_.decision_function(X) if is_by_pair else class_scores(self.model_, X)
 
     def predict(self, X: Any) -> Array:
+        if self._flag("break_ties") and self.decision_function_shape == "ovo":
+            raise InputError('break_ties must be False when decision_function_shape is "ovo".')
         X = self._rows(X)
-        if self._flag("break_ties") and len(self.classes_) > 2:
+        if self.break_ties and len(self.classes_) > 2:
             return self.classes_[np.argmax(class_scores(self.model_, X), axis=1)]
         return self.model_.predict(X).astype(self.classes_.dtype)
 
@@ -95,8 +97,9 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
         shape, scheme = (
             self._choice(name, ("ovo", "ovr")) for name in ("decision_function_shape", "multi_class")
         )
-        if (self._flag("break_ties") or scheme == "ovr") and shape == "ovo":
-            raise InputError('break_ties=True and multi_class="ovr" need decision_function_shape="ovr".')
+        self._flag("break_ties")
+        if scheme == "ovr" and shape == "ovo":
+            raise InputError('multi_class="ovr" has no score for a pair. Use decision_function_shape="ovr".')
 
 
 class SVC(KernelClassifier):

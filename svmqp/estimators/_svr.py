@@ -2,21 +2,30 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, Self
 
 from sklearn.base import RegressorMixin
 
 from svmqp._linalg.arrays import Array
-from svmqp.errors import InputError
+from svmqp.errors import InputError, SolveError
 from svmqp.estimators._kernel import KernelSVM
 from svmqp.losses import Absolute, EpsilonInsensitive
 
 
 class KernelRegressor(RegressorMixin, KernelSVM):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        self._fit_one_problem(
-            X, y, sample_weight, C=self.C, constraints=self.constraints, **self._statement()
-        )
+        statement = {"C": self.C, "constraints": self.constraints, **self._statement()}
+        try:
+            self._fit_one_problem(X, y, sample_weight, **statement)
+        except SolveError as error:
+            if math.isfinite(self.C):
+                raise
+            raise SolveError(
+                "C = inf puts every target inside the tube, and no such fit was found. Use a finite C, or a "
+                "larger epsilon.",
+                solution=error.solution,
+            ) from None
         return self
 
     def predict(self, X: Any) -> Array:

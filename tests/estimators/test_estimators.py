@@ -188,13 +188,14 @@ def test_probabilities_come_through_calibration():
         (SVC(C=-1), "C must be"),
         (SVC(loss=losses.Squared()), "classification loss"),
         (SVC(break_ties=True, decision_function_shape="ovo"), "break_ties"),
+        (SVC(multi_class="ovr", decision_function_shape="ovo"), "no score for a pair"),
         (SVC(constraints=[print]), "dict by name"),
         (SVR(C=np.inf, loss=losses.Squared()), "only the hinge loss"),
     ],
 )
 def test_bad_parameters(estimator, message):
     with pytest.raises(sq.InputError, match=message):
-        estimator.fit(*sample())
+        estimator.fit(*sample()).predict(sample()[0])
 
 
 def held_out(name):
