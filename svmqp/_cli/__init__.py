@@ -1,5 +1,5 @@
 """The `svmqp` command."""
 
-from svmqp._cli.main import main
+from svmqp._cli.main import main, predict_alone, train_alone
 
-__all__ = ["main"]
+__all__ = ["main", "predict_alone", "train_alone"]

@@ -23,10 +23,6 @@ _FILES = {
     "predict": "DATA MODEL [OUTPUT]",
     "select": "DATA [MODEL]",
 }
-_REFUSED = {
-    "-n": "-n (nu) is not supported: svmqp trains C-SVC (-s 0) and epsilon-SVR (-s 3).",
-    "-w": "-w takes its label with no space between, as in -w1 5 or -w-1 5.",
-}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -95,7 +91,7 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, Any]]:
     sub.add_argument("-m", "--cache", type=float, metavar="MB", default=100, help="the kernel cache (100)")
     sub.add_argument("-v", "--folds", type=int, metavar="N", help="cross-validate, and save no model")
     sub.add_argument("-h", dest="shrinking", choices=["0", "1"], help="shrinking: accepted, with no effect")
-    sub.add_argument("-b", dest="probability", choices=["0", "1"], help=argparse.SUPPRESS)
+    sub.add_argument("-b", dest="probability", choices=["0", "1"], help="1: also fit probabilities (0)")
 
     sub = command(
         "predict", predict.run, "predict, and score if DATA has labels", "test.csv my.model out.csv"
@@ -103,14 +99,14 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, Any]]:
     sub.add_argument("model", metavar="MODEL", help="a model file of svmqp, LIBSVM or LIBLINEAR")
     sub.add_argument("output", nargs="?", metavar="OUTPUT", help="one prediction a line; .csv gets a header")
     sub.add_argument(
-        "-b", dest="probability", choices=["0", "1"], help="1: probabilities of a logistic model"
+        "-b", dest="probability", choices=["0", "1"], help="1: probabilities, of a model that has them"
     )
 
     sub = command(
         "select", select.run, "choose the kernel and C by cross-validation", "--scale data.csv my.model"
     )
     sub.add_argument("model", nargs="?", metavar="MODEL", help="where to save the best model (not saved)")
-    _loss_flags(sub)
+    _grid_flags(sub)
     _format_flag(sub)
     sub.add_argument("-v", "--folds", type=int, default=5, metavar="N", help="the number of folds (5)")
     sub.add_argument("--scoring", help="a scikit-learn scorer's name (accuracy, or r2)")
@@ -131,8 +127,8 @@ def _in_argparse_form(argv: Sequence[str]) -> list[str]:
         return ["train", "--help"]
     words, rest = [], iter(argv)
     for word in rest:
-        if word in _REFUSED:
-            raise InputError(_REFUSED[word])
+        if word == "-w":
+            raise InputError("-w takes its label with no space between, as in -w1 5 or -w-1 5.")
         if re.fullmatch(r"-w.+", word):
             words.append(f"--weight={word[2:]}={next(rest, '')}")
         elif words and re.fullmatch(r"-\w|--[\w-]+", words[-1]) and re.fullmatch(r"-[\d.][\d.eE+=-]*", word):
@@ -168,10 +164,28 @@ def _data_flags(parser: Any) -> None:
 def _loss_flags(parser: Any) -> Any:
     group = parser.add_argument_group("the problem")
     group.add_argument(
-        "-s", dest="svm_type", type=int, metavar="TYPE", help="0: C-SVC (default), 3: epsilon-SVR"
+        "-s",
+        dest="svm_type",
+        type=int,
+        choices=range(5),
+        metavar="TYPE",
+        help="0: C-SVC (default), 1: nu-SVC, 2: one-class, 3: epsilon-SVR, 4: nu-SVR",
     )
-    group.add_argument("--loss", choices=LOSSES, help="the last three are for regression (hinge)")
+    group.add_argument("--loss", choices=LOSSES, help="the first three are for classification (hinge)")
     group.add_argument("-p", "--epsilon", type=float, default=0.1, help="the tube's half-width (0.1)")
+    group.add_argument("--delta", type=float, default=1.0, help="where the huber loss turns linear (1)")
+    group.add_argument("--tau", type=float, default=0.5, help="the quantile loss's share below the fit (0.5)")
+    group.add_argument("--penalty", choices=PENALTIES, default="ridge", help="on the weights (ridge)")
+    group.add_argument(
+        "--l1-ratio", type=float, default=0.5, metavar="R", help="the lasso's share of elastic-net (0.5)"
+    )
+    group.add_argument(
+        "--weight",
+        action="append",
+        default=[],
+        metavar="LABEL=W",
+        help="multiply one class's C by W; also -wLABEL W. --weight balanced evens out the classes",
+    )
     group.add_argument(
         "--scale", action="store_true", help="scale each feature to [-1, 1], now and in predict"
     )
@@ -183,22 +197,31 @@ def _loss_flags(parser: Any) -> Any:
 
 def _problem_flags(parser: Any, kernel: str) -> None:
     group = _loss_flags(parser)
-    group.add_argument("--penalty", choices=PENALTIES, default="ridge", help="on the weights (ridge)")
-    group.add_argument(
-        "--l1-ratio", type=float, default=0.5, metavar="R", help="the lasso's share of elastic-net (0.5)"
-    )
     cost = group.add_mutually_exclusive_group()
     cost.add_argument("-c", "--cost", dest="C", type=float, default=1.0, help="the price of slack (1)")
     cost.add_argument("--hard", action="store_true", help="a hard margin")
+    group.add_argument("-n", "--nu", type=float, default=0.5, help="of -s 1, 2 and 4 (0.5)")
+    _kernel_flags(group, choices=NAMES, help=f"the kernel, by name ({kernel})")
     group.add_argument(
-        "--weight",
-        action="append",
-        default=[],
-        metavar="LABEL=W",
-        help="multiply one class's C by W; also -wLABEL W",
+        "-g",
+        "--gamma",
+        type=float,
+        default=0.0,
+        help="of rbf, which is exp(-gamma |u - v|^2), and the other kernels (1 / features)",
     )
+    parser.set_defaults(default_kernel=kernel)
+
+
+def _grid_flags(parser: Any) -> None:
+    group, listed = _loss_flags(parser), {"action": "extend", "metavar": "LIST"}
+    group.add_argument("-c", "--cost", dest="C", type=_numbers, help="as in 1,10,100 (by the data)", **listed)
+    _kernel_flags(group, type=_kernel_names, help=f"among {', '.join(NAMES)} (linear,rbf)", **listed)
+    group.add_argument("-g", "--gamma", type=_numbers, help="as in 0.01,0.1,1 (by the data)", **listed)
+
+
+def _kernel_flags(group: Any, **by_name: Any) -> None:
     kinds = group.add_mutually_exclusive_group()
-    kinds.add_argument("--kernel", choices=NAMES, help=f"the kernel, by name ({kernel})")
+    kinds.add_argument("--kernel", **by_name)
     kinds.add_argument(
         "-t",
         dest="kernel_type",
@@ -209,15 +232,21 @@ def _problem_flags(parser: Any, kernel: str) -> None:
     group.add_argument(
         "-d", "--degree", type=int, default=3, help="of poly, which is (gamma u.v + coef0)^degree (3)"
     )
-    group.add_argument(
-        "-g",
-        "--gamma",
-        type=float,
-        default=0.0,
-        help="of rbf, which is exp(-gamma |u - v|^2), and the other kernels (1 / features)",
-    )
     group.add_argument("-r", "--coef0", type=float, default=0.0, help="the constant in poly and sigmoid (0)")
-    parser.set_defaults(default_kernel=kernel)
+
+
+def _numbers(text: str) -> list[float]:
+    with suppress(ValueError):
+        if numbers := [float(word) for word in text.replace(",", " ").split()]:
+            return numbers
+    raise argparse.ArgumentTypeError(f"{text!r} is not a list of numbers, such as 0.1,1,10")
+
+
+def _kernel_names(text: str) -> list[str]:
+    names = text.replace(",", " ").split()
+    if not names or not set(names) <= set(NAMES):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a list from {', '.join(NAMES)}")
+    return names
 
 
 def _format_flag(parser: Any) -> None:

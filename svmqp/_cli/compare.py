@@ -11,8 +11,8 @@ import numpy as np
 from svmqp import datasets, kernels
 from svmqp._analysis.compare import Comparison, compare
 from svmqp._cli.files import TrainingData, about, check_picture, note, picture
-from svmqp._cli.statement import loss_of, statement_of
-from svmqp._problem import Problem, soft_margin
+from svmqp._cli.statement import FAMILIES, loss_of, statement_of, targets_of
+from svmqp._problem import Problem, soft_margin, with_nu
 from svmqp._solving.solution import Solution
 from svmqp._solving.solve import solve
 from svmqp.errors import InputError
@@ -27,7 +27,10 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
         raise InputError("A hard margin has no cost to weight. Leave out --hard or the weights.")
     data = TrainingData.of(arguments)
     with about(arguments.data, data.file):
-        problem = Problem(data.X, data.file.y, C=arguments.C, **statement_of(arguments, data.file, loss))
+        y = targets_of(arguments, data.file, loss)
+        problem = Problem(data.X, y, C=arguments.C, **statement_of(arguments, data.file, loss))
+        if arguments.svm_type in FAMILIES:
+            problem = with_nu(problem, FAMILIES[arguments.svm_type], arguments.nu)
         problem = problem._replace(C=math.inf) if arguments.hard else problem
         if len(problem.y) > _SLOW_ROWS:
             note(arguments, f"the forms of {len(problem.y):,} rows can take minutes; train is fast.")

@@ -102,10 +102,13 @@ class TrainingData:
         kind = "regression" if classes is None else f"{len(classes)} classes"
         if name := self.file.origin.label_name:
             kind += f" on {name!r}" if classes is None else f" in {name!r}"
-        return (
-            f"{self.X.shape[0]:,} rows × {self.X.shape[1]:,} features, {kind}: "
-            f"{problem.loss!r}, {problem.penalty!r}, {kernel!r}, C = {C:g}"
-        )
+        asked = f"{problem.loss!r}, {problem.penalty!r}, {kernel!r}, C = {C:g}"
+        if problem._family is not None:
+            asked = f"{problem._family}, {kernel!r}, nu = {problem.nu:g}"
+            asked += f", C = {C:g}" * (problem._family == "nu_regression")
+        if problem._family == "one_class":
+            kind = f"one class, without the labels in {name!r}" if name else "one class"
+        return f"{self.X.shape[0]:,} rows × {self.X.shape[1]:,} features, {kind}: {asked}"
 
     def save(self, model: Model, path: str, format: str) -> None:
         model = replace(model, _scaling=self.scaling, _origin=self.file.origin)

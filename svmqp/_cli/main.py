@@ -46,6 +46,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 141
 
 
+def train_alone() -> int:
+    """`svmqp-train`, for tools that take the path of svm-train, as LIBSVM's grid.py does."""
+    return main(["train", *sys.argv[1:]])
+
+
+def predict_alone() -> int:
+    """`svmqp-predict`"""
+    return main(["predict", *sys.argv[1:]])
+
+
 def _say(kind: str, text: str) -> None:
     print(f"svmqp: {kind}: {text}", file=sys.stderr)
 

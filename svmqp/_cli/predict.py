@@ -7,8 +7,11 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from svmqp._cli.files import about, check_target, note, read
 from svmqp._cli.scores import scored
+from svmqp._model import Model
 from svmqp.errors import InputError, SvmqpWarning
 from svmqp.io import load
 from svmqp.io._files import naming, plain_suffix, replacing_text
@@ -21,11 +24,13 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
     data = read(arguments, model)
     with about(arguments.data, data):
         columns = {"prediction": model.predict(data.X)}
-    if arguments.probability == "1":
-        if not model._is_logistic or model.classes is None:
-            raise InputError("-b 1 needs a logistic model. Train with --loss logistic.")
+    errors = _error_lines(model) if arguments.probability == "1" and model.classes is None else ""
+    if arguments.probability == "1" and model.classes is not None:
+        probabilities, order = model.predict_proba(data.X), model._order
+        if model._family != "one_class" and not model._is_logistic:  # as in LIBSVM, the likeliest class wins
+            columns["prediction"] = model.classes[order[np.argmax(probabilities[:, order], axis=1)]]
         names = (f"probability of {label}" for label in model.classes.tolist())
-        columns |= dict(zip(names, model.predict_proba(data.X).T, strict=True))
+        columns |= dict(zip(names, probabilities.T, strict=True))
     text, record = "", {"rows": data.X.shape[0], "output": arguments.output}
     if data.y is None:
         name = model._origin and model._origin.label_name
@@ -38,21 +43,39 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
             warnings.warn(f"{message} They count as wrong.", SvmqpWarning, stacklevel=1)
         text, score = scored(columns["prediction"], data.y, is_regression=model.classes is None)
         text, record = "" if arguments.quiet else text, record | score
+    if errors and model._calibration is not None:
+        record["laplace_scale"] = model._calibration.parameters[0]
+        text = "" if arguments.quiet else f"{errors}\n{text}".strip()
     if arguments.output is None:
         record["predictions"] = columns["prediction"]
         if len(columns) > 1:
-            record |= {"classes": model.classes, "probabilities": model.predict_proba(data.X)}
-        return _lines(columns, model.classes) if data.y is None else text, record
+            record |= {"classes": model.classes, "probabilities": probabilities}
+        return _lines(columns, model) if data.y is None else text, record
     if plain_suffix(Path(arguments.output)) in (".csv", ".tsv"):
         write_predictions(arguments.output, columns)
     else:
         with naming(arguments.output) as file, replacing_text(file) as stream:
-            stream.write(_lines(columns, model.classes) + "\n")
+            stream.write(_lines(columns, model) + "\n")
     return text, record
 
 
-def _lines(columns: dict[str, Any], classes: Any) -> str:
-    """As svm-predict writes them."""
-    rows = list(zip(*(column.tolist() for column in columns.values()), strict=True))
-    header = [("labels", *classes.tolist())] if len(columns) > 1 else []
-    return "\n".join(" ".join(map(format_cell, row)) for row in header + rows)
+def _error_lines(model: Model) -> str:
+    if model._calibration is None:
+        raise InputError("This model was trained without an estimate of its errors. Train with -b 1.")
+    return (
+        "Prob. model for test data: target value = predicted value + z,\n"
+        f"z: Laplace distribution e^(-|z|/sigma)/(2sigma),sigma={model._calibration.parameters[0]:g}"
+    )
+
+
+def _lines(columns: dict[str, Any], model: Model) -> str:
+    """As svm-predict writes them, with the classes in the model file's order."""
+    predictions, *probabilities = (column.tolist() for column in columns.values())
+    if model.classes is None or not probabilities:
+        return "\n".join(map(format_cell, predictions))
+    order = np.arange(len(model.classes)) if model._label_order is None else model._label_order
+    header = ("labels", *model.classes[order].tolist())
+    if model._family == "one_class":
+        order, header = model._order, ("label", "normal", "outlier")
+    rows = zip(predictions, *(probabilities[k] for k in order), strict=True)
+    return "\n".join(" ".join(map(format_cell, row)) for row in [header, *rows])

@@ -11,17 +11,19 @@ from svmqp._linalg.arrays import Array
 
 
 def scored(
-    predictions: Array, y: Array, *, is_regression: bool, prefix: str = ""
+    predictions: Array, y: Array, *, is_regression: bool, is_cross_validated: bool = False
 ) -> tuple[str, dict[str, Any]]:
+    prefix, suffix = ("Cross Validation ", "") if is_cross_validated else ("", " (regression)")
     if not is_regression:
         right = sum(found == true for found, true in zip(predictions.tolist(), y.tolist(), strict=True))
-        text = f"{prefix}Accuracy = {100 * right / len(y):g}% ({right}/{len(y)}) (classification)"
+        text = f"{prefix}Accuracy = {100 * right / len(y):g}%"
+        text += "" if is_cross_validated else f" ({right}/{len(y)}) (classification)"
         return text, {"accuracy": right / len(y), "correct": right, "rows": len(y)}
     error = float(np.mean((predictions - y) ** 2))
     varies = np.ptp(predictions) > 0 and np.ptp(y) > 0
     correlation = float(np.corrcoef(predictions, y)[0, 1] ** 2) if varies else math.nan
     text = (
-        f"{prefix}Mean squared error = {error:g} (regression)\n"
-        f"{prefix}Squared correlation coefficient = {correlation:g} (regression)"
+        f"{prefix}Mean squared error = {error:g}{suffix}\n"
+        f"{prefix}Squared correlation coefficient = {correlation:g}{suffix}"
     )
     return text, {"mean_squared_error": error, "squared_correlation": correlation, "rows": len(y)}

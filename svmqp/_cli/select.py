@@ -6,19 +6,25 @@ from argparse import Namespace
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+
 from svmqp._cli.files import TrainingData, about, check_model_target, check_picture, picture
-from svmqp._cli.statement import check_labels, loss_of, scheme_of
+from svmqp._cli.statement import FAMILIES, check_kernel_name, check_labels, costs_of, loss_of, scheme_of
+from svmqp._inputs import as_matrix
+from svmqp._training.candidates import around, default_gammas
 from svmqp._training.search import search
-from svmqp.kernels import Kernel, Linear, Precomputed
+from svmqp.errors import InputError
+from svmqp.kernels import Kernel, Laplacian
+from svmqp.kernels._named import NAMES, named_kernel
 
 
 def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
+    if (kind := arguments.svm_type) in FAMILIES:
+        raise InputError(f"select tunes -s 0 and -s 3. Try values of nu with train -v 5 -s {kind} -n NU.")
     loss = loss_of(arguments)
     check_model_target(arguments.model, arguments.data)
     check_picture(arguments.plot, arguments.data)
     data = TrainingData.of(arguments)
-    kernels: list[Kernel] | None = [Linear()] if arguments.format == "liblinear" else None
-    kernels = [Precomputed()] if data.file.is_precomputed else kernels
     progress = False if arguments.quiet else None
     with about(arguments.data, data.file):
         check_labels(data.file, loss)
@@ -26,8 +32,8 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
             data.X,
             data.file.y,
             loss=loss,
-            kernels=kernels,
-            C=None,
+            kernels=_kernels(arguments, data),
+            C=arguments.C,
             cv=arguments.folds,
             scoring=arguments.scoring,
             groups=None,
@@ -35,6 +41,7 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
             progress=progress,
             multi_class=scheme_of(arguments),
             features_from=data.features_from,
+            **costs_of(arguments, data.file, loss),
         )
     if arguments.model is not None:
         data.save(selection.model, arguments.model, arguments.format)
@@ -54,3 +61,27 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
     rows, features = data.X.shape
     heading = f"{rows:,} rows × {features:,} features. The score is {scoring} over {arguments.folds} folds."
     return "\n".join([heading, str(selection), *saved]), record
+
+
+def _kernels(arguments: Namespace, data: TrainingData) -> list[Kernel] | None:
+    """Each kernel that is named, at each gamma. None leaves the choice to `select`."""
+    names = arguments.kernel or ([] if arguments.kernel_type is None else [NAMES[arguments.kernel_type]])
+    for name in names:
+        check_kernel_name(name, data.file)
+    if not names and (data.file.is_precomputed or arguments.format == "liblinear"):
+        names = ["precomputed" if data.file.is_precomputed else "linear"]
+    if not names and arguments.gamma:
+        names = ["rbf"]
+    kernels = (
+        named_kernel(name, degree=arguments.degree, gamma=gamma, coef0=arguments.coef0)
+        for name in names
+        for gamma in arguments.gamma or _gammas(name, data)
+    )
+    return list(dict.fromkeys(kernels)) or None
+
+
+def _gammas(name: str, data: TrainingData) -> list[float]:
+    if name not in ("rbf", "laplacian"):
+        return [1 / max(data.file.largest_index, 1)]
+    X, weights = as_matrix(data.X), np.ones(data.X.shape[0])
+    return default_gammas(X, weights) if name == "rbf" else around(Laplacian()._fitted(X, weights).gamma or 1)

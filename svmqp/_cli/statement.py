@@ -2,34 +2,44 @@
 
 from __future__ import annotations
 
+import warnings
 from argparse import Namespace
+from contextlib import suppress
 from typing import Any, Literal
 
+import numpy as np
+
 from svmqp import losses, penalties
+from svmqp._inputs import as_labels, as_number, class_factors
 from svmqp._linalg.arrays import Array
-from svmqp.errors import InputError
+from svmqp.errors import InputError, SvmqpWarning
 from svmqp.io._record import DataFile
 from svmqp.kernels._named import NAMES, named_kernel
 
-LOSSES = {
-    "hinge": losses.Hinge,
-    "squared-hinge": losses.SquaredHinge,
-    "logistic": losses.Logistic,
-    "squared": losses.Squared,
-    "absolute": losses.Absolute,
-    "epsilon-insensitive": losses.EpsilonInsensitive,
+# Each with the flags that it reads.
+LOSSES: dict[str, tuple[Any, ...]] = {
+    "hinge": (losses.Hinge,),
+    "squared-hinge": (losses.SquaredHinge,),
+    "logistic": (losses.Logistic,),
+    "squared": (losses.Squared,),
+    "absolute": (losses.Absolute,),
+    "epsilon-insensitive": (losses.EpsilonInsensitive, "epsilon"),
+    "huber": (losses.Huber, "delta"),
+    "quantile": (losses.Quantile, "tau"),
 }
 PENALTIES = {"ridge": penalties.Ridge, "lasso": penalties.Lasso, "elastic-net": penalties.ElasticNet}
-_OTHER_TYPES = {1: "nu-SVC", 2: "one-class SVM", 4: "nu-SVR"}
+FAMILIES = {1: "nu_margin", 2: "one_class", 4: "nu_regression"}  # by -s
 
 
 def loss_of(arguments: Namespace) -> losses.Loss:
+    """For the ν types, the loss of the problem from which they are built."""
     kind = arguments.svm_type
-    if kind not in (None, 0, 3):
-        name = _OTHER_TYPES.get(kind, "no such type")
-        raise InputError(f"-s {kind} ({name}) is not supported. Use -s 0 (C-SVC) or -s 3 (epsilon-SVR).")
-    make = LOSSES[arguments.loss or ("epsilon-insensitive" if kind == 3 else "hinge")]
-    loss = losses.EpsilonInsensitive(arguments.epsilon) if make is losses.EpsilonInsensitive else make()
+    if kind in FAMILIES:
+        if arguments.loss or arguments.penalty != "ridge" or getattr(arguments, "hard", False):
+            raise InputError(f"-s {kind} is a problem of its own. Leave out --loss, --penalty and --hard.")
+        return losses.Hinge() if kind == 1 else losses.Absolute()
+    make, *flags = LOSSES[arguments.loss or ("epsilon-insensitive" if kind == 3 else "hinge")]
+    loss = make(*(getattr(arguments, flag) for flag in flags))
     if kind is not None and (kind == 3) != (loss.task == "regression"):
         raise InputError(f"--loss {arguments.loss} is for {loss.task}, and -s {kind} is not. Leave -s out.")
     if getattr(arguments, "hard", False) and loss != losses.Hinge():
@@ -38,7 +48,7 @@ def loss_of(arguments: Namespace) -> losses.Loss:
 
 
 def scheme_of(arguments: Namespace) -> Literal["ovo", "ovr"]:
-    """LIBLINEAR's files and probabilities both need a score for each class."""
+    """LIBLINEAR's files have a score for each class, and the logistic loss follows them."""
     needs_scores = arguments.format == "liblinear" or arguments.loss == "logistic"
     return "ovr" if needs_scores and arguments.format != "libsvm" else "ovo"
 
@@ -60,31 +70,68 @@ def check_labels(data: DataFile, loss: losses.Loss) -> None:
         )
 
 
+def targets_of(arguments: Namespace, data: DataFile, loss: losses.Loss) -> Array:
+    """A one-class problem reads no labels."""
+    assert data.y is not None
+    if arguments.svm_type == 2:
+        return np.ones(len(data.y))
+    check_labels(data, loss)
+    return data.y
+
+
 def statement_of(arguments: Namespace, data: DataFile, loss: losses.Loss) -> dict[str, Any]:
     """The keywords of `Problem`, but for C."""
-    check_labels(data, loss)
-    is_mixed = arguments.penalty == "elastic-net"
     name = arguments.kernel if arguments.kernel_type is None else NAMES[arguments.kernel_type]
-    if data.is_precomputed and name not in (None, "precomputed"):
-        raise InputError(
-            "this is a precomputed kernel. Use -t 4, or --data-format libsvm if it holds features."
-        )
+    check_kernel_name(name, data)
     if name is None:
         name = "precomputed" if data.is_precomputed else arguments.default_kernel
         name = name if arguments.penalty == "ridge" else "linear"  # only ridge works with any kernel
     gamma = arguments.gamma or 1 / max(data.largest_index, 1)
+    kernel = named_kernel(name, degree=arguments.degree, gamma=gamma, coef0=arguments.coef0)
+    return {"loss": loss, "kernel": kernel, **costs_of(arguments, data, loss)}
+
+
+def check_kernel_name(name: str | None, data: DataFile) -> None:
+    if data.is_precomputed and name not in (None, "precomputed"):
+        raise InputError(
+            "this is a precomputed kernel. Use -t 4, or --data-format libsvm if it holds features."
+        )
+
+
+def costs_of(arguments: Namespace, data: DataFile, loss: losses.Loss) -> dict[str, Any]:
+    """The penalty and the class weights."""
     assert data.y is not None
-    return {
-        "loss": loss,
-        "penalty": penalties.ElasticNet(arguments.l1_ratio) if is_mixed else PENALTIES[arguments.penalty](),
-        "kernel": named_kernel(name, degree=arguments.degree, gamma=gamma, coef0=arguments.coef0),
-        "class_weight": dict(_class_weight(pair, data.y) for pair in arguments.weight) or None,
-    }
+    is_mixed = arguments.penalty == "elastic-net"
+    penalty = penalties.ElasticNet(arguments.l1_ratio) if is_mixed else PENALTIES[arguments.penalty]()
+    if arguments.weight and (arguments.svm_type in FAMILIES or loss.task == "regression"):
+        message = "class weights have no effect on regression, one class or nu-SVC, as in LIBSVM."
+        warnings.warn(message, SvmqpWarning, stacklevel=1)
+        return {"penalty": penalty}
+    return {"penalty": penalty, "class_weight": _class_weights(arguments.weight, data.y)}
+
+
+def _class_weights(words: list[str], y: Array) -> dict[Any, float] | None:
+    """As in LIBSVM, a label's weights multiply, and one for an absent label draws a warning."""
+    if not words:
+        return None
+    classes, codes = as_labels(y, len(y))
+    labels, factors = classes.tolist(), np.ones(len(classes))
+    for word in words:
+        if word == "balanced":
+            factors *= class_factors(word, classes, codes, np.ones(len(y)))
+            continue
+        label, weight = _class_weight(word, y)
+        if label in labels:
+            factors[labels.index(label)] *= as_number(weight, f"the weight in {word}", at_least=0)
+        else:
+            message = f"the weight {word} has no effect, since the labels are {labels[:20]}."
+            warnings.warn(message, SvmqpWarning, stacklevel=1)
+    return dict(zip(labels, factors.tolist(), strict=True))
 
 
 def _class_weight(pair: str, y: Array) -> tuple[Any, float]:
-    label, _, weight = pair.rpartition("=")
-    try:
-        return label if y.dtype.kind == "U" else float(label), float(weight)
-    except ValueError:
-        raise InputError(f"a class weight is a label and a number, as in -w1 5, but got {pair!r}.") from None
+    label, equals, weight = pair.rpartition("=")
+    with suppress(ValueError):
+        if equals:
+            return label if y.dtype.kind == "U" else float(label), float(weight)
+    raise InputError(f"a class weight is a label and a number, as in -w1 5, or balanced, but got {pair!r}.")

@@ -11,37 +11,40 @@ from typing import Any
 
 import numpy as np
 
-from svmqp._cli.files import TrainingData, about, check_model_target
+from svmqp._cli.files import TrainingData, about, check_model_target, note
 from svmqp._cli.scores import scored
-from svmqp._cli.statement import loss_of, scheme_of, statement_of
+from svmqp._cli.statement import FAMILIES, loss_of, scheme_of, statement_of, targets_of
 from svmqp._solving.options import Options, checked_options
-from svmqp._training.multiclass import train
+from svmqp._training.multiclass import Trained, train
 from svmqp._training.training import Training
-from svmqp.errors import InputError, SvmqpWarning
+from svmqp.errors import SvmqpWarning
 from svmqp.kernels import RBF, Laplacian
 
 _MANY_PROBLEMS = 20
 
 
 def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
-    if arguments.probability == "1":
-        raise InputError("-b 1 is not supported in training. For probabilities use --loss logistic.")
     if arguments.folds is not None and arguments.model is not None:
-        raise InputError("-v saves no model. Leave out either -v or MODEL.")
+        note(arguments, f"-v saves no model, so {arguments.model} is not written.")
     loss, path = loss_of(arguments), arguments.model or f"{Path(arguments.data).name}.model"
     options = checked_options(arguments.tol, True, None, arguments.cache, False if arguments.quiet else None)
     check_model_target(path if arguments.folds is None else None, arguments.data)
     data = TrainingData.of(arguments)
     with about(arguments.data, data.file):
         C = math.inf if arguments.hard else arguments.C
-        training = Training.of(data.X, data.file.y, C=C, **statement_of(arguments, data.file, loss))
+        y, family = targets_of(arguments, data.file, loss), FAMILIES.get(arguments.svm_type)
+        statement = statement_of(arguments, data.file, loss)
+        training = Training.of(data.X, y, C=C, family=family, nu=arguments.nu, **statement)
         training.features_from = data.features_from
         _doubt_scales(training)
         scheme = scheme_of(arguments)
         if arguments.folds is not None:
             return _cross_validated(training, data, scheme, arguments.folds, options)
         is_many = len(training.tasks(training.scheme(scheme))) > _MANY_PROBLEMS
-        trained = train(training, scheme, replace(options, prefers_native=is_many))
+        options = replace(options, prefers_native=is_many)
+        trained = train(training, scheme, options)
+        if arguments.probability == "1":
+            trained = _with_probabilities(training, trained, options)
     data.save(trained.model, path, arguments.format)
     certificates = [piece.certificate for piece in trained.pieces]
     support = len(np.unique(np.concatenate([piece.support for piece in trained.pieces])))
@@ -61,13 +64,26 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
         "features": data.X.shape[1],
         "classes": training.classes,
         "kernel": trained.model.kernel,
-        "C": C,
+        "C": None if family in ("nu_margin", "one_class") else C,
+        "nu": training.template.nu,
         "support_vectors": support,
         "gap": gap,
         "ok": ok,
         "certificates": [asdict(certificate) for certificate in certificates],
     }
     return "" if arguments.quiet else "\n".join(lines), record
+
+
+def _with_probabilities(training: Training, trained: Trained, options: Options) -> Trained:
+    """Scripts read probabilities by position, so the classes take LIBSVM's order."""
+    from svmqp._training.calibration import calibrated
+
+    trained = calibrated(training, trained, 0, options)
+    if training.classes is None or training.codes is None or trained.model._is_logistic:
+        return trained
+    first_rows = np.unique(training.codes[training.codes >= 0], return_index=True)[1]
+    order = np.array([1, 0]) if training.classes.tolist() == [-1, 1] else np.argsort(first_rows)
+    return replace(trained, model=replace(trained.model, _label_order=order))
 
 
 def _doubt_scales(training: Training) -> None:
@@ -86,6 +102,5 @@ def _cross_validated(
 
     predictions = held_out_predictions(training, scheme, folds, options)
     assert data.file.y is not None
-    return scored(
-        predictions, data.file.y, is_regression=training.classes is None, prefix="Cross Validation "
-    )
+    is_regression = training.template.classes is None
+    return scored(predictions, data.file.y, is_regression=is_regression, is_cross_validated=True)

@@ -12,12 +12,10 @@ WORDS: dict[_CureName, str | dict[str, str]] = {
     "another solver": "",
     "attribute": "",
     "cache_mb": {"train": "-m"},
-    "class_weight": dict.fromkeys(["train", "compare"], "-w"),
-    "class_weight keys": "Use one of those.",
     "cv": "",
     "decimal": "--decimal {}",
     "encoding": "--encoding",
-    "explicit features": dict.fromkeys(["train", "compare"], "Use -t 0, -t 1 or --penalty ridge."),
+    "explicit features": dict.fromkeys(["train", "compare", "select"], "Use -t 0, -t 1 or --penalty ridge."),
     "fewer folds": dict.fromkeys(["train", "select"], "Use fewer folds, with -v."),
     "format": dict.fromkeys(["train", "select"], "--format {}"),
     "header": "--header",
@@ -37,7 +35,7 @@ WORDS: dict[_CureName, str | dict[str, str]] = {
     "soft margin": dict.fromkeys(["train", "compare"], "use -c instead of --hard"),
     "standardise": dict.fromkeys(["train", "compare", "select"], "pass --scale"),
     "tol": {"train": "-e"},
-    "wider grid": "Try further values with `svmqp train -v 5 -c C -g GAMMA`.",
+    "wider grid": {"select": "Extend the grid that way, with -c and -g."},
     "zero_based": "--zero-based",
 }
 

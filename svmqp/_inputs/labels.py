@@ -10,7 +10,7 @@ import numpy as np
 from svmqp._inputs.options import as_number
 from svmqp._inputs.rows import as_vector, is_missing, one_a_row, refuse_masked
 from svmqp._linalg.arrays import Array, dense
-from svmqp.errors import InputError, _cure
+from svmqp.errors import InputError
 
 
 def as_labels(y: Any, rows: int) -> tuple[Array, Array]:
@@ -83,11 +83,7 @@ def class_factors(class_weight: Any, classes: Array, codes: Array, weights: Arra
     labels = classes.tolist()
     unknown = [label for label in class_weight if label not in labels]
     if unknown:
-        raise InputError(
-            _cure("class_weight")
-            + f" names {unknown}, but the labels are {labels}. "
-            + _cure("class_weight keys", "Use those as keys.")
-        )
+        raise InputError(f"class_weight names {unknown}, but the labels are {labels}. Use those as keys.")
     return np.array(
         [
             as_number(

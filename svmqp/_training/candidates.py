@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmqp._inputs import as_number
-from svmqp._linalg.arrays import column_maxima, take_columns
+from svmqp._linalg.arrays import Array, Matrix, column_maxima, take_columns
 from svmqp._linalg.distances import weighted_variance
 from svmqp._problem import Problem
 from svmqp.errors import InputError, _advice, _cure
@@ -39,15 +39,23 @@ def given_costs(C: Any) -> list[float]:
 
 
 def default_kernels(problem: Problem) -> list[Kernel]:
-    """Linear, and RBF around one over the mean squared distance from the centre."""
-    X = problem.X
+    """Linear, and RBF unless the penalty needs explicit features."""
+    gammas = [] if problem.penalty._l1 else default_gammas(problem.X, problem._weights)
+    return [Linear(), *map(RBF, gammas)]
+
+
+def default_gammas(X: Matrix, weights: Array) -> list[float]:
+    """Around one over the mean squared distance from the centre."""
     if sp.issparse(X):
         X = take_columns(X, np.unique(X.indices))
         spread = float((X.data**2).sum() / X.shape[0] - ((X.sum(axis=0) / X.shape[0]) ** 2).sum())
     else:
-        spread = X.shape[1] * weighted_variance(X - X.mean(axis=0), problem._weights)
-    centre = 1 / _on_grid(spread)
-    return [Linear(), *(RBF(centre * _STEP**power) for power in range(-3, 4))]
+        spread = X.shape[1] * weighted_variance(X - np.average(X, axis=0, weights=weights), weights)
+    return around(1 / _on_grid(spread))
+
+
+def around(value: float) -> list[float]:
+    return [_on_grid(value) * _STEP**power for power in range(-3, 4)]
 
 
 def default_costs(problem: Problem, kernel: Kernel) -> list[float]:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,11 +19,12 @@ from svmqp._training.workers import run_tasks
 from svmqp.errors import InputError, SolveError, SvmqpWarning, _cure, _message_of
 from svmqp.kernels import Kernel, Linear
 from svmqp.losses import Hinge, Loss
+from svmqp.penalties import Penalty, Ridge
 
 if TYPE_CHECKING:
     from svmqp._training.folds import Score
 
-_HINGE = Hinge()
+_HINGE, _RIDGE = Hinge(), Ridge()
 
 
 def select(
@@ -36,14 +39,25 @@ def select(
     groups: Any = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
+    penalty: Penalty = _RIDGE,
+    constraints: dict[str, Any] | None = None,
+    sample_weight: Any = None,
+    class_weight: Mapping[Any, float] | str | None = None,
+    multi_class: Scheme = "ovo",
 ) -> Selection:
     """Choose a kernel and C by cross-validation, and refit the winner with a full certificate.
 
     By default it tries the linear kernel and RBF kernels around the data's scale. The loss decides between
     classification and regression. `cv` is a number of seeded, stratified folds or any scikit-learn splitter
     (which gets `groups`), and `scoring` any scikit-learn scorer; the default is accuracy or R².
+    `penalty`, `constraints` (a dict by name, as for `subject_to`) and the weights change every problem, and
+    `sample_weight` also weights the scores. `multi_class` is "ovo" or "ovr".
     """
-    return search(X, y, loss, kernels, C, cv, scoring, groups, n_jobs, progress, "ovo")
+    if multi_class not in ("ovo", "ovr"):
+        raise InputError(f'multi_class must be "ovo" or "ovr", but it is {multi_class!r}.')
+    statement: dict[str, Any] = {"penalty": penalty, "constraints": constraints}
+    statement |= {"sample_weight": sample_weight, "class_weight": class_weight}
+    return search(X, y, loss, kernels, C, cv, scoring, groups, n_jobs, progress, multi_class, **statement)
 
 
 def search(
@@ -59,8 +73,9 @@ def search(
     progress: bool | None,
     multi_class: Scheme,
     features_from: Any = None,
+    **statement: Any,
 ) -> Selection:
-    """`select`, with the scheme for many classes that both the folds and the winner use."""
+    """`select`, for the command too, whose features may be learnt anew in each fold."""
     import pandas as pd
 
     from svmqp._training.folds import scores_along_C, split
@@ -70,9 +85,12 @@ def search(
     costs = None if C is None else candidates.given_costs(C)
     # A kernel that may be refused must not take the others with it, so Linear reads the data where it can.
     is_plain = given is None or any(not (kernel._takes_objects or kernel._is_precomputed) for kernel in given)
-    training = Training.of(X, y, loss=loss, kernel=given[0] if given and not is_plain else Linear())
+    training = Training.of(
+        X, y, loss=loss, kernel=given[0] if given and not is_plain else Linear(), **statement
+    )
     training.features_from = features_from
-    folds, scorer = split(training, cv, groups), _scorer(scoring, training)
+    folds = split(training, cv, groups)
+    scorer = _scorer(scoring, training, min(len(held_out) for _, held_out in folds))
     if message := candidates.scale_warning(training.template):
         warn(SvmqpWarning(message))
 
@@ -80,7 +98,7 @@ def search(
     refused = []
     for kernel in given or candidates.default_kernels(training.template):
         try:
-            kernel = training.fitted(kernel)
+            kernel = training.fitted(kernel._given(X, training.template.X))
             grid[kernel] = costs or candidates.default_costs(training.template, kernel)
         except InputError as error:
             refused += [
@@ -105,9 +123,13 @@ def search(
     return Selection(table, best, trained.model, [piece.certificate for piece in trained.pieces])
 
 
-def _scorer(scoring: Any, training: Training) -> Any:
+def _scorer(scoring: Any, training: Training, fewest_rows: int) -> Any:
     from sklearn.metrics import get_scorer
 
+    if training.classes is None and scoring in (None, "r2") and fewest_rows < 2:
+        y, weights = training.labels, training.sample_weights
+        variance = np.average((y - np.average(y, weights=weights)) ** 2, weights=weights)
+        return partial(_explained, float(variance) or 1.0)
     try:
         scorer = get_scorer(scoring or ("r2" if training.classes is None else "accuracy"))
     except ValueError:
@@ -118,6 +140,11 @@ def _scorer(scoring: Any, training: Training) -> Any:
             + f" must be a name from sklearn.metrics.get_scorer_names(), or a scorer, not {scoring!r}."
         )
     return scorer
+
+
+def _explained(variance: float, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+    """R² against the variance of all the targets, since a single row has none."""
+    return float(1 - np.average((y - estimator.predict(X)) ** 2, weights=sample_weight) / variance)
 
 
 def _summarised(scores: tuple[Score, ...]) -> tuple[float, float, float, str]:

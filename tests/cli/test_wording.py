@@ -64,7 +64,6 @@ def test_cures_survive_pickling_and_one_with_no_flag_is_left_out(kind):
         ("train -t 2 --penalty lasso line", r"feature map\. Use -t 0, -t 1 or --penalty ridge\."),
         ("train -e 2 line", ": -e is a relative gap.*"),
         ("train -m 0 line", ": -m must be.*"),
-        ("train -wc 2 line", r"-w names \['c'\].* Use one of those\."),
         ("train --decimal x line", ": --decimal must be.*"),
         ("select -v 2 --jobs 0 three", ": --jobs must be.*"),
     ],

@@ -66,7 +66,7 @@ def test_a_kernel_function_gets_the_users_rows(kind):
         sq.solve(sq.soft_margin(rows, Y, kernel=1 * kernels.Custom(kernel))),
     ):
         np.testing.assert_allclose(fitted.decision_function(rows), expected, atol=1e-5)
-    # SELECT    assert sq.select(rows, Y, kernels=kernels.Custom(kernel), C=1, cv=2).certificates[0].ok
+    assert sq.select(rows, Y, kernels=kernels.Custom(kernel), C=1, cv=2).certificates[0].ok
     assert seen == {type(rows)}
 
 
