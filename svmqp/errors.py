@@ -72,7 +72,7 @@ class AccuracyWarning(SvmqpWarning):
 # site names its cure, and `_cli/wording.py` has the command's words for each name.
 
 _CureName: TypeAlias = Literal[
-    "another solver", "attribute", "cache_mb", "class_weight keys", "class_weight", "cv", "decimal",
+    "another solver", "attribute", "cache_mb", "cv", "decimal",
     "encoding", "explicit features", "fewer folds", "format", "header", "ignore", "label", "larger tol",
     "less memory", "many classes", "n_jobs", "no header", "prepare", "probabilities", "scoring", "separator",
     "sheet", "soft margin", "standardise", "tol", "wider grid", "zero_based",
