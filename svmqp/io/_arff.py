@@ -50,9 +50,9 @@ def arff_table(text: bytes, options: Options) -> Table:
         table = table_of(Row(line, names, len(names)), top, chain(top, rows))
     except arff.ArffException as error:
         reason = re.sub(r",? (?:at|in) line %d", "", error.message).rstrip(".")[:200]
-        raise Fault(f"this is not valid ARFF ({reason}). Correct the line.", line) from None
+        raise Fault(f"this is not valid ARFF ({reason}). Correct the line.", line or None) from None
     except (ValueError, IndexError, csv.Error) as error:
-        raise Fault(f"this is not valid ARFF ({str(error)[:200]}). Correct the line.", line) from None
+        raise Fault(f"this is not valid ARFF ({str(error)[:200]}). Correct the line.", line or None) from None
     table.nominal = [j for j, (_, kind) in enumerate(document["attributes"]) if isinstance(kind, list)]
     return table
 

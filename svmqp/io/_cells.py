@@ -80,24 +80,22 @@ def plain_spelling(label: str) -> str:
     return unicodedata.normalize("NFKC", label).casefold().rstrip(".")
 
 
+def refuse_totals(column: Array, lines: Array) -> None:
+    if column[-1].lower().rstrip(":") in ("total", "totals", "sum") and column[-1] not in column[:-1]:
+        raise Fault("the last row holds totals, not a sample. Remove it.", lines[-1])
+
+
 def labels_of(column: Array, lines: Array, decimal: str | None) -> Array:
-    """Numbers with the given decimal mark, or text if there is none."""
-    spellings = set(column)
-    are_regions = all(len(cell) == 2 and cell.isalpha() and cell.isupper() for cell in spellings)  # EU, NA
-    for cell in sorted(spellings, key=len):
+    """The distinct cells of a column, as numbers with the given decimal mark, or as text if there is none."""
+    are_regions = all(len(cell) == 2 and cell.isalpha() and cell.isupper() for cell in column)  # EU, NA
+    for cell, line in zip(column, lines, strict=True):
         if is_gap(cell) and not are_regions:
-            message = f"the label is missing ({shown(cell)}). Fill it in, or remove the row."
-            raise Fault(message, lines[np.argmax(column == cell)])
+            raise Fault(f"the label is missing ({shown(cell)}). Fill it in, or remove the row.", line)
         if "\n" in cell or len(cell) > 1000:
-            message = f"the label {shown(cell)} runs on. Look for a quotation mark that is not closed."
-            raise Fault(message, lines[np.argmax(column == cell)])
+            raise Fault(f"the label {shown(cell)} runs on. Look for a quotation mark that is open.", line)
     if decimal is None:
-        if column[-1].lower().rstrip(":") in ("total", "totals", "sum") and (column == column[-1]).sum() == 1:
-            raise Fault("the last row holds totals, not a sample. Remove it.", lines[-1])
-        meant = {cell: from_text(unicodedata.normalize("NFC", cell)) for cell in spellings}
-        if len(set(meant.values())) == len(spellings):  # unless é is there both as one character and as two
-            meant = {cell: from_text(cell) for cell in spellings}
-        return np.array(list(map(meant.get, column)))
+        composed = [unicodedata.normalize("NFC", cell) for cell in column]  # é as one character, or as two
+        return np.array(list(map(from_text, composed if len(set(composed)) < len(column) else column)))
     numbers = numbers_of(column, decimal)
     if np.isnan(numbers).any():
         row = int(np.argmax(np.isnan(numbers)))

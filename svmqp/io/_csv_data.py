@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -32,19 +33,18 @@ def read_table(table: Table, options: Options) -> DataFile:
     decimal = options.decimal or _decimal_mark(table, wanted + numeric)
     # Classes are read as text, since 01 and 1 may be two of them.
     measured = [j for j in numeric if decimal in "".join(table.sample[j])]
-    columns = table.numbers(wanted + measured, decimal, labels + texts)
+    block = table.numbers(wanted + measured, decimal, labels + texts)
     y, origin = None, Origin()
     if target is not None:
-        y = columns.pop(target, np.array(np.nan))
-        y = _labels(table, target, model, decimal) if np.isnan(y).any() else whole_if_possible(y)
+        is_read = measured and not np.isnan(block[-1]).any()
+        y = whole_if_possible(block[-1].copy()) if is_read else _labels(table, target, model, decimal)
         if y is not None:
-            name = table.names[target] if table.names else None
+            name = (table.names and table.names[target]) or None
             origin = Origin(label_name=name, label_position=sum(j < target for j in features))
-    X = (
-        raw_features(table, features, columns, fitted)
-        if options.prepare or fitted
-        else numeric_features(table, columns)
-    )
+    if options.prepare or fitted:
+        X = raw_features(table, features, dict(zip(wanted, block, strict=False)), fitted, y is not None)
+    else:
+        X = numeric_features(table, features, block[: len(features)])
     names = tuple(table.names[j] or f"column {j}" for j in features) if table.names else None
     if names is not None:
         X = pd.DataFrame(X, copy=False)
@@ -57,8 +57,9 @@ def read_table(table: Table, options: Options) -> DataFile:
 
 def _decimal_mark(table: Table, columns: list[int]) -> str:
     """The mark under which the numbers make sense. 1,234 alone is never guessed."""
-    signs = "," * (table.separator != ",") + "." * table.doubts_points
-    if not any(table.text.find(sign.encode(), table.start) >= 0 for sign in signs):
+    # A semicolon suggests a country where 1.234 is a whole number.
+    signs = "," * (table.separator != ",") + "." * (table.source == ";")
+    if not any(table.text.find(sign.encode(), table.spans[0].start) >= 0 for sign in signs):
         return "."
     if mark := _cells.decimal_mark(chain(*(table.sample[j] for j in columns))):
         return mark
@@ -73,28 +74,36 @@ def _decimal_mark(table: Table, columns: list[int]) -> str:
 
 
 def _labels(table: Table, target: int, model: Model | None, decimal: str) -> Array | None:
-    column = table.cells(target)
+    import pandas as pd
+
+    codes, spellings = pd.factorize(table.cells(target))
+    firsts = np.searchsorted(np.maximum.accumulate(codes), np.arange(len(spellings)))
     classes = [] if model is None or model.classes is None else model.classes.tolist()
-    if model is not None and all(_cells.is_gap(cell) and cell not in classes for cell in set(column)):
+    if model is not None and all(_cells.is_gap(cell) and cell not in classes for cell in spellings):
         return None  # the column only holds the place of what is to be predicted
-    if table.names and not any(column):
+    if table.names and not any(spellings):
         name = table.title(target)
         raise Fault(f"the label column {name} is empty. Fill it in, or " + ignoring(name) + ".")
-    y = _cells.labels_of(column, table.lines, decimal if _has_numeric_labels(column, model) else None)
-    if y.dtype.kind != "U":
-        return y
+    _cells.refuse_totals(table.cells(target), table.lines)
+    is_numeric = _has_numeric_labels(spellings, model)
+    labels = _cells.labels_of(spellings, table.lines[firsts], decimal if is_numeric else None)
+    return (labels if is_numeric else _as_classes(labels.tolist(), classes))[codes]
+
+
+def _as_classes(labels: list[str], classes: list[Any]) -> Array:
+    """A label that the model knows in another spelling is that class. In training it is only doubted."""
     seen: dict[str, str] = {}
     meant = {}
-    for label in dict.fromkeys([*map(str, classes), *sorted(set(y.tolist()))]):
+    for label in dict.fromkeys([*map(str, classes), *sorted(labels)]):
         first = seen.setdefault(plain := _cells.plain_spelling(label), label)
-        if first in classes and label not in classes:
-            meant[label], message = first, f"The label {label!r} is read as the model's class {first!r}."
-        elif first != label and len(plain) > 1:  # single letters may be meant so
-            message = f"{first!r} and {label!r} are read as two classes. If they are one, spell them alike."
-        else:
+        if first == label or label in classes:
             continue
-        warnings.warn(message, SvmqpWarning, stacklevel=5)
-    return np.array([meant.get(label, label) for label in y.tolist()]) if meant else y
+        message = f"{first!r} and {label!r} are read as two classes. If they are one, spell them alike."
+        if first in classes:
+            meant[label], message = first, f"The label {label!r} is read as the model's class {first!r}."
+        if first in classes or len(plain) > 1:  # single letters may be meant so
+            warnings.warn(message, SvmqpWarning, stacklevel=6)
+    return np.array([meant.get(label, label) for label in labels])
 
 
 def _has_numeric_labels(labels: Array | list[str], model: Model | None) -> bool:

@@ -58,16 +58,15 @@ class _Profile:
 
     def has_a_label(self, row: Row) -> bool:
         """Whether a text of this row occurs again in its column."""
-        return len(row.cells) == self.width and any(
-            row.cells[j] and counts[row.cells[j]] > 1 for j, counts in self.texts.items()
+        return len(row.cells) <= self.width <= row.length and any(
+            cell and self.texts[j][cell] > 1 for j, cell in enumerate(row.cells) if j in self.texts
         )
 
     def may_be_names(self, row: Row) -> bool:
         if self.has_numbers(row) or all(map(is_gap, row.cells)):
             return False
-        if self.has_a_label(row) and any(map(is_gap, row.cells[row.cells[0] == "" :])):
-            return False
-        return self.is_full(row) or len(row.cells) >= 2
+        has_gaps = len(row.cells) < self.width or any(map(is_gap, row.cells[row.cells[0] == "" :]))
+        return len(row.cells) >= min(self.width, 2) and not (has_gaps and self.has_a_label(row))
 
     def odd_texts(self, row: Row) -> list[str]:
         """Text above numbers, and text that occurs once above texts that all recur."""
@@ -83,7 +82,12 @@ def split_heading(source: Iterable[Row], options: Options) -> tuple[Row | None, 
     if not (rows := list(islice(source, 5 * SAMPLE_ROWS))):
         return None, []
     header, known = options.header, options.known_names
-    profile = _Profile(rows)
+    model, profile = options.model, _Profile(rows)
+    if header is None and model and model._preparation and not model.feature_names:
+        kinds = {
+            kind for column in model._preparation.columns if isinstance(column, tuple) for kind in column
+        }
+        header = False if kinds.intersection(filter(None, rows[0].cells)) else None
     sample = rows[:SAMPLE_ROWS]
 
     def is_prose(row: Row) -> bool:

@@ -12,13 +12,14 @@ import numpy as np
 
 from svmqp.io._cells import is_gap, is_number
 from svmqp.io._csv_header import SAMPLE_ROWS, Row, split_heading
-from svmqp.io._files import Fault
+from svmqp.io._files import Fault, spans_of
 from svmqp.io._limits import MOST_CELLS
 from svmqp.io._record import Options
 from svmqp.io._table import Table, columns_of, table_of
 
 _SEPARATORS = "\t;|, "  # ties go to the earlier, since commas and spaces also occur inside cells
 _SAMPLE_BYTES = 100_000
+_SPAN_BYTES = 200_000  # of each column, for one call of pandas
 
 
 def csv_table(text: bytes, options: Options) -> Table:
@@ -35,23 +36,25 @@ def csv_table(text: bytes, options: Options) -> Table:
 def _as_it_stands(text: bytes, separator: str, heading: Row | None, top: list[Row]) -> Table | None:
     """The table, if every line of its body is plainly one whole row. Then only pandas need parse it."""
     names, sample = columns_of(heading, top, separator)
-    stream, mark, width = io.BytesIO(text), separator.encode(), len(sample)
-    start = sum(map(len, islice(stream, top[0].line - 1)))
-    outline = text.translate(None, bytes(set(range(256)) - set(mark + b'"\n'))).replace(b'""', b"")
+    mark, width = separator.encode(), len(sample)
+    start = sum(map(len, islice(io.BytesIO(text), top[0].line - 1)))
     blanks = len(text[-99:]) - len(text[-99:].rstrip(b"\n"))
+    outline = text.translate(None, bytes(set(range(256)) - set(mark + b'"\n'))).replace(b'""', b"")
     outline = outline[: len(outline) - blanks].split(b"\n", top[0].line - 1)[-1] + b"\n"
-    count = len(outline) // width
+    # An empty row, a comment or the header again. Some spaces lie outside ASCII.
+    name = next(filter(None, heading.cells), "").encode().lstrip(bytes(range(128, 256))) if heading else b"#"
+    no_row = re.compile(rb'\n[\t "%b\x80-\xff]*+(?:[#\n]|\Z|%b)' % (mark, re.escape(name)))
     if (
         separator not in "\t;|,"
         or len(outline) > MOST_CELLS
-        or outline != (mark * (width - 1) + b"\n") * count
+        or outline != (mark * (width - 1) + b"\n") * (len(outline) // width)
         or not all(any(cells) or (names and names[j]) for j, cells in enumerate(sample))
-        or (heading and all(text.find(name.encode(), start) >= 0 for name in heading.cells))
-        or re.compile(rb'\n[\t "%b\x80-\xef]*+(?:[#\n]|\Z)' % mark).search(text, start, len(text) - blanks)
+        or no_row.search(text, start, len(text) - blanks)
     ):
         return None
-    lines = top[0].line + np.arange(count)
-    return Table(names, sample, list(range(width)), lines, text, separator, start, separator == ";")
+    lines = top[0].line + np.arange(len(outline) // width)
+    spans = [span for span in spans_of(text, start, _SPAN_BYTES * width) if span.start < len(text) - blanks]
+    return Table(names, sample, list(range(width)), lines, text, separator, spans, separator)
 
 
 def _rows(text: bytes, separator: str, *, strict: bool = True) -> Iterator[Row]:

@@ -6,7 +6,7 @@ from functools import reduce
 
 import numpy as np
 
-from svmqp._linalg.arrays import Array, Matrix
+from svmqp._linalg.arrays import Array
 from svmqp.errors import _cure
 from svmqp.io._cells import is_gap, is_number
 from svmqp.io._files import Fault, shown
@@ -19,12 +19,11 @@ def ignoring(column: str) -> str:
     return "pass " + _cure("ignore", f"ignore=[{column}]", column) + " to leave it out"
 
 
-def numeric_features(table: Table, columns: dict[int, Array]) -> Matrix:
-    faulty = [j for j, numbers in columns.items() if np.isnan(numbers).any()]
-    if not faulty:
-        return np.array(list(columns.values())).T if table.names else np.column_stack(list(columns.values()))
-    faults = [fault_of(table, j, np.isnan(columns[j])) for j in table.fetch(faulty)]
-    raise joined(faults, _cure("prepare", ""))
+def numeric_features(table: Table, features: list[int], block: Array) -> Array:
+    faulty = {j: numbers for j, numbers in zip(features, block, strict=True) if np.isnan(numbers).any()}
+    if faults := [fault_of(table, j, np.isnan(faulty[j])) for j in table.fetch(list(faulty))]:
+        raise joined(faults, _cure("prepare", ""))
+    return block.T if table.names else block.T.copy()
 
 
 def fault_of(table: Table, j: int, is_bad: Array) -> tuple[int, str]:

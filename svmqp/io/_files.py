@@ -76,10 +76,12 @@ def opened(path: Path) -> Iterator[Any]:
 
 def contents(stream: Any) -> bytes:
     """All of an `opened` stream, up to the limit for a file of its size."""
-    size, buffer = os.fstat(stream.fileno()).st_size, io.BytesIO()
-    while buffer.write(stream.read(1 << 20)):
-        check_size(max(buffer.tell(), size), size)
-    return buffer.getvalue()
+    size, pieces, total = os.fstat(stream.fileno()).st_size, [], 0
+    check_size(size, size)
+    while piece := stream.read(max(size, 1 << 20)):
+        pieces.append(piece)
+        check_size(total := total + len(piece), size)
+    return b"".join(pieces)
 
 
 def check_size(expanded: int, stored: int) -> None:
@@ -94,35 +96,38 @@ def read_text(stream: Any, encoding: str | None = None) -> bytes:
     """The text in UTF-8, which pandas parses in place, with a newline for every kind of line end."""
     import chardet
 
-    data, cure = contents(stream).removesuffix(b"\x1a"), _cure("encoding")  # \x1a ends DOS files
+    data, cure = contents(stream).rstrip(b"\x1a"), _cure("encoding")  # \x1a ends DOS files
     codec = (
         encoding or chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)["encoding"]
     )
     if codec is None:
         raise Fault("this is binary data, not text. If it is text, pass its " + cure + ".")
     try:
-        text = data.decode(codec)
+        if encoding or codec != "ascii":  # joined files have byte-order marks inside too
+            data = data.decode(codec).replace("\ufeff", "").replace("\x1a", "").encode()
     except (LookupError, TypeError):
         raise InputError(cure + f" must be a name such as 'cp1252', but it is {encoding!r}.") from None
     except UnicodeError as error:
         line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
         raise Fault(f"the text is not valid {codec}. Pass the right " + cure + ".", line) from None
-    del data
-    if "\0" in text:
-        raise Fault("this is binary data, not text.", text.count("\n", 0, text.index("\0")) + 1)
-    text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-    return text.replace("\ufeff", "").encode(errors="replace")  # joined files have byte-order marks inside
+    if b"\0" in data:
+        raise Fault("this is binary data, not text.", data.count(b"\n", 0, data.index(b"\0")) + 1)
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+
+
+def spans_of(text: bytes, start: int, size: int) -> Iterator[slice]:
+    """Whole lines, about `size` bytes at a time."""
+    while start < len(text):
+        yield slice(start, start := text.find(b"\n", start + size) + 1 or len(text))
 
 
 def blocks_of(text: bytes) -> Iterator[Block]:
-    line, start = 1, 0
-    while start < len(text):
-        end = text.find(b"\n", start + _BLOCK_SIZE) + 1 or len(text)
-        if end - start > LONGEST_LINE + _BLOCK_SIZE:
-            line += text.count(b"\n", start, end - 1)
-            raise Fault(f"the line is longer than the limit of {LONGEST_LINE:,} bytes.", line)
-        yield line, text[start:end].decode()
-        line, start = line + text.count(b"\n", start, end), end
+    line = 1
+    for block in map(text.__getitem__, spans_of(text, 0, _BLOCK_SIZE)):
+        first, line = line, line + block.count(b"\n", 0, -1) + 1
+        if len(block) > LONGEST_LINE + _BLOCK_SIZE:
+            raise Fault(f"the line is longer than the limit of {LONGEST_LINE:,} bytes.", line - 1)
+        yield first, block.decode()
 
 
 def text_blocks(stream: Any) -> Iterator[Block]:

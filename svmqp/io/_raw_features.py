@@ -10,7 +10,7 @@ import numpy as np
 from svmqp._linalg.arrays import Array
 from svmqp._preparation import Preparation, category_of
 from svmqp.errors import SvmqpWarning
-from svmqp.io._cells import is_number, plain_spelling
+from svmqp.io._cells import is_number, plain_spelling, refuse_totals
 from svmqp.io._features import fault_of, ignoring, joined
 from svmqp.io._files import Fault, shown
 from svmqp.io._table import Table
@@ -26,7 +26,7 @@ def known_categories(features: list[int], preparation: Preparation | None) -> li
 
 
 def raw_features(
-    table: Table, features: list[int], numbers: dict[int, Array], fitted: Preparation | None
+    table: Table, features: list[int], numbers: dict[int, Array], fitted: Preparation | None, has_labels: bool
 ) -> Any:
     """A DataFrame. Without a `fitted` preparation, each column's kind is decided by what it holds."""
     import pandas as pd
@@ -34,6 +34,9 @@ def raw_features(
     if (row := table.shortest) and row.length <= table.places[max(features)]:
         message = f"the row has only {row.length} values, so it is unclear which are missing."
         raise Fault(f"{message} Give it a separator for each gap.", row.line)
+    if not has_labels and (skips := np.flatnonzero(np.diff(table.lines) > 1)).size:
+        message = f"Line {table.lines[skips[0]] + 1} starts no row with a value, so it gets no prediction."
+        warnings.warn(f"{message} If it is a row of gaps, write NA in it.", SvmqpWarning, stacklevel=5)
     declared = set(known_categories(features, fitted) if fitted else table.nominal)
     columns: dict[int, Any] = {}
     faults = []
@@ -57,6 +60,7 @@ def raw_features(
                 fault += f"{shown(filled[0])}. Names and ids tell nothing about other rows, so "
                 faults.append((table.lines[np.argmax(cells != "")], fault + ignoring(name) + "."))
             elif fitted is None:
+                refuse_totals(cells, table.lines)
                 _doubt_spellings(name, kinds)
     if faults:
         raise joined(faults)

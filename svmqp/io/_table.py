@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import csv
 import io
+import os
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import pairwise
 from statistics import mode
@@ -24,6 +25,7 @@ from svmqp.io._files import Fault, shown
 from svmqp.io._limits import MOST_CELLS
 
 _GAP_SPELLINGS = [*GAPS, *map(str.upper, GAPS), "NaN"]
+_MOST_THREADS = 8
 
 
 @dataclass
@@ -34,8 +36,8 @@ class Table:
     lines: Array  # of each row
     text: bytes
     separator: str
-    start: int = 0  # of the first row in the text
-    doubts_points: bool = False  # a semicolon suggests a country where 1.234 is a whole number
+    spans: list[slice]  # of whole rows in the text
+    source: str  # the file's own separator
     shortest: Row | None = None
     nominal: Sequence[int] = ()  # the columns that the file declares to be categories
     _cells: dict[int, Array] = field(default_factory=dict)
@@ -45,41 +47,52 @@ class Table:
 
     def fetch(self, columns: list[int]) -> list[int]:
         """Read these columns as text in one pass, for `cells`."""
-        self._read([], columns, ".")
+        self._read({}, columns, ".")
         return columns
 
     def cells(self, j: int) -> Array:
         return self._cells[self.fetch([j])[0]]
 
-    def numbers(self, columns: list[int], decimal: str, texts: list[int]) -> dict[int, Array]:
-        """The columns, with NaN for each cell that is no finite number. The same pass fetches `texts`."""
-        plain = [j for j in columns if j not in self._cells and _are_plain(self.sample[j], decimal)]
-        parsed = {}
-        with suppress(ValueError):  # text further down
-            parsed = self._read(plain, list({*columns, *texts} - set(plain)), decimal)
-        self.fetch([j for j in columns if j not in parsed])
-        return {j: parsed[j] if j in parsed else numbers_of(self._cells[j], decimal) for j in columns}
+    def numbers(self, columns: list[int], decimal: str, texts: list[int]) -> Array:
+        """A row for each column, with NaN for what is no finite number. The same pass fetches `texts`."""
+        block = np.empty((len(columns), len(self.lines)))
+        rows = dict(zip(columns, block, strict=True))
+        plain = {j: rows[j] for j in rows if j not in self._cells and _are_plain(self.sample[j], decimal)}
+        try:
+            self._read(plain, list({*columns, *texts} - set(plain)), decimal)
+        except ValueError:  # text further down
+            plain = {}
+        for j in self.fetch([j for j in columns if j not in plain or np.isinf(rows[j]).any()]):
+            rows[j][:] = numbers_of(self._cells[j], decimal)
+        return block
 
-    def _read(self, numeric: Sequence[int], texts: Sequence[int], decimal: str) -> dict[int, Array]:
+    def _read(self, numeric: dict[int, Array], texts: list[int], decimal: str) -> None:
+        """Fill the `numeric` arrays, and keep the cells of `texts`."""
         import pandas as pd
 
-        texts = [j for j in texts if j not in self._cells]
-        kinds = {self.places[j]: object for j in texts} | {self.places[j]: float for j in numeric}
-        if not kinds:
-            return {}
-        stream = io.BytesIO(self.text)
-        stream.seek(self.start)
+        cells = {j: np.empty(len(self.lines), object) for j in texts if j not in self._cells}
+        if not (arrays := {self.places[j]: column for j, column in (cells | numeric).items()}):
+            return
         is_inexact = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
-        frame = pd.read_csv(
-            stream, sep=self.separator, header=None, usecols=list(kinds), dtype=kinds, decimal=decimal,
-            keep_default_na=False, na_values={self.places[j]: _GAP_SPELLINGS for j in numeric},
-            skipinitialspace=True, **({"float_precision": "round_trip"} if is_inexact else {}),
-        )  # fmt: skip
-        for j in texts:
-            codes, spellings = pd.factorize(frame.pop(self.places[j]))
+
+        def parsed(span: slice) -> Any:
+            return pd.read_csv(
+                io.BytesIO(self.text[span]), sep=self.separator, decimal=decimal, skipinitialspace=True,
+                header=None, usecols=list(arrays), dtype={place: a.dtype for place, a in arrays.items()},
+                keep_default_na=False, na_values={self.places[j]: _GAP_SPELLINGS for j in numeric},
+                **{"float_precision": "round_trip"} if is_inexact else {},
+            )  # fmt: skip
+
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+            end = 0
+            for frame in pool.map(parsed, self.spans):
+                start, end = end, end + len(frame)
+                for place, column in frame.items():
+                    arrays[place][start:end] = column.to_numpy()
+        assert end == len(self.lines)
+        for j, column in cells.items():
+            codes, spellings = pd.factorize(column)
             self._cells[j] = np.array([cell.strip() for cell in spellings], object)[codes]
-        columns = {j: frame[self.places[j]].to_numpy() for j in numeric}
-        return {j: values for j, values in columns.items() if not np.isinf(values).any()}
 
 
 def _are_plain(cells: list[str], decimal: str) -> bool:
@@ -142,7 +155,7 @@ def are_row_names(cells: list[str]) -> bool:
     return len(set(cells)) == len(cells) and all(cell.isdigit() or not is_number(cell) for cell in cells)
 
 
-def table_of(heading: Row | None, top: list[Row], rows: Iterable[Row], separator: str = "\t") -> Table:
+def table_of(heading: Row | None, top: list[Row], rows: Iterable[Row], separator: str = "") -> Table:
     """`rows` are all below the heading, and `top` the first of them. Each is checked, and written in full."""
     names, sample = columns_of(heading, top, separator)
     width, shortest, lines = len(sample), top[0], array("q")
@@ -155,7 +168,7 @@ def table_of(heading: Row | None, top: list[Row], rows: Iterable[Row], separator
         # Only a named column may be left out at the end, and the table must not be mostly such gaps.
         if len(row.cells) > width or row.length < least:
             count = f"the row has {len(row.cells)} values, but the table has {width} columns"
-            raise Fault(f"{count} (separated by {separator!r}).", row.line)
+            raise Fault(count + f" (separated by {separator!r})" * bool(separator) + ".", row.line)
         if len(lines) * width > MOST_CELLS:
             raise Fault(f"the table has more than the limit of {MOST_CELLS:,} cells. Split it.", row.line)
         cells = row.cells + [""] * (width - len(row.cells))
@@ -166,4 +179,5 @@ def table_of(heading: Row | None, top: list[Row], rows: Iterable[Row], separator
     stream.flush()
     kept = [j for j in range(width) if j not in unused]
     names, sample = names and [names[j] for j in kept], [sample[j] for j in kept]
-    return Table(names, sample, kept, np.array(lines), buffer.getvalue(), "\t", 0, separator == ";", shortest)
+    text, spans = buffer.getvalue(), [slice(None)]
+    return Table(names, sample, kept, np.array(lines), text, "\t", spans, separator, shortest)

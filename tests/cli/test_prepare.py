@@ -133,6 +133,7 @@ def test_a_column_that_preparing_would_spoil_is_refused(run, cells, message):
     ("contents", "message"),
     [
         (SMALL + "3,red,2,\n", "line 6: the label is missing"),
+        ("shop,kind\nu,1\nv,0\nu,1\nTotal,2\n", "line 5: the last row holds totals"),
         (SMALL + "3,red,a\n", "line 6: "),
         ("kind,u,v\na,1,2\nb,3\na,4,5\n", "line 3: the row has only 2 values"),
     ],
@@ -189,3 +190,11 @@ def test_a_damaged_preparation_is_refused(run, damage):
 
 def test_another_format_is_refused_before_training(run):
     assert "--format" in run("train --prepare --format libsvm small.csv", status=2)[1]
+
+
+def test_a_table_of_text_alone_loses_no_row(run):
+    Path("t.data").write_text("Caps\n\n" + "flat,red,e\nbell,red,p\nflat,grey,e\nbell,?,p\n" * 2)
+    assert run("train --prepare --json t.data m")[0]["rows"] == 8
+    Path("one.data").write_text("bell,red\n,\nflat,grey\n")
+    result, warned = run("predict --json one.data m")
+    assert result["predictions"] == ["p", "e"] and "Line 2 starts no row" in warned

@@ -1,4 +1,5 @@
 import csv
+import gzip
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from svmqp.errors import InputError, SvmqpWarning
-from svmqp.io import read_data, write_data
+from svmqp.io import _csv_layout, _files, _table, read_data, write_data
 from svmqp.io._writing import write_predictions
 from tests.io.examples import examples
 from tests.shared_data import data_path
@@ -69,6 +70,14 @@ SPELLINGS = {
     "stray spaces": CLEAN.replace(",", " , ").replace("café", '"café" '),
     "row names": pd.DataFrame(VALUES, columns=["size", "cost"]).assign(kind=LABELS).to_csv(),
     "repeated header": CLEAN.replace("3,4", HEADER + "3,4"),
+    "r table": '"size" "cost" "kind"\n"1" 1.5 -2 "café"\n"7" 0.25 1200.5 "green tea"\n"3" 3 4 "café"\n',
+    "short header, counted rows": HEADER
+    + "".join(f"{i},{row}" for i, row in enumerate(BODY.splitlines(True))),
+    "short header, named rows": (HEADER + "".join(map("{},{}".format, "uvw", BODY.splitlines(True)))).replace(
+        ",", "\t"
+    ),
+    "unnamed label": "size,cost,\n" + BODY,
+    "short header, unnamed label": "size,cost\n" + BODY,
     "old mac": CLEAN.replace("\n", "\r"),
     **{
         name: CLEAN.replace("\n", "\r\n").encode(name)
@@ -118,6 +127,9 @@ def test_without_a_header_no_row_is_lost(file, title):
         ("a,b,y\n1,5,2,5,1\n3,5,4,5,0\n", "line 1: the header names 3 columns"),
         ("a,a,b\n1,2,3\n", "line 1: two columns"),
         ("a,y,notes\n1,x,\n2,z,\n", r"label column 'notes' is empty.*ignore=\['notes'\]"),
+        ("kind,a,b,c,d\nx,,,,\ny,1,2,3,4\nx,1,2,3,5\n", "line 2: the label is missing"),
+        ("n,size,kind\n1,2,5,x\n2,3,5,y\n", "line 1: the header names 3 columns"),
+        ("x,u,\nx,u,1\nx,u,2\nx,u,3\n", "line 1: "),
         (HEADER, "no rows"),
         ("", "no rows"),
         (b"PK\x03\x04", "workbook"),
@@ -257,3 +269,91 @@ def test_a_spreadsheet_runs_no_label(tmp_path):
     with open(tmp_path / "p.csv", newline="") as stream:
         rows = list(csv.reader(stream))
     assert rows == [["'=name", "f"], ["'=A1", "-1.5"], ["'@x", "2"], ["'-2+3", "0"], ["ok", "1"]]
+
+
+@pytest.mark.parametrize("separator", ["\t", ";", "|", ", "])
+@pytest.mark.parametrize("labels", [["0", "1"], ["Room 1", "Room 2"]])
+def test_spaces_in_names_and_labels_separate_nothing(file, separator, labels):
+    rows = [["size 0", "size 1", "class"], ["1", "2.5", labels[0]], ["3", "4", labels[1]]]
+    X, y = read_data(file("\n".join(map(separator.join, rows))))
+    assert (X.to_dict("list"), list(map(str, y))) == ({"size 0": [1, 3], "size 1": [2.5, 4]}, labels)
+
+
+def test_a_row_of_gaps_names_every_missing_value(file):
+    with pytest.raises(InputError) as caught:
+        read_data(file("kind,a,b,c,d\ny,1,2,3,4\nx,,,,\n"), label="kind")
+    assert all(f"line 3: column '{name}' has no value" in str(caught.value) for name in "abcd")
+
+
+@pytest.mark.parametrize("spelling", ["malin.", "MALIN", "Malin."])
+def test_a_label_in_another_spelling_is_the_models_class(file, spelling):
+    model = examples()["text-labels"].model
+    with pytest.warns(SvmqpWarning, match=f"'{spelling}' is read as the model's class 'malin'"):
+        y = read_data(file(f"a,größe,c,kind\n1,2,3,{spelling}\n1,2,3,other\n"), model=model)[1]
+    assert y.tolist() == ["malin", "other"]
+
+
+def test_a_list_of_columns_is_ignored_unless_it_is_a_name(file):
+    for ignore in ("a,b", ["a, b"], ["0,1"]):
+        assert list(read_data(file("a,b,c,y\n1,2,3,x\n"), ignore=ignore)[0]) == ["c"]
+    assert list(read_data(file('a,b,"a,b",y\n1,2,3,x\n'), ignore=["a,b"])[0]) == ["a", "b"]
+
+
+def test_a_time_of_day_is_no_index_and_value(file):
+    X, _ = read_data(file("n\twhen\tkind\n1\t12:30\tx\n2\t13:00\ty\n"), ignore=["when"])
+    assert X["n"].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("name", ["°C", "été", "BMI", "€"])
+def test_a_tiny_table_keeps_its_accents(file, name, encoding):
+    X, y = read_data(file(f"{name}|kind\n9|œuf\n".encode(encoding)))
+    assert (list(X), y.tolist()) == ([name], ["œuf"])
+
+
+@pytest.mark.parametrize(
+    ("line", "outcome"),
+    [
+        ("", None),
+        (",,", None),
+        ("# a note,,", None),
+        ('"size",cost,kind', None),
+        ("1,2,a,b", "line 1202: the row has 4"),
+        ("1,x,a", "line 1202: column 'cost' holds 'x'"),
+        ("1,-inf,a", "line 1202: column 'cost' holds '-inf'"),
+        ('1,2,"a', "line 1202: a quotation mark"),
+    ],
+)
+def test_what_lies_far_down_a_table_is_seen(file, monkeypatch, line, outcome):
+    monkeypatch.setattr(_csv_layout, "_SPAN_BYTES", 1000)
+    rows = [f"{i},{i / 7},{'ab'[i % 2]}" for i in range(1300)]
+    path = file("\n".join([HEADER.strip(), *rows[:1200], line, *rows[1200:]]))
+    if outcome:
+        with pytest.raises(InputError, match=outcome):
+            read_data(path)
+    else:
+        X, y = read_data(path)
+        assert (X.to_numpy().tolist(), y.tolist()) == ([[i, i / 7] for i in range(1300)], ["a", "b"] * 650)
+
+
+def test_a_clean_table_is_left_to_pandas(file, monkeypatch):
+    monkeypatch.setattr(_csv_layout, "_SPAN_BYTES", 100)
+    monkeypatch.delattr(_csv_layout, "table_of")
+    X, y = read_data(file(HEADER + "".join(f'{i},{i / 7},"c{i % 3}"\r\n' for i in range(300)) + "\r\n"))
+    assert (
+        X.to_numpy().tolist() == [[i, i / 7] for i in range(300)] and y.tolist() == ["c0", "c1", "c2"] * 100
+    )
+
+
+def test_sizes_are_limited_after_unpacking_too(file, monkeypatch):
+    long = CLEAN + "1,2,café\n" * 100_000
+    monkeypatch.setattr(_files, "ANY_EXPANSION", 10_000)
+    with pytest.raises(InputError, match=r"larger than the limit.*Unpack it"):
+        read_data(file(gzip.compress(long.encode())))
+    for module in (_table, _csv_layout):
+        monkeypatch.setattr(module, "MOST_CELLS", 3000)
+    with pytest.raises(InputError, match="limit of 3,000 cells"):
+        read_data(file(long))
+    monkeypatch.setattr(_files, "LARGEST_FILE", 10_000)
+    with pytest.raises(InputError, match="limit of 10,000 bytes"):
+        read_data(file(long))

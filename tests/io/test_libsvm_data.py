@@ -191,3 +191,17 @@ def test_damage_gives_only_our_errors(file, pack, place, patch, is_cut):
     except InputError:
         return
     assert X.shape[0] == len(y)
+
+
+@pytest.mark.parametrize("name", ["data", "data.csv", "data.tsv.gz"])
+def test_padded_pairs_are_read_under_any_name(tmp_path, name):
+    (tmp_path / name).write_text("0  1:1.00  3: .75\n1  1: -.5  2 : 2\n")
+    X, y = read_data(tmp_path / name)
+    assert (X.toarray().tolist(), y.tolist()) == ([[1, 0, 0.75], [-0.5, 2, 0]], [0, 1])
+
+
+@pytest.mark.parametrize("separator", ",;")
+def test_pairs_between_separators_are_no_table(file, separator):
+    with pytest.raises(InputError, match="line 1: ") as caught:
+        read_data(file("1,1:0.5,3:2\n-1,2:1,3:4\n".replace(",", separator)))
+    assert "column" not in str(caught.value)
