@@ -1,30 +1,34 @@
-"""The estimators and `select` beside scikit-learn's SVC and GridSearchCV.
+"""The estimators and `select` beside scikit-learn's own.
 
-python -m benchmarks.estimators --data FOLDER
+python -m benchmarks.estimators --data FOLDER [PART ...]
 """
 
 import argparse
+import statistics
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from sklearn import svm
-from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from sklearn.metrics import log_loss
+from sklearn.model_selection import GridSearchCV, StratifiedKFold, train_test_split
 from sklearn.preprocessing import MinMaxScaler
 
 import svmqp as sq
-from svmqp.estimators import SVC
+from benchmarks.speed.workloads import rbf_works
+from svmqp.estimators import SVC, LinearSVC
 
 
 def timed(function, repeats=1):
-    """The result, and the least time of several runs."""
+    """The result, and the median time of several runs."""
     seconds = []
     for _ in range(repeats):
         started = time.perf_counter()
         result = function()
         seconds.append(time.perf_counter() - started)
-    return result, min(seconds)
+    return result, statistics.median(seconds)
 
 
 def row(work, ours, theirs, check):
@@ -34,13 +38,50 @@ def row(work, ours, theirs, check):
 def fit(work, X, y, test, repeats, **options):
     ours, our_time = timed(lambda: SVC(**options).fit(X, y), repeats)
     theirs, their_time = timed(lambda: svm.SVC(**options).fit(X, y), repeats)
+    row(work, our_time, their_time, agreement(ours, theirs, test))
+
+
+def agreement(ours, theirs, test):
     gap = max(certificate.gap for certificate in ours.certificates_)
-    row(
-        work,
-        our_time,
-        their_time,
-        f"gap {gap:.0e}; {np.mean(ours.predict(test) == theirs.predict(test)):.2%} alike",
-    )
+    return f"gap {gap:.0e}; {np.mean(ours.predict(test) == theirs.predict(test)):.2%} alike"
+
+
+def probabilities(folder):
+    spam = next(rbf_works(folder))
+    options = {"probability": True, "random_state": 0}
+    fit("spam, `probability=True`", spam.X, spam.y, spam.X, 5, **options)
+
+
+def linear(folder):
+    """Both at their defaults, which here is a certified gap of 1e-9."""
+    ratios = []
+    for work in rbf_works(folder):
+        ours, our_time = timed(partial(LinearSVC().fit, work.X, work.y), 5)
+        theirs, their_time = timed(partial(svm.LinearSVC().fit, work.X, work.y), 5)
+        row(f"{work.name}, `LinearSVC`", our_time, their_time, agreement(ours, theirs, work.X))
+        ratios.append(their_time / our_time)
+    print(f"| `LinearSVC`, geometric mean | | | {statistics.geometric_mean(ratios):.2f}× | |")
+
+
+def log_losses(folder):
+    """On held-out rows, as the mean over five shuffles of the calibration's folds."""
+    print("\n| Data | svmqp | LIBSVM | Ratio |\n|---|---|---|---|")
+    for name, label in (("uci/spam.csv", -1), ("libsvm/svmguide1", None), ("libsvm/dna.scale", None)):
+        X, y = sq.io.read_data(folder / f"{name}.gz", label=label)
+        X = MinMaxScaler((-1, 1)).fit_transform(X.toarray() if hasattr(X, "toarray") else X)
+        X, test, y, answers = train_test_split(X, y, test_size=0.4, random_state=0, stratify=y)
+        ours, theirs = (
+            np.mean(
+                [
+                    log_loss(answers, make(probability=True, random_state=seed).fit(X, y).predict_proba(test))
+                    for seed in range(5)
+                ]
+            )
+            for make in (SVC, svm.SVC)
+        )
+        print(
+            f"| {Path(name).stem}, {len(set(y))} classes | {ours:.4f} | {theirs:.4f} | {ours / theirs:.3f} |"
+        )
 
 
 def search(folder):
@@ -68,18 +109,27 @@ def search(folder):
     )
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", required=True, type=Path, help="the folder that holds uci/ and libsvm/")
-    folder = parser.parse_args().data
-    warnings.simplefilter("ignore", sq.SvmqpWarning)
-    print("| Work | svmqp | scikit-learn | Speed-up | Check |\n|---|---|---|---|---|")
+def fits(folder):
     X, y = sq.datasets.breast_cancer()
     fit("200 rows, RBF", X[:200], y[:200] == "benign", X[200:], 200)
     fit("200 rows, linear", X[:200], y[:200] == "benign", X[200:], 200, kernel="linear")
     X, y = sq.io.read_data(folder / "uci/letter.csv.gz", label=0)
     fit("letter, 16,000 rows, 26 classes", X[:16_000], y[:16_000], X[16_000:], 3)
-    search(folder)
+
+
+def main():
+    parts = {part.__name__: part for part in (fits, probabilities, linear, search, log_losses)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", required=True, type=Path, help="the folder that holds uci/ and libsvm/")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"among {', '.join(parts)} (all)")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(parts):
+        parser.error(f"there is no part {unknown.pop()}")
+    warnings.simplefilter("ignore", sq.SvmqpWarning)
+    warnings.filterwarnings("ignore", "The `probability` parameter", FutureWarning)
+    print("| Work | svmqp | scikit-learn | Speed-up | Check |\n|---|---|---|---|---|")
+    for name in arguments.parts or parts:
+        parts[name](arguments.data)
 
 
 if __name__ == "__main__":

@@ -135,6 +135,7 @@ def _build_model(document: dict[str, Any], reader: Reader) -> Model:
 
     family, calibration = document.get("family"), document.get("calibration")  # version 1 has neither
     _require(family is None or isinstance(family, str), "family")
+    _require(family != "one_class" or (scheme == "single" and classes is not None), "family")
 
     columns, preparation = width, _build_preparation(document.get("preparation"), width)
     width = preparation.width if preparation else width

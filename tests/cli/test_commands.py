@@ -284,3 +284,42 @@ def test_select_scores_the_scheme_that_it_saves(run, options, monkeypatch):
     sq.io.write_data("row", x, y)
     score = run(f"select row row.model {options} -v 3 --jobs 1 --json")["best"]["score"]
     assert score < 0.9 and (sq.io.load("row.model").predict(x) == y).mean() < 0.9
+
+
+@pytest.mark.parametrize(
+    ("flags", "data", "peer"),
+    [
+        ("--weight balanced", "three", svm.SVC(gamma=1 / 3, class_weight="balanced", tol=1e-9)),
+        ("-s 4 -n 0.2", "numbers", svm.NuSVR(gamma=1 / 3, nu=0.2, tol=1e-9)),
+        ("--loss huber --delta 0.3", "numbers", sq.estimators.SVR(gamma=1 / 3, loss=sq.losses.Huber(0.3))),
+        (
+            "--loss quantile --tau 0.9",
+            "numbers",
+            sq.estimators.SVR(gamma=1 / 3, loss=sq.losses.Quantile(0.9)),
+        ),
+    ],
+)
+def test_balanced_weights_and_further_losses(run, flags, data, peer):
+    run(f"train {flags} {data} m")
+    peer.fit(X, THREE if data == "three" else TARGETS)
+    np.testing.assert_allclose(sq.io.load("m").predict(3 * X), peer.predict(3 * X), atol=1e-4)
+
+
+@pytest.mark.parametrize(("kind", "data"), [(1, "two"), (2, "three"), (4, "numbers")])
+def test_compare_takes_the_nu_types(run, kind, data):
+    assert run(f"compare -s {kind} -n 0.6 -t 2 {data} --json")["agree"]
+
+
+def test_select_takes_lists_and_weights(run):
+    table = run("select --kernel linear,rbf -c 0.1,1 -c 5 -g 0.5,2 -v 2 three --json")["table"]
+    kernels = ["Linear()", "RBF(gamma=0.5)", "RBF(gamma=2.0)"]
+    assert [(row["kernel"], row["C"]) for row in table] == [(k, C) for k in kernels for C in (0.1, 1, 5)]
+    run("select -t 0 -c 0.01 -w-1 1000 -v 2 two m")
+    assert set(sq.io.load("m").predict(X)) == {-1}
+
+
+def test_probabilities_are_advised_where_they_lack(run):
+    run("train two m")
+    assert "Train with -b 1." in run("predict -b 1 two m", status=2)
+    run("train -b 1 two m")
+    assert np.sum(run("predict -b 1 two m --json")["probabilities"]) == pytest.approx(len(X))

@@ -6,7 +6,15 @@ import pytest
 from joblib import parallel_config
 from sklearn import svm
 from sklearn.datasets import load_iris
-from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold, cross_val_score
+from sklearn.metrics import r2_score
+from sklearn.model_selection import (
+    GroupKFold,
+    KFold,
+    PredefinedSplit,
+    StratifiedKFold,
+    cross_val_predict,
+    cross_val_score,
+)
 from sklearn.preprocessing import MinMaxScaler
 
 import svmqp as sq
@@ -144,3 +152,37 @@ def test_the_guides_published_results(number, scaled, C, gamma, right):
 def test_the_defaults_on_svmguide1():
     X, y, test, answers = guide(1)
     assert np.mean(select(X, y, n_jobs=2).model.predict(test) == answers) >= 0.965
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"class_weight": {0: 5, 2: 0.1}},
+        {"multi_class": "ovr"},
+        {"penalty": sq.penalties.ElasticNet(0.9)},
+        {"constraints": {"signs": lambda v: v.w[:2] >= 0}},
+    ],
+    ids=lambda options: next(iter(options)),
+)
+def test_a_changed_problem_is_scored_and_refitted_as_changed(options):
+    (X, y), folds = load_iris(return_X_y=True), StratifiedKFold(3)
+    grid = {"kernels": kernels.Linear(), "C": 0.03, "cv": folds}
+    result, alone = select(X, y, **grid, **options), SVC(kernel="linear", C=0.03, **options)
+    assert result.best.score == pytest.approx(cross_val_score(alone, X, y, cv=folds).mean())
+    assert result.best.score != select(X, y, **grid).best.score
+    np.testing.assert_allclose(result.model._terms.w.T, alone.fit(X, y).coef_, atol=1e-6)
+
+
+def test_sample_weights_count_as_repeated_rows():
+    (X, y), counts = MOONS, np.resize([1, 3, 0, 2, 1], 120)
+    folds = np.arange(120) % 3
+    weighted = select(X, y, **GRID, cv=PredefinedSplit(folds), sample_weight=counts)
+    repeated = select(X.repeat(counts, 0), y.repeat(counts), **GRID, cv=PredefinedSplit(folds.repeat(counts)))
+    np.testing.assert_allclose(weighted.table["score"], repeated.table["score"])
+
+
+def test_leave_one_out_regression_pools_its_errors():
+    X, y = sample("regression", n=12)
+    predictions = cross_val_predict(svm.SVR(kernel="linear", tol=1e-9), X, y, cv=KFold(12))
+    result = select(X, y, loss=losses.EpsilonInsensitive(), kernels=kernels.Linear(), C=1, cv=12)
+    assert result.best.score == pytest.approx(r2_score(y, predictions), abs=1e-3)

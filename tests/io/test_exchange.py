@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from threadpoolctl import threadpool_limits
 
+from svmqp._cli import main
 from svmqp._model import Origin
 from svmqp.errors import InputError
 from svmqp.io import load, read_data, save, write_data
@@ -221,3 +222,18 @@ class TestDamage:
         except InputError:
             return
         assert predictions.shape == (12,)
+
+
+def test_one_class_probabilities_are_libsvms(tmp_path):
+    X, rows = np.random.default_rng(0).normal(size=(2, 200, 3))
+    theirs = svm.svm_train([1] * 200, as_dicts(X), "-q -s 2 -n 0.3 -b 1 -e 1e-9")
+    svm.svm_save_model(str(tmp_path / "theirs"), theirs)
+    write_data(tmp_path / "data", X, np.ones(200))
+    main(f"train -s 2 -n 0.3 -b 1 --format libsvm {tmp_path}/data {tmp_path}/ours".split())
+    found = {}
+    for name in ("theirs", "ours"):
+        found[name] = load(tmp_path / name).predict_proba(rows)
+        expected = their_predictions("libsvm", tmp_path / name, as_dicts(rows), "-b 1")[1]
+        np.testing.assert_allclose(found[name][:, ::-1], expected)
+    # Rounding decides the side of LIBSVM's rows on the boundary, which moves its marks a little.
+    assert np.abs(found["ours"] - found["theirs"]).mean() < 0.02
