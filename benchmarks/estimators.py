@@ -65,20 +65,21 @@ def linear(folder):
 
 def log_losses(folder):
     """On held-out rows, as the mean over five shuffles of the calibration's folds."""
+    from libsvm import svmutil
+
     print("\n| Data | svmqp | LIBSVM | Ratio |\n|---|---|---|---|")
     for name, label in (("uci/spam.csv", -1), ("libsvm/svmguide1", None), ("libsvm/dna.scale", None)):
         X, y = sq.io.read_data(folder / f"{name}.gz", label=label)
         X = MinMaxScaler((-1, 1)).fit_transform(X.toarray() if hasattr(X, "toarray") else X)
         X, test, y, answers = train_test_split(X, y, test_size=0.4, random_state=0, stratify=y)
-        ours, theirs = (
-            np.mean(
-                [
-                    log_loss(answers, make(probability=True, random_state=seed).fit(X, y).predict_proba(test))
-                    for seed in range(5)
-                ]
-            )
-            for make in (SVC, svm.SVC)
-        )
+        gamma, codes, losses = 1 / (X.shape[1] * X.var()), np.unique(y, return_inverse=True)[1], []
+        for seed in range(5):
+            fitted = SVC(gamma=gamma, probability=True, random_state=seed).fit(X, y)
+            peer = svmutil.svm_train(codes, X, f"-q -b 1 -g {gamma}")
+            expected = np.array(svmutil.svm_predict([], test, peer, "-q -b 1")[2])
+            found = fitted.predict_proba(test), expected[:, np.argsort(peer.get_labels())]
+            losses.append([log_loss(answers, each) for each in found])
+        ours, theirs = np.mean(losses, axis=0)
         print(
             f"| {Path(name).stem}, {len(set(y))} classes | {ours:.4f} | {theirs:.4f} | {ours / theirs:.3f} |"
         )

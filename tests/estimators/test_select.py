@@ -159,7 +159,7 @@ def test_the_defaults_on_svmguide1():
     [
         {"class_weight": {0: 5, 2: 0.1}},
         {"multi_class": "ovr"},
-        {"penalty": sq.penalties.ElasticNet(0.9)},
+        {"penalty": sq.penalties.ElasticNet(0.4)},
         {"constraints": {"signs": lambda v: v.w[:2] >= 0}},
     ],
     ids=lambda options: next(iter(options)),
