@@ -14,7 +14,7 @@ import math
 import numpy as np
 
 from svmqp._compiled.jit import inner, loop
-from svmqp._compiled.lanes import WIDTH, aligned, at, load, multiply_add, spread, store
+from svmqp._compiled.lanes import TOGETHER, WIDTH, aligned, at, load, multiply_add, spread, store
 from svmqp._compiled.rows import constant
 from svmqp._compiled.threads import run_all, thread_count
 from svmqp._linalg.arrays import EPS, Array
@@ -104,15 +104,15 @@ def eliminate(L: Array, first: int, last: int, start: int, stop: int, ridge: flo
                 inside = lane < lanes and k <= top + lane
                 panel[k * WIDTH + lane] = at(L, start_of(top + lane) + k) if inside else 0.0
         j = start
-        while j + 2 <= min(end, top):
+        while j + TOGETHER <= min(end, top):
             # A stretch of the panel serves a whole group of columns while it is in the processor's cache.
-            group = j + min(_GROUP, (min(end, top) - j) // 2 * 2)
+            group = j + min(_GROUP, (min(end, top) - j) // TOGETHER * TOGETHER)
             for k in range(0, j, _STRETCH):
-                for column in range(j, group, 2):
-                    _subtract_two(L, column, k, min(k + _STRETCH, j), panel)
-            for column in range(j, group, 2):
-                _subtract_two(L, column, j, column, panel)
-                _divide_two(L, column, panel)
+                for column in range(j, group, TOGETHER):
+                    _subtract(L, column, k, min(k + _STRETCH, j), panel)
+            for column in range(j, group, TOGETHER):
+                _subtract(L, column, j, column, panel)
+                _divide(L, column, panel)
             j = group
         while j < end:
             row = start_of(j)
@@ -136,21 +136,27 @@ def eliminate(L: Array, first: int, last: int, start: int, stop: int, ridge: flo
 
 
 @inner
-def _subtract_two(L: Array, j: int, first: int, last: int, panel: Array) -> None:
-    """Take the part of columns `first` to `last` out of the panel's two columns from j on."""
-    p, q = start_of(j), start_of(j + 1)
-    a = b = spread(0.0)
+def _subtract(L: Array, j: int, first: int, last: int, panel: Array) -> None:
+    """Take the part of columns `first` to `last` out of the panel's `TOGETHER` columns from j on."""
+    p, q, r, s = start_of(j), start_of(j + 1), start_of(j + 2), start_of(j + 3)
+    a = b = c = d = spread(0.0)
     for k in range(first, last):
         x = load(panel, k * WIDTH)
         a = multiply_add(x, spread(at(L, p + k)), a)
         b = multiply_add(x, spread(at(L, q + k)), b)
+        if TOGETHER == 4:
+            c = multiply_add(x, spread(at(L, r + k)), c)
+            d = multiply_add(x, spread(at(L, s + k)), d)
     store(panel, j * WIDTH, load(panel, j * WIDTH) - a)
     store(panel, (j + 1) * WIDTH, load(panel, (j + 1) * WIDTH) - b)
+    if TOGETHER == 4:
+        store(panel, (j + 2) * WIDTH, load(panel, (j + 2) * WIDTH) - c)
+        store(panel, (j + 3) * WIDTH, load(panel, (j + 3) * WIDTH) - d)
 
 
 @inner
-def _divide_two(L: Array, first: int, panel: Array) -> None:
-    for j in range(first, first + 2):
+def _divide(L: Array, first: int, panel: Array) -> None:
+    for j in range(first, first + TOGETHER):
         column = load(panel, j * WIDTH)
         for k in range(first, j):
             column = column - load(panel, k * WIDTH) * spread(at(L, start_of(j) + k))

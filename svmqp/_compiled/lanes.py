@@ -26,7 +26,8 @@ def _has_avx512() -> bool:
     return "+avx512f" in (binding.get_host_cpu_features().flatten() if features is None else features)
 
 
-WIDTH = 32 if _has_avx512() else 16  # four registers: sixteen hold two sums and their operands
+WIDTH = 32 if _has_avx512() else 16  # four registers
+TOGETHER = WIDTH // 8  # sums that fit in the registers beside their operands: four, or two
 
 _INDEX, _POINTER = ir.IntType(32), ir.IntType(8).as_pointer()
 # numba lets the compiler reorder each operation that has no flag, and (x + c) − c would then be x.

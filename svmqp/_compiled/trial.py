@@ -1,4 +1,4 @@
-"""The compiled radial kernel against numpy, once a process for each route through it.
+"""The compiled kernel against numpy, once a process for each route through it.
 
 The engine and the certificate share that code, so a fault in it, or in the compiler, would fool both.
 """
@@ -11,27 +11,27 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._compiled.radial import RadialBlocks
+from svmqp._compiled.tiles import Tiles
 from svmqp._linalg.arrays import Array
 
 _ROWS, _CENTRES = 70, 53  # more than the widest vector and than a tile, and a multiple of neither
 _WIDTHS = 2, 19  # even and odd; shorter and longer than the loops that a compiler vectorises
-_GAMMA = 0.75
+_GAMMA, _COEF0, _DEGREES = 0.75, 0.5, (6, 3)
 _ULPS = 16  # room for the exponential and a sum; a fault in the code is far larger
 _UNDERFLOW = 1e-280  # the error allowed in a smaller entry would itself underflow
 
 
-def is_sound(manhattan: bool, sparse_rows: bool, sparse_centres: bool, dtype: Any) -> bool:
-    for width in _WIDTHS:
+def is_sound(manhattan: bool, is_power: bool, sparse_rows: bool, sparse_centres: bool, dtype: Any) -> bool:
+    for width, degree in zip(_WIDTHS, _DEGREES, strict=True):
         X, Z = _points(width, dtype)
         differences = np.abs(X[:, None] - Z)
         exponents = _GAMMA * (differences if manhattan else differences**2).sum(axis=2)
         with np.errstate(under="ignore"):
-            expected = np.exp(-exponents)
+            expected = (_GAMMA * X @ Z.T + _COEF0) ** degree if is_power else np.exp(-exponents)
         # In float64 the exponents are exact, so every entry must have all its digits until it underflows.
-        sizes = np.maximum(expected, _UNDERFLOW if dtype == np.float64 else 1.0)
+        sizes = np.maximum(np.abs(expected), _UNDERFLOW if dtype == np.float64 else 1.0)
         X, Z = sp.csr_array(X) if sparse_rows else X, sp.csr_array(Z) if sparse_centres else Z
-        blocks = RadialBlocks(X, Z, _GAMMA, manhattan, dtype)
+        blocks = Tiles(X, Z, _GAMMA, manhattan, degree * is_power, _COEF0, dtype)
         for found, table in _products(blocks, dtype):
             allowed = _ULPS * float(np.finfo(dtype).eps) * (sizes @ np.abs(table))
             with np.errstate(all="ignore"):
@@ -51,7 +51,7 @@ def _points(width: int, dtype: Any) -> tuple[Array, Array]:
     return points[0], points[1]
 
 
-def _products(blocks: RadialBlocks, dtype: Any) -> Iterator[tuple[Array, Array]]:
+def _products(blocks: Tiles, dtype: Any) -> Iterator[tuple[Array, Array]]:
     """K @ table by each of the compiled ways, with its table."""
     rows, centres, random = np.arange(_ROWS), np.arange(_CENTRES), np.random.default_rng(1)
     entries = np.full((_CENTRES, _ROWS), np.nan, dtype)

@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 
-from svmqp._gram.radial import as_radial
+from svmqp._gram.tiled import as_tiled
 from svmqp._linalg.arrays import Array, Matrix, row_blocks
 from svmqp.kernels._base import Kernel
 
@@ -17,10 +17,12 @@ _WORTH_CALLING = 1 << 12
 
 def expand(kernel: Kernel, X: Matrix, centres: Matrix, coefficients: Matrix) -> Array:
     """K(X, centres) @ coefficients, for a vector or a (possibly sparse) matrix of coefficients."""
-    threshold = _WORTH_CALLING if "svmqp._compiled.radial" in sys.modules else _WORTH_LOADING
-    radial = as_radial(kernel, X, centres) if X.shape[0] * centres.shape[0] >= threshold else None
-    if radial and (blocks := radial.compiled()):
-        return blocks.product(np.arange(X.shape[0]), np.arange(centres.shape[0]), coefficients)
+    threshold = _WORTH_CALLING if "svmqp._compiled.tiles" in sys.modules else _WORTH_LOADING
+    tiled = as_tiled(kernel, X, centres) if X.shape[0] * centres.shape[0] >= threshold else None
+    if tiled and (blocks := tiled.compiled()):
+        return kernel._finite(
+            blocks.product(np.arange(X.shape[0]), np.arange(centres.shape[0]), coefficients)
+        )
     values = np.zeros((X.shape[0], *coefficients.shape[1:]))
     if centres.shape[0]:
         for rows in row_blocks(X.shape[0], centres.shape[0], 1 << 22):

@@ -12,11 +12,11 @@ import pytest
 import scipy.sparse as sp
 
 import svmqp as sq
-from svmqp._compiled import internals, radial
+from svmqp._compiled import internals, tiles
 from svmqp._compiled.jit import loop
 from svmqp._compiled.store import Store
-from svmqp._gram import radial as _radial
-from svmqp._gram.radial import Radial
+from svmqp._gram import tiled
+from svmqp._gram.tiled import Tiled
 from svmqp._methods.kernel import engine as kernel_engine
 from svmqp._solving import native
 from svmqp._watch import Watch, off_the_clock
@@ -30,29 +30,38 @@ ROUTES = [
     for manhattan, centres in [(False, np.array), (False, sp.csr_array), (True, np.array)]
     for rows in (np.array, sp.csr_array)
     for dtype in (np.float64, np.float32)
+] + [
+    ("power", rows, centres, np.float64)
+    for rows in (np.array, sp.csr_array)
+    for centres in (np.array, sp.csr_array)
 ]
 
 
 def is_used(manhattan, rows, centres, dtype):
-    return Radial(rows(np.eye(2)), centres(np.eye(2)), 1.0, manhattan).compiled(dtype) is not None
+    return (
+        Tiled(
+            rows(np.eye(2)), centres(np.eye(2)), 1.0, manhattan is True, 2 * (manhattan == "power")
+        ).compiled(dtype)
+        is not None
+    )
 
 
 @pytest.fixture
 def spoil(monkeypatch):
     """Pass what the compiled kernel writes through `fault(out, arguments)`."""
-    evaluate = radial._evaluate
+    evaluate = tiles.evaluate
     signature = inspect.signature(evaluate.py_func)
 
     def install(fault):
         def spoiled(*arguments):
             evaluate(*arguments)
-            fault(arguments[-1], signature.bind(*arguments).arguments)
+            fault(arguments[-1], signature.bind(*arguments).arguments | arguments[0]._asdict())
 
-        monkeypatch.setattr(radial, "_evaluate", spoiled)
-        _radial._works.cache_clear()
+        monkeypatch.setattr(tiles, "evaluate", spoiled)
+        tiled._works.cache_clear()
 
     yield install
-    _radial._works.cache_clear()
+    tiled._works.cache_clear()
 
 
 def test_every_route_of_the_real_kernel_is_used():
@@ -65,7 +74,12 @@ def test_a_fault_in_one_route_closes_that_route_alone(route, spoil):
     spoiled = manhattan, rows is np.array, centres is np.array, dtype
 
     def fault(out, given):
-        if (given["manhattan"], given["X"].is_dense, given["Z"].is_dense, out.dtype) == spoiled:
+        if (
+            "power" if given["degree"] else given["manhattan"],
+            given["X"].is_dense,
+            given["Z"].is_dense,
+            out.dtype,
+        ) == spoiled:
             out *= 1 + 100 * np.finfo(dtype).eps
 
     spoil(fault)

@@ -12,7 +12,7 @@ from svmqp._compiled.lanes import aligned, at
 from svmqp._compiled.rows import constant
 from svmqp._compiled.threads import run_all, spans
 from svmqp._gram.matrix import Gram
-from svmqp._gram.radial import as_radial
+from svmqp._gram.tiled import as_tiled
 from svmqp._linalg.arrays import Array, row_blocks, stored_width
 from svmqp._linalg.repeats import merged_product
 
@@ -21,7 +21,7 @@ _LEAST_BLOCK = 256  # rows, whatever the budget: with fewer, the rounds cost mor
 _BLOCK_AND_FACTOR = 1.5  # entries for each entry of a block, since the factor is a triangle
 _LARGEST_CACHE_MB = 1e9  # keeps the counts below within an integer
 _FRESH_ENTRIES = 1 << 23  # 64 MB of new columns at a time
-_CHEAP_WIDTH = 128  # up to here, computing a radial kernel again is as quick as reading it from memory
+_CHEAP_WIDTH = 128  # up to here, computing a compiled kernel again is as quick as reading it from memory
 
 
 def block_limit_for(size: int, cache_mb: float) -> int:
@@ -54,12 +54,12 @@ class Columns:
     def __init__(self, gram: Gram, cache_mb: float | None) -> None:
         self._gram = gram
         entries = min(DEFAULT_CACHE_MB if cache_mb is None else cache_mb, _LARGEST_CACHE_MB) * 2**20 / 8
-        radial = None if gram.is_stored else as_radial(gram.kernel, gram.points, gram.points)
-        self._radial = radial.compiled() if radial else None
+        tiled = None if gram.is_stored else as_tiled(gram.kernel, gram.points, gram.points)
+        self._tiles = tiled.compiled() if tiled else None
         is_cheap = (
-            radial is not None and self._radial is not None and stored_width(radial.centres) <= _CHEAP_WIDTH
+            tiled is not None and self._tiles is not None and stored_width(tiled.centres) <= _CHEAP_WIDTH
         )
-        self.cheap_radial = radial if is_cheap else None
+        self.cheap = tiled if is_cheap else None
         share = 1.0 if gram.is_stored or is_cheap else 0.5
         self.block_limit = block_limit_for(gram.size, share * entries * 8 / 2**20)
         spare = max(entries - _BLOCK_AND_FACTOR * self.block_limit**2, 0)
@@ -92,8 +92,8 @@ class Columns:
             missing = np.flatnonzero(slots < 0)
             for part in row_blocks(len(missing), size):
                 out[missing[part], :size] = self.computed(rows, rows[missing[part]])
-        elif self._radial is not None:
-            self._radial.columns(rows, rows, out)
+        elif self._tiles is not None:
+            self._tiles.square(rows, out)
         else:
             for part in row_blocks(size, size):
                 out[part, :size] = self.computed(rows, rows[part])
@@ -107,9 +107,9 @@ class Columns:
         gram, wanted = self._gram, slice(self._gram.size) if rows is None else rows
         if self._whole is not None:
             return combine(self._whole, columns, coefficients)[wanted]
-        if self._radial is not None and not self._slot_count:
+        if self._tiles is not None and not self._slot_count:
             rows = np.arange(gram.size) if rows is None else rows
-            return merged_product(gram.source, self._radial.product, rows, columns, coefficients)
+            return merged_product(gram.source, self._tiles.product, rows, columns, coefficients)
         if self._cache is None:
             self._cache = _Cache(gram.size, max(1, min(self._slot_count, gram.size)))
         cache = self._cache
@@ -126,14 +126,14 @@ class Columns:
         """G[columns, rows]"""
         if self._gram.is_stored:
             return self._gram.block(rows, columns).T
-        if self._radial is None:
+        if self._tiles is None:
             points = self._gram.points
             return self._gram.kernel._checked_block(
                 points[columns], points if isinstance(rows, slice) else points[rows]
             )
         rows = np.arange(self._gram.size) if isinstance(rows, slice) else rows
         out = np.empty((len(columns), len(rows)))
-        self._radial.columns(rows, columns, out)
+        self._tiles.columns(rows, columns, out)
         return out
 
 

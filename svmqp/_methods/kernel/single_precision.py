@@ -7,9 +7,9 @@ import math
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._compiled.radial import RadialBlocks
+from svmqp._compiled.tiles import Tiles
 from svmqp._gram.matrix import Gram
-from svmqp._gram.radial import Radial
+from svmqp._gram.tiled import Tiled
 from svmqp._linalg.arrays import SINGLE_EPS, Array, squared_norms
 from svmqp._linalg.conjugate import dot
 from svmqp._linalg.repeats import merged_product
@@ -23,14 +23,14 @@ _NEGLIGIBLE = 1e-12  # coefficients below this share are dropped, since subnorma
 class SingleColumns:
     """`Columns` in float32. Rounding the points costs each kernel value about `size` units of round-off."""
 
-    def __init__(self, gram: Gram, exact: Columns, blocks: RadialBlocks, size: float) -> None:
+    def __init__(self, gram: Gram, exact: Columns, blocks: Tiles, size: float) -> None:
         self._gram, self._exact, self._blocks, self._size = gram, exact, blocks, size
 
     @classmethod
     def of(cls, gram: Gram, exact: Columns) -> SingleColumns | None:
-        if exact.cheap_radial is None or gram.size < _LEAST_ROWS:
+        if exact.cheap is None or exact.cheap.degree or gram.size < _LEAST_ROWS:
             return None
-        _, points, gamma, manhattan = exact.cheap_radial
+        _, points, gamma, manhattan, *_ = exact.cheap
         is_sparse = sp.issparse(points)
         # Centred, and in units where gamma is 1, the points lose the fewest digits and cannot overflow.
         scale = gamma if manhattan else math.sqrt(gamma)
@@ -39,7 +39,7 @@ class SingleColumns:
         size = 2 * largest if is_sparse else math.sqrt(largest * (points.shape[1] if manhattan else 1))
         if not size < _FARTHEST:
             return None
-        blocks = Radial(points, points, 1.0, manhattan).compiled(np.float32)
+        blocks = Tiled(points, points, 1.0, manhattan).compiled(np.float32)
         return cls(gram, exact, blocks, size) if blocks else None
 
     def error(self, coefficients: Array, columns: Array) -> float:
@@ -53,7 +53,7 @@ class SingleColumns:
         return out
 
     def fill(self, rows: Array, out: Array) -> None:
-        self._blocks.columns(rows, rows, out)
+        self._blocks.square(rows, out)
 
     def times(self, columns: Array, coefficients: Array, rows: Array) -> Array:
         unit = float(np.abs(coefficients).max())

@@ -1,4 +1,4 @@
-"""When the compiled code for the RBF and Laplacian kernels applies, and in which layout it is exact."""
+"""When the compiled RBF, Laplacian and polynomial kernels apply, and in which layout they are exact."""
 
 from __future__ import annotations
 
@@ -13,50 +13,57 @@ from svmqp._linalg.distances import FAR, NARROW
 from svmqp._process import is_from_signal_handler
 from svmqp._watch import off_the_clock
 from svmqp.kernels._base import Kernel
-from svmqp.kernels._standard import RBF, Laplacian
+from svmqp.kernels._standard import RBF, Laplacian, Polynomial
 
 if TYPE_CHECKING:
-    from svmqp._compiled.radial import RadialBlocks
+    from svmqp._compiled.tiles import Tiles
 
 _WIDEST = 1 << 17  # each thread holds a few rows densely
 
 
-class Radial(NamedTuple):
-    """The arguments of `RadialBlocks`."""
+class Tiled(NamedTuple):
+    """The arguments of `Tiles`."""
 
     X: Matrix
     centres: Matrix
     gamma: float
-    manhattan: bool
+    manhattan: bool = False
+    degree: int = 0
+    coef0: float = 0.0
 
-    def compiled(self, dtype: Any = np.float64) -> RadialBlocks | None:
+    def compiled(self, dtype: Any = np.float64) -> Tiles | None:
         """The one way to the compiled kernel. None where it cannot run, or does not agree with numpy."""
-        if not _works(self.manhattan, sp.issparse(self.X), sp.issparse(self.centres), dtype):
+        if not _works(self.manhattan, self.degree > 0, sp.issparse(self.X), sp.issparse(self.centres), dtype):
             return None
-        from svmqp._compiled.radial import RadialBlocks
+        from svmqp._compiled.tiles import Tiles
 
-        return RadialBlocks(*self, dtype)
+        return Tiles(*self, dtype)
 
 
 @cache
-def _works(manhattan: bool, sparse_rows: bool, sparse_centres: bool, dtype: Any) -> bool:
+def _works(manhattan: bool, is_power: bool, sparse_rows: bool, sparse_centres: bool, dtype: Any) -> bool:
     try:
         with off_the_clock():
             from svmqp._compiled.trial import is_sound
 
-            return is_sound(manhattan, sparse_rows, sparse_centres, dtype)
+            return is_sound(manhattan, is_power, sparse_rows, sparse_centres, dtype)
     except Exception as error:  # whatever is wrong with numba, numpy can compute the kernel
         if is_from_signal_handler(error):
             raise
         return False
 
 
-def as_radial(kernel: Kernel, X: Matrix, centres: Matrix) -> Radial | None:
+def as_tiled(kernel: Kernel, X: Matrix, centres: Matrix) -> Tiled | None:
     """None for another kernel, and for wide sparse rows that only `kernel._block` handles well."""
-    if not isinstance(kernel, RBF | Laplacian) or type(kernel) not in (RBF, Laplacian):
+    if not isinstance(kernel, RBF | Laplacian | Polynomial) or type(kernel) not in (
+        RBF,
+        Laplacian,
+        Polynomial,
+    ):
         return None
     assert kernel.gamma is not None, "a kernel is fitted before it is evaluated"
     manhattan = isinstance(kernel, Laplacian)
+    degree, coef0 = (kernel.degree, kernel.coef0) if isinstance(kernel, Polynomial) else (0, 0.0)
     if X.shape[1] > _WIDEST:
         X, centres = without_empty_columns(X, centres)
         if X.shape[1] > _WIDEST:
@@ -64,11 +71,11 @@ def as_radial(kernel: Kernel, X: Matrix, centres: Matrix) -> Radial | None:
     if sp.issparse(centres):
         is_narrow = X.shape[1] <= NARROW
         is_full = 2 * centres.nnz > centres.shape[0] * centres.shape[1]
-        if manhattan or is_full or not _square_expands(X, centres, kernel.gamma):
+        if manhattan or is_full or not (degree or _square_expands(X, centres, kernel.gamma)):
             if not (is_narrow or is_full):
                 return None
             centres = dense(centres)
-    return Radial(X, centres, kernel.gamma, manhattan)
+    return Tiled(X, centres, kernel.gamma, manhattan, degree, coef0)
 
 
 def _square_expands(X: Matrix, centres: Matrix, gamma: float) -> bool:

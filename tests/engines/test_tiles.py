@@ -3,14 +3,15 @@ import pytest
 import scipy.sparse as sp
 
 from svmqp import kernels
-from svmqp._compiled.radial import RadialBlocks
+from svmqp._compiled.tiles import Tiles
 from svmqp._gram.expansion import expand
 from svmqp._gram.matrix import Gram
-from svmqp._gram.radial import as_radial
+from svmqp._gram.tiled import as_tiled
 from svmqp._linalg.arrays import EPS, dense
 from svmqp._linalg.repeats import representatives
 from svmqp._methods.kernel.columns import Columns
 from svmqp._methods.kernel.single_precision import SingleColumns
+from svmqp.errors import InputError
 
 
 def textbook(kernel, X, centres):
@@ -41,12 +42,41 @@ def rows(kind, count, seed):
 def test_entries_are_right_to_round_off(kernel, kind, layout):
     X, centres = layout(rows(kind, 101, 0)), rows(kind, 53, 1)
     out = np.empty((53, 101))
-    RadialBlocks(*as_radial(kernel, X, centres)).columns(np.arange(101), np.arange(53), out)
+    Tiles(*as_tiled(kernel, X, centres)).columns(np.arange(101), np.arange(53), out)
     assert np.abs(out.T - textbook(kernel, X, centres)).max() <= 4 * EPS
 
 
+@pytest.mark.parametrize("degree", [1, 2, 3, 4, 7])
+@pytest.mark.parametrize("kind", ["dense", "sparse"])
+def test_polynomial_entries(degree, kind):
+    kernel, X, centres = (
+        kernels.Polynomial(degree, gamma=0.3, coef0=-0.5),
+        rows(kind, 101, 0),
+        rows(kind, 53, 1),
+    )
+    out = np.empty((53, 101))
+    Tiles(*as_tiled(kernel, X, centres)).columns(np.arange(101), np.arange(53), out)
+    expected = (0.3 * dense(X).astype(np.longdouble) @ dense(centres).T - 0.5) ** degree
+    assert np.abs(out.T - expected).max() <= 4 * degree * EPS * np.abs(expected).max()
+
+
+def test_a_polynomial_that_overflows_is_refused():
+    X = rows("dense", 101, 0)
+    with pytest.raises(InputError, match="overflows"):
+        expand(kernels.Polynomial(3), X * 1e120, X, np.ones(101))
+
+
+@pytest.mark.parametrize("offset", [0, 1e9])
+def test_a_square_of_wide_rows_is_mirrored_exactly(offset):
+    kernel, X = kernels.RBF(0.01), np.random.default_rng(0).normal(size=(301, 70)) + offset
+    chosen, out = np.arange(1, 301), np.full((300, 304), np.nan)
+    Tiles(*as_tiled(kernel, X, X)).square(chosen, out)
+    assert (out[:, :300] == out[:, :300].T).all()
+    assert np.abs(out[:, :300] - textbook(kernel, X[chosen], X[chosen])).max() <= 4 * EPS
+
+
 def from_origin(X, manhattan):
-    blocks = RadialBlocks(X, np.zeros((1, 1)), 1.0, manhattan)
+    blocks = Tiles(X, np.zeros((1, 1)), 1.0, manhattan)
     return blocks.product(np.arange(len(X)), np.arange(1), np.ones(1))
 
 
