@@ -24,6 +24,7 @@ from svmqp.errors import InputError
 
 _Power: Any = next(kind for kind in type(cp.square(1)).__mro__ if kind.__name__.lower() == "power")
 _Hstack: Any = type(cp.hstack([0, 1]))
+_HUBER = type(cp.huber(cp.Variable()))  # `cp.huber` itself is a class in some releases only
 _ODD_ATTRIBUTES = ("complex", "imag", "hermitian", "diag", "sparsity")
 
 
@@ -190,7 +191,7 @@ class Parser:
                 return self._add_squares(argument, diagonal)
             root = pivoted_cholesky(dense(matrix + matrix.T) / 2).columns
             return self._add_squares(root.T @ vector(argument), np.ones(root.shape[1]))
-        if isinstance(atom, cp.huber) and _is_piecewise_linear(argument):
+        if isinstance(atom, _HUBER) and _is_piecewise_linear(argument):
             limit = 2 * weights * float(atom.M.value)
             self._add("huber", argument, lambda target: Terms.of(target, -limit, limit, _kappa(weights)))
         elif isinstance(atom, cp.logistic) and _is_piecewise_linear(argument):
