@@ -44,6 +44,7 @@ class Problem(ProblemDisplay):
     # These have defaults because earlier pickles lack them.
     nu: float | None = None
     _family: str | None = None
+    _is_centred: bool = False  # whether the Gram matrix is PSD only where Σβ = 0
 
     def __init__(
         self,
@@ -60,7 +61,7 @@ class Problem(ProblemDisplay):
     ) -> None:
         check_vocabulary(loss, penalty, kernel)
         C = _inputs.as_number(C, "C", above=0, cure="For no slack at all, use hard_margin.")
-        rows = kernel._rows(X, "X")
+        rows = kernel._rows(X, "X", copy=not kernel._is_precomputed)
         sample_weights = _inputs.as_weights(sample_weight, rows.shape[0])
         if loss.task == "classification":
             classes, targets, weights = _two_classes(y, sample_weights, class_weight)
@@ -74,7 +75,8 @@ class Problem(ProblemDisplay):
             rows = checked_gram_matrix(rows)
         kernel = kernel._given(X, rows)._fitted(rows, sample_weights)
         check_penalty(penalty, kernel, rows)
-        check_kernel(kernel, rows)
+        intercept = _inputs.as_flag(intercept, "intercept")
+        is_centred = check_kernel(kernel, rows, may_centre=intercept)
         self.__dict__.update(
             X=frozen(rows),
             y=frozen(targets),
@@ -83,7 +85,8 @@ class Problem(ProblemDisplay):
             loss=loss,
             penalty=penalty,
             kernel=kernel,
-            intercept=_inputs.as_flag(intercept, "intercept"),
+            intercept=intercept,
+            _is_centred=is_centred,
             C=C,
             budget=None,
             _weights=frozen(weights),
@@ -98,6 +101,8 @@ class Problem(ProblemDisplay):
         `v.norm` (‖w‖), `v.slack`, `v.scores` (f on the training rows) or `v.f(Z)` (f at other points).
         `v.X` and `v.y` are the rows and targets being fitted.
         """
+        if self._is_centred and constraints:  # they can free Σβ
+            check_kernel(self.kernel, self.X)
         for name, function in constraints.items():
             if not callable(function):
                 raise InputError(
@@ -239,6 +244,8 @@ def with_nu(problem: Problem, family: str, nu: object) -> Problem:
         raise InputError(f"nu is a share of the rows, so it must be above 0 and at most 1, but it is {nu:g}.")
     total, problem = float(problem._weights.sum()), problem._replace(nu=nu, _family=family)
     if family == "one_class":
+        if problem._is_centred:  # its Σβ is 1
+            check_kernel(problem.kernel, problem.X)
         return problem._replace(loss=_HINGE, C=1 / (nu * total), classes=frozen(np.array([-1, 1])))
     if family == "nu_regression":
         return problem

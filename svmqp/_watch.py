@@ -16,6 +16,7 @@ from svmqp._process import own_warnings
 QUIET_SECONDS = 2.0
 
 _pauses: list[list[float]] = []  # the start and the end of each, in any thread
+_open: list[Watch] = []
 
 
 @contextmanager
@@ -32,6 +33,12 @@ def off_the_clock() -> Iterator[None]:
 def load_off_the_clock(module: str) -> None:
     with off_the_clock():
         import_module(module)
+
+
+def announce(text: str) -> None:
+    """On the bar of the work that is going on, from code that knows nothing of it."""
+    for watch in _open[:1]:
+        watch.announce(text)
 
 
 class Watch:
@@ -87,9 +94,13 @@ class Watch:
         self._bar.update(max(0.0, 100 * share - self._bar.n))
 
     def __enter__(self) -> Watch:
+        if self._wanted:
+            _open.append(self)
         return self
 
     def __exit__(self, *_: object) -> None:
+        if self in _open:
+            _open.remove(self)
         if self._bar is not None:
             self._bar.close()
 

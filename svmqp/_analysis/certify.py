@@ -73,7 +73,9 @@ def certify(
             is_needed = len(form.costs) > 1 and not (form.budget and len(form.free) <= 2)
             u = optimum().model.u.astype(float) if is_needed else np.zeros(len(form.costs))
             if w0 is not None:
-                u[form.columns("w0")] = w0 - form.origin[form.columns("w0")]
+                u[form.columns("w0")] = (
+                    w0 + form.space.gram.offset(form.coefficients(beta)) - form.origin[form.columns("w0")]
+                )
             elif not is_needed:
                 u = None
         candidate = Candidate(

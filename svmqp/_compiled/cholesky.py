@@ -23,7 +23,7 @@ from svmqp._watch import Watch
 _SERIAL_ROWS = 384  # too little work to share among threads
 _GROUP, _STRETCH = 48, 192  # columns, and rows of the panel, that fit in the processor's cache together
 RIDGE_GROWTH = 32  # after a lost pivot; steep, since each attempt costs a whole factorisation
-_LARGEST_RIDGE = 1e-2  # a matrix that needs more is indefinite, and not merely singular
+LARGEST_RIDGE = 1e-2  # a matrix that needs more is indefinite, and not merely singular
 _EMPTY_PIVOT = 1e-100  # stands in for a zero diagonal; its square and its inverse are still finite
 _LEAST_PIVOT = 0.25  # as a share of the ridge, which an exact pivot never falls below
 
@@ -38,9 +38,9 @@ class Cholesky:
 
     def factor(self, matrix: Array, order: Array, shift: float, extra: Array, watch: Watch) -> bool:
         """False if time ran out, or the matrix is far from positive semidefinite."""
-        self.ridge = max(self.ridge, 4 * EPS * math.sqrt(len(order) + 16))
+        self.ridge = max(self.ridge, least_ridge(len(order)))
         matrix, extra = constant(matrix), constant(extra)
-        while self.ridge < _LARGEST_RIDGE and not watch.expired:
+        while self.ridge < LARGEST_RIDGE and not watch.expired:
             if self._attempt(matrix, order, shift, extra, watch):
                 return True
             self.ridge *= RIDGE_GROWTH
@@ -70,6 +70,11 @@ class Cholesky:
             sound = eliminate(L, done, stop, done, stop, ridge, panel)
             done = stop
         return sound and done == size
+
+
+@loop
+def least_ridge(size: int) -> float:
+    return 4 * EPS * math.sqrt(size + 16)
 
 
 @inner

@@ -28,10 +28,11 @@ def data_pointer(context: Any, builder: Any, kind: Any, array: Any) -> Any:
     return context.make_array(kind)(context, builder, array).data
 
 
-def use_store(dispatcher: Any, make_store: Callable[[str, Callable[[Any], bytes]], Any]) -> None:
+def use_store(dispatcher: Any, make_store: Callable[[str, Callable[[Any], bytes]], Any]) -> Any:
     """Keep the compiled code in a store with `load(key)` and `save(key, data)`, made for numba's folder.
 
     numba's own files notice edits only to a function's own source, and raise errors where they are damaged.
+    Returns the store, or None.
     """
     with _optional():  # no writable folder, say, so compile once in each process
         from numba.core.caching import FunctionCache
@@ -50,6 +51,8 @@ def use_store(dispatcher: Any, make_store: Callable[[str, Callable[[Any], bytes]
         if hasattr(cache, "_cache_file"):
             cache._cache_file = make_store(cache.cache_path, dumps)
             dispatcher._cache = cache
+            return cache._cache_file
+    return None
 
 
 def wait_for_compiler_at_fork() -> None:

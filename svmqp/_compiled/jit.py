@@ -31,7 +31,8 @@ def loop(function: Callable[..., Any]) -> Any:
     array would fight over.
     """
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
-    internals.use_store(dispatcher, partial(Store, function))
+    store = internals.use_store(dispatcher, partial(Store, function))
+    dispatcher.is_stored = lambda: store is not None and store.is_filled()
     dispatcher.compile = off_the_clock()(dispatcher.compile)
     return dispatcher
 

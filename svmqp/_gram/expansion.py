@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import sys
-
 import numpy as np
 
-from svmqp._gram.tiled import as_tiled
+from svmqp._gram.tiled import as_tiled, is_in_use
 from svmqp._linalg.arrays import Array, Matrix, row_blocks
 from svmqp.kernels._base import Kernel
 
@@ -17,7 +15,7 @@ _WORTH_CALLING = 1 << 12
 
 def expand(kernel: Kernel, X: Matrix, centres: Matrix, coefficients: Matrix) -> Array:
     """K(X, centres) @ coefficients, for a vector or a (possibly sparse) matrix of coefficients."""
-    threshold = _WORTH_CALLING if "svmqp._compiled.tiles" in sys.modules else _WORTH_LOADING
+    threshold = _WORTH_CALLING if is_in_use() else _WORTH_LOADING
     tiled = as_tiled(kernel, X, centres) if X.shape[0] * centres.shape[0] >= threshold else None
     if tiled and (blocks := tiled.compiled()):
         return kernel._finite(

@@ -70,6 +70,10 @@ class Gram:
         source = representatives(self.points)
         return None if (source == np.arange(self.size)).all() else source
 
+    def offset(self, coefficients: Array) -> float:
+        """What the user's own kernel adds to every entry of `times(coefficients)`."""
+        return 0.0
+
     def block(self, rows: Array | slice, columns: Array) -> Array:
         if self.is_stored:
             return self.matrix[(rows, columns) if isinstance(rows, slice) else np.ix_(rows, columns)]
@@ -100,3 +104,22 @@ class Gram:
     def _product(self, rows: Array, columns: Array, coefficients: Array) -> Array:
         points = self.points if len(rows) == self.size else self.points[rows]
         return expand(self.kernel, points, self.points[columns], coefficients)
+
+
+class CentredGram(Gram):
+    """For a matrix that is PSD only where Σβ = 0. Centred it is PSD, and there only the intercept differs."""
+
+    def __init__(self, given: Gram) -> None:
+        super().__init__(given.kernel, given.points, centred(given.matrix))
+        self._means = given.matrix.mean(axis=0)
+        self.__dict__["diagonal"] = self.matrix.diagonal().copy()
+
+    def offset(self, coefficients: Array) -> float:
+        return float(self._means @ coefficients)
+
+
+def centred(matrix: Array) -> Array:
+    """The Gram matrix of φ(x) less its mean."""
+    means = matrix.mean(axis=0)
+    means -= means.mean() / 2
+    return matrix - (means[:, None] + means)

@@ -53,13 +53,18 @@ def _works(manhattan: bool, is_power: bool, sparse_rows: bool, sparse_centres: b
         return False
 
 
+def is_in_use() -> bool:
+    """Whether this process has paid for some compiled kernel already."""
+    return _works.cache_info().currsize > 0
+
+
+def is_tiled(kernel: Kernel) -> bool:
+    return type(kernel) in (RBF, Laplacian, Polynomial)  # a subclass may have another formula
+
+
 def as_tiled(kernel: Kernel, X: Matrix, centres: Matrix) -> Tiled | None:
     """None for another kernel, and for wide sparse rows that only `kernel._block` handles well."""
-    if not isinstance(kernel, RBF | Laplacian | Polynomial) or type(kernel) not in (
-        RBF,
-        Laplacian,
-        Polynomial,
-    ):
+    if not (isinstance(kernel, RBF | Laplacian | Polynomial) and is_tiled(kernel)):
         return None
     assert kernel.gamma is not None, "a kernel is fitted before it is evaluated"
     manhattan = isinstance(kernel, Laplacian)

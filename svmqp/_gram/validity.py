@@ -2,91 +2,177 @@
 
 from __future__ import annotations
 
+from collections import deque
+from collections.abc import Iterator
+
 import numpy as np
 import scipy  # loads scipy.linalg on first use, which keeps `import svmqp` quick
 
 from svmqp._gram.expansion import expand
-from svmqp._linalg.arrays import EPS, SINGLE_EPS, Array, Matrix, dense, row_blocks
+from svmqp._gram.matrix import Gram, centred
+from svmqp._linalg.arrays import EPS, SINGLE_EPS, Array, Matrix, dense
 from svmqp.errors import InputError
 from svmqp.kernels._base import Kernel
 
-WHOLE_CHECK_ROWS = 4000
+WHOLE_CHECK_ROWS, _WHOLE_STORED_ROWS = 4000, 6000  # where the matrix must be computed, and where it is given
+_SPECTRUM_ROWS, _HARMLESS_SHARE = 1000, 1e-5
+_SQUARE = 192  # rows of a part of the matrix that is transposed within the processor's cache
+_FLOOR = 1e-12  # added to a matrix of size 1 in float32, where tiny entries would make subnormal products
+_PRINTED_DIGITS, _PRINTED_DECIMALS = (5, 6), (4, 5, 6)  # what %g, %f and their shorter kin keep
+_COARSEST_PRINT = 1e-3  # of the matrix's norm: entries that are rounded by more are no longer a kernel's
+
+# The matrices that passed last, each known by its product with one vector. A search gives each many times.
+_passed: deque[bytes] = deque(maxlen=64)
 
 
 def checked_gram_matrix(X: Matrix) -> Array:
-    """A precomputed matrix, made dense and exactly symmetric."""
+    """A copy of a precomputed matrix, dense and exactly symmetric."""
     if X.shape[0] != X.shape[1]:
         raise InputError(
             f"With Precomputed(), X must be the square Gram matrix of the training rows, but it is "
             f"{X.shape[0]} × {X.shape[1]}. Pass kernel(X, X), or choose another kernel."
         )
-    matrix = dense(X)
-    _check_symmetry(matrix, np.arange(len(matrix)))
-    return matrix / 2 + matrix.T / 2
+    return _symmetrised(dense(X), np.arange(X.shape[0]))
 
 
-def check_kernel(kernel: Kernel, X: Matrix) -> None:
-    """Refuse a kernel that overflows on X, or whose Gram matrix is asymmetric or indefinite."""
+def check_kernel(kernel: Kernel, X: Matrix, *, may_centre: bool = False) -> bool:
+    """Refuse a kernel that overflows on X, or whose Gram matrix is asymmetric or indefinite.
+
+    With `may_centre`, a user's matrix need only be PSD where Σβ = 0. Returns whether it is no more than that.
+    """
     if kernel._is_psd:
         with np.errstate(over="ignore", invalid="ignore"):
             kernel._finite(kernel._diagonal(X))  # no entry of a PSD matrix exceeds its diagonal
-        return
+        return False
+    size, is_given = X.shape[0], kernel._is_precomputed or kernel._takes_objects
+    if kernel._is_precomputed:
+        with np.errstate(all="ignore"):
+            image = X @ np.random.default_rng(0).standard_normal(size)
+        if (fingerprint := image.tobytes()) in _passed:
+            return False
     # A user's numbers may have passed through float32; those of our own formulas have not.
-    unit = 2 * SINGLE_EPS if kernel._is_precomputed or kernel._takes_objects else 64 * EPS
-    size = X.shape[0]
-    groups = 1 if size <= WHOLE_CHECK_ROWS else -(-size // 1000)
+    unit = 2 * SINGLE_EPS if is_given else 64 * EPS
+    for fault in filter(None, (_fault(part, unit, kernel) for part in _parts(kernel, X))):
+        if not (may_centre and is_given and (kernel._is_precomputed or size <= WHOLE_CHECK_ROWS)):
+            raise InputError(fault)
+        matrix = Gram(kernel, X).matrix
+        if _fault(matrix, unit, kernel, is_centred=True):
+            raise InputError(fault)
+        return True
+    if kernel._is_precomputed and np.isfinite(image).all():
+        _passed.append(fingerprint)
+    return False
+
+
+def hides_curvature(gram: Gram, support: Array, beta: Array, objective: float) -> bool:
+    """A negative eigenvalue λ that passed as round-off still moves the objective, by up to |λ|·‖β‖²/2."""
+    if gram.kernel._is_psd or not len(support):
+        return False
+    rows = np.sort(support[np.argsort(-np.abs(beta))[:_SPECTRUM_ROWS]])
+    block = gram.block(rows, rows)
+    harmless, size = 2 * _HARMLESS_SHARE * objective / float(beta @ beta), float(np.abs(block).max())
+    return size > 0 and not is_above(block, -max(harmless, 8 * len(rows) * EPS * size))
+
+
+def is_above(symmetric: Array, least: float, dtype: type = np.float64) -> bool:
+    """Whether every eigenvalue exceeds `least`, up to the round-off of a factorisation in this type."""
+    size = max(float(symmetric.diagonal().max()), abs(least)) or 1.0
+    with np.errstate(over="ignore"):
+        matrix = np.multiply(symmetric, 1 / size, out=np.empty(symmetric.shape, dtype), casting="same_kind")
+    if dtype is np.float32:
+        matrix += _FLOOR
+    matrix.flat[:: len(matrix) + 1] -= least / size
+    factorise = scipy.linalg.get_lapack_funcs("potrf", (matrix,))
+    factor, failure = factorise(matrix.T, lower=True, overwrite_a=True, clean=False)
+    return not failure and bool(np.isfinite(factor.diagonal()).all())
+
+
+def _parts(kernel: Kernel, X: Matrix) -> Iterator[Array]:
+    """The whole matrix; or interleaved blocks of it, and then its projection on a Krylov space."""
+    size, is_stored = X.shape[0], kernel._is_precomputed
+    groups = 1 if size <= (_WHOLE_STORED_ROWS if is_stored else WHOLE_CHECK_ROWS) else -(-size // 1000)
     for group in range(groups):
         rows = np.arange(group, size, groups)
-        block = kernel._checked_block(X[rows], kernel._centres(X, rows))
-        _check_symmetry(block, rows)
-        _check_spectrum(block, unit, kernel)
+        yield (
+            X[group::groups, group::groups]
+            if is_stored
+            else _symmetrised(kernel._checked_block(X[rows], X[rows]), rows)
+        )
     if groups > 1:
-        _check_spectrum(_krylov_projection(kernel, X), unit, kernel)
+        yield _krylov_projection(kernel, X)
 
 
-def is_above(symmetric: Array, least: float) -> bool:
-    """Whether every eigenvalue exceeds `least`."""
-    return scipy.linalg.lapack.dpotrf(symmetric - least * np.eye(len(symmetric)))[1] == 0
+def _symmetrised(matrix: Array, rows: Array) -> Array:
+    size, out = len(matrix), np.empty(matrix.shape)
+    worst, i, j = 0.0, 0, 0
+    for top in range(0, size, _SQUARE):
+        for left in range(top, size, _SQUARE):
+            down, across = slice(top, top + _SQUARE), slice(left, left + _SQUARE)
+            upper = matrix[down, across]
+            half = matrix[across, down].T / 2 - upper / 2
+            if (largest := max(half.max(), -half.min())) > worst:
+                offsets = np.unravel_index(np.argmax(np.abs(half)), half.shape)
+                worst, i, j = largest, top + int(offsets[0]), left + int(offsets[1])
+            half += upper
+            if top == left:
+                half = np.minimum(half, half.T)
+            out[down, across], out[across, down] = half, half.T
+    limit = 32 * SINGLE_EPS
+    if worst > limit * np.abs(matrix.diagonal()).max() and worst > limit * max(matrix.max(), -matrix.min()):
+        raise InputError(
+            f"The Gram matrix is not symmetric: row {rows[i]}, column {rows[j]} is {matrix[i, j]:.6g}, "
+            f"but row {rows[j]}, column {rows[i]} is {matrix[j, i]:.6g}. A kernel needs "
+            "K(x, z) = K(z, x); if the asymmetry is noise, use (K + K.T) / 2."
+        )
+    return out
 
 
-def _check_symmetry(matrix: Array, rows: Array) -> None:
-    limit = 64 * SINGLE_EPS * max(matrix.max(), -matrix.min())
-    for part in row_blocks(*matrix.shape):
-        difference = np.abs(matrix[part] - matrix[:, part].T)
-        if difference.max() > limit:
-            offset, j = np.unravel_index(np.argmax(difference), difference.shape)
-            i = offset + part.start
-            raise InputError(
-                f"The Gram matrix is not symmetric: row {rows[i]}, column {rows[j]} is {matrix[i, j]:.6g}, "
-                f"but row {rows[j]}, column {rows[i]} is {matrix[j, i]:.6g}. A kernel needs "
-                "K(x, z) = K(z, x); if the asymmetry is noise, use (K + K.T) / 2."
-            )
-
-
-def _check_spectrum(matrix: Array, unit: float, kernel: Kernel) -> None:
-    largest = np.abs(matrix).max()
-    if largest == 0:
-        return
-    symmetric = (matrix / largest + matrix.T / largest) / 2
-    allowed = unit * np.linalg.norm(symmetric)
-    if is_above(symmetric, -allowed):
-        return
-    least = scipy.linalg.eigvalsh(symmetric, subset_by_index=(0, 0))[0] * largest
-    raise InputError(
+def _fault(symmetric: Array, unit: float, kernel: Kernel, *, is_centred: bool = False) -> str:
+    """What to say if an eigenvalue is below the round-off of the entries, and otherwise nothing."""
+    norm = float(scipy.linalg.norm(symmetric.ravel(), check_finite=False))  # which does not overflow
+    allowed, matrix = unit * norm, centred(symmetric) if is_centred else symmetric
+    # Rounding to float32 moves an eigenvalue by a quarter of what is allowed, and halves the time.
+    if (
+        not norm
+        or (unit > SINGLE_EPS and is_above(matrix, -allowed / 2, np.float32))
+        or is_above(matrix, -allowed)
+    ):
+        return ""
+    printed = _printing_error(symmetric, norm) if kernel._is_precomputed else 0.0
+    if printed > allowed and is_above(matrix, -printed):
+        return ""
+    least = scipy.linalg.eigvalsh(matrix / norm, subset_by_index=(0, 0))[0] * norm
+    return (
         f"The Gram matrix of {kernel!r} is indefinite: it has an eigenvalue of {least:.6g}, far beyond "
-        f"round-off ({allowed * largest:.1g}). So it is not a kernel, and the problem is not convex. Use a "
-        "positive semidefinite kernel such as RBF, or set the matrix's negative eigenvalues to zero."
+        f"round-off ({max(allowed, printed):.1g}). So it is not a kernel, and the problem is not convex. "
+        "Use a positive semidefinite kernel such as RBF, or set the matrix's negative eigenvalues to zero."
     )
+
+
+def _printing_error(matrix: Array, norm: float) -> float:
+    """How far an eigenvalue can have moved, if every entry shows that it was printed with a few digits."""
+    sample = matrix[:: 1 + len(matrix) // 64].ravel()
+    sample = sample[sample != 0]
+    leading = 10.0 ** np.floor(np.log10(np.abs(sample)))
+    formats = [(leading * 10.0 ** (1 - digits), 5 * 10.0**-digits * norm) for digits in _PRINTED_DIGITS]
+    formats += [(10.0**-decimals, 10.0**-decimals / 2 * len(matrix)) for decimals in _PRINTED_DECIMALS]
+    errors = [
+        error
+        for step, error in formats
+        if error <= _COARSEST_PRINT * norm
+        and np.abs(sample / step - np.rint(sample / step)).max(initial=0) < 1e-6
+    ]
+    return max(errors, default=0.0)
 
 
 def _krylov_projection(kernel: Kernel, X: Matrix, width: int = 48, depth: int = 6) -> Array:
     """VᵀGV on a block Krylov space, which holds G's extreme eigenvalues at quadratic cost."""
     size = X.shape[0]
-    centres = kernel._centres(X, np.arange(size))
     basis, images = np.empty((size, 0)), np.empty((size, 0))
     block = np.random.default_rng(0).standard_normal((size, width))
     for _ in range(depth):
         fresh = np.linalg.qr(np.hstack([basis, block]))[0][:, -width:]
-        block = expand(kernel, X, centres, fresh)
+        block = X @ fresh if kernel._is_precomputed else expand(kernel, X, X, fresh)
         basis, images = np.hstack([basis, fresh]), np.hstack([images, block])
-    return basis.T @ images
+    projection = basis.T @ images
+    return projection / 2 + projection.T / 2

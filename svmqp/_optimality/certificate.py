@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -161,9 +163,16 @@ def _roundoff(
         if is_linear.all():
             return total
         error = np.where(is_linear, 0.0, error)
-    up = _values(form, readings + error) - values + beta * error
-    down = _values(form, readings - error) - values - beta * error
-    return total + float(np.maximum(np.maximum(up, down), 0).sum())
+    return total + float(gap_growth(partial(_values, form), readings, values, error, beta).sum())
+
+
+def gap_growth(
+    h: Callable[[Array], Array], readings: Array, values: Array, error: Array, beta: Array
+) -> Array:
+    """For each term, the most that an error in its reading adds to its share of the gap."""
+    up = h(readings + error) - values + beta * error
+    down = h(readings - error) - values - beta * error
+    return np.maximum(np.maximum(up, down), 0)
 
 
 def _relative(form: Form, model: PrimalPoint, violations: Array) -> dict[str, float]:

@@ -6,7 +6,7 @@ from svmqp._form.form import Form
 from svmqp._form.lower import lower
 from svmqp._form.space import Space, features_are_affordable, features_pay_off
 from svmqp._form.written import Written
-from svmqp._gram.matrix import Gram
+from svmqp._gram.matrix import CentredGram, Gram
 from svmqp._gram.validity import check_kernel
 from svmqp._linalg.arrays import Array, stack_rows
 from svmqp._problem import Problem
@@ -47,6 +47,8 @@ def prepare(
     if space is not None:
         return lower(problem, space, written)
     gram = Gram(kernel, problem.X, matrix)
+    if problem._is_centred:
+        gram = CentredGram(gram)
     if written.points:
         gram = Gram(kernel, stack_rows(problem.X, *written.points))
         check_kernel(kernel, gram.points)

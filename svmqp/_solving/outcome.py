@@ -12,7 +12,7 @@ import scipy.sparse as sp
 
 from svmqp._form.form import Form
 from svmqp._form.space import STIFF
-from svmqp._gram.validity import is_above
+from svmqp._gram.validity import hides_curvature
 from svmqp._linalg.arrays import EPS, squared_norms
 from svmqp._methods.progress import USABLE_GAP
 from svmqp._optimality.verdict import NEARLY_CANCELLED, Verdict, share_left
@@ -23,13 +23,12 @@ from svmqp.kernels import RBF, Laplacian, Polynomial
 
 # Root mean squares between which data counts as scaled. Two classes out of many may be well off 1.
 _SMALL, _LARGE = 0.1, 5.0
-_SPECTRUM_ROWS, _HARMLESS_SHARE = 1000, 1e-5
 # Beside what it could be, a w this short is 0: after the polish, and to a solver's accuracy.
 _COLLAPSED, _COLLAPSED_ON_CONES = 1e-10, 1e-6
 _COARSE = 1e-11  # of the targets' spread: an intercept rounded by this much starts to show in the gap
 _INDEFINITE = (
-    "The Gram matrix has slightly negative eigenvalues, as float32 leaves, and at this C they matter. "
-    "Compute the kernel in float64, or lower C."
+    "The Gram matrix has slightly negative eigenvalues, as float32 or a few printed digits leave, and at "
+    "this C they matter. Keep the kernel in float64, or lower C."
 )
 _LARGER_TOL = _cure("larger tol", "accept a larger tol")
 _PACKAGE = str(Path(__file__).parents[1])
@@ -185,11 +184,6 @@ def _length(form: Form, verdict: Verdict) -> float:
 
 
 def _is_indefinite(form: Form, verdict: Verdict) -> bool:
-    """A negative eigenvalue λ that passed as round-off still moves the objective, by up to |λ|·‖β‖²/2."""
-    if form.space.gram.kernel._is_psd or not (beta := form.coefficients(verdict.beta)).any():
-        return False
-    rows = np.sort(np.argsort(-np.abs(beta))[: min(np.count_nonzero(beta), _SPECTRUM_ROWS)])
-    block = form.space.gram.block(rows, rows)
-    objective = abs(verdict.certificate.primal - form.constant) / form.weight
-    harmless, size = 2 * _HARMLESS_SHARE * objective / float(beta @ beta), float(np.abs(block).max())
-    return size > 0 and not is_above(block, -max(harmless, 8 * len(rows) * EPS * size))
+    beta = form.coefficients(verdict.beta)
+    rows, objective = np.flatnonzero(beta), abs(verdict.certificate.primal - form.constant) / form.weight
+    return hides_curvature(form.space.gram, rows, beta[rows], objective)

@@ -9,6 +9,7 @@ from svmqp._linalg.arrays import Array
 from svmqp._model import Expansion, Model, Proof, Weights
 from svmqp._optimality.certificate import Certificate
 from svmqp._optimality.verdict import Verdict
+from svmqp._problem import Problem
 from svmqp.losses import Logistic
 
 
@@ -21,18 +22,30 @@ def model_of(form: Form, verdict: Verdict, w0: float) -> Model:
 
     is_mapped = space.explicit and space.features is not space.gram.points and space.columns is None
     is_in_span = form.regulariser.is_ridge and form.on_w is None and form.cones is None
+    terms = Weights(vector[:, None], space.columns) if space.explicit else expansion(vector)
+    for_export = expansion(form.coefficients(verdict.beta)) if is_mapped and is_in_span else None
+    return model_from(problem, terms, w0, verdict.certificate, for_export)
+
+
+def model_from(
+    problem: Problem,
+    terms: Weights | Expansion,
+    w0: float,
+    certificate: Certificate,
+    for_export: Expansion | None = None,
+) -> Model:
     return Model(
         kernel=problem.kernel,
         classes=problem.classes,
         n_features=problem.X.shape[1] if problem.X.ndim == 2 else None,
         feature_names=problem.feature_names,
-        _terms=Weights(vector[:, None], space.columns) if space.explicit else expansion(vector),
-        _expansion=expansion(form.coefficients(verdict.beta)) if is_mapped and is_in_span else None,
+        _terms=terms,
+        _expansion=for_export,
         _origin=problem._origin,
         _intercepts=np.array([w0]),
         _is_logistic=isinstance(problem.loss, Logistic),
         _family=problem._family,
-        _proofs=(proof_of(verdict.certificate),),
+        _proofs=(proof_of(certificate),),
     )
 
 

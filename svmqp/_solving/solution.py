@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from svmqp._form.written import by_name
 from svmqp._linalg.arrays import Array, frozen, row_blocks
 from svmqp._model import Model, Weights
 from svmqp._optimality.certificate import Certificate
+from svmqp._optimality.repair import UNBALANCED
 from svmqp._optimality.verdict import Verdict
 from svmqp._problem import Problem
 from svmqp._solving.predictor import model_of
@@ -134,8 +135,12 @@ def solution_of(form: Form, verdict: Verdict, route: Route) -> Solution:
     problem, point = form.source, verdict.model
     u = (form.origin + point.u).astype(float) + 0.0
     free = {each.name: float(u[each.columns][0]) for each in form.free if not each.shape}
-    w0 = free.get("w0", 0.0)
-    low, high = (form.origin + verdict.ends)[:, form.columns("w0")].sum(axis=1).tolist()
+    if problem._is_centred and abs(point.vector.sum()) > UNBALANCED * np.abs(point.vector).sum():
+        # A centred matrix ignores a constant in the coefficients, and the user's own does not.
+        verdict = replace(verdict, model=(point := replace(point, vector=point.vector - point.vector.mean())))
+    offset = form.space.gram.offset(point.vector)
+    w0 = free.get("w0", 0.0) - offset
+    low, high = ((form.origin + verdict.ends)[:, form.columns("w0")].sum(axis=1) - offset).tolist()
     level = free.get("rho", problem._level)
     rows = roles_of(form, verdict, level, free.get("epsilon"))
     length = math.sqrt(float(form.space.squared_norm(point.vector, point.products)))
@@ -154,7 +159,7 @@ def solution_of(form: Form, verdict: Verdict, route: Route) -> Solution:
         margin=(level if "rho" in free else 1.0) / length if length > 0 else math.inf,
         C=problem.C if form.budget is None else float(rows.price),
         multipliers=by_name(form, verdict.beta, verdict.bound),
-        _scores=frozen((point.products[: len(problem.y)] + w0).astype(float)),
+        _scores=frozen((point.products[: len(problem.y)] + (w0 + offset)).astype(float)),
         _limits=frozen(rows.limits),
         _mu=frozen(rows.mu),
         _free=free,

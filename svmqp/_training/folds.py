@@ -9,41 +9,47 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.model_selection import KFold, PredefinedSplit, StratifiedKFold, check_cv
+from sklearn.metrics import get_scorer
+from sklearn.model_selection import KFold, LeaveOneOut, PredefinedSplit, StratifiedKFold, check_cv
 
 from svmqp._inputs import as_count
 from svmqp._linalg.arrays import Array
 from svmqp._model import Expansion, Model, class_scores
 from svmqp._process import is_from_signal_handler
-from svmqp._programs.setup import prefers_features, prepare
 from svmqp._solving.options import Options
 from svmqp._solving.outcome import warn
-from svmqp._solving.solution import Solution
-from svmqp._solving.start import candidate_from
 from svmqp._training.held_out import dealt
-from svmqp._training.multiclass import Piece, joined, train
-from svmqp._training.training import Scheme, Training, fit
+from svmqp._training.jobs import solve_jobs
+from svmqp._training.leave_one_out import left_out_scores, predictions_from
+from svmqp._training.multiclass import joined, train
+from svmqp._training.piece import Job
+from svmqp._training.training import Scheme, Training
 from svmqp._watch import Watch
 from svmqp.errors import InputError, SvmqpError, SvmqpWarning, _cure, _message_of
 from svmqp.kernels import Kernel
 from svmqp.losses import Logistic
 
 FOLD_TOL = 1e-6  # far below what can change a score
+_ACCURACY = repr(get_scorer("accuracy"))
 
 
 class Score(NamedTuple):
     value: float = math.nan
     gap: float = math.nan
     error: str = ""
+    variance: float = 0.0  # among the rows, where each was a fold
 
 
-def split(training: Training, cv: Any, groups: Any = None) -> list[tuple[Array, Array]]:
+Fold = tuple[Array, Array] | None  # the rows to train on and to score; None stands for each row in turn
+
+
+def split(training: Training, cv: Any, groups: Any = None) -> list[Fold]:
     """A number of folds means shuffled with a fixed seed, and stratified for classes."""
     rows, is_classifier = np.arange(len(training.template.y)), training.classes is not None
     labels = (
         training.labels if training.classes is None else np.unique(training.labels, return_inverse=True)[1]
     )
-    if isinstance(cv, Integral):
+    if is_counted := isinstance(cv, Integral):
         count = as_count(cv, "cv", at_least=2)
         if groups is not None:
             raise InputError("groups needs a splitter that uses them, as in cv=GroupKFold(5).")
@@ -56,8 +62,15 @@ def split(training: Training, cv: Any, groups: Any = None) -> list[tuple[Array, 
             cv = PredefinedSplit(dealt(labels, count, np.random.default_rng(0)))
         else:
             cv = (StratifiedKFold if is_classifier else KFold)(count, shuffle=True, random_state=0)
+    is_each_row = type(cv) is LeaveOneOut or (is_counted and count == len(rows))
+    if (
+        is_each_row
+        and training.features_from is None
+        and len(rows) == np.count_nonzero(training.sample_weights) > 1
+    ):
+        return [None]
     try:
-        folds = [
+        folds: list[Fold] = [
             (rows[train], rows[test]) for train, test in check_cv(cv).split(rows[:, None], labels, groups)
         ]
     except (ValueError, TypeError, IndexError) as error:
@@ -94,8 +107,10 @@ def constant_model(training: Training, rows: Array) -> Model | None:
 def held_out_predictions(training: Training, scheme: Scheme, cv: Any, options: Options) -> Array:
     """Each row's prediction by the model of the folds that it is not in."""
     folds, predictions = split(training, cv), training.labels.copy()
+    if folds[0] is None:
+        return predictions_from(*left_out_scores(training, scheme, options)[:2]).astype(predictions.dtype)
     with options.watch:
-        for done, (rows, held_out) in enumerate(folds):
+        for done, (rows, held_out) in enumerate(filter(None, folds)):
             options.watch.show(done / len(folds), f"fold {done + 1} of {len(folds)}")
             each, fold = replace(options, watch=Watch()), training.learnt_from(rows)
             model = constant_model(fold, rows) or train(fold.among(rows), scheme, each).model
@@ -117,56 +132,76 @@ def models_along_C(
         training = training.with_choice(kernel, costs[-1]).among(rows)
     except SvmqpError as error:
         return [error] * len(costs)
-    scheme, explicit = training.scheme(multi_class), prefers_features(training.template)
-    options = Options(Watch(), tol, prefers_native=True)
-    pieces: list[list[Piece]] = [[] for _ in costs]
-    errors: dict[int, SvmqpError] = {}
-    for task in training.tasks(scheme):
-        try:
-            own_rows, form = training.form(task, explicit, share_gram=True)
-        except SvmqpError as error:  # a constraint on w does not suit every kernel
-            return [error] * len(costs)
-        last: Solution | None = None
-        for k, C in enumerate(costs):
-            form = prepare(form.source._replace(C=C), space=form.space)
-            start = candidate_from(last, form) if last and form.cones is None else None
-            try:
-                result = fit(training, task, own_rows, form, replace(options, start=start))
-            except SvmqpError as error:
-                errors[k], last = error, None
-            else:
-                pieces[k].append(Piece.of(result))
-                last = result.solution
-    return [errors.get(k) or joined(training, scheme, pieces[k]) for k in range(len(costs))]
+    scheme, options = training.scheme(multi_class), Options(Watch(), tol, prefers_native=True)
+    answers = solve_jobs(training, [Job(task) for task in training.tasks(scheme)], options, costs=costs)
+    return [
+        next((each for each in pieces if isinstance(each, SvmqpError)), None)
+        or joined(training, scheme, list(pieces))
+        for pieces in zip(*answers, strict=True)
+    ]
 
 
 def scores_along_C(
     training: Training,
     kernel: Kernel,
     costs: list[float],
-    fold: tuple[Array, Array],
+    fold: Fold,
     scorer: Any,
     multi_class: Scheme,
 ) -> list[Score]:
+    if fold is None:
+        return [_left_out(training.with_choice(kernel, C), scorer, multi_class) for C in costs]
     training = training.learnt_from(fold[0])
-    X, y = training.template.X[fold[1]], training.labels[fold[1]]
-    weights, scores = training.sample_weights, []
-    weighted = {"sample_weight": weights[fold[1]]} if np.ptp(weights) > 0 else {}
-    for model in models_along_C(training, kernel, costs, fold[0], FOLD_TOL, multi_class):
-        if isinstance(model, SvmqpError):
-            scores.append(Score(error=_message_of(model)))
-            continue
-        gap = max((proof.gap for proof in model._proofs), default=0.0)
-        fitted = _Regressor(model) if model.classes is None else _Classifier(model)
-        try:
-            value = float(scorer(fitted, X, y, **weighted))
-        except Exception as error:  # the scorer is the user's
-            if is_from_signal_handler(error):
-                raise
-            scores.append(Score(gap=gap, error=f"The scorer raised {error!r}."))
-        else:
-            scores.append(Score(value, gap, "The score is NaN." * math.isnan(value)))
-    return scores
+    return [
+        Score(error=_message_of(model))
+        if isinstance(model, SvmqpError)
+        else _scored(training, model, fold[1], scorer)
+        for model in models_along_C(training, kernel, costs, fold[0], FOLD_TOL, multi_class)
+    ]
+
+
+def _scored(training: Training, model: Model, rows: Array, scorer: Any) -> Score:
+    weights, gap = training.sample_weights, max((proof.gap for proof in model._proofs), default=0.0)
+    weighted = {"sample_weight": weights[rows]} if np.ptp(weights) > 0 else {}
+    X, y = training.template.X[rows], training.labels[rows]
+    if _is_accuracy(scorer):  # scikit-learn's checks would take longer than a small fit
+        return (
+            Score(float(np.average(model.predict(X) == y, weights=weights[rows])), gap)
+            if weights[rows].any()
+            else Score(gap=gap, error="A fold has no weight.")
+        )
+    try:
+        value = float(
+            scorer(_Regressor(model) if model.classes is None else _Classifier(model), X, y, **weighted)
+        )
+    except Exception as error:  # the scorer is the user's
+        if is_from_signal_handler(error):
+            raise
+        return Score(gap=gap, error=f"The scorer raised {error!r}.")
+    return Score(value, gap, "The score is NaN." * math.isnan(value))
+
+
+def _left_out(training: Training, scorer: Any, multi_class: Scheme) -> Score:
+    try:
+        model, scores, gap = left_out_scores(training, multi_class, Options(Watch(), prefers_native=True))
+    except SvmqpError as error:
+        return Score(error=_message_of(error))
+    rows = np.flatnonzero(training.sample_weights)
+    predictions, y = predictions_from(model, scores)[rows], training.labels[rows]
+    if _is_accuracy(scorer):
+        return Score(float(np.mean(predictions == y)), gap, variance=float(np.var(predictions == y)))
+    template = training.template
+    nothing = Expansion(template.kernel._centres(template.X, rows[:0]), np.zeros((0, scores.shape[1])))
+    each = [
+        _scored(training, replace(model, _terms=nothing, _intercepts=scores[row]), np.array([row]), scorer)
+        for row in rows
+    ]
+    values, errors = [score.value for score in each], filter(None, (score.error for score in each))
+    return Score(float(np.mean(values)), gap, next(errors, ""), float(np.var(values)))
+
+
+def _is_accuracy(scorer: Any) -> bool:
+    return repr(scorer) == _ACCURACY
 
 
 class _Fitted(BaseEstimator):

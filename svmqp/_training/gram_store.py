@@ -1,4 +1,4 @@
-"""The distances and the latest Gram matrices of one data set, shared by the folds of a search."""
+"""The latest Gram matrix of one data set, shared by its pairs of classes and its folds."""
 
 from __future__ import annotations
 
@@ -9,11 +9,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmqp._gram.matrix import Gram
+from svmqp._gram.tiled import as_tiled
 from svmqp._linalg.arrays import Array, Matrix
-from svmqp._linalg.distances import squared_distances
-from svmqp.kernels import RBF, Kernel
+from svmqp.kernels import Kernel
 
 LARGEST_STORED = 6000  # rows: 288 MB a matrix
+_WORTH_COMPILING = 1000  # rows
 
 
 def bytes_of(X: Matrix) -> int:
@@ -25,28 +26,34 @@ class GramStore:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._distances: Array | None = None
-        self._latest: tuple[Kernel, Array] | None = None
+        self._latest: tuple[Kernel, Matrix, Array] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return GramStore, ()
+
+    def whole(self, kernel: Kernel, X: Matrix) -> Array:
+        if kernel._is_precomputed:
+            return X
+        with self._lock:
+            if self._latest is None or self._latest[0] != kernel or self._latest[1] is not X:
+                self._latest = None  # so that there are never two
+                self._latest = kernel, X, _computed(kernel, X)
+            return self._latest[2]
 
     def block(self, kernel: Kernel, X: Matrix, rows: Array) -> Array | None:
         """The Gram matrix of X[rows], or None where it is too large to hold or is X itself."""
         if len(rows) > LARGEST_STORED or kernel._is_precomputed:
             return None
         if X.shape[0] > LARGEST_STORED:
-            return Gram(kernel, X[rows]).matrix
-        with self._lock:
-            if self._latest is None or self._latest[0] != kernel:
-                self._latest = kernel, self._whole(kernel, X)
-            matrix = self._latest[1]
-        return matrix.take(rows, 0).take(rows, 1)
+            return _computed(kernel, X[rows])
+        matrix = self.whole(kernel, X)
+        return matrix if len(rows) == len(matrix) else matrix.take(rows, 0).take(rows, 1)
 
-    def _whole(self, kernel: Kernel, X: Matrix) -> Array:
-        if type(kernel) is not RBF:
-            return Gram(kernel, X).matrix
-        if self._distances is None:
-            distances = squared_distances(X, X, 0.0)  # exact enough for any gamma
-            self._distances = np.minimum(distances, distances.T)
-        return kernel._of_distances(self._distances.copy())
+
+def _computed(kernel: Kernel, X: Matrix) -> Array:
+    size = X.shape[0]
+    tiled = as_tiled(kernel, X, X) if size >= _WORTH_COMPILING else None
+    if tiled is None or (tiles := tiled.compiled()) is None:
+        return Gram(kernel, X).matrix
+    tiles.square(np.arange(size), matrix := np.empty((size, size)))
+    return matrix

@@ -1,4 +1,4 @@
-"""Each problem's scores on rows that it was not trained on, which calibration needs."""
+"""Each problem's scores on rows that it was not trained on, for calibration and leave-one-out."""
 
 from __future__ import annotations
 
@@ -6,15 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmqp._form.form import Candidate
+from svmqp._form.lower import loss_terms
 from svmqp._linalg.arrays import Array
-from svmqp._optimality.repair import repaired
-from svmqp._programs.setup import prefers_features
 from svmqp._solving.options import Options
-from svmqp._training.multiclass import Piece, Trained, joined
-from svmqp._training.training import Task, Training, fit
-from svmqp._training.workers import run_tasks
-from svmqp._watch import Watch
+from svmqp._training.jobs import solve_jobs
+from svmqp._training.multiclass import Trained, joined
+from svmqp._training.piece import Job, Piece
+from svmqp._training.training import Task, Training
 
 FOLDS = 5  # as in LIBSVM
 _TOL = 1e-4  # the choice of folds moves a score far more
@@ -35,35 +33,63 @@ def held_out_scores(
     labels = np.zeros(len(training.labels)) if training.codes is None else training.codes
     counted, folds = training.template._weights > 0, np.full(len(labels), -1)
     folds[counted] = dealt(labels[counted], FOLDS, np.random.default_rng(seed))
-    each = replace(options, watch=Watch(), tol=max(options.tol, _TOL))
-    problems = zip(training.tasks(trained.model._scheme), trained.pieces, strict=True)
-    tasks = [(training, task, piece, folds, each) for task, piece in problems]
-    with options.watch:
-        return run_tasks(_of_problem, tasks, n_jobs, options.watch)
+    scores, _ = scores_without(training, trained, folds, replace(options, tol=max(options.tol, _TOL)), n_jobs)
+    owns = [folds[piece.rows] >= 0 for piece in trained.pieces]
+    return [
+        (piece.rows[own], found[own]) for piece, own, found in zip(trained.pieces, owns, scores, strict=True)
+    ]
 
 
-def _of_problem(
-    training: Training, task: Task, whole: Piece, folds: Array, options: Options
-) -> tuple[Array, Array]:
-    template, explicit = training.template, prefers_features(training.template)
-    own = whole.rows[folds[whole.rows] >= 0]
-    beta, scores = np.zeros(len(folds)), np.zeros(len(own))
-    beta[whole.support] = whole.beta
-    for fold in np.unique(folds[own]):
-        is_held = folds[own] == fold
-        kept = own[~is_held]
-        sides = np.zeros(1) if training.codes is None else np.unique(training.codes[kept] == task.positive)
-        if not len(kept) or (training.codes is not None and len(sides) < 2):
-            scores[is_held] = (2.0 * sides - 1).sum() if len(kept) else 0.0
-            continue
-        weights = np.where(folds == fold, 0.0, template._weights)
-        part = replace(training, template=template._replace(_weights=weights), in_fold=folds != fold)
-        rows, form = part.form(task, explicit)
-        is_near = form.rows is not None and template._family is None
-        start = Candidate(repaired(form, beta[rows]).beta) if is_near else None
-        piece = Piece.of(fit(part, task, rows, form, replace(options, start=start)))
-        model = joined(part, "single", [piece])
-        scores[is_held] = (
-            model._terms.scores(model.kernel, template.X[own[is_held]])[:, 0] + model._intercepts
+def scores_without(
+    training: Training, trained: Trained, folds: Array, options: Options, n_jobs: int | None = None
+) -> tuple[list[Array], float]:
+    """Each problem's score on each of its rows, when trained without that row's fold; and the largest gap.
+
+    A fold of −1 is never held out. One without a support vector changes nothing, and needs no refit.
+    """
+    scores, jobs, places = [], [], []
+    for task, whole in zip(training.tasks(trained.model._scheme), trained.pieces, strict=True):
+        own, (y, weights) = folds[whole.rows], training.targets(task, whole.rows)
+        needed = np.unique(folds[whole.support] if _rests_on_support(training, task, whole) else own)
+        is_refitted = np.isin(own, needed) | (own < 0)
+        scores.append(found := np.zeros(len(own)))
+        found[~is_refitted] = _scores(training, whole, whole.rows[~is_refitted])
+        sides = (
+            np.column_stack([y > 0, y < 0] if training.codes is not None else [weights > 0])
+            & (weights > 0)[:, None]
         )
-    return own, scores
+        totals = sides.sum(axis=0)
+        for fold in needed[needed >= 0]:
+            held = np.flatnonzero(own == fold)
+            if (left := totals > sides[held].sum(axis=0)).all():
+                jobs.append(Job(task, whole.rows[held], whole))
+                places.append((found, held))
+            elif len(left) == 2:  # the one class that is left always wins
+                found[held] = left @ [1.0, -1.0]
+    with options.watch:
+        answers = solve_jobs(training, jobs, options, n_jobs, keep=_on_held_out)
+    for (found, held), ((values, _),) in zip(places, answers, strict=True):
+        found[held] = values
+    gaps = [piece.certificate.gap for piece in trained.pieces] + [gap for ((_, gap),) in answers]
+    return scores, max(gaps)
+
+
+def _rests_on_support(training: Training, task: Task, whole: Piece) -> bool:
+    """Whether the other rows can go. Without a free row to pin it, the intercept may depend on them."""
+    template = training.template
+    if template._family or template._constraints or template.loss._row is None or template.penalty._l1:
+        return False
+    y, weights = training.targets(task, whole.support)
+    terms = loss_terms(template._replace(y=y, _weights=weights))
+    is_free = (terms.lower < whole.beta) & (whole.beta < terms.upper)
+    return whole.certificate.basis == "independent" and bool(is_free.any() or not template.intercept)
+
+
+def _on_held_out(training: Training, job: Job, piece: Piece) -> tuple[Array, float]:
+    assert job.held_out is not None
+    return _scores(training, piece, job.held_out), piece.certificate.gap
+
+
+def _scores(training: Training, piece: Piece, rows: Array) -> Array:
+    model = joined(training, "single", [piece]) if training.template.kernel._is_precomputed else piece.model
+    return model._terms.scores(model.kernel, training.template.X[rows])[:, 0] + model._intercepts

@@ -4,44 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from svmqp._linalg.arrays import Array, stack_rows
 from svmqp._model import Expansion, Model, Weights
-from svmqp._optimality.certificate import Certificate
 from svmqp._problem import Problem
 from svmqp._process import check_fits
-from svmqp._programs.setup import prefers_features
 from svmqp._solving import outcome
 from svmqp._solving.options import Options
-from svmqp._training.nu_scale import in_libsvm_scale
-from svmqp._training.training import Fit, Scheme, Task, Training, fit
-from svmqp._training.workers import run_tasks
-from svmqp._watch import Watch
-
-
-class Piece(NamedTuple):
-    """What is kept of one solved problem. Rows are numbered in the whole training set."""
-
-    model: Model
-    rows: Array
-    support: Array
-    beta: Array  # on the support
-    certificate: Certificate
-    attempts: int
-    caveat: Warning | None
-
-    @classmethod
-    def of(cls, fit: Fit) -> Piece:
-        solution, support = fit.solution, fit.solution.support
-        beta, attempts = solution.beta[support], len(solution.route.attempts)
-        model = solution.model
-        if solution.problem._family is not None:
-            model, beta = in_libsvm_scale(solution, beta)
-        return cls(model, fit.rows, fit.rows[support], beta, solution.certificate, attempts, fit.caveat)
+from svmqp._training.jobs import solve_jobs
+from svmqp._training.piece import Job, Piece
+from svmqp._training.training import Scheme, Training
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,22 +26,21 @@ class Trained:
 
 
 def train(training: Training, multi_class: Scheme, options: Options, n_jobs: int | None = None) -> Trained:
-    scheme, explicit = training.scheme(multi_class), prefers_features(training.template)
-    tasks = training.tasks(scheme)
-    # One problem shows its gap; several show how many are done.
-    each = replace(options, watch=options.watch if len(tasks) == 1 else Watch())
-    with options.watch:
-        pieces = run_tasks(
-            _solve, [(training, task, explicit, each) for task in tasks], n_jobs, options.watch
-        )
-    worst = max(pieces, key=lambda piece: (piece.caveat is not None, piece.certificate.gap))
+    trained = solve_all(training, multi_class, options, n_jobs)
+    worst = max(trained.pieces, key=lambda piece: (piece.caveat is not None, piece.certificate.gap))
     if worst.caveat is not None:
         outcome.warn(worst.caveat)
+    return trained
+
+
+def solve_all(
+    training: Training, multi_class: Scheme, options: Options, n_jobs: int | None = None
+) -> Trained:
+    scheme = training.scheme(multi_class)
+    with options.watch:
+        answers = solve_jobs(training, [Job(task) for task in training.tasks(scheme)], options, n_jobs)
+    pieces = [piece for (piece,) in answers]
     return Trained(joined(training, scheme, pieces), pieces)
-
-
-def _solve(training: Training, task: Task, explicit: bool, options: Options) -> Piece:
-    return Piece.of(fit(training, task, *training.form(task, explicit), options))
 
 
 def joined(training: Training, scheme: Scheme, pieces: list[Piece]) -> Model:

@@ -90,7 +90,7 @@ def search(
     )
     training.features_from = features_from
     folds = split(training, cv, groups)
-    scorer = _scorer(scoring, training, min(len(held_out) for _, held_out in folds))
+    scorer = _scorer(scoring, training, min(1 if fold is None else len(fold[1]) for fold in folds))
     if message := candidates.scale_warning(training.template):
         warn(SvmqpWarning(message))
 
@@ -148,8 +148,9 @@ def _explained(variance: float, estimator: Any, X: Any, y: Any, sample_weight: A
 
 
 def _summarised(scores: tuple[Score, ...]) -> tuple[float, float, float, str]:
-    values, gaps, errors = zip(*scores, strict=True)
-    return float(np.mean(values)), float(np.std(values)), float(np.max(gaps)), next(filter(None, errors), "")
+    values, gaps, errors, variances = zip(*scores, strict=True)
+    spread = np.sqrt(np.var(values) + np.mean(variances))
+    return float(np.mean(values)), float(spread), float(np.max(gaps)), next(filter(None, errors), "")
 
 
 def _best(

@@ -19,9 +19,6 @@ from svmqp._linalg.arrays import Array
 from svmqp._problem import Problem, check_penalty, largest_nu, with_nu
 from svmqp._process import check_fits
 from svmqp._programs.setup import prepare
-from svmqp._solving.options import Options
-from svmqp._solving.solution import Solution
-from svmqp._solving.solve import solved
 from svmqp._training.gram_store import GramStore, bytes_of
 from svmqp.errors import InputError, SvmqpError, _message_of
 from svmqp.kernels import Kernel
@@ -36,12 +33,6 @@ class Task(NamedTuple):
 
     positive: int
     negative: int | None
-
-
-class Fit(NamedTuple):
-    rows: Array
-    solution: Solution
-    caveat: Warning | None
 
 
 @dataclass(eq=False)
@@ -123,7 +114,7 @@ class Training:
         """Another kernel for the same rows, with its open parameters set and its matrix checked."""
         kernel = kernel._fitted(self.template.X, self.template._weights)
         check_penalty(self.template.penalty, kernel, self.template.X)
-        check_kernel(kernel, self.template.X)
+        check_kernel(kernel, self.template.X, may_centre=self.template._is_centred)
         return kernel
 
     def with_choice(self, kernel: Kernel, C: float) -> Training:
@@ -167,6 +158,22 @@ class Training:
         classes, codes = _only(present, self.classes, self.codes)
         return replace(training, classes=classes, codes=codes)
 
+    def without(self, rows: Array) -> Training:
+        """Like `among` for all other rows, but every class keeps its code."""
+        weights, kept = self.template._weights.copy(), np.ones(len(self.labels), bool)
+        weights[rows], kept[rows] = 0.0, False
+        return replace(self, template=self.template._replace(_weights=weights), in_fold=kept)
+
+    def targets(self, task: Task, rows: Array) -> tuple[Array, Array]:
+        """y and the weights of these rows, in the task's problem."""
+        weights = self.template._weights[rows]
+        if self.codes is None:
+            return self.template.y[rows], weights
+        is_positive = self.codes[rows] == task.positive
+        if self.positive_factors is not None:
+            weights = weights * np.where(is_positive, self.positive_factors[task.positive], 1.0)
+        return 2.0 * is_positive - 1, weights
+
     def rows_of(self, task: Task) -> Array:
         template = self.template
         # A user's constraint or loss may count on there being a score for every row.
@@ -181,16 +188,13 @@ class Training:
     def problem(self, task: Task) -> tuple[Array, Problem]:
         """The task's rows, and its problem."""
         template, rows = self.template, self.rows_of(task)
-        X, y, classes, weights = template.X, template.y[rows], template.classes, template._weights[rows]
+        X, classes, (y, weights) = template.X, template.classes, self.targets(task, rows)
         if self.classes is not None and self.codes is not None:
-            y = np.where(self.codes[rows] == task.positive, 1.0, -1.0)
             classes = (
                 np.array(["the rest", self.classes[task.positive]], object)
                 if task.negative is None
                 else self.classes[[task.negative, task.positive]]
             )
-        if self.positive_factors is not None:
-            weights = weights * np.where(y > 0, self.positive_factors[task.positive], 1.0)
         if len(rows) < len(template.y):
             X = X.take(rows, 0).take(rows, 1) if template.kernel._is_precomputed else X[rows]
         problem = template._replace(X=X, y=y, classes=classes, _weights=weights)
@@ -231,9 +235,3 @@ class Training:
 def _only(present: Array, classes: Array, codes: Array) -> tuple[Array, Array]:
     """A class of no weight is as good as absent. Its rows get a code that no problem asks for."""
     return classes[present], np.where(np.isin(codes, present), np.searchsorted(present, codes), -1)
-
-
-def fit(training: Training, task: Task, rows: Array, form: Form, options: Options) -> Fit:
-    """Solve one task. A warning is returned and not issued, since a worker's would be lost."""
-    with training.naming(task, rows):
-        return Fit(rows, *solved(form, options))

@@ -14,24 +14,32 @@ from svmqp.errors import InputError, _cure
 Value = TypeVar("Value")
 
 
-def run_tasks(
-    function: Callable[..., Value], tasks: Sequence[tuple[Any, ...]], n_jobs: int | None, watch: Watch
-) -> list[Value]:
-    """`function(*task)` for each task, in order. Threads are preferred: the engines release the GIL."""
+def worker_count(n_jobs: int | None, tasks: int) -> int:
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise InputError(
             _cure("n_jobs") + f" must be a number of workers, −1 for one a core, or None, not {n_jobs!r}."
         )
-    if len(tasks) == 1:
-        return [function(*tasks[0])]
-    from joblib import Parallel, cpu_count, delayed, effective_n_jobs, parallel_config
+    if tasks <= 1:
+        return 1
+    from joblib import effective_n_jobs, parallel_config
+
+    with parallel_config(prefer="threads"):
+        return min(effective_n_jobs(n_jobs), tasks)
+
+
+def run_tasks(
+    function: Callable[..., Value], tasks: Sequence[tuple[Any, ...]], n_jobs: int | None, watch: Watch
+) -> list[Value]:
+    """`function(*task)` for each task, in order. Threads are preferred: the engines release the GIL."""
+    workers = worker_count(n_jobs, len(tasks))
+    if len(tasks) <= 1:
+        return [function(*task) for task in tasks]
+    from joblib import Parallel, cpu_count, delayed
 
     try:
         parallel = Parallel(n_jobs, prefer="threads", return_as="generator")
     except ValueError:  # this backend hands over its results only at the end
         parallel = Parallel(n_jobs, prefer="threads")
-    with parallel_config(prefer="threads"):
-        workers = min(effective_n_jobs(n_jobs), len(tasks))
     results = []
     # Process backends limit their own workers' threads. Threads share this process's limit.
     with _BLAS.at_most(max(1, cpu_count() // workers)) if workers > 1 else nullcontext():

@@ -26,10 +26,13 @@ def training_of(X, y, **statement):
 
 
 @settings(max_examples=30, deadline=None, derandomize=True)
-@given(st.lists(st.integers(1, 9), min_size=2, max_size=4), st.integers(2, 12))
+@given(
+    st.lists(st.integers(1, 9), min_size=2, max_size=4).filter(lambda sizes: sum(sizes) > 2),
+    st.integers(2, 12),
+)
 def test_folds_are_even_for_any_class_sizes(sizes, count):
     y = np.repeat(np.arange(len(sizes)), sizes)
-    count = min(count, len(y))
+    count = min(count, len(y) - 1)
     held_out = [test for _, test in split(training_of(y[:, None], y), count)]
     assert sorted(np.concatenate(held_out)) == list(range(len(y)))
     table = np.array([np.bincount(y[test], minlength=len(sizes)) for test in held_out])
@@ -41,7 +44,7 @@ def test_as_many_folds_as_rows_is_leave_one_out():
     expected = cross_val_predict(svm.SVC(gamma=0.5, tol=1e-9), X, Y, cv=LeaveOneOut())
     assert (held_out_predictions(training_of(X, Y), "ovo", 24, options()) == expected).all()
     with pytest.warns(sq.SvmqpWarning, match="each row is one"):
-        assert len(split(training_of(X, Y), 500)) == 24
+        assert (held_out_predictions(training_of(X, Y), "ovo", 500, options()) == expected).all()
 
 
 def test_a_fold_of_one_class_predicts_it():

@@ -92,10 +92,10 @@ def test_a_sigmoid_trains_where_it_is_psd():
 
 
 def test_a_large_matrix_is_checked_across_its_blocks():
-    gram = np.eye(4200)
+    gram = np.eye(6100)
     gram[0, 1] = gram[1, 0] = 1.5
     with pytest.raises(sq.InputError, match=r"indefinite.*-0\.5"):
-        sq.soft_margin(gram, np.arange(4200) % 2, kernel=kernels.Precomputed())
+        sq.soft_margin(gram, np.arange(6100) % 2, kernel=kernels.Precomputed(), intercept=False)
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ from svmqp._methods.kernel.equalities import BlockEqualities
 from svmqp._watch import Watch
 
 _SLICE = 1e8  # matrix entries touched between looks at the clock
-_SOLVED, _PAUSED, _STUCK, _BROKEN = range(4)
+SOLVED, PAUSED, STUCK, BROKEN = range(4)
 # Idle rounds before the violations count as round-off: where no row was freed, and where rows keep cycling.
 _PATIENCE, _CYCLING_PATIENCE = 4, 64
 _MOST_UPDATES = 30  # of the free variables. A few are enough, unless round-off keeps the goal out of reach
@@ -29,8 +29,8 @@ _STEPS_PER_ROW, _SPARE_STEPS = 64, 1024  # a backstop: a row seldom changes set 
 _ABOVE_NOISE, _FAR_ABOVE_NOISE = 2, 64
 
 # The rows of the work array. The first five follow the order of the factor.
-_FLOOR, _CEILING, _SUBGRADIENT, _RHS, _ONES, _STEP, _COSINES, _SINES, _SYNCED, _VIOLATIONS, _WORK_ROWS = (
-    range(11)
+_FLOOR, _CEILING, _SUBGRADIENT, _RHS, _ONES, _STEP, _COSINES, _SINES, _SYNCED, _VIOLATIONS, WORK_ROWS = range(
+    11
 )
 
 
@@ -47,20 +47,20 @@ def finish(
 ) -> bool:
     """Improve β and its gradient in place. True if no violation is above `goal`, or above round-off."""
     size = len(beta)
-    order, work = np.empty(size, np.int64), np.empty((_WORK_ROWS, size))
+    order, work = np.empty(size, np.int64), np.empty((WORK_ROWS, size))
     # A constant added to the matrix changes nothing while Σβ = 0, and keeps the constraint well conditioned.
     shift = (float(np.partition(diagonal - box.kappa, size // 2)[size // 2]) or 1.0) if box.intercept else 0.0
-    allowance, status, updates = _STEPS_PER_ROW * size + _SPARE_STEPS, _BROKEN, 0
-    while status in (_BROKEN, _PAUSED) and allowance > 0 and not watch.expired:
-        if status == _BROKEN:
+    allowance, status, updates = _STEPS_PER_ROW * size + _SPARE_STEPS, BROKEN, 0
+    while status in (BROKEN, PAUSED) and allowance > 0 and not watch.expired:
+        if status == BROKEN:
             room = work[_STEP]
             _distances_to_bounds(box, beta, room)
             count = int(np.count_nonzero(room))
             order[:] = np.argsort(-room, kind="stable")  # those likely to leave come last, where it is cheap
             if count > factor.capacity or not factor.factor(matrix, order[:count], shift, box.kappa, watch):
                 return False
-            _describe(box, beta, gradient, 0.0, order, 0, count, work)
-        status, count, steps = _rounds(
+            describe(box, beta, gradient, 0.0, order, 0, count, work)
+        status, count, steps = rounds(
             matrix,
             box,
             beta,
@@ -75,13 +75,11 @@ def finish(
             work,
         )
         allowance -= steps + 1
-        if status == _BROKEN:
+        if status == BROKEN:
             factor.ridge *= RIDGE_GROWTH
-        if status == _SOLVED and equalities is not None and (updates := updates + 1) <= _MOST_UPDATES:
-            status = (
-                _PAUSED if equalities.newton_step(beta, gradient, order[:count], factor, goal) else status
-            )
-    return status == _SOLVED
+        if status == SOLVED and equalities is not None and (updates := updates + 1) <= _MOST_UPDATES:
+            status = PAUSED if equalities.newton_step(beta, gradient, order[:count], factor, goal) else status
+    return status == SOLVED
 
 
 @loop
@@ -92,7 +90,7 @@ def _distances_to_bounds(box: Box, beta: Array, out: Array) -> None:
 
 
 @loop
-def _describe(
+def describe(
     box: Box, beta: Array, gradient: Array, w0: float, order: Array, first: int, last: int, work: Array
 ) -> None:
     for k in range(first, last):
@@ -104,7 +102,7 @@ def _describe(
 
 
 @loop
-def _rounds(
+def rounds(
     matrix: Array,
     box: Box,
     beta: Array,
@@ -132,10 +130,10 @@ def _rounds(
         steps += 1 + before - count
         spent += (1 + before - count) * before * before + (moved + 16) * len(beta)
         if not arrived:
-            return _PAUSED, count, steps
+            return PAUSED, count, steps
         middle, worst = kkt_violations(box, beta, gradient, violations)
         if worst <= goal:
-            return _SOLVED, count, steps
+            return SOLVED, count, steps
         w0, noise = middle, 0.0
         if box.intercept and count:
             w0 = gradient[order[0]] - work[_SUBGRADIENT, 0]
@@ -153,13 +151,13 @@ def _rounds(
             if violations[row] <= max(goal, _ABOVE_NOISE * noise):
                 break
             if count == capacity:
-                return _STUCK, count, steps
+                return STUCK, count, steps
             order[count], violations[row] = row, 0.0
             fill(L, matrix, order, count, count + 1, shift, box.kappa, ridge)
             if not append(L, count, ridge):
-                return _BROKEN, count, steps
+                return BROKEN, count, steps
             count += 1
-        _describe(box, beta, gradient, w0, order, first, count, work)
+        describe(box, beta, gradient, w0, order, first, count, work)
         spent += (count - first) * count * count / 2
         idle = (
             0
@@ -168,8 +166,8 @@ def _rounds(
         )
         least = min(least, worst)
         if idle > _PATIENCE and (count == first or idle > _CYCLING_PATIENCE):
-            return _SOLVED, count, steps
-    return _PAUSED, count, steps
+            return SOLVED, count, steps
+    return PAUSED, count, steps
 
 
 @inner

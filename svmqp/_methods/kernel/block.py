@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from svmqp._compiled.cholesky import Cholesky
+from svmqp._compiled.jit import loop
 from svmqp._compiled.rows import constant
 from svmqp._linalg.arrays import Array
 from svmqp._methods.conditions import Box, kkt_violations
@@ -19,7 +22,7 @@ _MOST_STEPS = 2000  # SMO steps for each row of the block
 _PATIENCE = 200  # steps a row to halve the worst violation, once Newton's method has failed
 # In the time that SMO takes to visit one row, a factorisation gets through this much of free³.
 _FACTOR_SPEED = 400
-_NEWTON_OVERHEAD = 20_000  # the cost of starting Newton's method from Python, in such visits
+_NEWTON_OVERHEAD = 20_000.0  # the cost of starting Newton's method from Python, in such visits
 # SMO's rate is hard to predict, so it runs for between these multiples of the cost of Newton's method.
 _LEAST_SMO, _MOST_SMO = 0.25, 8
 
@@ -54,13 +57,8 @@ def solve_block(
             return True
         trend.spend(0 if may_finish else steps)
         trend.note(worst=worst)
-        # Costs are counted in SMO steps. Newton's method pays for a factor, and then for each change of set.
-        factoring = (free**3 / _FACTOR_SPEED + 3 * free * size + _NEWTON_OVERHEAD) / size
-        changing = changed * (free * free / size + 4) / 2
-        rate = np.log(previous / worst) / steps
-        remaining = np.log(worst / goal) / rate if rate > 0 else np.inf
-        is_due = taken >= _LEAST_SMO * factoring and changing <= steps and factoring + changing < remaining
-        if may_finish and free <= factor.capacity and (is_due or taken > _MOST_SMO * (factoring + changing)):
+        is_due = newton_is_due(size, free, changed, steps, taken, previous, worst, goal, _NEWTON_OVERHEAD)
+        if may_finish and free <= factor.capacity and is_due:
             if matrix.dtype != np.float64:
                 return False
             if finish(matrix, diagonal, box, beta, gradient, goal, factor, watch, equalities):
@@ -68,3 +66,25 @@ def solve_block(
             may_finish = False
         steps = int(min(max(steps, taken // 3), _LONGEST_RUN / size))
     return True
+
+
+@loop
+def newton_is_due(
+    size: int,
+    free: int,
+    changed: int,
+    steps: int,
+    taken: int,
+    before: float,
+    worst: float,
+    goal: float,
+    overhead: float,
+) -> bool:
+    """After a run of SMO took the worst violation from `before` to `worst`, and `changed` rows' sets."""
+    # Costs are counted in SMO steps. Newton's method pays for a factor, and then for each change of set.
+    factoring = (free**3 / _FACTOR_SPEED + 3 * free * size + overhead) / size
+    changing = changed * (free * free / size + 4) / 2
+    rate = math.log(before / worst) / steps
+    remaining = math.log(worst / goal) / rate if rate > 0 else math.inf
+    is_quicker = taken >= _LEAST_SMO * factoring and changing <= steps and factoring + changing < remaining
+    return is_quicker or taken > _MOST_SMO * (factoring + changing)

@@ -1,0 +1,54 @@
+"""The certificates of many row forms in one pass, which costs a small problem far less than one of its own.
+
+It knows only float64, and improves nothing. Whatever it cannot certify goes to `verdict.conclude`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from svmqp._form.rows import RowForm
+from svmqp._linalg.arrays import EPS, Array
+from svmqp._optimality.certificate import Certificate, gap_growth
+from svmqp._optimality.repair import UNBALANCED
+
+
+def certificates_of(
+    form: RowForm,
+    ends: Array,
+    losses: Callable[[Array], Array],
+    beta: Array,
+    intercepts: Array,
+    products: Array,
+    lengths: Array,
+    tol: float,
+) -> list[Certificate | None]:
+    """One for each problem that is optimal within `tol`. Problem k has the terms ends[k] to ends[k + 1].
+
+    `products` is Gβ within each problem, `lengths` is ‖φ(xᵢ)‖, and `losses` is Cᵢ·loss of the scores.
+    """
+    starts, counts, sizes = ends[:-1], np.diff(ends), np.abs(beta)
+
+    def total(values: Array) -> Array:
+        return np.add.reduceat(values, starts)
+
+    scores, natural = products + np.repeat(intercepts, counts), total(sizes * lengths)
+    error = 2 * EPS * lengths * np.repeat(natural, counts) + EPS * np.abs(scores)
+    values, penalty = losses(scores), np.maximum(total(beta * products), 0) / 2
+    primal, dual = penalty + total(values), total(form.dual_terms(beta)) - penalty
+    imbalance = np.abs(total(beta)) * form.intercept
+    roundoff = total(gap_growth(losses, scores, values, error, beta))
+    roundoff += (imbalance + EPS * total(sizes)) * np.abs(intercepts)
+    roundoff += 2 * EPS * (total(np.abs(form.target) * sizes) + penalty)
+    scale = primal - 2 * EPS * natural**2
+    gap = (np.abs(primal - dual) + roundoff) / scale
+    is_inside = np.logical_and.reduceat((form.lower <= beta) & (beta <= form.upper), starts)
+    ok = is_inside & (imbalance <= UNBALANCED * total(sizes)) & (scale > 0) & (gap <= tol)
+    residuals = dict.fromkeys(["dual box", "dual balance"][: 1 + form.intercept], 0.0)
+    figures = np.array([primal, dual, gap, roundoff / scale]).T.tolist()
+    return [
+        Certificate(P, D, relative, residuals | {"round-off": share}, True, "independent") if is_ok else None
+        for (P, D, relative, share), is_ok in zip(figures, ok.tolist(), strict=True)
+    ]

@@ -1,0 +1,107 @@
+"""Small problems of one training set, lowered, solved and certified together."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+import numpy as np
+import scipy.sparse as sp
+
+from svmqp._form.lower import loss_terms
+from svmqp._form.rows import RowForm
+from svmqp._gram.matrix import Gram
+from svmqp._gram.validity import hides_curvature
+from svmqp._linalg.arrays import Array
+from svmqp._methods.kernel.small import solve_each
+from svmqp._model import Expansion, Weights
+from svmqp._optimality.together import certificates_of
+from svmqp._solving.options import Options
+from svmqp._solving.predictor import model_from
+from svmqp._training.piece import Job, Piece
+from svmqp._training.training import Training
+
+if TYPE_CHECKING:
+    from svmqp._compiled.tiles import Tiles
+
+
+class Batch:
+    """`source` is the whole Gram matrix, or computes its entries. With `features`, the models hold w."""
+
+    def __init__(self, training: Training, source: Array | Tiles, features: Array | None) -> None:
+        self._training, self._source, self._features = training, source, features
+        stored = source if isinstance(source, np.ndarray) else None
+        self._gram = Gram(training.template.kernel, training.template.X, stored)
+        self._lengths = np.sqrt(np.maximum(self._gram.diagonal, 0.0))
+
+    def solve(
+        self, jobs: Sequence[Job], costs: Sequence[float], options: Options
+    ) -> Iterator[list[Piece | Array]]:
+        """For each C, each job's certified answer, or else the β to go on from."""
+        training, template = self._training, self._training.template
+        rows = [job.rows(training) for job in jobs]
+        points, ends = np.concatenate(rows), np.cumsum([0, *map(len, rows)])
+        parts = [slice(*pair) for pair in pairwise(ends.tolist())]
+        sides = [training.targets(job.task, own) for job, own in zip(jobs, rows, strict=True)]
+        y, weights = map(np.concatenate, zip(*sides, strict=True))
+        beta = np.concatenate([job.start(own) for job, own in zip(jobs, rows, strict=True)])
+        for k, C in enumerate(costs):
+            problem = template._replace(y=y, _weights=weights, C=C)
+            form = RowForm(**vars(loss_terms(problem)), intercept=template.intercept)
+            beta, intercepts = solve_each(
+                form, points, ends, self._source, beta, options.tol, options.cache_mb
+            )
+            used = [beta[part].nonzero()[0] for part in parts]
+            supports = [own[each] for own, each in zip(rows, used, strict=True)]
+            values = [beta[part][each] for part, each in zip(parts, used, strict=True)]
+            products, ws = self._products(rows, supports, values)
+            certificates = certificates_of(
+                form,
+                ends,
+                lambda scores, C=C: C * weights * template.loss(y, scores),  # type: ignore[misc]
+                beta,
+                intercepts,
+                np.concatenate(products),
+                self._lengths[points],
+                options.tol,
+            )
+            answers: list[Piece | Array] = []
+            for j, (certificate, support) in enumerate(zip(certificates, supports, strict=True)):
+                if certificate is None or hides_curvature(self._gram, support, values[j], certificate.primal):
+                    answers.append(beta[parts[j]])
+                    continue
+                centres = used[j] if template.kernel._is_precomputed else template.X[support]
+                terms, is_mapped = Expansion(centres, values[j][:, None]), self._features is not template.X
+                if ws:
+                    model = model_from(
+                        template,
+                        Weights(ws[j][:, None]),
+                        intercepts[j],
+                        certificate,
+                        terms if is_mapped else None,
+                    )
+                else:
+                    model = model_from(template, terms, intercepts[j], certificate)
+                answers.append(Piece(model, rows[j], support, values[j], certificate, 1, None))
+            yield answers
+            if k + 1 < len(costs):  # rows on their bound mostly stay there, and with none nothing moves
+                is_held = np.logical_or.reduceat(np.abs(beta) >= form.limit, ends[:-1])
+                beta = beta * np.repeat(np.where(is_held, costs[k + 1] / C, 1.0), np.diff(ends))
+
+    def _products(
+        self, rows: list[Array], supports: list[Array], values: list[Array]
+    ) -> tuple[list[Array], list[Array]]:
+        """Each problem's Gβ, by other code than the engine's, and each w if there are features."""
+        source, features = self._source, self._features
+        if features is not None:
+            ws = [beta @ features[support] for support, beta in zip(supports, values, strict=True)]
+            return [features[own] @ w for own, w in zip(rows, ws, strict=True)], ws
+        if not isinstance(source, np.ndarray):
+            return [
+                source.product(own, support, beta) if len(beta) else np.zeros(len(own))
+                for own, support, beta in zip(rows, supports, values, strict=True)
+            ], []
+        entries = np.concatenate(values), np.concatenate(supports), np.cumsum([0, *map(len, values)])
+        products = sp.csr_array(entries, shape=(len(rows), len(source))) @ source
+        return [product[own] for product, own in zip(products, rows, strict=True)], []

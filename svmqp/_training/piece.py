@@ -1,0 +1,53 @@
+"""One problem of a training set: what is asked, and what is kept of its answer."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from svmqp._linalg.arrays import Array
+from svmqp._model import Model
+from svmqp._optimality.certificate import Certificate
+from svmqp._solving.solution import Solution
+from svmqp._training.nu_scale import in_libsvm_scale
+from svmqp._training.training import Task, Training
+
+
+class Piece(NamedTuple):
+    """What is kept of one solved problem. Rows are numbered in the whole training set."""
+
+    model: Model
+    rows: Array
+    support: Array
+    beta: Array  # on the support
+    certificate: Certificate
+    attempts: int
+    caveat: Warning | None
+
+    @classmethod
+    def of(cls, rows: Array, solution: Solution, caveat: Warning | None) -> Piece:
+        model, support = solution.model, solution.support
+        beta, attempts = solution.beta[support], len(solution.route.attempts)
+        if solution.problem._family is not None:
+            model, beta = in_libsvm_scale(solution, beta)
+        return cls(model, rows, rows[support], beta, solution.certificate, attempts, caveat)
+
+
+class Job(NamedTuple):
+    """A task, perhaps without some of its rows. `whole` is then its answer with them, to start from."""
+
+    task: Task
+    held_out: Array | None = None
+    whole: Piece | None = None
+
+    def rows(self, training: Training) -> Array:
+        rows = training.rows_of(self.task) if self.whole is None else self.whole.rows
+        return rows if self.held_out is None else np.delete(rows, np.searchsorted(rows, self.held_out))
+
+    def start(self, rows: Array) -> Array:
+        beta = np.zeros(len(rows) if self.whole is None else self.whole.rows[-1] + 1)
+        if self.whole is None:
+            return beta
+        beta[self.whole.support] = self.whole.beta
+        return beta[rows]

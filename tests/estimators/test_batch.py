@@ -1,0 +1,206 @@
+"""Many small problems at once: the same answers and proofs as one at a time."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn import svm
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.model_selection import KFold, LeaveOneOut, cross_val_predict, cross_val_score
+
+import svmqp as sq
+from svmqp import estimators, kernels, losses
+from svmqp._solving.options import Options
+from svmqp._training import batch, jobs
+from svmqp._training.folds import held_out_predictions
+from svmqp._training.multiclass import train
+from svmqp._training.training import Training
+from svmqp._watch import Watch
+from tests.engines.processes import python
+
+LOSSES = [
+    losses.Hinge(),
+    losses.SquaredHinge(),
+    losses.EpsilonInsensitive(0.2),
+    losses.Squared(),
+    losses.Huber(0.5),
+    losses.Quantile(0.8),
+]
+KERNELS = [kernels.Linear(), kernels.RBF(0.4), kernels.Polynomial(2), kernels.Laplacian(0.3) + kernels.RBF(1)]
+
+
+def data(size, classes, seed=0, noise=0.7):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(size, 4))
+    score = X[:, 0] + np.sin(2 * X[:, 1]) + noise * random.normal(size=size)
+    return X, score.argsort().argsort() * classes // size if classes else score
+
+
+def options():
+    return Options(Watch(), prefers_native=True)
+
+
+@pytest.fixture
+def alone(monkeypatch):
+    """Counts the problems that no batch certified."""
+    calls, solved = [], jobs.solved
+    monkeypatch.setattr(jobs, "solved", lambda *given: calls.append(1) or solved(*given))
+    return calls
+
+
+@settings(max_examples=60)
+@given(
+    st.integers(0, 10**6),
+    st.integers(6, 150),
+    st.sampled_from(LOSSES),
+    st.sampled_from(KERNELS),
+    st.floats(-2, 2),
+    st.booleans(),
+    st.booleans(),
+)
+def test_a_batch_agrees_with_the_general_certificate(seed, size, loss, kernel, power, intercept, is_sparse):
+    X, y = data(size, 3 * (loss.task == "classification"), seed)
+    X[-1], weights = X[0], np.random.default_rng(seed).choice([0.5, 1, 3], size)
+    statement = {"loss": loss, "kernel": kernel, "C": 10**power, "intercept": intercept}
+    training = Training.of(sp.csr_array(X) if is_sparse else X, y, sample_weight=weights, **statement)
+    for task, piece in zip(training.tasks("ovo"), train(training, "ovo", options()).pieces, strict=True):
+        rows, problem = training.problem(task)
+        beta = np.bincount(piece.support, piece.beta, size)[rows]
+        w = {"w": piece.model._terms.w[:, 0]} if hasattr(piece.model._terms, "w") else {}
+        general = sq.certify(problem, beta=beta, w0=piece.model._intercepts[0], **w)
+        assert piece.certificate.ok and general.ok
+        assert piece.certificate.residuals.keys() == general.residuals.keys()
+        assert piece.certificate.primal == pytest.approx(general.primal, rel=1e-10)
+        assert piece.certificate.dual == pytest.approx(general.dual, rel=1e-10)
+
+
+@pytest.mark.parametrize("loss", LOSSES, ids=repr)
+@pytest.mark.parametrize("kernel", KERNELS, ids=repr)
+def test_ordinary_problems_need_nothing_else(loss, kernel, alone):
+    X, y = data(300, 4 * (loss.task == "classification"))
+    train(Training.of(X, y, loss=loss, kernel=kernel), "ovo", options())
+    assert not alone
+
+
+FAULTS = {
+    "scaled": lambda beta, w0: (beta * 0.999, w0),
+    "intercept": lambda beta, w0: (beta, w0 + 1e-4),
+    "outside the box": lambda beta, w0: (beta * (1 + 1e-12), w0),
+    "unbalanced": lambda beta, w0: (np.where(beta > 0, beta * (1 - 1e-10), beta), w0),
+    "not a number": lambda beta, w0: (beta * np.nan, w0),
+    "an error": lambda beta, w0: 1 / 0,
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_wrong_answer_of_the_engine_is_solved_again(fault, monkeypatch, alone):
+    solve_each, (X, y) = batch.solve_each, data(90, 3)
+    monkeypatch.setattr(batch, "solve_each", lambda *given: FAULTS[fault](*solve_each(*given)))
+    ours, theirs = (
+        kind.SVC(tol=1e-10, decision_function_shape="ovo").fit(X, y) for kind in (estimators, svm)
+    )
+    assert len(alone) == 3 and ours.decision_function(X) == pytest.approx(
+        theirs.decision_function(X), abs=1e-5
+    )
+
+
+def test_targets_far_from_zero_are_not_certified_by_rounding():
+    X, y = data(80, 0)
+    near, far = (estimators.SVR().fit(X, y + shift) for shift in (0, 1e6))
+    assert far.certificates_[0].primal == pytest.approx(near.certificates_[0].primal, rel=1e-9)
+    with pytest.warns(sq.AccuracyWarning, match="far from 0"):
+        estimators.SVR().fit(X, y + 1e12)
+
+
+@pytest.mark.parametrize("how", ["computed", "shared", "precomputed", "small cache", "workers"])
+def test_many_classes_equal_scikit_learn_however_the_kernel_arrives(how):
+    X, y = data(1100, 5, noise=0.2)
+    X = np.tile(X, 40) / 40**0.5 if how == "shared" else X
+    settings = {"gamma": 0.5, "tol": 1e-9, "decision_function_shape": "ovo"}
+    if how == "precomputed":
+        X, settings = rbf_kernel(X, gamma=0.5), settings | {"kernel": how}
+    more = {"small cache": {"cache_size": 0.2}, "workers": {"n_jobs": 2}}.get(how, {})
+    ours, theirs = estimators.SVC(**settings, **more).fit(X, y), svm.SVC(**settings).fit(X, y)
+    assert ours.decision_function(X[:50]) == pytest.approx(theirs.decision_function(X[:50]), abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("classes", "C", "kernel"),
+    [
+        (2, 3.0, "rbf"),
+        (3, 3.0, "rbf"),
+        (0, 1.0, "rbf"),
+        (2, 1.0, "linear"),
+        (2, 1e-3, "rbf"),
+        (3, 2.0, "precomputed"),
+    ],
+)
+def test_leave_one_out_equals_every_refit(classes, C, kernel):
+    X, y = data(46, classes)
+    X = rbf_kernel(X, gamma=0.4) if kernel == "precomputed" else X
+    peer = (svm.SVC if classes else svm.SVR)(C=C, kernel=kernel, gamma=0.4, tol=1e-10)
+    named = {"rbf": kernels.RBF(0.4), "linear": kernels.Linear(), "precomputed": kernels.Precomputed()}
+    training = Training.of(
+        X, y, loss=losses.Hinge() if classes else losses.EpsilonInsensitive(0.1), C=C, kernel=named[kernel]
+    )
+    expected = cross_val_predict(peer, X, y, cv=LeaveOneOut())
+    assert held_out_predictions(training, "ovo", 46, options()) == pytest.approx(expected, abs=1e-5)
+
+
+def test_only_support_vectors_are_refitted(monkeypatch):
+    (X, y), counts, solve_each = data(200, 2, noise=0.1), [], batch.solve_each
+    monkeypatch.setattr(
+        batch, "solve_each", lambda *given: counts.append(len(given[2]) - 1) or solve_each(*given)
+    )
+    peer = svm.SVC(C=10, gamma=0.4, tol=1e-10)
+    result = sq.select(X, y, kernels=[kernels.RBF(0.4)], C=[10], cv=LeaveOneOut())
+    scores = cross_val_score(peer, X, y, cv=LeaveOneOut())
+    assert (result.best.score, result.table["std"][0]) == pytest.approx((scores.mean(), scores.std()))
+    assert sum(counts) == len(peer.fit(X, y).support_) + 2  # and all rows twice
+
+
+@pytest.mark.parametrize(
+    ("loss", "scoring"),
+    [
+        (losses.Hinge(), "balanced_accuracy"),
+        (losses.Logistic(), None),
+        (losses.Squared(), "neg_mean_squared_error"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_leave_one_out_with_any_scorer_and_a_class_of_one(loss, scoring):
+    X, y = data(25, 3 * (loss.task == "classification"))
+    y[0] = 7
+    each_fold, quick = (
+        sq.select(X, y, loss=loss, kernels=[kernels.RBF(0.4)], C=[2], cv=cv, scoring=scoring).table
+        for cv in (KFold(25), LeaveOneOut())
+    )
+    assert quick[["score", "std"]].to_numpy() == pytest.approx(
+        each_fold[["score", "std"]].to_numpy(), rel=1e-4
+    )
+
+
+def test_a_first_small_fit_needs_neither_the_compiler_nor_cvxpy(tmp_path):
+    script = """
+import sys
+from sklearn import datasets
+from svmqp.estimators import SVC
+X, y = datasets.load_iris(return_X_y=True)
+model = SVC().fit(X, y)
+print(round(model.score(X, y), 3), all(each.ok for each in model.certificates_), "cvxpy" in sys.modules)
+"""
+    assert python(script, NUMBA_CACHE_DIR=str(tmp_path)).split() == ["0.973", "True", "False"]
+    assert not list(tmp_path.rglob("*.nbc"))
+
+
+def test_the_bar_says_when_the_compiler_runs(tmp_path):
+    script = """
+import sys
+sys.stderr = sys.stdout
+from svmqp._compiled.cholesky import least_ridge
+from svmqp._watch import Watch
+with Watch(progress=True):
+    least_ridge(3)
+"""
+    assert ["compiling" in python(script, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2)] == [True, False]
