@@ -21,7 +21,6 @@ from svmqp.io._limits import LARGEST_INDEX
 _COMMENT = re.compile(r"#[^\n]*")
 _QUERY = re.compile(r"[ \t]qid:[0-9]+(?=\s)")
 _PADDING = re.compile(r"(?<=[0-9d])[ \t]*+:[ \t]*")  # Fortran's fixed widths give `3: .75`
-_PLAIN_BYTES = b"0123456789+-.eE: \t\n"
 _SPACE, _NEWLINE, _COLON, _ZERO = b" \n:0"
 _INDEX_DIGITS = len(str(LARGEST_INDEX))
 
@@ -106,11 +105,9 @@ def _parse_by_line(first_line: int, text: str) -> ParsedRows:
 
 def _parse_plain(first_line: int, text: str) -> ParsedRows | None:
     """The rows, or None unless every line is blank or a label with well-formed pairs."""
-    if not text.isascii():
+    if not text.isascii() or "_" in text:  # `float` refuses every other stray character
         return None
     raw = f"\n{_QUERY.sub('', text) if 'q' in text else text}\n".encode()
-    if raw.translate(None, _PLAIN_BYTES):
-        return None
     characters = np.frombuffer(raw, np.uint8).copy()
     is_blank = characters <= _SPACE
     edges = np.flatnonzero(is_blank[1:] != is_blank[:-1]) + 1
@@ -139,7 +136,7 @@ def _parse_plain(first_line: int, text: str) -> ParsedRows | None:
         indices += digit * np.int64(10**place)
         characters[positions] = _SPACE
     try:
-        numbers = np.fromiter(map(float, characters.tobytes().split()), float, len(starts))
+        numbers = np.array(characters.tobytes().split(), float)
     except ValueError:
         return None
     if indices.max() > LARGEST_INDEX or not np.isfinite(numbers).all():
