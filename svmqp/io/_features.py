@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import reduce
+from operator import add
 
 import numpy as np
 
@@ -22,7 +23,9 @@ def ignoring(column: str) -> str:
 def numeric_features(table: Table, features: list[int], block: Array) -> Array:
     faulty = {j: numbers for j, numbers in zip(features, block, strict=True) if np.isnan(numbers).any()}
     if faults := [fault_of(table, j, np.isnan(faulty[j])) for j in table.fetch(list(faulty))]:
-        raise joined(faults, _cure("prepare", ""))
+        raise joined(
+            faults, _cure("prepare", "Or read it with pandas, and prepare it in a scikit-learn pipeline.")
+        )
     return block.T if table.names else block.T.copy()
 
 
@@ -48,4 +51,5 @@ def joined(faults: list[tuple[int, str]], advice: str = "") -> Fault:
     (line, first), *others = sorted(faults, key=lambda fault: fault[0])
     parts = [f"\nline {line}: " + text for line, text in others[:_MOST_LISTED]]
     parts += [f"\n{len(others) - len(parts):,} more columns have faults."] * (len(others) > _MOST_LISTED)
-    return Fault(reduce(lambda text, part: text + part, [*parts, advice], first), line)
+    parts += ["\n" if others else " ", advice] * bool(advice)
+    return Fault(reduce(add, parts, first), line)  # `join` would forget the cures

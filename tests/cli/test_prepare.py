@@ -20,6 +20,7 @@ from svmqp._training import candidates
 from tests.cli.tables import SHAPES, TRAINING_ROWS
 
 pytestmark = pytest.mark.filterwarnings("always::svmqp.SvmqpWarning")
+KEPT = Path(__file__).with_name("prepared.svmqp")  # trained on SMALL; every release must open it
 SMALL = "size,colour,doors,kind\n1,red,2,a\n,blue,more,b\n4,red,4,a\n9,?,2,b\n"
 
 
@@ -157,7 +158,8 @@ def test_the_model_holds_plain_data_and_takes_raw_rows(run):
     Path("t.csv").write_text("doors,size,colour\n4,NA,\n")
     for rows in ([[None, "?", 4.0]], pd.read_csv("t.csv"), sq.io.read_data("t.csv", model=model)[0]):
         expected = peer.decision_function([[4, 1, 0, 0, 0, 1, 0]])
-        np.testing.assert_allclose(model.decision_function(rows), expected, atol=1e-5)
+        for each in (model, sq.io.load(KEPT)):
+            np.testing.assert_allclose(each.decision_function(rows), expected, atol=1e-5)
     for rows, message in [
         ([["big", "red", 2]], "'size' held numbers"),
         ([[np.inf, "red", 2]], "infinity"),

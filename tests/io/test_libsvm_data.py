@@ -167,7 +167,12 @@ def test_data_comes_back_to_the_last_bit(tmp_path, data, name, zero_based):
 
 
 @settings(max_examples=400)
-@given(st.lists(st.sampled_from([*"10-.e: \n_x\1\f\x1c", "inf", " 3:4", " 12:-.5", " 305:1e2", "\n1", " qid:2"]), max_size=6))
+@given(
+    st.lists(
+        st.sampled_from([*"10-.e: \n_x\1\f\x1c", "inf", " 3:4", " 12:-.5", " 305:1e2", "\n1", " qid:2"]),
+        max_size=6,
+    )
+)
 def test_the_fast_parser_agrees_with_the_plain_one(pieces):
     text = "1 7:1" + "".join(pieces)
     fast = _parse_plain(1, text)
