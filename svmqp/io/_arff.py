@@ -12,6 +12,7 @@ from typing import Any
 from svmqp.io._csv_header import SAMPLE_ROWS, Row
 from svmqp.io._files import Fault
 from svmqp.io._libsvm_text import format_number
+from svmqp.io._limits import MOST_CELLS
 from svmqp.io._record import Options
 from svmqp.io._table import Table, table_of
 
@@ -45,6 +46,8 @@ def arff_table(text: bytes, options: Options) -> Table:
     try:
         document = arff.load(lines(), return_type=arff.DENSE_GEN)
         names = [name for name, _ in document["attributes"]]
+        if len(names) * (text.count(b"\n") - line) > MOST_CELLS:  # sparse rows are filled out
+            raise Fault(f"the table has more than the limit of {MOST_CELLS:,} cells. Use LIBSVM text.")
         rows = (Row(line, list(map(_text, values)), len(names)) for values in document["data"])
         top = list(islice(rows, SAMPLE_ROWS))
         table = table_of(Row(line, names, len(names)), top, chain(top, rows))

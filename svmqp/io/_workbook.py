@@ -18,6 +18,7 @@ from svmqp.io._cells import is_number
 from svmqp.io._csv_header import Row, split_heading
 from svmqp.io._files import Fault, check_size, contents, shown
 from svmqp.io._libsvm_text import format_number
+from svmqp.io._limits import MOST_SHEET_CELLS
 from svmqp.io._record import Options
 from svmqp.io._table import Table, table_of
 
@@ -101,9 +102,11 @@ def _rank(sheet: Any) -> int:
 
 def _rows(sheet: Any, decimal: str, gaps: dict[int, list[int]]) -> Iterator[Row]:
     """The rows that hold anything. `gaps` gets the cells that are written in the file but have no value."""
+    count = 0
     for line, row in enumerate(sheet.iter_rows(), 1):
-        if line > _LAST_ROW:
-            raise Fault(f"the sheet has more than the limit of {_LAST_ROW:,} rows.")
+        if (count := count + len(row)) > MOST_SHEET_CELLS or line > _LAST_ROW:
+            limits = f"{_LAST_ROW:,} rows or {MOST_SHEET_CELLS:,} cells"
+            raise Fault(f"the sheet is larger than the limit of {limits}. Save it as CSV.")
         # A formula that gave an empty text is marked as text, and so is a true gap.
         if empty := [
             j for j, c in enumerate(row) if c.value is None and c.data_type == "n" and hasattr(c, "row")

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from svmqp.errors import InputError, SvmqpWarning
-from svmqp.io import _files, read_data
+from svmqp.io import _files, _workbook, read_data
 
 ROWS = [["größe", "net cost", "kind"], [1.234, -2, "café"], [1e-7, 1200.5, "green tea"], [True, "4", "café"]]
 READ = {"größe": [1.234, 1e-7, 1], "net cost": [-2, 1200.5, 4]}, ["café", "green tea", "café"]
@@ -116,6 +116,15 @@ def test_what_a_workbook_unpacks_to_is_limited(read, monkeypatch):
 )
 def test_arff_dense_and_sparse(read, contents):
     assert read(contents) == READ
+
+
+def test_cells_that_a_file_only_implies_are_limited(read, monkeypatch):
+    attributes = "".join(f"@attribute a{j} real\n" for j in range(2000))
+    with pytest.raises(InputError, match="limit of 1,000,000,000 cells"):
+        read(f"@relation r\n{attributes}@data\n" + "{}\n" * 600_000)
+    monkeypatch.setattr(_workbook, "MOST_SHEET_CELLS", 1000)
+    with pytest.raises(InputError, match="1,000 cells"):
+        read(workbook(data=[{600: 1}, {600: 2}]))
 
 
 def test_an_arff_date_can_be_left_out(read):
