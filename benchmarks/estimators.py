@@ -12,12 +12,14 @@ from pathlib import Path
 
 import numpy as np
 from sklearn import svm
+from sklearn.datasets import load_digits
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV, StratifiedKFold, train_test_split
 from sklearn.preprocessing import MinMaxScaler
 
 import svmqp as sq
-from benchmarks.speed.workloads import rbf_works
+from benchmarks.speed.workloads import rbf_works, words
 from svmqp.estimators import SVC, LinearSVC
 
 
@@ -61,6 +63,18 @@ def linear(folder):
         row(f"{work.name}, `LinearSVC`", our_time, their_time, agreement(ours, theirs, work.X))
         ratios.append(their_time / our_time)
     print(f"| `LinearSVC`, geometric mean | | | {statistics.geometric_mean(ratios):.2f}× | |")
+
+
+def crammer_singer(folder):
+    X, y = load_digits(return_X_y=True)
+    text = words(4000, 20_000, 40)[0]
+    topics = (text @ np.random.default_rng(0).normal(size=(20_000, 5))).argmax(axis=1)
+    for name, data in (("digits", (X / 16, y)), ("4,000 generated texts, 5 classes", (text, topics))):
+        (ours, our_time), (theirs, their_time) = (
+            timed(partial(make(multi_class="crammer_singer").fit, *data), 3)
+            for make in (LinearSVC, svm.LinearSVC)
+        )
+        row(f"{name}, Crammer–Singer", our_time, their_time, agreement(ours, theirs, data[0]))
 
 
 def log_losses(folder):
@@ -119,7 +133,9 @@ def fits(folder):
 
 
 def main():
-    parts = {part.__name__: part for part in (fits, probabilities, linear, search, log_losses)}
+    parts = {
+        part.__name__: part for part in (fits, probabilities, linear, crammer_singer, search, log_losses)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", required=True, type=Path, help="the folder that holds uci/ and libsvm/")
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"among {', '.join(parts)} (all)")
@@ -127,6 +143,7 @@ def main():
     if unknown := set(arguments.parts) - set(parts):
         parser.error(f"there is no part {unknown.pop()}")
     warnings.simplefilter("ignore", sq.SvmqpWarning)
+    warnings.simplefilter("ignore", ConvergenceWarning)
     warnings.filterwarnings("ignore", "The `probability` parameter", FutureWarning)
     print("| Work | svmqp | scikit-learn | Speed-up | Check |\n|---|---|---|---|---|")
     for name in arguments.parts or parts:

@@ -3,35 +3,111 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 
-from svmqp._model import Model
+import numpy as np
+import scipy.sparse as sp
+
+from svmqp._form.draft import Draft
+from svmqp._form.form import Candidate, Form, Original, Regulariser
+from svmqp._form.stacked import Summand, stacked_space
+from svmqp._form.terms import Terms
+from svmqp._gram.matrix import Gram
+from svmqp._linalg.arrays import Array, Matrix, stored_width
+from svmqp._methods.progress import USABLE_GAP
+from svmqp._methods.shared_slack import iterates, shortfalls
+from svmqp._model import Model, Weights
 from svmqp._optimality.certificate import Certificate
-from svmqp._programs.setup import form_of
-from svmqp._solving import outcome
+from svmqp._optimality.verdict import Verdict, better, conclude
+from svmqp._problem import Problem
+from svmqp._process import check_fits
 from svmqp._solving.options import Options
-from svmqp._solving.solve import solved
+from svmqp._solving.outcome import warn
+from svmqp._solving.predictor import proof_of
 from svmqp._training.multiclass import train
 from svmqp._training.training import Training
-from svmqp.errors import InputError
+from svmqp.errors import AccuracyWarning, InputError, SolveError
+
+_PATIENCE = 8  # steps without a better gap, once it is small
+_SMALL_GAP = 1e-5
 
 
-def crammer_singer(training: Training, options: Options) -> tuple[Model, Certificate, int]:
-    """The model, its certificate, and the number of routes tried."""
+def crammer_singer(training: Training, options: Options) -> tuple[Model, Certificate]:
+    """Minimise ½Σ‖wₖ‖² + ΣCᵢξᵢ, where a row's own class outscores each other by 1 − ξᵢ."""
     assert training.classes is not None and training.codes is not None
-    template = training.template
-    if len(training.classes) == 2:
+    template, count = training.template, len(training.classes)
+    if count == 2:
         # The two weight vectors are ±w/2, so twice the objective is that of a soft margin at 2C.
         trained = train(training.with_choice(template.kernel, 2 * template.C), "single", options)
-        return trained.model, trained.pieces[0].certificate, trained.pieces[0].attempts
+        return trained.model, trained.pieces[0].certificate
     if math.isinf(template.C):
         raise InputError('"crammer_singer" needs a finite C.')
-    from svmqp._programs.crammer_singer import stated
+    rows = np.flatnonzero(template._weights)
+    X, codes, costs = template.X[rows], training.codes[rows], template._costs[rows]
+    check_fits(
+        count * (len(rows) * (48 * stored_width(X) + 200) + 80 * X.shape[1]),
+        f"The features of {len(rows):,} rows, once for each of {count:,} classes,",
+        'Use multi_class="ovr".',
+    )
+    form = _form(template, X, codes, costs)
+    with options.watch, np.errstate(all="ignore"):
+        verdict = _best_verdict(form, X, codes, costs, options)
+    certificate = verdict.certificate
+    model = Model(
+        kernel=template.kernel,
+        classes=training.classes,
+        n_features=X.shape[1],
+        _terms=Weights(verdict.model.vector.reshape(count, -1).T),
+        _intercepts=np.zeros(count),
+        _scheme="ovr",
+        _proofs=(proof_of(certificate),),
+    )
+    if not certificate.ok:
+        found = (
+            f"The gap is {certificate.gap:.1e}, and the tolerance is {options.tol:g}. Centre and standardise "
+            "the features, or choose a lower C."
+        )
+        if not certificate._worst <= USABLE_GAP:
+            raise SolveError(f"No attempt came near the optimum. {found}")
+        warn(AccuracyWarning(f"The solution is not certified. {found}"))
+    return model, certificate
 
-    rows = template._weights > 0
-    f, formulation = stated(template.X[rows], training.codes[rows], template._costs[rows])
-    with options.watch:
-        optimum, caveat = solved(form_of(formulation), replace(options, prefers_native=False))
-    if caveat is not None:
-        outcome.warn(caveat)
-    return optimum.model(f, training.classes), optimum.certificate, len(optimum.route.attempts)
+
+def _best_verdict(form: Form, X: Matrix, codes: Array, costs: Array, options: Options) -> Verdict:
+    def judged(W: Array, alpha: Array) -> Verdict:
+        slack = shortfalls(X @ W, codes).max(axis=1)
+        return conclude(form, Candidate(alpha.T.ravel(), W.T.ravel(), u=slack), options.tol)
+
+    least, idle, verdict = math.inf, 0, None
+    for W, alpha, gap in iterates(X, codes, costs, options.watch):
+        options.watch.report(gap, options.tol)
+        idle += 1
+        if not gap >= least:
+            least, idle, best = gap, 0, (W, alpha)
+        if gap <= options.tol:
+            verdict = better(verdict, judged(W, alpha))
+            if verdict.certificate.ok:
+                return verdict
+        if idle >= _PATIENCE and least < _SMALL_GAP:
+            break
+    return better(verdict, judged(*best))
+
+
+def _form(source: Problem, X: Matrix, codes: Array, costs: Array) -> Form:
+    """Term (k, i) is own score − class k's + ξᵢ ≥ 1. For the row's own class it is ξᵢ ≥ 0."""
+    size, count = len(codes), int(codes.max()) + 1
+    terms, rows = np.arange(size * count), np.tile(np.arange(size), count)
+    own, identity = size * codes[rows] + rows, sp.eye_array(size * count, format="csr")
+    draft = Draft(size * count)
+    draft.variable("xi", (size,), cost=costs)
+    draft.add(
+        "alpha",
+        Terms.at_least(1.0 * (own != terms)),
+        scores=identity[own] - identity,
+        free={"xi": identity[:size, :size][rows]},
+        residual="margin",
+        size=1.0,
+    )
+    space = stacked_space([Summand(Gram(source.kernel, X), count)], explicit=True, keep_columns=True)
+    return draft.form(
+        source=source, space=space, regulariser=Regulariser(), samples=len(terms), original=Original()
+    )

@@ -151,8 +151,8 @@ class LinearSVC(ClassifierMixin, LinearSVM):
         if not is_joint:
             self._solve(replace(training, positive_factors=factors if is_one_against_rest else None))
             return self
-        model, certificate, attempts = crammer_singer(training, self._options())
-        self._keep_certificates([certificate], [attempts])
+        model, certificate = crammer_singer(training, self._options())
+        self._keep_certificates([certificate], [1])
         self._keep(model)
         return self
 
