@@ -137,6 +137,20 @@ def _transpose(X: FlatMatrix, rows: Array, factor: float, panel: Array) -> None:
 
 
 @inner
+def _transpose_dense(X: FlatMatrix, rows: Array, panel: Array) -> None:
+    """The same without the norms. Four rows go together, so that each store is to a line already fetched."""
+    lanes, width, last = lanes_of(panel), X.width, len(rows) - 1
+    for lane in range(0, len(rows), 4):
+        p, q = at(rows, lane) * width, at(rows, min(lane + 1, last)) * width
+        r, s = at(rows, min(lane + 2, last)) * width, at(rows, min(lane + 3, last)) * width
+        for k in range(width):
+            place = np.uint64(k * lanes + lane)
+            a, b, c, d = at(X.values, p + k), at(X.values, q + k), at(X.values, r + k), at(X.values, s + k)
+            panel[place], panel[place + np.uint64(1)] = a, b
+            panel[place + np.uint64(2)], panel[place + np.uint64(3)] = c, d
+
+
+@inner
 def _add(total: Any, x: Any, entry: float, manhattan: bool, is_product: bool) -> Any:
     if is_product:
         return multiply_add(x, spread(entry), total)
@@ -243,7 +257,10 @@ def evaluate(
         store(panel, column * lanes, spread(number(0)))
     for first in range(start, stop, lanes):
         filled = min(lanes, stop - first)
-        _transpose(X, rows[first : first + filled], 1.0, panel)
+        if X.is_dense and Z.is_dense:
+            _transpose_dense(X, rows[first : first + filled], panel)
+        else:
+            _transpose(X, rows[first : first + filled], 1.0, panel)
         for column in range(table.width):
             store(work, (_TILE + column) * lanes, spread(number(0)))
         for centre in range(0, len(centres), _TILE):

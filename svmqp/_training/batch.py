@@ -14,7 +14,7 @@ from svmqp._form.rows import RowForm
 from svmqp._gram.matrix import Gram
 from svmqp._gram.validity import hides_curvature
 from svmqp._linalg.arrays import Array
-from svmqp._methods.kernel.small import solve_each
+from svmqp._methods.kernel.small import SmallEngine
 from svmqp._model import Expansion, Weights
 from svmqp._optimality.together import certificates_of
 from svmqp._solving.options import Options
@@ -29,7 +29,10 @@ if TYPE_CHECKING:
 class Batch:
     """`source` is the whole Gram matrix, or computes its entries. With `features`, the models hold w."""
 
-    def __init__(self, training: Training, source: Array | Tiles, features: Array | None) -> None:
+    def __init__(
+        self, training: Training, source: Array | Tiles, features: Array | None, engine: SmallEngine
+    ) -> None:
+        self._engine = engine
         self._training, self._source, self._features = training, source, features
         stored = source if isinstance(source, np.ndarray) else None
         self._gram = Gram(training.template.kernel, training.template.X, stored)
@@ -49,9 +52,7 @@ class Batch:
         for k, C in enumerate(costs):
             problem = template._replace(y=y, _weights=weights, C=C)
             form = RowForm(**vars(loss_terms(problem)), intercept=template.intercept)
-            beta, intercepts = solve_each(
-                form, points, ends, self._source, beta, options.tol, options.cache_mb
-            )
+            beta, intercepts = self._engine.solve(form, points, ends, beta, options.tol)
             used = [beta[part].nonzero()[0] for part in parts]
             supports = [own[each] for own, each in zip(rows, used, strict=True)]
             values = [beta[part][each] for part, each in zip(parts, used, strict=True)]

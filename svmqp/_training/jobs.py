@@ -53,6 +53,7 @@ class _Plan:
     explicit: bool
     shares: bool  # whether the batch reads the whole Gram matrix
     stores: bool  # whether a problem on its own is given its block of it
+    batch_rows: int = 0  # of the largest problem in a batch
     from_zero: bool = False  # whether to give it a start in any case, so that the polish is tried first
 
 
@@ -75,6 +76,7 @@ def solve_jobs(
     plan = replace(_planned(training, sizes, costs or [template.C], each, keep), from_zero=is_spared)
     answers: list[list[Any]] = [[None] * len(plan.costs) for _ in jobs]
     chunks = _chunks(sizes, _most_rows(training, plan, len(jobs)))
+    plan = replace(plan, batch_rows=max((sizes[k] for chunk in chunks for k in chunk), default=0))
     tasks = [(training, [jobs[k] for k in chunk], plan) for chunk in chunks]
     for chunk, found in zip(chunks, _in_batches(tasks, n_jobs, workers, watch), strict=True):
         for k, own in zip(chunk, zip(*found, strict=True), strict=False):
@@ -183,15 +185,19 @@ def _batch(training: Training, plan: _Plan) -> Any:
         if is_from_signal_handler(error):
             raise
         return None
+    from svmqp._methods.kernel.small import SmallEngine
     from svmqp._training.batch import Batch
 
     kernel, X = training.template.kernel, training.template.X
-    if plan.shares:
-        return Batch(training, training.store.whole(kernel, X), None)
     features = kernel._checked_features(X) if plan.explicit else None
-    tiled = as_tiled(Polynomial(1, coef0=0) if type(kernel) is Linear else kernel, X, X)
-    tiles = tiled and tiled.compiled()
-    return tiles and Batch(training, tiles, features)
+    source: Any = training.store.whole(kernel, X) if plan.shares else None
+    if source is None and (
+        tiled := as_tiled(Polynomial(1, coef0=0) if type(kernel) is Linear else kernel, X, X)
+    ):
+        source = tiled.compiled()
+    if source is None:
+        return None
+    return Batch(training, source, features, SmallEngine(source, plan.batch_rows, plan.options.cache_mb))
 
 
 def _on_its_own(

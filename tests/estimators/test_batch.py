@@ -11,8 +11,9 @@ from sklearn.model_selection import KFold, LeaveOneOut, cross_val_predict, cross
 
 import svmqp as sq
 from svmqp import estimators, kernels, losses
+from svmqp._methods.kernel.small import SmallEngine
 from svmqp._solving.options import Options
-from svmqp._training import batch, jobs
+from svmqp._training import jobs
 from svmqp._training.folds import held_out_predictions
 from svmqp._training.multiclass import train
 from svmqp._training.training import Training
@@ -95,8 +96,8 @@ FAULTS = {
 
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_wrong_answer_of_the_engine_is_solved_again(fault, monkeypatch, alone):
-    solve_each, (X, y) = batch.solve_each, data(90, 3)
-    monkeypatch.setattr(batch, "solve_each", lambda *given: FAULTS[fault](*solve_each(*given)))
+    solve, (X, y) = SmallEngine.solve, data(90, 3)
+    monkeypatch.setattr(SmallEngine, "solve", lambda *given: FAULTS[fault](*solve(*given)))
     ours, theirs = (
         kind.SVC(tol=1e-10, decision_function_shape="ovo").fit(X, y) for kind in (estimators, svm)
     )
@@ -149,9 +150,9 @@ def test_leave_one_out_equals_every_refit(classes, C, kernel):
 
 
 def test_only_support_vectors_are_refitted(monkeypatch):
-    (X, y), counts, solve_each = data(200, 2, noise=0.1), [], batch.solve_each
+    (X, y), counts, solve = data(200, 2, noise=0.1), [], SmallEngine.solve
     monkeypatch.setattr(
-        batch, "solve_each", lambda *given: counts.append(len(given[2]) - 1) or solve_each(*given)
+        SmallEngine, "solve", lambda *given: counts.append(len(given[3]) - 1) or solve(*given)
     )
     peer = svm.SVC(C=10, gamma=0.4, tol=1e-10)
     result = sq.select(X, y, kernels=[kernels.RBF(0.4)], C=[10], cv=LeaveOneOut())

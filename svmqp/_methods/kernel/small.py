@@ -8,6 +8,7 @@ columns that have been computed.
 from __future__ import annotations
 
 import math
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +34,7 @@ _NO_MATRIX = constant(np.empty((0, 0)))
 
 # The rows of `Room.table`, which are swapped together.
 _TARGET, _LOWER, _UPPER, _KAPPA, _BETA, _GRADIENT, _VIOLATION, _DIAGONAL, _SPARE, _TABLE_ROWS = range(10)
-_POINT, _PLACE, _ORDER = range(3)
+_POINT, _PLACE, _ORDER, _CAME_FROM = range(4)
 
 
 class Room(NamedTuple):
@@ -52,40 +53,47 @@ class Room(NamedTuple):
     matrix: Array
 
 
-def solve_each(
-    form: RowForm,
-    points: Array,
-    ends: Array,
-    source: Array | Tiles,
-    start: Array,
-    tol: float,
-    cache_mb: float | None,
-) -> tuple[Array, Array]:
-    """β for all terms, and each problem's w₀. Problem k has the terms from ends[k] to ends[k + 1].
+class SmallEngine:
+    """For problems whose kernel is one stored matrix, or is compiled. Threads may share it."""
 
-    A term reads its entry of `points`, whose kernel is a stored matrix or is compiled. `start` may be any β.
-    """
-    tiles = source if isinstance(source, Tiles) else Tiles(_NO_MATRIX, _NO_MATRIX, 1.0)
-    stored = _NO_MATRIX if isinstance(source, Tiles) else constant(source)
-    stride = -(-int(np.diff(ends).max()) // 8) * 8
-    table, indices = aligned(_TABLE_ROWS * stride).reshape(-1, stride), np.empty((3, stride), np.int64)
-    # Each thread's columns and factor get half of the cache, and are only paid for where they are written.
-    capacity = min(stride, int(min(cache_mb or DEFAULT_CACHE_MB, DEFAULT_CACHE_MB) * 2**20 / 24 / stride))
-    columns, fixed = aligned(capacity * stride).reshape(capacity, stride), constant(table)
-    box = Box(fixed[_LOWER], fixed[_UPPER], fixed[_KAPPA], float(form.epsilon), bool(form.intercept))
-    factoring = (
-        np.empty(capacity * (capacity + 1) // 2),
-        np.empty((WORK_ROWS, stride)),
-        aligned(stride * WIDTH),
-    )
-    views = box, constant(indices[_POINT], np.int64), constant(columns)
-    panel, tile = tiles.scratch()
-    room = Room(table, indices, columns, *factoring, panel, tile, *views)
-    given = np.array([form.target, form.lower, form.upper, form.kappa, start])
-    points, kernel = constant(points, np.int64), (stored, tiles.operands, no_table(np.float64))
-    bounds = zip(ends[:-1].tolist(), ends[1:].tolist(), strict=True)
-    intercepts = [_solve(given, points, first, last, *kernel, tol, room) for first, last in bounds]
-    return given[_BETA], np.array(intercepts)
+    def __init__(self, source: Array | Tiles, most_rows: int, cache_mb: float | None) -> None:
+        self._tiles = source if isinstance(source, Tiles) else Tiles(_NO_MATRIX, _NO_MATRIX, 1.0)
+        self._stored = _NO_MATRIX if isinstance(source, Tiles) else constant(source)
+        self._stride = -(-most_rows // 8) * 8
+        # A thread's columns and factor get half of the cache, and take memory only where they are written.
+        entries = min(cache_mb or DEFAULT_CACHE_MB, DEFAULT_CACHE_MB) * 2**20 / 8 / 3
+        self._capacity = min(self._stride, int(entries / self._stride))
+        self._spare: list[Room] = []  # fresh pages would cost as much as the kernel's values
+
+    def solve(
+        self, form: RowForm, points: Array, ends: Array, start: Array, tol: float
+    ) -> tuple[Array, Array]:
+        """β for all terms, and each problem's w₀. `start` may be any β.
+
+        Problem k has the terms from ends[k] to ends[k + 1], and each term reads its entry of `points`.
+        """
+        try:
+            room = self._spare.pop()
+        except IndexError:
+            room = self._room(form)
+        given = np.array([form.target, form.lower, form.upper, form.kappa, start])
+        points, kernel = (
+            constant(points, np.int64),
+            (self._stored, self._tiles.operands, no_table(np.float64)),
+        )
+        intercepts = [_solve(given, points, *span, *kernel, tol, room) for span in pairwise(ends.tolist())]
+        self._spare.append(room)
+        return given[_BETA], np.array(intercepts)
+
+    def _room(self, form: RowForm) -> Room:
+        stride, capacity = self._stride, self._capacity
+        table, indices = aligned(_TABLE_ROWS * stride).reshape(-1, stride), np.empty((4, stride), np.int64)
+        columns, fixed = aligned(capacity * stride).reshape(capacity, stride), constant(table)
+        box = Box(fixed[_LOWER], fixed[_UPPER], fixed[_KAPPA], float(form.epsilon), bool(form.intercept))
+        factor, work = np.empty(capacity * (capacity + 1) // 2), np.empty((WORK_ROWS, stride))
+        (panel, tile), points = self._tiles.scratch(), constant(indices[_POINT], np.int64)
+        views = box, points, constant(columns)
+        return Room(table, indices, columns, factor, work, aligned(stride * WIDTH), panel, tile, *views)
 
 
 def is_compiled() -> bool:
@@ -116,7 +124,7 @@ def _solve(
     _make_feasible(box, beta)
     for i in range(count):
         if beta[i] != 0:
-            _swap(room, 0, i, wanted)
+            _swap(room, i, wanted)
             wanted += 1
     width = 0 if len(stored) else len(operands.X.values) // max(len(operands.norms), 1)
     spent, idle, goal, w0 = 0.0, 0, math.inf, 0.0
@@ -157,14 +165,13 @@ def _make_feasible(box: Box, beta: Array) -> None:
 
 
 @inner
-def _swap(room: Room, size: int, i: int, j: int) -> None:
-    table, indices, columns = room.table, room.indices, room.columns
+def _swap(room: Room, i: int, j: int) -> None:
+    table, indices = room.table, room.indices
     for k in range(_VIOLATION + 1):
         table[k, i], table[k, j] = table[k, j], table[k, i]
     for k in range(_PLACE + 1):
         indices[k, i], indices[k, j] = indices[k, j], indices[k, i]
-    for k in range(size):
-        columns[k, i], columns[k, j] = columns[k, j], columns[k, i]
+    indices[_CAME_FROM, j] = i
 
 
 @inner
@@ -189,10 +196,22 @@ def _review(room: Room, size: int, count: int) -> tuple[float, float, float]:
     y, beta, gradient, residuals = table[_TARGET], table[_BETA][:count], table[_GRADIENT], table[_SPARE]
     for i in range(count):
         residuals[i] = y[i]
+    used, support, columns = room.indices[_ORDER], 0, room.columns
     for j in range(size):
-        coefficient, start = beta[j], j * room.columns.shape[1]
-        for i in range(count if coefficient != 0 else 0):
-            residuals[i] -= coefficient * at(room.columns, start + i)
+        used[support] = j
+        support += beta[j] != 0
+    for k in range(0, support, 4):  # four columns share each pass over the residuals
+        p, q, r, s = (
+            used[k],
+            used[min(k + 1, support - 1)],
+            used[min(k + 2, support - 1)],
+            used[min(k + 3, support - 1)],
+        )
+        a, b, c, d = beta[p], beta[q] * (q > p), beta[r] * (r > q), beta[s] * (s > r)
+        stride = columns.shape[1]
+        for i in range(count):
+            near = a * at(columns, p * stride + i) + b * at(columns, q * stride + i)
+            residuals[i] -= near + c * at(columns, r * stride + i) + d * at(columns, s * stride + i)
     dual = 0.0
     for i in range(count):
         gradient[i] = residuals[i] - box.kappa[i] * beta[i]
@@ -224,8 +243,14 @@ def _admit(room: Room, size: int, count: int, w0: float) -> int:
             row = wanted + (best & INDEX_BITS)
             if merits[row] == -math.inf:
                 break
-            _swap(room, size, row, wanted)
+            _swap(room, row, wanted)
             merits[row], wanted = merits[wanted], wanted + 1
+    sources = room.indices[_CAME_FROM]
+    for k in range(size):
+        column = room.columns[k]
+        for j in range(np.uint64(size), np.uint64(wanted)):
+            source = np.uint64(sources[j])
+            column[source], column[j] = column[j], column[source]
     return wanted
 
 
