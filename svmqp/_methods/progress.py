@@ -63,16 +63,18 @@ def is_hopeless(form: Form, verdict: Verdict, level: float = 1.0) -> bool:
     return hopelessness(verdict.model.vector, space.lengths, dual, form.target_size) > level
 
 
+def is_rounded(verdict: Verdict) -> bool:
+    """Whether the gap is about all round-off, so that only luck in the last digits could lower it."""
+    certificate = verdict.certificate
+    is_judged = verdict.model.is_precise and certificate.basis == "independent"
+    return is_judged and certificate._worst <= _LUCK * min(certificate.residuals["round-off"], USABLE_GAP)
+
+
 def is_final(form: Form, verdict: Verdict, tol: float) -> bool:
     """Whether a polished answer is certified, or float64 would keep every other attempt from doing better."""
     certificate = verdict.certificate
     if certificate.ok or certificate.basis != "independent":
         return certificate.ok
-    roundoff = certificate.residuals["round-off"]
-    if (
-        verdict.model.is_precise
-        and roundoff > _LUCK * tol
-        and certificate._worst <= _LUCK * min(roundoff, USABLE_GAP)
-    ):
+    if is_rounded(verdict) and certificate.residuals["round-off"] > _LUCK * tol:
         return True
     return is_hopeless(form, verdict, 1 / _LUCK)  # the polish had its chance of luck

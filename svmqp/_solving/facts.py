@@ -25,7 +25,7 @@ def facts_of(form: Form, options: Options, solver: str | None) -> Facts:
         cones=form.cones.name if form.cones else "the logistic loss" * logistic,
         logistic=logistic,
         l1=not form.regulariser.is_ridge and form.cones is None,
-        not_native=not_native,
+        not_native=not_native or "a fit that is too small to compile for" * options.avoids_native,
         reducible=form.cones is not None and _is_reducible(form),
         prefers_native=options.prefers_native,
         has_start=options.start is not None and options.polish and form.cones is None,

@@ -10,7 +10,7 @@ from svmqp._form.form import Candidate, Form
 from svmqp._methods.budget import natural_C, search_budget
 from svmqp._methods.polish import polished
 from svmqp._methods.polish.active_set import ties
-from svmqp._methods.progress import is_hopeless
+from svmqp._methods.progress import is_hopeless, is_rounded
 from svmqp._optimality.repair import repaired
 from svmqp._optimality.verdict import Verdict, as_given, better, conclude
 from svmqp._process import is_from_signal_handler
@@ -20,6 +20,7 @@ from svmqp._watch import load_off_the_clock
 from svmqp.errors import SvmqpError
 
 MOST_FREE_VARIABLES = 64  # each costs a pass over every block
+_POLISH_GAIN = 2  # the most by which the polish divides a gap that is all round-off
 
 
 def why_not_native(form: Form) -> str:
@@ -67,6 +68,8 @@ def _solve(form: Form, options: Options, start: Candidate | None, tol: float) ->
         return as_given(form, candidate, options.tol)
     verdict = _concluded(form, candidate, options.tol)
     if verdict.certificate.ok or is_hopeless(form, verdict):
+        return verdict
+    if options.prefers_native and is_rounded(verdict) and verdict.certificate.gap > _POLISH_GAIN * tol:
         return verdict
     if watch.expired:  # an early iterate of the dual can imply a model that is worse than none
         nothing = conclude(form, zero_start(form), options.tol)

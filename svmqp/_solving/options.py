@@ -20,7 +20,10 @@ class Options:
     polish: bool = True
     cache_mb: float | None = None
     start: Candidate | None = None  # with a feasible β
-    prefers_native: bool = False  # for many small fits, which soon repay the engines' start-up
+    prefers_native: bool = (
+        False  # for many small fits, which repay the engines' start-up but no second opinions
+    )
+    avoids_native: bool = False  # for a first small fit, which would not
     objective_size: float = 0.0  # from an earlier attempt, to scale the next twin by
     solver_options: Mapping[str, Any] = field(default_factory=dict)
 

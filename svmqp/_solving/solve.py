@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from svmqp._form.form import Form
-from svmqp._methods.progress import is_final
+from svmqp._methods.progress import is_final, is_rounded
 from svmqp._optimality.verdict import Verdict, better, conclude
 from svmqp._problem import Problem
 from svmqp._programs.formulation import Formulation
@@ -126,6 +126,7 @@ def best_verdict(
                     best, chosen = result.verdict, _noted(step, result.note)
                 is_over = not options.polish or is_final(form, result.verdict, options.tol)
                 is_over |= _confirms_engine(attempts, facts.rows)
+                is_over |= options.prefers_native and is_rounded(result.verdict)
             if not is_over:
                 watch.report(gap, options.tol)
         if not (watch.expired or (best and best.certificate.ok)):

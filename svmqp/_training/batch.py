@@ -14,23 +14,27 @@ from svmqp._form.rows import RowForm
 from svmqp._gram.matrix import Gram
 from svmqp._gram.validity import hides_curvature
 from svmqp._linalg.arrays import Array
-from svmqp._methods.kernel.small import SmallEngine
 from svmqp._model import Expansion, Weights
 from svmqp._optimality.together import certificates_of
-from svmqp._solving.options import Options
 from svmqp._solving.predictor import model_from
 from svmqp._training.piece import Job, Piece
 from svmqp._training.training import Training
 
 if TYPE_CHECKING:
     from svmqp._compiled.tiles import Tiles
+    from svmqp._methods.kernel.small import SmallEngine
+    from svmqp._methods.plain_smo import PlainEngine
 
 
 class Batch:
     """`source` is the whole Gram matrix, or computes its entries. With `features`, the models hold w."""
 
     def __init__(
-        self, training: Training, source: Array | Tiles, features: Array | None, engine: SmallEngine
+        self,
+        training: Training,
+        source: Array | Tiles,
+        features: Array | None,
+        engine: SmallEngine | PlainEngine,
     ) -> None:
         self._engine = engine
         self._training, self._source, self._features = training, source, features
@@ -38,9 +42,7 @@ class Batch:
         self._gram = Gram(training.template.kernel, training.template.X, stored)
         self._lengths = np.sqrt(np.maximum(self._gram.diagonal, 0.0))
 
-    def solve(
-        self, jobs: Sequence[Job], costs: Sequence[float], options: Options
-    ) -> Iterator[list[Piece | Array]]:
+    def solve(self, jobs: Sequence[Job], costs: Sequence[float], tol: float) -> Iterator[list[Piece | Array]]:
         """For each C, each job's certified answer, or else the β to go on from."""
         training, template = self._training, self._training.template
         rows = [job.rows(training) for job in jobs]
@@ -52,7 +54,7 @@ class Batch:
         for k, C in enumerate(costs):
             problem = template._replace(y=y, _weights=weights, C=C)
             form = RowForm(**vars(loss_terms(problem)), intercept=template.intercept)
-            beta, intercepts = self._engine.solve(form, points, ends, beta, options.tol)
+            beta, intercepts = self._engine.solve(form, points, ends, beta, tol)
             used = [beta[part].nonzero()[0] for part in parts]
             supports = [own[each] for own, each in zip(rows, used, strict=True)]
             values = [beta[part][each] for part, each in zip(parts, used, strict=True)]
@@ -65,7 +67,7 @@ class Batch:
                 intercepts,
                 np.concatenate(products),
                 self._lengths[points],
-                options.tol,
+                tol,
             )
             answers: list[Piece | Array] = []
             for j, (certificate, support) in enumerate(zip(certificates, supports, strict=True)):

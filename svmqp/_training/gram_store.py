@@ -9,12 +9,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmqp._gram.matrix import Gram
-from svmqp._gram.tiled import as_tiled
+from svmqp._gram.tiled import as_tiled, is_in_use
 from svmqp._linalg.arrays import Array, Matrix
 from svmqp.kernels import Kernel
 
 LARGEST_STORED = 6000  # rows: 288 MB a matrix
-_WORTH_COMPILING = 1000  # rows
+WORTH_COMPILING = 1000  # rows
 
 
 def bytes_of(X: Matrix) -> int:
@@ -52,7 +52,7 @@ class GramStore:
 
 def _computed(kernel: Kernel, X: Matrix) -> Array:
     size = X.shape[0]
-    tiled = as_tiled(kernel, X, X) if size >= _WORTH_COMPILING else None
+    tiled = as_tiled(kernel, X, X) if size > WORTH_COMPILING or is_in_use() else None
     if tiled is None or (tiles := tiled.compiled()) is None:
         return Gram(kernel, X).matrix
     tiles.square(np.arange(size), matrix := np.empty((size, size)))

@@ -1,4 +1,4 @@
-"""A newcomer's small fits do not wait for the compiler. The polish solves them, in numpy alone."""
+"""A newcomer's small fits do not wait for the compiler. They are solved in numpy alone."""
 
 from __future__ import annotations
 
@@ -7,20 +7,20 @@ from collections.abc import Sequence
 from svmqp._gram.tiled import is_in_use
 from svmqp._process import is_from_signal_handler
 from svmqp._solving.dispatch import NATIVE_KERNEL_ROWS
+from svmqp._training.gram_store import WORTH_COMPILING
 from svmqp._watch import load_off_the_clock
 
-# Problems that take the polish about a second, after which compiling pays; and what one fit may add to them.
-_PATIENCE, _MOST_AT_ONCE = 150, 1000
+_PATIENCE = 10_000  # rows of problems, which take a second or two. After that, compiling pays
 _spared = 0
 
 
-def spares_the_compiler(sizes: Sequence[int]) -> bool:
-    """For problems of so many rows. Each call that says yes uses up some patience."""
+def spares_the_compiler(rows: int, sizes: Sequence[int]) -> bool:
+    """For data of so many rows, and problems of these sizes. Each yes uses up some patience."""
     global _spared
-    is_small = max(sizes, default=0) <= NATIVE_KERNEL_ROWS and len(sizes) <= _MOST_AT_ONCE
-    if _spared >= _PATIENCE or not is_small or is_in_use() or _is_on_disk():
+    is_small = rows <= WORTH_COMPILING and max(sizes, default=0) <= NATIVE_KERNEL_ROWS
+    if _spared >= _PATIENCE or not is_small or sum(sizes) > 2 * _PATIENCE or is_in_use() or _is_on_disk():
         return False
-    _spared += len(sizes)
+    _spared += sum(sizes)
     return True
 
 

@@ -13,7 +13,7 @@ import svmqp as sq
 from svmqp import estimators, kernels, losses
 from svmqp._methods.kernel.small import SmallEngine
 from svmqp._solving.options import Options
-from svmqp._training import jobs
+from svmqp._training import jobs, plan
 from svmqp._training.folds import held_out_predictions
 from svmqp._training.multiclass import train
 from svmqp._training.training import Training
@@ -182,13 +182,38 @@ def test_leave_one_out_with_any_scorer_and_a_class_of_one(loss, scoring):
     )
 
 
+@pytest.mark.parametrize("loss", LOSSES, ids=repr)
+@pytest.mark.parametrize("intercept", [True, False])
+def test_numpy_alone_finds_the_same_models(loss, intercept, monkeypatch, alone):
+    X, y = data(70, 3 * (loss.task == "classification"))
+    training = Training.of(X, y, loss=loss, kernel=kernels.RBF(1.0), intercept=intercept)
+    expected = train(training, "ovo", Options(Watch())).model.decision_function(X)
+    alone.clear()
+    monkeypatch.setattr(plan, "spares_the_compiler", lambda *_: True)
+    monkeypatch.setattr(SmallEngine, "solve", None)
+    assert train(training, "ovo", options()).model.decision_function(X) == pytest.approx(expected, abs=1e-7)
+    assert not alone
+
+
+def test_a_huge_cost_on_separated_classes_needs_nothing_else(alone):
+    X, y = data(90, 3)
+    ours, theirs = (kind.SVC(C=1e10, gamma=5, tol=1e-9).fit(X, y) for kind in (estimators, svm))
+    assert not alone and ours.dual_coef_ == pytest.approx(theirs.dual_coef_, abs=1e-5)
+
+
+def test_a_gap_that_is_all_round_off_gets_no_second_opinion():
+    with pytest.warns(sq.AccuracyWarning, match="lower C"):
+        assert estimators.SVC(C=1e8, gamma=1e-6).fit(*data(90, 2)).n_iter_.tolist() == [1]
+
+
 def test_a_first_small_fit_needs_neither_the_compiler_nor_cvxpy(tmp_path):
     script = """
 import sys
 from sklearn import datasets
-from svmqp.estimators import SVC
+from svmqp.estimators import SVC, NuSVR, OneClassSVM
 X, y = datasets.load_iris(return_X_y=True)
 model = SVC().fit(X, y)
+assert not (NuSVR().fit(X, y).fit_status_ or OneClassSVM().fit(X).fit_status_)
 print(round(model.score(X, y), 3), all(each.ok for each in model.certificates_), "cvxpy" in sys.modules)
 """
     assert python(script, NUMBA_CACHE_DIR=str(tmp_path)).split() == ["0.973", "True", "False"]

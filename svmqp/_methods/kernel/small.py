@@ -127,7 +127,7 @@ def _solve(
             _swap(room, i, wanted)
             wanted += 1
     width = 0 if len(stored) else len(operands.X.values) // max(len(operands.norms), 1)
-    spent, idle, goal, w0 = 0.0, 0, math.inf, 0.0
+    spent, idle, goal, w0, worst = 0.0, 0, math.inf, 0.0, math.inf
     while wanted <= len(room.columns):
         _fetch(stored, operands, no_table, room, size, wanted, count)
         spent, size = spent + (wanted - size) * count * (1 + width / 8), wanted
@@ -145,9 +145,25 @@ def _solve(
         idle = idle + 1 if wanted == size else 0
         if idle > _PATIENCE:
             break
+    stretch = _stretch(room, size, worst, tol)
     for i in range(count):
-        given[_BETA, room.indices[_PLACE, i]] = beta[i]
-    return w0
+        given[_BETA, room.indices[_PLACE, i]] = stretch * beta[i]
+    return stretch * w0
+
+
+@inner
+def _stretch(room: Room, size: int, worst: float, tol: float) -> float:
+    """A factor that clears every margin, where all are met and a huge C would multiply their round-off."""
+    table, box = room.table, room.box
+    total = largest = limit = 0.0
+    for i in range(size):
+        beta, own = abs(table[_BETA, i]), box.upper[i] - box.lower[i]
+        is_margin = abs(table[_TARGET, i]) == 1 and box.lower[i] * box.upper[i] == box.kappa[i] == 0
+        if not (is_margin and beta < own / 2):
+            return 1.0
+        total, largest, limit = total + beta, max(largest, table[_DIAGONAL, i]), max(limit, own)
+    excess = worst + 4 * EPS * (total * largest + 2)
+    return 1 + excess if excess < AIM * tol and limit * size * excess > AIM * tol * total else 1.0
 
 
 @inner

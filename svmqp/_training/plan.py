@@ -1,0 +1,114 @@
+"""How the problems of one training set share their work: the Gram matrix, and batches of small ones."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from svmqp._gram.tiled import as_tiled, is_tiled
+from svmqp._linalg.arrays import stored_width
+from svmqp._methods.plain_smo import PlainEngine
+from svmqp._problem import Problem
+from svmqp._process import is_from_signal_handler
+from svmqp._programs.setup import prefers_features
+from svmqp._solving.options import Options
+from svmqp._training.batch import Batch
+from svmqp._training.gram_store import LARGEST_STORED
+from svmqp._training.training import Training
+from svmqp._training.warm_up import spares_the_compiler
+from svmqp._watch import load_off_the_clock
+from svmqp.kernels import Linear, Polynomial
+from svmqp.penalties import Ridge
+
+# Rows of a problem up to which a batch is the quicker: as one of several, as the only one, whose kernel could
+# have all the cores, and where the linear engine competes.
+_BATCH_ROWS, _LONE_ROWS, _EXPLICIT_ROWS = 5000, 1500, 500
+_CHUNK_ROWS = 2048  # of the problems that one thread takes at a time
+_WHOLE_ROWS = 700  # up to which the engine would ask for the whole matrix anyway
+# The whole matrix pays once the problems' own matrices cover it this often, and reading is then cheaper than
+# computing: where that cover, times the multiply-adds for an entry, reaches `_DEAR`.
+_LEAST_COVER, _DEAR, _EXP_COST = 1.2, 200, 16
+_PRODUCT = Polynomial(1, coef0=0)  # the linear kernel, as compiled code knows it
+
+
+@dataclass(frozen=True)
+class Plan:
+    costs: Sequence[float]
+    options: Options
+    explicit: bool
+    shares: bool  # whether a batch reads the whole Gram matrix
+    stores: bool  # whether a problem on its own is given its block of it
+    in_numpy: bool  # whether to do without compiled code
+    batch_rows: int  # of the largest problem in a batch
+
+    @classmethod
+    def of(cls, template: Problem, sizes: list[int], costs: Sequence[float], options: Options) -> Plan:
+        """For problems of these sizes, each at every C."""
+        kernel, size, explicit = template.kernel, len(template.y), prefers_features(template)
+        in_numpy = options.prefers_native and spares_the_compiler(size, sizes * len(costs))
+        cover = len(costs) * sum(each**2 for each in sizes) / size**2
+        fits = size <= LARGEST_STORED and 8 * size**2 <= (options.cache_mb or math.inf) * 2**20
+        work = stored_width(template.X) + _EXP_COST if is_tiled(kernel) else math.inf
+        pays = (cover >= _LEAST_COVER and cover * work >= _DEAR) or (size <= _WHOLE_ROWS and work == math.inf)
+        shares = in_numpy or (not explicit and (kernel._is_precomputed or (fits and pays)))
+        stores = not explicit and (in_numpy or len(costs) > 1 or (shares and work >= _DEAR))
+        if not (options.prefers_native and _is_plain(template, explicit)):
+            most = 0
+        elif explicit:
+            most = _EXPLICIT_ROWS
+        else:
+            most = (_BATCH_ROWS if len(sizes) > 1 else _LONE_ROWS) * (shares or is_tiled(kernel))
+        largest = max((each for each in sizes if each <= most), default=0)
+        options = replace(options, prefers_native=False, avoids_native=True) if in_numpy else options
+        return cls(costs, options, explicit, shares, stores, in_numpy, largest)
+
+    def chunks(self, sizes: list[int]) -> list[list[int]]:
+        """Which problems go through a batch together."""
+        chunks: list[list[int]] = []
+        room = 0
+        for k, size in enumerate(sizes):
+            if size <= self.batch_rows:
+                if size > room:
+                    chunks.append([])
+                    room = _CHUNK_ROWS
+                chunks[-1].append(k)
+                room -= size
+        return chunks
+
+    def batch(self, training: Training) -> Batch | None:
+        """None where the compiled code cannot run."""
+        kernel, X = training.template.kernel, training.template.X
+        features = kernel._checked_features(X) if self.explicit else None
+        if self.in_numpy:
+            matrix = training.store.whole(kernel, X)
+            return Batch(training, matrix, features, PlainEngine(matrix))
+        try:
+            load_off_the_clock("svmqp._methods.kernel.small")
+        except Exception as error:  # numba is broken, or switched off
+            if is_from_signal_handler(error):
+                raise
+            return None
+        from svmqp._methods.kernel.small import SmallEngine
+
+        if self.shares:
+            source = training.store.whole(kernel, X)
+        elif (tiled := as_tiled(_PRODUCT if type(kernel) is Linear else kernel, X, X)) and (
+            tiles := tiled.compiled()
+        ):
+            source = tiles  # type: ignore[assignment]
+        else:
+            return None
+        return Batch(training, source, features, SmallEngine(source, self.batch_rows, self.options.cache_mb))
+
+
+def _is_plain(template: Problem, explicit: bool) -> bool:
+    """Whether its problems are row forms of the loss table, whose features if any are dense."""
+    if explicit and not (
+        isinstance(template.X, np.ndarray) and type(template.kernel) in (Linear, Polynomial)
+    ):
+        return False
+    is_changed = template._constraints or template._is_centred or type(template.penalty) is not Ridge
+    return template._kind == "soft" and template.loss._row is not None and not is_changed
