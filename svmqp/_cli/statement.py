@@ -73,10 +73,16 @@ def check_labels(data: DataFile, loss: losses.Loss) -> None:
 def targets_of(arguments: Namespace, data: DataFile, loss: losses.Loss) -> Array:
     """A one-class problem reads no labels."""
     assert data.y is not None
-    if arguments.svm_type == 2:
-        return np.ones(len(data.y))
-    check_labels(data, loss)
-    return data.y
+    if arguments.svm_type != 2:
+        check_labels(data, loss)
+        return data.y
+    is_guessed = arguments.label is None and data.origin.label_position is not None
+    if is_guessed and data.y.dtype.kind in "iuf" and (count := len(np.unique(data.y))) > 2:
+        raise InputError(
+            f"-s 2 would leave out the label column, but its {count:,} different numbers look like a "
+            "feature. Add a last column of 1s, or name the column to leave out with --label."
+        )
+    return np.ones(len(data.y))
 
 
 def statement_of(arguments: Namespace, data: DataFile, loss: losses.Loss) -> dict[str, Any]:

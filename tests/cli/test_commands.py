@@ -226,6 +226,7 @@ def test_the_demo_in_a_process_of_its_own():
         ("train broken", "broken, line 2"),
         ("train table.csv", "--label 'kind'"),
         ("train -s 5 two", "-s"),
+        ("train -s 2 unlabelled.csv", "look like a feature"),
         ("train -s 1 -n 0.99 three", "The largest nu that works"),
         ("train -s 4 --loss huber numbers", "Leave out --loss"),
         ("train --weight even two", "or balanced"),
