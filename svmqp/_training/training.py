@@ -234,4 +234,6 @@ class Training:
 
 def _only(present: Array, classes: Array, codes: Array) -> tuple[Array, Array]:
     """A class of no weight is as good as absent. Its rows get a code that no problem asks for."""
+    if len(present) == len(classes):
+        return classes, codes
     return classes[present], np.where(np.isin(codes, present), np.searchsorted(present, codes), -1)

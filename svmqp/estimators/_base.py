@@ -65,7 +65,7 @@ class BaseSVM(BaseEstimator):
         else:
             _inputs.refuse_masked(y, "y")
             X, y = self._validated(X, y, reset=True)
-        if is_classifier(self):
+        if is_classifier(self) and not (y.dtype.kind in "biu" and 2 * len(np.unique(y)) <= len(y)):
             check_classification_targets(y)
         if isinstance(sample_weight, Real):
             sample_weight = np.full(len(y), sample_weight)
@@ -83,12 +83,22 @@ class BaseSVM(BaseEstimator):
 
     def _validated(self, X: Any, y: Any, *, reset: bool) -> Any:
         _inputs.refuse_masked(X, "X")
+        if not self._takes_objects and self._needs_no_conversion(X, y, reset):
+            self.n_features_in_: int = X.shape[1]
+            return X if y is NO_Y else (X, y)
         if not self._takes_objects:
             sparse = "csr" if self.__sklearn_tags__().input_tags.sparse else False
             return validate_data(self, X, y, reset=reset, accept_sparse=sparse, dtype=np.float64)
         if hasattr(X, "columns") or _inputs.as_objects(X).ndim == 2:
             validate_data(self, X, y, reset=reset, skip_check_array=True)
         return X if y is NO_Y else (X, column_or_1d(y, warn=True))
+
+    def _needs_no_conversion(self, X: Any, y: Any, reset: bool) -> bool:
+        """Whether `validate_data`, which takes a third of a small fit's time, would only note the width."""
+        if not (_is_clean(X, 2) and X.dtype == np.float64) or hasattr(self, "feature_names_in_"):
+            return False
+        fits = reset or X.shape[1] == getattr(self, "n_features_in_", None)
+        return fits and (y is NO_Y or (_is_clean(y, 1) and len(y) == len(X)))
 
     def _class_weight(self, y: Array) -> Any:
         weights = self.class_weight
@@ -99,7 +109,7 @@ class BaseSVM(BaseEstimator):
     def _keep_classes(self, y: Array, weights: Array, trained: Any) -> Array:
         """Set `classes_` to those that were trained, in y's own type. Returns their weights."""
         classes, codes = _inputs.as_labels(y, len(y))
-        kept = np.isin(classes, trained)
+        kept = slice(None) if len(classes) == len(trained) else np.isin(classes, trained)
         self.classes_ = np.unique(y)[kept]
         return _inputs.class_factors(self._class_weight(y), classes, codes, weights)[kept]
 
@@ -107,6 +117,11 @@ class BaseSVM(BaseEstimator):
         self.certificates_ = certificates
         self.n_iter_: Any = max(attempts)
         self.fit_status_ = int(not all(certificate.ok for certificate in certificates))
+
+
+def _is_clean(values: Any, dimensions: int) -> bool:
+    is_plain = type(values) is np.ndarray and values.ndim == dimensions and values.dtype.kind in "biuf"
+    return is_plain and values.size > 0 and bool(np.isfinite(values).all())
 
 
 def as_sparse(matrix: Any) -> Matrix:

@@ -115,7 +115,8 @@ def _solve(
 ) -> float:
     table, box, count = room.table, room.box, last - first
     y, beta = table[_TARGET], table[_BETA][:count]
-    scale, size, wanted = 0.0, 0, 0
+    scale, zero = 0.0, np.int64(0)  # a literal 0 would have each part compiled twice
+    size = wanted = zero
     for i in range(count):
         for row in range(_BETA + 1):
             table[row, i] = given[row, first + i]
@@ -129,10 +130,14 @@ def _solve(
     width = 0 if len(stored) else len(operands.X.values) // max(len(operands.norms), 1)
     spent, idle, goal, w0, worst = 0.0, 0, math.inf, 0.0, math.inf
     while wanted <= len(room.columns):
-        _fetch(stored, operands, no_table, room, size, wanted, count)
+        if wanted > size and not len(stored):
+            new, out = room.points[size:wanted], room.columns[size:]
+            evaluate(operands, room.points, zero, count, new, no_table, room.panel, room.tile, out)
+        _gather(stored, room, size, wanted, count)
         spent, size = spent + (wanted - size) * count * (1 + width / 8), wanted
         if goal < math.inf:
-            spent += _solve_block(room, size, goal, _MOST_WORK - spent)
+            work, is_due = _run_smo(room, size, goal, _MOST_WORK - spent)
+            spent += work + (_finish(room, size, goal, _MOST_WORK - spent) if is_due else 0.0)
         w0, worst, gap = _review(room, size, count)
         spent += size * count / 4
         if gap <= AIM * tol or worst <= 4 * EPS * scale or not (spent < _MOST_WORK and worst < math.inf):
@@ -191,13 +196,9 @@ def _swap(room: Room, i: int, j: int) -> None:
 
 
 @inner
-def _fetch(
-    stored: Array, operands: Operands, no_table: FlatMatrix, room: Room, first: int, last: int, count: int
-) -> None:
+def _gather(stored: Array, room: Room, first: int, last: int, count: int) -> None:
+    """The new columns, if the matrix is stored, and their diagonal."""
     points, columns = room.points, room.columns
-    if last > first and not len(stored):
-        new = points[first:last]
-        evaluate(operands, points, np.int64(0), count, new, no_table, room.panel, room.tile, columns[first:])
     for j in range(first, last):
         column, start = columns[j], points[j] * len(stored)
         for i in range(count if len(stored) else 0):
@@ -271,8 +272,8 @@ def _admit(room: Room, size: int, count: int, w0: float) -> int:
 
 
 @inner
-def _solve_block(room: Room, size: int, goal: float, allowance: float) -> float:
-    """As `block.solve_block` does. Returns the work spent."""
+def _run_smo(room: Room, size: int, goal: float, allowance: float) -> tuple[float, bool]:
+    """As `block.solve_block` does. Returns the work spent, and whether Newton's method is due."""
     table, box = room.table, room.box
     beta, gradient = table[_BETA][:size], table[_GRADIENT]
     steps, taken, worst = 16 + size // 4, 0, math.inf
@@ -283,9 +284,9 @@ def _solve_block(room: Room, size: int, goal: float, allowance: float) -> float:
         if not worst > goal:
             break
         if newton_is_due(size, free, changed, steps, taken, previous, worst, goal, 0.0):
-            return taken * size + _finish(room, size, goal, allowance)
+            return 1.0 * taken * size, True
         steps = max(steps, taken // 3)
-    return 1.0 * taken * size
+    return 1.0 * taken * size, False
 
 
 @inner
