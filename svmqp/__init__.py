@@ -8,6 +8,7 @@ from svmqp._analysis.certify import certify
 from svmqp._analysis.compare import compare
 from svmqp._analysis.derivation import derivation
 from svmqp._analysis.exact import exact
+from svmqp._analysis.mark import mark
 from svmqp._analysis.path import regularization_path
 from svmqp._model import Model
 from svmqp._optimality.certificate import Certificate
@@ -67,6 +68,7 @@ __all__ = [
     "hard_margin",
     "kernels",
     "losses",
+    "mark",
     "minimize",
     "nu_margin",
     "nu_regression",

@@ -55,7 +55,7 @@ def members(name, cls):
 def returned_types():
     solution = sq.solve(sq.soft_margin([[0], [1]], [0, 1]))
     path = sq.regularization_path(solution.problem, C_min=1, C_max=3)
-    made = [sq.exact(solution), sq.derivation(solution.problem), path]
+    made = [sq.exact(solution), sq.derivation(solution.problem), path, sq.mark(solution.problem, w0=0)]
     return [Attempt, Best, Comparison, Route, Selection, Witness, *map(type, made)]
 
 

@@ -48,7 +48,7 @@ def certify(
         raise InputError("The problem has no side constraints, so leave multipliers out.")
     if w is not None:
         width = problem.kernel._checked_features(problem.X[:1]).shape[1]
-        w = as_vector(_flat(w), "w", width, "features")
+        w = as_vector(one_row(w), "w", width, "features")
     if w0 is not None:
         w0 = as_number(np.asarray(w0).item() if np.size(w0) == 1 else w0, "w0")
         if w0 and not problem.intercept:
@@ -84,7 +84,7 @@ def certify(
         return as_given(form, candidate, options.tol).certificate
 
 
-def _flat(values: Any) -> Any:
+def one_row(values: Any) -> Any:
     """scikit-learn keeps its coefficients as a single row."""
     values = dense(values)
     return values[0] if getattr(values, "shape", ())[:1] == (1,) and values.ndim == 2 else values
@@ -92,12 +92,12 @@ def _flat(values: Any) -> Any:
 
 def _given_beta(problem: Problem, alpha: Any, beta: Any) -> Array | None:
     if alpha is None:
-        return None if beta is None else as_vector(_flat(beta), "beta", len(problem.y))
+        return None if beta is None else as_vector(one_row(beta), "beta", len(problem.y))
     if beta is not None:
         raise InputError("Give alpha or beta, not both: beta is y · alpha.")
     if problem.classes is None:
         raise InputError("alpha belongs to classification. For regression pass the signed beta.")
-    return problem.y * as_vector(_flat(alpha), "alpha", len(problem.y))
+    return problem.y * as_vector(one_row(alpha), "alpha", len(problem.y))
 
 
 def _dual_point(form: Form, given: Array, optimum: Callable[[], Verdict]) -> Array:

@@ -1,0 +1,158 @@
+"""Marking a student's answer: it is correct if some optimal answer rounds to it."""
+
+from __future__ import annotations
+
+import unicodedata
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from svmqp._analysis.certify import one_row
+from svmqp._analysis.exact import Exact
+from svmqp._analysis.optimal_set import OptimalSet
+from svmqp._analysis.slips import Answer, Part, decimals
+from svmqp._display import monomials
+from svmqp._display.table import Table
+from svmqp._inputs import as_count, as_vector
+from svmqp._linalg.arrays import Array
+from svmqp._problem import Problem
+from svmqp._programs.setup import check_problem
+from svmqp._solving.solve import solve
+from svmqp.errors import InputError, SolveError
+from svmqp.kernels import Polynomial
+
+MAX_ROWS, MAX_FEATURES, MAX_DIGITS = 1000, 10_000, 8
+
+
+@dataclass(frozen=True, repr=False)
+class Marking:
+    """`notes` say what is wrong, and are empty if the answer is `correct`. As a condition it is `correct`."""
+
+    correct: bool
+    notes: tuple[str, ...]
+    _verdicts: tuple[tuple[str, bool], ...]
+    _digits: int
+
+    def __bool__(self) -> bool:
+        return self.correct
+
+    def __repr__(self) -> str:
+        return self._table().text()
+
+    def _repr_html_(self) -> str:
+        return self._table().html()
+
+    def _table(self) -> Table:
+        verdict = f"{'Correct' if self.correct else 'Not correct'} to {decimals(self._digits)}"
+        rows = [(name, "✓ right" if is_right else "✗ wrong") for name, is_right in self._verdicts]
+        counting = ["Rows count from 0."] * any("row " in note.lower() for note in self.notes)
+        return Table(("Answer", verdict), rows, [*self.notes, *counting])
+
+
+def mark(
+    problem: Problem,
+    key: Exact | None = None,
+    *,
+    alpha: Any = None,
+    w: Any = None,
+    w0: Any = None,
+    digits: int = 3,
+) -> Marking:
+    """Mark any of `alpha`, `w` and `w0`, or a `key` from `exact`, for a hard, soft or budget problem.
+
+    They are correct if an optimal answer is within half a unit of decimal number `digits`. A number may be a
+    Fraction, or text such as "-2/3". Under a polynomial kernel `w` may weigh `kernel.features` or, as in a
+    key, the plain monomials.
+    """
+    _check(problem)
+    if (digits := as_count(digits, "digits", at_least=0)) > MAX_DIGITS:
+        raise InputError(f"digits can be at most {MAX_DIGITS}, but it is {digits}. For more, use exact.")
+    if key is not None:
+        if not isinstance(key, Exact) or any(part is not None for part in (alpha, w, w0)):
+            raise InputError("Pass either a key from exact, or the answer by name, as in w=[1, 2], w0=-3.")
+        alpha, w, w0 = key.alpha, key.w or None, key.w0
+    if alpha is None and w is None and w0 is None:
+        raise InputError("mark needs an answer. Pass any of alpha, w and w0.")
+    if alpha is not None:
+        alpha = _numbers(alpha, "alpha", len(problem.y), "rows")
+    if w is not None:
+        width = problem.kernel._checked_features(problem.X[:1]).shape[1]
+        if width > MAX_FEATURES:
+            raise InputError(f"mark takes a w of at most {MAX_FEATURES:,} entries. Use certify.")
+        w = _numbers(w, "w", width, "features")
+    if w0 is not None:
+        if np.size(w0) != 1:
+            raise InputError(f"w0 must be one number, but it has {np.size(w0)}.")
+        w0 = _numbers(w0, "w0", 1, "intercept")
+
+    solution = solve(problem)
+    if not solution.certificate.ok:
+        raise SolveError(
+            "There is no certified optimum to mark against. Scale the features, or lower C.",
+            solution=solution,
+        )
+    optimal = OptimalSet(solution)
+    with np.errstate(all="ignore"):  # a wild answer may overflow, and is simply wrong
+        weights, factors = (None, 1.0) if w is None else _weights(optimal, w, digits)
+        answer = Answer(
+            optimal,
+            None if alpha is None else Part("α", alpha, optimal.nearest_alpha(alpha), digits),
+            weights,
+            None if w0 is None else Part("w₀", w0, np.array([optimal.nearest_w0(w0[0])]), digits),
+            factors,
+        )
+        verdicts = tuple((part.name, part.is_right) for part in answer.parts)
+        return Marking(all(is_right for _, is_right in verdicts), tuple(answer.notes()), verdicts, digits)
+
+
+def _weights(optimal: OptimalSet, w: Array, digits: int) -> tuple[Part, Array | float]:
+    """Of the ways to write a polynomial's w, the one in which it is right, or else nearest in direction."""
+    problem, best = optimal.problem, optimal.solution.w
+    scalings: list[Array | float] = [1.0]
+    if isinstance(problem.kernel, Polynomial):
+        scalings.append(monomials.factors(problem.kernel, problem.X.shape[1]))
+
+    def fit(reading: tuple[Part, Array | float]) -> tuple[bool, float, float]:
+        part = reading[0]
+        alignment = abs(w @ part.nearest) / (np.linalg.norm(part.nearest) * np.linalg.norm(w) or 1.0)
+        return part.is_right, round(float(alignment), 9), -part.errors.max()
+
+    return max(((Part("w", w, best * factors, digits), factors) for factors in scalings), key=fit)
+
+
+def _numbers(values: Any, name: str, length: int, unit: str) -> Array:
+    def number(value: Any) -> Any:
+        if not isinstance(value, str | Fraction):
+            return value
+        try:
+            if isinstance(value, Fraction):
+                return float(value)
+            # A whole number before ½ or a power such as 2² would read as more digits.
+            if len(value.strip(" +-−")) == 1:
+                value = unicodedata.normalize("NFKC", value).replace("⁄", "/")
+            top, *bottom = map(float, value.replace("−", "-").split("/", 1))
+            return top / bottom[0] if bottom else top
+        except (ValueError, ZeroDivisionError, OverflowError):
+            raise InputError(
+                f"{name} holds {value!r}, which is not one number. Write each like 0.25 or 1/4, in a list."
+            ) from None
+
+    entries: Any = np.ma.array(one_row(values), dtype=object, ndmin=1)
+    if np.ma.is_masked(entries):
+        return as_vector(values, name, length, unit)  # which refuses it
+    return as_vector(np.frompyfunc(number, 1, 1)(entries.data).tolist(), name, length, unit)
+
+
+def _check(problem: Problem) -> None:
+    check_problem(problem)
+    if not problem._is_textbook:
+        raise InputError(
+            "mark takes hard_margin, soft_margin and slack_budget, with no side constraints. For other "
+            "problems use certify."
+        )
+    if len(problem.y) > MAX_ROWS:
+        raise InputError(
+            f"mark takes at most {MAX_ROWS:,} rows, and the problem has {len(problem.y):,}. Use certify."
+        )
