@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +18,10 @@ from svmqp._training.training import Scheme, Training
 from svmqp.errors import InputError, SvmqpWarning
 from svmqp.estimators._base import BaseSVM, as_sparse
 from svmqp.kernels._named import NAMES, named_kernel
+
+# Sparse rows of this size are trained as dense ones, which is quicker. Where the dual has many optima, both
+# containers then also give the same one.
+_SMALL_ENTRIES = 1 << 16
 
 
 class KernelSVM(BaseSVM):
@@ -74,6 +79,9 @@ class KernelSVM(BaseSVM):
 
     def _training(self, X: Any, y: Array, weights: Array, **statement: Any) -> Training:
         given = {name: value for name, value in statement.items() if value is not None or name in ("C", "nu")}
+        self._is_sparse = sp.issparse(X)
+        if self._is_sparse and not self._takes_objects and math.prod(X.shape) <= _SMALL_ENTRIES:
+            X = X.toarray()
         training = Training.of(X, y, kernel=self._kernel(X, weights), sample_weight=weights, **given)
         if training.template.kernel._is_precomputed:
             self._names = None  # its columns are rows
@@ -97,7 +105,7 @@ class KernelSVM(BaseSVM):
         self.support_ = support.astype(np.int32)
         self.support_vectors_ = np.empty((0, 0)) if training.template.kernel._is_precomputed else X[support]
         self.dual_coef_ = dual_coef
-        if sp.issparse(X):
+        if self._is_sparse:
             self.support_vectors_, self.dual_coef_ = map(as_sparse, (self.support_vectors_, dual_coef))
 
     def _fit_one_problem(self, X: Any, y: Any, sample_weight: Any, **statement: Any) -> None:

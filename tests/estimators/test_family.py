@@ -135,3 +135,19 @@ def test_an_infinite_C_is_a_hard_tube():
     assert fitted.predict([[0], [2]]) == pytest.approx([0.5, 3.5])
     with pytest.raises(sq.SolveError, match="finite C, or a larger epsilon"):
         SVR(kernel="linear", C=np.inf).fit([[0], [1], [2]], [0, 2, 0])
+
+
+def test_small_sparse_rows_give_the_dense_answer_to_the_last_bit(monkeypatch):
+    monkeypatch.undo()
+    rows = X.round()[:, :2]  # repeated rows, so the dual has many optima
+    plain, sparse = (estimators.SVC(kernel="linear").fit(each, THREE) for each in (rows, sp.csr_array(rows)))
+    np.testing.assert_array_equal(sparse.dual_coef_.toarray(), plain.dual_coef_)
+    np.testing.assert_array_equal(sparse.coef_.toarray(), plain.coef_)
+
+
+def test_the_polish_leaves_exact_zeros_at_the_least_useful_C():
+    statement = {"loss": sq.losses.SquaredHinge(), "penalty": sq.penalties.Lasso(), "intercept": False}
+    for rows in np.random.default_rng(0).integers(-2, 3, (6, 5, 2)):
+        y = np.array([1, -1, 1, 1, -1])
+        C = 1 / (2 * np.abs(y @ rows).max())  # where the loss's slope at 0 just reaches the penalty's
+        assert not sq.solve(sq.Problem(rows, y, C=C, **statement)).w.any()

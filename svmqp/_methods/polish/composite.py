@@ -8,7 +8,7 @@ import numpy as np
 
 from svmqp._form.form import Candidate, Form
 from svmqp._form.terms import Terms
-from svmqp._linalg.arrays import Array, dense, take_columns
+from svmqp._linalg.arrays import EPS, Array, dense, take_columns
 from svmqp._methods.polish.multipliers import Dense, minimise
 from svmqp._optimality.verdict import primal_point
 from svmqp._watch import Watch
@@ -57,6 +57,8 @@ def polish_by_multipliers(form: Form, candidate: Candidate, watch: Watch) -> Can
         return result
     w = np.zeros(space.dimension)
     w[columns] = unknowns[:d]
+    if np.any(l1):  # on the edge of the ball, round-off leaves weights that move no score
+        w[(np.abs(w) * space.feature_sizes <= EPS * form.target_size) & (form.regulariser.l1 > 0)] = 0.0
     return replace(result, w=w)
 
 
