@@ -110,12 +110,11 @@ def scale(data: Path | None, cap: float) -> None:
         seconds.append(run.seconds)
         growth, memory = seconds[-1] / seconds[0], run.megabytes * 2**20 / work.X.nbytes
         remark = f"{growth:.1f}× the time, {memory:.1f}× the data's memory"
-        rows.append([work.name, cell(run), remark if len(seconds) > 1 else ""])
+        rows.append([work.name, cell(run), f"{run.megabytes:,.0f}", remark if len(seconds) > 1 else ""])
     work = Work("RBF, 100,000 × 20", *workloads.clusters(100_000, 20), gamma=1 / 20)
-    rows.append(
-        [work.name, cell(race(work, {}, 10 * cap)["svmqp"]), f"a cache budget of {call.CACHE_MB:,} MB"]
-    )
-    table("Scale, on generated data", ["Work", "svmqp", ""], rows)
+    run = race(work, {}, 10 * cap)["svmqp"]
+    rows.append([work.name, cell(run), f"{run.megabytes:,.0f}", f"a cache budget of {call.CACHE_MB:,} MB"])
+    table("Scale, on generated data", ["Work", "svmqp", "MB", ""], rows)
 
 
 def startup(data: Path | None, cap: float) -> None:

@@ -18,11 +18,14 @@ def comparison(title: str, results: dict[str, dict[str, Run]], against: Sequence
     """A row for each workload. The ratio is to the fastest of `against`, or of all the peers."""
     names = list(dict.fromkeys(name for runs in results.values() for name in runs))
     ratios = {work: ratio(runs, against) for work, runs in results.items()}
-    rows = [
-        [work, f"**{ratios[work]:.1f}×**", *(cell(runs[name]) if name in runs else "–" for name in names)]
-        for work, runs in results.items()
-    ]
-    table(title, ["Work", f"Against {' or '.join(against) if against else 'the fastest peer'}", *names], rows)
+    for what, show in ("time", cell), ("peak memory in MB", _memory), ("gap", _gap):
+        rows = [
+            [work, *(show(runs[name]) if name in runs else "–" for name in names)]
+            for work, runs in results.items()
+        ]
+        if show is cell:
+            rows = [[*row, f"**{ratios[row[0]]:.1f}×**"] for row in rows]
+        table(f"{title}: {what}", ["Work", *names, *["Speed-up"] * (show is cell)], rows)
     if len(ratios) > 1:
         mean = math.exp(sum(map(math.log, ratios.values())) / len(ratios))
         print(f"\nGeometric mean {mean:.1f}×, least {min(ratios.values()):.1f}×.", flush=True)
@@ -38,9 +41,17 @@ def ratio(runs: dict[str, Run], against: Sequence[str] | None) -> float:
 
 def cell(run: Run) -> str:
     if run.answer is None:
-        return run.note if math.isnan(run.seconds) else f"> {run.seconds:g} s, {run.note}"
+        return run.note if math.isnan(run.seconds) else f"> {run.seconds:g} s"
     remark = ", not certified" if run.answer.certified is False else ""
-    return f"{duration(run.seconds)}, {run.megabytes:,.0f} MB, gap {run.gap:.0e}{remark}"
+    return duration(run.seconds) + remark
+
+
+def _memory(run: Run) -> str:
+    return "–" if run.answer is None else f"{run.megabytes:,.0f}"
+
+
+def _gap(run: Run) -> str:
+    return "–" if run.answer is None else f"{run.gap:.0e}"
 
 
 def duration(seconds: float) -> str:

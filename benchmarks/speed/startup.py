@@ -24,7 +24,7 @@ print(seconds[0] - seconds[1])
 
 
 def startup_seconds() -> dict[str, float]:
-    seconds = {"`import svmqp`": min(_run(_IMPORT) for _ in range(3))}
+    seconds = {"`import svmqp`": sorted(_run(_IMPORT) for _ in range(3))[1]}
     for kernel in ("RBF", "Linear"):
         with tempfile.TemporaryDirectory() as cache:
             for stage in ("first compilation", "extra once cached"):

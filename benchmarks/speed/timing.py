@@ -6,6 +6,7 @@ import math
 import multiprocessing
 import os
 import pickle
+import statistics
 import sys
 import tempfile
 import time
@@ -18,8 +19,10 @@ from typing import Any
 from benchmarks.speed.contenders import Answer, Fit
 from benchmarks.speed.workloads import Work
 
-_REPEAT_SECONDS = 1.5
-_MOST_REPEATS = 7
+_ROUNDS = 3
+_COMPARED = ("svmqp", "LinearSVC")  # named in a ratio, however slow
+_REPEAT_SECONDS = 0.3  # a quicker fit is repeated for this long, and counts as its median
+_OUTRUN = 2  # a peer that takes this many times as long as another is timed only once
 
 Contender = Callable[[Work], Fit]
 
@@ -35,15 +38,27 @@ class Run:
 
 
 def measure(contenders: dict[str, Contender], work: Work, cap: float) -> dict[str, Run]:
+    """The median of three interleaved runs of each."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "work.pickle")
         with path.open("wb") as file:
             pickle.dump(work, file, protocol=5)
-        runs = {}
-        for name, contender in contenders.items():
-            print(f"{work.name}: {name}", file=sys.stderr, flush=True)
-            runs[name] = _in_a_process(contender, path, cap)
-        return runs
+        rounds: dict[str, list[Run]] = {name: [] for name in contenders}
+        for _ in range(_ROUNDS):
+            for name in _still_in_the_race(rounds):
+                print(f"{work.name}: {name}", file=sys.stderr, flush=True)
+                rounds[name].append(_in_a_process(contenders[name], path, cap))
+        return {
+            name: sorted(runs, key=lambda run: run.seconds)[len(runs) // 2] for name, runs in rounds.items()
+        }
+
+
+def _still_in_the_race(rounds: dict[str, list[Run]]) -> list[str]:
+    if not all(rounds.values()):
+        return list(rounds)
+    first = {name: runs[0].seconds for name, runs in rounds.items() if not runs[0].note}
+    fastest = min((seconds for name, seconds in first.items() if name != "svmqp"), default=0.0)
+    return [name for name, seconds in first.items() if name in _COMPARED or seconds < _OUTRUN * fastest]
 
 
 def _in_a_process(contender: Contender, path: Path, cap: float) -> Run:
@@ -75,17 +90,17 @@ def _child(contender: Contender, path: Path, sender: Any) -> None:
     try:
         fit = contender(work)
         sender.send(None)
-        run, spent = Run(math.inf), 0.0
-        for _ in range(_MOST_REPEATS):
+        answer, seconds = _timed(fit)
+        run = Run(seconds, _peak_megabytes(), replace(answer, predict=None))
+        sender.send(run)
+        # svmqp loads or compiles its engine during the first fit, which `startup` reports apart.
+        times = [seconds] if answer.certified is None else []
+        while sum(times) < _REPEAT_SECONDS:
             answer = None  # so that two models are never held at once
             answer, seconds = _timed(fit)
-            run.seconds, spent = min(run.seconds, seconds), spent + seconds
-            if run.answer is None:
-                run.answer, run.megabytes = replace(answer, predict=None), _peak_megabytes()
-            sender.send(run)
-            # svmqp loads or compiles its engine during the first fit, which `startup` reports apart.
-            if spent > _REPEAT_SECONDS and (answer.certified is None or spent > seconds):
-                break
+            times.append(seconds)
+        run.seconds = statistics.median(times)
+        sender.send(run)
         if work.test is not None and answer.predict is not None:
             run.predict_seconds = _timed(lambda: answer.predict(work.test))[1]
             sender.send(run)
