@@ -8,9 +8,10 @@ from collections.abc import Iterator
 import numpy as np
 import scipy  # loads scipy.linalg on first use, which keeps `import svmqp` quick
 
+from svmqp._compiled.threads import run_all
 from svmqp._gram.expansion import expand
 from svmqp._gram.matrix import Gram, centred
-from svmqp._linalg.arrays import EPS, SINGLE_EPS, Array, Matrix, dense
+from svmqp._linalg.arrays import EPS, SINGLE_EPS, Array, Matrix, dense, row_blocks
 from svmqp.errors import InputError
 from svmqp.kernels._base import Kernel
 
@@ -77,10 +78,13 @@ def hides_curvature(gram: Gram, support: Array, beta: Array, objective: float) -
 def is_above(symmetric: Array, least: float, dtype: type = np.float64) -> bool:
     """Whether every eigenvalue exceeds `least`, up to the round-off of a factorisation in this type."""
     size = max(float(symmetric.diagonal().max()), abs(least)) or 1.0
-    with np.errstate(over="ignore"):
-        matrix = np.multiply(symmetric, 1 / size, out=np.empty(symmetric.shape, dtype), casting="same_kind")
-    if dtype is np.float32:
-        matrix += _FLOOR
+    matrix: Array = np.empty(symmetric.shape, dtype)
+
+    def convert(rows: slice) -> None:
+        with np.errstate(over="ignore"):
+            matrix[rows] = symmetric[rows] * (1 / size) + _FLOOR * (dtype is np.float32)
+
+    run_all(convert, row_blocks(len(matrix), len(matrix), _SQUARE**2))
     matrix.flat[:: len(matrix) + 1] -= least / size
     factorise = scipy.linalg.get_lapack_funcs("potrf", (matrix,))
     factor, failure = factorise(matrix.T, lower=True, overwrite_a=True, clean=False)
@@ -104,19 +108,21 @@ def _parts(kernel: Kernel, X: Matrix) -> Iterator[Array]:
 
 def _symmetrised(matrix: Array, rows: Array) -> Array:
     size, out = len(matrix), np.empty(matrix.shape)
-    worst, i, j = 0.0, 0, 0
-    for top in range(0, size, _SQUARE):
+    faults = [(0.0, 0, 0)]
+
+    def average(top: int) -> None:
         for left in range(top, size, _SQUARE):
             down, across = slice(top, top + _SQUARE), slice(left, left + _SQUARE)
-            upper = matrix[down, across]
-            half = matrix[across, down].T / 2 - upper / 2
-            if (largest := max(half.max(), -half.min())) > worst:
-                offsets = np.unravel_index(np.argmax(np.abs(half)), half.shape)
-                worst, i, j = largest, top + int(offsets[0]), left + int(offsets[1])
+            upper, half = matrix[down, across] / 2, matrix[across, down].T.copy()
+            half /= 2
+            difference = np.abs(half - upper)
+            i, j = np.unravel_index(difference.argmax(), half.shape)
+            faults.append((float(difference[i, j]), top + int(i), left + int(j)))
             half += upper
-            if top == left:
-                half = np.minimum(half, half.T)
             out[down, across], out[across, down] = half, half.T
+
+    run_all(average, range(0, size, _SQUARE))
+    worst, i, j = max(faults, key=lambda fault: (fault[0], -fault[1], -fault[2]))
     limit = 32 * SINGLE_EPS
     if worst > limit * np.abs(matrix.diagonal()).max() and worst > limit * max(matrix.max(), -matrix.min()):
         raise InputError(

@@ -50,6 +50,9 @@ class Batch:
         parts = [slice(*pair) for pair in pairwise(ends.tolist())]
         sides = [training.targets(job.task, own) for job, own in zip(jobs, rows, strict=True)]
         y, weights = map(np.concatenate, zip(*sides, strict=True))
+        # A row that is held out only loses its weight, so that the folds can share their columns.
+        is_kept = np.concatenate([job.kept(own) for job, own in zip(jobs, rows, strict=True)])
+        weights = weights * is_kept
         beta = np.concatenate([job.start(own) for job, own in zip(jobs, rows, strict=True)])
         for k, C in enumerate(costs):
             problem = template._replace(y=y, _weights=weights, C=C)
@@ -72,7 +75,7 @@ class Batch:
             answers: list[Piece | Array] = []
             for j, (certificate, support) in enumerate(zip(certificates, supports, strict=True)):
                 if certificate is None or hides_curvature(self._gram, support, values[j], certificate.primal):
-                    answers.append(beta[parts[j]])
+                    answers.append(beta[parts[j]][is_kept[parts[j]]])
                     continue
                 centres = used[j] if template.kernel._is_precomputed else template.X[support]
                 terms, is_mapped = Expansion(centres, values[j][:, None]), self._features is not template.X
@@ -106,5 +109,7 @@ class Batch:
                 for own, support, beta in zip(rows, supports, values, strict=True)
             ], []
         entries = np.concatenate(values), np.concatenate(supports), np.cumsum([0, *map(len, values)])
-        products = sp.csr_array(entries, shape=(len(rows), len(source))) @ source
+        products = (
+            sp.csr_array(entries, shape=(len(rows), len(source))).tocsc() @ source
+        )  # reads each row once
         return [product[own] for product, own in zip(products, rows, strict=True)], []

@@ -54,7 +54,7 @@ def solve_jobs(
 ) -> list[list[Any]]:
     """What `keep` makes of each job's `Piece` at each C. With `costs`, errors are answers too."""
     template, watch, workers = training.template, options.watch, worker_count(n_jobs, len(jobs))
-    sizes = [len(training.rows_of(job.task) if job.whole is None else job.whole.rows) for job in jobs]
+    sizes = [len(job.rows(training)) for job in jobs]
     # One problem shows its gap; several show how many are done.
     each = options if len(jobs) == 1 else replace(options, watch=Watch())
     plan = Plan.of(template, sizes, costs or [template.C], each)

@@ -42,8 +42,14 @@ class Job(NamedTuple):
     whole: Piece | None = None
 
     def rows(self, training: Training) -> Array:
-        rows = training.rows_of(self.task) if self.whole is None else self.whole.rows
-        return rows if self.held_out is None else np.delete(rows, np.searchsorted(rows, self.held_out))
+        """With those that are held out."""
+        return training.rows_of(self.task) if self.whole is None else self.whole.rows
+
+    def kept(self, rows: Array) -> Array:
+        is_kept = np.ones(len(rows), bool)
+        if self.held_out is not None:
+            is_kept[np.searchsorted(rows, self.held_out)] = False
+        return is_kept
 
     def start(self, rows: Array) -> Array:
         beta = np.zeros(len(rows) if self.whole is None else self.whole.rows[-1] + 1)

@@ -26,7 +26,7 @@ from svmqp.penalties import Ridge
 # Rows of a problem up to which a batch is the quicker: as one of several, as the only one, whose kernel could
 # have all the cores, and where the linear engine competes.
 _BATCH_ROWS, _LONE_ROWS, _EXPLICIT_ROWS = 5000, 1500, 500
-_CHUNK_ROWS = 2048  # of the problems that one thread takes at a time
+_CHUNKS, _CHUNK_ROWS = 32, (2048, 32768)  # a thread takes one chunk at a time, of between so many rows
 _WHOLE_ROWS = 700  # up to which the engine would ask for the whole matrix anyway
 # The whole matrix pays once the problems' own matrices cover it this often, and reading is then cheaper than
 # computing: where that cover, times the multiply-adds for an entry, reaches `_DEAR`.
@@ -68,12 +68,12 @@ class Plan:
     def chunks(self, sizes: list[int]) -> list[list[int]]:
         """Which problems go through a batch together."""
         chunks: list[list[int]] = []
-        room = 0
+        room, most = 0, min(max(sum(sizes) // _CHUNKS, _CHUNK_ROWS[0]), _CHUNK_ROWS[1])
         for k, size in enumerate(sizes):
             if size <= self.batch_rows:
                 if size > room:
                     chunks.append([])
-                    room = _CHUNK_ROWS
+                    room = most
                 chunks[-1].append(k)
                 room -= size
         return chunks

@@ -29,6 +29,7 @@ from svmqp._methods.kernel.smo import smo
 _MOST_WORK = 4e8  # entries visited, in a fraction of a second. The rounds in Python go on from there
 _NEWCOMERS = 16  # on each side in a round, and a tenth of the block
 _REDUCTION = 8  # of the worst violation, while rows outside the block keep upsetting it
+_FIRST_REDUCTION = 300  # of a start's, before any row is let in
 _PATIENCE = 2  # exact solves that bring no new row, after which only round-off is left
 _NO_MATRIX = constant(np.empty((0, 0)))
 
@@ -81,7 +82,13 @@ class SmallEngine:
             constant(points, np.int64),
             (self._stored, self._tiles.operands, no_table(np.float64)),
         )
-        intercepts = [_solve(given, points, *span, *kernel, tol, room) for span in pairwise(ends.tolist())]
+        intercepts, size, before = [], 0, points[:0]
+        for first, last in pairwise(ends.tolist()):
+            own = points[first:last]  # the folds of one problem have the same points, and keep its columns
+            kept = size if len(own) == len(before) and (own == before).all() else 0
+            w0, size = _solve(given, own, first, kept, *kernel, tol, room)
+            intercepts.append(w0)
+            before = own
         self._spare.append(room)
         return given[_BETA], np.array(intercepts)
 
@@ -106,27 +113,30 @@ def _solve(
     given: Array,
     points: Array,
     first: int,
-    last: int,
+    size: int,
     stored: Array,
     operands: Operands,
     no_table: FlatMatrix,
     tol: float,
     room: Room,
-) -> float:
-    table, box, count = room.table, room.box, last - first
+) -> tuple[float, int]:
+    """For the terms from `first` on, with `size` columns held. Returns w₀, and how many are held then."""
+    table, box, count, places = room.table, room.box, len(points), room.indices[_PLACE]
     y, beta = table[_TARGET], table[_BETA][:count]
     scale, zero = 0.0, np.int64(0)  # a literal 0 would have each part compiled twice
-    size = wanted = zero
     for i in range(count):
+        places[i] = places[i] if size else i
         for row in range(_BETA + 1):
-            table[row, i] = given[row, first + i]
-        room.indices[_POINT, i], room.indices[_PLACE, i] = points[first + i], first + i
+            table[row, i] = given[row, first + places[i]]
+        room.indices[_POINT, i] = points[places[i]]
         scale = max(scale, abs(y[i]))
     _make_feasible(box, beta)
-    for i in range(count):
+    wanted = size
+    for i in range(size, count):
         if beta[i] != 0:
             _swap(room, i, wanted)
             wanted += 1
+    _swap_columns(room, size, wanted)
     width = 0 if len(stored) else len(operands.X.values) // max(len(operands.norms), 1)
     spent, idle, goal, w0, worst = 0.0, 0, math.inf, 0.0, math.inf
     while wanted <= len(room.columns):
@@ -142,6 +152,9 @@ def _solve(
         spent += size * count / 4
         if gap <= AIM * tol or worst <= 4 * EPS * scale or not (spent < _MOST_WORK and worst < math.inf):
             break
+        if goal == math.inf and size > 0:  # most rows that a start upsets are fine once its block is solved
+            goal = worst / _FIRST_REDUCTION
+            continue
         wanted = _admit(room, size, count, w0)
         # A small gap leaves small violations. With an eighth to spare, a few newcomers rarely undo it.
         exact = max(worst * AIM * tol / gap / 8, 4 * EPS * scale)
@@ -152,8 +165,8 @@ def _solve(
             break
     stretch = _stretch(room, size, worst, tol)
     for i in range(count):
-        given[_BETA, room.indices[_PLACE, i]] = stretch * beta[i]
-    return stretch * w0
+        given[_BETA, first + places[i]] = stretch * beta[i]
+    return stretch * w0, size if wanted <= len(room.columns) else 0
 
 
 @inner
@@ -164,7 +177,7 @@ def _stretch(room: Room, size: int, worst: float, tol: float) -> float:
     for i in range(size):
         beta, own = abs(table[_BETA, i]), box.upper[i] - box.lower[i]
         is_margin = abs(table[_TARGET, i]) == 1 and box.lower[i] * box.upper[i] == box.kappa[i] == 0
-        if not (is_margin and beta < own / 2):
+        if not (is_margin and beta <= own / 2):
             return 1.0
         total, largest, limit = total + beta, max(largest, table[_DIAGONAL, i]), max(limit, own)
     excess = worst + 4 * EPS * (total * largest + 2)
@@ -197,13 +210,14 @@ def _swap(room: Room, i: int, j: int) -> None:
 
 @inner
 def _gather(stored: Array, room: Room, first: int, last: int, count: int) -> None:
-    """The new columns, if the matrix is stored, and their diagonal."""
+    """The new columns, if the matrix is stored, and the block's diagonal."""
     points, columns = room.points, room.columns
     for j in range(first, last):
         column, start = columns[j], points[j] * len(stored)
         for i in range(count if len(stored) else 0):
             column[i] = at(stored, start + at(points, i))
-        room.table[_DIAGONAL, j] = column[j] + room.box.kappa[j]
+    for j in range(last):
+        room.table[_DIAGONAL, j] = columns[j, j] + room.box.kappa[j]
 
 
 @inner
@@ -262,13 +276,19 @@ def _admit(room: Room, size: int, count: int, w0: float) -> int:
                 break
             _swap(room, row, wanted)
             merits[row], wanted = merits[wanted], wanted + 1
+    _swap_columns(room, size, wanted)
+    return wanted
+
+
+@inner
+def _swap_columns(room: Room, size: int, wanted: int) -> None:
+    """Repeat the latest swaps in each column, while it is in the processor's cache."""
     sources = room.indices[_CAME_FROM]
     for k in range(size):
         column = room.columns[k]
         for j in range(np.uint64(size), np.uint64(wanted)):
             source = np.uint64(sources[j])
             column[source], column[j] = column[j], column[source]
-    return wanted
 
 
 @inner
