@@ -53,10 +53,11 @@ def optimum(objective, constraints=()):
     program = cp.Problem(cp.Minimize(objective), list(constraints))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
+        tolerances = {"tol_gap_abs": 1e-11, "tol_gap_rel": 1e-11, "tol_feas": 1e-11}
         try:
-            program.solve(solver="CLARABEL", tol_gap_abs=1e-11, tol_gap_rel=1e-11, tol_feas=1e-11)
-        except cp.SolverError:  # at this tolerance it can lose its last step
-            program.solve(solver="OSQP", eps_abs=1e-11, eps_rel=1e-11, max_iter=10**6)
+            program.solve(solver="CLARABEL", **tolerances)
+        except cp.SolverError:  # its own rescaling can make a step break down
+            program.solve(solver="CLARABEL", equilibrate_enable=False, **tolerances)
     assert program.status.startswith("optimal")
     return program.value
 
