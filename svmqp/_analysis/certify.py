@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from svmqp._analysis.answers import in_features, one_row
 from svmqp._form.form import Candidate, Form
 from svmqp._form.written import with_multipliers
 from svmqp._inputs import as_number, as_vector
-from svmqp._linalg.arrays import Array, dense
+from svmqp._linalg.arrays import Array
 from svmqp._optimality.certificate import Certificate
 from svmqp._optimality.repair import with_implied
 from svmqp._optimality.verdict import Verdict, as_given
@@ -48,7 +49,7 @@ def certify(
         raise InputError("The problem has no side constraints, so leave multipliers out.")
     if w is not None:
         width = problem.kernel._checked_features(problem.X[:1]).shape[1]
-        w = as_vector(one_row(w), "w", width, "features")
+        w = as_vector(one_row(in_features(w)), "w", width, "features")
     if w0 is not None:
         w0 = as_number(np.asarray(w0).item() if np.size(w0) == 1 else w0, "w0")
         if w0 and not problem.intercept:
@@ -82,12 +83,6 @@ def certify(
             with_implied(form, beta), w=w, u=u, bound=optimum().bound if form.cones else None
         )
         return as_given(form, candidate, options.tol).certificate
-
-
-def one_row(values: Any) -> Any:
-    """scikit-learn keeps its coefficients as a single row."""
-    values = dense(values)
-    return values[0] if getattr(values, "shape", ())[:1] == (1,) and values.ndim == 2 else values
 
 
 def _given_beta(problem: Problem, alpha: Any, beta: Any) -> Array | None:

@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import unicodedata
 from dataclasses import dataclass
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
-from svmqp._analysis.certify import one_row
+from svmqp._analysis.answers import as_numbers
 from svmqp._analysis.exact import Exact
 from svmqp._analysis.optimal_set import OptimalSet
 from svmqp._analysis.slips import Answer, Part, decimals
 from svmqp._display import monomials
 from svmqp._display.table import Table
-from svmqp._inputs import as_count, as_vector
+from svmqp._inputs import as_count
 from svmqp._linalg.arrays import Array
 from svmqp._problem import Problem
 from svmqp._programs.setup import check_problem
@@ -76,16 +74,16 @@ def mark(
     if alpha is None and w is None and w0 is None:
         raise InputError("mark needs an answer. Pass any of alpha, w and w0.")
     if alpha is not None:
-        alpha = _numbers(alpha, "alpha", len(problem.y), "rows")
+        alpha = as_numbers(alpha, "alpha", len(problem.y), "rows")
     if w is not None:
         width = problem.kernel._checked_features(problem.X[:1]).shape[1]
         if width > MAX_FEATURES:
             raise InputError(f"mark takes a w of at most {MAX_FEATURES:,} entries. Use certify.")
-        w = _numbers(w, "w", width, "features")
+        w = as_numbers(w, "w", width, "features")
     if w0 is not None:
         if np.size(w0) != 1:
             raise InputError(f"w0 must be one number, but it has {np.size(w0)}.")
-        w0 = _numbers(w0, "w0", 1, "intercept")
+        w0 = as_numbers(w0, "w0", 1, "intercept")
 
     solution = solve(problem)
     if not solution.certificate.ok:
@@ -120,29 +118,6 @@ def _weights(optimal: OptimalSet, w: Array, digits: int) -> tuple[Part, Array | 
         return part.is_right, round(float(alignment), 9), -part.errors.max()
 
     return max(((Part("w", w, best * factors, digits), factors) for factors in scalings), key=fit)
-
-
-def _numbers(values: Any, name: str, length: int, unit: str) -> Array:
-    def number(value: Any) -> Any:
-        if not isinstance(value, str | Fraction):
-            return value
-        try:
-            if isinstance(value, Fraction):
-                return float(value)
-            # A whole number before ½ or a power such as 2² would read as more digits.
-            if len(value.strip(" +-−")) == 1:
-                value = unicodedata.normalize("NFKC", value).replace("⁄", "/")
-            top, *bottom = map(float, value.replace("−", "-").split("/", 1))
-            return top / bottom[0] if bottom else top
-        except (ValueError, ZeroDivisionError, OverflowError):
-            raise InputError(
-                f"{name} holds {value!r}, which is not one number. Write each like 0.25 or 1/4, in a list."
-            ) from None
-
-    entries: Any = np.ma.array(one_row(values), dtype=object, ndmin=1)
-    if np.ma.is_masked(entries):
-        return as_vector(values, name, length, unit)  # which refuses it
-    return as_vector(np.frompyfunc(number, 1, 1)(entries.data).tolist(), name, length, unit)
 
 
 def _check(problem: Problem) -> None:

@@ -3,10 +3,11 @@
 Classes differ in shape and lightness as well as in colour, and lines in their dashes.
 """
 
+from svmqp.plot._boundary import boundary, points
 from svmqp.plot._charts import gram, losses, selection, tube
 from svmqp.plot._duals import complementarity, margins, path, primal_dual
-from svmqp.plot._geometry import hulls, lift
-from svmqp.plot._plane import boundary, points
+from svmqp.plot._hulls import hulls
+from svmqp.plot._lift import lift
 
 __all__ = [
     "boundary",

@@ -13,11 +13,10 @@ from scipy.cluster.hierarchy import leaves_list, linkage
 from svmqp._gram.matrix import Gram
 from svmqp._linalg.arrays import Array, dense
 from svmqp._problem import Problem
-from svmqp._solving.solution import Solution
 from svmqp.errors import InputError
 from svmqp.kernels import RBF, Laplacian
 from svmqp.losses import Custom, Hinge, Logistic, Loss, SquaredHinge
-from svmqp.plot import _style
+from svmqp.plot import _scene, _style
 from svmqp.plot._style import BLUE, DASHED, GREEN, GREY, INK, ORANGE, PURPLE, RED
 
 _LINES = ((BLUE, "solid"), (RED, DASHED), (GREEN, "dashdot"), (PURPLE, (0, (1, 1))), (ORANGE, (0, (8, 2))))
@@ -59,23 +58,35 @@ def losses(*losses: Loss, ax: Any = None, legend: bool = True) -> Any:
     return ax
 
 
-def tube(solution: Solution, *, ax: Any = None, legend: bool = True) -> Any:
-    """A regression fit with its ε-tube and support vectors. With more features, y against f(x)."""
-    problem = _style.checked_solution(solution, "tube", task="regression")
-    ax = _style.axes(ax, size=(6.4, 4.2))
-    if problem.X.shape[1:] == (1,) and not problem.kernel._is_precomputed:
-        x = dense(problem.X)[:, 0]
-        grid = np.linspace(x.min(), x.max(), 400)
-        fit, name = solution.decision_function(grid[:, None]), _style.column_name(problem, 0)
+def tube(solution: Any, *, ax: Any = None, legend: bool = True, X: Any = None, y: Any = None) -> Any:
+    """A regression fit with its ε-tube and support vectors. With more features, y against f(x).
+
+    It takes a solution, or a `Model` or fitted estimator with `X` and `y`.
+    """
+    if _scene.is_model(solution, X, y, "tube"):
+        scene, y = _scene.of_regressor(solution, X, y)
+        rows, names, support, predict = scene.X, scene.names, scene.support, scene.scores
+        assert predict is not None
+        scores, is_line = predict(rows), rows.shape[1] == 1
     else:
-        x, name = solution._scores, "$f(x)$"
+        problem = _style.checked_solution(solution, "tube", task="regression")
+        rows, y, names = problem.X, problem.y, _style.axis_names(problem.feature_names, 1)
+        support, predict, scores = _style.support_of(solution), solution.predict, solution._scores
+        is_line = rows.shape[1:] == (1,) and not problem.kernel._is_precomputed
+    ax = _style.axes(ax, size=(6.4, 4.2))
+    if is_line:
+        x = dense(rows)[:, 0]
+        grid = np.linspace(x.min(), x.max(), 400)
+        fit, name = predict(grid[:, None]), names[0]
+    else:
+        x, name = scores, "$f(x)$"
         grid = fit = np.array([x.min(), x.max()])
-    ax.scatter(x, problem.y, s=22, color=BLUE, label="data", zorder=4)
+    ax.scatter(x, y, s=22, color=BLUE, label="data", zorder=4)
     ax.plot(grid, fit, color=INK, linewidth=1.8, label="fit, f")
     if epsilon := getattr(solution, "epsilon", 0.0):
         look = {"facecolor": to_rgba(ORANGE, 0.22), "edgecolor": GREY, "linestyle": "dashed"}
         ax.fill_between(grid, fit - epsilon, fit + epsilon, label=f"tube, f ± {epsilon:.3g}", **look)
-        _style.mark_support(ax, solution, np.column_stack([x, problem.y]))
+        _style.mark_support(ax, support, np.column_stack([x, y]))
     ax.set(xlabel=name, ylabel="$y$")
     if legend:
         _style.legend(ax)

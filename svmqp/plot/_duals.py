@@ -13,8 +13,8 @@ from svmqp._display.statements import kind_of
 from svmqp._solving.solution import Solution
 from svmqp.errors import InputError
 from svmqp.losses import Hinge
-from svmqp.plot import _style
-from svmqp.plot._plane import boundary, planar
+from svmqp.plot import _scene, _style
+from svmqp.plot._boundary import boundary
 from svmqp.plot._style import DASHED, GREY, INK
 
 _MARGIN, _ALPHA = "$y\\,f(x)$", "$\\alpha$"
@@ -23,7 +23,7 @@ _MARGIN, _ALPHA = "$y\\,f(x)$", "$\\alpha$"
 def primal_dual(solution: Solution, *, ax: Any = None, legend: bool = True) -> Any:
     """The boundary beside α of each row, each titled with its objective. `ax` is a pair of axes."""
     problem = _style.checked_solution(solution, "primal_dual")
-    planar(problem, "primal_dual")
+    _scene.of_problem(problem, "primal_dual", (1, 2))
     if ax is None:
         ax = plt.subplots(1, 2, figsize=(10.4, 4.7), layout="constrained")[1]
     if np.shape(ax) != (2,):
@@ -32,7 +32,7 @@ def primal_dual(solution: Solution, *, ax: Any = None, legend: bool = True) -> A
     order = np.lexsort((-solution.alpha, (problem.y * solution._scores).round(6)))
     stems = np.column_stack([np.argsort(order), solution.alpha])
     right.vlines(stems[:, 0], 0, stems[:, 1], color=GREY, linewidth=0.7)
-    _style.scatter_classes(right, problem, stems, s=22)
+    _style.scatter_groups(right, _style.classes(problem), stems, size=22)
     if limit := _common_limit(solution):
         name = f"{plain(kind_of(problem).cost or 'C')} = " * (limit == solution.C)
         right.axhline(limit, color=GREY, linestyle=DASHED, linewidth=1.1, label=f"α = {name}{limit:.4g}")
@@ -50,7 +50,7 @@ def complementarity(solution: Solution, *, ax: Any = None, legend: bool = True) 
     problem = _style.checked_solution(solution, "complementarity")
     ax = _style.axes(ax)
     margins, limit = problem.y * solution._scores, _common_limit(solution)
-    _style.scatter_classes(ax, problem, np.column_stack([margins, solution.alpha]))
+    _style.scatter_groups(ax, _style.classes(problem), np.column_stack([margins, solution.alpha]))
     if problem.loss == Hinge() and (limit is not None or problem._kind == "hard"):
         top = 1.1 * solution.alpha.max() if limit is None else limit
         level, unit = solution._level, _unit(solution)

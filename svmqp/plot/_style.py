@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import matplotlib.pyplot as plt
+import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.patheffects import withStroke
+from matplotlib.transforms import offset_copy
 
 from svmqp._linalg.arrays import Array
 from svmqp._problem import Problem
@@ -17,6 +20,9 @@ INK, GREY = "#1a1a1a", "#767676"
 # Okabe and Ito's colours, which stay apart under every common colour blindness.
 BLUE, ORANGE, GREEN, RED, PURPLE = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7"
 DASHED = (0, (5, 3))
+OTHER: dict[str, Any] = {"color": GREEN, "linewidth": 2.0, "linestyle": "dashdot"}  # an answer beside ours
+FEW_ROWS = 40  # up to here each row has room for lines of its own
+ROUND_OFF = 1e-9
 
 
 class ClassStyle(NamedTuple):
@@ -26,7 +32,30 @@ class ClassStyle(NamedTuple):
     marker: str
 
 
-CLASSES = (ClassStyle(-1, BLUE, "#003a5c", "o"), ClassStyle(1, ORANGE, "#6b4a00", "^"))
+CLASSES = (
+    ClassStyle(-1, BLUE, "#003a5c", "o"),
+    ClassStyle(1, ORANGE, "#6b4a00", "^"),
+    *(
+        ClassStyle(0, colour, INK, marker)
+        for colour, marker in zip(
+            (GREEN, PURPLE, "#56b4e9", RED, "#f0e442", "#444444", "#882255", "#999933"),
+            "sDvPX*<>",
+            strict=True,
+        )
+    ),
+)
+
+
+class Group(NamedTuple):
+    style: ClassStyle
+    rows: Array  # a mask
+    name: str
+
+
+class Support(NamedTuple):
+    rows: Array
+    name: str
+    has_slack: bool = False
 
 
 def axes(ax: Any, *, size: tuple[float, float] = (6.2, 4.9), projection: str | None = None) -> Any:
@@ -36,6 +65,8 @@ def axes(ax: Any, *, size: tuple[float, float] = (6.2, 4.9), projection: str | N
         raise InputError(
             f"ax must be one matplotlib Axes, but it is {type(ax).__name__}. Pick one, as in axes[0]."
         )
+    if projection is None and ax.name == "3d":
+        raise InputError("This picture is flat, and ax is 3-D. Pass axes made with no projection.")
     if projection is None:
         ax.spines[["top", "right"]].set_visible(False)
     elif ax.name != projection:
@@ -44,13 +75,13 @@ def axes(ax: Any, *, size: tuple[float, float] = (6.2, 4.9), projection: str | N
 
 
 def legend(ax: Any, *, widest: int = 4) -> None:
-    """Under the axes, where it hides no point: in one row of up to `widest` entries, or else in two."""
+    """Under the axes, where it hides no point: in one row of up to `widest` entries, or else in more."""
     count = len(ax.get_legend_handles_labels()[1])
     ax.legend(
         loc="upper center",
         bbox_to_anchor=(0.5, 0),
-        borderaxespad=4.2,
-        ncols=count if count <= widest else (count + 1) // 2,
+        borderaxespad=1.5 if ax.name == "3d" else 4.2,
+        ncols=count if count <= widest else min((count + 1) // 2, widest),
         frameon=False,
         fontsize="small",
         columnspacing=1.2,
@@ -64,54 +95,86 @@ def literal(label: object) -> str:
     return str(label).replace("$", r"\$")
 
 
-def classes(problem: Problem) -> Iterator[tuple[ClassStyle, Array, str]]:
-    """Each class's style, the mask of its rows, and its name in a legend."""
+def classes(problem: Problem) -> list[Group]:
     assert problem.classes is not None
-    labels = problem.classes.tolist()
     if problem._kind == "one_class":
-        yield CLASSES[1], problem.y > 0, "data"
-        return
-    for style, label in zip(CLASSES, labels, strict=True):
-        name = f"y = {'−1' if style.sign < 0 else '+1'}"
-        if labels != [-1, 1]:
-            name += f": {literal(label)}" if isinstance(label, str) else f": class {literal(label)}"
-        yield style, problem.y == style.sign, name
+        return [Group(CLASSES[1], problem.y > 0, "data")]
+    return groups_of(problem.classes.tolist(), (problem.y > 0).astype(int))
 
 
-def scatter_classes(ax: Any, problem: Problem, coordinates: Array, **options: Any) -> None:
-    options = {"s": 32 * _mark_scale(ax), "linewidths": 0.6, "zorder": 4} | options
-    for style, rows, name in classes(problem):
-        ax.scatter(
-            *coordinates[rows].T,
-            marker=style.marker,
-            color=style.colour,
-            edgecolors=style.edge,
-            label=name,
-            **options,
+def groups_of(labels: list[Any], positions: Array) -> list[Group]:
+    """Each class's style, its rows, and its name in a legend."""
+    if len(labels) > len(CLASSES):
+        raise InputError(
+            f"A picture tells at most {len(CLASSES)} classes apart, and there are {len(labels)}."
         )
+    # matplotlib leaves a name that starts with an underscore out of the legend.
+    names = [
+        literal(label) if isinstance(label, str) and label[:1] != "_" else f"class {literal(label)}"
+        for label in labels
+    ]
+    if len(labels) == 2:
+        signs = ["y = −1", "y = +1"]
+        names = signs if labels == [-1, 1] else [f"{a}: {b}" for a, b in zip(signs, names, strict=True)]
+    return [Group(CLASSES[i], positions == i, name) for i, name in enumerate(names)]
 
 
-def mark_support(ax: Any, solution: Solution, coordinates: Array) -> None:
-    """A ring about each free support vector, and a square about each bounded one."""
-    is_boxed = solution.problem._kind != "hard"
-    for rows, name, marker, size, width, colour in (
-        (solution.free, "free SV" if is_boxed else "support vector", "o", 150, 1.4, INK),
-        (solution.bounded, "bounded SV", "s", 95, 0.8, "#555555"),
-    ):
+def scatter_groups(ax: Any, groups: list[Group], coordinates: Array, size: float | None = None) -> None:
+    size = size or (52 if len(coordinates) <= FEW_ROWS else 32) * _mark_scale(ax)
+    for style, rows, name in groups:
+        look = {"marker": style.marker, "color": style.colour, "edgecolors": style.edge, "linewidths": 0.6}
+        _scatter(ax, coordinates[rows], s=size, label=name, zorder=4, **look)
+
+
+def support_of(solution: Solution) -> list[Support]:
+    """The roles that the loss has."""
+    row = solution.problem.loss._row
+    if row is None:  # every row is in the support, or its role is unknown
+        return []
+    if row.curvature:  # β grows with the slack, so no support vector is on its margin
+        return [Support(solution.support, "SV with slack", has_slack=True)]
+    free = "support vector" if solution.problem._kind == "hard" else "free SV"
+    return [Support(solution.free, free), Support(solution.bounded, "bounded SV", has_slack=True)]
+
+
+def mark_support(ax: Any, support: list[Support], coordinates: Array) -> None:
+    """A square about each support vector that may have slack, and a ring about the others."""
+    scale = _mark_scale(ax)
+    growth = 1.4 if len(coordinates) <= FEW_ROWS else 1.0
+    for rows, name, has_slack in support:
+        marker, size, width, colour = ("s", 95, 0.8, "#555555") if has_slack else ("o", 150, 1.4, INK)
+        if not has_slack and len(rows) > FEW_ROWS / 2:  # many bold rings would hide their rows
+            size, width = 100, 0.7
         if len(rows):
-            outline = {
-                "facecolors": "none",
-                "edgecolors": colour,
-                "linewidths": width * _mark_scale(ax) ** 0.5,
-            }
-            ax.scatter(
-                *coordinates[rows].T, marker=marker, s=size * _mark_scale(ax), label=name, zorder=5, **outline
-            )
+            look = {"marker": marker, "facecolors": "none", "edgecolors": colour, "s": size * scale * growth}
+            _scatter(ax, coordinates[rows], linewidths=width * scale**0.5, label=name, zorder=5, **look)
 
 
-def level_name(solution: Solution) -> str:
-    """How the value of yf on the margin is written."""
-    return "ρ" if solution.problem._kind == "nu_margin" else f"{solution._level:g}"
+def number_rows(ax: Any, coordinates: Array) -> None:
+    """Rows in one place share a label."""
+    places, owners = np.unique(coordinates, axis=0, return_inverse=True)
+    look = {
+        "transform": offset_copy(ax.transData, ax.figure, 7, 7, "points"),
+        "path_effects": [withStroke(linewidth=2.5, foreground="white")],
+    }
+    for owner, place in enumerate(places):
+        ax.text(*place, ", ".join(map(str, np.flatnonzero(owners == owner))), color=INK, zorder=7, **look)
+
+
+def rows_with_slack(solution: Solution) -> Array:
+    problem = solution.problem
+    return np.flatnonzero((solution.slack > 0) & (problem._weights > 0) & (problem.loss._row is not None))
+
+
+def without_noise(scores: Array, level: float) -> Array:
+    """Contours of a constant f would trace its round-off."""
+    if np.ptp(scores) <= ROUND_OFF * (level or min(np.abs(scores).max(), 1.0)):
+        return np.full(scores.shape, scores.mean())
+    return scores
+
+
+def _scatter(ax: Any, coordinates: Array, **look: Any) -> None:
+    ax.scatter(*coordinates.T, **look, **({"depthshade": False} if ax.name == "3d" else {}))
 
 
 def _mark_scale(ax: Any) -> float:
@@ -119,10 +182,11 @@ def _mark_scale(ax: Any) -> float:
     return min(1.0, ax.bbox.width / ax.figure.dpi / 4.5)
 
 
-def column_name(problem: Problem, column: int) -> str:
-    if problem.feature_names:
-        return literal(problem.feature_names[column])
-    return f"$x_{column + 1}$" if problem.X.shape[1] > 1 else "$x$"
+def axis_names(names: Sequence[str] | None, width: int) -> list[str]:
+    """Of the first three columns."""
+    if names:
+        return [literal(name) for name in names[:3]]
+    return ["$x_1$", "$x_2$", "$x_3$"][:width] if width > 1 else ["$x$"]
 
 
 def checked_solution(solution: object, picture: str, *, task: str = "classification") -> Problem:
