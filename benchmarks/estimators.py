@@ -124,18 +124,8 @@ def search(folder):
     )
 
 
-def fits(folder):
-    X, y = sq.datasets.breast_cancer()
-    fit("200 rows, RBF", X[:200], y[:200] == "benign", X[200:], 200)
-    fit("200 rows, linear", X[:200], y[:200] == "benign", X[200:], 200, kernel="linear")
-    X, y = sq.io.read_data(folder / "uci/letter.csv.gz", label=0)
-    fit("letter, 16,000 rows, 26 classes", X[:16_000], y[:16_000], X[16_000:], 3)
-
-
 def main():
-    parts = {
-        part.__name__: part for part in (fits, probabilities, linear, crammer_singer, search, log_losses)
-    }
+    parts = {part.__name__: part for part in (probabilities, linear, crammer_singer, search, log_losses)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", required=True, type=Path, help="the folder that holds uci/ and libsvm/")
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"among {', '.join(parts)} (all)")

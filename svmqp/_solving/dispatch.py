@@ -9,7 +9,7 @@ from svmqp.errors import InputError
 
 SOLVERS = ("osqp", "ecos", "clarabel", "native")
 # The engines are faster at any size, but must be compiled once. Below these sizes a general solver takes
-# a fraction of a second: see docs/performance.md.
+# a fraction of a second: see docs/engines.md.
 NATIVE_KERNEL_ROWS = 500
 NATIVE_LINEAR_ROWS = 2000
 NATIVE_LINEAR_WORK = 5_000_000  # rows · features²
