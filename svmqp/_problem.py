@@ -44,6 +44,7 @@ class Problem(ProblemDisplay):
     # These have defaults because earlier pickles lack them.
     nu: float | None = None
     _family: str | None = None
+    _lam: tuple[float, float] | None = None  # λ and n, where C was stated as λ/(2n)
     _is_centred: bool = False  # whether the Gram matrix is PSD only where Σβ = 0
 
     def __init__(
@@ -118,7 +119,7 @@ class Problem(ProblemDisplay):
     def _replace(self, **changes: Any) -> Problem:
         """A variant that shares the data, and is not validated again."""
         variant = copy.copy(self)
-        variant.__dict__.update(changes)
+        variant.__dict__.update({"_lam": None} | changes if "C" in changes else changes)
         return variant
 
     @property
@@ -179,7 +180,8 @@ def soft_margin(
     if lam is None:
         return problem
     total = float(_inputs.as_weights(sample_weight, len(problem.y)).sum())
-    return problem._replace(C=_inputs.as_number(lam, "lam", above=0) / (2 * total))
+    lam = _inputs.as_number(lam, "lam", above=0)
+    return problem._replace(C=lam / (2 * total), _lam=(lam, total))
 
 
 def slack_budget(

@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import numpy as np
 
-from svmqp._display import latex
+from svmqp._analysis.answers import Coefficients
+from svmqp._display import latex, monomials
 from svmqp._display.problems import in_columns
+from svmqp._linalg.arrays import dense
 from svmqp._optimality.exact_kkt import NotProved, Optimum, RationalProblem
+from svmqp._optimality.rational import as_fractions, is_semidefinite
+from svmqp._problem import Problem
 from svmqp._solving.solution import Solution
 from svmqp.errors import InputError, SolveError
 from svmqp.kernels import Linear, Polynomial
 
 MAX_ROWS, MAX_FREE, MAX_FEATURES = 200, 30, 500
+MAX_PRECOMPUTED_ROWS = 40
+_LARGEST_DENOMINATOR = 10**9  # of a precomputed matrix as a whole: beyond it, entries are rounded irrationals
 _AGREEMENT = 1e-6
 _SHOWN = 12
 
@@ -26,7 +31,8 @@ class Exact:
     """Fractions that meet every KKT condition exactly. `unique` is False if another α or w₀ does too.
 
     A polynomial kernel's features hold square roots, so there `w` is the coefficient of each plain monomial
-    in f − w₀, in the order of `kernel.features`.
+    in f − w₀, in the order of `kernel.features`; `monomials` names them.
+    A precomputed kernel's `w` is empty.
     """
 
     alpha: tuple[Fraction, ...]
@@ -41,6 +47,15 @@ class Exact:
     def unique(self) -> bool:
         return self._alpha_is_unique and self.w0_interval[0] == self.w0_interval[1]
 
+    @property
+    def monomials(self) -> tuple[str, ...]:
+        """What each entry of `w` multiplies."""
+        return tuple(latex.plain(formula).replace(" ", "") for formula in self._formulas())
+
+    def _formulas(self) -> list[str]:
+        width = 1 + max((column for monomial in self._monomials for column in monomial), default=0)
+        return [monomials.formula(monomial, width) for monomial in self._monomials]
+
     def __repr__(self) -> str:
         return in_columns([(latex.plain(lead), latex.plain(rest)) for lead, rest in self._lines()])
 
@@ -50,10 +65,12 @@ class Exact:
     def _lines(self) -> list[tuple[str, str]]:
         low, high = self.w0_interval
         lines = self._alpha_lines()
-        if all(len(monomial) == 1 for monomial in self._monomials):
-            lines.append(("w", _vector(self.w)))
-        else:
+        if any(len(monomial) != 1 for monomial in self._monomials):
+            terms = _vector(self._formulas())
+            lines.append(("w", rf"{_vector([*map(_number, self.w)])}\text{{ on }}{terms}"))
             lines.append(("f(x) - w_0", self._polynomial()))
+        elif self.w:
+            lines.append(("w", _vector([*map(_number, self.w)])))
         lines += [("w_0", _number(self.w0)), (r"\text{objective}", _number(self.objective))]
         notes = [r"\text{The KKT conditions hold exactly.}"]
         if low < high:
@@ -65,7 +82,7 @@ class Exact:
     def _alpha_lines(self) -> list[tuple[str, str]]:
         """A long α is mostly zeros and bounds, so it is listed by value."""
         if len(self.alpha) <= _SHOWN:
-            return [(r"\alpha", _vector(self.alpha))]
+            return [(r"\alpha", _vector([*map(_number, self.alpha)]))]
         lines = []
         for value in sorted(set(self.alpha) - {0}, reverse=True):
             rows = [str(row) for row, each in enumerate(self.alpha) if each == value]
@@ -79,11 +96,10 @@ class Exact:
 
     def _polynomial(self) -> str:
         terms = []
-        for monomial, value in zip(self._monomials, self.w, strict=True):
-            powers = [f"x_{{{j + 1}}}" + f"^{{{p}}}" * (p > 1) for j, p in Counter(monomial).items()]
+        for formula, value in zip(self._formulas(), self.w, strict=True):
             if value:
-                size = [] if abs(value) == 1 and powers else [_number(abs(value))]
-                terms.append(" ".join(["-" if value < 0 else "+", *size, *powers]))
+                factors = [each for each in (_number(abs(value)), formula) if each != "1"] or ["1"]
+                terms.append(" ".join(["-" if value < 0 else "+", *factors]))
         return " ".join(terms[:_SHOWN] + [r"+ \dots"] * (len(terms) > _SHOWN)).removeprefix("+ ") or "0"
 
 
@@ -95,12 +111,12 @@ def _number(value: Fraction) -> str:
     return "-" * (value < 0) + rf"\tfrac{{{abs(value.numerator)}}}{{{value.denominator}}}"
 
 
-def _vector(values: tuple[Fraction, ...]) -> str:
-    return "(" + r",\, ".join([*map(_number, values[:_SHOWN])] + [r"\dots"] * (len(values) > _SHOWN)) + ")"
+def _vector(entries: list[str]) -> str:
+    return "(" + r",\, ".join(entries[:_SHOWN] + [r"\dots"] * (len(entries) > _SHOWN)) + ")"
 
 
 def exact(solution: Solution) -> Exact:
-    """α, w, w₀ and the objective as fractions, for a hinge problem with a linear or polynomial kernel.
+    """α, w, w₀ and the objective as fractions, for a hinge problem whose kernel values are rational.
 
     The data is read as written, 0.1 as 1/10. A solution that is not the optimum raises SolveError.
     """
@@ -114,17 +130,24 @@ def exact(solution: Solution) -> Exact:
             f"This solution is not the exact optimum: {fault}. Pass a polished one, from solve(problem).",
             solution=solution,
         ) from None
+    is_unique = rational.alpha_is_unique(optimum)
+    optimum = optimum if is_unique else rational.simplest(optimum)
     coefficients = rational.coefficients(optimum.alpha)
     low, high = optimum.w0_interval
-    return Exact(
+    key = Exact(
         alpha=tuple(optimum.alpha),
         w=tuple(coefficients.values()),
         w0=(low + high) / 2,
         w0_interval=(low, high),
         objective=optimum.objective,
-        _alpha_is_unique=rational.alpha_is_unique(optimum),
+        _alpha_is_unique=is_unique,
         _monomials=tuple(coefficients),
     )
+    if not isinstance(kernel := solution.problem.kernel, Polynomial):
+        return key
+    w = Coefficients(key.w)
+    w.names, w.factors = key.monomials, monomials.factors(kernel, solution.problem.X.shape[1])
+    return replace(key, w=w)
 
 
 def _proved(rational: RationalProblem, solution: Solution) -> Optimum:
@@ -176,10 +199,38 @@ def _check(solution: Solution) -> None:
             "exact takes hard_margin, soft_margin and slack_budget, with no side constraints. For other "
             "problems rely on solution.certificate."
         )
+    if problem.budget and solution.C == 0:
+        raise InputError("The budget does not bind, so w = 0 and α = 0. Choose a smaller budget.")
+    if problem.kernel._is_precomputed:
+        _check_matrix(problem)
+    else:
+        _check_kernel(problem)
+
+
+def _check_matrix(problem: Problem) -> None:
+    if len(problem.y) > MAX_PRECOMPUTED_ROWS:
+        raise InputError(
+            f"exact takes a precomputed matrix of at most {MAX_PRECOMPUTED_ROWS} rows, and this one has "
+            f"{len(problem.y):,}. Use a smaller problem, or rely on solution.certificate."
+        )
+    matrix = as_fractions(dense(problem.X))
+    if math.lcm(*(value.denominator for value in matrix.ravel())) > _LARGEST_DENOMINATOR:
+        raise InputError(
+            "exact needs rational kernel values, and this matrix holds long decimals. Give it whole numbers, "
+            "simple fractions or short decimals, or rely on solution.certificate."
+        )
+    if not is_semidefinite(matrix):  # without that, the KKT conditions prove nothing
+        raise InputError(
+            "Read exactly, this matrix is not positive semidefinite, as happens when entries are rounded. "
+            "Give the exact values, or rely on solution.certificate."
+        )
+
+
+def _check_kernel(problem: Problem) -> None:
     if not (isinstance(problem.kernel, Linear | Polynomial) and problem.kernel._is_psd):
         raise InputError(
-            f"exact needs rational kernel values, and cannot take {problem.kernel!r}. Use Linear(), or "
-            "Polynomial(p) with coef0 ≥ 0."
+            f"exact needs rational kernel values, and cannot take {problem.kernel!r}. Use Linear(), "
+            "Polynomial(p) with coef0 ≥ 0, or Precomputed() with a matrix of fractions."
         )
     rows, features = len(problem.y), problem.kernel._feature_count(problem.X.shape[1]) or math.inf
     if rows > MAX_ROWS or features > MAX_FEATURES:
@@ -187,5 +238,3 @@ def _check(solution: Solution) -> None:
             f"exact takes at most {MAX_ROWS} rows and {MAX_FEATURES} features, and the problem has {rows:,} "
             f"and {features:,}. Use a smaller problem, or rely on solution.certificate."
         )
-    if problem.budget and solution.C == 0:
-        raise InputError("The budget does not bind, so w = 0 and α = 0. Choose a smaller budget.")

@@ -8,14 +8,17 @@ from typing import Any
 
 import numpy as np
 
+from svmqp._display import latex, monomials
 from svmqp._display.problems import title
 from svmqp._display.statements import kind_of
 from svmqp._display.table import Table
-from svmqp._linalg.arrays import Array
+from svmqp._linalg.arrays import Array, dense
 from svmqp.errors import InputError
+from svmqp.kernels import Polynomial
 
 ROLES = ("non-support", "free", "bounded")
 _SHOWN = 6
+_NOISE = 1e-13  # a term this much smaller than the largest beside it is round-off, and shows as 0
 
 
 def roles(solution: Any) -> Array:
@@ -31,19 +34,24 @@ def solution_table(solution: Any) -> Table:
         ("objective", f"{solution.objective:.10g}"),
         ("gap", f"{certificate.gap:.1e}, {_verdict(certificate)}"),
     ]
+    margin = solution.margin
     if problem.X.ndim == 2 and (problem.kernel._feature_count(problem.X.shape[1]) or math.inf) <= 10_000:
-        rows.append(("w", _weights(solution)))
+        rows.append(("w", _named(w := _weights(solution), problem)))
+        margin = margin if w.any() else math.inf
     if problem.intercept:
-        low, high = solution.w0_interval
+        ends = [solution.w0, *solution.w0_interval]
+        w0, low, high = _cleaned(np.array(ends), max(np.abs(solution._scores).max(), _unit(solution)))
         interval = f" (any value from {low:.6g} to {high:.6g} is optimal)" if low < high else ""
-        rows.append(("w₀", f"{solution.w0:.6g}{interval}"))
+        rows.append(("w₀", f"{w0:.6g}{interval}"))
     if hasattr(solution, "rho"):
         rows += [("ρ", f"{solution.rho + 0.0:.6g}"), ("margin ρ/‖w‖", f"{_width(solution):.6g}")]
     elif problem.classes is not None:
-        rows.append(("margin 1/‖w‖", f"{solution.margin:.6g}"))
+        rows.append(("margin 1/‖w‖", f"{margin:.6g}"))
     elif problem.nu or getattr(solution, "epsilon", 0.0):
         rows.append(("ε, half the tube's width", f"{solution.epsilon:.6g}"))
     split = f"{len(solution.free)} free, {len(solution.bounded)} bounded"
+    if problem.loss._row is not None and problem.loss._row.curvature and not len(solution.bounded):
+        split = "each has slack, as the loss is curved"
     if np.isnan(solution.mu).any():
         split = "which are free or bounded is unknown under this loss"
     rows.append(("support vectors", f"{len(solution.support)} of {len(problem.y)} rows: {split}"))
@@ -52,6 +60,8 @@ def solution_table(solution: Any) -> Table:
             rows.append(("total slack", f"{solution.slack.sum():.6g}"))
         if problem.nu:
             rows.append(("ν", f"{problem.nu:.6g}"))
+        if problem._lam:
+            rows.append(("λ", f"{problem._lam[0]:.6g}, so C = λ/(2n) = {solution.C:.6g}"))
         if kind_of(problem).cost in ("C", ""):
             rows.append(("C" if problem.budget is None else "C, the budget's price", f"{solution.C:.6g}"))
     rows += [(f"multipliers of {name}", _multipliers(value)) for name, value in solution.multipliers.items()]
@@ -122,8 +132,31 @@ def _verdict(certificate: Any) -> str:
     return "certified optimal" if certificate.ok else "NOT certified"
 
 
-def _weights(solution: Any) -> str:
-    w, names = solution.w, solution.problem.feature_names
+def _unit(solution: Any) -> float:
+    """The size of f that counts: its value on the margin, or the spread of the targets."""
+    problem = solution.problem
+    return float(np.ptp(problem.y)) if problem.classes is None else solution._level
+
+
+def _cleaned(values: Array, size: Any) -> Array:
+    return np.where(np.abs(values) < _NOISE * size, 0.0, values) + 0.0
+
+
+def _weights(solution: Any) -> Array:
+    """Cleaned. A weight is judged by the most that it can add to f, since the columns may differ in scale."""
+    problem, w = solution.problem, solution.w
+    with np.errstate(all="ignore"):
+        largest = np.ravel(dense(abs(problem.X).max(axis=0)))
+        terms = np.abs(w) * np.ravel(dense(problem.kernel._features(largest[None])))
+    if not np.isfinite(terms).all():
+        return w
+    return np.where(_cleaned(terms, max(terms.max(), _unit(solution))), w, 0.0)
+
+
+def _named(w: Array, problem: Any) -> str:
+    kernel, names, width = problem.kernel, problem.feature_names, problem.X.shape[1]
+    if isinstance(kernel, Polynomial):
+        names = [latex.plain(formula) for formula in monomials.feature_formulas(kernel, width, names)]
     if names and len(names) == len(w):
         return _listed((f"{name}: {value:.6g}" for name, value in zip(names, w, strict=True)), len(w))
     return _listed((f"{value:.6g}" for value in w), len(w))
@@ -131,7 +164,7 @@ def _weights(solution: Any) -> str:
 
 def _multipliers(value: Any) -> str:
     flat = np.concatenate([np.ravel(part) for part in (value if isinstance(value, list) else [value])])
-    return _listed((f"{entry:.6g}" for entry in flat), len(flat))
+    return _listed((f"{entry:.6g}" for entry in _cleaned(flat, np.abs(flat).max(initial=0))), len(flat))
 
 
 def _listed(items: Iterable[str], count: int) -> str:

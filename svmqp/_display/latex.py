@@ -24,7 +24,7 @@ _SYMBOLS = GREEK | {
     "sum": "Σ", "top": "ᵀ", "le": "≤", "ge": "≥", "in": "∈", "cdot": "·", "times": "×", "infty": "∞",
     "lVert": "‖", "rVert": "‖", "lvert": "|", "rvert": "|", "langle": "⟨", "rangle": "⟩", "dots": "…",
     "partial": "∂", "nabla": "∇", "perp": "⊥", "Rightarrow": "⇒", "quad": "  ", "left": "", "right": "",
-    "Big": "", "big": "",
+    "Big": "", "big": "", "sqrt": "√",
 }  # fmt: skip
 _PRIVATE = 0xF0000  # the start of a plane that Unicode leaves unassigned
 _GROUP = r"\{((?:[^{}]|\{[^{}]*\})*)\}"

@@ -83,19 +83,24 @@ def _fitting(problem: Any, unknown: str, penalty: str, definitions: list[str]) -
     variables, costs, constraints = parts(problem, notation)
     if problem._kind == "soft" and not constraints:
         definitions = definitions + _loss(problem.loss)[1]
-    return Statement(
-        "minimise", [unknown, *notation.w0, *variables], penalty + costs, constraints, definitions
-    )
+    objective = penalty + costs
+    if problem._lam and not notation.is_weighted:  # the formula that λ comes from is twice our objective
+        objective = (
+            rf"{HALF} \big({penalty.removeprefix(HALF).strip()} + \tfrac{{\lambda}}{{n}} \sum_i \xi_i\big)"
+        )
+    return Statement("minimise", [unknown, *notation.w0, *variables], objective, constraints, definitions)
 
 
 def parameters(problem: Any) -> dict[str, float]:
     """The numbers in its statements, by their symbols. With weights, C is a vector and is not here."""
     loss, is_weighted = problem.loss, (problem._weights != 1).any()
+    lam, n = problem._lam or (None, None)
     numbers = {
         "C": problem.C if kind_of(problem).cost == "C" and not is_weighted else None,
         "B": problem.budget,
         r"\nu": problem.nu,
-        "n": float(problem._weights.sum()) if problem.nu else None,
+        r"\lambda": lam,
+        "n": float(problem._weights.sum()) if problem.nu else n,
         r"\varepsilon": loss._row and (loss._row.epsilon or getattr(loss, "epsilon", None)),
         r"\delta": loss.delta if isinstance(loss, Huber) else None,
         r"\tau": loss.tau if isinstance(loss, Quantile) else None,
@@ -175,4 +180,6 @@ KINDS = {
 
 
 def kind_of(problem: Any) -> Kind:
+    if problem._lam:
+        return KINDS[problem._kind]._replace(cost=r"\tfrac{\lambda}{2 n}")
     return KINDS.get(problem._kind) or Kind(problem._kind.replace("_", " ").capitalize(), None, "C")

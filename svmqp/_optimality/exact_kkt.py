@@ -6,16 +6,19 @@ import math
 from collections import Counter
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import combinations_with_replacement
 
 import numpy as np
 
+from svmqp._display.monomials import Monomial, monomials
 from svmqp._linalg.arrays import Array, dense
-from svmqp._optimality.rational import as_fraction, as_fractions, has_null_direction, solve_near
+from svmqp._optimality.rational import as_fraction, as_fractions, has_null_direction, null_basis, solve_near
 from svmqp._problem import Problem
 from svmqp.kernels import Polynomial
 
 _ZERO, _ONE = Fraction(0), Fraction(1)
+_WORTH_OF_EVENNESS = (
+    6  # rows that are alike get equal α, unless that makes denominators this many times larger
+)
 
 
 class NotProved(Exception):
@@ -32,10 +35,11 @@ class Optimum:
 
 
 class RationalProblem:
-    """A hinge problem with a linear or polynomial kernel, with every number a fraction."""
+    """A hinge problem with a linear, polynomial or precomputed kernel, with every number a fraction."""
 
     def __init__(self, problem: Problem) -> None:
         kernel = problem.kernel if isinstance(problem.kernel, Polynomial) else Polynomial(1, coef0=0)
+        self.kernel = problem.kernel
         self.degree, self.gamma, self.coef0 = (
             kernel.degree,
             as_fraction(kernel.gamma),
@@ -47,10 +51,12 @@ class RationalProblem:
         self.budget = (
             as_fraction(problem.budget) if problem.budget else None
         )  # a budget of 0 is a hard margin
-        # Whole numbers multiply far faster than fractions.
-        scale = math.lcm(*(value.denominator for value in self.X.ravel()))
-        whole = np.frompyfunc(int, 1, 1)(self.X * scale)
-        gram = (whole @ whole.T * (self.gamma / scale**2) + self.coef0) ** self.degree
+        gram = self.X
+        if not self.kernel._is_precomputed:
+            # Whole numbers multiply far faster than fractions.
+            scale = math.lcm(*(value.denominator for value in self.X.ravel()))
+            whole = np.frompyfunc(int, 1, 1)(self.X * scale)
+            gram = (whole @ whole.T * (self.gamma / scale**2) + self.coef0) ** self.degree
         self.Q = gram * np.outer(self.y, self.y)
 
     def solve(
@@ -122,14 +128,51 @@ class RationalProblem:
         inwards = np.hstack([effects[:, tight & (alpha == 0)], -effects[:, tight & at_limit]])
         return not has_null_direction(unsigned, inwards)
 
-    def coefficients(self, alpha: Array) -> dict[tuple[int, ...], Fraction]:
-        """The coefficient in f − w₀ of each monomial, given as its columns, in the order of the features."""
+    def simplest(self, optimum: Optimum) -> Optimum:
+        """An optimal α that owes none of its digits to the solver."""
+        even, corner = (self._settled(optimum, evenly=evenly) for evenly in (True, False))
+        sizes = [math.lcm(*(value.denominator for value in alpha)) for alpha, _ in (even, corner)]
+        return self.prove(*(even if sizes[0] <= _WORTH_OF_EVENNESS * sizes[1] else corner))
+
+    def _settled(self, optimum: Optimum, *, evenly: bool) -> tuple[Array, Fraction | None]:
+        """Move among the optimal α, to the shortest or else to a corner. A row stays on a bound it meets."""
+        alpha, C = optimum.alpha, optimum.C
+        while True:
+            limits = np.full(len(alpha), math.inf) if C is None else C * self.weights
+            free, bounded = np.flatnonzero((alpha > 0) & (alpha < limits)), (alpha == limits) * self.weights
+            # A column for each free α, and one for a budget's C. The last row is C.
+            spread = np.full((len(alpha) + 1, len(free) + (self.budget is not None)), _ZERO)
+            spread[free, np.arange(len(free))] = _ONE
+            if self.budget is not None:
+                spread[:, -1] = [*bounded, _ONE]
+            used = np.flatnonzero(alpha)
+            effects = np.vstack([self.Q[np.ix_(used, used)], self.y[used] * self.intercept])
+            if not spread.shape[1] or not (ways := null_basis(effects @ spread[used])).shape[1]:
+                return alpha, C
+            moves = spread @ ways
+            if evenly:
+                step = moves @ solve_near(
+                    moves[used].T @ moves[used], -alpha[used] @ moves[used], 0 * moves[0]
+                )
+            else:
+                step = -moves[:, 0]
+            gaps = [(alpha[row], -step[row]) for row in used]
+            if C is not None:
+                gaps += [(limits[row] - alpha[row], step[row] - step[-1] * self.weights[row]) for row in free]
+            length = min([gap / rate for gap, rate in gaps if rate > 0] + [_ONE] * evenly)
+            alpha, C = alpha + length * step[:-1], C and C + length * step[-1]
+            if evenly and length == 1:
+                return alpha, C
+
+    def coefficients(self, alpha: Array) -> dict[Monomial, Fraction]:
+        """The coefficient in f − w₀ of each monomial, in the order of the features."""
+        if self.kernel._is_precomputed:
+            return {}
         used = np.flatnonzero(alpha)
-        beta, constant = (alpha * self.y)[used], [-1] * (self.coef0 != 0)
-        coefficients = {}
-        for factors in combinations_with_replacement([*constant, *range(self.X.shape[1])], self.degree):
-            columns = tuple(column for column in factors if column >= 0)
-            orders = math.factorial(self.degree) // math.prod(map(math.factorial, Counter(factors).values()))
-            scale = orders * self.gamma ** len(columns) * self.coef0 ** (self.degree - len(columns))
+        beta, coefficients = (alpha * self.y)[used], {}
+        for columns in monomials(self.kernel, self.X.shape[1]):
+            powers = [*Counter(columns).values(), self.degree - len(columns)]
+            orders = math.factorial(self.degree) // math.prod(map(math.factorial, powers))
+            scale = orders * self.gamma ** len(columns) * self.coef0 ** powers[-1]
             coefficients[columns] = scale * (beta @ self.X[used][:, list(columns)].prod(axis=1))
         return coefficients

@@ -43,6 +43,28 @@ def solve_near(matrix: Array, right: Array, guess: Array) -> Array:
     return solution
 
 
+def null_basis(matrix: Array) -> Array:
+    """Columns that span the x with matrix @ x = 0. Each has an entry of 1."""
+    width = matrix.shape[1]
+    reduced, pivots = echelon(matrix, width)
+    others = [column for column in range(width) if column not in pivots]
+    basis = np.full((width, len(others)), Fraction(0))
+    basis[others, range(len(others))] = Fraction(1)
+    basis[pivots] = -reduced[: len(pivots), others]
+    return basis
+
+
+def is_semidefinite(symmetric: Array) -> bool:
+    """By elimination: no pivot is negative, and a pivot of zero has a row of zeros."""
+    while len(symmetric):
+        pivot, row, symmetric = symmetric[0, 0], symmetric[0, 1:], symmetric[1:, 1:]
+        if pivot < 0 or (pivot == 0 and row.any()):
+            return False
+        if pivot:
+            symmetric = symmetric - np.outer(row / pivot, row)
+    return True
+
+
 def has_null_direction(unsigned: Array, nonnegative: Array) -> bool:
     """Whether unsigned @ s + nonnegative @ t = 0 for some t ≥ 0 and s, not both zero."""
     count = unsigned.shape[1]

@@ -116,13 +116,21 @@ class RBF(Kernel):
 
     _is_psd = True
     _separates_all = True
+    _is_by_width = False  # how it was stated, and so how it shows
 
     def __post_init__(self, width: float | None) -> None:
         if width is not None:
             if self.gamma is not None:
                 raise InputError("RBF takes gamma or width, not both: gamma is 1 / width.")
             object.__setattr__(self, "gamma", 1 / as_number(width, "width", above=0))
+            object.__setattr__(self, "_is_by_width", True)
         _check(self, "gamma", above=0)
+
+    def __repr__(self) -> str:
+        # Of the widths that give this gamma, the one with the fewest digits is the one that was typed.
+        width = self._is_by_width and 1 / _set(self.gamma)
+        width = short if width and 1 / (short := float(f"{width:.15g}")) == self.gamma else width
+        return f"{type(self).__qualname__}({f'width={width!r}' if width else f'gamma={self.gamma!r}'})"
 
     def _fitted(self, X: Matrix, weights: Array) -> Self:
         if self.gamma is not None:
@@ -144,6 +152,8 @@ class RBF(Kernel):
 
     @property
     def _latex(self) -> str:
+        if self._is_by_width:
+            return rf"\exp(-\lVert x - z \rVert^2 / {1 / _set(self.gamma):.4g})"
         return rf"\exp(-{_set(self.gamma):.4g}\, \lVert x - z \rVert^2)"
 
 

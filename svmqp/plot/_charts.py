@@ -174,5 +174,7 @@ def selection(selection: Any, *, ax: Any = None, legend: bool = True) -> Any:
 
 def _kernel_name(kernel: Any) -> str:
     if isinstance(kernel, RBF | Laplacian) and kernel.gamma is not None:
+        if getattr(kernel, "_is_by_width", False):
+            return f"RBF, width {1 / kernel.gamma:.3g}"
         return f"{type(kernel).__name__}, gamma {kernel.gamma:.3g}"
     return _style.literal(repr(kernel).removesuffix("()"))

@@ -1,3 +1,4 @@
+import pickle
 import re
 from dataclasses import replace
 from itertools import product
@@ -205,3 +206,28 @@ def test_the_products_of_a_kkt_table_vanish_at_the_optimum_and_not_beside_it(pro
     assert solution.kkt_table().iloc[:, -2:].abs().max(axis=None) < 1e-9
     moved = replace(solution, _scores=solution._scores + 0.1)
     assert moved.kkt_table().iloc[:, -2:].abs().max(axis=None) > 1e-3
+
+
+def test_lam_and_width_show_as_stated():
+    problem = sq.soft_margin(X, y, lam=3, kernel=kernels.RBF(width=49))
+    for each in (problem, pickle.loads(pickle.dumps(problem))):
+        assert "½ (‖w‖² + λ/n Σᵢ ξᵢ)" in repr(each)
+        assert "exp(-‖x − z‖² / 49)" in repr(each)
+        assert "λ = 3,   n = 6," in repr(each)
+    assert "½ (βᵀG β + λ/n Σᵢ ξᵢ)" in repr(sq.representer(problem))
+    assert "0 ≤ αᵢ ≤ λ/(2 n)" in repr(sq.dual(problem))
+    assert not re.search(r"\bC\b", repr(sq.derivation(problem)))
+    assert "3, so C = λ/(2n) = 0.25" in repr(sq.solve(problem))
+    assert "Cᵢ = λ/(2 n) · weightᵢ" in repr(sq.soft_margin(X, y, lam=3, class_weight={0: 2}))
+    assert "λ" not in repr(sq.regularization_path(problem, C_min=1, C_max=3).at(2).problem)
+    assert (repr(problem.kernel), repr(kernels.RBF(0.5))) == ("RBF(width=49.0)", "RBF(gamma=0.5)")
+    assert kernels.RBF(width=2) == kernels.RBF(0.5)
+
+
+def test_a_small_weight_is_not_taken_for_round_off():
+    shown = repr(sq.solve(sq.hard_margin([[-1e15], [1e15]], [0, 1])))
+    assert re.search(r"^w +1e-15$", shown, re.MULTILINE)
+
+
+def test_a_curved_loss_has_no_free_support_vectors():
+    assert "each has slack" in repr(sq.solve(sq.Problem(X, y, loss=losses.SquaredHinge())))

@@ -1,3 +1,4 @@
+import pickle
 from dataclasses import replace
 from fractions import Fraction as F
 
@@ -131,3 +132,47 @@ def test_refusals():
             key(problem)
     with pytest.raises(sq.InputError, match="takes a solution"):
         sq.exact(sq.soft_margin(X, y))
+
+
+@pytest.mark.parametrize("solver", ["auto", "ecos", "native"])
+def test_a_key_holds_no_solver_noise(solver):
+    def alpha(problem):
+        return sq.exact(sq.solve(problem, **({} if solver == "auto" else {"solver": solver}))).alpha
+
+    # Each facing pair has the same α, and each class sums to 1/2.
+    square = alpha(sq.hard_margin([[0, 0], [0, 1], [2, 0], [2, 1]], [-1, -1, 1, 1]))
+    assert square in [(F(1, 4),) * 4, (F(1, 2), 0, F(1, 2), 0), (0, F(1, 2), 0, F(1, 2))]
+    assert square == (F(1, 4),) * 4 or solver == "native"
+    copies = alpha(sq.soft_margin([[0], [0], [0], [2]], [-1, -1, -1, 1], sample_weight=[0.1, 1, 1, 1]))
+    assert (sum(copies), max(value.denominator for value in copies) <= 10) == (1, True)
+    # Any C from 1/12 to 1/4 is the budget's price, with α = (1/4 − C)/2 on the outer rows.
+    outer, C, *_ = alpha(sq.slack_budget([[-2], [-1], [1], [2]], [0, 0, 1, 1], budget=1))
+    assert (C + 2 * outer, C.denominator <= 20) == (F(1, 4), True)
+
+
+def test_a_precomputed_matrix_of_fractions():
+    # α(1/3 + 1/2) = 2, and the second row has α/2 + w₀ = 1.
+    problem = sq.hard_margin([[F(1, 3), 0], [0, 0.5]], [-1, 1], kernel=kernels.Precomputed())
+    answer = key(problem)
+    assert (answer.alpha, answer.w, answer.w0) == ((F(12, 5),) * 2, (), F(-1, 5))
+    assert sq.mark(problem, answer).correct
+    rows = np.array([[1], [2], [4]]) / 7
+    for matrix, message in (
+        (np.exp(rows @ rows.T), "long decimals"),
+        ((rows @ rows.T).round(8), "semidefinite"),
+    ):
+        with pytest.raises(sq.InputError, match=message):
+            key(sq.soft_margin(matrix, [0, 1, 1], kernel=kernels.Precomputed()))
+
+
+def test_weights_are_named_by_their_monomials():
+    problem = sq.hard_margin(
+        [[1, 1], [-1, -1], [1, -1], [-1, 1]], [1, 1, -1, -1], kernel=kernels.Polynomial(2)
+    )
+    answer = key(problem)
+    assert answer.monomials == ("1", "x₁", "x₂", "x₁²", "x₁x₂", "x₂²")
+    assert "(0, 0, 0, 0, 1, 0) on (1, x₁, x₂, x₁², x₁ x₂, x₂²)" in repr(answer)
+    assert "x₁x₂: 1, x₂²: 0" in repr(pickle.loads(pickle.dumps(answer)).w)
+    assert sq.certify(problem, w=answer.w).ok
+    shown = " ".join(repr(sq.solve(problem)).split())
+    assert "w 1: 0, √2 x₁: 0, √2 x₂: 0, x₁²: 0, √2 x₁ x₂: 0.707107, x₂²: 0 w₀ 0 margin" in shown
