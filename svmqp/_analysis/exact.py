@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import numpy as np
 
 from svmqp._analysis.answers import Coefficients
+from svmqp._analysis.optimal_set import sharpened
 from svmqp._display import latex, monomials
 from svmqp._display.problems import in_columns
 from svmqp._linalg.arrays import dense
@@ -121,10 +123,10 @@ def exact(solution: Solution) -> Exact:
     The data is read as written, 0.1 as 1/10. A solution that is not the optimum raises SolveError.
     """
     _check(solution)
-    rational = RationalProblem(solution.problem)
+    rational, sharp = RationalProblem(solution.problem), sharpened(solution)
     try:
-        optimum = _proved(rational, solution)
-        _check_agreement(solution, optimum)
+        optimum = _proved(rational, sharp)
+        _check_agreement(sharp, optimum)
     except NotProved as fault:
         raise SolveError(
             f"This solution is not the exact optimum: {fault}. Pass a polished one, from solve(problem).",
@@ -166,10 +168,10 @@ def _proved(rational: RationalProblem, solution: Solution) -> Optimum:
             )
         return rational.prove(*rational.solve(free, np.flatnonzero(at_limit), alpha, solution.C))
 
-    try:
-        return attempt(1e-10)
-    except NotProved:
-        return attempt(0.0)
+    for nearness in (1e-10, _AGREEMENT):
+        with suppress(NotProved):
+            return attempt(nearness)
+    return attempt(0.0)
 
 
 def _check_agreement(solution: Solution, optimum: Optimum) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from svmqp._analysis.answers import as_numbers
 from svmqp._analysis.exact import Exact
-from svmqp._analysis.optimal_set import OptimalSet
+from svmqp._analysis.optimal_set import OptimalSet, sharpened
 from svmqp._analysis.slips import Answer, Part, decimals
 from svmqp._display import monomials
 from svmqp._display.table import Table
@@ -21,7 +21,8 @@ from svmqp._solving.solve import solve
 from svmqp.errors import InputError, SolveError
 from svmqp.kernels import Polynomial
 
-MAX_ROWS, MAX_FEATURES, MAX_DIGITS = 1000, 10_000, 8
+MAX_ROWS, MAX_FEATURES = 1000, 10_000
+MAX_DIGITS, MAX_BUDGET_DIGITS = 8, 5  # the optimum itself is known to one more
 
 
 @dataclass(frozen=True, repr=False)
@@ -65,8 +66,9 @@ def mark(
     key, the plain monomials.
     """
     _check(problem)
-    if (digits := as_count(digits, "digits", at_least=0)) > MAX_DIGITS:
-        raise InputError(f"digits can be at most {MAX_DIGITS}, but it is {digits}. For more, use exact.")
+    most = MAX_BUDGET_DIGITS if problem.budget else MAX_DIGITS
+    if (digits := as_count(digits, "digits", at_least=0)) > most:
+        raise InputError(f"digits can be at most {most} here, but it is {digits}. For more, use exact.")
     if key is not None:
         if not isinstance(key, Exact) or any(part is not None for part in (alpha, w, w0)):
             raise InputError("Pass either a key from exact, or the answer by name, as in w=[1, 2], w0=-3.")
@@ -91,14 +93,15 @@ def mark(
             "There is no certified optimum to mark against. Scale the features, or lower C.",
             solution=solution,
         )
-    optimal = OptimalSet(solution)
+    optimal = OptimalSet(sharpened(solution))
+    accuracy = optimal.accuracy
     with np.errstate(all="ignore"):  # a wild answer may overflow, and is simply wrong
         weights, factors = (None, 1.0) if w is None else _weights(optimal, w, digits)
         answer = Answer(
             optimal,
-            None if alpha is None else Part("α", alpha, optimal.nearest_alpha(alpha), digits),
+            None if alpha is None else Part("α", alpha, optimal.nearest_alpha(alpha), digits, accuracy),
             weights,
-            None if w0 is None else Part("w₀", w0, np.array([optimal.nearest_w0(w0[0])]), digits),
+            None if w0 is None else Part("w₀", w0, np.array([optimal.nearest_w0(w0[0])]), digits, accuracy),
             factors,
         )
         verdicts = tuple((part.name, part.is_right) for part in answer.parts)
@@ -117,7 +120,9 @@ def _weights(optimal: OptimalSet, w: Array, digits: int) -> tuple[Part, Array | 
         alignment = abs(w @ part.nearest) / (np.linalg.norm(part.nearest) * np.linalg.norm(w) or 1.0)
         return part.is_right, round(float(alignment), 9), -part.errors.max()
 
-    return max(((Part("w", w, best * factors, digits), factors) for factors in scalings), key=fit)
+    return max(
+        ((Part("w", w, best * factors, digits, optimal.accuracy), factors) for factors in scalings), key=fit
+    )
 
 
 def _check(problem: Problem) -> None:

@@ -9,18 +9,37 @@ import numpy as np
 
 from svmqp._gram.matrix import Gram
 from svmqp._linalg.arrays import Array, dense
-from svmqp._solving.solution import Solution
+from svmqp._programs.setup import form_of
+from svmqp._solving.options import checked_options
+from svmqp._solving.solution import Solution, solution_of
+from svmqp._solving.solve import best_verdict
 from svmqp.errors import SolveError
 
 ROUND_OFF = 1e-9  # a polished solution is this close to the optimum, relative to its size
+_AT_A_KINK = 1e-6  # and a sharpened budget's is this close
 _DEPENDENT = 1e-13  # a singular value below this share of the largest is round-off
 _MOST_FEATURES = 500  # beyond this the Gram matrix is the smaller description of the rows
+_SHARP_GAP = 1e-14
+
+
+def sharpened(solution: Solution) -> Solution:
+    """A budget's search for C stops once it is certified. At a kink, w is then off by the root of the gap."""
+    if not (solution.problem.budget and solution.certificate.ok and solution.certificate.gap > _SHARP_GAP):
+        return solution
+    form = form_of(solution.problem)
+    verdict, route = best_verdict(form, checked_options(_SHARP_GAP, True, None, None, False))
+    return (
+        solution_of(form, verdict, route)
+        if verdict.certificate._worst < solution.certificate._worst
+        else solution
+    )
 
 
 class OptimalSet:
     def __init__(self, solution: Solution) -> None:
         self.solution, self.problem = solution, solution.problem
         self.is_hard = math.isinf(self.problem.C) and not self.problem.budget
+        self.accuracy = _AT_A_KINK if self.problem.budget else ROUND_OFF
         self.limits = self.problem._costs  # ∞ under a budget, whose C is a part of the answer
 
     @cached_property
@@ -71,7 +90,7 @@ class OptimalSet:
 
         solution, problem, count = self.solution, self.problem, len(self.problem.y)
         excess = problem.y * solution._scores - 1
-        on_margin = np.abs(excess) <= ROUND_OFF * max(1.0, np.abs(solution._scores).max())
+        on_margin = np.abs(excess) <= self.accuracy * max(1.0, np.abs(solution._scores).max())
         on_margin[solution.free] = True
         spread = np.eye(count + 1)[:, np.flatnonzero(on_margin & (problem._weights > 0))]
         if problem.budget and solution.C:  # the rows with slack follow C

@@ -30,10 +30,11 @@ class Part:
     given: Array
     nearest: Array
     digits: int
+    accuracy: float  # of `nearest`, relative to its size
 
     @property
     def rounding(self) -> float:
-        return 0.5 * 10.0**-self.digits + ROUND_OFF * float(np.abs(self.nearest).max())
+        return 0.5 * 10.0**-self.digits + self.accuracy * float(np.abs(self.nearest).max())
 
     @property
     def errors(self) -> Array:
@@ -62,7 +63,7 @@ class Answer:
             return []
         of_line = [*self._scale(), *self._sign_of_w0()]
         of_alpha = [*self._feasibility()] if _is_wrong(self.alpha) else []
-        of_both = [*self._stationarity(), *self._slackness()] if self.alpha else []
+        of_both = [*self._stationarity(), *(self._slackness() if self.alpha and not of_alpha else ())]
         if _is_wrong(self.w) or _is_wrong(self.w0):
             of_line += [*self._margins()]
             of_line = of_line or [self._primal_is_not_optimal()]
@@ -98,9 +99,9 @@ class Answer:
         if abs(abs(k) - 1) > k_error:
             what = "This is the right boundary at the wrong scale"
             what = what if is_same_line else "w has the right direction at the wrong scale"
-            rule = "The nearest rows must have y·f(x) = 1"
-            rule = rule if self.optimal.is_hard else "Free support vectors must have y·f(x) = 1"
-            yield f"{what}: w is too {'long' if abs(k) > 1 else 'short'}. {rule}."
+            rows = "The nearest rows" if self.optimal.is_hard else "Free support vectors"
+            rule = f" {rows} must have y·f(x) = 1." * bool(len(self.optimal.solution.free))
+            yield f"{what}: w is too {'long' if abs(k) > 1 else 'short'}.{rule}"
 
     def _sign_of_w0(self) -> Iterator[str]:
         if self.w0 and not self.w0.is_right and not _is_wrong(self.w):
@@ -141,7 +142,7 @@ class Answer:
         optimal, source = self.optimal, self.w or self.alpha
         if source is None or source.is_right:
             products = optimal.solution._scores - optimal.solution.w0
-            return products, np.full(len(products), ROUND_OFF * max(1.0, np.abs(products).max()))
+            return products, np.full(len(products), optimal.accuracy * max(1.0, np.abs(products).max()))
         matrix = optimal.features / self.factors if self.w else optimal.gram * optimal.problem.y
         return matrix @ source.given, source.rounding * np.abs(matrix).sum(axis=1)
 

@@ -150,6 +150,15 @@ def test_a_key_holds_no_solver_noise(solver):
     assert (C + 2 * outer, C.denominator <= 20) == (F(1, 4), True)
 
 
+def test_a_budget_that_is_spent_at_a_kink():
+    rows = [[25, -15, -15], [5, 5, 15], [25, 15, -5], [15, 15, 5], [-5, 5, -15]]
+    problem = sq.slack_budget(rows, [0, 1, 0, 1, 0], budget=1)
+    answer = key(problem)
+    margins = problem.y.astype(int) * (np.array(rows) @ np.array(answer.w) + answer.w0)
+    assert sum(max(0, 1 - margin) for margin in margins) == 1
+    assert sq.mark(problem, answer, digits=5).correct
+
+
 def test_a_precomputed_matrix_of_fractions():
     # α(1/3 + 1/2) = 2, and the second row has α/2 + w₀ = 1.
     problem = sq.hard_margin([[F(1, 3), 0], [0, 0.5]], [-1, 1], kernel=kernels.Precomputed())

@@ -167,6 +167,7 @@ def test_a_marking_displays():
         (THREE, {"w0": "1/0"}, "not one number"),
         (THREE, {"w0": [1, 2]}, "one number"),
         (THREE, {"w0": 1, "digits": 9}, "at most 8"),
+        (sq.slack_budget(THREE.X, THREE.y, budget=1), {"w0": 1, "digits": 6}, "at most 5"),
         (sq.nu_margin(SQUARE.X, SQUARE.y), {"w0": 1}, "use certify"),
         (sq.soft_margin(*sq.datasets.blobs(1001)), {"w0": 1}, "at most 1,000 rows"),
         (sq.hard_margin(THREE.X, THREE.y, kernel=kernels.RBF()), {"w": [1, 2]}, "no finite feature map"),
