@@ -21,7 +21,7 @@ from svmqp._solving.solve import solve
 from svmqp.errors import InputError, SolveError
 from svmqp.kernels import Polynomial
 
-MAX_ROWS, MAX_FEATURES = 1000, 10_000
+MAX_ROWS, MAX_FEATURES = 300, 10_000
 MAX_DIGITS, MAX_BUDGET_DIGITS = 8, 5  # the optimum itself is known to one more
 
 

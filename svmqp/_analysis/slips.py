@@ -153,9 +153,11 @@ class Answer:
         if self.w0:
             w0, error = self.w0.given[0], error + self.w0.rounding
         elif problem.intercept:
-            low = (y - products - error)[np.where(y > 0, at_least, at_most)]
-            high = (y - products + error)[np.where(y > 0, at_most, at_least)]
-            w0 = float(np.mean([end(ends) for end, ends in ((max, low), (min, high)) if len(ends)] or 0))
+            ends, below, above = y - products, np.where(y > 0, at_least, at_most), np.where(y > 0, at_most, at_least)
+            if (ends - error)[below].max(initial=-np.inf) <= (ends + error)[above].min(initial=np.inf):
+                at_least = at_most = np.zeros(len(y), bool)  # some w₀ meets every condition
+            else:
+                w0 = (ends[below].max() + ends[above].min()) / 2
         margins = y * (products + w0)
         return margins, at_least & (margins < 1 - error), at_most & (margins > 1 + error)
 

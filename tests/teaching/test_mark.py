@@ -96,6 +96,7 @@ def test_the_right_line_at_the_wrong_scale():
     assert "wrong scale: w is too short" in halved
     assert "Row 0 does not meet its margin: y·f(x) is 0.5, below 1. Likewise rows 1, 2." in halved
     assert "wrong scale: w is too long" in notes(THREE, w=[1, 2], w0=-5.5)
+    assert "y·f(x) is 0.5 with the best w₀" in notes(THREE, alpha=[0.2, 0, 0.2])
     assert "right direction" in notes(THREE, w=[1, 2], w0=-5)
 
 
@@ -169,7 +170,7 @@ def test_a_marking_displays():
         (THREE, {"w0": 1, "digits": 9}, "at most 8"),
         (sq.slack_budget(THREE.X, THREE.y, budget=1), {"w0": 1, "digits": 6}, "at most 5"),
         (sq.nu_margin(SQUARE.X, SQUARE.y), {"w0": 1}, "use certify"),
-        (sq.soft_margin(*sq.datasets.blobs(1001)), {"w0": 1}, "at most 1,000 rows"),
+        (sq.soft_margin(*sq.datasets.blobs(301)), {"w0": 1}, "at most 300 rows"),
         (sq.hard_margin(THREE.X, THREE.y, kernel=kernels.RBF()), {"w": [1, 2]}, "no finite feature map"),
     ],
 )
