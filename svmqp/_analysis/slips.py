@@ -153,7 +153,11 @@ class Answer:
         if self.w0:
             w0, error = self.w0.given[0], error + self.w0.rounding
         elif problem.intercept:
-            ends, below, above = y - products, np.where(y > 0, at_least, at_most), np.where(y > 0, at_most, at_least)
+            ends, below, above = (
+                y - products,
+                np.where(y > 0, at_least, at_most),
+                np.where(y > 0, at_most, at_least),
+            )
             if (ends - error)[below].max(initial=-np.inf) <= (ends + error)[above].min(initial=np.inf):
                 at_least = at_most = np.zeros(len(y), bool)  # some w₀ meets every condition
             else:
