@@ -12,7 +12,7 @@ from svmqp._inputs import as_count, as_flag, as_matrix, as_number
 from svmqp._linalg.arrays import dense
 from svmqp._problem import Problem, hard_margin, soft_margin
 from svmqp._solving.solution import Solution
-from svmqp.errors import InputError, NotSeparableError, SvmqpError
+from svmqp.errors import InputError, NotSeparableError, SvmqpError, _advice
 from svmqp.widgets import _scene
 from svmqp.widgets._warm_start import solve_again
 
@@ -31,7 +31,7 @@ class Playground(anywidget.AnyWidget):
     """Points to add, drag, remove and relabel, with the SVM solved live.
 
     `points` is a list of [x₁, x₂, ±1]. It and the options can be read and assigned from Python. `solution`
-    is the current one, or None while there is none.
+    is the current one, or None while there is no certified one.
     """
 
     _esm = Path(__file__).with_name("playground.js")
@@ -45,6 +45,9 @@ class Playground(anywidget.AnyWidget):
     gamma = traitlets.Any().tag(sync=True)
     _frame: Any = traitlets.List().tag(sync=True)  # the left, bottom and side of the square on view
     _drawn = traitlets.Dict().tag(sync=True)
+    # The page numbers its edits. While the last has no answer, what it holds in `_drawn` is stale.
+    _asked = traitlets.Int().tag(sync=True)
+    _answered = traitlets.Int().tag(sync=True)
 
     def __init__(
         self,
@@ -67,6 +70,7 @@ class Playground(anywidget.AnyWidget):
         points = self._checked_points({"value": np.column_stack([dense(problem.X), problem.y])})
         super().__init__(points=points, C=C, hard=hard, kernel=kernel, degree=degree, gamma=gamma)
         self._solution: Solution | None = None
+        self._is_page_editing = False
         self._update()
         self.observe(self._update, list(_INPUTS))
 
@@ -76,6 +80,16 @@ class Playground(anywidget.AnyWidget):
 
     def __repr__(self) -> str:
         return f"<Playground of {len(self.points)} points: run this cell in JupyterLab to play>"
+
+    def set_state(self, sync_data: dict[str, Any]) -> None:
+        """ipywidgets calls this with each edit made on the page."""
+        self._is_page_editing = True
+        try:
+            with self.hold_sync():
+                super().set_state(sync_data)
+                self._answered = self._asked
+        finally:
+            self._is_page_editing = False
 
     @traitlets.validate("points")
     def _checked_points(self, proposal: Any) -> list[list[float]]:
@@ -114,8 +128,9 @@ class Playground(anywidget.AnyWidget):
 
     def _update(self, change: Any = None) -> None:
         previous, self._solution = self._solution, None
+        is_assigned = change is not None and change["name"] == "points" and not self._is_page_editing
         with self.hold_sync():
-            self._frame = _frame_around(self.points, self._frame)
+            self._frame = _frame_around(self.points, self._frame, may_zoom_in=is_assigned)
             self._drawn = self._solved(previous)
 
     def _solved(self, previous: Solution | None) -> dict[str, Any]:
@@ -124,24 +139,35 @@ class Playground(anywidget.AnyWidget):
             return {"message": "Add a point of each class."}
         try:
             problem = self._problem()
-            self._solution, caveat = solve_again(problem, previous)
+            solution = solve_again(problem, previous)
+            if solution.certificate.ok:
+                scene, self._solution = _scene.solved(solution, self._frame), solution
+                return scene
         except NotSeparableError as error:
-            message = (
-                "Not separable: a weighted mean of the marked circles equals one of the marked triangles, in "
-                "this kernel's features. Move one of them, or use a soft margin."
-            )
-            return _scene.not_separable(problem, error.witness) | {"message": message}
-        except SvmqpError as error:
-            return {"message": str(error)}
-        return _scene.solved(self._solution, self._frame) | {"message": str(caveat or "")}
+            return _scene.not_separable(problem, error.witness, self._frame)
+        except SvmqpError:
+            pass  # its advice is about arguments that the playground does not have
+        return {"message": "No model: the optimum is too hard to compute here. " + self._advice()}
+
+    def _advice(self) -> str:
+        cures = ["choose the soft margin" if self.hard else "lower C"]
+        if self.kernel == "rbf":
+            cures.append("raise gamma")
+        elif self.kernel == "polynomial" and self.degree > 1:
+            cures.append("lower the degree")
+        if self.kernel != "rbf" and not 0.01 < np.abs(np.array(self.points)[:, :2]).max() < 100:
+            cures.append("assign standardised points")
+        return str(_advice(*cures))
 
 
-def _frame_around(points: list[list[float]], frame: list[float]) -> list[float]:
-    """The view stays still while it holds every point."""
+def _frame_around(points: list[list[float]], frame: list[float], may_zoom_in: bool) -> list[float]:
+    """The view stays still while it holds every point, unless it may zoom in and they fill little of it."""
     if not points:
         return frame
     X = np.array(points)[:, :2]
-    if frame and (np.abs(X - np.add(frame[:2], frame[2] / 2)) <= 0.501 * frame[2]).all():
+    spread = float(np.ptp(X, axis=0).max())
+    holds_all = frame and (np.abs(X - np.add(frame[:2], frame[2] / 2)) <= 0.501 * frame[2]).all()
+    if holds_all and not (may_zoom_in and 0 < spread < frame[2] / 3):
         return frame
-    side = 1.3 * float(np.ptp(X, axis=0).max()) or 2.0
+    side = 1.3 * spread or max(2.0, float(np.abs(X).max()))
     return [*((X.min(axis=0) + X.max(axis=0) - side) / 2).tolist(), side]

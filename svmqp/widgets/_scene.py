@@ -1,4 +1,7 @@
-"""What the playground's page draws, as plain values in the data's own coordinates."""
+"""What the playground's page draws, as plain values.
+
+Positions are shares of the frame's side, since SVG has too few digits for data on every scale.
+"""
 
 from __future__ import annotations
 
@@ -24,13 +27,14 @@ _LINES = {"boundary": (0,), "margin": (-1, 1)}
 
 
 def solved(solution: Solution, frame: list[float]) -> dict[str, Any]:
-    certificate = solution.certificate
+    certificate, is_hard = solution.certificate, solution.problem._kind == "hard"
+    free, bounded = len(solution.free), len(solution.bounded)
     facts = {
         "primal": f"{certificate.primal:.9g}",
         "dual": f"{certificate.dual:.9g}",
         "gap": f"{certificate.gap:.0e}",
         "margin": f"{solution.margin:.4g}",
-        "support": f"{len(solution.free)} free, {len(solution.bounded)} bounded",
+        "support": str(free) if is_hard else f"{free} free, {bounded} bounded",
         "errors": str((solution.problem.y * solution._scores <= 0).sum()),
     }
     return {
@@ -38,27 +42,35 @@ def solved(solution: Solution, frame: list[float]) -> dict[str, Any]:
         "alpha": solution.alpha.tolist(),
         "roles": np.take(ROLES, roles(solution)).tolist(),
         "facts": facts,
+        "key": ["boundary", "margin", *(["support"] if is_hard else ["free", "bounded"])],
     }
 
 
-def not_separable(problem: Problem, witness: Any) -> dict[str, Any]:
-    rows, y = witness.rows, problem.y
-    scene = {"roles": np.where(witness.weights > 0, "witness", ROLES[0]).tolist()}
-    if isinstance(
-        problem.kernel, Linear
-    ):  # under another kernel the hulls meet in feature space, off the page
-        shared = witness.weights[y > 0] @ problem.X[y > 0]
-        spokes = [np.array([problem.X[row], shared]) for row in rows]
-        return scene | {"shared": shared.tolist(), "paths": {"spokes": _svg(spokes)}}
-    return scene
+def not_separable(problem: Problem, witness: Any, frame: list[float]) -> dict[str, Any]:
+    is_linear = isinstance(problem.kernel, Linear)
+    where = "" if is_linear else ", in this kernel's features"
+    scene = {
+        "roles": np.where(witness.weights > 0, "witness", ROLES[0]).tolist(),
+        "key": ["witness"],
+        "message": "Not separable: a weighted mean of the marked ● equals a weighted mean of the marked "
+        f"▲{where}. Move a marked point, or choose the soft margin.",
+    }
+    if not is_linear:  # the hulls meet in feature space, off the page
+        return scene
+    positions, positive = (problem.X - np.array(frame[:2])) / frame[2], problem.y > 0
+    shared = witness.weights[positive] @ positions[positive]
+    spokes = [np.array([positions[row], shared]) for row in witness.rows]
+    return scene | {
+        "shared": shared.tolist(),
+        "paths": {"spokes": _svg(spokes)},
+        "key": ["witness", "shared"],
+    }
 
 
 def _contours(solution: Solution, frame: list[float]) -> dict[str, str]:
-    left, bottom, side = frame
-    x, y = np.meshgrid(
-        np.linspace(left, left + side, _RESOLUTION), np.linspace(bottom, bottom + side, _RESOLUTION)
-    )
-    scores = solution.decision_function(np.column_stack([x.ravel(), y.ravel()])).reshape(x.shape)
+    x, y = np.meshgrid(*[np.linspace(0, 1, _RESOLUTION)] * 2)
+    grid = frame[:2] + frame[2] * np.column_stack([x.ravel(), y.ravel()])
+    scores = solution.decision_function(grid).reshape(x.shape)
     # Rounded, because the contours of a constant f would trace its round-off.
     generator: Any = contour_generator(x, y, scores.round(9), line_type="Separate", fill_type="OuterOffset")
     paths = {

@@ -18,10 +18,10 @@ _TOLERANCE = 1e-9
 _WARM_SECONDS, _COLD_SECONDS = 0.05, 2.0
 
 
-def solve_again(problem: Problem, previous: Solution | None) -> tuple[Solution, Warning | None]:
+def solve_again(problem: Problem, previous: Solution | None) -> Solution:
     """A drag or a slide changes few roles, so the polish alone usually gets there. If not, start afresh.
 
-    A warning is returned and not issued, since catching it would catch other threads' too.
+    No warning is issued, so the caller must read the certificate.
     """
     if (
         previous is not None
@@ -34,7 +34,7 @@ def solve_again(problem: Problem, previous: Solution | None) -> tuple[Solution, 
             verdict = polished(form, Candidate(start), _TOLERANCE, watch)
         if verdict.certificate.ok:
             route = Route("dual", "polish", "started from the previous solution", (), watch.seconds)
-            return solution_of(form, verdict, route), None
+            return solution_of(form, verdict, route)
     return solved(
         prepare(problem, explicit=prefers_features(problem)), Options(Watch(_COLD_SECONDS), _TOLERANCE)
-    )
+    )[0]

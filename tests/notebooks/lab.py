@@ -22,6 +22,7 @@ SETTINGS = {
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
 }
 PATIENCE = 90  # seconds
+PANEL = "window.jupyterapp.shell.currentWidget"  # the open notebook, in JavaScript
 
 
 @contextmanager
@@ -90,5 +91,23 @@ def notebook_page(browser, address, token, name):
     assert strays == []
 
 
-def run_all(page):
-    page.evaluate("window.jupyterapp.commands.execute('notebook:run-all-cells').then(() => null)")
+def command(page, name, **arguments):
+    page.evaluate(
+        "([name, args]) => window.jupyterapp.commands.execute(name, args).then(() => null)", [name, arguments]
+    )
+
+
+def run_first_cell(page):
+    page.evaluate(f"void ({PANEL}.content.activeCellIndex = 0)")
+    command(page, "notebook:run-cell")
+
+
+def run_python(page, code):
+    """Run it in the notebook's kernel, outside any cell."""
+    kernel = f"{PANEL}.sessionContext.session.kernel"
+    reply = page.evaluate(f"async code => (await {kernel}.requestExecute({{code}}).done).content", code)
+    assert reply["status"] == "ok", reply
+
+
+def restart_kernel(page):
+    page.evaluate(f"{PANEL}.sessionContext.restartKernel()")

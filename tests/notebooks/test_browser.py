@@ -15,13 +15,24 @@ from sklearn.svm import SVC
 import svmqp as sq
 from svmqp import kernels, losses, penalties
 from tests.language import gallery
-from tests.notebooks.lab import CHROMIUM_FLAGS, PATIENCE, jupyterlab, notebook_page, run_all
+from tests.notebooks.lab import (
+    CHROMIUM_FLAGS,
+    PANEL,
+    PATIENCE,
+    command,
+    jupyterlab,
+    notebook_page,
+    restart_kernel,
+    run_first_cell,
+    run_python,
+)
 from tests.notebooks.support import NOTEBOOKS, require, require_modules
 
 PLAYGROUND = """
 from svmqp.widgets import Playground
 
-Playground([[-2, -2], [-2, 2], [-1, 0], [1, 0], [2, -2], [2, 2]], [-1, -1, -1, 1, 1, 1], C=10)
+live = Playground([[-2, -2], [-2, 2], [-1, 0], [1, 0], [2, -2], [2, 2]], [-1, -1, -1, 1, 1, 1], C=10)
+live
 """
 LABELS = ["<i>50% & $5_a^b", r"\bad{#~} $"]
 
@@ -72,7 +83,7 @@ class Screen:
     def __init__(self, page):
         self.page, self.points = page, page.locator(".svmqp-playground .point")
         self.points.first.wait_for()
-        page.locator(".plane").scroll_into_view_if_needed()
+        page.locator(".svmqp-playground").evaluate("root => root.scrollIntoView()")
         first, last = self.pixels()[[0, -1]]  # at (−2, −2) and (2, 2)
         self.origin, self.unit = (first + last) / 2, (last - first) / 4
 
@@ -94,6 +105,17 @@ class Screen:
         self.page.mouse.move(*self.at(*end), steps=12)
         self.page.mouse.up()
 
+    def swipe(self, start, end):
+        session = self.page.context.new_cdp_session(self.page)
+        for step, (x, y) in enumerate(np.linspace(self.at(*start), self.at(*end), 6).tolist()):
+            touch = {"type": "touchMove" if step else "touchStart", "touchPoints": [{"x": x, "y": y}]}
+            session.send("Input.dispatchTouchEvent", touch)
+        session.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+        session.detach()
+
+    def button(self, name):
+        return self.page.locator(".svmqp-playground").get_by_role("button", name=name)
+
     def shows(self, objective):
         for name in ("primal", "dual"):
             shown = f"document.querySelector('[data-fact={name}]').textContent"
@@ -107,52 +129,177 @@ class Screen:
         self.shows(np.abs(beta).sum() - beta @ products / 2)
 
 
-def test_the_playground(open_notebook):
-    with open_notebook("playground.ipynb", [code_cell(PLAYGROUND)]) as page:
-        run_all(page)
-        screen = Screen(page)
-        screen.shows(1 / 2)
+@pytest.fixture(scope="module")
+def page(open_notebook):
+    """One page and one kernel for all the playground's tests. Below the playground is the first notebook."""
+    lesson = json.loads(NOTEBOOKS[0].read_text(encoding="utf-8"))["cells"]
+    lesson = [{name: value for name, value in cell.items() if name != "id"} for cell in lesson]
+    with open_notebook("playground.ipynb", [code_cell(PLAYGROUND), *lesson]) as page:
+        yield page
 
-        # The closest points become (−1, 0) and (0, 0), so w = (2, 0) and the boundary is x₁ = −1/2.
-        screen.drag((1, 0), (0, 0))
-        assert screen.data()[0][3] == pytest.approx([0, 0], abs=1e-4)
-        screen.shows(2)
-        expect(page.locator(".point[data-role=free]")).to_have_count(2)
-        line = page.locator(".levels .boundary").evaluate(
-            "p => { const b = p.getBBox(); return [b.x, b.width] }"
-        )
-        assert line == pytest.approx([-0.5, 0], abs=1e-3)
 
-        screen.points.nth(3).focus()
-        page.keyboard.press("Shift+ArrowRight")
-        assert screen.data()[0][3, 0] > 0.2
-        screen.agrees_with_libsvm(kernel="linear", C=10)
+@pytest.fixture
+def screen(page):
+    page.set_viewport_size({"width": 1400, "height": 1100})
+    run_first_cell(page)
+    screen = Screen(page)
+    screen.shows(1 / 2)
+    yield screen
+    expect(page.locator("[data-mime-type='application/vnd.jupyter.stderr']")).to_have_count(0)
 
-        page.locator(".plane").press("Enter")
-        expect(screen.points).to_have_count(7)
-        screen.agrees_with_libsvm(kernel="linear", C=10)
-        page.keyboard.press("Delete")
-        expect(screen.points).to_have_count(6)
 
-        page.get_by_role("button", name="Add ▲").tap()
-        page.touchscreen.tap(*screen.at(-1.7, 0))
-        expect(screen.points).to_have_count(7)
-        page.get_by_role("slider", name="C").fill("0")
-        screen.agrees_with_libsvm(kernel="linear", C=1)
+def test_the_playground(page, screen):
+    # The closest points become (−1, 0) and (0, 0), so w = (2, 0) and the boundary is x₁ = −1/2.
+    screen.drag((1, 0), (0, 0))
+    assert screen.data()[0][3] == pytest.approx([0, 0], abs=1e-4)
+    screen.shows(2)
+    expect(page.locator(".point[data-role=free]")).to_have_count(2)
+    line = page.locator(".levels .boundary").evaluate("p => { const b = p.getBBox(); return [b.x, b.width] }")
+    assert line == pytest.approx([(2.6 - 0.5) / 5.2, 0], abs=1e-4)  # in shares of the view, which is ±2.6
 
-        page.locator("[name=hard]").select_option("true")
-        expect(page.locator(".message")).to_contain_text("Not separable")
-        expect(page.locator(".shared")).to_be_visible()
-        page.locator("[name=kernel]").select_option("rbf")
-        screen.agrees_with_libsvm(kernel="rbf", gamma=1, C=1e9)
+    screen.points.nth(3).focus()
+    page.keyboard.press("Shift+ArrowRight")
+    assert screen.data()[0][3, 0] > 0.2
+    screen.agrees_with_libsvm(kernel="linear", C=10)
 
-        screen.points.nth(0).focus()
-        page.keyboard.press("l")
-        page.get_by_role("button", name="Remove").tap()
-        page.touchscreen.tap(*screen.at(2, 2))
-        assert screen.data()[1] == [1, -1, -1, 1, 1, 1]
-        screen.agrees_with_libsvm(kernel="rbf", gamma=1, C=1e9)
-        expect(page.locator("[data-mime-type='application/vnd.jupyter.stderr']")).to_have_count(0)
+    page.locator(".plane").press("Enter")
+    expect(screen.points).to_have_count(7)
+    screen.agrees_with_libsvm(kernel="linear", C=10)
+    page.keyboard.press("Delete")
+    expect(screen.points).to_have_count(6)
+
+    page.get_by_role("button", name="Add ▲").tap()
+    page.touchscreen.tap(*screen.at(-1.7, 0))
+    expect(screen.points).to_have_count(7)
+    page.get_by_role("slider", name="C").fill("0")
+    screen.agrees_with_libsvm(kernel="linear", C=1)
+
+    page.locator("[name=hard]").select_option("true")
+    expect(page.locator(".message")).to_contain_text("Not separable")
+    expect(page.locator(".shared")).to_be_visible()
+    page.locator("[name=kernel]").select_option("rbf")
+    screen.agrees_with_libsvm(kernel="rbf", gamma=1, C=1e9)
+
+    screen.points.nth(0).focus()
+    page.keyboard.press("l")
+    page.get_by_role("button", name="Remove").tap()
+    page.touchscreen.tap(*screen.at(2, 2))
+    assert screen.data()[1] == [1, -1, -1, 1, 1, 1]
+    screen.agrees_with_libsvm(kernel="rbf", gamma=1, C=1e9)
+
+
+def test_clicks_do_what_the_tool_says(page, screen):
+    screen.button("Remove").click()
+    screen.drag((1, 0), (0, 0))
+    screen.shows(2)
+    page.mouse.click(*screen.at(0, 1))
+    expect(screen.points).to_have_count(6)
+
+    screen.button("Add ▲").click()
+    x, y = screen.at(0, 0)
+    page.mouse.click(x + 2, y)
+    expect(screen.points).to_have_count(6)
+    page.mouse.click(x + 13, y)
+    assert screen.pixels()[6] == pytest.approx([x + 13, y], abs=0.01)
+
+    screen.button("Relabel").click()
+    page.mouse.click(x + 4, y)  # within reach of both, and nearer to the one underneath
+    assert screen.data()[1] == [-1, -1, -1, -1, 1, 1, 1]
+
+
+def test_undo(page, screen):
+    expect(screen.button("Undo")).to_be_disabled()
+    screen.drag((1, 0), (0, 0))
+    screen.drag((-2, 1), (-2, -1))  # adds a point, and moves it
+    screen.button("Clear").click()
+    expect(screen.points).to_have_count(0)
+    screen.button("Undo").click()
+    assert screen.data()[0][6] == pytest.approx([-2, -1], abs=1e-4)
+    page.keyboard.press("Control+z")
+    expect(screen.points).to_have_count(6)
+    screen.shows(2)
+    page.keyboard.press("Control+z")
+    screen.shows(1 / 2)
+    expect(screen.button("Undo")).to_be_disabled()
+    page.keyboard.press("Control+Shift+z")
+    screen.shows(2)
+
+    # Points on another scale fill the view. Undoing that brings the view back too.
+    before = screen.pixels()
+    run_python(page, "live.points = [[-0.01, -0.01, -1], [0.01, 0.01, 1]]")
+    screen.shows(20 - 0.04)  # both α are C = 10, so w = (0.2, 0.2)
+    assert screen.pixels() == pytest.approx(before[[0, -1]], abs=0.01)
+    screen.button("Undo").click()
+    screen.shows(2)
+    assert screen.pixels() == pytest.approx(before, abs=0.01)
+
+
+def test_touch(page, screen):
+    screen.button("Remove").tap()
+    screen.swipe((1, 0), (0, 0))
+    screen.shows(2)
+    screen.swipe((2, 2), (2.05, 2))  # a finger slips a little as it taps
+    expect(screen.points).to_have_count(5)
+    screen.button("Add ●").tap()
+    screen.swipe((-2, 1), (-0.5, 0))
+    screen.shows(8)
+    screen.button("Undo").tap()
+    screen.shows(2)
+
+
+def test_jupyterlab_keeps_its_chords_and_gets_no_plain_key(page, screen):
+    cells = page.locator(".jp-Notebook .jp-Cell").count()
+    page.mouse.click(*screen.at(1, 0))
+    for key in ("x", "b", "Control+l"):
+        page.keyboard.press(key)
+    assert screen.data()[1] == [-1, -1, -1, 1, 1, 1]
+    assert page.locator(".jp-Notebook .jp-Cell").count() == cells
+    page.locator("[name=C]").press("ArrowUp")
+    expect(page.locator("[data-option=C] output")).to_have_text("11.2")
+
+    assert page.evaluate(f"{PANEL}.context.model.dirty")
+    page.locator(".plane").press("Control+s")
+    page.wait_for_function(f"!{PANEL}.context.model.dirty")
+    page.locator(".plane").press("Shift+Enter")
+    expect(page.locator("[data-option=C] output")).to_have_text("10")  # the cell ran again
+    expect(screen.points).to_have_count(6)
+
+
+def test_a_small_window_shows_the_numbers_with_the_plane(page, screen):
+    page.set_viewport_size({"width": 800, "height": 600})
+    page.locator("[name=kernel]").select_option("rbf")
+    screen.button("Clear").evaluate("button => button.scrollIntoView({block: 'start'})")
+    for part in (".tools", ".plane", "dl", ".bars", ".key", ".options"):
+        expect(page.locator(f".svmqp-playground {part}")).to_be_in_viewport(ratio=0.99)
+
+
+def test_the_chosen_tool_stands_out_in_the_dark(page, screen):
+    command(page, "apputils:change-theme", theme="JupyterLab Dark")
+    expect(page.locator("body")).to_have_attribute("data-jp-theme-name", "JupyterLab Dark")
+    expect(page.locator("#jupyterlab-splash")).to_have_count(0)
+
+    def colour(locator):
+        return np.array(re.findall(r"\d+", locator.evaluate("e => getComputedStyle(e).backgroundColor")), int)
+
+    behind = colour(page.locator(".jp-Notebook"))
+    chosen, other = (np.abs(colour(screen.button(name)) - behind).sum() for name in ("Add ●", "Add ▲"))
+    assert chosen > other + 150
+
+
+def test_a_restart_is_noticed_and_run_all_reveals_no_solution(page, screen):
+    restart_kernel(page)
+    screen.drag((1, 0), (0, 0))
+    expect(page.locator(".message")).to_contain_text("Not connected")
+    expect(page.locator("[data-fact=primal]")).to_be_hidden()
+    assert page.locator(".levels .boundary").get_attribute("d") == ""
+
+    command(page, "notebook:run-all-cells")
+    Screen(page).shows(1 / 2)
+    solutions = page.locator(".jp-CodeCell").filter(has_text="# Solution")
+    expect(solutions).to_have_count(3)
+    assert page.evaluate(f"{PANEL}.content.widgets.at(-1).model.executionCount") > 10
+    expect(solutions.locator(".jp-InputPlaceholder:visible")).to_have_count(3)
+    expect(solutions.locator(".jp-OutputArea-output:visible")).to_have_count(0)
 
 
 def displays():
