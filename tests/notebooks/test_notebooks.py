@@ -26,8 +26,12 @@ def complaints(cells):
     ]
 
 
+def solutions_of(cells):
+    return [cell for cell in cells if "solution" in cell["metadata"].get("tags", [])]
+
+
 def test_the_unit_is_whole():
-    assert [int(path.name[:2]) for path in NOTEBOOKS] == list(range(1, 11))
+    assert [int(path.name[:2]) for path in NOTEBOOKS] == list(range(1, 12))
 
 
 @each_notebook
@@ -42,6 +46,21 @@ def test_it_runs_from_a_clean_kernel(path, tmp_path, monkeypatch):
     notebook.cells.insert(0, nbformat.v4.new_code_cell(GUARD))
     nbclient.NotebookClient(notebook, timeout=120, resources={"metadata": {"path": tmp_path}}).execute()
     assert complaints(notebook.cells) == []
+    # JupyterLab unfolds a cell's output when it runs, so a folded solution must have none.
+    assert [cell.source for cell in solutions_of(notebook.cells) if cell.outputs] == []
+
+
+def test_the_slide_cell_gives_a_hint_while_there_is_no_model(capsys):
+    require_modules("anywidget")
+    from svmqp import plot
+    from svmqp.widgets import Playground
+
+    sources = [
+        "".join(cell["source"]) for cell in json.loads(NOTEBOOKS[7].read_text(encoding="utf-8"))["cells"]
+    ]
+    (slide,) = [source for source in sources if "plot.primal_dual(" in source]
+    exec(slide, {"plot": plot, "playground": Playground([[0, 0], [0, 0]], [-1, 1], hard=True)})
+    assert "no model to draw" in capsys.readouterr().out
 
 
 @each_notebook
@@ -53,6 +72,6 @@ def test_it_is_committed_ready_to_read(path):
     assert "image/png" in text
     assert complaints(code) == []
     assert not re.search(r"site-packages|ipykernel_\d", text)
-    solutions = ["".join(cell["source"]) for cell in code if "solution" in cell["metadata"].get("tags", [])]
+    solutions = ["".join(cell["source"]) for cell in solutions_of(code)]
     assert len(solutions) >= 2
     assert all("assert " in source for source in solutions)
