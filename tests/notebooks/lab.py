@@ -91,6 +91,20 @@ def notebook_page(browser, address, token, name):
     assert strays == []
 
 
+@contextmanager
+def second_tab(page, name):
+    """Another notebook in the same page, with no kernel, which is much quicker than another page."""
+    first = page.evaluate(f"{PANEL}.id")
+    command(page, "docmanager:open", path=name, kernelPreference={"shouldStart": False, "canStart": False})
+    page.wait_for_function(f"name => {PANEL}.context.path === name", arg=name)
+    try:
+        yield page.locator(f"[id='{page.evaluate(f'{PANEL}.id')}']")
+    finally:
+        page.evaluate(f"{PANEL}.dispose()")
+        page.evaluate("id => window.jupyterapp.shell.activateById(id)", first)
+        page.wait_for_function(f"id => {PANEL}?.id === id", arg=first)
+
+
 def command(page, name, **arguments):
     page.evaluate(
         "([name, args]) => window.jupyterapp.commands.execute(name, args).then(() => null)", [name, arguments]

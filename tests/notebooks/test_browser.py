@@ -25,6 +25,7 @@ from tests.notebooks.lab import (
     restart_kernel,
     run_first_cell,
     run_python,
+    second_tab,
 )
 from tests.notebooks.support import NOTEBOOKS, require, require_modules
 
@@ -38,7 +39,13 @@ LABELS = ["<i>50% & $5_a^b", r"\bad{#~} $"]
 
 
 @pytest.fixture(scope="module")
-def open_notebook(tmp_path_factory):
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("lab")
+
+
+@pytest.fixture(scope="module")
+def page(folder):
+    """One server, page and kernel for all the tests. Below the playground is the first notebook."""
     require_modules("playwright", "jupyterlab", "anywidget")
     chromium = (
         os.environ.get("SVMQP_CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
@@ -46,18 +53,19 @@ def open_notebook(tmp_path_factory):
     require(chromium, "chromium on PATH, or its path in SVMQP_CHROMIUM")
     from playwright.sync_api import sync_playwright
 
-    folder = tmp_path_factory.mktemp("lab")
+    lesson = json.loads(NOTEBOOKS[0].read_text(encoding="utf-8"))["cells"]
+    lesson = [{name: value for name, value in cell.items() if name != "id"} for cell in lesson]
+    write_notebook(folder / "playground.ipynb", [code_cell(PLAYGROUND), *lesson])
     with jupyterlab(folder) as server, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
-
-        def opened(name, cells):
-            kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
-            notebook = {"cells": cells, "metadata": kernel, "nbformat": 4, "nbformat_minor": 4}
-            (folder / name).write_text(json.dumps(notebook))
-            return notebook_page(browser, *server, name)
-
-        yield opened
+        with notebook_page(browser, *server, "playground.ipynb") as page:
+            yield page
         browser.close()
+
+
+def write_notebook(path, cells):
+    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
+    path.write_text(json.dumps({"cells": cells, "metadata": kernel, "nbformat": 4, "nbformat_minor": 4}))
 
 
 def code_cell(source="", outputs=()):
@@ -127,15 +135,6 @@ class Screen:
         beta = reference.dual_coef_[0]
         products = reference.decision_function(X[reference.support_]) - reference.intercept_
         self.shows(np.abs(beta).sum() - beta @ products / 2)
-
-
-@pytest.fixture(scope="module")
-def page(open_notebook):
-    """One page and one kernel for all the playground's tests. Below the playground is the first notebook."""
-    lesson = json.loads(NOTEBOOKS[0].read_text(encoding="utf-8"))["cells"]
-    lesson = [{name: value for name, value in cell.items() if name != "id"} for cell in lesson]
-    with open_notebook("playground.ipynb", [code_cell(PLAYGROUND), *lesson]) as page:
-        yield page
 
 
 @pytest.fixture
@@ -335,7 +334,7 @@ def displays():
     yield from (hostile.subject_to(no_sign=lambda v: v.w >= 0), sq.solve(hostile))
 
 
-def test_every_formula_is_typeset(open_notebook):
+def test_every_formula_is_typeset(page, folder):
     from IPython.core.formatters import DisplayFormatter
 
     bundles = [DisplayFormatter().format(each)[0] for each in displays()]
@@ -353,15 +352,16 @@ def test_every_formula_is_typeset(open_notebook):
                 cells.append({"cell_type": "markdown", "source": cell["source"], "metadata": {}})
             elif typeset:
                 cells.append(code_cell(outputs=typeset))
-    with open_notebook("formulas.ipynb", cells) as page:
-        blocks = page.locator(".jp-RenderedLatex, .jp-RenderedMarkdown")
+    write_notebook(folder / "formulas.ipynb", cells)
+    with second_tab(page, "formulas.ipynb") as tab:
+        blocks = tab.locator(".jp-RenderedLatex, .jp-RenderedMarkdown")
         expected = sum(len(cell.get("outputs", [cell])) for cell in cells) - 1  # the solution is HTML
         expect(blocks).to_have_count(expected)
         # Untypeset source would still show its dollar signs. Only the hostile labels hold real ones.
         expect(blocks.filter(has_text=re.compile(r"\$"))).to_have_count(1)
-        assert page.locator("mjx-container").count() > expected
-        assert page.locator("mjx-merror, [data-mjx-error]").all_text_contents() == []
-        assert page.locator("mjx-container [mathcolor=red]").all_text_contents() == []  # an unknown command
+        assert tab.locator("mjx-container").count() > expected
+        assert tab.locator("mjx-merror, [data-mjx-error]").all_text_contents() == []
+        assert tab.locator("mjx-container [mathcolor=red]").all_text_contents() == []  # an unknown command
         shown = "".join(blocks.filter(has_text="$").locator("mjx-assistive-mml").text_content().split())
         assert "<i>50%&$5_a" in shown
-        expect(page.locator(".jp-RenderedHTML td").filter(has_text=LABELS[0])).to_contain_text(LABELS[1])
+        expect(tab.locator(".jp-RenderedHTML td").filter(has_text=LABELS[0])).to_contain_text(LABELS[1])
