@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -67,6 +70,25 @@ def test_a_failed_solve_draws_no_model_and_advises_the_controls(rows, scale, set
     assert playground.solution is None
     assert list(playground._drawn) == ["message"]
     assert playground._drawn["message"].endswith(advice)
+
+
+SLOW_IMPORT = """
+import sys, time
+
+def lose_a_minute(event, arguments, clock=time.perf_counter):
+    if event == "import" and arguments[0] == "cvxpy":
+        time.perf_counter = lambda: clock() + 60
+
+sys.addaudithook(lose_a_minute)
+import svmqp as sq
+from svmqp.widgets import Playground
+
+assert Playground(*sq.datasets.moons(60, noise=0.2), kernel="rbf", C=10).solution is not None
+"""
+
+
+def test_loading_the_solver_does_not_use_up_the_first_solve():
+    subprocess.run([sys.executable, "-c", SLOW_IMPORT], check=True)
 
 
 def test_the_key_and_the_message_fit_the_mode():
