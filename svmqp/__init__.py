@@ -39,7 +39,7 @@ from svmqp.errors import (
     UnboundedError,
 )
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "AccuracyWarning",

@@ -57,7 +57,7 @@ def optimum(objective, constraints=()):
         try:
             program.solve(solver="CLARABEL", **tolerances)
         except cp.SolverError:  # its own rescaling can make a step break down
-            program.solve(solver="CLARABEL", equilibrate_enable=False, **tolerances)
+            program.solve(solver="CLARABEL", equilibrate_enable=False, warm_start=False, **tolerances)
     assert program.status.startswith("optimal")
     return program.value
 

@@ -173,7 +173,9 @@ def test_constraints_that_clash_are_named_before_an_engine_runs(kernel):
         sq.solve(problem.subject_to(low=lambda v: cp.sum(v.scores) <= 1), time_limit=10)
 
 
-def test_the_bar_says_why_before_a_long_program(capsys):
+def test_the_bar_says_why_before_a_long_program(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "200")  # tqdm cuts its line at the terminal's edge
+    monkeypatch.setenv("LINES", "50")
     problem = sq.soft_margin(*noisy(1000, 4), kernel=kernels.RBF(0.001))
     with pytest.raises(sq.SolveError):
         sq.solve(problem.subject_to(ball=lambda v: v.norm <= 1), progress=True, time_limit=1e-3)

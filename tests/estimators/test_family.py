@@ -67,6 +67,9 @@ def test_the_nu_family_has_scikit_learns_answers(name, task, options, container)
 def test_the_linear_two_have_scikit_learns_answers(task, options, container):
     name, data = "LinearSVR" if task == "numbers" else "LinearSVC", (container(X), TARGETS[task], WEIGHTS)
     ours = getattr(estimators, name)(**options).fit(*data)
+    if options.get("class_weight") == "balanced":  # scikit-learn 1.6 leaves the sample weights out of it
+        shares = {label: WEIGHTS[data[1] == label].sum() / WEIGHTS.sum() for label in set(data[1])}
+        options = options | {"class_weight": {label: 0.5 / share for label, share in shares.items()}}
     theirs = getattr(svm, name)(**options, tol=1e-10, max_iter=10**6, random_state=0).fit(*data)
     assert all(certificate.ok for certificate in ours.certificates_)
     for found, expected in (

@@ -1,18 +1,21 @@
 """The objects that each release records, and what is asked of them. Pickles name this module's functions."""
 
+from contextlib import suppress
+
 import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
+from sklearn.base import BaseEstimator
 
 import svmqp as sq
 from svmqp import kernels, losses, penalties
-from svmqp.estimators import SVC, SVR
+from svmqp.estimators import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
 
 ESTIMATOR = ("classes_", "support_", "n_support_", "dual_coef_", "intercept_", "coef_", "fit_status_")
 PROBLEM = ("X", "y", "classes", "C", "budget", "intercept")
 SOLUTION = (
     *("alpha", "beta", "mu", "w", "w0", "w0_interval", "slack", "support", "free", "bounded"),
-    *("margin", "C", "objective", "multipliers"),
+    *("margin", "C", "objective", "multipliers", "rho", "epsilon"),
 )
 
 
@@ -60,6 +63,11 @@ def build():
         "constrained": sq.soft_margin(X, y).subject_to(signs=signs, anchored=anchored, little=little_slack),
         "cone": sq.soft_margin(X, y).subject_to(ball=ball),
         "custom": sq.Problem(X, target, loss=losses.Custom(huber, task="regression")),
+        "nu": sq.nu_margin(X, y, nu=0.4, kernel=kernels.RBF(width=2)),
+        "nu-regression": sq.nu_regression(X, target, kernel=rbf),
+        "one-class": sq.one_class(X, nu=0.3, kernel=rbf),
+        "quantile": sq.Problem(X, target, loss=losses.Quantile(0.8)),
+        "lam": sq.soft_margin(X, y, lam=8),
     }
     solutions = {name: sq.solve(problem) for name, problem in problems.items()}
     estimators = {
@@ -71,11 +79,23 @@ def build():
         "svc-function": SVC(kernel=quadratic).fit(X, y),
         "svr": SVR().fit(X, target),
         "svr-linear": SVR(kernel="linear", penalty=penalties.Lasso()).fit(X, target),
+        "svc-probability": SVC(probability=True).fit(X, three),
+        "nu-svc": NuSVC().fit(X, three),
+        "nu-svr": NuSVR().fit(X, target),
+        "one-class-svm": OneClassSVM().fit(X),
+        "linear-svc": LinearSVC().fit(X, three),
+        "linear-svr": LinearSVR().fit(X, target),
     }
     objects = {f"solution-{name}": solution for name, solution in solutions.items()} | estimators
     objects |= {f"problem-{name}": problems[name] for name in ("soft", "hard", "budget", "constrained")}
-    objects |= {f"model-{name}": solutions[name].model for name in ("polynomial", "logistic", "regression")}
-    objects |= {f"model-{name}": estimators[f"svc-{name}"].model_ for name in ("pairs", "rest", "sparse")}
+    objects |= {
+        f"model-{name}": solutions[name].model
+        for name in ("polynomial", "logistic", "regression", "one-class")
+    }
+    objects |= {
+        f"model-{name}": estimators[f"svc-{name}"].model_
+        for name in ("pairs", "rest", "sparse", "probability")
+    }
     precomputed = SVC(kernel="precomputed").fit(X @ X.T, three)
     return {name: (each, new) for name, each in objects.items()} | {"svc-gram": (precomputed, new @ X.T)}
 
@@ -96,12 +116,14 @@ def report(thing, rows):
         }
         if not isinstance(thing.problem.loss, losses.Logistic | losses.Custom):
             found["kkt_table"] = thing.kkt_table().select_dtypes("number").to_dict("list")
-    elif isinstance(thing, SVC | SVR):
+    elif isinstance(thing, BaseEstimator):
         found |= _fields(thing, ESTIMATOR) | {"certificates": list(map(_certificate, thing.certificates_))}
         if hasattr(thing, "predict_proba"):
             found["probabilities"] = thing.predict_proba(rows)
     else:
         found |= _fields(thing, ("classes", "n_features", "feature_names"))
+        with suppress(sq.InputError):
+            found["probabilities"] = thing.predict_proba(rows)
     return plain(found)
 
 
