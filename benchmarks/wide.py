@@ -73,7 +73,7 @@ def fitted(name, kind, X, y, **options):
     (ours, theirs), seconds = race(*fits)
     assert all(certificate.ok for certificate in ours.certificates_)
     gap, rows = max(certificate.gap for certificate in ours.certificates_), X[:: 1 + X.shape[0] // 1000]
-    alike = np.abs(ours.predict(rows) - theirs.predict(rows)) < 0.01
+    alike = np.isclose(ours.predict(rows), theirs.predict(rows), rtol=0, atol=0.01)
     return name, *seconds, f"gap {gap:.0e}; {alike.mean():.1%} alike"
 
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
+from pathlib import Path
 
 from svmqp._gram.tiled import is_in_use
 from svmqp._process import is_from_signal_handler
@@ -25,6 +27,10 @@ def spares_the_compiler(rows: int, sizes: Sequence[int]) -> bool:
 
 
 def _is_on_disk() -> bool:
+    # Only numba can say for sure, and it takes most of a second to load.
+    folder = Path(os.environ.get("NUMBA_CACHE_DIR") or Path(__file__).parents[1] / "_methods" / "kernel")
+    if not any(folder.glob("*/svmqp._methods.kernel.small.*.nbc")):
+        return False
     try:
         load_off_the_clock("svmqp._methods.kernel.small")
     except Exception as error:  # numba is broken, or switched off

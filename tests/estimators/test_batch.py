@@ -214,10 +214,16 @@ from svmqp.estimators import SVC, NuSVR, OneClassSVM
 X, y = datasets.load_iris(return_X_y=True)
 model = SVC().fit(X, y)
 assert not (NuSVR().fit(X, y).fit_status_ or OneClassSVM().fit(X).fit_status_)
-print(round(model.score(X, y), 3), all(each.ok for each in model.certificates_), "cvxpy" in sys.modules)
+print(round(model.score(X, y), 3), all(each.ok for each in model.certificates_), {"cvxpy", "numba"} & set(sys.modules))
 """
-    assert python(script, NUMBA_CACHE_DIR=str(tmp_path)).split() == ["0.973", "True", "False"]
+    assert python(script, NUMBA_CACHE_DIR=str(tmp_path)).split() == ["0.973", "True", "set()"]
     assert not list(tmp_path.rglob("*.nbc"))
+
+
+def test_once_compiled_a_first_small_fit_uses_the_engine():
+    estimators.SVC().fit(*data(20, 2))
+    script = "from svmqp._training.warm_up import spares_the_compiler as spares; print(spares(9, [9]))"
+    assert python(script).split() == ["False"]
 
 
 def test_the_bar_says_when_the_compiler_runs(tmp_path):

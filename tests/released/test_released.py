@@ -45,6 +45,7 @@ def assert_alike(got, expected, where=""):
 
 
 @each()
+@pytest.mark.filterwarnings("ignore:Scores rebuilt from dual_coef_")
 def test_a_pickle_reports_alike_and_pickles_again(path):
     thing, entry = opened(path), RECORDED[path]
     for copy in (thing, pickle.loads(pickle.dumps(thing))):
