@@ -214,7 +214,7 @@ from svmqp.estimators import SVC, NuSVR, OneClassSVM
 X, y = datasets.load_iris(return_X_y=True)
 model = SVC().fit(X, y)
 assert not (NuSVR().fit(X, y).fit_status_ or OneClassSVM().fit(X).fit_status_)
-print(round(model.score(X, y), 3), all(each.ok for each in model.certificates_), {"cvxpy", "numba"} & set(sys.modules))
+print(round(model.score(X, y), 3), not model.fit_status_, {"cvxpy", "numba"} & set(sys.modules))
 """
     assert python(script, NUMBA_CACHE_DIR=str(tmp_path)).split() == ["0.973", "True", "set()"]
     assert not list(tmp_path.rglob("*.nbc"))
