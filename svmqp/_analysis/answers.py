@@ -38,11 +38,13 @@ def as_numbers(values: Any, name: str, length: int, unit: str) -> Array:
     """Each may be a Fraction, or text such as "−2/3"."""
 
     def number(value: Any) -> Any:
-        if not isinstance(value, str | Fraction):
-            return value
         try:
-            if isinstance(value, Fraction):
-                return float(value)
+            if value is None or value is ... or isinstance(value, dict | set):  # a blank, or no list
+                raise ValueError
+            if isinstance(value, float) and not np.isfinite(value):
+                raise ValueError
+            if not isinstance(value, str):
+                return float(value) if isinstance(value, Fraction) else value
             # A whole number before ½ or a power such as 2² would read as more digits.
             if len(value.strip(" +-−")) == 1:
                 value = unicodedata.normalize("NFKC", value).replace("⁄", "/")

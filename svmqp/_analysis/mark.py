@@ -11,7 +11,7 @@ from svmqp._analysis.answers import as_numbers
 from svmqp._analysis.exact import Exact
 from svmqp._analysis.optimal_set import OptimalSet, sharpened
 from svmqp._analysis.slips import Answer, Part, decimals
-from svmqp._display import monomials
+from svmqp._display import latex, monomials
 from svmqp._display.table import Table
 from svmqp._inputs import as_count
 from svmqp._linalg.arrays import Array
@@ -23,6 +23,7 @@ from svmqp.kernels import Polynomial
 
 MAX_ROWS, MAX_FEATURES = 300, 10_000
 MAX_DIGITS, MAX_BUDGET_DIGITS = 8, 5  # the optimum itself is known to one more
+_MOST_NAMED = 20
 
 
 @dataclass(frozen=True, repr=False)
@@ -81,7 +82,7 @@ def mark(
         width = problem.kernel._checked_features(problem.X[:1]).shape[1]
         if width > MAX_FEATURES:
             raise InputError(f"mark takes a w of at most {MAX_FEATURES:,} entries. Use certify.")
-        w = as_numbers(w, "w", width, "features")
+        w = as_numbers(w, "w", width, _features(problem, width))
     if w0 is not None:
         if np.size(w0) != 1:
             raise InputError(f"w0 must be one number, but it has {np.size(w0)}.")
@@ -106,6 +107,15 @@ def mark(
         )
         verdicts = tuple((part.name, part.is_right) for part in answer.parts)
         return Marking(all(is_right for _, is_right in verdicts), tuple(answer.notes()), verdicts, digits)
+
+
+def _features(problem: Problem, width: int) -> str:
+    """What w weighs. A student cannot guess the order of a polynomial's terms."""
+    if not isinstance(problem.kernel, Polynomial) or width > _MOST_NAMED:
+        return "features"
+    columns = problem.X.shape[1]
+    terms = [monomials.formula(each, columns) for each in monomials.monomials(problem.kernel, columns)]
+    return f"features ({latex.plain(', '.join(terms))})"
 
 
 def _weights(optimal: OptimalSet, w: Array, digits: int) -> tuple[Part, Array | float]:
