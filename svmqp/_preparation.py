@@ -22,9 +22,9 @@ def is_gap(cell: str) -> bool:
 
 
 def category_of(value: Any) -> str:
-    """The same however the table was read: 2, 2.0 and "2" are one category, and a gap is empty."""
+    """The same however the table was read: 2, 2.0, "2" and "2.0" are one category, and a gap is empty."""
     text = unicodedata.normalize("NFC", "" if value is None else str(value)).strip()
-    if isinstance(value, float | np.floating):
+    if text.endswith(".0") and text[:-2].removeprefix("-").isdecimal():
         text = text.removesuffix(".0")
     if text.lower() in ("true", "false"):
         return text.lower()

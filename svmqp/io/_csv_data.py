@@ -41,10 +41,13 @@ def read_table(table: Table, options: Options) -> DataFile:
         if y is not None:
             name = (table.names and table.names[target]) or None
             origin = Origin(label_name=name, label_position=sum(j < target for j in features))
+    # Taken by position, a faulty column may be an extra one, which is rightly ignored.
+    are_needed = bool(model and model.feature_names and table.names)
     if options.prepare or fitted:
-        X = raw_features(table, features, dict(zip(wanted, block, strict=False)), fitted, y is not None)
+        numbers = dict(zip(wanted, block, strict=False))
+        X = raw_features(table, features, numbers, fitted, has_labels=y is not None, are_needed=are_needed)
     else:
-        X = numeric_features(table, features, block[: len(features)])
+        X = numeric_features(table, features, block[: len(features)], are_needed=are_needed)
     names = tuple(table.names[j] or f"column {j}" for j in features) if table.names else None
     if names is not None:
         X = pd.DataFrame(X, copy=False)
@@ -137,6 +140,10 @@ def _choose_columns(table: Table, options: Options) -> tuple[list[int], int | No
     if model is not None and model.feature_names is not None and names is not None:
         places = {names[j] or f"column {j}": j for j in rest}
         if absent := [name for name in model.feature_names if name not in places]:
+            if absent[0] in names:
+                raise Fault(
+                    f"the model needs the column {absent[0]!r}, so it cannot be ignored or be the label."
+                )
             raise Fault(f"the model needs the columns {absent[:8]}, but the file has {names[:12]}.")
         features = [places.pop(name) for name in model.feature_names]
         if target is None and origin.label_name is not None:

@@ -26,7 +26,13 @@ def known_categories(features: list[int], preparation: Preparation | None) -> li
 
 
 def raw_features(
-    table: Table, features: list[int], numbers: dict[int, Array], fitted: Preparation | None, has_labels: bool
+    table: Table,
+    features: list[int],
+    numbers: dict[int, Array],
+    fitted: Preparation | None,
+    *,
+    has_labels: bool,
+    are_needed: bool,
 ) -> Any:
     """A DataFrame. Without a `fitted` preparation, each column's kind is decided by what it holds."""
     import pandas as pd
@@ -54,7 +60,7 @@ def raw_features(
         elif j in declared or (is_text := np.isnan(numbers[j]) & (cells != "")).any():
             columns[j] = pd.Series(cells, dtype=object)
             if j not in declared and (fitted or _are_measurements(kinds, is_text.sum() / len(filled))):
-                faults.append(fault_of(table, j, is_text))
+                faults.append(fault_of(table, j, is_text, is_needed=are_needed))
             elif j not in declared and len(kinds) > max(_NEARLY_ALL * len(filled), _FEW):
                 fault = f"column {name} has {len(kinds):,} different texts in {len(filled):,} cells, such as "
                 fault += f"{shown(filled[0])}. Names and ids tell nothing about other rows, so "
@@ -71,9 +77,9 @@ def _are_measurements(kinds: set[str], share_of_text: float) -> bool:
     """Whether text stands among numbers by mistake, where as a category it would hide them all."""
     numeric = [kind for kind in kinds if is_number(kind) or kind.lower().lstrip("+-") in ("inf", "infinity")]
     is_fractional = not all(kind.lstrip("+-").isalnum() for kind in numeric)
-    return len(numeric) == len(kinds) or (
-        share_of_text <= 0.5 and (is_fractional or len(numeric) > _MOST_CODES)
-    )
+    if len(numeric) > _MOST_CODES:  # one word, such as "unknown", may fill most of the cells
+        return share_of_text <= 0.5 or 2 * len(numeric) > len(kinds)
+    return len(numeric) == len(kinds) or (share_of_text <= 0.5 and is_fractional)
 
 
 def _doubt_spellings(name: str, kinds: set[str]) -> None:

@@ -121,12 +121,14 @@ def test_without_it_one_error_lists_every_column(run):
         ([f"name {i}" for i in range(20)], r"line 2: column 'c' has 20 different texts.*--ignore 'c'"),
         ([*(f"{i}.5" for i in range(19)), "3 kg"], r"line 21: column 'c' holds '3 kg'"),
         ([*map(str, range(19)), "l2"], r"line 21: column 'c' holds 'l2'"),
+        ([*(f"{i}.5" for i in range(13)), *["unknown"] * 27], r"line 15: column 'c' holds 'unknown'"),
         (["1"] * 19 + ["inf"], r"line 21: column 'c' holds 'inf'"),
         (["NA"] * 20, "column 'c' is empty"),
     ],
 )
 def test_a_column_that_preparing_would_spoil_is_refused(run, cells, message):
-    pd.DataFrame({"x": range(20), "c": cells, "y": [0, 1] * 10}).to_csv("t.csv", index=False)
+    table = pd.DataFrame({"x": range(len(cells)), "c": cells, "y": [0, 1] * (len(cells) // 2)})
+    table.to_csv("t.csv", index=False)
     assert re.search(message, run("train --prepare t.csv", status=2)[1])
 
 
@@ -188,6 +190,24 @@ def test_a_damaged_preparation_is_refused(run, damage):
             )
     with pytest.raises(sq.InputError, match="damaged"):
         sq.io.load("damaged")
+
+
+def test_a_code_is_one_category_with_or_without_a_decimal_point(run):
+    run("train --prepare -t 0 small.csv m")
+    model = sq.io.load("m")
+    Path("t.csv").write_text("size,colour,doors\n1,red,2.0\n1,red,4.0\n")  # as pandas writes floats
+    scores = model.decision_function(sq.io.read_data("t.csv", model=model)[0])
+    assert scores.tolist() == model.decision_function([[1, "red", 2], [1, "red", 4]]).tolist()
+
+
+@pytest.mark.parametrize("flags", ["--prepare", ""])
+def test_predict_never_advises_leaving_out_a_column_that_the_model_needs(run, flags):
+    Path("t.csv").write_text("u,v,kind\n1,2,a\n2,1,b\n")
+    run(f"train {flags} t.csv m")
+    Path("t.csv").write_text("u,v\nten,2\n")
+    _, err = run("predict t.csv m", status=2)
+    assert "column 'u' holds 'ten'" in err and "--ignore" not in err and "--label" not in err
+    assert "needs the column 'u', so it cannot be ignored" in run("predict --ignore u t.csv m", status=2)[1]
 
 
 def test_another_format_is_refused_before_training(run):
