@@ -63,15 +63,13 @@ def split(training: Training, cv: Any, groups: Any = None) -> list[Fold]:
         else:
             cv = (StratifiedKFold if is_classifier else KFold)(count, shuffle=True, random_state=0)
     is_each_row = type(cv) is LeaveOneOut or (is_counted and count == len(rows))
-    if (
-        is_each_row
-        and training.features_from is None
-        and len(rows) == np.count_nonzero(training.sample_weights) > 1
-    ):
+    if is_each_row and training.features_from is None and np.count_nonzero(training.sample_weights) > 1:
         return [None]
     try:
         folds: list[Fold] = [
-            (rows[train], rows[test]) for train, test in check_cv(cv).split(rows[:, None], labels, groups)
+            (rows[train], rows[test])
+            for train, test in check_cv(cv).split(rows[:, None], labels, groups)
+            if training.sample_weights[rows[test]].any()
         ]
     except (ValueError, TypeError, IndexError) as error:
         raise InputError(
@@ -80,7 +78,10 @@ def split(training: Training, cv: Any, groups: Any = None) -> list[Fold]:
             + _cure("fewer folds", "Use fewer folds, or another splitter.")
         ) from None
     if not folds:
-        raise InputError("cv gave no folds. Pass a number, a splitter, or a list of (train, test) rows.")
+        raise InputError(
+            "cv gave no folds, or no fold with a row of positive weight to score. "
+            "Pass a number, a splitter, or a list of (train, test) rows."
+        )
     return folds
 
 
@@ -165,11 +166,7 @@ def _scored(training: Training, model: Model, rows: Array, scorer: Any) -> Score
     weighted = {"sample_weight": weights[rows]} if np.ptp(weights) > 0 else {}
     X, y = training.template.X[rows], training.labels[rows]
     if _is_accuracy(scorer):  # scikit-learn's checks would take longer than a small fit
-        return (
-            Score(float(np.average(model.predict(X) == y, weights=weights[rows])), gap)
-            if weights[rows].any()
-            else Score(gap=gap, error="A fold has no weight.")
-        )
+        return Score(float(np.average(model.predict(X) == y, weights=weights[rows])), gap)
     try:
         value = float(
             scorer(_Regressor(model) if model.classes is None else _Classifier(model), X, y, **weighted)

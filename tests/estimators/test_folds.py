@@ -64,3 +64,17 @@ def test_held_out_scores_are_those_of_the_other_folds_models():
     folds = PredefinedSplit(dealt(Y, FOLDS, np.random.default_rng(7)))
     expected = cross_val_predict(svm.SVC(gamma=0.5, tol=1e-9), X, Y, cv=folds, method="decision_function")
     np.testing.assert_allclose(scores, expected[rows], atol=1e-2)
+
+
+def test_a_fold_without_weight_is_not_scored():
+    weights = np.arange(24) >= 8
+    peer, search = (
+        svm.SVC(gamma=0.5, tol=1e-9),
+        {"kernels": kernels.RBF(0.5), "C": 1, "sample_weight": weights},
+    )
+    for cv in (LeaveOneOut(), PredefinedSplit(np.arange(24) // 4)):
+        same = cv if type(cv) is LeaveOneOut else PredefinedSplit(np.arange(16) // 4)
+        expected = np.mean(cross_val_predict(peer, X[8:], Y[8:], cv=same) == Y[8:])
+        assert sq.select(X, Y, cv=cv, **search).best.score == pytest.approx(expected)
+    with pytest.raises(sq.InputError, match="no fold with a row of positive weight"):
+        sq.select(X, Y, cv=[(np.arange(8, 24), np.arange(8))], **search)
