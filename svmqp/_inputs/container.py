@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,14 @@ class Container:
             return cls(list if isinstance(X, list) else tuple, dtype, has_arrays=isinstance(X[0], np.ndarray))
         return cls(np.ndarray, getattr(X, "dtype", None))
 
+    def widened(self) -> Container | None:
+        """With floats in place of booleans and short integers, or None if it has neither."""
+        types = self.dtype if self.columns is not None else [self.dtype]
+        if not any(map(_is_narrow, types)):
+            return None
+        wide = [np.dtype(float) if _is_narrow(dtype) else dtype for dtype in types]
+        return replace(self, dtype=wide if self.columns is not None else wide[0])
+
     def holding(self, rows: Matrix) -> Any:
         """A fresh copy of checked rows. A pandas index starts again from 0."""
         if issubclass(self.kind, sp.spmatrix | sp.sparray):
@@ -62,6 +70,10 @@ class Container:
         table = self.kind(cells.copy())
         table = self.kind({k: _cast(table[k], dtype) for k, dtype in enumerate(self.dtype)})
         return table.set_axis(self.columns, axis=1)
+
+
+def _is_narrow(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "biu" and dtype.itemsize < 8
 
 
 def _cast(values: Any, dtype: Any) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -13,6 +14,8 @@ from svmqp._linalg.arrays import Array, Matrix, dense
 from svmqp._process import is_from_signal_handler
 from svmqp.errors import InputError
 from svmqp.kernels._base import Kernel
+
+_COMPARED_ROWS = 64
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,17 @@ class Custom(Kernel):
             raise InputError("kernels.Custom takes a function, as in Custom(lambda A, B: A @ B.T).")
 
     def _given(self, X: Any, rows: Matrix) -> Self:
-        return replace(self, _container=Container.of(X, rows))
+        container = Container.of(X, rows)
+        own = replace(self, _container=container)
+        if (widened := container.widened()) is None:
+            return own
+        # Sums of bytes wrap round, and products of boolean matrices stop at 1, without an error.
+        wide, sample = replace(self, _container=widened), rows[:: 1 + rows.shape[0] // _COMPARED_ROWS]
+        with suppress(InputError), np.errstate(all="ignore"):
+            values = wide._block(sample, sample)
+            if np.isfinite(values).all() and not np.allclose(own._block(sample, sample), values, atol=0):
+                return wide
+        return own
 
     def _block(self, A: Matrix, B: Matrix) -> Array:
         shape = (A.shape[0], B.shape[0])

@@ -75,6 +75,15 @@ def test_later_rows_are_never_rounded_to_the_training_type():
     assert fitted.decision_function([[1.5]]) == pytest.approx([0.5])
 
 
+@pytest.mark.parametrize("container", [np.array, pd.DataFrame, sp.csr_array])
+@pytest.mark.parametrize("rows", [X > 0.5, (X * 255).astype(np.uint8)], ids=["bits", "pixels"])
+def test_a_narrow_type_does_not_overflow_in_a_kernel_function(rows, container):
+    floats, scale = rows.astype(float), float(rows.max()) ** 2
+    expected = svm.SVC(kernel="linear", C=1 / scale, tol=1e-9).fit(floats, Y).decision_function(floats)
+    fitted = SVC(kernel=lambda A, B: A @ B.T / scale).fit(container(rows), Y)
+    np.testing.assert_allclose(fitted.decision_function(container(rows)), expected, atol=1e-5)
+
+
 def test_a_function_for_arrays_still_takes_lists():
     assert SVC(kernel=lambda A, B: A @ B.T).fit([[0], [2]], [0, 1]).predict([[3]]) == [1]
 
