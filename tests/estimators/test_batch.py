@@ -236,3 +236,24 @@ with Watch(progress=True):
     least_ridge(3)
 """
     assert ["compiling" in python(script, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2)] == [True, False]
+
+
+@pytest.mark.parametrize("in_numpy", [True, False])
+def test_round_off_at_a_bound_does_not_pin_the_intercept(in_numpy, monkeypatch, alone):
+    monkeypatch.setattr(plan, "spares_the_compiler", lambda *sizes: in_numpy)
+    for seed in range(40):
+        random = np.random.default_rng(seed)
+        X, weights = random.normal(size=(12, 2)), random.integers(1, 4, 12)
+        for name, y in (("SVC", np.resize([-1, 1], 12)), ("SVR", random.normal(size=12))):
+            ours, theirs = (
+                getattr(each, name)(C=0.05, gamma=0.5, tol=1e-9).fit(X, y, weights)
+                for each in (estimators, svm)
+            )
+            # The loss is linear between its kinks, so the best of them are the ends of the interval.
+            residuals = y - rbf_kernel(X, theirs.support_vectors_, gamma=0.5) @ theirs.dual_coef_[0]
+            kinks = residuals if name == "SVC" else np.r_[residuals - 0.1, residuals + 0.1]
+            errors = residuals - kinks[:, None]
+            totals = np.maximum(y * errors if name == "SVC" else np.abs(errors) - 0.1, 0) @ weights
+            best = kinks[totals < totals.min() + 1e-9]
+            assert ours.intercept_[0] == pytest.approx((best.min() + best.max()) / 2, abs=1e-6)
+    assert not alone
