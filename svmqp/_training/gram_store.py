@@ -31,13 +31,14 @@ class GramStore:
     def __reduce__(self) -> tuple[Any, ...]:
         return GramStore, ()
 
-    def whole(self, kernel: Kernel, X: Matrix) -> Array:
+    def whole(self, kernel: Kernel, X: Matrix, *, compiled: bool = False) -> Array:
+        """`compiled` asks for compiled code at any size, so that every process gets the same bits."""
         if kernel._is_precomputed:
             return X
         with self._lock:
             if self._latest is None or self._latest[0] != kernel or self._latest[1] is not X:
                 self._latest = None  # so that there are never two
-                self._latest = kernel, X, _computed(kernel, X)
+                self._latest = kernel, X, _computed(kernel, X, compiled)
             return self._latest[2]
 
     def block(self, kernel: Kernel, X: Matrix, rows: Array) -> Array | None:
@@ -50,9 +51,9 @@ class GramStore:
         return matrix if len(rows) == len(matrix) else matrix.take(rows, 0).take(rows, 1)
 
 
-def _computed(kernel: Kernel, X: Matrix) -> Array:
+def _computed(kernel: Kernel, X: Matrix, compiled: bool = False) -> Array:
     size = X.shape[0]
-    tiled = as_tiled(kernel, X, X) if size > WORTH_COMPILING or is_in_use() else None
+    tiled = as_tiled(kernel, X, X) if compiled or size > WORTH_COMPILING or is_in_use() else None
     if tiled is None or (tiles := tiled.compiled()) is None:
         return Gram(kernel, X).matrix
     tiles.square(np.arange(size), matrix := np.empty((size, size)))

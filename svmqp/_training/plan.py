@@ -94,7 +94,7 @@ class Plan:
         from svmqp._methods.kernel.small import SmallEngine
 
         if self.shares:
-            source = training.store.whole(kernel, X)
+            source = training.store.whole(kernel, X, compiled=True)
         elif (tiled := as_tiled(_PRODUCT if type(kernel) is Linear else kernel, X, X)) and (
             tiles := tiled.compiled()
         ):
