@@ -138,9 +138,10 @@ def test_svm_grid_drives_the_command():
     program = Path("svmqp-train").absolute()
     program.write_text(f"#!{sys.executable}\nfrom {module} import {function}\nexit({function}())\n")
     program.chmod(0o755)
-    grid = f"svm-grid -log2c 3,3,1 -log2g -2,-2,1 -v 2 -gnuplot null -out null -svmtrain {program} three"
+    grid = f"-log2c 3,3,1 -log2g -2,-2,1 -v 2 -gnuplot null -out null -svmtrain {program} three"
+    command = [sys.executable, shutil.which("svm-grid"), *grid.split()]  # it asks for `python`, often absent
     result = subprocess.run(
-        grid.split(), capture_output=True, text=True, timeout=120, env=os.environ | {"PYTHONPATH": str(ROOT)}
+        command, capture_output=True, text=True, timeout=120, env=os.environ | {"PYTHONPATH": str(ROOT)}
     )
     C, gamma, accuracy = map(float, result.stdout.splitlines()[-1].split())
     assert (C, gamma) == (8, 0.25)
