@@ -119,9 +119,16 @@ def test_a_dask_cluster_runs_the_fits_and_gets_the_data_once(tmp_path, monkeypat
         (tmp_path / str(os.getpid())).touch()
         return np.mean(estimator.predict(X) == y)
 
-    local, sent = select(X, y, **GRID, n_jobs=2), []
+    select(X, y, **GRID)  # code that was just compiled may order its sums otherwise than code that was loaded
+    with parallel_config(backend="loky"):
+        local, sent = select(X, y, **GRID, n_jobs=2), []
     monkeypatch.setattr(Training, "__getstate__", lambda self: sent.append(1) or self.__dict__, raising=False)
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    options = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+    }
     with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
         with parallel_config(backend="dask"):
             remote = select(X, y, **GRID, scoring=scorer)
