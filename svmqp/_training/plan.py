@@ -12,14 +12,12 @@ from svmqp._gram.tiled import as_tiled, is_tiled
 from svmqp._linalg.arrays import stored_width
 from svmqp._methods.plain_smo import PlainEngine
 from svmqp._problem import Problem
-from svmqp._process import is_from_signal_handler
 from svmqp._programs.setup import prefers_features
 from svmqp._solving.options import Options
 from svmqp._training.batch import Batch
 from svmqp._training.gram_store import LARGEST_STORED
 from svmqp._training.training import Training
-from svmqp._training.warm_up import spares_the_compiler
-from svmqp._watch import load_off_the_clock
+from svmqp._training.warm_up import small_engine, spares_the_compiler
 from svmqp.kernels import Linear, Polynomial
 from svmqp.penalties import Ridge
 
@@ -85,14 +83,8 @@ class Plan:
         if self.in_numpy:
             matrix = training.store.whole(kernel, X)
             return Batch(training, matrix, features, PlainEngine(matrix))
-        try:
-            load_off_the_clock("svmqp._methods.kernel.small")
-        except Exception as error:  # numba is broken, or switched off
-            if is_from_signal_handler(error):
-                raise
+        if (small := small_engine()) is None:
             return None
-        from svmqp._methods.kernel.small import SmallEngine
-
         if self.shares:
             source = training.store.whole(kernel, X, compiled=True)
         elif (tiled := as_tiled(_PRODUCT if type(kernel) is Linear else kernel, X, X)) and (
@@ -101,7 +93,8 @@ class Plan:
             source = tiles  # type: ignore[assignment]
         else:
             return None
-        return Batch(training, source, features, SmallEngine(source, self.batch_rows, self.options.cache_mb))
+        engine = small.SmallEngine(source, self.batch_rows, self.options.cache_mb)
+        return Batch(training, source, features, engine)
 
 
 def _is_plain(template: Problem, explicit: bool) -> bool:

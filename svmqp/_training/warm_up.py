@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from types import ModuleType
 
 from svmqp._gram.tiled import is_in_use
 from svmqp._process import is_from_signal_handler
@@ -31,12 +32,17 @@ def _is_on_disk() -> bool:
     folder = Path(os.environ.get("NUMBA_CACHE_DIR") or Path(__file__).parents[1] / "_methods" / "kernel")
     if not any(folder.glob("*/svmqp._methods.kernel.small.*.nbc")):
         return False
+    return (small := small_engine()) is not None and small.is_compiled()
+
+
+def small_engine() -> ModuleType | None:
+    """The compiled engine's module. None where numba is broken, or switched off."""
     try:
         load_off_the_clock("svmqp._methods.kernel.small")
-    except Exception as error:  # numba is broken, or switched off
+    except Exception as error:
         if is_from_signal_handler(error):
             raise
-        return False
-    from svmqp._methods.kernel.small import is_compiled
+        return None
+    from svmqp._methods.kernel import small
 
-    return is_compiled()
+    return small

@@ -140,10 +140,7 @@ class RBF(Kernel):
         return type(self)(1 / spread if spread > 1e-300 else 1.0)
 
     def _block(self, A: Matrix, B: Matrix) -> Array:
-        return self._of_distances(squared_distances(A, B, 1 / _set(self.gamma)))
-
-    def _of_distances(self, squared: Array) -> Array:
-        """In place."""
+        squared = squared_distances(A, B, 1 / _set(self.gamma))
         squared *= -_set(self.gamma)
         return np.exp(squared, out=squared)
 
