@@ -18,11 +18,15 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 OPTIONAL = {"dask": "dask.distributed", "Playground": "anywidget"}
 
 
-def run_page(page):
+def blocks(page):
+    return re.findall(r"^```(python|console)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+
+
+def run_page(page, with_cluster=False):
     names = {"__name__": "docs"}
-    for language, code in re.findall(
-        r"^```(python|console)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S
-    ):
+    for language, code in blocks(page):
+        if "dask" in code and not with_cluster:
+            continue
         for word, module in OPTIONAL.items():
             if word in code:
                 pytest.importorskip(module)
@@ -37,6 +41,17 @@ def run_page(page):
 def test_code_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run_page(page)
+
+
+@pytest.mark.servers
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if any("dask" in code for _, code in blocks(page))],
+    ids=lambda page: page.name,
+)
+def test_code_runs_with_its_cluster(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run_page(page, with_cluster=True)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -111,6 +111,7 @@ def test_progress_goes_to_standard_error(capsys):
     assert (output.out, " of 15" in output.err) == ("", True)
 
 
+@pytest.mark.servers
 def test_a_dask_cluster_runs_the_fits_and_gets_the_data_once(tmp_path, monkeypatch):
     distributed = pytest.importorskip("dask.distributed")
     X, y = load_iris(return_X_y=True)

@@ -29,6 +29,8 @@ from tests.notebooks.lab import (
 )
 from tests.notebooks.support import NOTEBOOKS, require, require_modules
 
+pytestmark = pytest.mark.servers
+
 PLAYGROUND = """
 from svmqp.widgets import Playground
 

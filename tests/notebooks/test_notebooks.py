@@ -34,6 +34,7 @@ def test_the_unit_is_whole():
     assert [int(path.name[:2]) for path in NOTEBOOKS] == list(range(1, 12))
 
 
+@pytest.mark.servers
 @each_notebook
 def test_it_runs_from_a_clean_kernel(path, tmp_path, monkeypatch):
     require_modules("nbclient", "ipykernel", "anywidget")
