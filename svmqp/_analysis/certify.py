@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from functools import cache
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -15,11 +14,11 @@ from svmqp._inputs import as_number, as_vector
 from svmqp._linalg.arrays import Array
 from svmqp._optimality.certificate import Certificate
 from svmqp._optimality.repair import with_implied
-from svmqp._optimality.verdict import Verdict, as_given
 from svmqp._problem import Problem
 from svmqp._programs.setup import check_problem, prepare
+from svmqp._solving.attempts import Attempts
 from svmqp._solving.options import checked_options
-from svmqp._solving.solve import best_verdict
+from svmqp._solving.solve import attempts_at
 from svmqp.errors import InputError
 
 
@@ -55,34 +54,23 @@ def certify(
         if w0 and not problem.intercept:
             raise InputError(f"w0 is {w0:g}, but the problem has no intercept. Leave w0 out.")
     form = prepare(problem, whole_w=w is not None)
-    if form.cones is not None:
+    if form.cones:
         _check_determined(form, w, w0)
-
-    @cache
-    def optimum() -> Verdict:
-        return best_verdict(form, options)[0]
-
+    attempts = attempts_at(form, options)
     with np.errstate(all="ignore"):
-        beta = optimum().beta if given is None else _dual_point(form, given, optimum)
-        if form.original.parts and multipliers is not None and form.cones is None:
-            model = optimum().model  # only to see which side of |a| is tight
+        beta = attempts.optimum.beta if given is None else _dual_point(form, given, attempts)
+        if multipliers is not None and form.original.parts and not form.cones:
+            model = attempts.optimum.model  # only to see which side of |a| is tight
             residuals = form.terms.target - form.readings(model.products, model.vector, model.u)
             beta = with_multipliers(form, beta, multipliers, residuals)
-        u = None
-        if w0 is not None or len(form.directions) < len(form.costs):
-            # What was not given, and cannot be chosen along a line, is taken from the optimum.
-            is_needed = len(form.costs) > 1 and not (form.budget and len(form.free) <= 2)
-            u = optimum().model.u.astype(float) if is_needed else np.zeros(len(form.costs))
-            if w0 is not None:
-                u[form.columns("w0")] = (
-                    w0 + form.space.gram.offset(form.coefficients(beta)) - form.origin[form.columns("w0")]
-                )
-            elif not is_needed:
-                u = None
-        candidate = Candidate(
-            with_implied(form, beta), w=w, u=u, bound=optimum().bound if form.cones else None
-        )
-        return as_given(form, candidate, options.tol).certificate
+        # What was not given, and cannot be chosen along a line, is taken from the optimum.
+        chosen, u = attempts.engine_form, None
+        if len(chosen.costs) > 1 and (w0 is not None or len(chosen.directions) < len(chosen.costs)):
+            u = attempts.optimum.model.u.astype(float)
+        if w0 is not None:
+            u, place = np.zeros(len(form.costs)) if u is None else u, form.columns("w0")
+            u[place] = w0 + form.space.gram.offset(form.coefficients(beta)) - form.origin[place]
+        return attempts.as_given(Candidate(with_implied(form, beta), w=w, u=u)).certificate
 
 
 def _given_beta(problem: Problem, alpha: Any, beta: Any) -> Array | None:
@@ -95,10 +83,10 @@ def _given_beta(problem: Problem, alpha: Any, beta: Any) -> Array | None:
     return problem.y * as_vector(one_row(alpha), "alpha", len(problem.y))
 
 
-def _dual_point(form: Form, given: Array, optimum: Callable[[], Verdict]) -> Array:
+def _dual_point(form: Form, given: Array, attempts: Attempts) -> Array:
     """One β for each term, from one for each row. The other constraints' come from the optimum."""
     count, terms = len(given), form.terms
-    beta = optimum().beta.copy() if form.original.parts else np.zeros(len(terms))
+    beta = attempts.optimum.beta.copy() if form.original.parts else np.zeros(len(terms))
     blocks = [block.rows for block in form.blocks if block.rows.stop <= form.samples]
     if any(rows.stop - rows.start != count for rows in blocks):
         raise InputError(

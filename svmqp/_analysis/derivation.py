@@ -54,8 +54,8 @@ def derivation(problem: Any) -> Derivation:
     elif is_quadratic(form):
         steps = in_matrices(form)
     else:
-        cause = "the logistic loss" if form.cones is None else form.cones.name
-        cures = ["display dual(problem) for the result"] * (form.cones is None)
+        cause = form.cones.name or "the logistic loss"
+        cures = ["display dual(problem) for the result"] * (why_not(form.stated, "dual") is None)
         cures += ["pass representer(problem)"] * (why_not(form.stated, "representer") is None)
         raise InputError(
             f"The dual is derived for quadratic programs, and {cause} needs cones. "

@@ -12,7 +12,7 @@ from svmqp._linalg.arrays import Array, dense
 from svmqp._programs.setup import form_of
 from svmqp._solving.options import checked_options
 from svmqp._solving.solution import Solution, solution_of
-from svmqp._solving.solve import best_verdict
+from svmqp._solving.solve import attempts_at
 from svmqp.errors import SolveError
 
 ROUND_OFF = 1e-9  # a polished solution is this close to the optimum, relative to its size
@@ -27,7 +27,7 @@ def sharpened(solution: Solution) -> Solution:
     if not (solution.problem.budget and solution.certificate.ok and solution.certificate.gap > _SHARP_GAP):
         return solution
     form = form_of(solution.problem)
-    verdict, route = best_verdict(form, checked_options(_SHARP_GAP, True, None, None, False))
+    verdict, route = attempts_at(form, checked_options(_SHARP_GAP, True, None, None, False)).run()
     return (
         solution_of(form, verdict, route)
         if verdict.certificate._worst < solution.certificate._worst

@@ -20,7 +20,7 @@ def dual_is_unique(solution: Solution) -> bool | None:
     if not solution.certificate.ok or solution.C == 0:
         return solution.certificate.ok or None
     form = prepare(problem._replace(C=solution.C, budget=None))
-    if form.cones is None and (form.terms.is_curved | (form.terms.limit == 0)).all():
+    if not form.cones and (form.terms.is_curved | (form.terms.limit == 0)).all():
         return True
     if (terms := form.rows) is None:
         return None

@@ -101,7 +101,7 @@ def dual_of(form: Any) -> Duality:
 
 def is_quadratic(form: Any) -> bool:
     terms = form.stated.terms
-    return form.cones is None and not (terms.logistic & (terms.limit > 0)).any()
+    return not form.cones and not (terms.logistic & (terms.limit > 0)).any()
 
 
 def in_columns(lines: list[tuple[str, str]]) -> str:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Protocol
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -78,33 +78,36 @@ class Unknowns(NamedTuple):
 Evaluate = Callable[[Unknowns, tuple[float, float]], tuple[float, dict[str, float]]]
 
 
-class Cones(Protocol):
-    """The part of a problem that no term can express. With one, the lower bound is the solver's."""
+class Cones:
+    """The part of a problem that no term can express. This one is empty; `_programs/cones.py` has others."""
 
-    @property
-    def name(self) -> str: ...
-    @property
-    def reads_w(self) -> bool: ...
-    @property
-    def has_objective(self) -> bool: ...
-    @property
-    def least(self) -> float:
-        """Of its objective, or −∞ if that is not known."""
+    name: str = ""
+    reads_w: bool = False
+    has_objective: bool = False
+    least: float = 0.0  # of its objective, or −∞ if that is not known
 
-    def state(self, unknowns: Unknowns) -> tuple[Any, list[tuple[str, Any]]]:
+    def __bool__(self) -> bool:
+        return bool(self.name)
+
+    def state(self, view: Callable[[], Unknowns]) -> tuple[Any, list[tuple[str, Any]]]:
         """Its objective, and its constraints with their titles, in CVXPY."""
+        return None, []
 
     def evaluate(self, unknowns: Unknowns, sizes: tuple[float, float]) -> tuple[float, dict[str, float]]:
         """See `Evaluate`."""
+        return 0.0, {}
 
 
-@dataclass(frozen=True, eq=False)
-class Slacks:
+class Slacks(NamedTuple):
     """Slacks that stay in u because constraints read them. Margin k belongs to slack k mod their number."""
 
-    columns: slice
-    margins: slice
-    held: Array  # where a constraint may keep the slack above the least that its margins allow
+    columns: slice = slice(0)
+    margins: slice = slice(0)
+    floors: slice = slice(0)  # the terms ξ ≥ 0
+    held: Array = np.zeros(0, bool)  # where a constraint may keep a slack above what its margins need
+
+    def __bool__(self) -> bool:
+        return len(self.held) > 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,15 +178,19 @@ class Form:
     directions: Array  # rows along which u is worth optimising with w fixed
     constant: float = 0.0
     weight: float = 1.0
-    slacks: Slacks | None = None
+    slacks: Slacks = field(default_factory=Slacks)
     budget: Budget | None = None
-    cones: Cones | None = None
+    cones: Cones = field(default_factory=Cones)
     original: Original
 
     @property
     def stated(self) -> Form:
         """The form with the user's own variables and constraints, before any were folded."""
         return self if self.original.lowering is None else self.original.lowering.stated
+
+    @property
+    def zero(self) -> Candidate:
+        return Candidate(np.zeros(len(self.terms)))
 
     def block(self, name: str) -> Block | None:
         return next((block for block in self.blocks if block.name == name), None)
@@ -261,7 +268,7 @@ class Form:
         """Whether every term is a constraint that w = 0 fails and that a longer w only helps."""
         terms = self.terms
         is_margin = terms.is_constraint.all() and (terms.side * terms.target > 0).all()
-        return bool(is_margin) and self.cones is None and not self.has_costs
+        return bool(is_margin) and not (self.cones or self.has_costs)
 
     @cached_property
     def target_size(self) -> float:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from svmqp._form.draft import ROWS, Draft
-from svmqp._form.form import Budget, Form, Original, Regulariser
+from svmqp._form.form import Budget, Cones, Form, Original, Regulariser, Slacks
 from svmqp._form.scaling import FAR_OFF, centred
 from svmqp._form.slacks import unfold_slacks
 from svmqp._form.space import Space
@@ -101,7 +101,7 @@ LOWERINGS: dict[str, Callable[[Problem, Draft], Any]] = {
 
 def lower(problem: Problem, space: Space, written: Written = _NOTHING) -> Form:
     """`written` holds the user's own expressions, and then the space covers its points too."""
-    draft, directions, slacks, budget = Draft(space.gram.size), None, None, None
+    draft, directions, slacks, budget = Draft(space.gram.size), None, Slacks(), None
     if problem.intercept:
         draft.variable("w0", shifts=np.ones((draft.points, 1)))
     if written.loss is None:
@@ -127,7 +127,7 @@ def lower(problem: Problem, space: Space, written: Written = _NOTHING) -> Form:
         constant=written.constant,
         slacks=slacks,
         budget=budget,
-        cones=written.cones(columns) if written.cones else None,
+        cones=written.cones(columns) if written.cones else Cones(),
         original=Original(written.parts, written.evaluate(columns) if written.evaluate else None),
     )
     if written.loss is not None and written.loss_at is None:

@@ -162,7 +162,7 @@ def _score_unit(form: Form, gains: Array) -> float:
 
 
 def _objective_unit(form: Form, gains: Array, score: float, u_units: Array) -> float:
-    if form.cones and form.cones.has_objective:
+    if form.cones.has_objective:
         return 1.0  # nothing is known yet of the size of a user's expression
     terms, spread = form.terms, _spread(form)
     # β is about `separable` where the data can be fitted, and about `bounded` where it cannot.

@@ -39,7 +39,9 @@ def unfold_slacks(draft: Draft, written: Written, *, is_priced: bool) -> tuple[S
     draft.pieces = margins + linear + on_slack + others
     draft.variable("slack", (count,))
     rows = slice(count * len(margins))
-    return Slacks(draft.free["slack"].columns, rows, _held(written, count)), rows.stop + count * len(linear)
+    samples = rows.stop + count * len(linear)
+    floors = slice(samples, samples + count)
+    return Slacks(draft.free["slack"].columns, rows, floors, _held(written, count)), samples
 
 
 def _margins(piece: Piece) -> list[Piece]:

@@ -1,4 +1,4 @@
-"""A slack budget is the soft margin at one C, its multiplier. Total slack is piecewise linear in C."""
+"""The search for the C that spends a slack budget. Total slack is piecewise linear in C."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ import numpy as np
 
 from svmqp._form.form import Candidate, Form
 from svmqp._methods.progress import is_hopeless
+from svmqp._optimality.budget import at_own_price, priced
 from svmqp._optimality.intercept import least_slacks
-from svmqp._optimality.repair import priced
 from svmqp._optimality.verdict import Verdict, better, conclude
 from svmqp._watch import Watch
 
@@ -44,7 +44,7 @@ def search_budget(
     watch: Watch,
 ) -> Verdict:
     """Find C by safeguarded secants. `solve_soft` gets each soft form and a warm start for it."""
-    assert form.budget is not None and form.slacks is not None
+    assert form.budget is not None
     budget, largest = form.budget.limit, _STIFFEST / (float(form.space.gram.diagonal.max()) or 1.0)
     low = high = last = best = None
     poor_probes = 0
@@ -58,8 +58,8 @@ def search_budget(
         is_met = abs(probe.overspent) <= _MET * max(budget, 1.0)
         low, high = (probe, high) if probe.overspent > 0 else (low, probe)
         answer = _blend(low, high) if low and high and not is_met else answer
-        latest = conclude(form, replace(answer, coefficients=None), tol)
-        if is_hopeless(form, latest):
+        latest = at_own_price(conclude, form, replace(answer, coefficients=None), tol)
+        if is_hopeless(soft, latest):
             return latest
         best = better(best, latest)
         if (best.certificate.ok and (is_met or (low and high) or step > _LAST_STEP)) or watch.expired:

@@ -55,9 +55,8 @@ def hopelessness(coefficients: Array, lengths: Array, dual: float, reach: float)
 
 def is_hopeless(form: Form, verdict: Verdict, level: float = 1.0) -> bool:
     certificate, space = verdict.certificate, form.space
-    if space.explicit or certificate.basis != "independent" or certificate._worst <= USABLE_GAP:
-        return False
-    if form.on_scores is not None and form.budget is None:  # the argument needs one term for each point
+    # The argument needs a kernel expansion with one term for each point.
+    if space.explicit or form.on_scores is not None or certificate._worst <= USABLE_GAP:
         return False
     dual = (certificate.dual - form.constant) / form.weight
     return hopelessness(verdict.model.vector, space.lengths, dual, form.target_size) > level
@@ -66,15 +65,14 @@ def is_hopeless(form: Form, verdict: Verdict, level: float = 1.0) -> bool:
 def is_rounded(verdict: Verdict) -> bool:
     """Whether the gap is about all round-off, so that only luck in the last digits could lower it."""
     certificate = verdict.certificate
-    is_judged = verdict.model.is_precise and certificate.basis == "independent"
-    return is_judged and certificate._worst <= _LUCK * min(certificate.residuals["round-off"], USABLE_GAP)
+    return verdict.model.is_precise and certificate._worst <= _LUCK * min(
+        certificate.residuals["round-off"], USABLE_GAP
+    )
 
 
 def is_final(form: Form, verdict: Verdict, tol: float) -> bool:
     """Whether a polished answer is certified, or float64 would keep every other attempt from doing better."""
     certificate = verdict.certificate
-    if certificate.ok or certificate.basis != "independent":
-        return certificate.ok
-    if is_rounded(verdict) and certificate.residuals["round-off"] > _LUCK * tol:
+    if certificate.ok or (is_rounded(verdict) and certificate.residuals["round-off"] > _LUCK * tol):
         return True
     return is_hopeless(form, verdict, 1 / _LUCK)  # the polish had its chance of luck

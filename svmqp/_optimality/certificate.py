@@ -76,7 +76,8 @@ def certificate_of(
             primal = primal / least**2 if least > 0 else np.array(math.inf)
         else:
             undercut = float(np.abs(beta - terms.slope) @ violations)
-    if form.cones is None:
+    basis = "solver" if form.cones else "independent"
+    if basis == "independent":
         lower, doubt = dual_value(form, beta, model.vector, model.products, model.u, precise=model.is_precise)
     else:
         assert bound is not None
@@ -104,7 +105,6 @@ def certificate_of(
     parts = {name: math.inf if math.isnan(value) else float(value) for name, value in parts.items()}
     gap = parts.pop("gap")
     ok = gap <= tol and max(parts.values()) <= max(tol, FEASIBILITY)
-    basis = "independent" if form.cones is None else "solver"
     return Certificate(shown, form.weight * float(lower) + form.constant, gap, parts, ok, basis)
 
 
@@ -156,9 +156,8 @@ def _roundoff(
     is_linear = terms.is_constraint | ((terms.lower == terms.upper) & (terms.upper != 0))
     if is_linear.any():  # errors in the same product cancel between such terms
         exposed = np.where(is_linear, beta - terms.slope, 0.0)
-        if (slacks := form.slacks) is not None:  # a positive slack follows its margin's error
-            is_loose = np.resize(model.u[slacks.columns], slacks.margins.stop) > error[slacks.margins]
-            exposed[slacks.margins] *= ~is_loose
+        margins = form.slacks.margins  # a positive slack follows its margin's error
+        exposed[margins] *= np.resize(model.u[form.slacks.columns], margins.stop) <= error[margins]
         total = float(np.abs(form.coefficients(exposed)) @ model.error + np.abs(exposed) @ in_sum)
         if is_linear.all():
             return total

@@ -17,10 +17,6 @@ _FIRST_BRACKET, _WIDENINGS = 1e-9, 12  # as a share of the residuals; each widen
 
 def best_free(form: Form, vector: Array, products: Array, u: Array) -> tuple[Array, Array]:
     """u, moved along each direction to the middle of its best interval; and the least and largest best u."""
-    if form.budget is not None:  # whatever has the least slack at one price fits the budget best
-        soft = form.budget.at(1.0)
-        u, ends = best_free(soft, vector, products, soft.carried_free(form, u))
-        return form.carried_free(soft, u), np.array([form.carried_free(soft, end) for end in ends])
     room = np.zeros((2, len(u)))
     near = 0.0
     if len(u) == len(form.directions) == 1:  # measured from 0, a kink is met to the last digit
@@ -39,8 +35,7 @@ def best_free(form: Form, vector: Array, products: Array, u: Array) -> tuple[Arr
 
 def least_slacks(form: Form, vector: Array, products: Array, u: Array) -> Array:
     """u with each slack as small as its margins allow, unless a constraint may hold it above that."""
-    slacks = form.slacks
-    if slacks is None:
+    if not (slacks := form.slacks):
         return u
     u, given = u.astype(products.dtype), u[slacks.columns]
     u[slacks.columns] = 0.0

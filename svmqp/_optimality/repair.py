@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._form.form import Candidate, Form
+from svmqp._form.form import Form
 from svmqp._form.implied import implied_blocks
 from svmqp._form.rows import RowForm
 from svmqp._linalg.arrays import EPS, Array, Matrix, Wide, column_maxima, dense, scaled_rows
@@ -28,8 +28,6 @@ class DualPoint:
 
 def repaired(form: Form, beta: Array) -> DualPoint:
     """Clip to the box and restore the equalities, moving free terms first so that zeros and bounds stay."""
-    if form.budget is not None:
-        return _at_least_price(form, beta)
     terms, residuals = form.terms, {}
     clipped = np.clip(beta, terms.lower, terms.upper)
     moved, is_side = np.abs(beta - clipped), np.zeros(len(beta), bool)
@@ -124,38 +122,6 @@ def with_implied(form: Form, beta: Array) -> Array:
     for block in own + implied:
         beta = filled(form, beta, block.rows)
     return beta
-
-
-def budget_price(form: Form, beta: Array) -> float:
-    """The least multiplier of the budget at which no slack's floor has a negative one."""
-    assert form.budget is not None and form.slacks is not None
-    beta = beta.copy()
-    beta[form.budget.term] = beta[_floor(form)] = 0.0
-    return max(0.0, float((beta @ form.on_free)[form.slacks.columns].max()))
-
-
-def priced(form: Form, candidate: Candidate, C: float) -> tuple[Form, Candidate]:
-    """A budget's form at the price C, and the candidate carried over to it."""
-    assert form.budget is not None
-    soft = form.budget.at(C)
-    candidate = soft.carried(form, candidate)
-    beta = filled(soft, candidate.beta, _floor(soft)) if soft.slacks else candidate.beta
-    return soft, Candidate(beta, candidate.w, candidate.coefficients, candidate.u)
-
-
-def _at_least_price(form: Form, beta: Array) -> DualPoint:
-    assert form.budget is not None
-    soft, candidate = priced(form, Candidate(beta), budget_price(form, beta))
-    point = repaired(soft, candidate.beta)
-    beta = form.carried(soft, Candidate(point.beta)).beta
-    beta[form.budget.term] = budget_price(form, beta)
-    return DualPoint(filled(form, beta, _floor(form)), point.residuals)
-
-
-def _floor(form: Form) -> slice:
-    block = form.block("mu")
-    assert block is not None
-    return block.rows
 
 
 def _room(form: Form | RowForm, beta: Array) -> Array:

@@ -17,7 +17,6 @@ _ON_MARGIN = 1e-9  # relative to a score: a smaller shortfall or interval is rou
 _SMALL_STRETCH = 1e-6
 # Shares of the natural size of ‖w‖²: all that rounding leaves of 0, and too little for a gap of 1e-9.
 _CANCELLED, NEARLY_CANCELLED = 64 * EPS, 1e-6
-_SAYS_NOTHING, _NEARLY_FEASIBLE = 0.5, 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,23 +35,13 @@ class Verdict:
 
 
 def better(first: Verdict | None, second: Verdict) -> Verdict:
-    return second if first is None or _rank(second.certificate) < _rank(first.certificate) else first
-
-
-def _rank(certificate: Certificate) -> tuple[float, float]:
-    """A solver's gap near 1, as at an optimum of 0, says nothing. Then the objective decides."""
-    if certificate.basis != "solver" or certificate._worst < _SAYS_NOTHING:
-        return certificate._worst, 0.0
-    violation = max(
-        (size for name, size in certificate.residuals.items() if name != "round-off"), default=0.0
-    )
-    return _SAYS_NOTHING + violation * (violation > _NEARLY_FEASIBLE), certificate.primal
+    return second if first is None or second.certificate._worst < first.certificate._worst else first
 
 
 def as_given(form: Form, candidate: Candidate, tol: float) -> Verdict:
     """The true certificate of the candidate's own numbers. Only what it leaves out is filled in."""
-    dual = DualPoint(candidate.beta, {}) if form.cones else repaired(form, candidate.beta)
-    return replace(_judged(form, candidate, dual, tol, keeps_u=True), beta=candidate.beta)
+    dual = repaired(form, candidate.beta)
+    return replace(judged(form, candidate, dual, tol, keeps_u=True), beta=candidate.beta)
 
 
 def conclude(form: Form, candidate: Candidate, tol: float) -> Verdict:
@@ -60,17 +49,17 @@ def conclude(form: Form, candidate: Candidate, tol: float) -> Verdict:
     dual = repaired(form, candidate.beta)
     dual = replace(dual, residuals=dict.fromkeys(dual.residuals, 0.0))  # the repaired point is the answer
     candidate = replace(candidate, beta=dual.beta)
-    verdict = _judged(form, candidate, dual, tol, keeps_u=False)
+    verdict = judged(form, candidate, dual, tol, keeps_u=False)
     if form.has_costs and share_left(form, verdict) <= (
         _CANCELLED if verdict.certificate.ok else NEARLY_CANCELLED
     ):
         zero = np.zeros(form.space.dimension)
         at_zero = replace(candidate, w=zero, coefficients=zero, u=np.zeros(len(form.costs)))
-        if (trial := _judged(form, at_zero, dual, tol, keeps_u=False)).certificate.ok:
+        if (trial := judged(form, at_zero, dual, tol, keeps_u=False)).certificate.ok:
             return trial
         verdict = better(verdict, trial)
     if not verdict.certificate.ok and candidate.u is not None and form.rows is None and len(form.directions):
-        verdict = better(verdict, _judged(form, candidate, dual, tol, keeps_u=True))
+        verdict = better(verdict, judged(form, candidate, dual, tol, keeps_u=True))
     falls_short = form.is_hard_margin and not _is_feasible(verdict)
     return _stretched(form, verdict, dual, tol) if falls_short or not verdict.certificate.ok else verdict
 
@@ -104,7 +93,7 @@ def model_vector(form: Form, candidate: Candidate) -> Array:
     return np.divide(pull, ridge, out=np.zeros(len(pull)), where=np.greater(ridge, 0))
 
 
-def _judged(form: Form, candidate: Candidate, dual: DualPoint, tol: float, *, keeps_u: bool) -> Verdict:
+def judged(form: Form, candidate: Candidate, dual: DualPoint, tol: float, *, keeps_u: bool) -> Verdict:
     """In float64 where extended precision is dear, unless only round-off then stands in the way."""
     for precise in (True,) if form.space.is_small else (False, True):
         model, ends = primal_point(form, candidate, precise=precise, keeps_u=keeps_u)
@@ -131,8 +120,7 @@ def _stretched(form: Form, verdict: Verdict, dual: DualPoint, tol: float) -> Ver
     is_margin = terms.side * terms.target > 0
     if not is_margin.any() or not (is_margin | (terms.limit == 0)).all():
         return verdict
-    if form.slacks:
-        u[form.slacks.columns] = 0.0
+    u[form.slacks.columns] *= u[form.slacks.columns] >= _ON_MARGIN
     reached = np.divide(
         form.readings(model.products, model.vector, u)[rows],
         terms.target,
@@ -142,7 +130,7 @@ def _stretched(form: Form, verdict: Verdict, dual: DualPoint, tol: float) -> Ver
     error = model.error if form.on_scores is None else (abs(form.on_scores) @ model.error)[rows]
     shortfall = (1 - reached).astype(float) + error / np.where(is_margin, np.abs(terms.target), np.inf)
     is_tight = np.abs(dual.beta[rows]) < terms.limit
-    if form.slacks or terms.is_curved.any():
+    if terms.is_curved.any():
         is_tight = shortfall < _ON_MARGIN
     delta = float(shortfall.max(where=is_tight, initial=0.0))
     if not 0 < delta < (1.0 if terms.is_constraint.all() else _WORTH_STRETCHING):

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 from cvxpy.constraints import Equality, Inequality
 
-from svmqp._form.form import Unknowns
+from svmqp._form.form import Cones, Unknowns
 from svmqp._programs.expressions import flat, substituted, value_of, vector
 from svmqp._programs.lock import CVXPY_LOCK
 from svmqp._programs.parse import Parser
@@ -19,28 +18,26 @@ from svmqp._programs.parse import Parser
 Bind = Callable[[Unknowns], Mapping[int, Any]]  # each variable's value or expression, by its id
 
 
-@dataclass(frozen=True, eq=False)
-class ConicPart:
-    """A `form.Cones`. `weights` are the ids of the placeholders for w."""
+class ConicPart(Cones):
+    """`weights` are the ids of the placeholders for w."""
 
-    name: str
-    objective: Any
-    constraints: list[tuple[str | None, Any]]
-    bind: Bind
-    weights: frozenset[int]
-    least: float
+    def __init__(
+        self,
+        name: str,
+        objective: Any,
+        constraints: list[tuple[str | None, Any]],
+        bind: Bind,
+        weights: frozenset[int],
+        least: float,
+    ) -> None:
+        self.name, self.objective, self.constraints = name, objective, constraints
+        self.bind, self.weights, self.least = bind, weights, least
+        self.has_objective = objective is not None
+        trees = [constraint for _, constraint in constraints] + [objective] * self.has_objective
+        self.reads_w = any(variable.id in weights for tree in trees for variable in tree.variables())
 
-    @property
-    def has_objective(self) -> bool:
-        return self.objective is not None
-
-    @property
-    def reads_w(self) -> bool:
-        trees = [constraint for _, constraint in self.constraints] + [self.objective] * self.has_objective
-        return any(variable.id in self.weights for tree in trees for variable in tree.variables())
-
-    def state(self, unknowns: Unknowns) -> tuple[Any, list[tuple[str, Any]]]:
-        bound, links = dict(self.bind(unknowns)), {}
+    def state(self, view: Callable[[], Unknowns]) -> tuple[Any, list[tuple[str, Any]]]:
+        bound, links = dict(self.bind(view())), {}
 
         def replacement(variable: Any) -> Any:
             if not (variable.is_nonneg() or variable.is_nonpos()):

@@ -40,7 +40,6 @@ def conflicting(form: Form, watch: Watch) -> tuple[str, ...]:
 
 
 def least_budget_under_constraints(form: Form, watch: Watch) -> float | None:
-    assert form.budget is not None and form.slacks is not None
     with CVXPY_LOCK:
         program = twin_program(form, "primal", "clarabel")
         statement = program.statement

@@ -13,7 +13,7 @@ import numpy as np
 from svmqp._form.absorb import absorbed
 from svmqp._form.draft import Draft, Piece
 from svmqp._form.fold import Rewritten, System, fold
-from svmqp._form.form import Form, Original, Regulariser, Unknowns
+from svmqp._form.form import Cones, Form, Original, Regulariser, Unknowns
 from svmqp._form.scaling import centred
 from svmqp._form.terms import Terms
 from svmqp._form.tidy import tidy
@@ -173,7 +173,7 @@ class Lowering:
             directions=[] if self._cone_name else scalars if len(scalars) <= _FEW_VARIABLES else None,
             constant=system.constant,
             weight=weight,
-            cones=self._cones(weight) if self._cone_name else None,
+            cones=self._cones(weight) if self._cone_name else Cones(),
             original=Original(),
         )
 

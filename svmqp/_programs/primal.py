@@ -74,14 +74,12 @@ def _minimised(form: Form, w: Any, matrix: Matrix, penalty: Any, view: View, con
         readers.append(stated.beta)
         if block.title:
             titled.setdefault(block.title, []).extend(stated.constraints)
-    cones = []
-    if form.cones is not None:
-        cost, named = form.cones.state(view(w, u))
-        costs.append(cost if cost is None or cone_weight == 1 else cone_weight * cost)
-        for title, constraint in named:
-            titled.setdefault(title, []).append(constraint)
-        cones = [constraint for _, constraint in named]
-        titled.pop("", None)
+    cost, named = form.cones.state(lambda: view(w, u))
+    costs.append(cost if cost is None or cone_weight == 1 else cone_weight * cost)
+    for title, constraint in named:
+        titled.setdefault(title, []).append(constraint)
+    cones = [constraint for _, constraint in named]
+    titled.pop("", None)
     used = [cost for cost in costs if cost is not None] or [0 * cp.sum(w)]
     program = cp.Problem(cp.Minimize(as_reported(form, sum(used[1:], used[0]))), constraints + cones)
 

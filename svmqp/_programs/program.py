@@ -63,9 +63,9 @@ def program_of(form: Form, name: str) -> Program:
 
 def why_not(form: Form, name: str) -> str | None:
     """Why the form has no such program, and what would work. None if it has."""
-    reads_w = form.on_w is not None or (form.cones is not None and form.cones.reads_w)
+    reads_w = form.on_w is not None or form.cones.reads_w
     has_representer = form.regulariser.is_radial and not reads_w
-    if name == "dual" and form.cones is not None:
+    if name == "dual" and form.cones:
         other = " or representer(problem)" if has_representer else ""
         return (
             f"There is no dual program, because {form.cones.name} needs cones. There is one for every "
@@ -78,7 +78,7 @@ def why_not(form: Form, name: str) -> str | None:
             if reads_w
             else "a penalty on the entries of w"
         )
-        other = " or dual(problem)" if form.cones is None else ""
+        other = "" if why_not(form, "dual") else " or dual(problem)"
         return (
             f"The representer theorem does not hold under {cause}, which can move w out of the span of "
             f"the data. Use primal(problem){other}."

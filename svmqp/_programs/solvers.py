@@ -22,7 +22,6 @@ from svmqp._watch import Watch
 
 Solve = Callable[[dict[str, Any]], Any]  # from a solver's options to its result
 
-OURS = ("osqp", "ecos", "clarabel")  # whose raw results we read
 _NO_OPTIONS: Mapping[str, Any] = MappingProxyType({})
 _OSQP_INTERRUPTED, _ECOS_INTERRUPTED = 10, -4
 _OSQP_VERDICTS = {3: "infeasible", 4: "infeasible", 5: "unbounded", 6: "unbounded"}

@@ -30,8 +30,6 @@ class TwinProgram:
     def answer(self, run: Run) -> Candidate:
         twin = self.twin
         candidate = twin.back(self.statement.read(), keeps_w=self.keeps_w)
-        if twin.original.cones is None:
-            return candidate
         unit = twin.objective_unit
         multipliers = tuple(unit * _multiplier(cone) for cone in self.statement.cones)
         bound = SolverBound(unit * run.bound + twin.objective_start, unit * run.doubt, multipliers)

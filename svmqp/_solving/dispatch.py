@@ -42,6 +42,9 @@ class Step(NamedTuple):
     reason: str
     reduced: bool = False
 
+    def noted(self, note: str) -> Step:
+        return self._replace(reason=f"{self.reason}; {note}") if note else self
+
 
 def dispatch(facts: Facts, form: str | None = None, solver: str | None = None) -> list[Step]:
     """A given form or solver is in every step. A later step runs only if the certificate fails."""

@@ -28,7 +28,7 @@ def check_margins(form: Form, watch: Watch) -> None:
 
 def check_constraints(form: Form, watch: Watch) -> None:
     """Before an engine runs, because on constraints that clash its dual rises for ever."""
-    for simplified in (constraints_alone, constraints_on_any_scores) if _has_plain_constraints(form) else ():
+    for simplified in (constraints_alone, constraints_on_any_scores) if form.original.parts else ():
         if (alone := simplified(form)) is not None:
             _raise_if_infeasible(alone, watch)
 
@@ -36,13 +36,12 @@ def check_constraints(form: Form, watch: Watch) -> None:
 def raise_if_unsolvable(form: Form, best: Verdict | None, attempts: list[Attempt], watch: Watch) -> None:
     """After every attempt has failed: raise if the constraints clash, or the objective has no bound."""
     if best is None or max(best.certificate.residuals.values()) > FEASIBILITY:
-        is_few = np.count_nonzero(form.terms.is_constraint) <= FEW_CONSTRAINTS < form.space.gram.size
-        if is_few and _has_plain_constraints(form):
+        if np.count_nonzero(form.terms.is_constraint) <= FEW_CONSTRAINTS < form.samples and not form.cones:
             check_constraints(form, watch)
         else:
             _raise_if_infeasible(form.stated, watch)
     # Without a linear part or a cone the objective is never negative, whatever a solver says.
-    if not (form.has_costs or (form.cones and form.cones.has_objective)):
+    if not (form.has_costs or form.cones.has_objective):
         return
     # The folded form first, as it has no slacks to take the blame.
     names = [] if form.cones else falling_variables(form) or falling_variables(form.stated)
@@ -50,7 +49,7 @@ def raise_if_unsolvable(form: Form, best: Verdict | None, attempts: list[Attempt
     is_said = any(each.status == ("infeasible" if each.form == "dual" else "unbounded") for each in attempts)
     if not names and is_said and not any(each.status in ("solved", "nearly solved") for each in attempts):
         stated = form.stated
-        is_hidden = form.cones is not None and form.cones.has_objective  # else w must be part of the ray
+        is_hidden = form.cones.has_objective  # else w must be part of the ray
         intercepts = [free.name for free in stated.free if free.is_intercept and is_hidden]
         names = falling_variables(stated) or intercepts or ["w"]
     if names:
@@ -59,10 +58,6 @@ def raise_if_unsolvable(form: Form, best: Verdict | None, attempts: list[Attempt
             f"move{'s' * (len(names) == 1)}. Bound that with a constraint, or give it a cost that grows. An "
             "intercept is not penalised."
         )
-
-
-def _has_plain_constraints(form: Form) -> bool:
-    return bool(form.original.parts) and form.cones is None and form.budget is None and form.slacks is None
 
 
 def _raise_if_infeasible(form: Form, watch: Watch) -> None:

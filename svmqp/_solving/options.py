@@ -1,4 +1,4 @@
-"""The options of one solve, and what one step of it returns."""
+"""The options of one solve."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ from typing import Any
 
 from svmqp._form.form import Candidate
 from svmqp._inputs import as_flag, as_number
-from svmqp._optimality.verdict import Verdict
 from svmqp._watch import Watch
 from svmqp.errors import InputError, _cure
 
@@ -20,21 +19,10 @@ class Options:
     polish: bool = True
     cache_mb: float | None = None
     start: Candidate | None = None  # with a feasible β
-    prefers_native: bool = (
-        False  # for many small fits, which repay the engines' start-up but no second opinions
-    )
+    # For many small fits, which repay the engines' start-up but no second opinions.
+    prefers_native: bool = False
     avoids_native: bool = False  # for a first small fit, which would not
-    objective_size: float = 0.0  # from an earlier attempt, to scale the next twin by
     solver_options: Mapping[str, Any] = field(default_factory=dict)
-
-
-@dataclass(frozen=True, eq=False)
-class Result:
-    """The solver's own status, and the certified answer if it gave one."""
-
-    status: str
-    verdict: Verdict | None = None
-    note: str = ""
 
 
 def checked_options(

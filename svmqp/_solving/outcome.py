@@ -102,7 +102,7 @@ def _cause(form: Form, verdict: Verdict) -> str:
         step = EPS * np.abs(form.origin).max()
         lead = f"The targets are so far from 0 that float64 holds the intercept only to {step:.0e}. "
         return lead + _advice("subtract their mean", _LARGER_TOL)
-    if form.cones is not None:
+    if form.cones:
         lead = f"With {form.cones.name}, the answer is only as exact as the solver. "
         if abs(certificate.primal - form.constant) <= _COLLAPSED_ON_CONES * form.weight * form.target_size:
             lead += f"The objective is {certificate.primal:.1g}, and at an optimum of 0 the gap stays large. "
@@ -118,7 +118,7 @@ def _cause(form: Form, verdict: Verdict) -> str:
     cost = float(ends.max(where=np.isfinite(ends), initial=0.0))
     if not cost and not form.has_costs:
         cures = [
-            _cure("soft margin", "use soft_margin") if form.budget is None else "use a larger budget",
+            "use a larger budget" if form.budget else _cure("soft margin", "use soft_margin"),
             *scaling,
         ]
         cures += ["raise gamma"] * isinstance(kernel, RBF | Laplacian)
@@ -165,7 +165,7 @@ def _collapse(form: Form, verdict: Verdict) -> Warning | None:
     # Compare with what w could be at this C, so that a tiny C alone does not look like a collapse.
     longest = float(form.space.lengths.max()) or 1.0
     possible = min(form.target_size / longest, pull * longest)
-    if _length(form, verdict) > (_COLLAPSED if form.cones is None else _COLLAPSED_ON_CONES) * possible:
+    if _length(form, verdict) > (_COLLAPSED_ON_CONES if form.cones else _COLLAPSED) * possible:
         return None
     if nu:
         return SvmqpWarning(

@@ -7,6 +7,7 @@ none does. The small program's dual solution, shared out within each group, is t
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -15,26 +16,39 @@ import scipy.sparse as sp
 from svmqp._form.form import Candidate, Form, Original
 from svmqp._form.terms import Terms
 from svmqp._linalg.arrays import Array, dense, stack_rows
-from svmqp._solving.dispatch import Step
-from svmqp._solving.finishing import finished
-from svmqp._solving.options import Options, Result
-from svmqp._solving.through_cvxpy import answer_of
+from svmqp._solving.through_cvxpy import Answer
+from svmqp._watch import Watch
 
+_TALL = 10  # rows for each feature, from which on few rows are near the margin
 _ROUNDS = 60
 _FIRST_GROUPS = 200
 _ON_THE_KINK = 1e-10  # relative to the spread of the targets
 _SHELL_GROWTH = 8
 
 
-def solve_reduced(form: Form, step: Step, options: Options) -> Result:
-    count, watch = form.samples, options.watch
+def is_reducible(form: Form) -> bool:
+    """Whether the data's terms are many, piecewise linear, and alike but for their weights."""
+    space, terms = form.space, form.terms.take(slice(form.samples))
+    if not space.explicit or _TALL * (space.dimension + len(form.costs)) >= form.samples:
+        return False
+    if form.blocks[0].rows.stop != form.samples or terms.is_curved.any() or np.ptp(terms.epsilon) > 0:
+        return False
+    is_two_sided = (terms.side == 0) & (terms.limit > 0)
+    skews = terms.slope[is_two_sided] / terms.limit[is_two_sided]
+    return bool(np.allclose(skews, skews[:1]) and len(np.unique(terms.is_constraint[terms.limit > 0])) == 1)
+
+
+def reduced_answer(
+    form: Form, answer_of: Callable[[Form], tuple[str, Answer | None]], watch: Watch
+) -> tuple[str, Answer | None]:
+    count = form.samples
     # The first round fits a sample, because the means of random groups all lie in one spot.
     sample = np.arange(count) % max(1, count // _FIRST_GROUPS) == 0
     groups = _numbered(np.where(sample, np.arange(count) + 2, form.terms.side[:count]))
     status, candidate, small = "out of time", None, form
     for _ in range(_ROUNDS):
         trial = _merged(form, groups)
-        status, answer = answer_of(trial, step, options)
+        status, answer = answer_of(trial)
         if answer is None:
             break
         candidate, small, solved = answer.candidate, trial, groups
@@ -43,10 +57,9 @@ def solve_reduced(form: Form, step: Step, options: Options) -> Result:
             break
         watch.show(0.5, f"{groups.max() + 1:,} groups")
     if candidate is None:
-        return Result(status)
+        return status, None
     candidate = replace(candidate, beta=_shared_out(form, small, solved, candidate.beta))
-    verdict = finished(form, candidate, options)
-    return Result(status, verdict, f"ran a reduced program of {small.samples:,} groups")
+    return status, Answer(candidate, f"ran a reduced program of {small.samples:,} groups")
 
 
 def _shared_out(form: Form, small: Form, groups: Array, beta: Array) -> Array:

@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svmqp._form.form import Candidate, Form
+from svmqp._form.form import Form
 from svmqp._linalg.arrays import EPS, Array
 from svmqp._optimality.certificate import FEASIBILITY
-from svmqp._optimality.repair import budget_price, priced
 from svmqp._optimality.verdict import Verdict
 
 
@@ -21,23 +20,17 @@ class Roles(NamedTuple):
     support: Array
     free: Array
     bounded: Array
-    price: float  # of a slack budget
 
 
 def roles_of(form: Form, verdict: Verdict, level: float, epsilon: float | None) -> Roles:
     """`level` is the margin of yf, and `epsilon` the tube's half width if that was a variable."""
-    slack, beta, price = _slack(form, verdict, level, epsilon), verdict.beta, 0.0
-    if form.budget is not None:
-        price = float(beta[form.budget.term]) if form.cones else budget_price(form, beta)
-        if form.cones is None:  # so that the limit of each row is exactly C
-            form, candidate = priced(form, Candidate(beta), price)
-            beta = candidate.beta
+    slack, beta = _slack(form, verdict, level, epsilon), verdict.beta
     own = _by_row(form, beta) + 0.0
     limits, mu = _with_slacks(form, beta, own) if form.slacks else _without_slacks(form, own)
     in_support = (own != 0) & (form.source._weights > 0)
     free, bounded = in_support & (np.abs(own) < limits), in_support & (np.abs(own) >= limits)
     support, free, bounded = map(np.flatnonzero, (in_support, free, bounded))
-    return Roles(own, slack, limits, mu, support, free, bounded, price)
+    return Roles(own, slack, limits, mu, support, free, bounded)
 
 
 def _by_row(form: Form, values: Array) -> Array:
@@ -70,11 +63,9 @@ def _without_slacks(form: Form, own: Array) -> tuple[Array, Array]:
 
 def _with_slacks(form: Form, beta: Array, own: Array) -> tuple[Array, Array]:
     """Constraints on ξ move the limit. It is as far above |β| as the multiplier of ξ ≥ 0 is above 0."""
-    assert form.slacks is not None
-    floor, curve = form.block("mu"), form.block("loss")
-    assert floor is not None
+    curve = form.block("loss")
     room, sides = beta - form.terms.lower, beta[form.slacks.margins].reshape(-1, len(own))
-    mu = room[floor.rows] + (np.abs(sides).sum(axis=0) - np.abs(sides.sum(axis=0)))
+    mu = room[form.slacks.floors] + (np.abs(sides).sum(axis=0) - np.abs(sides.sum(axis=0)))
     return np.abs(own) + mu + (0.0 if curve is None else room[curve.rows]), mu
 
 

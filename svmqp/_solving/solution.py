@@ -157,7 +157,7 @@ def solution_of(form: Form, verdict: Verdict, route: Route) -> Solution:
         free=frozen(rows.free),
         bounded=frozen(rows.bounded),
         margin=(level if "rho" in free else 1.0) / length if length > 0 else math.inf,
-        C=problem.C if form.budget is None else float(rows.price),
+        C=float(verdict.beta[form.budget.term]) if form.budget else problem.C,
         multipliers=by_name(form, verdict.beta, verdict.bound),
         _scores=frozen((point.products[: len(problem.y)] + (w0 + offset)).astype(float)),
         _limits=frozen(rows.limits),

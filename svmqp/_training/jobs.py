@@ -124,11 +124,7 @@ def _on_its_own(
                 rows, form = part.form(job.task, plan.explicit, share_gram=plan.stores)
             if keeps_errors and C != form.source.C:
                 form = prepare(form.source._replace(C=C), space=form.space)
-            start = (
-                candidate_from(last, form)
-                if last and form.cones is None
-                else _start(job, plan, form, rows, answer)
-            )
+            start = candidate_from(last, form) if last else _start(job, plan, form, rows, answer)
             with part.naming(job.task, rows):
                 last, caveat = solved(form, replace(plan.options, start=start))
         except SvmqpError as error:

@@ -37,9 +37,7 @@ def solve_again(problem: Problem, previous: Solution | None) -> Solution:
         if verdict.certificate.ok:
             route = Route("dual", "polish", "started from the previous solution", (), watch.seconds)
             return solution_of(form, verdict, route)
-    import_module(
-        "svmqp._solving.through_cvxpy"
-    )  # before the clock starts: it can take longer than the limit
+    import_module("svmqp._programs.twin")  # before the clock starts: it can take longer than the limit
     return solved(
         prepare(problem, explicit=prefers_features(problem)), Options(Watch(_COLD_SECONDS), _TOLERANCE)
     )[0]

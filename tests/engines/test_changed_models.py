@@ -114,7 +114,7 @@ def test_goes_native_by_itself_and_depends_on_no_thread(path):
 @pytest.mark.parametrize("path", PATHS)
 def test_reports_progress_and_stops_when_time_is_up(path):
     form, whole, cut = form_of(PATHS[path]()), Recorder(), Recorder(reports=1)
-    done, early = (solve_natively(form, Options(watch=watch)).verdict.certificate for watch in (whole, cut))
+    done, early = (solve_natively(form, Options(watch=watch), 1e-9).certificate for watch in (whole, cut))
     assert len(cut.gaps) < len(whole.gaps)
     assert done.gap <= 1e-9 < early.gap
     assert early.dual <= done.primal
@@ -128,8 +128,8 @@ def test_a_warm_start_changes_the_work_and_not_the_optimum(path):
         cold.objective, rel=2e-9
     )
     form, fresh, warm = form_of(problem), Recorder(), Recorder()
-    solve_natively(form, Options(watch=fresh))
-    solve_natively(form, Options(watch=warm, start=candidate_from(cold, form)))
+    solve_natively(form, Options(watch=fresh), 1e-9)
+    solve_natively(form, Options(watch=warm, start=candidate_from(cold, form)), 1e-9)
     assert len(warm.gaps) < len(fresh.gaps)
 
 
@@ -186,7 +186,7 @@ def test_the_bar_says_why_before_a_long_program(capsys, monkeypatch):
 
 
 def test_many_constraints_that_clash_are_named_before_an_engine_runs(monkeypatch):
-    monkeypatch.setattr("svmqp._solving.solve.solve_natively", lambda *_: pytest.fail("an engine ran"))
+    monkeypatch.setattr("svmqp._solving.attempts.solve_natively", lambda *_: pytest.fail("an engine ran"))
     data, y = noisy(600, 4)
     soft = sq.soft_margin(data, y, kernel=SMOOTH)
     with pytest.raises(sq.InfeasibleError, match="'high' and 'low' contradict"):

@@ -18,7 +18,7 @@ from svmqp._compiled.store import Store
 from svmqp._gram import tiled
 from svmqp._gram.tiled import Tiled
 from svmqp._methods.kernel import engine as kernel_engine
-from svmqp._solving import native
+from svmqp._solving import attempts
 from svmqp._watch import Watch, off_the_clock
 from svmqp.kernels import RBF, Laplacian
 from tests.engines import reference
@@ -144,7 +144,7 @@ except sq.SolveError as error:
 
 
 def test_an_engine_that_raises_falls_to_the_next_step(monkeypatch):
-    monkeypatch.setattr(native, "_solve", lambda *_: 1 / 0)
+    monkeypatch.setattr(attempts, "solve_natively", lambda *_: 1 / 0)
     problem = make(rows=2100, columns=2)
     solution = sq.solve(problem)
     assert solution.certificate.ok and solution.route.solver != "native"
