@@ -37,11 +37,12 @@ def constraints_alone(form: Form) -> Form | None:
 def constraints_on_any_scores(form: Form) -> Form | None:
     """For many constraints on a kernel's scores: a sparse form in which each distinct point has any score.
 
-    It is feasible if they are, and the converse holds where the Gram matrix of those points has full rank.
+    It is feasible if they are. Blocks with a slack for each row are left out, as the slacks can meet them.
     """
     gram, blocks = form.space.gram, _hard_blocks(form, len(form.terms))
     if form.space.explicit or form.on_scores is None:
         return None
+    blocks = [b for b in blocks if np.count_nonzero(abs(form.on_free[b.rows]).sum(axis=0)) <= FEW_CONSTRAINTS]
     if len(rows := _rows_to_meet(form, blocks)) <= FEW_CONSTRAINTS:
         return None
     points = sp.eye_array(gram.size, format="csr")

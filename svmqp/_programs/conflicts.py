@@ -11,6 +11,8 @@ from svmqp._programs.twin import twin_program
 from svmqp._watch import Watch
 from svmqp.errors import InputError
 
+_BUDGET = "the slack budget"
+
 
 def conflicting(form: Form, watch: Watch) -> tuple[str, ...]:
     """The titles of a set that cannot all hold, from which none can be left out. Empty if all can hold."""
@@ -39,11 +41,14 @@ def conflicting(form: Form, watch: Watch) -> tuple[str, ...]:
     return tuple(involved)
 
 
-def least_budget_under_constraints(form: Form, watch: Watch) -> float | None:
+def least_budget_among(involved: tuple[str, ...], form: Form, watch: Watch) -> float | None:
+    """The least total slack under the other constraints, if a budget is one of those that clash."""
+    if _BUDGET not in involved:
+        return None
     with CVXPY_LOCK:
         program = twin_program(form, "primal", "clarabel")
         statement = program.statement
-        limit = {each.id for each in statement.titled["the slack budget"]}
+        limit = {each.id for each in statement.titled[_BUDGET]}
         total = program.twin.u_units[form.slacks.columns] @ statement.variables["slack"]
         least = cp.Problem(
             cp.Minimize(total), [each for each in statement.cvxpy.constraints if each.id not in limit]

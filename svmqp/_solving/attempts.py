@@ -7,15 +7,18 @@ from dataclasses import replace
 
 import numpy as np
 
+from svmqp._form.constraints import FEW_CONSTRAINTS
 from svmqp._form.form import Candidate, Form
 from svmqp._methods.polish import polished
 from svmqp._methods.progress import is_final, is_rounded
+from svmqp._optimality.certificate import FEASIBILITY
+from svmqp._optimality.rays import falling_variables
 from svmqp._optimality.verdict import Verdict, as_given, better
 from svmqp._process import cached_property, is_from_signal_handler
 from svmqp._solving import outcome
 from svmqp._solving.dispatch import FALLBACK_ROWS, NATIVE_KERNEL_ROWS, Facts, Step, dispatch, why_slow
 from svmqp._solving.facts import facts_of
-from svmqp._solving.feasibility import check_constraints, check_margins, raise_if_unsolvable
+from svmqp._solving.feasibility import check_constraints, check_margins, check_whole, unbounded
 from svmqp._solving.native import solve_natively
 from svmqp._solving.options import Options
 from svmqp._solving.route import Attempt, Route
@@ -44,7 +47,7 @@ class Attempts:
             check_margins(self.form, self.watch)
             self.follow(steps)
             if not (self.watch.expired or (self.best and self.best.certificate.ok)):
-                raise_if_unsolvable(self.form, self.best, self.made, self.watch)
+                self._raise_if_unsolvable()
             self.last_resort()
         if self.best is None:
             raise outcome.no_answer(self.form, tuple(self.made), self.options)
@@ -117,6 +120,30 @@ class Attempts:
             or (is_slow and not last.gap < min(first.gap / 2, 1.0))
             or (self.options.prefers_native and is_rounded(verdict))
         )
+
+    def check_feasible(self) -> None:
+        is_few = np.count_nonzero(self.form.terms.is_constraint) <= FEW_CONSTRAINTS < self.form.samples
+        (check_constraints if is_few else check_whole)(self.form, self.watch)
+
+    def falling(self) -> list[str]:
+        """The variables that can lower the objective without limit."""
+        if not self.form.has_costs:  # then it is never negative, whatever a solver says
+            return []
+        # The folded form first, as it has no slacks to take the blame.
+        names = falling_variables(self.form) or falling_variables(self.form.stated)
+        return names or ["w"] * self.is_called_unbounded
+
+    @property
+    def is_called_unbounded(self) -> bool:
+        """A dual with no solution means a primal with no bound."""
+        said = [each.status == ("infeasible" if each.form == "dual" else "unbounded") for each in self.made]
+        return any(said) and not any(each.status in ("solved", "nearly solved") for each in self.made)
+
+    def _raise_if_unsolvable(self) -> None:
+        if self.best is None or max(self.best.certificate.residuals.values()) > FEASIBILITY:
+            self.check_feasible()
+        if names := self.falling():
+            raise unbounded(names)
 
     def _take(self, step: Step) -> tuple[str, Verdict | None, str]:
         """The solver's own status, the verdict if it gave an answer, and a note for the route."""

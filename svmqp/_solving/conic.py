@@ -11,12 +11,14 @@ import numpy as np
 from svmqp._form.form import Candidate, Form, SolverBound
 from svmqp._linalg.arrays import Array
 from svmqp._optimality.certificate import Certificate
+from svmqp._optimality.rays import falling_variables
 from svmqp._optimality.repair import DualPoint
 from svmqp._optimality.verdict import Verdict, judged, model_vector
 from svmqp._process import cached_property
 from svmqp._solving.attempts import Attempts
 from svmqp._solving.dispatch import SOLVERS, Facts, Step
 from svmqp._solving.facts import facts_of
+from svmqp._solving.feasibility import check_whole
 from svmqp._solving.reduced import is_reducible, reduced_answer
 from svmqp._solving.through_cvxpy import Answer, answer_of
 
@@ -77,6 +79,17 @@ class ConicAttempts(Attempts):
 
     def is_final(self, verdict: Verdict) -> bool:
         return verdict.certificate.ok
+
+    def check_feasible(self) -> None:
+        check_whole(self.form, self.watch)
+
+    def falling(self) -> list[str]:
+        """A ray of the terms alone may leave the cones, so a solver must have found one first."""
+        stated, has_objective = self.form.stated, self.form.cones.has_objective
+        if not ((self.form.has_costs or has_objective) and self.is_called_unbounded):
+            return []
+        intercepts = [free.name for free in stated.free if free.is_intercept and has_objective]
+        return falling_variables(stated) or intercepts or ["w"]
 
     def _answer(self, step: Step, form: Form) -> tuple[str, Answer | None]:
         # A twin that is scaled by an earlier objective needs less to spare.

@@ -195,6 +195,23 @@ def test_many_constraints_that_clash_are_named_before_an_engine_runs(monkeypatch
         sq.solve(sq.hard_margin(data, y, kernel=SMOOTH).subject_to(tie=lambda v: v.scores[:3] == 0))
 
 
+def test_a_formulation_or_a_budget_has_its_clash_named_before_an_engine_runs(monkeypatch):
+    monkeypatch.setattr("svmqp._methods.engines.run_engine", lambda *_, **__: pytest.fail("an engine ran"))
+    (data, y), f, xi = noisy(600, 4), sq.Function(SMOOTH), cp.Variable(600)
+    clash = {"high": f(data[:1]) >= 1, "low": f(data[:1]) <= -1}
+    margins = {"margin": cp.multiply(y, f(data)) >= 1 - xi, "floor": xi >= 0}
+    for stated in (
+        sq.minimize(f.squared_norm + cp.sum(cp.pos(1 - cp.multiply(y, f(data)))), **clash),
+        sq.minimize(f.squared_norm + cp.sum(xi), **margins, **clash),
+        sq.minimize(f.squared_norm + cp.sum(xi), **margins, high=f(data) >= 1, low=cp.sum(f(data)) <= 0),
+        sq.slack_budget(data, y, budget=200, kernel=SMOOTH).subject_to(
+            high=lambda v: v.scores[0] >= 1, low=lambda v: v.scores[0] <= -1
+        ),
+    ):
+        with pytest.raises(sq.InfeasibleError, match="'high' and 'low' contradict"):
+            sq.solve(stated)
+
+
 def test_many_constraints_that_hold_are_solved():
     problem = sq.soft_margin(*noisy(600, 4), kernel=SMOOTH).subject_to(high=lambda v: v.scores >= 0.1)
     assert sq.solve(problem).certificate.ok
