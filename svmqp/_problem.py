@@ -15,7 +15,7 @@ from svmqp._gram.validity import check_kernel, checked_gram_matrix
 from svmqp._linalg.arrays import EPS, Array, Matrix, frozen
 from svmqp.errors import InputError, _cure
 from svmqp.kernels import Kernel, Linear
-from svmqp.losses import Absolute, Hinge, Loss
+from svmqp.losses import Absolute, Custom, Hinge, Loss
 from svmqp.penalties import ElasticNet, Lasso, OfNorm, Penalty, Ridge
 
 _HINGE, _RIDGE, _LINEAR = Hinge(), Ridge(), Linear()
@@ -130,10 +130,14 @@ class Problem(ProblemDisplay):
         )
 
     @property
+    def _is_sum_over_support(self) -> bool:
+        """Whether w is sure to be Σβᵢφ(xᵢ) over the support vectors, and no other point has a say."""
+        return type(self.penalty) is Ridge and not (self._constraints or isinstance(self.loss, Custom))
+
+    @property
     def _is_textbook(self) -> bool:
         """Whether it is the hard, soft or budget problem as it stands in a textbook."""
-        is_plain = type(self.loss) is Hinge and type(self.penalty) is Ridge
-        return is_plain and not (self._constraints or self._family)
+        return self._is_sum_over_support and type(self.loss) is Hinge and not self._family
 
     @property
     def _level(self) -> float:

@@ -270,6 +270,11 @@ class Form:
         is_margin = terms.is_constraint.all() and (terms.side * terms.target > 0).all()
         return bool(is_margin) and not (self.cones or self.has_costs)
 
+    @property
+    def is_in_span(self) -> bool:
+        """Whether the optimum has w = ΦᵀSᵀβ, so that it is a kernel expansion that β determines."""
+        return self.regulariser.is_ridge and self.on_w is None and not self.cones
+
     @cached_property
     def target_size(self) -> float:
         """The typical size of a score."""
@@ -294,7 +299,7 @@ class Form:
     def rows(self) -> RowForm | None:
         """The same form for the methods that take only this case, if it is one."""
         terms, count = self.terms, len(self.costs)
-        if self.cones or not self.regulariser.is_ridge or self.on_scores is not None or self.on_w is not None:
+        if not self.is_in_span or self.on_scores is not None:
             return None
         epsilon, logistic = float(np.max(terms.epsilon)), bool(np.any(terms.logistic))
         is_alike = np.ptp(terms.epsilon) <= 4 * EPS * (np.abs(terms.target).max() + epsilon)

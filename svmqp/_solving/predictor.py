@@ -21,9 +21,8 @@ def model_of(form: Form, verdict: Verdict, w0: float) -> Model:
         return Expansion(problem.kernel._centres(space.gram.points, used), coefficients[used, None])
 
     is_mapped = space.explicit and space.features is not space.gram.points and space.columns is None
-    is_in_span = form.regulariser.is_ridge and form.on_w is None and not form.cones
     terms = Weights(vector[:, None], space.columns) if space.explicit else expansion(vector)
-    for_export = expansion(form.coefficients(verdict.beta)) if is_mapped and is_in_span else None
+    for_export = expansion(form.coefficients(verdict.beta)) if is_mapped and form.is_in_span else None
     return model_from(problem, terms, w0, verdict.certificate, for_export)
 
 

@@ -79,7 +79,7 @@ def _slack(form: Form, verdict: Verdict, level: float, epsilon: float | None) ->
         slack = np.abs(problem.y - form.origin[intercept].sum() - scores) - tube
     else:
         slack = level - problem.y * scores
-    slack = np.maximum(slack, point.u[form.slacks.columns] if form.slacks else 0).astype(float)
+    slack = np.maximum(slack, np.resize(point.u[form.slacks.columns], len(slack))).astype(float)
     size = max(form.target_size if problem.classes is None else level, abs(float(w0)))
     noise = 8 * point.error[: len(slack)] + (FEASIBILITY if form.cones else 48 * EPS) * size
     return np.where(slack <= noise, 0.0, slack) if verdict.certificate.ok else slack

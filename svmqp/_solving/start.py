@@ -22,13 +22,13 @@ class Start:
     rest: Array
     is_bounded: Array
     points: int
-    w: Array | None = None  # where β does not determine it
+    w: Array | None = None
     u: Array | None = None
 
 
 def start_of(form: Form, verdict: Verdict) -> Start:
     data, limit = verdict.beta[: form.samples], form.terms.limit[: form.samples]
-    w = None if form.regulariser.is_radial else verdict.model.vector
+    w = verdict.model.vector if form.space.explicit else None
     rest, u = verdict.beta[form.samples :], (form.origin + verdict.model.u).astype(float)
     return Start(frozen(data.copy()), rest, np.abs(data) == limit, form.space.gram.size, w, u)
 

@@ -77,12 +77,12 @@ def scores_without(
 def _rests_on_support(training: Training, task: Task, whole: Piece) -> bool:
     """Whether the other rows can go. Without a free row to pin it, the intercept may depend on them."""
     template = training.template
-    if template._family or template._constraints or template.loss._row is None or template.penalty._l1:
+    if template._family or not template._is_sum_over_support:
         return False
     y, weights = training.targets(task, whole.support)
     terms = loss_terms(template._replace(y=y, _weights=weights))
     is_free = (terms.lower < whole.beta) & (whole.beta < terms.upper)
-    return whole.certificate.basis == "independent" and bool(is_free.any() or not template.intercept)
+    return bool(is_free.any() or not template.intercept)
 
 
 def _on_held_out(training: Training, job: Job, piece: Piece) -> tuple[Array, float]:

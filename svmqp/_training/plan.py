@@ -19,7 +19,6 @@ from svmqp._training.gram_store import LARGEST_STORED
 from svmqp._training.training import Training
 from svmqp._training.warm_up import small_engine, spares_the_compiler
 from svmqp.kernels import Linear, Polynomial
-from svmqp.penalties import Ridge
 
 # Rows of a problem up to which a batch is the quicker: as one of several, as the only one, whose kernel could
 # have all the cores, and where the linear engine competes.
@@ -103,5 +102,5 @@ def _is_plain(template: Problem, explicit: bool) -> bool:
         isinstance(template.X, np.ndarray) and type(template.kernel) in (Linear, Polynomial)
     ):
         return False
-    is_changed = template._constraints or template._is_centred or type(template.penalty) is not Ridge
+    is_changed = template._is_centred or not template._is_sum_over_support
     return template._kind == "soft" and template.loss._row is not None and not is_changed

@@ -134,8 +134,7 @@ class KernelSVM(BaseSVM):
 
 def _drift_of_duals(training: Training, trained: Trained) -> float:
     template, model = training.template, trained.model
-    is_own_sum = not template._constraints and all(proof.basis == "independent" for proof in model._proofs)
-    if is_own_sum and isinstance(model._terms, Expansion):
+    if template._is_sum_over_support and isinstance(model._terms, Expansion):
         return 0.0
     rows, values = zip(*((piece.support, piece.beta) for piece in trained.pieces), strict=True)
     return model._drift(expansion_over(template, rows, values), template.X)

@@ -21,8 +21,7 @@ _SPARE_COLUMNS = 100
 
 def polish_by_multipliers(form: Form, candidate: Candidate, watch: Watch) -> Candidate:
     space, (ridge, l1) = form.space, form.regulariser
-    is_radial = form.regulariser.is_ridge and form.on_w is None
-    in_features = space.explicit and (not is_radial or space.dimension <= space.gram.size)
+    in_features = space.explicit and (not form.is_in_span or space.dimension <= space.gram.size)
     columns = _live_columns(form, candidate) if in_features else np.arange(space.gram.size)
     width, model = (
         len(columns) + len(form.costs),
@@ -57,8 +56,8 @@ def polish_by_multipliers(form: Form, candidate: Candidate, watch: Watch) -> Can
         return result
     w = np.zeros(space.dimension)
     w[columns] = unknowns[:d]
-    if np.any(l1):  # on the edge of the ball, round-off leaves weights that move no score
-        w[(np.abs(w) * space.feature_sizes <= EPS * form.target_size) & (form.regulariser.l1 > 0)] = 0.0
+    # On the edge of the L1 ball, round-off leaves weights that move no score.
+    w[(np.abs(w) * space.feature_sizes <= EPS * form.target_size) & (form.regulariser.l1 > 0)] = 0.0
     return replace(result, w=w)
 
 
