@@ -45,9 +45,21 @@ def constraints_on_any_scores(form: Form) -> Form | None:
     blocks = [b for b in blocks if np.count_nonzero(abs(form.on_free[b.rows]).sum(axis=0)) <= FEW_CONSTRAINTS]
     if len(rows := _rows_to_meet(form, blocks)) <= FEW_CONSTRAINTS:
         return None
+    return _with_rows(form, blocks, rows, sp.csr_array(form.on_scores[rows] @ _any_scores(gram)))
+
+
+def at_full_rank(form: Form) -> Form:
+    """As feasible as the form. Under RBF any scores can be reached, which a factor of G in float64 hides."""
+    if form.space.explicit or not form.space.gram.kernel._separates_all:
+        return form
+    gram = Gram(Linear(), _any_scores(form.space.gram))
+    return replace(form, space=Space(gram, explicit=True, keep_columns=True))
+
+
+def _any_scores(gram: Gram) -> Matrix:
+    """A feature of its own for each distinct point."""
     points = sp.eye_array(gram.size, format="csr")
-    points = points if gram.source is None else points[gram.source]
-    return _with_rows(form, blocks, rows, sp.csr_array(form.on_scores[rows] @ points))
+    return points if gram.source is None else points[gram.source]
 
 
 def _hard_blocks(form: Form, most: int) -> list[Block]:

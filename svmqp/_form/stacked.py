@@ -72,6 +72,10 @@ class _Stacked(Kernel):
     def _is_psd(self) -> bool:
         return all(copy.gram.kernel._is_psd for copy in self._copies)
 
+    @property
+    def _separates_all(self) -> bool:
+        return all(copy.gram.kernel._separates_all and copy.gram.source is None for copy in self._copies)
+
 
 class _StackedGram(Gram):
     """Whatever concerns all points is done for each copy on its own."""

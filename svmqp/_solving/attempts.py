@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmqp._form.constraints import FEW_CONSTRAINTS
+from svmqp._form.constraints import FEW_CONSTRAINTS, at_full_rank
 from svmqp._form.form import Candidate, Form
 from svmqp._methods.polish import polished
 from svmqp._methods.progress import is_final, is_rounded
@@ -122,8 +122,10 @@ class Attempts:
         )
 
     def check_feasible(self) -> None:
-        is_few = np.count_nonzero(self.form.terms.is_constraint) <= FEW_CONSTRAINTS < self.form.samples
-        (check_constraints if is_few else check_whole)(self.form, self.watch)
+        if np.count_nonzero(self.form.terms.is_constraint) <= FEW_CONSTRAINTS < self.form.samples:
+            check_constraints(self.form, self.watch)
+        else:
+            check_whole(at_full_rank(self.form.stated), self.watch)
 
     def falling(self) -> list[str]:
         """The variables that can lower the objective without limit."""

@@ -81,7 +81,7 @@ class ConicAttempts(Attempts):
         return verdict.certificate.ok
 
     def check_feasible(self) -> None:
-        check_whole(self.form, self.watch)
+        check_whole(self.form.stated, self.watch)
 
     def falling(self) -> list[str]:
         """A ray of the terms alone may leave the cones, so a solver must have found one first."""

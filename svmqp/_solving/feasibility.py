@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from svmqp._form.constraints import constraints_alone, constraints_on_any_scores
+from svmqp._form.constraints import at_full_rank, constraints_alone, constraints_on_any_scores
 from svmqp._form.form import Form
 from svmqp._optimality.certificate import FEASIBILITY
 from svmqp._optimality.separability import Witness, find_witness, least_total_slack
@@ -24,17 +24,18 @@ def check_margins(form: Form, watch: Watch) -> None:
 
 def check_constraints(form: Form, watch: Watch) -> None:
     """Before an engine runs, because on constraints that clash its dual rises for ever."""
-    for simplified in (constraints_alone, constraints_on_any_scores) if form.original.parts else ():
-        if (alone := simplified(form.stated)) is not None:
-            _check_conflicts(alone, watch)
-
-
-def check_whole(form: Form, watch: Watch) -> None:
-    """After every attempt has failed, with the checks that were too slow before."""
-    if not _is_cheap(form):
-        _check_budget(form, watch)
     if form.original.parts:
-        _check_conflicts(form.stated, watch)
+        for small in constraints_alone(at_full_rank(form.stated)), constraints_on_any_scores(form.stated):
+            if small is not None:
+                _check_conflicts(small, watch)
+
+
+def check_whole(stated: Form, watch: Watch) -> None:
+    """After every attempt has failed, with the checks that were too slow before."""
+    if not _is_cheap(stated):
+        _check_budget(stated, watch)
+    if stated.original.parts:
+        _check_conflicts(stated, watch)
 
 
 def unbounded(names: list[str]) -> UnboundedError:

@@ -62,6 +62,22 @@ def test_an_rbf_margin_below_resolution_is_not_called_inseparable():
 
 
 @pytest.mark.parametrize("solver", [None, "native"])
+def test_constraints_below_resolution_are_not_called_contradictory(solver):
+    # Under RBF, distinct points can have any scores.
+    X, y, kernel = np.linspace(0, 1, 40)[:, None], np.resize([-1, 1], 40), kernels.RBF(gamma=0.01)
+    f, g = sq.Function(kernel), sq.Function(kernel, name="g")
+    for stated in (
+        sq.minimize(f.squared_norm, margin=cp.multiply(y, f(X)) >= 1),
+        sq.minimize(f.squared_norm + g.squared_norm, margin=cp.multiply(y, f(X) + g(X)) >= 1),
+        sq.soft_margin(X, y, kernel=kernel).subject_to(margin=lambda v: cp.multiply(y, v.scores) >= 1),
+    ):
+        with pytest.raises(sq.SolveError) as caught:
+            sq.solve(stated, solver=solver)
+        assert not isinstance(caught.value, sq.InfeasibleError)
+        assert "float64" in str(caught.value) and "soft_margin" not in str(caught.value)
+
+
+@pytest.mark.parametrize("solver", [None, "native"])
 @pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize("kernel", list(GRAMS)[:2], ids=repr)
 def test_a_small_budget_gives_the_least_that_works(kernel, intercept, solver):
