@@ -51,6 +51,7 @@ class Block:
     shape: tuple[int, ...]
     residual: str = ""  # the certificate's name for their violation
     title: str = ""  # how an error names them, if they can contradict other constraints
+    cure: str = ""  # what loosens them, where float64 cannot resolve the room that they leave
     size: float = 0.0  # what a violation is measured against; by default, the size of what each term reads
     formula: Callable[[Array, Array], Array] | None = None  # of (targets, readings), independent of `Terms`
 
@@ -85,6 +86,7 @@ class Cones:
     reads_w: bool = False
     has_objective: bool = False
     least: float = 0.0  # of its objective, or −∞ if that is not known
+    noise: float = 0.0  # what it leaves, relative to a score, of a slack or a w that is 0: no polish follows
 
     def __bool__(self) -> bool:
         return bool(self.name)

@@ -18,6 +18,7 @@ from svmqp._form.terms import Terms
 from svmqp._form.written import Written
 from svmqp._linalg.arrays import Array
 from svmqp._problem import Problem
+from svmqp.errors import _cure
 from svmqp.penalties import OfNorm
 
 _NOTHING = Written()
@@ -48,10 +49,12 @@ def _loss(problem: Problem, draft: Draft) -> Any:
 
 
 def _hard_margin(problem: Problem, draft: Draft) -> Any:
+    add = partial(draft.add, terms=loss_terms(problem), scores=ROWS)
     if problem.classes is None:
-        draft.add("beta", loss_terms(problem), scores=ROWS, residual="tube", title="the hard tube")
-        return
-    draft.add("alpha", loss_terms(problem), scores=ROWS, residual="margin", size=1.0, title="the hard margin")
+        add("beta", residual="tube", title="the hard tube", cure="use a finite C or a wider tube")
+    else:
+        cure = _cure("soft margin", "use soft_margin")
+        add("alpha", residual="margin", size=1.0, title="the hard margin", cure=cure)
 
 
 def _slack_budget(problem: Problem, draft: Draft) -> Any:
@@ -150,6 +153,7 @@ def _limit_slack(problem: Problem, draft: Draft, at: Callable[[float], Form]) ->
         residual="budget",
         size=max(problem.budget, 1.0),
         title="the slack budget",
+        cure="use a larger budget",
     )
     return Budget(term, problem.budget, at)
 

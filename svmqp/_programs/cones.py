@@ -21,6 +21,8 @@ Bind = Callable[[Unknowns], Mapping[int, Any]]  # each variable's value or expre
 class ConicPart(Cones):
     """`weights` are the ids of the placeholders for w."""
 
+    noise = 1e-9
+
     def __init__(
         self,
         name: str,

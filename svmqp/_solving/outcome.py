@@ -23,8 +23,8 @@ from svmqp.kernels import RBF, Laplacian, Polynomial
 
 # Root mean squares between which data counts as scaled. Two classes out of many may be well off 1.
 _SMALL, _LARGE = 0.1, 5.0
-# Beside what it could be, a w this short is 0: after the polish, and to a solver's accuracy.
-_COLLAPSED, _COLLAPSED_ON_CONES = 1e-10, 1e-6
+_COLLAPSED = 1e-10  # beside what it could be, a polished w this short is 0
+_SAFETY = 1000  # w and the objective add up the noise of many rows
 _COARSE = 1e-11  # of the targets' spread: an intercept rounded by this much starts to show in the gap
 _INDEFINITE = (
     "The Gram matrix has slightly negative eigenvalues, as float32 or a few printed digits leave, and at "
@@ -104,7 +104,10 @@ def _cause(form: Form, verdict: Verdict) -> str:
         return lead + _advice("subtract their mean", _LARGER_TOL)
     if form.cones:
         lead = f"With {form.cones.name}, the answer is only as exact as the solver. "
-        if abs(certificate.primal - form.constant) <= _COLLAPSED_ON_CONES * form.weight * form.target_size:
+        if (
+            abs(certificate.primal - form.constant)
+            <= _SAFETY * form.cones.noise * form.weight * form.target_size
+        ):
             lead += f"The objective is {certificate.primal:.1g}, and at an optimum of 0 the gap stays large. "
         is_free = not (np.all(form.regulariser.ridge) or np.any(form.regulariser.l1))
         cures = ["give f.squared_norm a cost"] * is_free + scaling
@@ -116,14 +119,16 @@ def _cause(form: Form, verdict: Verdict) -> str:
         [terms.lower, terms.upper, np.divide(0.5, terms.kappa, out=0 * terms.kappa, where=terms.kappa > 0)]
     )
     cost = float(ends.max(where=np.isfinite(ends), initial=0.0))
-    if not cost and not form.has_costs:
-        cures = [
-            "use a larger budget" if form.budget else _cure("soft margin", "use soft_margin"),
-            *scaling,
-        ]
-        cures += ["raise gamma"] * isinstance(kernel, RBF | Laplacian)
-        return "The margin is probably too narrow for float64 to resolve. " + _advice(*cures)
     stiffness = cost * float(form.space.gram.diagonal.max())
+    is_unmet = any(certificate.residuals.get(block.residual, 0.0) > USABLE_GAP for block in form.blocks)
+    if not (cost or form.has_costs) or (is_unmet and stiffness <= STIFF / 10):
+        cures = [block.cure for block in form.blocks if block.cure]
+        lead = (
+            "The margin is probably too narrow" if cures else "The constraints probably leave too little room"
+        )
+        cures = (cures or ["loosen them"]) + scaling
+        cures += ["raise gamma"] * isinstance(kernel, RBF | Laplacian)
+        return f"{lead} for float64 to resolve. " + _advice(*cures)
     if stiffness > STIFF / 10:
         limit = (
             f"limits the gap to about {EPS * stiffness:.0e}" if EPS * stiffness < 0.01 else "is too coarse"
@@ -165,7 +170,7 @@ def _collapse(form: Form, verdict: Verdict) -> Warning | None:
     # Compare with what w could be at this C, so that a tiny C alone does not look like a collapse.
     longest = float(form.space.lengths.max()) or 1.0
     possible = min(form.target_size / longest, pull * longest)
-    if _length(form, verdict) > (_COLLAPSED_ON_CONES if form.cones else _COLLAPSED) * possible:
+    if _length(form, verdict) > max(_COLLAPSED, _SAFETY * form.cones.noise) * possible:
         return None
     if nu:
         return SvmqpWarning(

@@ -8,7 +8,6 @@ import numpy as np
 
 from svmqp._form.form import Form
 from svmqp._linalg.arrays import EPS, Array
-from svmqp._optimality.certificate import FEASIBILITY
 from svmqp._optimality.verdict import Verdict
 
 
@@ -81,5 +80,5 @@ def _slack(form: Form, verdict: Verdict, level: float, epsilon: float | None) ->
         slack = level - problem.y * scores
     slack = np.maximum(slack, np.resize(point.u[form.slacks.columns], len(slack))).astype(float)
     size = max(form.target_size if problem.classes is None else level, abs(float(w0)))
-    noise = 8 * point.error[: len(slack)] + (FEASIBILITY if form.cones else 48 * EPS) * size
+    noise = 8 * point.error[: len(slack)] + max(48 * EPS, form.cones.noise) * size
     return np.where(slack <= noise, 0.0, slack) if verdict.certificate.ok else slack
