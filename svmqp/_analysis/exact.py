@@ -59,7 +59,8 @@ class Exact:
         return [monomials.formula(monomial, width) for monomial in self._monomials]
 
     def __repr__(self) -> str:
-        return in_columns([(latex.plain(lead), latex.plain(rest)) for lead, rest in self._lines()])
+        lines = [(latex.plain(lead), latex.plain(rest).replace("½", "1/2")) for lead, rest in self._lines()]
+        return in_columns(lines)
 
     def _repr_latex_(self) -> str:
         return f"$\\displaystyle {latex.scientific(latex.aligned(self._lines()))}$"
@@ -102,15 +103,16 @@ class Exact:
             if value:
                 factors = [each for each in (_number(abs(value)), formula) if each != "1"] or ["1"]
                 terms.append(" ".join(["-" if value < 0 else "+", *factors]))
-        return " ".join(terms[:_SHOWN] + [r"+ \dots"] * (len(terms) > _SHOWN)).removeprefix("+ ") or "0"
+        text = " ".join(terms[:_SHOWN] + [r"+ \dots"] * (len(terms) > _SHOWN))
+        return "{-}" + text[2:] if text.startswith("-") else text[2:] or "0"
 
 
 def _number(value: Fraction) -> str:
-    if max(abs(value.numerator), value.denominator) >= 10**12:
+    if value < 0:  # in braces, TeX does not space the sign as a subtraction
+        return f"{{-{_number(-value)}}}"
+    if max(value.numerator, value.denominator) >= 10**12:
         return rf"{float(value):.8g}\dots"
-    if value.denominator == 1:
-        return str(value)
-    return "-" * (value < 0) + rf"\tfrac{{{abs(value.numerator)}}}{{{value.denominator}}}"
+    return str(value) if value.denominator == 1 else rf"\tfrac{{{value.numerator}}}{{{value.denominator}}}"
 
 
 def _vector(entries: list[str]) -> str:

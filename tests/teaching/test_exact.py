@@ -185,3 +185,11 @@ def test_weights_are_named_by_their_monomials():
     assert sq.certify(problem, w=answer.w).ok
     shown = " ".join(repr(sq.solve(problem)).split())
     assert "w 1: 0, √2 x₁: 0, √2 x₂: 0, x₁²: 0, √2 x₁ x₂: 0.707107, x₂²: 0 w₀ 0 margin" in shown
+
+
+def test_a_printed_key_writes_every_fraction_and_sign_alike():
+    corners = key(sq.hard_margin([[0, 0], [0, 1], [2, 0], [2, 1]], [-1, -1, 1, 1]))
+    assert "objective  1/2\n" in repr(corners)
+    assert r"w_0 \quad & {-1}" in corners._repr_latex_()  # or TeX would space the sign as a subtraction
+    line = sq.soft_margin([[1], [2], [4], [5], [6]], [1, 1, -1, -1, 1], C=100, kernel=kernels.Polynomial(2))
+    assert "f(x) − w₀  -16/3 x + 2/3 x²" in repr(key(line))
