@@ -2,7 +2,7 @@ from fractions import Fraction as F
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import svmqp as sq
@@ -40,7 +40,6 @@ def homework(draw):
     return (sq.soft_margin(X, y, C=C) if C else sq.hard_margin(X, y)), alpha, w, -w @ shift
 
 
-@settings(max_examples=5, derandomize=True, deadline=None)
 @given(homework(), st.integers(2, 4))
 def test_every_optimum_is_accepted_and_every_slip_is_named(case, digits):
     problem, alpha, w, w0 = case
@@ -72,7 +71,6 @@ def test_every_optimum_is_accepted_and_every_slip_is_named(case, digits):
     assert "w is feasible but not optimal" in told(w=tilted, w0=-tilted @ problem.X[:2].mean(axis=0))
 
 
-@settings(max_examples=8, derandomize=True, deadline=None)
 @given(st.integers(0, 10_000), st.sampled_from(["C", "budget"]), st.integers(1, 2), st.booleans())
 def test_rounded_keys_of_overlapping_classes(seed, kind, degree, intercept):
     rng = np.random.default_rng(seed)
