@@ -1,6 +1,6 @@
 """LIBSVM's `label index:value ...` lines, as flat arrays.
 
-A block of plain lines is parsed with array operations. Any other block goes through the line-by-line parser,
+A block of plain lines is parsed by NumPy. Any other block goes through the line-by-line parser,
 which defines the format and words the errors.
 """
 
@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 import re
+from array import array
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -15,14 +16,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmqp._linalg.arrays import Array, Matrix
+from svmqp._process import own_warnings
 from svmqp.io._files import Block, Fault, shown
 from svmqp.io._limits import LARGEST_INDEX
 
-_COMMENT = re.compile(r"#[^\n]*")
-_QUERY = re.compile(r"[ \t]qid:[0-9]+(?=\s)")
+_COMMENT, _QUERY = re.compile(r"#.*"), re.compile(r"qid(?<=\sqid):\d+(?!\S)")
 _PADDING = re.compile(r"(?<=[0-9d])[ \t]*+:[ \t]*")  # Fortran's fixed widths give `3: .75`
-_SPACE, _NEWLINE, _COLON, _ZERO = b" \n:0"
-_INDEX_DIGITS = len(str(LARGEST_INDEX))
+_PAIR = re.compile(r"\+?0*([1-9][0-9]*|0):(.*)")
 
 
 class ParsedRows(NamedTuple):
@@ -48,8 +48,9 @@ def parse_rows(blocks: Iterable[Block]) -> ParsedRows:
     """Every row, with its indices in rising order."""
     parts = [_parse_by_line(1, "")]
     for line, text in blocks:
-        text = _COMMENT.sub("", text) if "#" in text else text
-        parts.append(_in_order(_parse_plain(line, text) or _parse_by_line(line, _PADDING.sub(":", text))))
+        text = _QUERY.sub("", _COMMENT.sub("", text)) if "#" in text or "q" in text else text
+        plain = _parse_plain(line, text) if text.isascii() and ":" in text else None
+        parts.append(_in_order(plain or _parse_by_line(line, _QUERY.sub("", _PADDING.sub(":", text)))))
     return ParsedRows(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -76,75 +77,38 @@ def parse_number(token: str, what: str, line: int) -> float:
 
 
 def _parse_by_line(first_line: int, text: str) -> ParsedRows:
-    lines, labels, counts, indices, values = [], [], [], [], []
+    lines, labels, counts, indices, values = array("q"), array("d"), array("q"), array("i"), array("d")
     for line, content in enumerate(text.split("\n"), first_line):
-        tokens = content.split()
-        if not tokens:
+        if not (tokens := content.split()):
             continue
         labels.append(math.nan if ":" in tokens[0] else parse_number(tokens.pop(0), "the label", line))
-        pairs = [token for token in tokens if not (token.startswith("qid:") and token[4:].isdigit())]
-        for pair in pairs:
-            index, colon, value = pair.partition(":")
-            if not (colon and index.isascii() and index.removeprefix("+").isdigit()):
-                raise Fault(f"{shown(pair)} is not index:value, with a whole index of 0 or more.", line)
-            index = index.lstrip("+0") or "0"
-            if len(index) > _INDEX_DIGITS or int(index) > LARGEST_INDEX:
+        for token in tokens:
+            if not (pair := _PAIR.fullmatch(token)):
+                raise Fault(f"{shown(token)} is not index:value, with a whole index of 0 or more.", line)
+            if float(index := pair[1]) > LARGEST_INDEX:
                 raise Fault(f"the index {shown(index)} is above the limit of {LARGEST_INDEX:,}.", line)
             indices.append(int(index))
-            values.append(parse_number(value, f"the value of index {index}", line))
+            values.append(parse_number(pair[2], f"the value of index {index}", line))
         lines.append(line)
-        counts.append(len(pairs))
-    return ParsedRows(
-        np.array(lines, np.int64),
-        np.array(labels, float),
-        np.array(counts, np.int64),
-        np.array(indices, np.int32),
-        np.array(values, float),
-    )
+        counts.append(len(tokens))
+    return ParsedRows(*map(np.array, (lines, labels, counts, indices, values)))
 
 
 def _parse_plain(first_line: int, text: str) -> ParsedRows | None:
     """The rows, or None unless every line is blank or a label with well-formed pairs."""
-    if not text.isascii() or "_" in text:  # `float` refuses every other stray character
-        return None
-    raw = f"\n{_QUERY.sub('', text) if 'q' in text else text}\n".encode()
-    characters = np.frombuffer(raw, np.uint8).copy()
-    is_blank = characters <= _SPACE
-    edges = np.flatnonzero(is_blank[1:] != is_blank[:-1]) + 1
-    starts, ends = edges[::2], edges[1::2]
-
-    tokens_before = np.searchsorted(starts, np.flatnonzero(characters == _NEWLINE))
-    tokens_in_line = np.diff(tokens_before)
-    filled = np.flatnonzero(tokens_in_line)
-    is_pair = np.ones(len(starts), bool)
-    is_pair[tokens_before[filled]] = False
-    colons = np.flatnonzero(characters == _COLON)
-    if not len(colons) or len(colons) != len(starts) - len(filled):
-        return None
-    digits = colons - starts[is_pair]
-    if digits.min() < 1 or digits.max() > _INDEX_DIGITS or (colons + 1 >= ends[is_pair]).any():
-        return None
-
-    # Indices are read and blanked out, which leaves one number for each token.
-    indices = np.zeros(len(colons), np.int64)
-    characters[colons] = _SPACE
-    for place in range(digits.max()):
-        positions = colons - (place + 1) * (digits > place)
-        digit = (characters[positions] - _ZERO) * (digits > place)
-        if digit.max() > 9:
-            return None
-        indices += digit * np.int64(10**place)
-        characters[positions] = _SPACE
+    rows = list(map(str.strip, text.split("\n")))
+    lines = first_line + np.flatnonzero(np.fromiter(rows, bool))
+    tokens = f" {LARGEST_INDEX + 1}:".join(["", *filter(None, rows)]).split()  # labels become pairs too
     try:
-        numbers = np.array(characters.tobytes().split(), float)
+        with own_warnings("error"):  # of an index such as 2.5, NumPy before 2.3 only warns
+            indices, values = np.loadtxt(tokens, "u4,f8", delimiter=":", ndmin=1, unpack=True)
     except ValueError:
         return None
-    if indices.max() > LARGEST_INDEX or not np.isfinite(numbers).all():
+    is_pair = indices <= LARGEST_INDEX
+    if len(starts := np.flatnonzero(~is_pair)) != len(lines) or not np.isfinite(values).all():
         return None
-    counts = tokens_in_line[filled] - 1
-    return ParsedRows(
-        first_line + filled, numbers[~is_pair], counts, indices.astype(np.int32), numbers[is_pair]
-    )
+    counts = np.diff(starts, append=len(tokens)) - 1
+    return ParsedRows(lines, values[starts], counts, indices[is_pair].astype(np.int32), values[is_pair])
 
 
 def _in_order(rows: ParsedRows) -> ParsedRows:
@@ -152,9 +116,6 @@ def _in_order(rows: ParsedRows) -> ParsedRows:
     if (keys[1:] > keys[:-1]).all():
         return rows
     order = np.argsort(keys)
-    repeats = order[1:][np.diff(keys[order]) == 0]
-    if len(repeats):
-        raise Fault(
-            f"index {rows.indices[repeats[0]]} is repeated. Keep one value.", rows.line_of(repeats[0])
-        )
+    for entry in order[1:][np.diff(keys[order]) == 0]:
+        raise Fault(f"index {rows.indices[entry]} is repeated. Keep one value.", rows.line_of(entry))
     return rows._replace(indices=rows.indices[order], values=rows.values[order])
