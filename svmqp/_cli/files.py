@@ -84,7 +84,7 @@ class TrainingData:
             preparation = Preparation.fitted(X)
             note(arguments, "\n  ".join(["prepared the columns:", *_report(preparation, X)]))
             X, names = preparation(X, names), names and tuple(preparation.names(names))
-            file = replace(file, largest_index=preparation.width)
+            file = file._replace(largest_index=preparation.width)
         if arguments.scale:
             scaling = _to_unit_range(X := as_matrix(X))
             X = scaling(X)

@@ -6,7 +6,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 
 from svmqp.io._csv_header import SAMPLE_ROWS, Row
@@ -50,7 +50,7 @@ def arff_table(text: bytes, options: Options) -> Table:
             raise Fault(f"the table has more than the limit of {MOST_CELLS:,} cells. Use LIBSVM text.")
         rows = (Row(line, list(map(_text, values)), len(names)) for values in document["data"])
         top = list(islice(rows, SAMPLE_ROWS))
-        table = table_of(Row(line, names, len(names)), top, chain(top, rows))
+        table = table_of(Row(line, names, len(names)), top, rows)
     except arff.ArffException as error:
         reason = re.sub(r",? (?:at|in) line %d", "", error.message).rstrip(".")[:200]
         raise Fault(f"this is not valid ARFF ({reason}). Correct the line.", line or None) from None

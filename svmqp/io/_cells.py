@@ -1,33 +1,25 @@
-"""What one cell of a table means: a number in either decimal style, a label, or nothing."""
+"""What one cell of a table means: a number in either decimal style, a word, or nothing."""
 
 from __future__ import annotations
 
-import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
+from itertools import chain
 
 import numpy as np
 
 from svmqp._linalg.arrays import Array
+from svmqp._model import Model
 from svmqp._preparation import is_gap
-from svmqp.io._files import Fault, shown
-from svmqp.io._record import whole_if_possible
+from svmqp.io._files import Fault
 
 _TRUTH = {"true": 1.0, "false": 0.0}
 _FORMULA = re.compile(r"'*[\s=+\-@＝＋－＠]")
-
-
-def _number_pattern(point: str, group: str) -> re.Pattern[str]:
-    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{group} \xa0\u202f'’]\d{{3}})+)"
-    return re.compile(rf"[-+−]?(?:{whole}(?:[{point}]\d*)?|[{point}]\d+)(?:[eE][-+−]?\d+)?")
-
-
-_NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
-_TO_PLAIN = {
-    ".": str.maketrans("−", "-", ", \xa0\u202f'’"),
-    ",": str.maketrans("−,", "-.", ". \xa0\u202f'’"),
-}
+_GROUPS = " \xa0\u202f'’"  # these mark thousands in either style
+_PATTERN = r"[-+−]?(?:(?:\d+|[1-9]\d?\d?(?:[{1}]\d\d\d)+)(?:[{0}]\d*)?|[{0}]\d+)(?:[eE][-+−]?\d+)?"
+_NUMBER = {point: re.compile(_PATTERN.format(point, group + _GROUPS)) for point, group in (".,", ",.")}
+_TO_PLAIN = {point: str.maketrans(f"−{point}", "-.", group + _GROUPS) for point, group in (".,", ",.")}
 
 
 def is_number(cell: str) -> bool:
@@ -45,60 +37,44 @@ def from_text(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
-def decimal_mark(cells: Iterable[str]) -> str | None:
+def decimal_mark(columns: Iterable[Iterable[str]]) -> str | None:
     """The mark of the first number that can be read in only one way, as 1,234 cannot."""
-    marks = ([mark for mark in ".," if _NUMBER[mark].fullmatch(cell)] for cell in cells)
+    marks = ([mark for mark in ".," if _NUMBER[mark].fullmatch(cell)] for cell in chain(*columns))
     return next((found[0] for found in marks if len(found) == 1), None)
 
 
 def numbers_of(column: Array, decimal: str) -> Array:
     """The column's numbers, with NaN for each cell that is not a finite number."""
-    known = {cell: _number(cell, decimal) for cell in set(column)}
-    numbers = np.fromiter(map(known.get, column), float, len(column))
+    is_proper, to_plain = _NUMBER[decimal].fullmatch, _TO_PLAIN[decimal]
+    known = {c: float(c.translate(to_plain)) if is_proper(c) else _TRUTH.get(c.lower()) for c in set(column)}
+    numbers = np.array(list(map(known.get, column)), float)
     return np.where(np.isfinite(numbers), numbers, np.nan)
 
 
-def _number(cell: str, decimal: str) -> float:
-    if _NUMBER[decimal].fullmatch(cell):
-        return float(cell.translate(_TO_PLAIN[decimal]))
-    return _TRUTH.get(cell.lower(), math.nan)
-
-
-def are_numeric_labels(column: Iterable[str]) -> bool:
+def are_numeric_labels(labels: Iterable[str], model: Model | None) -> bool:
     """Whether labels are numbers, perhaps with faults among them, and not names."""
-    spellings = {cell for cell in set(column) if not is_gap(cell)}
+    if model is not None and (model.classes is None or model.classes.dtype.kind in "bUO"):
+        return model.classes is None or model.classes.dtype.kind == "b"  # TRUE and FALSE read as 1 and 0
+    spellings = {cell for cell in set(labels) if not is_gap(cell)}
     numeric = [cell for cell in spellings if is_number(cell) and cell.lower() not in _TRUTH]
     if len(numeric) < len(spellings):
         return len(numeric) > 10 * (len(spellings) - len(numeric))
     # Codes such as 01 and 001, or very long ones, would merge as numbers.
-    are_codes = all(cell.isdigit() for cell in numeric)
-    return not are_codes or len(set(map(float, numeric))) == len(numeric)
+    return not all(map(str.isdigit, numeric)) or len(set(map(float, numeric))) == len(numeric)
 
 
-def plain_spelling(label: str) -> str:
-    """The same for words that differ only in case, width or a final full stop."""
-    return unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+def are_row_names(cells: Sequence[str]) -> bool:
+    return len(set(cells)) == len(cells) and all(cell.isdigit() or not is_number(cell) for cell in cells)
+
+
+def look_alikes(words: Iterable[str], known: Collection[str] = ()) -> dict[str, str]:
+    """For each other word, the known or earlier one that differs only in case, width or a final stop."""
+    seen: dict[str, str] = {}
+    every = [*sorted(known), *sorted(set(words).difference(known))]
+    firsts = {w: seen.setdefault(unicodedata.normalize("NFKC", w).casefold().rstrip("."), w) for w in every}
+    return {word: first for word, first in firsts.items() if first != word and word not in known}
 
 
 def refuse_totals(column: Array, lines: Array) -> None:
     if column[-1].lower().rstrip(":") in ("total", "totals", "sum") and column[-1] not in column[:-1]:
         raise Fault("the last row holds totals, not a sample. Remove it.", lines[-1])
-
-
-def labels_of(column: Array, lines: Array, decimal: str | None) -> Array:
-    """The distinct cells of a column, as numbers with the given decimal mark, or as text if there is none."""
-    are_regions = all(len(cell) == 2 and cell.isalpha() and cell.isupper() for cell in column)  # EU, NA
-    for cell, line in zip(column, lines, strict=True):
-        if is_gap(cell) and not are_regions:
-            raise Fault(f"the label is missing ({shown(cell)}). Fill it in, or remove the row.", line)
-        if "\n" in cell or len(cell) > 1000:
-            raise Fault(f"the label {shown(cell)} runs on. Look for a quotation mark that is open.", line)
-    if decimal is None:
-        composed = [unicodedata.normalize("NFC", cell) for cell in column]  # é as one character, or as two
-        return np.array(list(map(from_text, composed if len(set(composed)) < len(column) else column)))
-    numbers = numbers_of(column, decimal)
-    if np.isnan(numbers).any():
-        row = int(np.argmax(np.isnan(numbers)))
-        reason = "" if np.isnan(numbers).all() else " like the others"
-        raise Fault(f"the label {shown(column[row])} is not a number{reason}.", lines[row])
-    return whole_if_possible(numbers)

@@ -12,7 +12,7 @@ import secrets
 import shutil
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -65,13 +65,10 @@ def plain_suffix(path: Path) -> str:
 @contextmanager
 def opened(path: Path) -> Iterator[Any]:
     """A binary stream with `peek`, decompressed if its first bytes call for that."""
-    with ExitStack() as stack:
-        stream = stack.enter_context(path.open("rb"))
-        head = stream.peek(6)
-        for magic, module in _BY_MAGIC.items():
-            if head.startswith(magic):
-                stream = stack.enter_context(module.open(stream, "rb"))
-        yield stream
+    with path.open("rb") as raw:
+        module = next((module for magic, module in _BY_MAGIC.items() if raw.peek(6).startswith(magic)), None)
+        with module.open(raw, "rb") if module else raw as stream:
+            yield stream
 
 
 def contents(stream: Any) -> bytes:
@@ -97,41 +94,34 @@ def read_text(stream: Any, encoding: str | None = None) -> bytes:
     import chardet
 
     data, cure = contents(stream).rstrip(b"\x1a"), _cure("encoding")  # \x1a ends DOS files
-    codec = (
-        encoding or chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)["encoding"]
-    )
-    if codec is None:
-        raise Fault("this is binary data, not text. If it is text, pass its " + cure + ".")
+    telling = _BLOCK_SIZE if data.isascii() else len(data) + 1  # the first accent may come late
+    codec = encoding or chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=telling)["encoding"]
     try:
         if encoding or codec != "ascii":  # joined files have byte-order marks inside too
-            data = data.decode(codec).replace("\ufeff", "").replace("\x1a", "").encode()
+            data = data.decode(codec := codec or "utf-8").replace("\ufeff", "").replace("\x1a", "").encode()
     except (LookupError, TypeError):
         raise InputError(cure + f" must be a name such as 'cp1252', but it is {encoding!r}.") from None
     except UnicodeError as error:
         line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        raise Fault(f"the text is not valid {codec}. Pass the right " + cure + ".", line) from None
+        raise Fault(f"this is not valid {codec} text. If it is text, pass its " + cure + ".", line) from None
     if b"\0" in data:
         raise Fault("this is binary data, not text.", data.count(b"\n", 0, data.index(b"\0")) + 1)
     return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
 
 
-def spans_of(text: bytes, start: int, size: int) -> Iterator[slice]:
+def spans_of(text: bytes, start: int, end: int, size: int) -> Iterator[slice]:
     """Whole lines, about `size` bytes at a time."""
-    while start < len(text):
-        yield slice(start, start := text.find(b"\n", start + size) + 1 or len(text))
+    while start < end:
+        yield slice(start, start := text.find(b"\n", start + size, end) + 1 or end)
 
 
 def blocks_of(text: bytes) -> Iterator[Block]:
     line = 1
-    for block in map(text.__getitem__, spans_of(text, 0, _BLOCK_SIZE)):
+    for block in map(text.__getitem__, spans_of(text, 0, len(text), _BLOCK_SIZE)):
         first, line = line, line + block.count(b"\n", 0, -1) + 1
         if len(block) > LONGEST_LINE + _BLOCK_SIZE:
             raise Fault(f"the line is longer than the limit of {LONGEST_LINE:,} bytes.", line - 1)
         yield first, block.decode()
-
-
-def text_blocks(stream: Any) -> Iterator[Block]:
-    return blocks_of(read_text(stream))
 
 
 @contextmanager
@@ -160,5 +150,5 @@ def replacing(path: Path) -> Iterator[Any]:
 def replacing_text(path: Path) -> Iterator[Any]:
     """As `replacing`, for UTF-8 text, compressed if the suffix asks for that."""
     module = _BY_SUFFIX.get(path.suffix.lower())
-    with replacing(path) as stream, ExitStack() as stack:
-        yield codecs.getwriter("utf-8")(stack.enter_context(module.open(stream, "wb")) if module else stream)
+    with replacing(path) as raw, module.open(raw, "wb") if module else nullcontext(raw) as stream:
+        yield codecs.getwriter("utf-8")(stream)

@@ -9,7 +9,7 @@ from typing import Any
 from svmqp._model import Model
 from svmqp.errors import InputError
 from svmqp.io._archive import DOCUMENT
-from svmqp.io._files import Fault, PathLike, naming, opened, replacing, replacing_text, text_blocks
+from svmqp.io._files import Fault, PathLike, blocks_of, naming, opened, read_text, replacing, replacing_text
 from svmqp.io._holders import model_of
 from svmqp.io._liblinear_model import liblinear_lines, read_liblinear_model
 from svmqp.io._libsvm_model import libsvm_lines, read_libsvm_model
@@ -49,7 +49,7 @@ def load(path: PathLike) -> Model:
             return read_own_model(file)
         if head[:1] == b"\x80":
             raise Fault("this looks like a pickle, which could run code. Save models with svmqp.io.save.")
-        header, body = split_header(text_blocks(stream))
+        header, body = split_header(blocks_of(read_text(stream)))
         return (read_libsvm_model if "svm_type" in header else read_liblinear_model)(header, body)
 
 

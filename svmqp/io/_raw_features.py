@@ -10,10 +10,9 @@ import numpy as np
 from svmqp._linalg.arrays import Array
 from svmqp._preparation import Preparation, category_of
 from svmqp.errors import SvmqpWarning
-from svmqp.io._cells import is_number, plain_spelling, refuse_totals
-from svmqp.io._features import fault_of, ignoring, joined
+from svmqp.io._cells import is_number, look_alikes, refuse_totals
 from svmqp.io._files import Fault, shown
-from svmqp.io._table import Table
+from svmqp.io._table import Table, joined, or_ignore
 
 _NEARLY_ALL = 0.7  # of a column's filled cells: with more distinct values it names rows, not kinds of rows
 _FEW = 5  # distinct values, which even a tiny table may have
@@ -46,25 +45,26 @@ def raw_features(
     declared = set(known_categories(features, fitted) if fitted else table.nominal)
     columns: dict[int, Any] = {}
     faults = []
-    unread = set(table.fetch([j for j in features if j in declared or np.isnan(numbers[j]).any()]))
+    doubtful = [j for j in features if j in declared or np.isnan(numbers[j]).any()]
+    unread = dict(zip(doubtful, table.cells(*doubtful), strict=True))
     for j in features:
         columns[j] = numbers.get(j)
         if j not in unread:
             continue
-        codes, spellings = pd.factorize(table.cells(j))
+        codes, spellings = pd.factorize(unread[j])
         cells = np.array(list(map(category_of, spellings)), object)[codes]
         name, filled = table.title(j), cells[cells != ""]
         kinds = set(filled)
         if fitted is None and not kinds:
-            faults.append((table.lines[0], f"column {name} is empty. Fill it in, or " + ignoring(name) + "."))
+            faults.append((table.lines[0], f"column {name} is empty. Fill it in" + or_ignore(name)))
         elif j in declared or (is_text := np.isnan(numbers[j]) & (cells != "")).any():
             columns[j] = pd.Series(cells, dtype=object)
             if j not in declared and (fitted or _are_measurements(kinds, is_text.sum() / len(filled))):
-                faults.append(fault_of(table, j, is_text, is_needed=are_needed))
+                faults.append(table.fault(j, is_text, is_needed=are_needed))
             elif j not in declared and len(kinds) > max(_NEARLY_ALL * len(filled), _FEW):
                 fault = f"column {name} has {len(kinds):,} different texts in {len(filled):,} cells, such as "
-                fault += f"{shown(filled[0])}. Names and ids tell nothing about other rows, so "
-                faults.append((table.lines[np.argmax(cells != "")], fault + ignoring(name) + "."))
+                fault += f"{shown(filled[0])}. Names and ids tell nothing about other rows. Group them"
+                faults.append((table.lines[np.argmax(cells != "")], fault + or_ignore(name)))
             elif fitted is None:
                 refuse_totals(cells, table.lines)
                 _doubt_spellings(name, kinds)
@@ -83,9 +83,7 @@ def _are_measurements(kinds: set[str], share_of_text: float) -> bool:
 
 
 def _doubt_spellings(name: str, kinds: set[str]) -> None:
-    seen: dict[str, str] = {}
-    for kind in sorted(kinds):
-        if len(kind) > 1 and (first := seen.setdefault(plain_spelling(kind), kind)) != kind:
-            message = f"In column {name}, {first!r} and {kind!r} are two categories."
-            warnings.warn(f"{message} If they are one, spell them alike.", SvmqpWarning, stacklevel=2)
-            return
+    for kind, first in look_alikes(kind for kind in kinds if len(kind) > 1).items():
+        message = f"In column {name}, {first!r} and {kind!r} are two categories."
+        warnings.warn(f"{message} If they are one, spell them alike.", SvmqpWarning, stacklevel=2)
+        return

@@ -12,7 +12,7 @@ from svmqp._inputs import as_count, as_flag
 from svmqp.errors import InputError, _cure
 from svmqp.io._arff import arff_table, is_arff
 from svmqp.io._csv_data import read_table
-from svmqp.io._csv_layout import csv_table
+from svmqp.io._csv_layout import read_csv
 from svmqp.io._files import Fault, PathLike, blocks_of, naming, opened, plain_suffix, read_text
 from svmqp.io._holders import model_of
 from svmqp.io._libsvm_data import read_libsvm
@@ -76,7 +76,7 @@ def read_file(path: PathLike, **given: Any) -> DataFile:
         format = options.format or ("csv" if options.separator else _format_of(text, plain_suffix(file)))
         if format in ("libsvm", "precomputed"):
             return read_libsvm(blocks_of(text), options)
-        return read_table((csv_table if format == "csv" else arff_table)(text, options), options)
+        return read_csv(text, options) if format == "csv" else read_table(arff_table(text, options), options)
 
 
 def _checked(options: Options) -> Options:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,15 +34,14 @@ class Options(NamedTuple):
         return {name for name in (self.label, *self.ignore, *trained) if isinstance(name, str)}
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class DataFile:
+class DataFile(NamedTuple):
     X: Matrix  # CSR from LIBSVM text; from CSV a DataFrame, or an array if there is no header
     y: Array | None  # None if a file read for a model has no labels
     lines: Array  # the line of each row, for messages
     origin: Origin  # index base and label column; belongs in `Model._origin` after training
+    largest_index: int  # as written, or a table's feature count; svm-train's default gamma is 1 over it
     feature_names: tuple[str, ...] | None = None
     is_precomputed: bool = False
-    largest_index: int  # as written, or a table's feature count; svm-train's default gamma is 1 over it
 
 
 def whole_if_possible(labels: Array) -> Array:

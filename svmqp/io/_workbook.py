@@ -9,7 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import dropwhile, islice, tee
+from itertools import islice
 from typing import Any
 
 from svmqp._process import own_warnings
@@ -42,10 +42,8 @@ def sheet_table(stream: Any, options: Options) -> Table:
         check_size(expanded, os.fstat(stream.fileno()).st_size or len(data))
         sheet, others = _chosen(_sheets(data, stored_values=True), options.sheet)
         gaps: dict[int, list[int]] = {}
-        rows, first_rows = tee(_rows(sheet, options.decimal or ".", gaps))
-        heading, top = split_heading(first_rows, options)
-        del first_rows  # or `tee` would keep every row for it
-        table = table_of(heading, top, dropwhile(lambda row: row.line < top[0].line, rows))
+        rows = _rows(sheet, options.decimal or ".", gaps)
+        table = table_of(*split_heading(rows, options), rows)
         if gaps:
             _refuse_uncomputed(_sheets(data, stored_values=False)[sheet.title], gaps)
     if others:

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from svmqp.errors import InputError, SvmqpWarning
-from svmqp.io import _csv_layout, _files, _table, read_data, write_data
+from svmqp.io import _csv_data, _csv_layout, _files, read_data, write_data
 from svmqp.io._writing import write_predictions
 from tests.io.examples import examples
 from tests.shared_data import data_path
@@ -325,7 +325,7 @@ def test_a_tiny_table_keeps_its_accents(file, name, encoding):
     ],
 )
 def test_what_lies_far_down_a_table_is_seen(file, monkeypatch, line, outcome):
-    monkeypatch.setattr(_csv_layout, "_SPAN_BYTES", 1000)
+    monkeypatch.setattr(_csv_layout, "SPAN_BYTES", 1000)
     rows = [f"{i},{i / 7},{'ab'[i % 2]}" for i in range(1300)]
     path = file("\n".join([HEADER.strip(), *rows[:1200], line, *rows[1200:]]))
     if outcome:
@@ -337,7 +337,7 @@ def test_what_lies_far_down_a_table_is_seen(file, monkeypatch, line, outcome):
 
 
 def test_a_clean_table_is_left_to_pandas(file, monkeypatch):
-    monkeypatch.setattr(_csv_layout, "_SPAN_BYTES", 100)
+    monkeypatch.setattr(_csv_layout, "SPAN_BYTES", 100)
     monkeypatch.delattr(_csv_layout, "table_of")
     X, y = read_data(file(HEADER + "".join(f'{i},{i / 7},"c{i % 3}"\r\n' for i in range(300)) + "\r\n"))
     assert (
@@ -350,8 +350,7 @@ def test_sizes_are_limited_after_unpacking_too(file, monkeypatch):
     monkeypatch.setattr(_files, "ANY_EXPANSION", 10_000)
     with pytest.raises(InputError, match=r"larger than the limit.*Unpack it"):
         read_data(file(gzip.compress(long.encode())))
-    for module in (_table, _csv_layout):
-        monkeypatch.setattr(module, "MOST_CELLS", 3000)
+    monkeypatch.setattr(_csv_data, "MOST_CELLS", 3000)
     with pytest.raises(InputError, match="limit of 3,000 cells"):
         read_data(file(long))
     monkeypatch.setattr(_files, "LARGEST_FILE", 10_000)
