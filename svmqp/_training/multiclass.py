@@ -85,7 +85,7 @@ def _joined_expansion(training: Training, pieces: list[Piece]) -> Expansion:
         rows = [piece.rows[part.centres] for piece, part in zip(pieces, expansions, strict=True)]
     elif len(pieces) == 1:
         return expansions[0]
-    elif not (template._is_sum_over_support and all(map(_is_over_its_support, pieces, expansions))):
+    elif template._constraints or not all(map(_is_over_its_support, pieces, expansions)):
         blocks = sp.block_diag([part.coefficients for part in expansions], format="csr")
         return Expansion(stack_rows(*(part.centres for part in expansions)), sp.csr_array(blocks))
     else:
@@ -94,7 +94,7 @@ def _joined_expansion(training: Training, pieces: list[Piece]) -> Expansion:
 
 
 def _is_over_its_support(piece: Piece, part: Expansion) -> bool:
-    return part.coefficients.shape[0] == len(piece.support)
+    return piece.certificate.basis == "independent" and part.coefficients.shape[0] == len(piece.support)
 
 
 def expansion_over(template: Problem, rows: Sequence[Array], values: Sequence[Array]) -> Expansion:
