@@ -1,4 +1,4 @@
-"""A form's constraints on their own, as a small form that is feasible if and only if they are."""
+"""A form's constraints on their own, as a linear program that is feasible if they are."""
 
 from __future__ import annotations
 
@@ -7,84 +7,67 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._form.form import Block, Form, Regulariser
+from svmqp._form.form import Block, Cones, Form
 from svmqp._form.space import Space
 from svmqp._gram.matrix import Gram
-from svmqp._linalg.arrays import EPS, Array, Matrix, dense
+from svmqp._linalg.arrays import Array, Matrix, stored_width
 from svmqp.kernels import Linear
 
-FEW_CONSTRAINTS = 500
+# Entries of a linear program that costs little beside an engine: these, and a few for each of its unknowns.
+_CHEAP_ENTRIES, _CHEAP_ROWS = 10_000, 4
+_FEW_VARIABLES = 64
 
 
-def constraints_alone(form: Form) -> Form | None:
-    """None if the zero model meets them. Blocks with more than a few hundred terms are left out."""
-    space, blocks = form.space, _hard_blocks(form, FEW_CONSTRAINTS)
-    if form.on_scores is None or not 0 < len(rows := _rows_to_meet(form, blocks)) <= 2 * FEW_CONSTRAINTS:
-        return None
-    S = form.on_scores[rows]
-    if space.explicit:
-        matrix = sp.csr_array(S @ space.features) + (0 if form.on_w is None else form.on_w[rows])
-        products = dense(matrix @ matrix.T)
-    else:
-        products = S @ space.gram.images(S)
-    # Only the span of the terms matters, so its basis may as well be orthonormal.
-    lengths = np.sqrt(np.where(np.diagonal(products) > 0, np.diagonal(products), 1.0))
-    values, vectors = np.linalg.eigh(products / np.outer(lengths, lengths))
-    basis = lengths[:, None] * vectors * (values > 100 * EPS * max(values[-1], 1.0))
-    return _with_rows(form, blocks, rows, basis)
+def all_constraints(form: Form) -> Form | None:
+    """Feasible only if they are, apart from the cones. None if the zero model meets them."""
+    return _alone(form, _hard_blocks(form), exact=True)
 
 
-def constraints_on_any_scores(form: Form) -> Form | None:
-    """For many constraints on a kernel's scores: a sparse form in which each distinct point has any score.
-
-    It is feasible if they are. Blocks with a slack for each row are left out, as the slacks can meet them.
-    """
-    gram, blocks = form.space.gram, _hard_blocks(form, len(form.terms))
-    if form.space.explicit or form.on_scores is None:
-        return None
-    blocks = [b for b in blocks if np.count_nonzero(abs(form.on_free[b.rows]).sum(axis=0)) <= FEW_CONSTRAINTS]
-    if len(rows := _rows_to_meet(form, blocks)) <= FEW_CONSTRAINTS:
-        return None
-    return _with_rows(form, blocks, rows, sp.csr_array(form.on_scores[rows] @ _any_scores(gram)))
-
-
-def at_full_rank(form: Form) -> Form:
-    """As feasible as the form. Under RBF any scores can be reached, which a factor of G in float64 hides."""
-    if form.space.explicit or not form.space.gram.kernel._separates_all:
-        return form
-    gram = Gram(Linear(), _any_scores(form.space.gram))
-    return replace(form, space=Space(gram, explicit=True, keep_columns=True))
+def cheap_constraints(form: Form) -> Form | None:
+    """As many as cost little, with any scores in place of a kernel's."""
+    space, on_free = form.space, form.on_free
+    room, blocks = _CHEAP_ENTRIES + _CHEAP_ROWS * space.dimension, []
+    for block in sorted(_hard_blocks(form), key=lambda block: _entries(form, block)):
+        variables = np.count_nonzero(abs(on_free[block.rows]).sum(axis=0))
+        if block.title and min(variables, block.rows.stop - block.rows.start) > _FEW_VARIABLES:
+            continue  # the user gave each row a slack, which can meet it
+        if (room := room - _entries(form, block)) >= 0:
+            blocks.append(block)
+    return _alone(form, [block for block in form.blocks if block in blocks], exact=False)
 
 
-def _any_scores(gram: Gram) -> Matrix:
-    """A feature of its own for each distinct point."""
-    points = sp.eye_array(gram.size, format="csr")
-    return points if gram.source is None else points[gram.source]
-
-
-def _hard_blocks(form: Form, most: int) -> list[Block]:
+def _hard_blocks(form: Form) -> list[Block]:
     is_hard = form.terms.is_constraint
-    return [b for b in form.blocks if b.title and 0 < len(is_hard[b.rows]) <= most and is_hard[b.rows].all()]
+    return [block for block in form.blocks if is_hard[block.rows].any()]
 
 
-def _rows_to_meet(form: Form, blocks: list[Block]) -> Array:
-    """The blocks' terms, or none if the zero model meets them all."""
+def _entries(form: Form, block: Block) -> int:
+    space, count = form.space, block.rows.stop - block.rows.start
+    read = count if form.on_scores is None else form.on_scores[block.rows].nnz
+    on_scores = min(read * stored_width(space.features), count * space.dimension) if space.explicit else read
+    return int(on_scores) + (0 if form.on_w is None else form.on_w[block.rows].nnz)
+
+
+def _alone(form: Form, blocks: list[Block], *, exact: bool) -> Form | None:
     rows = np.concatenate([np.zeros(0, int), *(np.arange(len(form.terms))[block.rows] for block in blocks)])
-    terms = form.terms.take(rows)
-    beyond = np.where(terms.side == 0, np.abs(terms.target), terms.side * terms.target) - terms.epsilon
-    return rows if (beyond > 0).any() else rows[:0]
-
-
-def _with_rows(form: Form, blocks: list[Block], rows: Array, basis: Matrix) -> Form:
+    terms, space = form.terms.take(rows), form.space
+    if not terms.violations(terms.target).any():
+        return None
+    if not space.explicit:
+        space = Space(Gram(Linear(), space.gram.span(exact=exact)), explicit=True, keep_columns=True)
     ends = np.cumsum([0, *(block.rows.stop - block.rows.start for block in blocks)])
     return replace(
         form,
-        space=Space(Gram(Linear(), basis), explicit=True, keep_columns=True),
-        regulariser=Regulariser(),
-        terms=form.terms.take(rows),
-        on_scores=None,
-        on_w=None,
+        space=space,
+        terms=terms,
+        on_scores=_rows(form.on_scores, rows, len(form.terms)),
+        on_w=None if form.on_w is None else form.on_w[rows],
         on_free=form.on_free[rows],
         blocks=tuple(replace(block, rows=slice(*ends[k : k + 2])) for k, block in enumerate(blocks)),
         samples=len(rows),
+        cones=Cones(),
     )
+
+
+def _rows(on_scores: Matrix | None, rows: Array, size: int) -> Matrix:
+    return (sp.eye_array(size, format="csr") if on_scores is None else on_scores)[rows]

@@ -85,6 +85,7 @@ class Cones:
     name: str = ""
     reads_w: bool = False
     has_objective: bool = False
+    has_constraints: bool = False
     least: float = 0.0  # of its objective, or −∞ if that is not known
     noise: float = 0.0  # what it leaves, relative to a score, of a slack or a w that is 0: no polish follows
 

@@ -72,10 +72,6 @@ class _Stacked(Kernel):
     def _is_psd(self) -> bool:
         return all(copy.gram.kernel._is_psd for copy in self._copies)
 
-    @property
-    def _separates_all(self) -> bool:
-        return all(copy.gram.kernel._separates_all and copy.gram.source is None for copy in self._copies)
-
 
 class _StackedGram(Gram):
     """Whatever concerns all points is done for each copy on its own."""
@@ -98,6 +94,11 @@ class _StackedGram(Gram):
             each.gram.factor.pivots + run.start for each, run in zip(self._copies, self._runs, strict=True)
         ]
         return Factor(L, np.concatenate(pivots))
+
+    def span(self, *, exact: bool) -> Matrix:
+        return sp.csr_array(
+            sp.block_diag([sp.coo_array(each.gram.span(exact=exact)) for each in self._copies])
+        )
 
     def times(self, coefficients: Array) -> Array:
         pairs = zip(self._copies, self._runs, strict=True)

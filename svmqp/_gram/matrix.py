@@ -70,6 +70,16 @@ class Gram:
         source = representatives(self.points)
         return None if (source == np.arange(self.size)).all() else source
 
+    def span(self, *, exact: bool) -> Matrix:
+        """Columns that span the scores of all functions, or without `exact` perhaps more.
+
+        Under RBF distinct points can have any scores, which a factor in float64 would hide.
+        """
+        if exact and not self.kernel._separates_all:
+            return self.factor.columns
+        points = sp.eye_array(self.size, format="csr")
+        return points if self.source is None else points[self.source]
+
     def offset(self, coefficients: Array) -> float:
         """What the user's own kernel adds to every entry of `times(coefficients)`."""
         return 0.0

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from svmqp._form.form import Form
 
 _CLEAR = 1e-7  # of the costs: a smaller fall along a ray may be the linear program's own tolerance
+_FOLLOWER = 100.0
 
 
 def falling_variables(form: Form) -> list[str]:
@@ -19,8 +20,11 @@ def falling_variables(form: Form) -> list[str]:
         return []
     size = max(np.abs(form.costs).max(), np.abs(terms.slope).max())
     excess = sp.eye_array(count)
+    prices = np.ones(count)
+    for free in form.free:  # slacks only follow a ray, so a scalar takes the blame if it can
+        prices[free.columns] = _FOLLOWER if free.shape else 1.0
     result = linprog(
-        np.append(np.zeros(len(terms)), np.ones(2 * count)),
+        np.concatenate([np.zeros(len(terms)), prices, prices]),
         A_eq=sp.hstack([sp.csr_array(form.on_free.T), excess, -excess]),
         b_eq=form.costs / size,
         bounds=np.vstack([np.column_stack([terms.lower, terms.upper]) / size, [(0, np.inf)] * (2 * count)]),

@@ -34,7 +34,7 @@ class ConicPart(Cones):
     ) -> None:
         self.name, self.objective, self.constraints = name, objective, constraints
         self.bind, self.weights, self.least = bind, weights, least
-        self.has_objective = objective is not None
+        self.has_objective, self.has_constraints = objective is not None, bool(constraints)
         trees = [constraint for _, constraint in constraints] + [objective] * self.has_objective
         self.reads_w = any(variable.id in weights for tree in trees for variable in tree.variables())
 

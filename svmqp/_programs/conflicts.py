@@ -7,18 +7,19 @@ import cvxpy as cp
 from svmqp._form.form import Form
 from svmqp._programs.lock import CVXPY_LOCK
 from svmqp._programs.solvers import run
-from svmqp._programs.twin import twin_program
+from svmqp._programs.twin import TwinProgram, twin_program
 from svmqp._watch import Watch
 from svmqp.errors import InputError
 
 _BUDGET = "the slack budget"
+_BEYOND_ANY_PENALTY = 1e60  # as the size of the objective
 
 
 def conflicting(form: Form, watch: Watch) -> tuple[str, ...]:
     """The titles of a set that cannot all hold, from which none can be left out. Empty if all can hold."""
     with CVXPY_LOCK:
         try:
-            statement = twin_program(form, "primal", "clarabel").statement
+            statement = _program(form).statement
         except InputError:  # too large to look into
             return ()
         groups = statement.titled
@@ -46,7 +47,7 @@ def least_budget_among(involved: tuple[str, ...], form: Form, watch: Watch) -> f
     if _BUDGET not in involved:
         return None
     with CVXPY_LOCK:
-        program = twin_program(form, "primal", "clarabel")
+        program = _program(form)
         statement = program.statement
         limit = {each.id for each in statement.titled[_BUDGET]}
         total = program.twin.u_units[form.slacks.columns] @ statement.variables["slack"]
@@ -54,3 +55,8 @@ def least_budget_among(involved: tuple[str, ...], form: Form, watch: Watch) -> f
             cp.Minimize(total), [each for each in statement.cvxpy.constraints if each.id not in limit]
         )
         return float(least.value) if run(least, "clarabel", 1e-11, watch).status == "solved" else None
+
+
+def _program(form: Form) -> TwinProgram:
+    """Every column is scaled to size 1, whatever its weight would cost, unless a cone may bound ‖w‖."""
+    return twin_program(form, "primal", "clarabel", 0.0 if form.cones else _BEYOND_ANY_PENALTY)

@@ -17,9 +17,12 @@ _NATIVE = (
 )
 
 
+def largest_gram() -> int:
+    return int(min(LARGEST_GRAM_PROGRAM, math.sqrt(memory_limit() / _BYTES_AN_ENTRY)))
+
+
 def check_gram_fits(rows: int) -> None:
-    limit = int(min(LARGEST_GRAM_PROGRAM, math.sqrt(memory_limit() / _BYTES_AN_ENTRY)))
-    if rows > limit:
+    if rows > (limit := largest_gram()):
         raise InputError(
             f"A CVXPY program over the {rows:,} × {rows:,} Gram matrix needs about "
             f"{_BYTES_AN_ENTRY * rows**2 / 1e9:,.1f} GB of memory, and the limit here is {limit:,} rows. "

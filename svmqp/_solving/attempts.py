@@ -7,18 +7,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmqp._form.constraints import FEW_CONSTRAINTS, at_full_rank
 from svmqp._form.form import Candidate, Form
 from svmqp._methods.polish import polished
 from svmqp._methods.progress import is_final, is_rounded
 from svmqp._optimality.certificate import FEASIBILITY
 from svmqp._optimality.rays import falling_variables
+from svmqp._optimality.repair import is_balanced, repaired
 from svmqp._optimality.verdict import Verdict, as_given, better
 from svmqp._process import cached_property, is_from_signal_handler
 from svmqp._solving import outcome
 from svmqp._solving.dispatch import FALLBACK_ROWS, NATIVE_KERNEL_ROWS, Facts, Step, dispatch, why_slow
 from svmqp._solving.facts import facts_of
-from svmqp._solving.feasibility import check_constraints, check_margins, check_whole, unbounded
+from svmqp._solving.feasibility import check_all, check_constraints, check_margins, unbounded
 from svmqp._solving.native import solve_natively
 from svmqp._solving.options import Options
 from svmqp._solving.route import Attempt, Route
@@ -122,10 +122,7 @@ class Attempts:
         )
 
     def check_feasible(self) -> None:
-        if np.count_nonzero(self.form.terms.is_constraint) <= FEW_CONSTRAINTS < self.form.samples:
-            check_constraints(self.form, self.watch)
-        else:
-            check_whole(at_full_rank(self.form.stated), self.watch)
+        check_all(self.form, self.watch)
 
     def falling(self) -> list[str]:
         """The variables that can lower the objective without limit."""
@@ -144,6 +141,9 @@ class Attempts:
     def _raise_if_unsolvable(self) -> None:
         if self.best is None or max(self.best.certificate.residuals.values()) > FEASIBILITY:
             self.check_feasible()
+        self._raise_if_unbounded()
+
+    def _raise_if_unbounded(self) -> None:
         if names := self.falling():
             raise unbounded(names)
 
@@ -168,7 +168,9 @@ class Attempts:
 
     def _natively(self) -> tuple[str, Verdict | None]:
         """No verdict if the engine broke, as it does where numba cannot be imported or cannot compile."""
-        check_constraints(self.engine_form, self.watch)
+        check_constraints(form := self.form, self.watch)
+        if form.has_costs and not is_balanced(form, repaired(form, form.zero.beta).beta):
+            self._raise_if_unbounded()  # or the engine would look long for a dual point that does not exist
         try:
             verdict = self.on_engine()
         except Exception as error:

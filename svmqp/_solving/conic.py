@@ -18,7 +18,7 @@ from svmqp._process import cached_property
 from svmqp._solving.attempts import Attempts
 from svmqp._solving.dispatch import SOLVERS, Facts, Step
 from svmqp._solving.facts import facts_of
-from svmqp._solving.feasibility import check_whole
+from svmqp._solving.feasibility import check_conflicts
 from svmqp._solving.reduced import is_reducible, reduced_answer
 from svmqp._solving.through_cvxpy import Answer, answer_of
 
@@ -81,7 +81,9 @@ class ConicAttempts(Attempts):
         return verdict.certificate.ok
 
     def check_feasible(self) -> None:
-        check_whole(self.form.stated, self.watch)
+        super().check_feasible()
+        if self.form.cones.has_constraints:
+            check_conflicts(self.form.stated, self.watch)
 
     def falling(self) -> list[str]:
         """A ray of the terms alone may leave the cones, so a solver must have found one first."""

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from svmqp._form.constraints import at_full_rank, constraints_alone, constraints_on_any_scores
+from svmqp._form.constraints import all_constraints, cheap_constraints
 from svmqp._form.form import Form
 from svmqp._optimality.certificate import FEASIBILITY
 from svmqp._optimality.separability import Witness, find_witness, least_total_slack
+from svmqp._programs.memory import largest_gram
 from svmqp._watch import Watch
 from svmqp.errors import InfeasibleError, NotSeparableError, UnboundedError, _advice, _cure
 
@@ -24,18 +25,16 @@ def check_margins(form: Form, watch: Watch) -> None:
 
 def check_constraints(form: Form, watch: Watch) -> None:
     """Before an engine runs, because on constraints that clash its dual rises for ever."""
-    if form.original.parts:
-        for small in constraints_alone(at_full_rank(form.stated)), constraints_on_any_scores(form.stated):
-            if small is not None:
-                _check_conflicts(small, watch)
+    if form.original.parts and (alone := cheap_constraints(form.stated)) is not None:
+        check_conflicts(alone, watch)
 
 
-def check_whole(stated: Form, watch: Watch) -> None:
+def check_all(form: Form, watch: Watch) -> None:
     """After every attempt has failed, with the checks that were too slow before."""
-    if not _is_cheap(stated):
-        _check_budget(stated, watch)
-    if stated.original.parts:
-        _check_conflicts(stated, watch)
+    if not _is_cheap(form):
+        _check_budget(form, watch)
+    if form.original.parts and _has_span(form) and (alone := all_constraints(form.stated)) is not None:
+        check_conflicts(alone, watch)
 
 
 def unbounded(names: list[str]) -> UnboundedError:
@@ -46,7 +45,7 @@ def unbounded(names: list[str]) -> UnboundedError:
     )
 
 
-def _check_conflicts(form: Form, watch: Watch) -> None:
+def check_conflicts(form: Form, watch: Watch) -> None:
     from svmqp._programs.conflicts import conflicting, least_budget_among
 
     involved = conflicting(form, watch)
@@ -62,6 +61,11 @@ def _check_conflicts(form: Form, watch: Watch) -> None:
     raise InfeasibleError(
         f"{subject} {_listed(parties)} {fault}. {cure}", least_budget=least, constraints=names
     )
+
+
+def _has_span(form: Form) -> bool:
+    space = form.space
+    return space.explicit or space.gram.kernel._separates_all or space.gram.size <= largest_gram()
 
 
 def _is_cheap(form: Form) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._form.form import Form
+from svmqp._form.form import Block, Form
 from svmqp._form.space import STIFF
 from svmqp._gram.validity import hides_curvature
 from svmqp._linalg.arrays import EPS, squared_norms
@@ -77,11 +77,12 @@ def no_engine(status: str) -> SolveError:
 
 
 def no_answer(form: Form, attempts: tuple[Attempt, ...], options: Options) -> SolveError:
-    cure = (
-        "Raise time_limit."
-        if options.watch.expired
-        else _advice(*_scaling(form), _cure("another solver", "try another solver"))
-    )
+    if options.watch.expired:
+        cure = "Raise time_limit."
+    elif any(each.form != "dual" and each.status == "infeasible" for each in attempts) and _titled(form):
+        cure = _too_little_room(form, _scaling(form))  # since no clash was found
+    else:
+        cure = _advice(*_scaling(form), _cure("another solver", "try another solver"))
     return SolveError(f"No solver returned an answer ({_listed(attempts) or 'out of time'}). " + cure)
 
 
@@ -90,24 +91,27 @@ def _listed(attempts: tuple[Attempt, ...]) -> str:
 
 
 def _cause(form: Form, verdict: Verdict) -> str:
-    certificate, scaling, kernel, terms = (
-        verdict.certificate,
-        _scaling(form),
-        form.space.gram.kernel,
-        form.terms,
-    )
+    certificate, scaling = verdict.certificate, _scaling(form)
+    kernel, terms = form.space.gram.kernel, form.terms
     if _is_indefinite(form, verdict):
         return _INDEFINITE
     if form.origin.any() and EPS * np.abs(form.origin).max() > _COARSE * form.spread:
         step = EPS * np.abs(form.origin).max()
         lead = f"The targets are so far from 0 that float64 holds the intercept only to {step:.0e}. "
         return lead + _advice("subtract their mean", _LARGER_TOL)
+    ends = np.abs(
+        [terms.lower, terms.upper, np.divide(0.5, terms.kappa, out=0 * terms.kappa, where=terms.kappa > 0)]
+    )
+    cost = float(ends.max(where=np.isfinite(ends), initial=0.0))
+    stiffness = cost * float(form.space.gram.diagonal.max())
+    unmet = [certificate.residuals.get(block.residual, 0.0) for block in _titled(form)]
+    is_all_hard = not (cost or form.has_costs or form.cones)
+    if unmet and (is_all_hard or (max(unmet) > USABLE_GAP and stiffness <= STIFF / 10)):
+        return _too_little_room(form, scaling)
     if form.cones:
         lead = f"With {form.cones.name}, the answer is only as exact as the solver. "
-        if (
-            abs(certificate.primal - form.constant)
-            <= _SAFETY * form.cones.noise * form.weight * form.target_size
-        ):
+        size = abs(certificate.primal - form.constant) / (form.weight * form.target_size)
+        if size <= _SAFETY * form.cones.noise:
             lead += f"The objective is {certificate.primal:.1g}, and at an optimum of 0 the gap stays large. "
         is_free = not (np.all(form.regulariser.ridge) or np.any(form.regulariser.l1))
         cures = ["give f.squared_norm a cost"] * is_free + scaling
@@ -115,20 +119,6 @@ def _cause(form: Form, verdict: Verdict) -> str:
     if form.has_costs and share_left(form, verdict) < NEARLY_CANCELLED:
         cures = ["raise nu"] if getattr(form.source, "nu", None) else ["reward a wide margin more"]
         return "w is so near 0 that float64 leaves it few digits. " + _advice(*cures, *scaling, _LARGER_TOL)
-    ends = np.abs(
-        [terms.lower, terms.upper, np.divide(0.5, terms.kappa, out=0 * terms.kappa, where=terms.kappa > 0)]
-    )
-    cost = float(ends.max(where=np.isfinite(ends), initial=0.0))
-    stiffness = cost * float(form.space.gram.diagonal.max())
-    is_unmet = any(certificate.residuals.get(block.residual, 0.0) > USABLE_GAP for block in form.blocks)
-    if not (cost or form.has_costs) or (is_unmet and stiffness <= STIFF / 10):
-        cures = [block.cure for block in form.blocks if block.cure]
-        lead = (
-            "The margin is probably too narrow" if cures else "The constraints probably leave too little room"
-        )
-        cures = (cures or ["loosen them"]) + scaling
-        cures += ["raise gamma"] * isinstance(kernel, RBF | Laplacian)
-        return f"{lead} for float64 to resolve. " + _advice(*cures)
     if stiffness > STIFF / 10:
         limit = (
             f"limits the gap to about {EPS * stiffness:.0e}" if EPS * stiffness < 0.01 else "is too coarse"
@@ -141,6 +131,19 @@ def _cause(form: Form, verdict: Verdict) -> str:
         return "That is the round-off of float64 here. " + _advice(*scaling, _LARGER_TOL)
     other = _cure("another solver", "try another form or solver")
     return "Progress stopped there. " + _advice(*scaling, "choose a lower C", other)
+
+
+def _too_little_room(form: Form, scaling: list[str]) -> str:
+    blocks = _titled(form)
+    names = ", ".join(dict.fromkeys(block.title for block in blocks if not block.cure))
+    cures = [block.cure for block in blocks if block.cure] + [f"loosen {names}"] * bool(names) + scaling
+    cures += ["raise gamma"] * isinstance(form.space.gram.kernel, RBF | Laplacian)
+    lead = "The constraints probably leave too little room" if names else "The margin is probably too narrow"
+    return f"{lead} for float64 to resolve. " + _advice(*cures)
+
+
+def _titled(form: Form) -> list[Block]:
+    return [block for block in form.stated.blocks if block.title]
 
 
 def _scaling(form: Form) -> list[str]:

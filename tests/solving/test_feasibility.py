@@ -5,6 +5,9 @@ import scipy.sparse as sp
 
 import svmqp as sq
 from svmqp import kernels
+from svmqp._programs.setup import form_of
+from svmqp._solving.feasibility import check_constraints
+from svmqp._watch import Watch
 from tests.references import FORMS, GRAMS, optimum, sample
 
 
@@ -61,20 +64,65 @@ def test_an_rbf_margin_below_resolution_is_not_called_inseparable():
         sq.solve(sq.hard_margin(X, y, kernel=kernels.RBF(gamma=0.01)))
 
 
-@pytest.mark.parametrize("solver", [None, "native"])
-def test_constraints_below_resolution_are_not_called_contradictory(solver):
-    # Under RBF, distinct points can have any scores.
+def too_tight():
+    """Under RBF distinct points can have any scores, so all of these are feasible."""
     X, y, kernel = np.linspace(0, 1, 40)[:, None], np.resize([-1, 1], 40), kernels.RBF(gamma=0.01)
-    f, g = sq.Function(kernel), sq.Function(kernel, name="g")
+    f, g, pair = sq.Function(kernel), sq.Function(name="g"), sq.Function(kernel, outputs=2)
+    twice = np.append(np.arange(40), 0)
+    return {
+        "hard": sq.minimize(f.squared_norm, sure=cp.multiply(y, f(X)) >= 1),
+        "cone": sq.minimize(f.norm, sure=cp.multiply(y, f(X)) >= 1),
+        "sum": sq.minimize(f.squared_norm + g.squared_norm, sure=cp.multiply(y, f(X) + g(X)) >= 1),
+        "pair": sq.minimize(pair.squared_norm, sure=cp.multiply(y[twice], pair(X[twice]) @ [1, -1]) >= 1),
+    } | {
+        builder.__name__: builder(X, labels, kernel=kernel).subject_to(
+            sure=lambda v: cp.multiply(y, v.scores) >= 1
+        )
+        for builder, labels in ((sq.soft_margin, y), (sq.nu_margin, y))
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "solver"),
+    [*((name, None) for name in too_tight()), ("hard", "native"), ("soft_margin", "native")],
+)
+def test_constraints_below_resolution_are_not_called_contradictory(name, solver):
+    with pytest.raises(sq.SolveError, match="too little room.*oosen 'sure'") as caught:
+        sq.solve(too_tight()[name], solver=solver)
+    assert "soft_margin" not in str(caught.value)
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(3e8, 1.7e9), (1e9, 0), (1, 1e8)])
+def test_a_raw_column_does_not_make_constraints_clash(scale, offset):
+    X, y = sample(n=60, noise=0)
+    X[:, 1] = offset + scale * X[:, 1]
+    f = sq.Function()
     for stated in (
-        sq.minimize(f.squared_norm, margin=cp.multiply(y, f(X)) >= 1),
-        sq.minimize(f.squared_norm + g.squared_norm, margin=cp.multiply(y, f(X) + g(X)) >= 1),
-        sq.soft_margin(X, y, kernel=kernel).subject_to(margin=lambda v: cp.multiply(y, v.scores) >= 1),
+        sq.minimize(f.squared_norm, sure=cp.multiply(y, f(X)) >= 1),
+        sq.soft_margin(X, y).subject_to(sure=lambda v: cp.multiply(y, v.scores) >= 1),
     ):
-        with pytest.raises(sq.SolveError) as caught:
-            sq.solve(stated, solver=solver)
-        assert not isinstance(caught.value, sq.InfeasibleError)
-        assert "float64" in str(caught.value) and "soft_margin" not in str(caught.value)
+        check_constraints(form_of(stated), Watch())
+    flipped = sq.minimize(f.squared_norm, sure=cp.multiply(y, f(X)) >= 1, odd=y[0] * f(X[:1]) <= 0)
+    with pytest.raises(sq.InfeasibleError, match="'sure' and 'odd' contradict"):
+        check_constraints(form_of(flipped), Watch())
+
+
+@pytest.mark.parametrize(("n", "is_cone"), [(600, False), (50, True)])
+def test_a_margin_that_pays_too_well_is_named_without_an_engine(n, is_cone, monkeypatch):
+    monkeypatch.setattr("svmqp._methods.engines.run_engine", lambda *_, **__: pytest.fail("an engine ran"))
+    (X, y), f, rho = sample(n=n), sq.Function(kernels.RBF(1)), cp.Variable(name="rho")
+    objective = cp.sum(cp.pos(rho - cp.multiply(y, f(X)))) / n - 1.2 * rho
+    with pytest.raises(sq.UnboundedError, match="'rho' move"):
+        sq.solve(sq.minimize(objective + (f.norm if is_cone else f.squared_norm)))
+
+
+def test_a_budget_that_a_constraint_overspends_is_named_before_an_engine_runs(monkeypatch):
+    monkeypatch.setattr("svmqp._methods.engines.run_engine", lambda *_, **__: pytest.fail("an engine ran"))
+    X, y = sample(n=600)
+    problem = sq.slack_budget(X, y, budget=2, kernel=kernels.RBF(1))
+    with pytest.raises(sq.InfeasibleError, match="'wrong' and the slack budget contradict") as caught:
+        sq.solve(problem.subject_to(wrong=lambda v: y[0] * v.scores[0] <= -3))
+    assert caught.value.least_budget == pytest.approx(4)
 
 
 @pytest.mark.parametrize("solver", [None, "native"])
