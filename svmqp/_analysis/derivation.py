@@ -16,6 +16,8 @@ from svmqp._programs.program import Program, why_not
 from svmqp._programs.setup import form_of
 from svmqp.errors import InputError
 
+_Step = Step  # earlier pickles name it
+
 
 @dataclass(frozen=True, repr=False)
 class Derivation:

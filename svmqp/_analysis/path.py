@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from svmqp._linalg.arrays import Array, frozen
 from svmqp._methods.polish import polished
 from svmqp._optimality.verdict import conclude
 from svmqp._problem import Problem
+from svmqp._process import cached_property
 from svmqp._programs.setup import check_problem, prepare
 from svmqp._solving import outcome
 from svmqp._solving.options import Options
@@ -47,9 +48,21 @@ class Path:
 
     breakpoints: Array
     events: tuple[Event, ...]
-    _form: Form
+    _problem: Problem
     _knots: Array  # the ends, the breakpoints, and pivots that change no role
     _alphas: Array
+
+    @cached_property
+    def _form(self) -> Form:
+        return prepare(self._problem)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_form"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_instance" in state:  # an earlier pickle
+            state["_problem"] = state.pop("_instance").problem
+        vars(self).update(state)
 
     def at(self, C: float) -> Solution:
         """The solution at this C, by interpolation, with its own certificate."""
@@ -79,7 +92,7 @@ class Path:
         right = int(np.clip(np.searchsorted(self._knots, C), 1, len(self._knots) - 1))
         (low, high), (first, second) = self._knots[right - 1 : right + 1], self._alphas[right - 1 : right + 1]
         alpha = first + (second - first) * ((C - low) / (high - low) if high > low else 0.0)
-        problem = self._form.source
+        problem = self._problem
         limits = C * problem._weights
         return Candidate(problem.y * np.choose(_roles(alpha, limits), [0.0, alpha, limits]))
 
@@ -108,7 +121,8 @@ def regularization_path(problem: Problem, *, C_min: float = 1e-3, C_max: float =
     form = prepare(problem)
     knots, alphas = follow(solve(problem._replace(C=C_min)), form.space.gram.psd_matrix, C_max)
     events = _events(knots, alphas, problem._weights)
-    path = Path(frozen(np.unique([event.C for event in events])), events, form, knots, alphas)
+    path = Path(frozen(np.unique([event.C for event in events])), events, problem, knots, alphas)
+    vars(path)["_form"] = form
     # Errors can only accumulate along the path, so its far end is the place to look for them.
     with np.errstate(all="ignore"):
         gap = conclude(_at(form, C_max), path._candidate(C_max), 1e-9).certificate.gap

@@ -11,6 +11,7 @@ from svmqp._display.objects import ProgramDisplay
 from svmqp._form.form import Form
 from svmqp._linalg.arrays import Matrix
 from svmqp._problem import Problem
+from svmqp._process import cached_property
 from svmqp._programs.formulation import Formulation
 from svmqp._programs.lock import CVXPY_LOCK
 from svmqp._programs.memory import check_gram_fits
@@ -32,8 +33,19 @@ class Program(ProgramDisplay):
     variables: dict[str, Any]
     form: str
     problem: Problem | Formulation
-    _form: Form
     _built: Any  # `cvxpy` as it was made, so that `solve` can tell if it was swapped
+
+    @cached_property
+    def _form(self) -> Form:
+        return form_of(self.problem, for_program=True)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the form, so that no later release has to read one. Earlier pickles hold a `_setup`."""
+        return {name: value for name, value in vars(self).items() if name != "_form"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state.pop("_setup", None)
+        vars(self).update({"_built": state["cvxpy"]} | state)
 
 
 def primal(problem: Problem | Formulation) -> Program:
@@ -58,7 +70,9 @@ def program_of(form: Form, name: str) -> Program:
             variables = {variable.name(): variable for variable in program.variables()}
         else:
             program, variables = _from_form(stated.moved_to(0 * stated.origin), name)
-    return Program(program, variables, name, form.source, form, program)
+    made = Program(program, variables, name, form.source, program)
+    vars(made)["_form"] = form
+    return made
 
 
 def why_not(form: Form, name: str) -> str | None:

@@ -78,8 +78,9 @@ def _form_of(program: Program) -> Form:
         )
         outcome.warn(SvmqpWarning(message))
     # A formulation's parameters may have moved.
-    is_current = program.problem is program._form.source and isinstance(program.problem, Problem)
-    return program._form if is_current else form_of(program.problem, for_program=True)
+    return (
+        program._form if isinstance(program.problem, Problem) else form_of(program.problem, for_program=True)
+    )
 
 
 def attempts_at(form: Form, options: Options, name: str | None = None, solver: str | None = None) -> Attempts:

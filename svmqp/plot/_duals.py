@@ -105,7 +105,7 @@ def path(path: Path, *, ax: Any = None, legend: bool = True) -> Any:
     """α/C of each row along a regularization path: 1 while it is bounded, and 0 outside the support."""
     if not isinstance(path, Path):
         raise InputError(f"plot.path takes what regularization_path returns, but got {type(path).__name__}.")
-    problem, knots = path._form.source, path._knots
+    problem, knots = path._problem, path._knots
     ax = _style.axes(ax, size=(7.2, 4.2))
     # A straight piece of α is curved on these axes, so it needs points between the knots.
     C = np.union1d(knots, np.geomspace(knots[0], knots[-1], 400))

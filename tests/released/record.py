@@ -21,6 +21,19 @@ def record(checkout, version):
         entry = {"name": name, "rows": rows.tolist(), "text": repr(thing), "report": report(thing, rows)}
         lines.append(json.dumps(entry) + "\n")
     (folder / "expected.jsonl").write_text("".join(lines))
+    record_analyses(folder)
+
+
+def record_analyses(folder):
+    import cvxpy
+
+    from tests.released.analyses import build, report
+
+    reports = {}
+    for name, thing in build().items():
+        (folder / f"{name}.pickle").write_bytes(pickle.dumps(thing))
+        reports[name] = report(name, thing)
+    (folder / "analyses.json").write_text(json.dumps({"cvxpy": cvxpy.__version__, "reports": reports}) + "\n")
 
 
 if __name__ == "__main__":

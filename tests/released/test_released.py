@@ -10,6 +10,7 @@ import pytest
 from sklearn.base import clone
 
 import svmqp as sq
+from tests.released import analyses
 from tests.released.objects import report
 
 RECORDED = {
@@ -83,3 +84,21 @@ def test_a_pickled_problem_has_the_same_optimum(path):
 def test_a_pickled_estimator_has_every_parameter(path):
     estimator = opened(path)
     assert repr(clone(estimator)) == repr(estimator)
+
+
+ANALYSES = {
+    path.parent: json.loads(path.read_text()) for path in Path(__file__).parent.glob("*/analyses.json")
+}
+
+
+@pytest.mark.parametrize(
+    ("folder", "name"),
+    [(folder, name) for folder in sorted(ANALYSES) for name in ANALYSES[folder]["reports"]],
+    ids=lambda each: getattr(each, "name", each),
+)
+def test_a_pickled_program_or_analysis_works_alike(folder, name):
+    if name.startswith(("program", "optimum")):  # they hold CVXPY's own objects
+        pytest.importorskip("cvxpy", minversion=ANALYSES[folder]["cvxpy"])
+    thing = opened(folder / f"{name}.pickle")
+    for copy in (thing, pickle.loads(pickle.dumps(thing))):
+        assert_alike(analyses.report(name, copy), ANALYSES[folder]["reports"][name])
