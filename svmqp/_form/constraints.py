@@ -14,7 +14,7 @@ from svmqp._linalg.arrays import Array, Matrix, stored_width
 from svmqp.kernels import Linear
 
 # Entries of a linear program that costs little beside an engine: these, and a few for each of its unknowns.
-_CHEAP_ENTRIES, _CHEAP_ROWS = 10_000, 4
+_CHEAP_ENTRIES, _CHEAP_ROWS = 10_000, 6
 _FEW_VARIABLES = 64
 
 
@@ -25,13 +25,12 @@ def all_constraints(form: Form) -> Form | None:
 
 def cheap_constraints(form: Form) -> Form | None:
     """As many as cost little, with any scores in place of a kernel's."""
-    space, on_free = form.space, form.on_free
-    room, blocks = _CHEAP_ENTRIES + _CHEAP_ROWS * space.dimension, []
-    for block in sorted(_hard_blocks(form), key=lambda block: _entries(form, block)):
-        variables = np.count_nonzero(abs(on_free[block.rows]).sum(axis=0))
-        if block.title and min(variables, block.rows.stop - block.rows.start) > _FEW_VARIABLES:
-            continue  # the user gave each row a slack, which can meet it
-        if (room := room - _entries(form, block)) >= 0:
+    room, blocks = _CHEAP_ENTRIES + _CHEAP_ROWS * form.space.dimension, []
+    sizes = {block: (_entries(form, block), _variables(form, block)) for block in _hard_blocks(form)}
+    for block, (entries, variables) in sorted(sizes.items(), key=lambda item: sum(item[1])):
+        # Where the user gave each row a slack of its own, that can meet it.
+        has_slacks = block.title and entries and min(variables, _count(block)) > _FEW_VARIABLES
+        if not has_slacks and (room := room - entries - variables) >= 0:
             blocks.append(block)
     return _alone(form, [block for block in form.blocks if block in blocks], exact=False)
 
@@ -41,8 +40,16 @@ def _hard_blocks(form: Form) -> list[Block]:
     return [block for block in form.blocks if is_hard[block.rows].any()]
 
 
+def _count(block: Block) -> int:
+    return int(block.rows.stop - block.rows.start)
+
+
+def _variables(form: Form, block: Block) -> int:
+    return int(np.count_nonzero(abs(form.on_free[block.rows]).sum(axis=0)))
+
+
 def _entries(form: Form, block: Block) -> int:
-    space, count = form.space, block.rows.stop - block.rows.start
+    space, count = form.space, _count(block)
     read = count if form.on_scores is None else form.on_scores[block.rows].nnz
     on_scores = min(read * stored_width(space.features), count * space.dimension) if space.explicit else read
     return int(on_scores) + (0 if form.on_w is None else form.on_w[block.rows].nnz)
@@ -55,7 +62,7 @@ def _alone(form: Form, blocks: list[Block], *, exact: bool) -> Form | None:
         return None
     if not space.explicit:
         space = Space(Gram(Linear(), space.gram.span(exact=exact)), explicit=True, keep_columns=True)
-    ends = np.cumsum([0, *(block.rows.stop - block.rows.start for block in blocks)])
+    ends = np.cumsum([0, *map(_count, blocks)])
     return replace(
         form,
         space=space,

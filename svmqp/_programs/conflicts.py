@@ -11,7 +11,7 @@ from svmqp._programs.twin import TwinProgram, twin_program
 from svmqp._watch import Watch
 from svmqp.errors import InputError
 
-_BUDGET = "the slack budget"
+BUDGET = "the slack budget"
 _BEYOND_ANY_PENALTY = 1e60  # as the size of the objective
 
 
@@ -42,14 +42,15 @@ def conflicting(form: Form, watch: Watch) -> tuple[str, ...]:
     return tuple(involved)
 
 
-def least_budget_among(involved: tuple[str, ...], form: Form, watch: Watch) -> float | None:
-    """The least total slack under the other constraints, if a budget is one of those that clash."""
-    if _BUDGET not in involved:
-        return None
+def least_budget(form: Form, watch: Watch) -> float | None:
+    """The least total slack under the other constraints."""
     with CVXPY_LOCK:
-        program = _program(form)
+        try:
+            program = _program(form)
+        except InputError:
+            return None
         statement = program.statement
-        limit = {each.id for each in statement.titled[_BUDGET]}
+        limit = {each.id for each in statement.titled[BUDGET]}
         total = program.twin.u_units[form.slacks.columns] @ statement.variables["slack"]
         least = cp.Problem(
             cp.Minimize(total), [each for each in statement.cvxpy.constraints if each.id not in limit]

@@ -44,7 +44,7 @@ class Attempts:
         steps = dispatch(self.facts, self.name, self.solver)
         self.chosen = steps[0]
         with np.errstate(all="ignore"):  # a failed attempt may hold anything, and its certificate says so
-            check_margins(self.form, self.watch)
+            self._check_first()
             self.follow(steps)
             if not (self.watch.expired or (self.best and self.best.certificate.ok)):
                 self._raise_if_unsolvable()
@@ -138,6 +138,13 @@ class Attempts:
         said = [each.status == ("infeasible" if each.form == "dual" else "unbounded") for each in self.made]
         return any(said) and not any(each.status in ("solved", "nearly solved") for each in self.made)
 
+    def _check_first(self) -> None:
+        """Without a solution the dual rises for ever, or has no point, and solvers are slow to tell."""
+        check_margins(form := self.form, self.watch)
+        check_constraints(form, self.watch)
+        if form.has_costs and not is_balanced(form, repaired(form, form.zero.beta).beta):
+            self._raise_if_unbounded()
+
     def _raise_if_unsolvable(self) -> None:
         if self.best is None or max(self.best.certificate.residuals.values()) > FEASIBILITY:
             self.check_feasible()
@@ -168,9 +175,6 @@ class Attempts:
 
     def _natively(self) -> tuple[str, Verdict | None]:
         """No verdict if the engine broke, as it does where numba cannot be imported or cannot compile."""
-        check_constraints(form := self.form, self.watch)
-        if form.has_costs and not is_balanced(form, repaired(form, form.zero.beta).beta):
-            self._raise_if_unbounded()  # or the engine would look long for a dual point that does not exist
         try:
             verdict = self.on_engine()
         except Exception as error:

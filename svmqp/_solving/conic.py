@@ -83,7 +83,7 @@ class ConicAttempts(Attempts):
     def check_feasible(self) -> None:
         super().check_feasible()
         if self.form.cones.has_constraints:
-            check_conflicts(self.form.stated, self.watch)
+            check_conflicts(self.form, self.form.stated, self.watch)
 
     def falling(self) -> list[str]:
         """A ray of the terms alone may leave the cones, so a solver must have found one first."""

@@ -24,17 +24,17 @@ def check_margins(form: Form, watch: Watch) -> None:
 
 
 def check_constraints(form: Form, watch: Watch) -> None:
-    """Before an engine runs, because on constraints that clash its dual rises for ever."""
-    if form.original.parts and (alone := cheap_constraints(form.stated)) is not None:
-        check_conflicts(alone, watch)
+    """Before solving, as far as that is cheap."""
+    if form.original.parts:
+        check_conflicts(form, cheap_constraints(form.stated), watch)
 
 
 def check_all(form: Form, watch: Watch) -> None:
     """After every attempt has failed, with the checks that were too slow before."""
     if not _is_cheap(form):
         _check_budget(form, watch)
-    if form.original.parts and _has_span(form) and (alone := all_constraints(form.stated)) is not None:
-        check_conflicts(alone, watch)
+    if form.original.parts:
+        check_conflicts(form, _exact(form), watch)
 
 
 def unbounded(names: list[str]) -> UnboundedError:
@@ -45,15 +45,20 @@ def unbounded(names: list[str]) -> UnboundedError:
     )
 
 
-def check_conflicts(form: Form, watch: Watch) -> None:
-    from svmqp._programs.conflicts import conflicting, least_budget_among
+def check_conflicts(form: Form, relaxed: Form | None, watch: Watch) -> None:
+    """`relaxed` is feasible if the form is."""
+    if relaxed is None:
+        return
+    from svmqp._programs.conflicts import BUDGET, conflicting, least_budget
 
-    involved = conflicting(form, watch)
+    involved = conflicting(relaxed, watch)
     names = tuple(dict.fromkeys(part.name for part in form.original.parts if repr(part.name) in involved))
     if not names:
         return
     parties = list(dict.fromkeys([*map(repr, names), *involved]))
-    least = least_budget_among(involved, form, watch)
+    least = None
+    if BUDGET in involved and (whole := form if form.cones.has_constraints else _exact(form)):
+        least = least_budget(whole, watch)
     cure = "Loosen or drop one of them." if len(parties) > 1 else "Loosen or drop it."
     cure += "" if least is None else f" The least budget that works is {least:.12g}."
     subject = "The constraint" if len(parties) == 1 else "The constraints"
@@ -63,9 +68,11 @@ def check_conflicts(form: Form, watch: Watch) -> None:
     )
 
 
-def _has_span(form: Form) -> bool:
-    space = form.space
-    return space.explicit or space.gram.kernel._separates_all or space.gram.size <= largest_gram()
+def _exact(form: Form) -> Form | None:
+    """None where that would take a factor of too large a Gram matrix."""
+    gram = form.space.gram
+    fits = form.space.explicit or gram.kernel._separates_all or gram.size <= largest_gram()
+    return all_constraints(form.stated) if fits else None
 
 
 def _is_cheap(form: Form) -> bool:

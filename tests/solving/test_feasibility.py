@@ -116,9 +116,11 @@ def test_a_margin_that_pays_too_well_is_named_without_an_engine(n, is_cone, monk
         sq.solve(sq.minimize(objective + (f.norm if is_cone else f.squared_norm)))
 
 
-def test_a_budget_that_a_constraint_overspends_is_named_before_an_engine_runs(monkeypatch):
+@pytest.mark.parametrize("n", [300, 600])
+def test_a_budget_that_a_constraint_overspends_is_named_before_any_solver_runs(n, monkeypatch):
+    monkeypatch.setattr("svmqp._solving.attempts.answer_of", lambda *_: pytest.fail("a solver ran"))
     monkeypatch.setattr("svmqp._methods.engines.run_engine", lambda *_, **__: pytest.fail("an engine ran"))
-    X, y = sample(n=600)
+    X, y = sample(n=n)
     problem = sq.slack_budget(X, y, budget=2, kernel=kernels.RBF(1))
     with pytest.raises(sq.InfeasibleError, match="'wrong' and the slack budget contradict") as caught:
         sq.solve(problem.subject_to(wrong=lambda v: y[0] * v.scores[0] <= -3))
@@ -164,3 +166,23 @@ def test_a_budget_that_does_not_bind(intercept, budget, w0):
     assert (solution.w[0], solution.w0, solution.C, solution.objective) == (0, w0, 0, 0)
     assert solution.certificate.ok
     assert not solution.alpha.any()
+
+
+@pytest.mark.parametrize("radius", [None, 0.3])
+def test_the_least_budget_under_constraints_is_that_of_the_whole_problem(radius):
+    X, y = sample(n=60, noise=1.5)
+    f = X @ (w := cp.Variable(3)) + cp.Variable()
+    slack, ball = cp.sum(cp.pos(1 - cp.multiply(y, f))), [cp.norm(w) <= radius] if radius else []
+    problem = sq.slack_budget(X @ X.T, y, budget=optimum(slack) + 1, kernel=kernels.Precomputed())
+    problem = problem.subject_to(wrong=lambda v: y[0] * v.scores[0] <= -100)
+    with pytest.raises(sq.InfeasibleError) as caught:
+        sq.solve(problem.subject_to(ball=lambda v: v.norm <= radius) if radius else problem)
+    assert caught.value.least_budget == pytest.approx(optimum(slack, [y[0] * f[0] <= -100, *ball]), rel=1e-6)
+
+
+def test_a_cap_on_the_slacks_that_copies_break_is_named_before_any_solver_runs(monkeypatch):
+    monkeypatch.setattr("svmqp._solving.attempts.answer_of", lambda *_: pytest.fail("a solver ran"))
+    X, y = sample(n=300)
+    problem = sq.soft_margin(np.vstack([X, X[:1]]), np.append(y, -y[0]), kernel=kernels.RBF(1))
+    with pytest.raises(sq.InfeasibleError, match="'cap' cannot be met"):
+        sq.solve(problem.subject_to(cap=lambda v: v.slack <= 0.5))
