@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import re
 import warnings
+from collections import Counter
 from typing import Any
 
 import numpy as np
 
 from svmqp._linalg.arrays import Array
-from svmqp._preparation import Preparation, category_of
+from svmqp._preparation import Preparation, category_of, is_gap
 from svmqp.errors import SvmqpWarning
 from svmqp.io._cells import is_number, look_alikes, refuse_totals
 from svmqp.io._files import Fault, shown
@@ -17,6 +19,13 @@ from svmqp.io._table import Table, joined, or_ignore
 _NEARLY_ALL = 0.7  # of a column's filled cells: with more distinct values it names rows, not kinds of rows
 _FEW = 5  # distinct values, which even a tiny table may have
 _MOST_CODES = 12  # whole numbers among text, as in 2, 4 and "more"; any more are measurements with a fault
+_SIGNS = "%‰$¢£¥€₹₩₽₺₪"
+_QUANTITY = re.compile(
+    rf"[-+−(]?(?:([A-Z]{{0,2}}[{_SIGNS}])\s?[-−]?[\d.][\d.,'\s]*|[\d.][\d.,'\s]*+([{_SIGNS}]|[°/a-zA-Zµ²³]+))\)?"
+)
+_MONTH = r"(?:\d\d?|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*)"
+_DAY = rf"\d{{4}}[-/.]\d\d?(?:[-/.]\d\d?)?|(?:\d\d?[-/. ]{_MONTH}|{_MONTH}[-/. ]\d\d?,?)[-/. ]\d\d(?:\d\d)?"
+_DATE = re.compile(rf"(?:{_DAY})|(?:(?:{_DAY}),?[ T])?\d\d?:\d\d.{{0,20}}", re.IGNORECASE)
 
 
 def known_categories(features: list[int], preparation: Preparation | None) -> list[int]:
@@ -47,30 +56,59 @@ def raw_features(
     faults = []
     doubtful = [j for j in features if j in declared or np.isnan(numbers[j]).any()]
     unread = dict(zip(doubtful, table.cells(*doubtful), strict=True))
+    plain_gaps = _gaps_among_numbers(unread, numbers) if fitted is None else set()
     for j in features:
         columns[j] = numbers.get(j)
         if j not in unread:
             continue
         codes, spellings = pd.factorize(unread[j])
         cells = np.array(list(map(category_of, spellings)), object)[codes]
-        name, filled = table.title(j), cells[cells != ""]
-        kinds = set(filled)
-        if fitted is None and not kinds:
+        name = table.title(j)
+        if fitted is None and not any(cells):
             faults.append((table.lines[0], f"column {name} is empty. Fill it in" + or_ignore(name)))
         elif j in declared or (is_text := np.isnan(numbers[j]) & (cells != "")).any():
             columns[j] = pd.Series(cells, dtype=object)
-            if j not in declared and (fitted or _are_measurements(kinds, is_text.sum() / len(filled))):
+            if j not in declared and fitted:
                 faults.append(table.fault(j, is_text, is_needed=are_needed))
-            elif j not in declared and len(kinds) > max(_NEARLY_ALL * len(filled), _FEW):
-                fault = f"column {name} has {len(kinds):,} different texts in {len(filled):,} cells, such as "
-                fault += f"{shown(filled[0])}. Names and ids tell nothing about other rows. Group them"
-                faults.append((table.lines[np.argmax(cells != "")], fault + or_ignore(name)))
+            elif j not in declared and (fault := _why_no_categories(table, j, cells, is_text)):
+                faults.append(fault)
             elif fitted is None:
                 refuse_totals(cells, table.lines)
-                _doubt_spellings(name, kinds)
+                _doubt_spellings(name, set(cells))
+                _doubt_gaps(name, Counter(unread[j]), plain_gaps)
     if faults:
         raise joined(faults)
     return pd.DataFrame(dict(enumerate(columns.values())))
+
+
+def _why_no_categories(table: Table, j: int, cells: Array, is_text: Array) -> tuple[int, str] | None:
+    """The line and the reason, if indicators would spoil this column."""
+    name, filled = table.title(j), cells[cells != ""]
+    kinds = set(filled)
+    are_distinct = len(kinds) > max(_NEARLY_ALL * len(filled), _FEW)
+    are_many = are_distinct or len(kinds) > _MOST_CODES
+    words = {kind for kind in kinds if not is_number(kind)}
+    units = {word: found[1] or found[2] for word in words if (found := _QUANTITY.fullmatch(word))}
+    # A few values with a unit, such as 36 and 60 months, are fair categories.
+    if not are_many or len(set(units.values())) > 1:
+        units = {word: unit for word, unit in units.items() if unit[-1] in _SIGNS}
+    dates = set(filter(_DATE.fullmatch, words))
+    if units and 2 * (len(words) - len(units)) < len(kinds):
+        row = next(row for row, cell in enumerate(cells) if cell in units)
+        fault = f"holds {shown(cells[row])}, a number with {units[cells[row]]!r}. Write the numbers alone"
+    elif are_many and 2 * len(dates) > len(kinds):
+        row = next(row for row, cell in enumerate(cells) if cell in dates)
+        fault = f"holds dates or times, such as {shown(cells[row])}, and categories would lose their order. "
+        fault += "Turn them into numbers, such as the year or a count of days"
+    elif _are_measurements(kinds, is_text.sum() / len(filled)):
+        return table.fault(j, is_text, is_needed=False)
+    elif are_distinct:
+        row = int(np.argmax(cells != ""))
+        fault = f"has {len(kinds):,} different texts in {len(filled):,} cells, such as {shown(cells[row])}. "
+        fault += "Names and ids tell nothing about other rows. Group them into a few kinds"
+    else:
+        return None
+    return table.lines[row], f"column {name} {fault}" + or_ignore(name)
 
 
 def _are_measurements(kinds: set[str], share_of_text: float) -> bool:
@@ -87,3 +125,20 @@ def _doubt_spellings(name: str, kinds: set[str]) -> None:
         message = f"In column {name}, {first!r} and {kind!r} are two categories."
         warnings.warn(f"{message} If they are one, spell them alike.", SvmqpWarning, stacklevel=2)
         return
+
+
+def _gaps_among_numbers(unread: dict[int, Array], numbers: dict[int, Array]) -> set[str]:
+    """The spellings that this file uses for gaps beyond doubt."""
+    others = (set(cells[np.isnan(numbers[j])]) for j, cells in unread.items())
+    return {cell for cells in others if all(map(is_gap, cells)) for cell in cells}
+
+
+def _doubt_gaps(name: str, counts: Counter[str], plain_gaps: set[str]) -> None:
+    """NA is also North America, and Na is sodium."""
+    gaps = sorted(filter(is_gap, counts))
+    are_codes = all(cell.isupper() and len(cell) <= 5 for cell in counts if cell not in gaps)
+    for word in filter(str.isalpha, gaps):
+        if word not in plain_gaps or len(gaps) > 1 or are_codes:
+            message = f"In column {name}, {word!r} is read as a missing value in {counts[word]:,} of "
+            message += f"{counts.total():,} rows. If it is a category, spell it otherwise, such as '{word}_'."
+            warnings.warn(message, SvmqpWarning, stacklevel=2)

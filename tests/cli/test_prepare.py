@@ -124,12 +124,56 @@ def test_without_it_one_error_lists_every_column(run):
         ([*(f"{i}.5" for i in range(13)), *["unknown"] * 27], r"line 15: column 'c' holds 'unknown'"),
         (["1"] * 19 + ["inf"], r"line 21: column 'c' holds 'inf'"),
         (["NA"] * 20, "column 'c' is empty"),
+        (["$12", "$7"] * 10, r"line 2: column 'c' holds '\$12', a number with '\$'"),
+        (["NA", "5%", "12.5 %", "0"] * 5, "line 3: column 'c' holds '5%', a number with '%'"),
+        (["3", "4"] * 9 + ["5", "-€1,200"], "line 21: column 'c' holds '-€1,200', a number with '€'"),
+        ([f"{i}.5 kg" for i in range(20)] * 2, "line 2: column 'c' holds '0.5 kg', a number with 'kg'"),
+        *(
+            ([style.format(day) for day in range(1, 21)] * copies, "line 2: column 'c' holds dates or times")
+            for style in (
+                "2024-03-{:02}",
+                "{}/3/24 9:30 PM",
+                "{}.03.2024",
+                "Mar {}, 2024",
+                "{}-Mar-24",
+                "{}:30",
+            )
+            for copies in (1, 3)
+        ),
     ],
 )
 def test_a_column_that_preparing_would_spoil_is_refused(run, cells, message):
     table = pd.DataFrame({"x": range(len(cells)), "c": cells, "y": [0, 1] * (len(cells) // 2)})
     table.to_csv("t.csv", index=False)
     assert re.search(message, run("train --prepare t.csv", status=2)[1])
+
+
+@pytest.mark.parametrize(
+    "kinds", [["36 months", "60 months"], ["<$50", "$50-99"], ["2024-01-01", "2024-07-01"], ["2WD", "4WD"]]
+)
+def test_a_few_kinds_with_digits_are_categories(run, kinds):
+    pd.DataFrame({"c": kinds * 4, "x": range(8), "y": [0, 0, 1, 1] * 2}).to_csv("t.csv", index=False)
+    assert "c: 2 indicators" in run("train --prepare t.csv")[1]
+
+
+@pytest.mark.parametrize(
+    ("kinds", "size", "doubted"),
+    [
+        (["Europe", "Asia", "NA"], "3", "NA"),
+        (["Fe", "K", "Na"], "NA", "Na"),
+        (["EU", "APAC", "NA"], "NA", "NA"),
+        (["Europe", "", "NA"], "NA", "NA"),
+        (["male", "female", "NA"], "NA", None),  # as R writes every gap
+        (["male", "female", "?"], "3", None),
+    ],
+)
+def test_a_gap_that_may_be_a_category_draws_a_warning(run, kinds, size, doubted):
+    table = pd.DataFrame({"c": kinds * 2, "size": [*"12345", size], "y": [0, 1] * 3})
+    table.to_csv("t.csv", index=False)
+    warned = re.findall(
+        r"column 'c', '(\w+)' is read as a missing value in 2 of", run("train --prepare t.csv")[1]
+    )
+    assert warned == [doubted] * bool(doubted)
 
 
 @pytest.mark.parametrize(
