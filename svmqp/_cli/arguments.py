@@ -89,7 +89,7 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, Any]]:
     _format_flag(sub)
     sub.add_argument("-e", "--tol", type=float, default=1e-9, help="the certified gap (1e-9)")
     sub.add_argument("-m", "--cache", type=float, metavar="MB", default=100, help="the kernel cache (100)")
-    sub.add_argument("-v", "--folds", type=int, metavar="N", help="cross-validate, and save no model")
+    sub.add_argument("-v", "--folds", type=_folds, metavar="N", help="cross-validate, and save no model")
     sub.add_argument("-h", dest="shrinking", choices=["0", "1"], help="shrinking: accepted, with no effect")
     sub.add_argument("-b", dest="probability", choices=["0", "1"], help="1: also fit probabilities (0)")
 
@@ -108,7 +108,7 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, Any]]:
     sub.add_argument("model", nargs="?", metavar="MODEL", help="where to save the best model (not saved)")
     _grid_flags(sub)
     _format_flag(sub)
-    sub.add_argument("-v", "--folds", type=int, default=5, metavar="N", help="the number of folds (5)")
+    sub.add_argument("-v", "--folds", type=_folds, default=5, metavar="N", help="the number of folds (5)")
     sub.add_argument("--scoring", help="a scikit-learn scorer's name (accuracy, or r2)")
     sub.add_argument("--jobs", type=int, default=-1, metavar="N", help="workers (one a core)")
     sub.add_argument(
@@ -233,6 +233,15 @@ def _kernel_flags(group: Any, **by_name: Any) -> None:
         "-d", "--degree", type=int, default=3, help="of poly, which is (gamma u.v + coef0)^degree (3)"
     )
     group.add_argument("-r", "--coef0", type=float, default=0.0, help="the constant in poly and sigmoid (0)")
+
+
+def _folds(text: str) -> int:
+    with suppress(ValueError):
+        if (count := int(text)) >= 2:
+            return count
+    raise argparse.ArgumentTypeError(
+        f"cross-validation needs at least 2 folds, such as -v 5, but got {text!r}"
+    )
 
 
 def _numbers(text: str) -> list[float]:

@@ -252,7 +252,8 @@ def test_the_demo_in_a_process_of_its_own():
         ("predict two two", "two"),
         ("compare three", "svmqp train or svmqp select"),
         ("compare two --plot two", ".png"),
-        ("select two -v 1", "at least 2"),
+        ("select two -v 1", "-v/--folds: cross-validation needs at least 2 folds"),
+        ("train two -v 1", "-v/--folds: cross-validation needs at least 2 folds"),
     ],
 )
 def test_bad_input_gives_one_line(run, command, message):
