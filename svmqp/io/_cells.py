@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
-from itertools import chain
 
 import numpy as np
 
@@ -39,7 +38,7 @@ def from_text(cell: str) -> str:
 
 def decimal_mark(columns: Iterable[Iterable[str]]) -> str | None:
     """The mark of the first number that can be read in only one way, as 1,234 cannot."""
-    marks = ([mark for mark in ".," if _NUMBER[mark].fullmatch(cell)] for cell in chain(*columns))
+    marks = ([mark for mark in ".," if _NUMBER[mark].fullmatch(cell)] for cells in columns for cell in cells)
     return next((found[0] for found in marks if len(found) == 1), None)
 
 

@@ -16,7 +16,7 @@ from svmqp.io._csv_data import read_table
 from svmqp.io._csv_header import SAMPLE_ROWS, Row, columns_of, split_heading
 from svmqp.io._files import Fault, spans_of
 from svmqp.io._record import DataFile, Options
-from svmqp.io._table import SPAN_BYTES, Table, table_of
+from svmqp.io._table import Table, table_of
 
 _SEPARATORS = "\t;|, "  # ties go to the earlier, since commas and spaces also occur inside cells
 _SAMPLE_BYTES = 100_000
@@ -45,11 +45,11 @@ def _as_it_stands(text: bytes, separator: str, heading: Row | None, top: list[Ro
         return None
     start = sum(map(len, islice(io.BytesIO(text), top[0].line - 1)))
     end = len(text) - len(text[-99:]) + len(text[-99:].rstrip(b"\n"))
-    spans, codes = list(spans_of(text, start, end, SPAN_BYTES * width)), np.frombuffer(text, np.uint8)
-    breaks, marks = (sum(np.count_nonzero(codes[s] == ord(c)) for s in spans) for c in ("\n", separator))
-    if marks != (breaks + 1) * (width - 1):
-        return None
-    lines = top[0].line + np.arange(breaks + 1)
+    spans, codes = list(spans_of(text, start, end)), np.frombuffer(text, np.uint8)
+    counts = (sum(np.count_nonzero(codes[span] == ord(c)) for span in spans) for c in ("\n", separator))
+    lines = top[0].line + np.arange(next(counts) + 1)
+    if (marks := len(lines) * (width - 1)) > end - start or (b'"' in text and next(counts) != marks):
+        return None  # rows are short, or a separator is quoted
     # An empty row and a comment end in an empty cell, and the header again in its last name.
     return Table(names, sample, list(range(width)), lines, text, separator, spans, {"", last_name})
 

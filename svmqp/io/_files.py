@@ -109,15 +109,15 @@ def read_text(stream: Any, encoding: str | None = None) -> bytes:
     return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
 
 
-def spans_of(text: bytes, start: int, end: int, size: int) -> Iterator[slice]:
-    """Whole lines, about `size` bytes at a time."""
+def spans_of(text: bytes, start: int, end: int) -> Iterator[slice]:
+    """Whole lines, a block at a time."""
     while start < end:
-        yield slice(start, start := text.find(b"\n", start + size, end) + 1 or end)
+        yield slice(start, start := text.find(b"\n", start + _BLOCK_SIZE, end) + 1 or end)
 
 
 def blocks_of(text: bytes) -> Iterator[Block]:
     line = 1
-    for block in map(text.__getitem__, spans_of(text, 0, len(text), _BLOCK_SIZE)):
+    for block in map(text.__getitem__, spans_of(text, 0, len(text))):
         first, line = line, line + block.count(b"\n", 0, -1) + 1
         if len(block) > LONGEST_LINE + _BLOCK_SIZE:
             raise Fault(f"the line is longer than the limit of {LONGEST_LINE:,} bytes.", line - 1)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,16 +9,16 @@ import numpy as np
 from svmqp._linalg.arrays import Array, Matrix, dense
 from svmqp._model import Expansion, Model, Origin
 from svmqp.errors import _cure
-from svmqp.io._files import Block, Fault
+from svmqp.io._files import Fault, blocks_of
 from svmqp.io._libsvm_text import ParsedRows, parse_rows
 from svmqp.io._record import DataFile, Options, whole_if_possible
 
 
-def read_libsvm(blocks: Iterable[Block], options: Options) -> DataFile:
+def read_libsvm(text: bytes, options: Options) -> DataFile:
     if options.label is not None or options.ignore or options.decimal == ",":
         raise Fault("label, ignore and decimal are for tables, but this is LIBSVM text.")
     model, zero_based, n_features = options.model, options.zero_based, options.n_features
-    rows = parse_rows(blocks)
+    rows = parse_rows(blocks_of(text))
     if not rows.lines.size:
         raise Fault("there are no rows of data.")
     y = _labels(rows, are_optional=model is not None)

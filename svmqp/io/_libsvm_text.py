@@ -40,8 +40,7 @@ class ParsedRows(NamedTuple):
         # scikit-learn's estimators take only 32-bit indices.
         kind = np.int32 if max(width, len(self.values)) <= LARGEST_INDEX else np.int64
         starts = np.concatenate([[0], np.cumsum(self.counts)]).astype(kind)
-        columns = (self.indices - base).astype(kind, copy=False)
-        return sp.csr_array((self.values, columns, starts), shape=(len(self.counts), width))
+        return sp.csr_array((self.values, self.indices - base, starts), shape=(len(self.counts), width))
 
 
 def parse_rows(blocks: Iterable[Block]) -> ParsedRows:

@@ -13,7 +13,7 @@ from svmqp.errors import InputError, _cure
 from svmqp.io._arff import arff_table, is_arff
 from svmqp.io._csv_data import read_table
 from svmqp.io._csv_layout import read_csv
-from svmqp.io._files import Fault, PathLike, blocks_of, naming, opened, plain_suffix, read_text
+from svmqp.io._files import Fault, PathLike, naming, opened, plain_suffix, read_text
 from svmqp.io._holders import model_of
 from svmqp.io._libsvm_data import read_libsvm
 from svmqp.io._limits import LARGEST_INDEX
@@ -56,8 +56,7 @@ def read_data(
     - `ignore`: columns of a table to leave out, by name or position.
     - `separator`, `decimal`, `header`, `encoding`: for a file that is ambiguous.
     """
-    data = read_file(**locals())
-    return data.X, data.y
+    return read_file(**locals())[:2]
 
 
 def read_file(path: PathLike, **given: Any) -> DataFile:
@@ -75,7 +74,7 @@ def read_file(path: PathLike, **given: Any) -> DataFile:
         text = read_text(stream, options.encoding)
         format = options.format or ("csv" if options.separator else _format_of(text, plain_suffix(file)))
         if format in ("libsvm", "precomputed"):
-            return read_libsvm(blocks_of(text), options)
+            return read_libsvm(text, options)
         return read_csv(text, options) if format == "csv" else read_table(arff_table(text, options), options)
 
 
@@ -93,13 +92,10 @@ def _checked(options: Options) -> Options:
     for place in [*ignore, *(place for place in (label, sheet) if place is not None)]:
         if isinstance(place, bool) or not isinstance(place, str | Integral):
             raise InputError(f"A column or sheet is given by its name or position, and {place!r} is neither.")
-    return options._replace(
-        model=None if model is None else model_of(model),
-        zero_based=None if zero_based is None else as_flag(zero_based, "zero_based"),
-        header=None if header is None else as_flag(header, "header"),
-        n_features=width,
-        ignore=ignore,
-    )
+    flags: Any = {"zero_based": zero_based, "header": header}
+    flags = {name: as_flag(flag, name) for name, flag in flags.items() if flag is not None}
+    model = None if model is None else model_of(model)
+    return options._replace(model=model, n_features=width, ignore=ignore, **flags)
 
 
 def _format_of(text: bytes, suffix: str) -> str:

@@ -9,18 +9,21 @@ from collections.abc import Iterable, Sequence, Set
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import chain
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from svmqp._linalg.arrays import Array
+from svmqp._preparation import GAPS, is_gap
 from svmqp.errors import _cure
-from svmqp.io._cells import is_gap, is_number, numbers_of
+from svmqp.io._cells import is_number, numbers_of
 from svmqp.io._csv_header import Row, columns_of
 from svmqp.io._files import Fault, shown, spans_of
 
-SPAN_BYTES = 200_000  # of each column, for one call of pandas
-_THREADS, _MOST_LISTED = 4, 200
+_SPANS_AT_ONCE = 48  # for one call of pandas
+_THREADS, _FEW_ROWS, _MOST_LISTED = 4, 100, 200
+_GAPS = [*GAPS, *map(str.upper, GAPS), "NaN"]
 
 
 @dataclass
@@ -31,7 +34,7 @@ class Table:
     lines: Array  # of each row
     text: bytes
     separator: str
-    spans: list[slice]  # of whole rows in the text, which are parsed side by side
+    spans: list[slice]  # of whole rows in the text
     odd_ends: Set[str] = frozenset()  # a line whose last cell is one of these may be no row
     shortest: Row | None = None
     nominal: Sequence[int] = ()  # the columns that the file declares to be categories
@@ -41,45 +44,47 @@ class Table:
         return shown((self.names and self.names[j]) or j)
 
     def cells(self, *columns: int) -> list[Array]:
-        self.read([], list(columns))
+        if unread := [j for j in columns if j not in self._cells]:
+            self.read([], unread)
         return [self._cells[j] for j in columns]
 
     def read(self, columns: list[int], texts: list[int], decimal: str = ".") -> Array:
         """The numbers in `columns`, with NaN for any other cell. The same pass keeps `texts` for `cells`."""
         import pandas as pd
 
-        if not (texts := [j for j in texts if j not in self._cells]) and not columns:
-            return np.empty((len(self.lines), 0))
-        settings: Any = {"sep": self.separator, "decimal": decimal, "skipinitialspace": True, "header": None}
-        settings |= {"dtype": {self.places[j]: object for j in texts}, "na_filter": False}
+        settings: Any = {"sep": self.separator, "decimal": decimal, "skipinitialspace": b'"' in self.text}
+        settings |= {"dtype": {self.places[j]: object for j in texts}, "keep_default_na": False}
+        if len(self.lines) > _FEW_ROWS:  # with fewer it does not pay; the last column keeps its `odd_ends`
+            settings["na_values"] = {self.places[j]: _GAPS for j in columns if j < len(self.places) - 1}
         if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1):  # later versions are always exact
             settings["float_precision"] = "round_trip"
         # Below a row of zeros, pandas refuses a longer row, and fills a shorter one with empty cells.
         zeros = self.separator.join("0" * (self.places[-1] + 1)).encode() + b"\n"
 
-        def parsed(span: slice) -> list[Array]:
-            stream = io.BytesIO(zeros + memoryview(self.text)[span])
-            frame = pd.read_csv(stream, skip_blank_lines=False, low_memory=False, **settings)
+        def parsed(first: int) -> list[Array]:
+            pieces = chain([zeros], (self.text[span] for span in self.spans[first : first + _SPANS_AT_ONCE]))
+            stream: Any = SimpleNamespace(read=lambda _: next(pieces, b""), __iter__=pieces.__iter__)
+            frame = pd.read_csv(stream, header=None, skip_blank_lines=False, low_memory=False, **settings)
             fields = [np.asarray(field)[1:] for _, field in frame.items()]
             if fields[-1].dtype == object and self.odd_ends & {str(cell).strip() for cell in set(fields[-1])}:
                 raise pd.errors.ParserError("a line may be no row")
             return [fields[place] for place in self.places]
 
         with ThreadPoolExecutor(_THREADS) as pool:
-            parts = list(pool.map(parsed, self.spans))
+            parts = list(pool.map(parsed, range(0, len(self.spans), _SPANS_AT_ONCE)))
         if sum(len(part[0]) for part in parts) != len(self.lines):
             raise pd.errors.ParserError("a row spans lines")
         for j in texts:
             codes, spellings = pd.factorize(np.concatenate([part[j] for part in parts]))
             self._cells[j] = np.array([cell.strip() for cell in spellings], object)[codes]
         numbers = np.full((len(self.lines), len(columns)), np.nan, order="F")
-        for k, j in enumerate(columns):
+        for j, column in zip(columns, numbers.T, strict=True):
             if all(part[j].dtype != object for part in parts):
-                np.concatenate([part[j] for part in parts], out=numbers[:, k])
-        # Only a column that pandas could not read whole is looked at cell by cell.
-        doubtful = np.flatnonzero(~np.isfinite(numbers).all(axis=0))
-        for cells, place in zip(self.cells(*(columns[k] for k in doubtful)), doubtful, strict=True):
-            numbers[:, place] = numbers_of(cells, decimal)
+                np.concatenate([part[j] for part in parts], out=column)
+        # Only what pandas could not read is looked at cell by cell.
+        doubtful = np.flatnonzero((is_bad := ~np.isfinite(numbers)).any(axis=0))
+        for cells, k in zip(self.cells(*(columns[k] for k in doubtful)), doubtful, strict=True):
+            numbers[is_bad[:, k], k] = numbers_of(cells[is_bad[:, k]], decimal)
         return numbers
 
     def fault(self, j: int, is_bad: Array, *, is_needed: bool) -> tuple[int, str]:
@@ -132,6 +137,6 @@ def table_of(heading: Row | None, top: list[Row], rest: Iterable[Row], separator
         lines.append(row.line)
     kept, text = [j for j in range(width) if j not in unused], stream.getvalue().encode()
     names, sample = names and [names[j] for j in kept], [sample[j] for j in kept]
-    size = SPAN_BYTES * width if text.count(b"\n") == len(lines) else len(text)  # a cell may hold a newline
-    spans = list(spans_of(text, 0, len(text), size))
+    has_long_cells = text.count(b"\n") > len(lines)  # then a line's end need not be a row's
+    spans = [slice(None)] if has_long_cells else list(spans_of(text, 0, len(text)))
     return Table(names, sample, kept, np.array(lines), text, mark, spans, shortest=shortest)

@@ -318,14 +318,18 @@ def test_a_tiny_table_keeps_its_accents(file, name, encoding):
         (",,", None),
         ("# a note,,", None),
         ('"size",cost,kind', None),
+        (" , ,\xa0", None),
         ("1,2,a,b", "line 1202: the row has 4"),
+        ("1,2,a,b\n1,2", "line 1202: the row has 4"),
+        ('1,2,"a\n,,b"', "line 1202: the label .* runs on"),
+        ("1,NA,a", "line 1202: column 'cost' has no value"),
         ("1,x,a", "line 1202: column 'cost' holds 'x'"),
         ("1,-inf,a", "line 1202: column 'cost' holds '-inf'"),
         ('1,2,"a', "line 1202: a quotation mark"),
     ],
 )
 def test_what_lies_far_down_a_table_is_seen(file, monkeypatch, line, outcome):
-    monkeypatch.setattr(_csv_layout, "SPAN_BYTES", 1000)
+    monkeypatch.setattr(_files, "_BLOCK_SIZE", 100)
     rows = [f"{i},{i / 7},{'ab'[i % 2]}" for i in range(1300)]
     path = file("\n".join([HEADER.strip(), *rows[:1200], line, *rows[1200:]]))
     if outcome:
@@ -337,12 +341,22 @@ def test_what_lies_far_down_a_table_is_seen(file, monkeypatch, line, outcome):
 
 
 def test_a_clean_table_is_left_to_pandas(file, monkeypatch):
-    monkeypatch.setattr(_csv_layout, "SPAN_BYTES", 100)
+    monkeypatch.setattr(_files, "_BLOCK_SIZE", 50)
     monkeypatch.delattr(_csv_layout, "table_of")
     X, y = read_data(file(HEADER + "".join(f'{i},{i / 7},"c{i % 3}"\r\n' for i in range(300)) + "\r\n"))
     assert (
         X.to_numpy().tolist() == [[i, i / 7] for i in range(300)] and y.tolist() == ["c0", "c1", "c2"] * 100
     )
+
+
+def test_a_row_of_nothing_among_numbers_is_skipped(file):
+    X, y = read_data(file("a,b,y\n" + "1,2,0.5\n" * 1200 + ",,\n3,4,1.5\n"))
+    assert (X.shape, X.iloc[-1].tolist(), y[-1]) == ((1201, 2), [3, 4], 1.5)
+
+
+def test_a_control_character_may_be_the_separator(file):
+    X, y = read_data(file(CLEAN.replace(",", "\x01")), separator="\x01")  # as Hive exports
+    assert (X.to_numpy().tolist(), y.tolist()) == (VALUES, LABELS)
 
 
 def test_sizes_are_limited_after_unpacking_too(file, monkeypatch):

@@ -79,6 +79,8 @@ def test_every_spelling_reads_the_same(file, contents):
         ("1 2:1,5", "decimal point"),
         ("1 -2:1", "not index:value"),
         ("1 2.0:1", "not index:value"),
+        ("1 -0:1", "not index:value"),
+        ("1 4294967297:1", "limit"),
         ("1 2:3:4 5", "not a finite"),
         ("cat 2:1", "label"),
         ("2:1 3:1", "no label"),
