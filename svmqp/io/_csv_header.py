@@ -109,7 +109,7 @@ def columns_of(heading: Row | None, top: list[Row], separator: str) -> tuple[lis
     length = mode(row.length for row in top)
     filled = [len(row.cells) for row in top if row.length == length]
     width = max([len(heading.cells), *multimode(len(row.cells) for row in top)] if heading else filled)
-    sample = [[row.cells[j] if j < len(row.cells) else "" for row in top] for j in range(width)]
+    sample = list(map(list, zip(*((row.cells + [""] * width)[:width] for row in top), strict=True)))
     if heading is None:
         return [], sample
     names = [from_text(cell.replace("\n", " ")) for cell in heading.cells]

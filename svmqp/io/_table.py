@@ -58,8 +58,8 @@ class Table:
             settings["na_values"] = {self.places[j]: _GAPS for j in columns if j < len(self.places) - 1}
         if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1):  # later versions are always exact
             settings["float_precision"] = "round_trip"
-        # Below a row of zeros, pandas refuses a longer row, and fills a shorter one with empty cells.
-        zeros = self.separator.join("0" * (self.places[-1] + 1)).encode() + b"\n"
+        # Below a row of floats, pandas tries no integers, refuses a longer row, and pads a shorter one.
+        zeros = self.separator.join(["0e0"] * (self.places[-1] + 1)).encode() + b"\n"
 
         def parsed(first: int) -> list[Array]:
             pieces = chain([zeros], (self.text[span] for span in self.spans[first : first + _SPANS_AT_ONCE]))
