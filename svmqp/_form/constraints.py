@@ -16,6 +16,7 @@ from svmqp.kernels import Linear
 # Entries of a linear program that costs little beside an engine: these, and a few for each of its unknowns.
 _CHEAP_ENTRIES, _CHEAP_ROWS = 10_000, 6
 _FEW_VARIABLES = 64
+_CLEAR = 1e-7
 
 
 def all_constraints(form: Form) -> Form | None:
@@ -58,6 +59,9 @@ def _entries(form: Form, block: Block) -> int:
 def _alone(form: Form, blocks: list[Block], *, exact: bool) -> Form | None:
     rows = np.concatenate([np.zeros(0, int), *(np.arange(len(form.terms))[block.rows] for block in blocks)])
     terms, space = form.terms.take(rows), form.space
+    if not exact and len(rows):  # a solver may yet meet, within its tolerance, what clashes only by rounding
+        sizes = np.abs(terms.target)
+        terms = replace(terms, epsilon=terms.epsilon + _CLEAR * (sizes + np.median(sizes)))
     if not terms.violations(terms.target).any():
         return None
     if not space.explicit:

@@ -186,3 +186,12 @@ def test_a_cap_on_the_slacks_that_copies_break_is_named_before_any_solver_runs(m
     problem = sq.soft_margin(np.vstack([X, X[:1]]), np.append(y, -y[0]), kernel=kernels.RBF(1))
     with pytest.raises(sq.InfeasibleError, match="'cap' cannot be met"):
         sq.solve(problem.subject_to(cap=lambda v: v.slack <= 0.5))
+
+
+def test_equalities_that_clash_only_by_rounding_are_left_to_the_solver():
+    Z, y = sample(n=20)
+    X, targets = Z[:, :1] + 1e8, 2 * Z[:, 0] + 1  # the offset rounds X by 1e-8
+    check_constraints(form_of(sq.soft_margin(X, y).subject_to(fit=lambda v: v.scores == targets)), Watch())
+    bent = sq.soft_margin(X, y).subject_to(fit=lambda v: v.scores == targets + 1e-3 * Z[:, 1])
+    with pytest.raises(sq.InfeasibleError, match="'fit' cannot be met"):
+        check_constraints(form_of(bent), Watch())
