@@ -20,7 +20,7 @@ from svmqp._process import own_warnings
 from svmqp.io._files import Block, Fault, shown
 from svmqp.io._limits import LARGEST_INDEX
 
-_COMMENT, _QUERY = re.compile(r"#.*"), re.compile(r"qid(?<=\sqid):\d+(?!\S)")
+_COMMENT, _QUERY = re.compile(r"#.*"), re.compile(r"qid(?<=\S[ \t]qid):\d+(?!\S)")
 _PADDING = re.compile(r"(?<=[0-9d])[ \t]*+:[ \t]*")  # Fortran's fixed widths give `3: .75`
 _PAIR = re.compile(r"\+?0*([1-9][0-9]*|0):(.*)")
 
@@ -47,9 +47,9 @@ def parse_rows(blocks: Iterable[Block]) -> ParsedRows:
     """Every row, with its indices in rising order."""
     parts = [_parse_by_line(1, "")]
     for line, text in blocks:
-        text = _QUERY.sub("", _COMMENT.sub("", text)) if "#" in text or "q" in text else text
-        plain = _parse_plain(line, text) if text.isascii() and ":" in text else None
-        parts.append(_in_order(plain or _parse_by_line(line, _QUERY.sub("", _PADDING.sub(":", text)))))
+        text = _COMMENT.sub("", text) if "#" in text else text
+        plain = _parse_plain(line, _QUERY.sub("", text)) if text.isascii() and ":" in text else None
+        parts.append(_in_order(plain or _parse_by_line(line, _PADDING.sub(":", text))))
     return ParsedRows(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -81,6 +81,7 @@ def _parse_by_line(first_line: int, text: str) -> ParsedRows:
         if not (tokens := content.split()):
             continue
         labels.append(math.nan if ":" in tokens[0] else parse_number(tokens.pop(0), "the label", line))
+        tokens = [token for token in tokens if not (token.startswith("qid:") and token[4:].isdigit())]
         for token in tokens:
             if not (pair := _PAIR.fullmatch(token)):
                 raise Fault(f"{shown(token)} is not index:value, with a whole index of 0 or more.", line)

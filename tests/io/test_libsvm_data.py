@@ -132,6 +132,7 @@ def test_a_file_for_prediction_needs_no_labels(file):
     model = examples()["linear"].model
     X, y = read_data(file("1:2\n2:3\n"), model=model)
     assert (X.toarray().tolist(), y) == ([[2, 0, 0], [0, 3, 0]], None)
+    assert read_data(file("qid:1 1:2\nqid:1\n"), model=model)[0].toarray().tolist() == [[2, 0, 0], [0, 0, 0]]
     with pytest.raises(InputError, match=r"line 2: .*row of zeros"):
         read_data(file("1:2\n\n2:3\n"), model=model)
 
