@@ -49,6 +49,7 @@ def read_table(table: Table, options: Options) -> DataFile:
         X = raw_features(table, features, columns, fitted, has_labels=y is not None, are_needed=are_needed)
     elif faulty := np.flatnonzero(np.isnan(X).any(axis=0)).tolist():
         cure = _cure("prepare", "Or read it with pandas, and prepare it in a scikit-learn pipeline.")
+        table.cells(*(features[k] for k in faulty))  # in one pass, not one for each fault
         faults = [table.fault(features[k], np.isnan(X[:, k]), is_needed=are_needed) for k in faulty]
         raise joined(faults, cure)
     elif not table.names:

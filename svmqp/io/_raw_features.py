@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 import warnings
 from collections import Counter
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -52,16 +54,14 @@ def raw_features(
         message = f"Line {table.lines[skips[0]] + 1} starts no row with a value, so it gets no prediction."
         warnings.warn(f"{message} If it is a row of gaps, write NA in it.", SvmqpWarning, stacklevel=5)
     declared = set(known_categories(features, fitted) if fitted else table.nominal)
-    columns: dict[int, Any] = {}
+    columns: dict[int, Any] = {j: numbers.get(j) for j in features}
     faults = []
-    doubtful = [j for j in features if j in declared or np.isnan(numbers[j]).any()]
-    unread = dict(zip(doubtful, table.cells(*doubtful), strict=True))
-    plain_gaps = _gaps_among_numbers(unread, numbers) if fitted is None else set()
-    for j in features:
-        columns[j] = numbers.get(j)
-        if j not in unread:
-            continue
-        codes, spellings = pd.factorize(unread[j])
+    textual = [j for j in features if j in declared or _has_text(table, j, numbers[j])]
+    gapped = {j: numbers[j] for j in set(features) - set(textual) if np.isnan(numbers[j]).any()}
+    plain_gaps = cache(partial(_gaps_among_numbers, table, gapped))  # it takes a pass over the file
+    empty = [j for j in sorted(gapped) if np.isnan(gapped[j]).all()]
+    for j, written in zip(textual + empty, table.cells(*textual, *empty), strict=True):
+        codes, spellings = pd.factorize(written)
         cells = np.array(list(map(category_of, spellings)), object)[codes]
         name = table.title(j)
         if fitted is None and not any(cells):
@@ -75,10 +75,15 @@ def raw_features(
             elif fitted is None:
                 refuse_totals(cells, table.lines)
                 _doubt_spellings(name, set(cells))
-                _doubt_gaps(name, Counter(unread[j]), plain_gaps)
+                _doubt_gaps(name, Counter(written), plain_gaps)
     if faults:
         raise joined(faults)
     return pd.DataFrame(dict(enumerate(columns.values())))
+
+
+def _has_text(table: Table, j: int, numbers: Array) -> bool:
+    """Whether some cell is neither a number nor a gap. Such a column has been read as text."""
+    return j in table.as_text and any(map(category_of, set(table.as_text[j][np.isnan(numbers)])))
 
 
 def _why_no_categories(table: Table, j: int, cells: Array, is_text: Array) -> tuple[int, str] | None:
@@ -127,18 +132,18 @@ def _doubt_spellings(name: str, kinds: set[str]) -> None:
         return
 
 
-def _gaps_among_numbers(unread: dict[int, Array], numbers: dict[int, Array]) -> set[str]:
+def _gaps_among_numbers(table: Table, numbers: dict[int, Array]) -> set[str]:
     """The spellings that this file uses for gaps beyond doubt."""
-    others = (set(cells[np.isnan(numbers[j])]) for j, cells in unread.items())
-    return {cell for cells in others if all(map(is_gap, cells)) for cell in cells}
+    columns = zip(table.cells(*numbers), numbers.values(), strict=True)
+    return {cell for cells, column in columns for cell in cells[np.isnan(column)]}
 
 
-def _doubt_gaps(name: str, counts: Counter[str], plain_gaps: set[str]) -> None:
+def _doubt_gaps(name: str, counts: Counter[str], plain_gaps: Callable[[], set[str]]) -> None:
     """NA is also North America, and Na is sodium."""
     gaps = sorted(filter(is_gap, counts))
     are_codes = all(cell.isupper() and len(cell) <= 5 for cell in counts if cell not in gaps)
     for word in filter(str.isalpha, gaps):
-        if word not in plain_gaps or len(gaps) > 1 or are_codes:
+        if len(gaps) > 1 or are_codes or word not in plain_gaps():
             message = f"In column {name}, {word!r} is read as a missing value in {counts[word]:,} of "
             message += f"{counts.total():,} rows. If it is a category, spell it otherwise, such as '{word}_'."
             warnings.warn(message, SvmqpWarning, stacklevel=2)

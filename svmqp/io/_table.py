@@ -38,15 +38,15 @@ class Table:
     odd_ends: Set[str] = frozenset()  # a line whose last cell is one of these may be no row
     shortest: Row | None = None
     nominal: Sequence[int] = ()  # the columns that the file declares to be categories
-    _cells: dict[int, Array] = field(default_factory=dict)
+    as_text: dict[int, Array] = field(default_factory=dict)  # the columns whose cells have been read
 
     def title(self, j: int) -> str:
         return shown((self.names and self.names[j]) or j)
 
     def cells(self, *columns: int) -> list[Array]:
-        if unread := [j for j in columns if j not in self._cells]:
+        if unread := [j for j in columns if j not in self.as_text]:
             self.read([], unread)
-        return [self._cells[j] for j in columns]
+        return [self.as_text[j] for j in columns]
 
     def read(self, columns: list[int], texts: list[int], decimal: str = ".") -> Array:
         """The numbers in `columns`, with NaN for any other cell. The same pass keeps `texts` for `cells`."""
@@ -71,20 +71,19 @@ class Table:
             return [fields[place] for place in self.places]
 
         with ThreadPoolExecutor(_THREADS) as pool:
-            parts = list(pool.map(parsed, range(0, len(self.spans), _SPANS_AT_ONCE)))
-        if sum(len(part[0]) for part in parts) != len(self.lines):
+            parts = list(zip(*pool.map(parsed, range(0, len(self.spans), _SPANS_AT_ONCE)), strict=True))
+        if sum(map(len, parts[0])) != len(self.lines):
             raise pd.errors.ParserError("a row spans lines")
         for j in texts:
-            codes, spellings = pd.factorize(np.concatenate([part[j] for part in parts]))
-            self._cells[j] = np.array([cell.strip() for cell in spellings], object)[codes]
-        numbers = np.full((len(self.lines), len(columns)), np.nan, order="F")
+            codes, spellings = pd.factorize(np.concatenate(parts[j]))
+            self.as_text[j] = np.array([cell.strip() for cell in spellings], object)[codes]
+        numbers, doubtful = np.empty((len(self.lines), len(columns)), order="F"), {}
         for j, column in zip(columns, numbers.T, strict=True):
-            if all(part[j].dtype != object for part in parts):
-                np.concatenate([part[j] for part in parts], out=column)
-        # Only what pandas could not read is looked at cell by cell.
-        doubtful = np.flatnonzero((is_bad := ~np.isfinite(numbers)).any(axis=0))
-        for cells, k in zip(self.cells(*(columns[k] for k in doubtful)), doubtful, strict=True):
-            numbers[is_bad[:, k], k] = numbers_of(cells[is_bad[:, k]], decimal)
+            if np.result_type(*parts[j]).hasobject or np.isinf(np.concatenate(parts[j], out=column)).any():
+                doubtful[j] = column
+        # Only what pandas could not read as numbers and gaps is looked at cell by cell.
+        for cells, column in zip(self.cells(*doubtful), doubtful.values(), strict=True):
+            column[:] = numbers_of(cells, decimal)
         return numbers
 
     def fault(self, j: int, is_bad: Array, *, is_needed: bool) -> tuple[int, str]:

@@ -124,6 +124,8 @@ def test_without_it_one_error_lists_every_column(run):
         ([*(f"{i}.5" for i in range(13)), *["unknown"] * 27], r"line 15: column 'c' holds 'unknown'"),
         (["1"] * 19 + ["inf"], r"line 21: column 'c' holds 'inf'"),
         (["NA"] * 20, "column 'c' is empty"),
+        (["NA"] * 200, "column 'c' is empty"),
+        (["1", "NA"] * 99 + ["2", "inf"], r"line 201: column 'c' holds 'inf'"),
         (["$12", "$7"] * 10, r"line 2: column 'c' holds '\$12', a number with '\$'"),
         (["NA", "5%", "12.5 %", "0"] * 5, "line 3: column 'c' holds '5%', a number with '%'"),
         (["3", "4"] * 9 + ["5", "-€1,200"], "line 21: column 'c' holds '-€1,200', a number with '€'"),
@@ -167,12 +169,12 @@ def test_a_few_kinds_with_digits_are_categories(run, kinds):
         (["male", "female", "?"], "3", None),
     ],
 )
-def test_a_gap_that_may_be_a_category_draws_a_warning(run, kinds, size, doubted):
+@pytest.mark.parametrize("copies", [1, 20])
+def test_a_gap_that_may_be_a_category_draws_a_warning(run, kinds, size, doubted, copies):
     table = pd.DataFrame({"c": kinds * 2, "size": [*"12345", size], "y": [0, 1] * 3})
-    table.to_csv("t.csv", index=False)
-    warned = re.findall(
-        r"column 'c', '(\w+)' is read as a missing value in 2 of", run("train --prepare t.csv")[1]
-    )
+    pd.concat([table] * copies).to_csv("t.csv", index=False)
+    warning = rf"column 'c', '(\w+)' is read as a missing value in {2 * copies} of"
+    warned = re.findall(warning, run("train --prepare t.csv")[1])
     assert warned == [doubted] * bool(doubted)
 
 

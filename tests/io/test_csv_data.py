@@ -11,6 +11,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 
 from svmqp.errors import InputError, SvmqpWarning
 from svmqp.io import _csv_data, _csv_layout, _files, read_data, write_data
+from svmqp.io._reading import read_file
 from svmqp.io._writing import write_predictions
 from tests.io.examples import examples
 from tests.shared_data import data_path
@@ -347,6 +348,32 @@ def test_a_clean_table_is_left_to_pandas(file, monkeypatch):
     assert (
         X.to_numpy().tolist() == [[i, i / 7] for i in range(300)] and y.tolist() == ["c0", "c1", "c2"] * 100
     )
+
+
+@pytest.fixture
+def passes(monkeypatch):
+    """For each call of pandas, the positions of the columns that it keeps as text."""
+    calls, read_csv = [], pd.read_csv
+
+    def recording(*stream, **settings):
+        calls.append(sorted(settings["dtype"]))
+        return read_csv(*stream, **settings)
+
+    monkeypatch.setattr(pd, "read_csv", recording)
+    return calls
+
+
+def test_numbers_with_gaps_are_parsed_once(file, passes):
+    path = file("a,b,c,y\n" + "1.5,,u,0\nNA,2,v,1\n" * 100)
+    X = read_file(path, prepare=True).X
+    np.testing.assert_array_equal(X[["a", "b"]], [[1.5, np.nan], [np.nan, 2]] * 100)
+    assert passes == [[3], [2]]
+
+
+def test_the_gaps_of_all_columns_are_quoted_from_one_pass(file, passes):
+    with pytest.raises(InputError, match=r"line 2: column 'b' .*\(''\).*\nline 3: column 'a' .*\('NA'\)"):
+        read_data(file("a,b,y\n" + "1.5,,0\nNA,2,1\n" * 100))
+    assert passes == [[2], [0, 1]]
 
 
 def test_a_row_of_nothing_among_numbers_is_skipped(file):
