@@ -7,6 +7,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable
 from functools import cache, partial
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -26,8 +27,11 @@ _QUANTITY = re.compile(
     rf"[-+−(]?(?:([A-Z]{{0,2}}[{_SIGNS}])\s?[-−]?[\d.][\d.,'\s]*|[\d.][\d.,'\s]*+([{_SIGNS}]|[°/a-zA-Zµ²³]+))\)?"
 )
 _MONTH = r"(?:\d\d?|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*)"
-_DAY = rf"\d{{4}}[-/.]\d\d?(?:[-/.]\d\d?)?|(?:\d\d?[-/. ]{_MONTH}|{_MONTH}[-/. ]\d\d?,?)[-/. ]\d\d(?:\d\d)?"
+_DAY = r"(?:1[89]|2[01])\d\d[-/.]\d\d?(?:[-/.]\d\d?)?"
+_DAY += rf"|(?:\d\d?[-/. ]{_MONTH}|{_MONTH}[-/. ]\d\d?,?)[-/. ]\d\d(?:\d\d)?"
 _DATE = re.compile(rf"(?:{_DAY})|(?:(?:{_DAY}),?[ T])?\d\d?:\d\d.{{0,20}}", re.IGNORECASE)
+# These only resemble quantities or dates: a rank, a version such as 2.0.10, and a slot such as 9:00-10:00.
+_CODE = re.compile(r"\d+(?:st|nd|rd|th)|(?:0\.\d+|\d+\.0)\.\d+|\d\d?:\d\d ?[-–] ?\d\d?:\d\d")
 
 
 def known_categories(features: list[int], preparation: Preparation | None) -> list[int]:
@@ -93,12 +97,13 @@ def _why_no_categories(table: Table, j: int, cells: Array, is_text: Array) -> tu
     are_distinct = len(kinds) > max(_NEARLY_ALL * len(filled), _FEW)
     are_many = are_distinct or len(kinds) > _MOST_CODES
     words = {kind for kind in kinds if not is_number(kind)}
-    units = {word: found[1] or found[2] for word in words if (found := _QUANTITY.fullmatch(word))}
-    # A few values with a unit, such as 36 and 60 months, are fair categories.
-    if not are_many or len(set(units.values())) > 1:
+    suspects = set(filterfalse(_CODE.fullmatch, words))
+    units = {word: found[1] or found[2] for word in suspects if (found := _QUANTITY.fullmatch(word))}
+    # A few values with a unit, such as 36 and 60 months, are fair categories. So are seats such as 12A.
+    if not are_many or max(Counter(units.values()).values(), default=0) < _NEARLY_ALL * len(units):
         units = {word: unit for word, unit in units.items() if unit[-1] in _SIGNS}
-    dates = set(filter(_DATE.fullmatch, words))
-    if units and 2 * (len(words) - len(units)) < len(kinds):
+    dates, others = set(filter(_DATE.fullmatch, suspects)), len(words) - len(units)
+    if units and (2 * others < len(kinds) if are_many else not others):  # milk is 1%, 2% or whole
         row = next(row for row, cell in enumerate(cells) if cell in units)
         fault = f"holds {shown(cells[row])}, a number with {units[cells[row]]!r}. Write the numbers alone"
     elif are_many and 2 * len(dates) > len(kinds):

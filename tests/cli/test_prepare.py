@@ -130,6 +130,8 @@ def test_without_it_one_error_lists_every_column(run):
         (["NA", "5%", "12.5 %", "0"] * 5, "line 3: column 'c' holds '5%', a number with '%'"),
         (["3", "4"] * 9 + ["5", "-€1,200"], "line 21: column 'c' holds '-€1,200', a number with '€'"),
         ([f"{i}.5 kg" for i in range(20)] * 2, "line 2: column 'c' holds '0.5 kg', a number with 'kg'"),
+        ([*(f"{i} kg" for i in range(19)), "500 g"] * 2, "line 2: column 'c' holds '0 kg', a number with"),
+        ([*(f"${i}" for i in range(19)), "free"] * 2, r"line 2: column 'c' holds '\$0', a number with"),
         *(
             ([style.format(day) for day in range(1, 21)] * copies, "line 2: column 'c' holds dates or times")
             for style in (
@@ -139,6 +141,8 @@ def test_without_it_one_error_lists_every_column(run):
                 "Mar {}, 2024",
                 "{}-Mar-24",
                 "{}:30",
+                "{}.3.24",
+                "2024-03-{:02}T09:30:00-05:00",
             )
             for copies in (1, 3)
         ),
@@ -156,6 +160,21 @@ def test_a_column_that_preparing_would_spoil_is_refused(run, cells, message):
 def test_a_few_kinds_with_digits_are_categories(run, kinds):
     pd.DataFrame({"c": kinds * 4, "x": range(8), "y": [0, 0, 1, 1] * 2}).to_csv("t.csv", index=False)
     assert "c: 2 indicators" in run("train --prepare t.csv")[1]
+
+
+@pytest.mark.parametrize(
+    "kinds",
+    [
+        [f"{grade}th" for grade in range(4, 20)],
+        [f"{major}.{minor}.{patch}" for major in (0, 1) for minor in (0, 1) for patch in range(10, 14)],
+        [f"{part}-{variant}" for part in range(4710, 4714) for variant in range(1, 5)],
+        [f"{hour:02}:00-{hour + 1:02}:00" for hour in range(6, 22)],
+        ["1%", "2%", "whole"],
+    ],
+)
+def test_codes_that_only_resemble_dates_or_quantities_are_categories(run, kinds):
+    pd.DataFrame({"c": kinds * 4, "x": 1.5, "y": [0, 1] * 2 * len(kinds)}).to_csv("t.csv", index=False)
+    assert f"c: {len(kinds)} indicators" in run("train --prepare t.csv")[1]
 
 
 @pytest.mark.parametrize(
