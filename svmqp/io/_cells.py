@@ -11,7 +11,6 @@ import numpy as np
 from svmqp._linalg.arrays import Array
 from svmqp._model import Model
 from svmqp._preparation import is_gap
-from svmqp.io._files import Fault
 
 _TRUTH = {"true": 1.0, "false": 0.0}
 _FORMULA = re.compile(r"'*[\s=+\-@＝＋－＠]")
@@ -72,8 +71,3 @@ def look_alikes(words: Iterable[str], known: Collection[str] = ()) -> dict[str, 
     every = [*sorted(known), *sorted(set(words).difference(known))]
     firsts = {w: seen.setdefault(unicodedata.normalize("NFKC", w).casefold().rstrip("."), w) for w in every}
     return {word: first for word, first in firsts.items() if first != word and word not in known}
-
-
-def refuse_totals(column: Array, lines: Array) -> None:
-    if column[-1].lower().rstrip(":") in ("total", "totals", "sum") and column[-1] not in column[:-1]:
-        raise Fault("the last row holds totals, not a sample. Remove it.", lines[-1])

@@ -29,6 +29,7 @@ def read_table(table: Table, options: Options) -> DataFile:
         raise Fault(f"the table has {len(features)} features, but n_features is {options.n_features}.")
     fitted = model._preparation if model else None
     labels, texts = [] if target is None else [target], known_categories(features, fitted)
+    table.nominal = texts if fitted else table.nominal
     numeric = [j for j in labels if _cells.are_numeric_labels(table.sample[j], model)]
     wanted = [j for j in features if j not in texts]
     decimal = options.decimal or _decimal_mark(table, wanted + numeric)
@@ -82,7 +83,7 @@ def _decimal_mark(table: Table, columns: list[int]) -> str:
 def _labels(table: Table, target: int, model: Model | None, decimal: str) -> Array | None:
     import pandas as pd
 
-    codes, spellings = pd.factorize(cells := table.cells(target)[0])
+    codes, spellings = pd.factorize(table.cells(target)[0])
     firsts = table.lines[np.searchsorted(np.maximum.accumulate(codes), np.arange(len(spellings)))]
     classes = [] if model is None or model.classes is None else model.classes.tolist()
     if model is not None and all(_cells.is_gap(cell) and cell not in classes for cell in spellings):
@@ -90,7 +91,6 @@ def _labels(table: Table, target: int, model: Model | None, decimal: str) -> Arr
     if table.names and not any(spellings):
         name = table.title(target)
         raise Fault(f"the label column {name} is empty. Fill it in" + or_ignore(name))
-    _cells.refuse_totals(cells, table.lines)
     are_regions = all(len(cell) == 2 and cell.isalpha() and cell.isupper() for cell in spellings)  # EU, NA
     for cell, line in zip(spellings, firsts, strict=True):
         if _cells.is_gap(cell) and not are_regions:

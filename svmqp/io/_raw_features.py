@@ -15,7 +15,7 @@ import numpy as np
 from svmqp._linalg.arrays import Array
 from svmqp._preparation import Preparation, category_of, is_gap
 from svmqp.errors import SvmqpWarning
-from svmqp.io._cells import is_number, look_alikes, refuse_totals
+from svmqp.io._cells import is_number, look_alikes
 from svmqp.io._files import Fault, shown
 from svmqp.io._table import Table, joined, or_ignore
 
@@ -57,7 +57,7 @@ def raw_features(
     if not has_labels and (skips := np.flatnonzero(np.diff(table.lines) > 1)).size:
         message = f"Line {table.lines[skips[0]] + 1} starts no row with a value, so it gets no prediction."
         warnings.warn(f"{message} If it is a row of gaps, write NA in it.", SvmqpWarning, stacklevel=5)
-    declared = set(known_categories(features, fitted) if fitted else table.nominal)
+    declared = set(table.nominal)
     columns: dict[int, Any] = {j: numbers.get(j) for j in features}
     faults = []
     textual = [j for j in features if j in declared or _has_text(table, j, numbers[j])]
@@ -77,7 +77,6 @@ def raw_features(
             elif j not in declared and (fault := _why_no_categories(table, j, cells, is_text)):
                 faults.append(fault)
             elif fitted is None:
-                refuse_totals(cells, table.lines)
                 _doubt_spellings(name, set(cells))
                 _doubt_gaps(name, Counter(written), plain_gaps)
     if faults:

@@ -24,6 +24,7 @@ from svmqp.io._files import Fault, shown, spans_of
 _SPANS_AT_ONCE = 48  # for one call of pandas
 _THREADS, _FEW_ROWS, _MOST_LISTED = 4, 100, 200
 _GAPS = [*GAPS, *map(str.upper, GAPS), "NaN"]
+_TOTALS = ("total", "totals", "grand total", "sum")
 
 
 @dataclass
@@ -37,7 +38,7 @@ class Table:
     spans: list[slice]  # of whole rows in the text
     odd_ends: Set[str] = frozenset()  # a line whose last cell is one of these may be no row
     shortest: Row | None = None
-    nominal: Sequence[int] = ()  # the columns that the file declares to be categories
+    nominal: Sequence[int] = ()  # the columns that the file or the model declares to be categories
     as_text: dict[int, Array] = field(default_factory=dict)  # the columns whose cells have been read
 
     def title(self, j: int) -> str:
@@ -52,7 +53,8 @@ class Table:
         """The numbers in `columns`, with NaN for any other cell. The same pass keeps `texts` for `cells`."""
         import pandas as pd
 
-        settings: Any = {"sep": self.separator, "decimal": decimal, "skipinitialspace": b'"' in self.text}
+        is_padded = b'"' in self.text or f"{self.separator} ".encode() in self.text[self.spans[0]]
+        settings: Any = {"sep": self.separator, "decimal": decimal, "skipinitialspace": is_padded}
         settings |= {"dtype": {self.places[j]: object for j in texts}, "keep_default_na": False}
         if len(self.lines) > _FEW_ROWS:  # with fewer it does not pay; the last column keeps its `odd_ends`
             settings["na_values"] = {self.places[j]: _GAPS for j in columns if j < len(self.places) - 1}
@@ -74,6 +76,10 @@ class Table:
             parts = list(zip(*pool.map(parsed, range(0, len(self.spans), _SPANS_AT_ONCE)), strict=True))
         if sum(map(len, parts[0])) != len(self.lines):
             raise pd.errors.ParserError("a row spans lines")
+        for j, pieces in enumerate(parts):  # those left out too: the word often stands below names
+            is_total = str(last := pieces[-1][-1]).strip().lower().rstrip(":") in _TOTALS
+            if is_total and j not in self.nominal and last not in np.concatenate(pieces)[:-1]:
+                raise Fault("the last row holds totals, not a sample. Remove it.", self.lines[-1])
         for j in texts:
             codes, spellings = pd.factorize(np.concatenate(parts[j]))
             self.as_text[j] = np.array([cell.strip() for cell in spellings], object)[codes]

@@ -285,3 +285,10 @@ def test_a_table_of_text_alone_loses_no_row(run):
     Path("one.data").write_text("bell,red\n,\nflat,grey\n")
     result, warned = run("predict --json one.data m")
     assert result["predictions"] == ["p", "e"] and "Line 2 starts no row" in warned
+
+
+def test_a_trained_category_in_the_last_row_is_no_total(run):
+    Path("t.csv").write_text("plan,x,y\n" + "basic,1,a\ntotal,1,b\n" * 4)
+    Path("new.csv").write_text("plan,x\nbasic,1\ntotal,1\n")
+    run("train --prepare t.csv m")
+    assert run("predict new.csv m")[0].split() == ["a", "b"]

@@ -363,8 +363,9 @@ def passes(monkeypatch):
     return calls
 
 
-def test_numbers_with_gaps_are_parsed_once(file, passes):
-    path = file("a,b,c,y\n" + "1.5,,u,0\nNA,2,v,1\n" * 100)
+@pytest.mark.parametrize("separator", [",", ", "])
+def test_numbers_with_gaps_are_parsed_once(file, passes, separator):
+    path = file(("a,b,c,y\n" + "1.5,?,u,0\nNA,2,v,1\n" * 100).replace(",", separator))
     X = read_file(path, prepare=True).X
     np.testing.assert_array_equal(X[["a", "b"]], [[1.5, np.nan], [np.nan, 2]] * 100)
     assert passes == [[3], [2]]
@@ -374,6 +375,16 @@ def test_the_gaps_of_all_columns_are_quoted_from_one_pass(file, passes):
     with pytest.raises(InputError, match=r"line 2: column 'b' .*\(''\).*\nline 3: column 'a' .*\('NA'\)"):
         read_data(file("a,b,y\n" + "1.5,,0\nNA,2,1\n" * 100))
     assert passes == [[2], [0, 1]]
+
+
+@pytest.mark.parametrize(("name", "ignore"), [("", []), ("id", ["id"])])
+@pytest.mark.parametrize("word", ["Total", '"sum:"', " Grand Total "])
+def test_totals_are_seen_in_a_column_that_is_left_out(file, monkeypatch, name, ignore, word):
+    monkeypatch.setattr(_files, "_BLOCK_SIZE", 50)
+    rows = f"{name},size,cost\n" + "".join(f"{i},2,1.5\n" for i in range(1200)) + f"{word},2400,1800\n"
+    with pytest.raises(InputError, match="line 1202: the last row holds totals"):
+        read_data(file(rows), ignore=ignore)
+    assert len(read_data(file(rows.replace("\n700,", f"\n{word},")), ignore=ignore)[1]) == 1201
 
 
 def test_a_row_of_nothing_among_numbers_is_skipped(file):
