@@ -4,6 +4,7 @@ import re
 import shlex
 from collections import Counter
 from pathlib import Path
+from unittest.mock import patch
 
 import cvxpy as cp
 import numpy as np
@@ -11,6 +12,8 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from svmqp._cli import main
+from svmqp._display.statements import KINDS
+from svmqp._form.lower import LOWERINGS
 from tests.references import optimum, root
 
 ROOT = Path(__file__).parents[1]
@@ -40,7 +43,8 @@ def run_page(page, with_cluster=False):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_code_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    run_page(page)
+    with patch.dict(KINDS), patch.dict(LOWERINGS):  # a page adds a formulation
+        run_page(page)
 
 
 @pytest.mark.servers
