@@ -1,7 +1,8 @@
-"""A form's constraints on their own, as a linear program that is feasible if they are."""
+"""Relaxations of a form's constraints: programs that are feasible if they are, and easier to judge."""
 
 from __future__ import annotations
 
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -11,12 +12,14 @@ from svmqp._form.form import Block, Cones, Form
 from svmqp._form.space import Space
 from svmqp._gram.matrix import Gram
 from svmqp._linalg.arrays import Array, Matrix, stored_width
+from svmqp._linalg.factor import Factor
 from svmqp.kernels import Linear
 
 # Entries of a linear program that costs little beside an engine: these, and a few for each of its unknowns.
 _CHEAP_ENTRIES, _CHEAP_ROWS = 10_000, 6
 _FEW_VARIABLES = 64
 _CLEAR = 1e-7
+_ROOM = 1e-3  # beside the longest φ(x): a length that a solver resolves, and that hides few clashes
 
 
 def all_constraints(form: Form) -> Form | None:
@@ -34,6 +37,20 @@ def cheap_constraints(form: Form) -> Form | None:
         if not has_slacks and (room := room - entries - variables) >= 0:
             blocks.append(block)
     return _alone(form, [block for block in form.blocks if block in blocks], exact=False)
+
+
+def with_room(form: Form) -> Form:
+    """With the cones, over a factor that has a short column for each direction that float64 may have lost."""
+    if form.space.explicit:
+        return form
+    space = copy(form.space)
+    gram = space.gram = copy(space.gram)
+    extra = sp.csc_array(gram.span(exact=True))
+    extra = extra[:, np.flatnonzero(np.diff(extra.indptr))]
+    columns = sp.hstack([sp.csc_array(gram.factor.L), _ROOM * space.lengths.max() * extra], format="csr")
+    points = extra.indices[extra.indptr[:-1]]  # one for each column, to tell whose function it is
+    gram.__dict__["factor"] = Factor(columns, np.concatenate([gram.factor.pivots, points]))
+    return replace(form, space=space)
 
 
 def _hard_blocks(form: Form) -> list[Block]:

@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from svmqp._form.constraints import with_room
 from svmqp._form.form import Candidate, Form, SolverBound
 from svmqp._linalg.arrays import Array
 from svmqp._optimality.certificate import Certificate
@@ -83,7 +84,7 @@ class ConicAttempts(Attempts):
     def check_feasible(self) -> None:
         super().check_feasible()
         if self.form.cones.has_constraints:
-            check_conflicts(self.form, self.form.stated, self.watch)
+            check_conflicts(self.form, with_room(self.form.stated), self.watch)
 
     def falling(self) -> list[str]:
         """A ray of the terms alone may leave the cones, so a solver must have found one first."""

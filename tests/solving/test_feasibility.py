@@ -92,6 +92,29 @@ def test_constraints_below_resolution_are_not_called_contradictory(name, solver)
     assert "soft_margin" not in str(caught.value)
 
 
+def close_fit():
+    """Feasible, since an RBF model can meet any 200 targets."""
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(200, 2)), rng.choice([-1, 1], 200)
+    problem = sq.soft_margin(X, y, kernel=kernels.RBF(gamma=0.5))
+    return problem.subject_to(near=lambda v: cp.norm(v.scores - y) <= 0.5), y
+
+
+def test_a_cone_below_resolution_is_not_called_contradictory():
+    with pytest.raises(sq.SolveError) as caught:
+        sq.solve(close_fit()[0])
+    assert not isinstance(caught.value, sq.InfeasibleError)
+
+
+def test_cones_that_clash_under_rbf_are_named():
+    problem, y = close_fit()
+    with pytest.raises(sq.InfeasibleError, match="'near' and 'odd' contradict"):
+        sq.solve(problem.subject_to(odd=lambda v: y[0] * v.scores[0] <= -1))
+    # |f(a) − f(b)| ≤ 2‖f‖ where K(x, x) = 1.
+    with pytest.raises(sq.InfeasibleError, match="'flat' and 'near' contradict|'near' and 'flat' contradict"):
+        sq.solve(problem.subject_to(flat=lambda v: v.norm <= 0.1))
+
+
 @pytest.mark.parametrize(("scale", "offset"), [(3e8, 1.7e9), (1e9, 0), (1, 1e8)])
 def test_a_raw_column_does_not_make_constraints_clash(scale, offset):
     X, y = sample(n=60, noise=0)
