@@ -19,6 +19,8 @@ from svmqp._watch import Watch
 
 _STIFFNESS = [1e1, 1e2, 1e3, 1e4, 1e5, *[1e6] * 5, *[1e8] * 5, *[1e10] * 5]
 _NEWTON_STEPS = 200
+# A descent this far below a round's first is mostly round-off, around which Newton's method would circle.
+_FAINT, _FAINT_STEPS = 1e-16, 5
 _WORK_LIMIT = 2e12  # in floating-point operations, so that the answer does not depend on the clock
 _PATIENCE, _LEAST_PATIENCE = 2e11, 30  # the work, and the Newton steps, allowed for halving the descent
 
@@ -145,7 +147,7 @@ class _Round:
     ) -> tuple[Array, Array, int]:
         A = self.matrix
         step, moved = np.zeros(A.shape[1]), np.zeros(len(A))
-        beta, first_descent = self.beta(moved), None
+        beta, first_descent, faint = self.beta(moved), None, 0
         for count in range(1, _NEWTON_STEPS + 1):
             curvatures = self.curvatures(beta)
             smooth = gradient + ridge * step
@@ -157,7 +159,9 @@ class _Round:
             first_descent = first_descent or descent
             trend.spend(1)
             trend.note(descent=descent)
-            if not descent > 1e-24 * first_descent or watch.expired or trend.has_stalled:
+            faint += descent < _FAINT * first_descent
+            is_done = faint > _FAINT_STEPS or not descent > 1e-24 * first_descent
+            if is_done or watch.expired or trend.has_stalled:
                 break
             along = A @ direction
             length = self._line_search(
