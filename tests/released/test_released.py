@@ -99,6 +99,8 @@ ANALYSES = {
 def test_a_pickled_program_or_analysis_works_alike(folder, name):
     if name.startswith(("program", "optimum")):  # they hold CVXPY's own objects
         pytest.importorskip("cvxpy", minversion=ANALYSES[folder]["cvxpy"])
+    if name == "selection":  # it holds a table of pandas 3, which pandas 2 cannot open
+        pytest.importorskip("pandas", minversion="3")
     thing = opened(folder / f"{name}.pickle")
     for copy in (thing, pickle.loads(pickle.dumps(thing))):
         assert_alike(analyses.report(name, copy), ANALYSES[folder]["reports"][name])
