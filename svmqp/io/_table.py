@@ -104,7 +104,7 @@ class Table:
             label = _cure("label", f"label={name}", name)
             fault = f"holds text, such as {cell}. Encode it as numbers, pass " + label + " if it is the label"
         else:
-            style = " with the others' decimal mark" * (is_number(cells[row]) and "e" not in cell.lower())
+            style = " with the others' decimal mark" * any(numbers_of(cells[[row]], m) < np.inf for m in ".,")
             fault = f"holds {cell}, which is not a finite number{style}. Correct it"
         return self.lines[row], f"column {name} " + fault + ("." if is_needed else or_ignore(name))
 

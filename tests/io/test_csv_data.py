@@ -125,6 +125,8 @@ def test_without_a_header_no_row_is_lost(file, title):
         ("a;b\n1.234;x\n12;y\n", "line 2: '1.234' .*decimal="),
         ("a;b\n1,5;x\n2.5;y\n", "line 3: .*decimal mark"),
         ("a;b\n1.5;x\n1e999;y\n", "line 3: .*not a finite number. Correct"),
+        ("a;b\n1.5;x\n1.5e999;y\n", "line 3: .*not a finite number. Correct"),
+        ("a;b\n1.5;x\n2,5e3;y\n", "line 3: .*decimal mark"),
         ("kind,a\nx,1\ny,2\n", "line 2: .*label='kind'"),
         ("a,b,y\n1,5,2,5,1\n3,5,4,5,0\n", "line 1: the header names 3 columns"),
         ("a,a,b\n1,2,3\n", "line 1: two columns"),
