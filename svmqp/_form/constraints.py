@@ -19,7 +19,7 @@ from svmqp.kernels import Linear
 _CHEAP_ENTRIES, _CHEAP_ROWS = 10_000, 6
 _FEW_VARIABLES = 64
 _CLEAR = 1e-7
-_ROOM = 1e-3  # beside the longest φ(x): a length that a solver resolves, and that hides few clashes
+_ROOM = 1e-3  # beside ‖φ(x)‖: a length that a solver resolves, and that hides few clashes
 
 
 def all_constraints(form: Form) -> Form | None:
@@ -41,15 +41,14 @@ def cheap_constraints(form: Form) -> Form | None:
 
 def with_room(form: Form) -> Form:
     """With the cones, over a factor that has a short column for each direction that float64 may have lost."""
-    if form.space.explicit:
+    if form.space.explicit or not (extra := sp.csc_array(form.space.gram.unresolved())).nnz:
         return form
-    space = copy(form.space)
-    gram = space.gram = copy(space.gram)
-    extra = sp.csc_array(gram.span(exact=True))
-    extra = extra[:, np.flatnonzero(np.diff(extra.indptr))]
-    columns = sp.hstack([sp.csc_array(gram.factor.L), _ROOM * space.lengths.max() * extra], format="csr")
+    factor, extra = form.space.gram.factor, extra[:, np.flatnonzero(np.diff(extra.indptr))]
+    columns = sp.hstack([sp.csc_array(factor.L), _ROOM * extra], format="csr")
     points = extra.indices[extra.indptr[:-1]]  # one for each column, to tell whose function it is
-    gram.__dict__["factor"] = Factor(columns, np.concatenate([gram.factor.pivots, points]))
+    space = copy(form.space)
+    space.gram = copy(space.gram)
+    space.gram.__dict__["factor"] = Factor(columns, np.concatenate([factor.pivots, points]))
     return replace(form, space=space)
 
 

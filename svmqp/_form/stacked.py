@@ -100,6 +100,9 @@ class _StackedGram(Gram):
             sp.block_diag([sp.coo_array(each.gram.span(exact=exact)) for each in self._copies])
         )
 
+    def unresolved(self) -> Matrix:
+        return sp.block_diag([each.scale * each.gram.unresolved() for each in self._copies])
+
     def times(self, coefficients: Array) -> Array:
         pairs = zip(self._copies, self._runs, strict=True)
         return np.concatenate([each.scale**2 * each.gram.times(coefficients[run]) for each, run in pairs])

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmqp._gram.expansion import expand
-from svmqp._linalg.arrays import EPS, Array, Matrix, dense
+from svmqp._linalg.arrays import EPS, Array, Matrix, dense, scaled_rows
 from svmqp._linalg.factor import Factor, pivoted_cholesky
 from svmqp._linalg.repeats import merged_product, representatives
 from svmqp._process import cached_property
@@ -79,6 +79,12 @@ class Gram:
             return self.factor.columns
         points = sp.eye_array(self.size, format="csr")
         return points if self.source is None else points[self.source]
+
+    def unresolved(self) -> Matrix:
+        """Columns for the directions that the kernel has and `factor` may lack, each as long as its φ(x)."""
+        if not self.kernel._separates_all:
+            return sp.csr_array((self.size, 0))
+        return scaled_rows(self.span(exact=True), np.sqrt(self.diagonal))
 
     def offset(self, coefficients: Array) -> float:
         """What the user's own kernel adds to every entry of `times(coefficients)`."""

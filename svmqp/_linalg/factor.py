@@ -20,7 +20,7 @@ class Factor:
     @property
     def columns(self) -> Array:
         """L, with a column of zeros where it has none, since a program needs a variable."""
-        return self.L if self.L.shape[1] else np.zeros((self.L.shape[0], 1))
+        return self.L if self.L.shape[1] else np.zeros((len(self.L), 1))
 
     def coefficients(self, coordinates: Array) -> Array:
         """A vector c with Lᵀc = coordinates, and so Gc = L @ coordinates."""

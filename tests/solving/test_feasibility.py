@@ -115,6 +115,20 @@ def test_cones_that_clash_under_rbf_are_named():
         sq.solve(problem.subject_to(flat=lambda v: v.norm <= 0.1))
 
 
+@pytest.mark.parametrize("scale", [1, 1e4])
+def test_a_bound_on_the_norm_clashes_at_any_scale_of_the_kernel(scale):
+    X, y = sample(n=30, noise=0)
+    X = scale * X
+    # By Cauchy–Schwarz, ‖w‖ ≤ 1 lets two scores differ by at most the distance of their rows.
+    apart = 2 * np.linalg.norm(X[0] - X[1])
+    problem = sq.soft_margin(X @ X.T, y, kernel=kernels.Precomputed()).subject_to(
+        flat=lambda v: v.norm <= 1, steep=lambda v: v.scores[0] - v.scores[1] >= apart
+    )
+    with pytest.raises(sq.InfeasibleError) as caught:
+        sq.solve(problem)
+    assert set(caught.value.constraints) == {"flat", "steep"}
+
+
 @pytest.mark.parametrize(("scale", "offset"), [(3e8, 1.7e9), (1e9, 0), (1, 1e8)])
 def test_a_raw_column_does_not_make_constraints_clash(scale, offset):
     X, y = sample(n=60, noise=0)
