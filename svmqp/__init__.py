@@ -3,7 +3,7 @@
 from importlib import import_module as _import_module
 from typing import Any as _Any
 
-from svmqp import datasets, errors, kernels, losses, penalties
+from svmqp import _stored, datasets, errors, kernels, losses, penalties
 from svmqp._analysis.certify import certify
 from svmqp._analysis.compare import compare
 from svmqp._analysis.derivation import derivation
@@ -38,6 +38,8 @@ from svmqp.errors import (
     SvmqpWarning,
     UnboundedError,
 )
+
+_stored.OLD_NAMES.serve()
 
 __version__ = "0.2.0"
 

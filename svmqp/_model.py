@@ -15,6 +15,7 @@ from svmqp._linalg.arrays import EPS, Array, Matrix, dense, row_blocks, take_col
 from svmqp._preparation import Preparation
 from svmqp._probability import LEAST, Calibration, coupled, log_odds, normalised, of_density
 from svmqp._process import check_fits
+from svmqp._stored import Stored
 from svmqp.errors import InputError, _cure
 from svmqp.kernels import Kernel
 
@@ -25,7 +26,7 @@ _BLOCK_SCORES = 1 << 21
 
 
 @dataclass(frozen=True, eq=False)
-class Weights:
+class Weights(Stored, kind="Weights"):
     """Scores φ(x) @ w, one column of w for each. With `columns`, w covers only those features."""
 
     w: Array
@@ -43,7 +44,7 @@ class Weights:
 
 
 @dataclass(frozen=True, eq=False)
-class Expansion:
+class Expansion(Stored, kind="Expansion"):
     """Scores K(x, centres) @ coefficients, one column of coefficients (dense or CSR) for each.
 
     For a precomputed kernel the centres are indices of training rows.
@@ -66,7 +67,7 @@ class Expansion:
 
 
 @dataclass(frozen=True, eq=False)
-class Scaling:
+class Scaling(Stored, kind="Scaling"):
     """x ↦ (x − shift) · factor, before the kernel. Without a shift sparse rows stay sparse.
 
     With `columns`, the arrays cover those features and the rest are left as they are.
@@ -90,7 +91,7 @@ class Scaling:
 
 
 @dataclass(frozen=True)
-class Proof:
+class Proof(Stored, kind="Proof"):
     """What a model remembers of the certificate of one of its problems."""
 
     primal: float
@@ -101,7 +102,7 @@ class Proof:
 
 
 @dataclass(frozen=True)
-class Origin:
+class Origin(Stored, kind="Origin"):
     """How the training file was laid out, so that a test file is read in the same way.
 
     `io.read_data` leaves it on a sparse X or a DataFrame, as `X._origin`.
@@ -114,7 +115,7 @@ class Origin:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Model:
+class Model(Stored, kind="Model"):
     """A trained predictor. Get one from `solution.model`, `select(...).model` or `io.load`.
 
     `classes` is None for regression. With two classes a positive score means `classes[1]`. With more there

@@ -11,6 +11,7 @@ import numpy as np
 
 from svmqp._linalg.arrays import Array
 from svmqp._process import check_fits
+from svmqp._stored import Stored
 from svmqp.errors import InputError, SvmqpWarning
 
 GAPS = {"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "#value!", "#div/0!", "#ref!", "#num!"}
@@ -32,7 +33,7 @@ def category_of(value: Any) -> str:
 
 
 @dataclass(frozen=True)
-class Preparation:
+class Preparation(Stored, kind="Preparation"):
     """For each column of a table either the number that fills its gaps, or its sorted categories.
 
     A column of categories becomes one indicator for each, in its place. The category "" is a gap.

@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from svmqp._linalg.arrays import Array
+from svmqp._stored import Stored
 
 LEAST = 1e-7  # LIBSVM keeps each pair's probability this far from 0 and 1
 MARKS = 10
@@ -15,7 +16,7 @@ _SETTLED = 0.005  # LIBSVM's stopping rule for the coupling, so that both tools 
 
 
 @dataclass(frozen=True, eq=False)
-class Calibration:
+class Calibration(Stored, kind="Calibration"):
     """What `parameters` holds depends on the method.
 
     - "sigmoid": a row (A, B) for each score f, whose positive side has the probability 1/(1 + exp(Af + B)).

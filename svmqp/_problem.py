@@ -13,6 +13,7 @@ from svmqp import _inputs
 from svmqp._display.objects import ProblemDisplay
 from svmqp._gram.validity import check_kernel, checked_gram_matrix
 from svmqp._linalg.arrays import EPS, Array, Matrix, frozen
+from svmqp._stored import Stored
 from svmqp.errors import InputError, _cure
 from svmqp.kernels import Kernel, Linear
 from svmqp.losses import Absolute, Custom, Hinge, Loss
@@ -21,7 +22,7 @@ from svmqp.penalties import ElasticNet, Lasso, OfNorm, Penalty, Ridge
 _HINGE, _RIDGE, _LINEAR = Hinge(), Ridge(), Linear()
 
 
-class Problem(ProblemDisplay):
+class Problem(Stored, ProblemDisplay, kind="Problem"):
     """Minimise penalty(w) + Σ Cᵢ loss(yᵢ, f(xᵢ)), where Cᵢ = C · sample weight · class weight.
 
     A problem is immutable and holds its own copy of the data. For classification `y` is ±1 and `classes`
@@ -41,11 +42,10 @@ class Problem(ProblemDisplay):
     _weights: Array  # sample weight · class weight
     _constraints: tuple[tuple[str, Callable[[Any], Any]], ...]
     _origin: Any  # the layout of the file that X was read from, which its test files must share
-    # These have defaults because earlier pickles lack them.
-    nu: float | None = None
-    _family: str | None = None
-    _lam: tuple[float, float] | None = None  # λ and n, where C was stated as λ/(2n)
-    _is_centred: bool = False  # whether the Gram matrix is PSD only where Σβ = 0
+    nu: float | None
+    _family: str | None
+    _lam: tuple[float, float] | None  # λ and n, where C was stated as λ/(2n)
+    _is_centred: bool  # whether the Gram matrix is PSD only where Σβ = 0
 
     def __init__(
         self,
@@ -90,6 +90,9 @@ class Problem(ProblemDisplay):
             _is_centred=is_centred,
             C=C,
             budget=None,
+            nu=None,
+            _family=None,
+            _lam=None,
             _weights=frozen(weights),
             _constraints=(),
             _origin=getattr(X, "_origin", None),

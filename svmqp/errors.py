@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Literal, TypeAlias
 
+from svmqp._stored import Stored
+
 __all__ = [
     "AccuracyWarning",
     "InfeasibleError",
@@ -79,7 +81,7 @@ _CureName: TypeAlias = Literal[
 ]  # fmt: skip
 
 
-class _Message(str):
+class _Message(Stored, str, kind="_Message"):
     """Text that remembers the cures in it. Join it to other text with `+`, since an f-string forgets them."""
 
     parts: tuple[str, ...]
@@ -91,12 +93,12 @@ class _Message(str):
         return _made_of(_Message(f"{other}{self}"), other, self)
 
 
-class _Cure(_Message):
+class _Cure(_Message, kind="_Cure"):
     name: _CureName
     value: str
 
 
-class _Advice(_Message):
+class _Advice(_Message, kind="_Advice"):
     """A sentence of alternative cures."""
 
 

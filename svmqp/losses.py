@@ -11,6 +11,7 @@ import numpy as np
 
 from svmqp._inputs import as_number
 from svmqp._linalg.arrays import Array
+from svmqp._stored import Stored
 from svmqp.errors import InputError
 
 __all__ = [
@@ -41,7 +42,7 @@ class _Row(NamedTuple):
     below: float = 1.0
 
 
-class Loss:
+class Loss(Stored):
     """The base of all losses. `loss(y, f)` gives one value a row."""
 
     task: str
@@ -57,7 +58,7 @@ class Loss:
 
 
 @dataclass(frozen=True)
-class Hinge(Loss):
+class Hinge(Loss, kind="losses.Hinge"):
     """max(0, 1 − yf)"""
 
     task = "classification"
@@ -69,7 +70,7 @@ class Hinge(Loss):
 
 
 @dataclass(frozen=True)
-class SquaredHinge(Loss):
+class SquaredHinge(Loss, kind="losses.SquaredHinge"):
     """max(0, 1 − yf)²"""
 
     task = "classification"
@@ -81,7 +82,7 @@ class SquaredHinge(Loss):
 
 
 @dataclass(frozen=True)
-class Logistic(Loss):
+class Logistic(Loss, kind="losses.Logistic"):
     """log(1 + exp(−yf)). Its models give probabilities."""
 
     task = "classification"
@@ -92,7 +93,7 @@ class Logistic(Loss):
 
 
 @dataclass(frozen=True)
-class Squared(Loss):
+class Squared(Loss, kind="losses.Squared"):
     """(y − f)²"""
 
     task = "regression"
@@ -104,7 +105,7 @@ class Squared(Loss):
 
 
 @dataclass(frozen=True)
-class Absolute(Loss):
+class Absolute(Loss, kind="losses.Absolute"):
     """|y − f|"""
 
     task = "regression"
@@ -116,7 +117,7 @@ class Absolute(Loss):
 
 
 @dataclass(frozen=True)
-class EpsilonInsensitive(Loss):
+class EpsilonInsensitive(Loss, kind="losses.EpsilonInsensitive"):
     """max(0, |y − f| − ε)"""
 
     epsilon: float = 0.1
@@ -135,7 +136,7 @@ class EpsilonInsensitive(Loss):
 
 
 @dataclass(frozen=True)
-class Huber(Loss):
+class Huber(Loss, kind="losses.Huber"):
     """For e = y − f: e²/2 up to |e| = δ, and δ(|e| − δ/2) beyond."""
 
     delta: float = 1.0
@@ -155,7 +156,7 @@ class Huber(Loss):
 
 
 @dataclass(frozen=True)
-class Quantile(Loss):
+class Quantile(Loss, kind="losses.Quantile"):
     """For e = y − f: max(τe, (τ − 1)e). About the share τ of the targets lies below the fit."""
 
     tau: float = 0.5
@@ -179,7 +180,7 @@ class Quantile(Loss):
 
 
 @dataclass(frozen=True)
-class Custom(Loss):
+class Custom(Loss, kind="losses.Custom"):
     """Any convex CVXPY expression `function(y, f)` of the scores f.
 
     It returns one value a row, or a scalar, which takes no weights. With `task="classification"`

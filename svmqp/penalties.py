@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from svmqp._inputs import as_number
+from svmqp._stored import Stored
 from svmqp.errors import InputError
 
 __all__ = ["ElasticNet", "Lasso", "OfNorm", "Penalty", "Ridge"]
 
 
-class Penalty:
+class Penalty(Stored):
     """The base of all penalties. The built-in ones are r‖w‖₁ + (1 − r)‖w‖²/2 for some r."""
 
     _latex: ClassVar[str]
@@ -24,14 +25,14 @@ class Penalty:
 
 
 @dataclass(frozen=True)
-class Ridge(Penalty):
+class Ridge(Penalty, kind="penalties.Ridge"):
     """½‖w‖²"""
 
     _latex = r"\tfrac{1}{2} \lVert w \rVert^2"
 
 
 @dataclass(frozen=True)
-class Lasso(Penalty):
+class Lasso(Penalty, kind="penalties.Lasso"):
     """‖w‖₁"""
 
     _latex = r"\lVert w \rVert_1"
@@ -39,7 +40,7 @@ class Lasso(Penalty):
 
 
 @dataclass(frozen=True)
-class ElasticNet(Penalty):
+class ElasticNet(Penalty, kind="penalties.ElasticNet"):
     """r‖w‖₁ + (1 − r)‖w‖²/2, with r = `l1_ratio`."""
 
     l1_ratio: float = 0.5
@@ -56,7 +57,7 @@ class ElasticNet(Penalty):
 
 
 @dataclass(frozen=True)
-class OfNorm(Penalty):
+class OfNorm(Penalty, kind="penalties.OfNorm"):
     """R(‖w‖) for any convex increasing CVXPY expression `function(t)`."""
 
     function: Callable[[Any], Any]

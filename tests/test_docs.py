@@ -17,7 +17,7 @@ from svmqp._form.lower import LOWERINGS
 from tests.references import optimum, root
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 OPTIONAL = {"dask": "dask.distributed", "Playground": "anywidget"}
 
 

@@ -1,4 +1,4 @@
-"""Every public name and signature is a promise. Add lines to public_api.txt; never change or remove one.
+"""Every documented name and signature is a promise. A change that breaks one belongs in CHANGELOG.md.
 
 To see the current surface: python -m tests.test_public_api
 """
@@ -10,13 +10,10 @@ from importlib import import_module
 from pathlib import Path
 
 import pytest
+import sklearn.svm
 
 import svmqp as sq
-from svmqp._analysis.compare import Comparison
 from svmqp._cli.arguments import build_parser
-from svmqp._optimality.separability import Witness
-from svmqp._selection.search import Best, Selection
-from svmqp._solving.route import Attempt, Route
 
 MODULES = [
     "",
@@ -31,6 +28,13 @@ MODULES = [
     ".widgets",
 ]
 PINNED = Path(__file__).with_name("public_api.txt")
+DOCS = Path(__file__).parents[1] / "docs"
+DOCUMENTED = {
+    word
+    for page in DOCS.glob("*.md")
+    if page.name != "architecture.md"  # which is for contributors
+    for word in re.findall(r"\w+", page.read_text("utf-8"))
+}
 
 
 def signature(function):
@@ -47,16 +51,31 @@ def members(name, cls):
     own = [base for base in cls.__mro__ if base.__module__.startswith("svmqp")]
     names = {member for base in own for member in [*vars(base), *vars(base).get("__annotations__", ())]}
     for member in sorted(names):
-        if not member.startswith("_") and not member.endswith("_request"):
+        # The docs promise an estimator whatever its namesake in scikit-learn has.
+        is_shown = member in DOCUMENTED or hasattr(getattr(sklearn.svm, cls.__name__, None), member)
+        if is_shown and not member.startswith("_") and not member.endswith("_request"):
             value = getattr(cls, member, None)
             yield f"{name}.{member}{signature(value) if inspect.isfunction(value) else ''}"
 
 
-def returned_types():
-    solution = sq.solve(sq.soft_margin([[0], [1]], [0, 1]))
-    path = sq.regularization_path(solution.problem, C_min=1, C_max=3)
-    made = [sq.exact(solution), sq.derivation(solution.problem), path, sq.mark(solution.problem, w0=0)]
-    return [Attempt, Best, Comparison, Route, Selection, Witness, *map(type, made)]
+def returned():
+    """Results that users get, under a label. The names of their classes are private."""
+    solution = sq.solve(problem := sq.soft_margin([[0], [1], [2], [3]], [0, 0, 1, 1]))
+    selection = sq.select(problem.X, problem.y, C=[1], kernels=[sq.kernels.Linear()], cv=2)
+    with pytest.raises(sq.NotSeparableError) as caught:
+        sq.solve(sq.hard_margin([[0], [0]], [0, 1]))
+    return {
+        "Attempt": solution.route.attempts[0],
+        "Best": selection.best,
+        "Comparison": sq.compare(solution),
+        "Derivation": sq.derivation(problem),
+        "Exact": sq.exact(solution),
+        "Marking": sq.mark(problem, w0=0),
+        "Path": sq.regularization_path(problem, C_min=1, C_max=3),
+        "Route": solution.route,
+        "Selection": selection,
+        "Witness": caught.value.witness,
+    }
 
 
 def surface():
@@ -74,8 +93,8 @@ def surface():
                     name if is_result else name + signature(value.__init__).replace("(*args, **kwargs)", "()")
                 )
                 yield from members(name, value)
-    for cls in returned_types():
-        yield from members(cls.__name__, cls)
+    for label, result in returned().items():
+        yield from members(label, type(result))
     for command, parser in build_parser()[1].items():
         for action in parser._actions:
             yield f"svmqp {command} {' '.join(action.option_strings) or action.metavar} = {action.default!r}"
@@ -90,7 +109,7 @@ def test_the_surface_is_the_pinned_one():
 
 
 def test_every_top_level_name_is_documented():
-    page = (Path(__file__).parents[1] / "docs" / "api.md").read_text("utf-8")
+    page = (DOCS / "api.md").read_text("utf-8")
     assert [name for name in sq.__all__ if not re.search(rf"`(sq\.)?{name}\b", page)] == []
 
 

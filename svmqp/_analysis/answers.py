@@ -10,10 +10,11 @@ import numpy as np
 
 from svmqp._inputs import as_vector
 from svmqp._linalg.arrays import Array, dense
+from svmqp._stored import Stored
 from svmqp.errors import InputError
 
 
-class Coefficients(tuple[Fraction, ...]):
+class Coefficients(Stored, tuple[Fraction, ...], kind="Coefficients"):
     """A key's w under a polynomial kernel. It weighs the plain monomials, and knows that it does."""
 
     names: tuple[str, ...]

@@ -18,6 +18,7 @@ from svmqp._programs.setup import form_of
 from svmqp._solving.optimum import Optimum
 from svmqp._solving.solution import Solution
 from svmqp._solving.solve import solve
+from svmqp._stored import Stored
 from svmqp.errors import InfeasibleError, InputError, SvmqpError, UnboundedError
 
 _OBJECTIVE_TOLERANCE, _DECISION_TOLERANCE = 1e-6, 1e-4
@@ -36,7 +37,7 @@ _HEADERS = (
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
+class Comparison(Stored, kind="Comparison"):
     """A table of solutions. They `agree` if their objectives are within 1e-6 relative, and their decision
     values on the training rows within 1e-4 apart from an intercept that is not unique."""
 

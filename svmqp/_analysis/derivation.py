@@ -14,13 +14,12 @@ from svmqp._form.form import Form
 from svmqp._problem import Problem
 from svmqp._programs.program import Program, why_not
 from svmqp._programs.setup import form_of
+from svmqp._stored import Stored
 from svmqp.errors import InputError
-
-_Step = Step  # earlier pickles name it
 
 
 @dataclass(frozen=True, repr=False)
-class Derivation:
+class Derivation(Stored, kind="Derivation"):
     """Typeset in a notebook, and text in a terminal."""
 
     _steps: tuple[Step, ...]

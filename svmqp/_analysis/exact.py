@@ -18,6 +18,7 @@ from svmqp._optimality.exact_kkt import NotProved, Optimum, RationalProblem
 from svmqp._optimality.rational import as_fractions, is_semidefinite
 from svmqp._problem import Problem
 from svmqp._solving.solution import Solution
+from svmqp._stored import Stored
 from svmqp.errors import InputError, SolveError
 from svmqp.kernels import Linear, Polynomial
 
@@ -29,7 +30,7 @@ _SHOWN = 12
 
 
 @dataclass(frozen=True, repr=False)
-class Exact:
+class Exact(Stored, kind="Exact"):
     """Fractions that meet every KKT condition exactly. `unique` is False if another α or w₀ does too.
 
     A polynomial kernel's features hold square roots, so there `w` is the coefficient of each plain monomial

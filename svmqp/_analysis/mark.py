@@ -18,6 +18,7 @@ from svmqp._linalg.arrays import Array
 from svmqp._problem import Problem
 from svmqp._programs.setup import check_problem
 from svmqp._solving.solve import solve
+from svmqp._stored import Stored
 from svmqp.errors import InputError, SolveError
 from svmqp.kernels import Polynomial
 
@@ -27,7 +28,7 @@ _MOST_NAMED = 20
 
 
 @dataclass(frozen=True, repr=False)
-class Marking:
+class Marking(Stored, kind="Marking"):
     """`notes` say what is wrong, and are empty if the answer is `correct`. As a condition it is `correct`."""
 
     correct: bool

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,6 +24,7 @@ from svmqp._solving.options import Options
 from svmqp._solving.route import Route
 from svmqp._solving.solution import Solution, solution_of
 from svmqp._solving.solve import solve
+from svmqp._stored import Stored, register
 from svmqp._watch import Watch
 from svmqp.errors import AccuracyWarning, InputError
 
@@ -42,8 +43,11 @@ class Event(NamedTuple):
     after: str
 
 
+register(Event, "Event")
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Path:
+class Path(Stored, kind="Path"):
     """α is linear in C between the `breakpoints`. `events` says which rows change role at each."""
 
     breakpoints: Array
@@ -51,18 +55,11 @@ class Path:
     _problem: Problem
     _knots: Array  # the ends, the breakpoints, and pivots that change no role
     _alphas: Array
+    _caches = ("_form",)
 
     @cached_property
     def _form(self) -> Form:
         return prepare(self._problem)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_form"}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_instance" in state:  # an earlier pickle
-            state["_problem"] = state.pop("_instance").problem
-        vars(self).update(state)
 
     def at(self, C: float) -> Solution:
         """The solution at this C, by interpolation, with its own certificate."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from svmqp._display.latex import number, plain, text
+from svmqp._stored import Stored
 from svmqp.kernels import Linear
 from svmqp.losses import Hinge, Huber, Loss, Quantile
 
@@ -14,7 +15,7 @@ HALF = r"\tfrac{1}{2}"
 
 
 @dataclass(frozen=True)
-class Statement:
+class Statement(Stored, kind="Statement"):
     sense: str
     variables: list[str]
     objective: str

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from svmqp._display import latex
 from svmqp._display.problems import in_columns
 from svmqp._display.statements import Statement
+from svmqp._stored import register
 
 
 class Step(NamedTuple):
@@ -33,6 +34,9 @@ class Step(NamedTuple):
         if not typeset:
             lines = [(latex.plain(lead), latex.plain(rest)) for lead, rest in lines]
         return lines + (body.lines(typeset=typeset) if isinstance(body, Statement) else [])
+
+
+register(Step, "Step")
 
 
 def _at_arrows(formulas: list[str]) -> list[tuple[str, str]]:

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
 
+from svmqp._stored import Stored
+
 
 def _as_html(text: str) -> str:
     # Notebooks typeset whatever lies between two dollar signs or in \(…\), unless a tag interrupts it.
@@ -13,7 +15,7 @@ def _as_html(text: str) -> str:
 
 
 @dataclass(frozen=True)
-class Table:
+class Table(Stored, kind="Table"):
     """The last cell of a row that is shorter than the headers runs across the remaining columns."""
 
     headers: Sequence[str]

@@ -10,10 +10,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmqp._linalg.arrays import Array, Matrix, dense
+from svmqp._stored import Stored
 
 
 @dataclass(frozen=True, eq=False)
-class Container:
+class Container(Stored, kind="Container"):
     kind: type
     dtype: Any = None  # of a table, one for each column
     columns: list[Any] | None = None

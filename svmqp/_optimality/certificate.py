@@ -14,6 +14,7 @@ from svmqp._form.form import Form, SolverBound
 from svmqp._linalg.arrays import EPS, Array, Wide
 from svmqp._optimality.dual_bound import dual_value
 from svmqp._optimality.repair import DualPoint
+from svmqp._stored import Stored
 
 FEASIBILITY = 1e-9
 _LEAST_WEIGHT = 1e-6  # of a natural w: a constraint on a w that is smaller still is measured against this
@@ -21,7 +22,7 @@ _COLLAPSE_FLOOR = 1e-6  # of the objective's natural size, so that a gap of 1e-9
 
 
 @dataclass(frozen=True, repr=False)
-class Certificate(CertificateDisplay):
+class Certificate(Stored, CertificateDisplay, kind="Certificate"):
     """`primal` is the model's objective, and no model's is below `dual`.
 
     `gap` is their relative difference, round-off included. `residuals` holds the relative violation of each

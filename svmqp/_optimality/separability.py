@@ -14,6 +14,7 @@ from svmqp._form.form import Form
 from svmqp._linalg.arrays import EPS, Array, Matrix, Wide, column_maxima, dense, frozen, take_columns
 from svmqp._linalg.factor import pivoted_cholesky
 from svmqp._process import on_own_thread
+from svmqp._stored import Stored
 from svmqp._watch import Watch
 
 _BATCH = 400
@@ -23,7 +24,7 @@ LARGEST_FACTORED = 3000
 
 
 @dataclass(frozen=True, eq=False)
-class Witness:
+class Witness(Stored, kind="Witness"):
     """Weights u ≥ 0, one a row, with Σ uᵢyᵢφ(xᵢ) = 0: a point in the convex hulls of both classes.
 
     They sum to 1 in each class, or without an intercept to 1 overall. `residual` is the length of that sum

@@ -48,6 +48,23 @@ def substituted(tree: Any, replacement: Callable[[Any], Any]) -> Any:
     return tree.copy(arguments)
 
 
+def with_values(part: Any, value: Callable[[Any], Any]) -> Any:
+    """A copy with `value(leaf)` for each variable and parameter, also for one such as the M of cp.huber."""
+    if isinstance(part, cp.Variable | cp.Parameter):
+        return cp.Constant(value(part))
+    if isinstance(part, list):
+        return [with_values(each, value) for each in part]
+    if not (is_expression(part) and part.args):
+        return part
+    twin = object.__new__(type(part))
+    vars(twin).update({name: with_values(each, value) for name, each in vars(part).items()})
+    return twin
+
+
+def is_parameter(value: object) -> bool:
+    return isinstance(value, cp.Parameter)
+
+
 def is_expression(value: object) -> bool:
     return isinstance(value, cp.Expression)
 

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import chain
 from types import MappingProxyType
 from typing import Any
 
 from svmqp._display.objects import ProblemDisplay
 from svmqp._programs.function import Function
+from svmqp._programs.identity import Key, keep_apart, key_of, leaves_of, renumber
+from svmqp._stored import Stored
+from svmqp.errors import InputError
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Formulation(ProblemDisplay):
+class Formulation(Stored, ProblemDisplay, kind="Formulation"):
     """What `minimize` gives. `constraints` has each constraint, or list of them, by its name."""
 
     objective: Any
@@ -23,6 +27,21 @@ class Formulation(ProblemDisplay):
     @property
     def constraints(self) -> Mapping[str, Any]:
         return MappingProxyType(dict(self._constraints))
+
+    @property
+    def _trees(self) -> list[Any]:
+        lists = (given if isinstance(given, tuple) else [given] for _, given in self._constraints)
+        return _with_placeholders([self.objective, *chain(*lists)], self._functions)
+
+    @property
+    def _leaves(self) -> dict[Key, Any]:
+        """Every variable, placeholder and parameter."""
+        return _by_key(self._trees)
+
+    def __setstate__(self, data: Any) -> None:
+        super().__setstate__(data)
+        _by_key(self._trees)  # a key ends in the first id that its leaf had
+        renumber(self._trees)
 
 
 def minimize(objective: Any, /, **constraints: Any) -> Formulation:
@@ -39,4 +58,23 @@ def minimize(objective: Any, /, **constraints: Any) -> Formulation:
         for name, each in lists.items()
     )
     trees = [objective, *(constraint for each in lists.values() for constraint in each)]
-    return Formulation(objective, kept, functions_in(trees), variables_in(trees))
+    _by_key(trees)
+    functions = functions_in(trees)
+    keep_apart(_with_placeholders(trees, functions))
+    return Formulation(objective, kept, functions, variables_in(trees))
+
+
+def _with_placeholders(trees: list[Any], functions: tuple[Function, ...]) -> list[Any]:
+    return trees + [each for function in functions for each in function._placeholders]
+
+
+def _by_key(trees: list[Any]) -> dict[Key, Any]:
+    """Gives a key to each leaf that has none yet."""
+    leaves: dict[Key, Any] = {}
+    for leaf in leaves_of(trees):
+        if leaves.setdefault(key_of(leaf), leaf) is not leaf:
+            raise InputError(
+                f"The formulation holds both {leaf.name()!r} and a copy of it from pickle or deepcopy. For "
+                "one unknown, use one of them throughout. For two, make a new Function or variable."
+            )
+    return leaves

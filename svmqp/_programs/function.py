@@ -12,6 +12,8 @@ from svmqp._gram.validity import checked_gram_matrix
 from svmqp._inputs import as_count, as_flag, check_columns, column_names
 from svmqp._linalg.arrays import Matrix, frozen
 from svmqp._problem import check_vocabulary
+from svmqp._programs.identity import Key, key_of
+from svmqp._stored import Stored
 from svmqp.errors import InputError
 from svmqp.kernels import Kernel, Linear
 
@@ -19,7 +21,7 @@ _LINEAR = Linear()
 _numbers = count()
 
 
-class Function:
+class Function(Stored, kind="Function"):
     """f(x) = ⟨w, φ(x)⟩ + w₀, for the kernel's feature map φ. Use it in `minimize`.
 
     `f(X)` is a CVXPY expression with one score a row, or `outputs` columns. It may be called on any points,
@@ -108,6 +110,14 @@ class Function:
         outputs = f", outputs={self._shape[0]}" if self._shape else ""
         intercept = "" if self._has_intercept else ", intercept=False"
         return f"Function({self._kernel!r}{intercept}{outputs}, name={self._name!r})"
+
+    @property
+    def _key(self) -> Key:
+        return key_of(self._norm)
+
+    @property
+    def _placeholders(self) -> list[Any]:
+        return [each for each in (self._norm, self._w0, self._w, self._first) if each is not None]
 
     @property
     def _outputs(self) -> int:

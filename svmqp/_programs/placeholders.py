@@ -6,17 +6,19 @@ from typing import Any
 
 import cvxpy as cp
 
-from svmqp._programs.cvxpy_internals import skip_ids
+from svmqp._programs.identity import key_of
+from svmqp._stored import Stored
 from svmqp.errors import InputError
 
 
-class Placeholder(cp.Variable):
+class Placeholder(cp.Variable, Stored):
     function: Any = None
 
     @classmethod
     def of(cls, function: Any, shape: tuple[int, ...], name: str) -> Any:
         variable = cls(shape, name=name)
         variable.function = function
+        key_of(variable)  # before any copy is made
         return variable
 
     def save_value(self, *_: Any, **__: Any) -> None:
@@ -26,28 +28,20 @@ class Placeholder(cp.Variable):
             "svmqp.solve(svmqp.minimize(objective, name=constraint)), or svmqp.primal(formulation).cvxpy."
         )
 
-    def __getstate__(self) -> tuple[dict[str, Any], int]:
-        return self.__dict__, cp.Variable().id
 
-    def __setstate__(self, state: tuple[dict[str, Any], int]) -> None:
-        """Each process numbers CVXPY's variables from 1, so new ones must skip those in the pickle."""
-        self.__dict__.update(state[0])
-        skip_ids(state[1])
-
-
-class NormOf(Placeholder):
+class NormOf(Placeholder, kind="placeholders.NormOf"):
     """‖w‖. Users see only its absolute value, which CVXPY's rules let them push down and never up."""
 
 
-class WeightsOf(Placeholder):
+class WeightsOf(Placeholder, kind="placeholders.WeightsOf"):
     """w"""
 
 
-class InterceptOf(Placeholder):
+class InterceptOf(Placeholder, kind="placeholders.InterceptOf"):
     """w₀"""
 
 
-class ScoresOf(Placeholder):
+class ScoresOf(Placeholder, kind="placeholders.ScoresOf"):
     """f at `rows`."""
 
     rows: Any = None

@@ -12,18 +12,21 @@ from svmqp._form.form import Form
 from svmqp._linalg.arrays import Matrix
 from svmqp._problem import Problem
 from svmqp._process import cached_property
+from svmqp._programs.cvxpy_internals import without_cache
 from svmqp._programs.formulation import Formulation
+from svmqp._programs.identity import renumber
 from svmqp._programs.lock import CVXPY_LOCK
 from svmqp._programs.memory import check_gram_fits
 from svmqp._programs.setup import form_of
+from svmqp._stored import Stored
 from svmqp.errors import InputError
 
 FORMS = ("primal", "dual", "representer")
 _WIDEST_W = 10_000_000  # up to here the user's w has an entry for the empty columns too
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Program(ProgramDisplay):
+@dataclass(frozen=True, init=False, eq=False, repr=False)
+class Program(Stored, ProgramDisplay, kind="Program"):
     """`cvxpy` is the textbook statement, and `variables` holds its variables by name.
 
     Solve or change it as you like: `solve(program)` builds its own twin, and neither reads nor fills this.
@@ -33,19 +36,30 @@ class Program(ProgramDisplay):
     variables: dict[str, Any]
     form: str
     problem: Problem | Formulation
-    _built: Any  # `cvxpy` as it was made, so that `solve` can tell if it was swapped
+    _caches = ("_kept_form",)
+
+    def __init__(self, form: Form, name: str, cvxpy: Any, variables: dict[str, Any]) -> None:
+        vars(self).update(cvxpy=cvxpy, variables=variables, form=name, problem=form.source)
+        if isinstance(form.source, Problem):
+            vars(self)["_kept_form"] = form
+
+    @property
+    def _form(self) -> Form:
+        """A formulation is lowered anew each time, since its parameters may have moved."""
+        is_fixed = isinstance(self.problem, Problem)
+        return self._kept_form if is_fixed else form_of(self.problem, for_program=True)
 
     @cached_property
-    def _form(self) -> Form:
+    def _kept_form(self) -> Form:
         return form_of(self.problem, for_program=True)
 
     def __getstate__(self) -> dict[str, Any]:
-        """Without the form, so that no later release has to read one. Earlier pickles hold a `_setup`."""
-        return {name: value for name, value in vars(self).items() if name != "_form"}
+        return super().__getstate__() | {"cvxpy": without_cache(self.cvxpy)}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        state.pop("_setup", None)
-        vars(self).update({"_built": state["cvxpy"]} | state)
+    def __setstate__(self, data: Any) -> None:
+        super().__setstate__(data)
+        vars(self)["cvxpy"] = without_cache(self.cvxpy)  # a cache would hold the old ids
+        renumber([self.cvxpy.objective, *self.cvxpy.constraints])
 
 
 def primal(problem: Problem | Formulation) -> Program:
@@ -70,9 +84,7 @@ def program_of(form: Form, name: str) -> Program:
             variables = {variable.name(): variable for variable in program.variables()}
         else:
             program, variables = _from_form(stated.moved_to(0 * stated.origin), name)
-    made = Program(program, variables, name, form.source, program)
-    vars(made)["_form"] = form
-    return made
+    return Program(form, name, program, variables)
 
 
 def why_not(form: Form, name: str) -> str | None:

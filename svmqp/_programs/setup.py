@@ -13,12 +13,9 @@ from svmqp._problem import Problem
 from svmqp._programs.formulation import Formulation
 from svmqp._programs.lock import CVXPY_LOCK
 from svmqp._programs.memory import check_features_fit
-from svmqp._retired import Retired
 from svmqp.errors import InputError
 from svmqp.losses import Custom, Logistic
 from svmqp.penalties import OfNorm
-
-Setup = Retired  # earlier pickles name it
 
 
 def form_of(problem: Problem | Formulation, *, for_program: bool = False) -> Form:

@@ -24,6 +24,7 @@ from svmqp._programs.checks import checked_constraints
 from svmqp._programs.cones import ConicPart
 from svmqp._programs.custom import call, of_norm, total_loss
 from svmqp._programs.expressions import shaped, value_of
+from svmqp._programs.identity import keep_apart
 from svmqp._programs.layout import Layout
 from svmqp._programs.memory import check_features_fit
 from svmqp._programs.parse import Parser
@@ -81,10 +82,16 @@ class Trace:
 
     def written(self) -> Written:
         problem, sides, view = self.problem, Parser(self._taken), View(self)
+        stated = []
         for name, function in problem._constraints:
             result = call(f"the constraint {name!r}", function, view)
-            for constraint in checked_constraints(name, result):
-                sides.require(name, constraint, in_list=isinstance(result, list | tuple))
+            stated += [
+                (name, each, isinstance(result, list | tuple)) for each in checked_constraints(name, result)
+            ]
+        # A worker gets the user's own variables with the ids that they had in another process.
+        keep_apart([*self._ours, *(constraint for _, constraint, _ in stated)])
+        for name, constraint, in_list in stated:
+            sides.require(name, constraint, in_list=in_list)
         layout = self._layout(sides)
         system, blocks = layout.system(sides)
         constraints = layout.blocks(sides, system, blocks)
@@ -125,6 +132,10 @@ class Trace:
             evaluate=None if cone or total is None else partial(self._evaluator, total, sides),
         )
 
+    @property
+    def _ours(self) -> list[Any]:
+        return [self.norm, *self._used.values(), *(variable for _, variable in self._points)]
+
     def _layout(self, parser: Parser) -> Layout:
         scores = [self._used.get("scores"), *(variable for _, variable in self._points)]
         ends = np.cumsum([0, len(self.problem.y), *(points.shape[0] for points, _ in self._points)])
@@ -137,7 +148,7 @@ class Trace:
         for name in ("w0", "slack") if self.problem.intercept else ("slack",):
             if name in self._used:
                 layout.free[name] = self._used[name]
-        ours = {v.id for v in (self.norm, *self._used.values(), *(variable for _, variable in self._points))}
+        ours = {variable.id for variable in self._ours}
         for variable in parser.variables.values():
             if variable.id not in ours:
                 layout.free[self._names.setdefault(variable.id, parser.name(variable.name()))] = variable

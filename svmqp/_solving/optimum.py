@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from textwrap import shorten
 from typing import Any
 
 import numpy as np
@@ -17,51 +18,71 @@ from svmqp._optimality.certificate import Certificate
 from svmqp._optimality.verdict import Verdict
 from svmqp._programs.formulation import Formulation
 from svmqp._programs.function import Function
+from svmqp._programs.identity import Key, key_of
 from svmqp._solving.predictor import proof_of
 from svmqp._solving.route import Route
-from svmqp._solving.start import Start, start_of
+from svmqp._solving.start import start_of
+from svmqp._stored import Stored
 from svmqp.errors import InputError
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Optimum(OptimumDisplay):
+class Optimum(Stored, OptimumDisplay, kind="Optimum"):
     """A solved formulation. `multipliers` has each constraint's shadow price, in its shape, by its name."""
 
     formulation: Formulation
     certificate: Certificate
     route: Route
     multipliers: dict[str, Any]
-    _models: dict[Function, Model]
-    _values: dict[int, Any]  # of the user's variables, and of the placeholders that were solved for
+    _models: dict[Key, Model]
+    _values: dict[Key, Array]  # of the parameters, the user's variables, and the placeholders solved for
     _products: Array  # ⟨w, φ(x)⟩ at every point
     _support: int
-    _start: Start
+    _start: dict[str, Any]
 
     @property
     def objective(self) -> float:
         return self.certificate.primal
 
-    def value(self, expression: Any) -> Any:
-        """Any expression of the formulation's variables and functions, also of f at new points."""
-        from svmqp._programs.expressions import is_expression, value_of
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The values that it was solved with, by name. A second parameter named C is "C'"."""
+        from svmqp._programs.expressions import is_parameter
 
+        found: dict[str, Any] = {}
+        for leaf in sorted(filter(is_parameter, self.formulation._leaves.values()), key=lambda leaf: leaf.id):
+            name = leaf.name()
+            while name in found:
+                name += "'"
+            found[name] = self.value(leaf)
+        return found
+
+    def value(self, expression: Any) -> Any:
+        """Any expression of the formulation's variables and functions, also of f at new points.
+
+        A variable may be given by its name. Parameters have the values that they were solved with.
+        """
+        from svmqp._programs.expressions import is_expression, value_of, with_values
+
+        if isinstance(expression, str):
+            leaves = self.formulation._leaves.values()
+            expression = _named("variable", expression, [(leaf.name(), leaf) for leaf in leaves])
         if not is_expression(expression):
             cure = "Call it on rows, or use model(f)." if isinstance(expression, Function) else ""
             raise InputError(
                 f"value takes a CVXPY expression, but got {type(expression).__name__}. {cure}".strip()
             )
-        if unset := [each.name() for each in expression.parameters() if each.value is None]:
-            raise InputError(f"The parameter {unset[0]!r} has no value. Set its .value first.")
-        values = {variable.id: self._value(variable) for variable in expression.variables()}
-        value = np.array(dense(value_of(expression, values)), float) + 0.0
+        value = np.array(dense(value_of(with_values(expression, self._value), {})), float) + 0.0
         return float(value) if value.ndim == 0 else value
 
-    def model(self, function: Function, classes: Any = None) -> Model:
-        """A `Model` that predicts the function, and can be saved.
+    def model(self, function: Function | str | None = None, classes: Any = None) -> Model:
+        """A `Model` that predicts the function, and can be saved. By default it is the only function.
 
         With `classes` it predicts labels. For one output, give two: the second is for a positive score. For
         several, give one each: the largest score wins.
         """
+        if function is None or isinstance(function, str):
+            function = _named("function", function, [(f._name, f) for f in self.formulation._functions])
         model = self._model(function)
         if classes is None:
             return model
@@ -77,21 +98,27 @@ class Optimum(OptimumDisplay):
     def _model(self, function: Any) -> Model:
         if not isinstance(function, Function):
             raise InputError(f"model takes a Function, but got {type(function).__name__}. Pass f, not f(X).")
-        if function not in self._models:
+        if function._key not in self._models:
             raise InputError(
                 f"The function {function._name!r} is never used in this formulation, so it has no value. Use "
                 "it in the objective or a constraint."
             )
-        return self._models[function]
+        return self._models[function._key]
 
     def _value(self, variable: Any) -> Array:
+        from svmqp._programs.expressions import is_parameter
         from svmqp._programs.placeholders import InterceptOf, NormOf, Placeholder, ScoresOf
 
-        if variable.id in self._values:
-            return self._values[variable.id]
+        if key_of(variable) in self._values:
+            return self._values[key_of(variable)]
+        if is_parameter(variable):  # the solve never read it
+            if variable.value is None:
+                raise InputError(f"The parameter {variable.name()!r} has no value. Set its .value first.")
+            return variable.value
         if not isinstance(variable, Placeholder):
             raise InputError(
-                f"The variable {variable.name()!r} is not in this formulation, so it has no value."
+                f"The variable {variable.name()!r} is not in this formulation, so it has no value. If "
+                "another process called minimize on a copy of it, pass its name instead."
             )
         model = self._model(variable.function)
         if isinstance(variable, ScoresOf):
@@ -111,7 +138,7 @@ def optimum_of(form: Form, verdict: Verdict, route: Route) -> Optimum:
     for function in form.source._functions:
         terms, intercepts = lowering.functions.predictor(function, point.vector, values)
         rows = function._first.rows
-        models[function] = Model(
+        models[function._key] = Model(
             kernel=function.kernel,
             classes=None,
             n_features=rows.shape[1] if rows.ndim == 2 else None,
@@ -127,11 +154,34 @@ def optimum_of(form: Form, verdict: Verdict, route: Route) -> Optimum:
         route=route,
         multipliers=by_name(lowering.stated, lowering.stated_beta(verdict.beta, point.vector), verdict.bound),
         _models=models,
-        _values=values,
+        _values=_kept_values(form.source, values),
         _products=frozen(point.products.astype(float)),
         _support=int(np.count_nonzero(form.coefficients(verdict.beta))),
         _start=start_of(form, verdict),
     )
+
+
+def _kept_values(formulation: Formulation, by_id: dict[int, Any]) -> dict[Key, Array]:
+    """Copies of what was solved for, and of the parameters as they are now."""
+    from svmqp._programs.expressions import is_parameter
+
+    return {
+        key: np.array(dense(leaf.value if is_parameter(leaf) else by_id[leaf.id]))
+        for key, leaf in formulation._leaves.items()
+        if is_parameter(leaf) or leaf.id in by_id
+    }
+
+
+def _named(noun: str, name: str | None, choices: list[tuple[str, Any]]) -> Any:
+    found = [thing for each, thing in choices if name in (each, None)]
+    if len(found) != 1:
+        called = "" if name is None else f" named {name!r}"
+        listed = shorten(", ".join(each for each, _ in choices), 200)
+        raise InputError(
+            f"The formulation has {len(found)} {noun}s{called}. Pass the {noun} itself, or a name that only "
+            f"one has. The names are {listed}."
+        )
+    return found[0]
 
 
 def _weights(model: Model, width: int) -> Array:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from svmqp._stored import Stored
+
 
 @dataclass(frozen=True)
-class Attempt:
+class Attempt(Stored, kind="Attempt"):
     """One try: the solver's own status, and the gap that the certificate found (∞ with no answer)."""
 
     form: str
@@ -17,7 +19,7 @@ class Attempt:
 
 
 @dataclass(frozen=True)
-class Route:
+class Route(Stored, kind="Route"):
     """The form and solver that gave the answer, why they were chosen, every attempt, and the total time."""
 
     form: str

@@ -20,17 +20,21 @@ from svmqp._problem import Problem
 from svmqp._solving.predictor import model_of
 from svmqp._solving.roles import roles_of
 from svmqp._solving.route import Route
-from svmqp._solving.start import Start, start_of
+from svmqp._solving.start import start_of
+from svmqp._stored import Stored
 from svmqp.errors import InputError
 from svmqp.kernels._base import FEATURE_ENTRY_LIMIT
 
 
-class _NoSuchField(InputError, AttributeError):
+class _NoSuchField(Stored, InputError, AttributeError, kind="_NoSuchField"):
     """Also an AttributeError, so that hasattr and notebook inspectors can ask."""
+
+    def __getnewargs__(self) -> tuple[Any, ...]:
+        return self.args
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Solution(SolutionDisplay):
+class Solution(Stored, SolutionDisplay, kind="Solution"):
     """A solved problem.
 
     `beta` is the signed dual variable, one a row. `support` holds the rows where it is not zero: `bounded`
@@ -55,10 +59,9 @@ class Solution(SolutionDisplay):
     multipliers: dict[str, Any]
     _scores: Array  # f on the training rows
     _limits: Array  # the largest |β| that each row may have, or NaN where a cone hides it
-    # These have defaults because earlier pickles lack them.
-    _mu: Array | None = None
-    _free: dict[str, float] | None = None  # the scalar free variables, by name
-    _start: Start | None = None
+    _mu: Array
+    _free: dict[str, float]  # the scalar free variables, by name
+    _start: dict[str, Any] | None  # None for a row form, where β says it all
 
     @property
     def objective(self) -> float:
@@ -74,16 +77,14 @@ class Solution(SolutionDisplay):
     @property
     def mu(self) -> Array:
         """The multipliers of ξ ≥ 0. For the hinge they are Cᵢ − α, and under a loss that is a cone, NaN."""
-        if self._mu is not None:
-            return self._mu.copy()
-        return np.where(np.isfinite(self._limits), self._limits - np.abs(self.beta), 0.0)
+        return self._mu.copy()
 
     @property
     def rho(self) -> float:
         """The margin that `nu_margin` chose for yf, or that `one_class` chose for ⟨w, φ(x)⟩."""
         if self.problem._kind == "one_class":
             return -self.w0
-        if "rho" not in (self._free or {}):
+        if "rho" not in self._free:
             raise _NoSuchField("rho belongs to nu_margin and one_class. Elsewhere the margin of yf is 1.")
         return self._level
 
@@ -92,12 +93,12 @@ class Solution(SolutionDisplay):
         """Half the width of the tube: the one that `nu_regression` chose, or the loss's own."""
         if self.problem.classes is not None or self.problem.loss._row is None:
             raise _NoSuchField("epsilon belongs to regression with a built-in loss, such as nu_regression.")
-        return (self._free or {}).get("epsilon", self.problem.loss._row.epsilon)
+        return self._free.get("epsilon", self.problem.loss._row.epsilon)
 
     @property
     def _level(self) -> float:
         """The value of yf on the margin."""
-        return (self._free or {}).get("rho", self.problem._level)
+        return self._free.get("rho", self.problem._level)
 
     @property
     def w(self) -> Array:

@@ -21,7 +21,6 @@ from svmqp._solving.optimum import Optimum, optimum_of
 from svmqp._solving.options import Options, checked_options, checked_solver_options
 from svmqp._solving.solution import Solution, solution_of
 from svmqp._solving.start import candidate_from
-from svmqp.errors import SvmqpWarning
 
 
 def solve(
@@ -48,9 +47,7 @@ def solve(
     options = checked_options(tol, polish, time_limit, cache_mb, progress)
     solver = solver.lower() if isinstance(solver, str) else solver
     options = replace(options, solver_options=checked_solver_options(solver_options, solver))
-    form, name = (
-        (_form_of(problem), problem.form) if isinstance(problem, Program) else (form_of(problem), None)
-    )
+    form, name = (problem._form, problem.form) if isinstance(problem, Program) else (form_of(problem), None)
     if start is not None and (candidate := candidate_from(start, form)) is not None:
         options = replace(options, start=candidate)
     with options.watch:
@@ -68,19 +65,6 @@ def solved(
         verdict, route = attempts_at(form, options, name, solver).run()
         answer = (solution_of if isinstance(form.source, Problem) else optimum_of)(form, verdict, route)
         return answer, outcome.caveat(form, verdict, answer, options)
-
-
-def _form_of(program: Program) -> Form:
-    if program.cvxpy is not program._built:
-        message = (
-            "program.cvxpy was replaced, and solve does not read it: this is the answer to program.problem. "
-            "State the change with subject_to or minimize, or call program.cvxpy.solve() yourself."
-        )
-        outcome.warn(SvmqpWarning(message))
-    # A formulation's parameters may have moved.
-    return (
-        program._form if isinstance(program.problem, Problem) else form_of(program.problem, for_program=True)
-    )
 
 
 def attempts_at(form: Form, options: Options, name: str | None = None, solver: str | None = None) -> Attempts:

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from svmqp._selection.search import Best, Selection
 from svmqp._solving.options import checked_options
 from svmqp._solving.outcome import warn
 from svmqp._training import candidates
 from svmqp._training.multiclass import train
+from svmqp._training.selection import Best, Selection
 from svmqp._training.training import Scheme, Training
 from svmqp._training.workers import run_tasks
 from svmqp.errors import InputError, SolveError, SvmqpWarning, _cure, _message_of

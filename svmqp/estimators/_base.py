@@ -19,13 +19,14 @@ from svmqp import _inputs
 from svmqp._linalg.arrays import Array, Matrix
 from svmqp._optimality.certificate import Certificate
 from svmqp._solving.options import Options, checked_options
+from svmqp._stored import Stored
 from svmqp.errors import InputError
 
 NO_Y = "no_validation"
 
 
-class BaseSVM(BaseEstimator):
-    _names: tuple[str, ...] | None = None  # of the columns, from any library's table
+class BaseSVM(Stored, BaseEstimator):
+    _names: tuple[str, ...] | None  # of the columns, from any library's table
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -33,7 +33,7 @@ class KernelSVM(BaseSVM):
     cache_size: float
     verbose: Any
     constraints: Any
-    _dual_drift = 0.0
+    _dual_drift: float
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

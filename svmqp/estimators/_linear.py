@@ -24,7 +24,7 @@ from svmqp.penalties import Lasso, Ridge
 
 
 @dataclass(frozen=True)
-class _SquaredEpsilonInsensitive(EpsilonInsensitive):
+class _SquaredEpsilonInsensitive(EpsilonInsensitive, kind="estimators._SquaredEpsilonInsensitive"):
     """max(0, |y − f| − ε)²"""
 
     _latex = EpsilonInsensitive._latex + "^2"
@@ -104,7 +104,7 @@ class LinearSVM(BaseSVM):
         self.intercept_ = intercepts.copy() if self.fit_intercept else 0.0
 
 
-class LinearSVC(ClassifierMixin, LinearSVM):
+class LinearSVC(ClassifierMixin, LinearSVM, kind="estimators.LinearSVC"):
     """scikit-learn's `LinearSVC`, solved exactly: `tol` is the certified gap.
 
     The intercept is penalised, as the weight of a feature that is `intercept_scaling` in every row. Every
@@ -178,7 +178,7 @@ class LinearSVC(ClassifierMixin, LinearSVM):
         return self
 
 
-class LinearSVR(RegressorMixin, LinearSVM):
+class LinearSVR(RegressorMixin, LinearSVM, kind="estimators.LinearSVR"):
     """scikit-learn's `LinearSVR`, solved exactly. The intercept and the rest are as in `LinearSVC`."""
 
     def __init__(

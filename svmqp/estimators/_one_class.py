@@ -13,7 +13,7 @@ from svmqp.estimators._kernel import KernelSVM
 from svmqp.losses import Absolute
 
 
-class OneClassSVM(OutlierMixin, KernelSVM):
+class OneClassSVM(OutlierMixin, KernelSVM, kind="estimators.OneClassSVM"):
     """scikit-learn's `OneClassSVM`, solved exactly as a `one_class` problem. Its score is νn·f.
 
     A row on the boundary counts as inside. The other parameters and the attributes are as in `SVR`.

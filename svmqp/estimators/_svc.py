@@ -102,7 +102,7 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
             raise InputError('multi_class="ovr" has no score for a pair. Use decision_function_shape="ovr".')
 
 
-class SVC(KernelClassifier):
+class SVC(KernelClassifier, kind="estimators.SVC"):
     """scikit-learn's `SVC`, solved exactly: `tol` is the certified gap, and `C=inf` a true hard margin.
 
     `kernel` may also be a svmqp kernel. `loss`, `penalty` and `constraints` (a dict by name, as for
@@ -148,7 +148,7 @@ class SVC(KernelClassifier):
         return {"loss": loss, "penalty": self.penalty, "C": self.C, "class_weight": self._class_weight(y)}
 
 
-class NuSVC(KernelClassifier):
+class NuSVC(KernelClassifier, kind="estimators.NuSVC"):
     """scikit-learn's `NuSVC`, solved exactly. Each problem is a `nu_margin`, and its score is f/ρ.
 
     The other parameters and the attributes are those of `SVC`. As in scikit-learn, `class_weight` has no

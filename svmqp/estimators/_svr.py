@@ -37,7 +37,7 @@ class KernelRegressor(RegressorMixin, KernelSVM):
         raise NotImplementedError
 
 
-class SVR(KernelRegressor):
+class SVR(KernelRegressor, kind="estimators.SVR"):
     """scikit-learn's `SVR`, solved exactly: `tol` is the certified gap, and `C=inf` a hard tube.
 
     `kernel` may also be a svmqp kernel. `loss` (which replaces `epsilon`), `penalty` and `constraints` (a
@@ -75,7 +75,7 @@ class SVR(KernelRegressor):
         return {"loss": loss, "penalty": self.penalty}
 
 
-class NuSVR(KernelRegressor):
+class NuSVR(KernelRegressor, kind="estimators.NuSVR"):
     """scikit-learn's `NuSVR`, solved exactly as a `nu_regression`. The rest is as in `SVR`."""
 
     def __init__(

@@ -11,12 +11,13 @@ import scipy.sparse as sp
 
 from svmqp._inputs import as_matrix, as_number, as_objects
 from svmqp._linalg.arrays import Array, Matrix, dense, row_blocks
+from svmqp._stored import Stored
 from svmqp.errors import InputError
 
 FEATURE_ENTRY_LIMIT = 250_000_000
 
 
-class Kernel:
+class Kernel(Stored):
     """The base of all kernels. A new kernel needs `_block`; the other private members have safe defaults."""
 
     __array_ufunc__ = None  # so that np.float64(2) * kernel reaches __rmul__
@@ -164,7 +165,7 @@ class _Pair(Kernel):
         return self.left._takes_objects and self.right._takes_objects
 
 
-class Sum(_Pair):
+class Sum(_Pair, kind="kernels.Sum"):
     """K₁ + K₂"""
 
     def _block(self, A: Matrix, B: Matrix) -> Array:
@@ -188,7 +189,7 @@ class Sum(_Pair):
         return f"({self.left!r} + {self.right!r})"
 
 
-class Product(_Pair):
+class Product(_Pair, kind="kernels.Product"):
     """K₁ · K₂"""
 
     def _block(self, A: Matrix, B: Matrix) -> Array:
@@ -214,7 +215,7 @@ class Product(_Pair):
 
 
 @dataclass(frozen=True, repr=False)
-class Scaled(Kernel):
+class Scaled(Kernel, kind="kernels.Scaled"):
     """c · K, for c > 0"""
 
     kernel: Kernel

@@ -19,7 +19,7 @@ _COMPARED_ROWS = 64
 
 
 @dataclass(frozen=True)
-class Precomputed(Kernel):
+class Precomputed(Kernel, kind="kernels.Precomputed"):
     """X is the Gram matrix itself. To predict, pass K(new rows, training rows)."""
 
     _is_precomputed = True
@@ -39,7 +39,7 @@ class Precomputed(Kernel):
 
 
 @dataclass(frozen=True, repr=False)
-class Custom(Kernel):
+class Custom(Kernel, kind="kernels.Custom"):
     """A kernel on any objects.
 
     `function(A, B)` takes two sequences of samples and returns their matrix. They come in the container and

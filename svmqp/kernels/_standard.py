@@ -30,7 +30,7 @@ def _set(gamma: float | None) -> float:
 
 
 @dataclass(frozen=True)
-class Linear(Kernel):
+class Linear(Kernel, kind="kernels.Linear"):
     """K(x, z) = xᵀz"""
 
     _is_psd = True
@@ -53,7 +53,7 @@ class Linear(Kernel):
 
 
 @dataclass(frozen=True)
-class Polynomial(Kernel):
+class Polynomial(Kernel, kind="kernels.Polynomial"):
     """K(x, z) = (gamma · xᵀz + coef0)^degree. Its features are the monomials, lowest degree first."""
 
     degree: int
@@ -104,7 +104,7 @@ class Polynomial(Kernel):
 
 
 @dataclass(frozen=True)
-class RBF(Kernel):
+class RBF(Kernel, kind="kernels.RBF"):
     """K(x, z) = exp(−gamma · ‖x − z‖²), where gamma = 1 / width.
 
     With neither given, gamma = 1 / (columns · weighted variance of the training data).
@@ -159,7 +159,7 @@ RBF.width = property(lambda self: self.gamma and 1 / self.gamma)  # type: ignore
 
 
 @dataclass(frozen=True)
-class Laplacian(Kernel):
+class Laplacian(Kernel, kind="kernels.Laplacian"):
     """K(x, z) = exp(−gamma · ‖x − z‖₁). gamma is 1 / columns unless given."""
 
     gamma: float | None = None
@@ -185,7 +185,7 @@ class Laplacian(Kernel):
 
 
 @dataclass(frozen=True)
-class Sigmoid(Kernel):
+class Sigmoid(Kernel, kind="kernels.Sigmoid"):
     """K(x, z) = tanh(gamma · xᵀz + coef0). gamma is 1 / columns unless given.
 
     It is not a kernel in general, and trains only where its Gram matrix is positive semidefinite.

@@ -18,7 +18,7 @@ def record(checkout, version):
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(thing))
         if isinstance(thing, sq.Model):
             sq.io.save(thing, folder / f"{name}.svmqp")
-        entry = {"name": name, "rows": rows.tolist(), "text": repr(thing), "report": report(thing, rows)}
+        entry = {"name": name, "rows": rows.tolist(), "report": report(thing, rows)}
         lines.append(json.dumps(entry) + "\n")
     (folder / "expected.jsonl").write_text("".join(lines))
     record_analyses(folder)

@@ -9,7 +9,7 @@ import pytest
 
 import svmqp as sq
 from svmqp import kernels, losses, penalties
-from tests.references import LOSSES, sample, solved_alone
+from tests.references import LOSSES, sample
 
 X, Y = sample()
 RBF = kernels.RBF(gamma=0.5)
@@ -132,16 +132,12 @@ def test_roles_that_are_not_known_are_not_made_up():
     assert len(solution.free) == len(solution.bounded) == 0
 
 
-def test_a_replaced_program_is_not_ignored_quietly():
+def test_the_cvxpy_problem_of_a_program_cannot_be_swapped():
     program = sq.dual(sq.soft_margin([[0], [2]], [0, 1], C=10))
-    mine = cp.Problem(
-        program.cvxpy.objective, [*program.cvxpy.constraints, program.variables["alpha"] <= 0.1]
-    )
-    assert solved_alone(dataclasses.replace(program, cvxpy=mine)) == pytest.approx(0.18)
-    with pytest.warns(sq.SvmqpWarning, match="does not read it.*subject_to"):
-        assert sq.solve(dataclasses.replace(program, cvxpy=mine)).objective == pytest.approx(0.5)
-    other = sq.soft_margin([[0], [1]], [0, 1], C=10)
-    assert sq.solve(dataclasses.replace(program, problem=other)).objective == pytest.approx(2)
+    with pytest.raises(AttributeError):
+        program.cvxpy = None
+    with pytest.raises(TypeError):
+        dataclasses.replace(program, cvxpy=None)
 
 
 @pytest.mark.parametrize("kind", ["boolean", "integer"])

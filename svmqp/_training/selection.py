@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from svmqp._display.table import Table
 from svmqp._model import Model
 from svmqp._optimality.certificate import Certificate
+from svmqp._stored import Stored, register
 from svmqp.kernels import Kernel
 
 
@@ -17,8 +18,11 @@ class Best(NamedTuple):
     score: float
 
 
+register(Best, "Best")
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Selection:
+class Selection(Stored, kind="Selection"):
     """`table` is a DataFrame with a row for each kernel and C: the mean `score` over the folds, its `std`,
     the worst `gap`, and the `error` of a fit that failed. `model` is `best` refitted on all rows, and
     `certificates` holds one certificate for each of its problems."""

@@ -1,0 +1,47 @@
+"""Which CVXPY objects are the same. Their ids cannot say, since each process counts them from 1."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+from uuid import uuid4
+
+from svmqp._programs.cvxpy_internals import give_new_id, skip_ids
+from svmqp._programs.lock import CVXPY_LOCK
+
+Key: TypeAlias = tuple[str, int]
+
+
+def key_of(leaf: Any) -> Key:
+    """What a variable or parameter shares with the copies that pickle and deepcopy make of it from now on."""
+    if "_svmqp_key" not in vars(leaf):
+        vars(leaf).setdefault("_svmqp_key", (uuid4().hex, leaf.id))
+    return leaf._svmqp_key
+
+
+def leaves_of(trees: Iterable[Any]) -> list[Any]:
+    """The variables and parameters, each once."""
+    return list({id(leaf): leaf for tree in trees for leaf in tree.variables() + tree.parameters()}.values())
+
+
+def keep_apart(trees: list[Any]) -> None:
+    """Make sure that no two leaves have one id, and that no later variable gets one of theirs."""
+    ids = [leaf.id for leaf in leaves_of(trees)]
+    with CVXPY_LOCK:
+        skip_ids(max(ids, default=0))
+    if len(set(ids)) < len(ids):
+        renumber(trees)
+
+
+def renumber(trees: list[Any]) -> None:
+    """Give every part an id of this process, in the same order."""
+    parts, waiting = {}, [*trees, *leaves_of(trees)]
+    while waiting:
+        if id(part := waiting.pop()) not in parts:
+            parts[id(part)] = part
+            waiting += part.args
+    with CVXPY_LOCK:
+        for part in sorted(
+            (each for each in parts.values() if hasattr(each, "id")), key=lambda each: each.id
+        ):
+            give_new_id(part)

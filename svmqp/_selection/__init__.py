@@ -1,1 +1,0 @@
-"""Users' pickles name `search.Selection` and `search.Best`, so they stay here."""
