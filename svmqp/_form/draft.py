@@ -109,11 +109,11 @@ class Draft:
                 matrix[:, columns] += dense(part)
         return matrix
 
-    def _shift(self, piece: Piece, shifts: Matrix) -> Array:
+    def _shift(self, piece: Piece, shifts: Matrix) -> Matrix:
         if piece.scores is ROWS:
             return shifts[: len(piece.terms)]
-        total = dense(piece.scores @ shifts)
-        return np.where(np.abs(total) > _CANCELLED * dense(abs(piece.scores) @ shifts), total, 0.0)
+        total = piece.scores @ shifts
+        return total * (abs(total) > _CANCELLED * (abs(piece.scores) @ shifts))
 
     def _directions(self, given: Any, width: int) -> Array:
         if given is None:

@@ -1,20 +1,56 @@
-"""Refuse an expression that is not convex, and say which part of it is not."""
+"""Refuse an expression that is not convex, not meant or too large, and say which part of it is at fault."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
-import scipy.sparse as sp
+from cvxpy.constraints import Equality, Inequality
 
-from svmqp._programs.expressions import described
+from svmqp._linalg.arrays import dense
+from svmqp._process import check_fits
+from svmqp._programs.cvxpy_internals import (
+    Concatenate,
+    DivExpression,
+    Elementwise,
+    Hstack,
+    HuberAtom,
+    PartialProblem,
+    Perspective,
+    Promote,
+    SuppFuncAtom,
+    Vstack,
+)
+from svmqp._programs.expressions import constant_value, described, stored
 from svmqp._programs.placeholders import NormOf, Placeholder, ScoresOf, WeightsOf
 from svmqp.errors import InputError
 
-_Sum: Any = type(cp.Variable() + cp.Variable())
-_Product: Any = type(cp.Constant([0]) @ cp.Constant([0]))
+_BYTES_AN_ENTRY = 100  # of each part of an expression, while it is lowered
+_ENTRYWISE = (Elementwise, cp.AddExpression, cp.multiply, DivExpression, Inequality, Equality)
+_STACKS = (Hstack, Vstack, Concatenate, cp.reshape, cp.transpose)
+_EVEN = (cp.Pnorm, cp.norm1, cp.norm_inf, cp.quad_over_lin, cp.abs, HuberAtom)  # as is a square
 
+_INTEGER = (
+    "An integer variable makes the problem not convex. Use a continuous one with bounds, or solve once for "
+    "each of its values."
+)
+_REFUSED_ATTRIBUTES = {
+    **dict.fromkeys(("boolean", "integer"), _INTEGER),
+    **dict.fromkeys(("complex", "imag", "hermitian"), "Use a real variable for each of its two parts."),
+    **dict.fromkeys(("diag", "sparsity"), "Use a plain variable for the entries that are not 0."),
+}
+_REFUSED_KINDS = {
+    **dict.fromkeys((cp.real, cp.imag), "Every value here is real, so leave it out."),
+    cp.constraints.SvecPSD: "Write the matrix out, and state it as A >> 0.",
+    cp.OpRelEntrConeQuad: "Use cp.quantum_rel_entr.",
+    cp.FiniteSet: "A choice among values is not convex. Use bounds, or solve once for each value.",
+    cp.transforms.indicator: "State its constraints by name instead.",
+    PartialProblem: "Write its objective and constraints out, and its variables are minimised over too.",
+    Perspective: "Use an atom that is one, such as cp.quad_over_lin or cp.rel_entr.",
+    SuppFuncAtom: "Write the function out, as a norm or as a maximum over the set's corners.",
+}
 _NORM = (
     "A norm may only be pushed down: in the objective with a positive weight, or on the small side of <=. "
     "A program that rewards a long w is not convex, and the representer theorem fails for it."
@@ -37,6 +73,7 @@ def checked_objective(objective: Any) -> Any:
             f"The objective has the shape {objective.shape}. Make it one number, as with cp.sum."
         )
     check_leaves("The objective", objective, values=False)
+    objective = in_magnitudes(objective)
     if not objective.is_convex():
         part = _culprit(objective)
         cure = "Add up convex atoms such as cp.pos, cp.abs, cp.square and cp.huber, with positive weights."
@@ -53,7 +90,7 @@ def checked_constraints(name: str, given: Any, *, values: bool = True) -> list[A
     constraints = list(given) if isinstance(given, list | tuple) else [given]
     if not constraints:
         raise InputError(f"The constraint {name!r} is an empty list. Leave it out.")
-    for constraint in constraints:
+    for index, constraint in enumerate(constraints):
         if not isinstance(constraint, cp.Constraint):
             verb, example = ("returned", "v.w >= 0") if values else ("is", "f(X) >= 0")
             raise InputError(
@@ -61,6 +98,11 @@ def checked_constraints(name: str, given: Any, *, values: bool = True) -> list[A
                 f"as {example}, or a list of them. Convert any pandas object with .to_numpy()."
             )
         check_leaves(f"The constraint {name!r}", constraint, values=values)
+        if not all(side.size for side in constraint.args):
+            raise InputError(
+                f"The constraint {name!r} has no entries. Check what it selects, or leave it out."
+            )
+        constraints[index] = constraint = in_magnitudes(constraint)
         if not constraint.is_dcp():
             cure = _NORM if _holds_norm(constraint) else "Write it as convex <= concave, or affine == affine."
             raise InputError(
@@ -71,24 +113,63 @@ def checked_constraints(name: str, given: Any, *, values: bool = True) -> list[A
 
 
 def check_leaves(subject: str, tree: Any, *, values: bool = True) -> None:
-    """Refuse integer variables, numbers that are not finite, and with `values` an unset parameter."""
-    for variable in tree.variables():
-        if kind := next((kind for kind in ("boolean", "integer") if variable.attributes[kind]), None):
+    """Refuse parts that cannot be solved for, or are slips. With `values`, parameters and sizes count too."""
+    parts = list(_parts(tree, set()))
+    for part in parts:
+        if cure := next((cure for kind, cure in _REFUSED_KINDS.items() if isinstance(part, kind)), None):
             raise InputError(
-                f"{subject} holds the {kind} variable {variable.name()!r}. An integer variable makes the "
-                "problem not convex. Use a continuous one with bounds, or solve once for each of its values."
+                f"{subject} holds CVXPY's {type(part).__name__}, which svmqp does not take. {cure}"
             )
-    for leaf in [*tree.constants(), *tree.parameters() * values]:
-        if leaf.value is None:
-            raise InputError(
-                f"{subject} holds the parameter {leaf.name()!r}, which has no value. Set its .value first."
-            )
-        numbers = leaf.value.data if sp.issparse(leaf.value) else leaf.value
-        if np.iscomplexobj(numbers) or not np.isfinite(numbers).all():
-            raise InputError(
-                f"{subject} holds NaN, infinity or a complex number. Give finite real numbers, and leave out "
-                "the entries that have no limit."
-            )
+        if isinstance(part, cp.Variable):
+            for kind in filter(part.attributes.get, _REFUSED_ATTRIBUTES):
+                raise InputError(
+                    f"{subject} holds the {kind} variable {part.name()!r}. {_REFUSED_ATTRIBUTES[kind]}"
+                )
+        if isinstance(part, _ENTRYWISE):
+            _check_broadcast(subject, part)
+    if values:
+        entries = sum(_entries(part) for part in parts if isinstance(part, cp.Expression))
+        cure = "Use fewer rows, outputs or features."
+        check_fits(_BYTES_AN_ENTRY * entries, f"{subject}, whose parts have {entries:,} entries,", cure)
+        for parameter in tree.parameters():
+            if parameter.value is None:
+                raise InputError(
+                    f"{subject} holds the parameter {parameter.name()!r}, which has no value. "
+                    "Set its .value first."
+                )
+    for part in parts:
+        if isinstance(part, DivExpression | cp.quad_over_lin) and _is_known(part.args[1], values):
+            _check_divisor(subject, part)
+        # A broadcast only repeats numbers that were checked.
+        if _is_known(part, values) and not isinstance(part, Promote | cp.broadcast_to):
+            numbers = stored(constant_value(part))
+            if np.iscomplexobj(numbers) or not np.isfinite(numbers).all():
+                raise InputError(
+                    f"{subject} holds NaN, infinity or a complex number. Give finite real numbers, and leave "
+                    "out the entries that have no limit."
+                )
+
+
+def in_magnitudes(tree: Any) -> Any:
+    """The same value, with |a| for each part a of a stack under a norm, where CVXPY's rules need that.
+
+    They take a norm of affine parts or of convex ones that are not negative, but not of both together, as in
+    norm(hstack([f(X), f.norm])).
+    """
+
+    def magnitudes(part: Any) -> Any:
+        if isinstance(part, _STACKS) and not cp.abs(part).is_dcp():
+            return part.copy([magnitudes(each) for each in part.args])
+        return part if part.is_nonneg() else cp.abs(part)
+
+    if tree.is_dcp():
+        return tree
+    arguments = [in_magnitudes(argument) for argument in tree.args]
+    if isinstance(tree, _EVEN) or (isinstance(tree, cp.Power) and tree.p.value == 2):
+        rewritten = tree.copy([magnitudes(arguments[0]), *arguments[1:]])
+        if rewritten.is_convex():
+            return rewritten
+    return tree.copy(arguments)
 
 
 def functions_in(trees: list[Any]) -> tuple[Any, ...]:
@@ -117,19 +198,73 @@ def variables_in(trees: list[Any]) -> tuple[Any, ...]:
     return tuple(found[key] for key in sorted(found))
 
 
+def _parts(tree: Any, seen: set[int]) -> Iterator[Any]:
+    """Each part once, and after the parts inside it."""
+    if id(tree) not in seen:
+        seen.add(id(tree))
+        if not isinstance(tree, tuple(_REFUSED_KINDS)):
+            for argument in tree.args:
+                yield from _parts(argument, seen)
+        yield tree
+
+
+def _check_broadcast(subject: str, part: Any) -> None:
+    """A column against a vector of its length is a slip, unless both are scores: that is a table of pairs."""
+    operands = [each.args[0] if isinstance(each, cp.broadcast_to) else each for each in part.args]
+    vectors = {each.size: each for each in operands if each.ndim == 1 and each.size > 1}
+    for column in operands:
+        n = column.size
+        if column.shape == (n, 1) and n in vectors and not all(map(_holds_scores, (column, vectors[n]))):
+            raise InputError(
+                f"{subject} combines the shapes {(n, 1)} and {(n,)}, which makes a table of all pairs: "
+                f"{described(column)} is a column. For one value a row, give both the shape {(n,)}, as with "
+                f"y.ravel() or cp.Variable({n}). If you mean the table, index the vector with [None, :]."
+            )
+
+
+def _holds_scores(tree: Any) -> bool:
+    return any(isinstance(each, ScoresOf) and each.ndim == 1 for each in tree.variables())
+
+
+def _entries(part: Any) -> int:
+    """About how many its Jacobian has."""
+    if part.is_constant():
+        return 0
+    if isinstance(part, cp.conv | cp.convolve | cp.dotsort):
+        return part.args[0].size * part.args[1].size
+    if type(part) is cp.MulExpression:
+        factor, other = sorted(part.args, key=lambda each: not each.is_constant())
+        count = np.size(stored(factor.value)) if isinstance(factor, cp.Constant) else factor.size
+        return part.size + count * other.size // part.args[1].shape[-min(part.args[1].ndim, 2)]
+    return part.size
+
+
+def _is_known(part: Any, values: bool) -> bool:
+    return isinstance(part, cp.Expression) and part.is_constant() and (values or not part.parameters())
+
+
+def _check_divisor(subject: str, part: Any) -> None:
+    numbers, is_square = constant_value(part.args[1]), isinstance(part, cp.quad_over_lin)
+    if not np.all(dense(numbers > 0 if is_square else numbers != 0)):
+        raise InputError(
+            f"{subject} divides by {described(part.args[1])}, which must be "
+            f"{'positive' if is_square else 'other than 0'}. Give it another value."
+        )
+
+
 def _culprit(expression: Any) -> Any:
     """The smallest part that keeps the expression from being convex."""
     if not expression.is_dcp():
         broken = next((part for part in expression.args if not part.is_dcp()), None)
         if broken is not None:
             return _culprit(broken)
-    if isinstance(expression, _Sum):
+    if isinstance(expression, cp.AddExpression):
         return _culprit(next(part for part in expression.args if not part.is_convex()))
     return expression
 
 
 def _is_own_product(expression: Any) -> bool:
-    is_product = isinstance(expression, _Product)
+    is_product = isinstance(expression, cp.MulExpression)
     return is_product and described(expression.args[0]) == described(expression.args[1])
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from svmqp._problem import Problem
 from svmqp._process import is_from_signal_handler, own_warnings
-from svmqp._programs.checks import check_leaves
+from svmqp._programs.checks import check_leaves, in_magnitudes
 from svmqp._programs.expressions import vector
 from svmqp.errors import InputError, SvmqpError
 from svmqp.losses import Custom
@@ -51,6 +51,7 @@ def total_loss(problem: Problem, scores: Any) -> Any:
     assert isinstance(problem.loss, Custom)
     values = _expression(_loss_name(problem), problem.loss.function, problem.y.copy(), scores)
     check_leaves("The custom loss", values)
+    values = in_magnitudes(values)
     if not values.is_convex():
         raise InputError(
             f"By CVXPY's rules (DCP), {_loss_name(problem)} is not convex in f. Compose it "

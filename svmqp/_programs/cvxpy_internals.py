@@ -1,10 +1,35 @@
-"""The private parts of CVXPY that we use. Tests show when a release moves them."""
+"""The parts of CVXPY that it does not export. Tests show when a release moves them."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import cache
 from typing import Any
+
+import cvxpy as cp
+from cvxpy.atoms.affine.binary_operators import DivExpression
+from cvxpy.atoms.affine.concatenate import Concatenate
+from cvxpy.atoms.affine.hstack import Hstack
+from cvxpy.atoms.affine.promote import Promote
+from cvxpy.atoms.affine.vstack import Vstack
+from cvxpy.atoms.elementwise.elementwise import Elementwise
+from cvxpy.atoms.suppfunc import SuppFuncAtom
+from cvxpy.reductions.eliminate_pwl.canonicalizers import CANON_METHODS as LINEAR_PROGRAMS
+from cvxpy.transforms.partial_optimize import PartialProblem
+
+__all__ = [
+    "LINEAR_PROGRAMS",  # how CVXPY writes each piecewise linear atom
+    "Concatenate",
+    "DivExpression",
+    "Elementwise",
+    "Hstack",
+    "PartialProblem",
+    "Promote",
+    "SuppFuncAtom",
+    "Vstack",
+]
+
+# These two classes have other names from one release to the next.
+HuberAtom = type(cp.huber(cp.Variable()))
+Perspective = type(cp.perspective(cp.Variable(), cp.Variable(nonneg=True)))
 
 
 def skip_ids(last: int) -> None:
@@ -28,13 +53,3 @@ def without_cache(problem: Any) -> Any:
     twin = type(problem)(problem.objective, problem.constraints)
     twin._value, twin._status = problem._value, problem._status
     return twin
-
-
-@cache
-def linear_programs() -> dict[type, Callable[[Any, list[Any]], tuple[Any, list[Any]]]]:
-    """How CVXPY writes each piecewise linear atom."""
-    try:
-        from cvxpy.reductions.eliminate_pwl.canonicalizers import CANON_METHODS
-    except ImportError:  # the rarer atoms then count as cones
-        return {}
-    return CANON_METHODS

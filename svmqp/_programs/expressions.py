@@ -37,7 +37,8 @@ def shaped(values: Any, shape: tuple[int, ...]) -> Any:
 def substituted(tree: Any, replacement: Callable[[Any], Any]) -> Any:
     """An expression or constraint, with `replacement(variable)` in the place of each variable."""
     if isinstance(tree, cp.Variable):
-        return replacement(tree)
+        is_symmetric = tree.ndim == 2 and tree.size > 1 and tree.is_symmetric()  # which some atoms ask for
+        return cp.symmetric_wrap(replacement(tree)) if is_symmetric else replacement(tree)
     if not tree.args:
         return tree
     arguments = [substituted(argument, replacement) for argument in tree.args]
@@ -77,8 +78,8 @@ def described(tree: Any) -> str:
             return part
         if isinstance(part, cp.abs) and isinstance(part.args[0], NormOf):
             return part.args[0]
-        if part.is_constant() and not part.parameters() and (value := dense(part.value)) is not None:
-            if np.ptp(value) == 0:
+        if not (part.variables() or part.parameters()):
+            if part.size and not sp.issparse(value := part.value) and np.ptp(value) == 0:
                 return cp.Parameter(part.shape, name=f"{np.ravel(value)[0]:g}")
             return cp.Parameter(part.shape, name=f"[{'×'.join(map(str, part.shape))} numbers]")
         return part.copy([shortened(argument) for argument in part.args]) if part.args else part
@@ -98,9 +99,25 @@ def value_of(expression: Any, values: Mapping[int, Any]) -> Any:
         return values[expression.id]
     if not expression.args:
         return expression.value
+    if isinstance(expression, cp.MulExpression) and not expression.is_constant():
+        # 0 · log(v) is 0 on the edge of its domain too.
+        factors = (value_of(each, values) for each in expression.args if not each.variables())
+        if any(not np.any(stored(factor)) for factor in factors):
+            return np.zeros(expression.shape)
     value = expression.numeric([value_of(argument, values) for argument in expression.args])
     return (
         value
         if sp.issparse(value) or np.shape(value) == expression.shape
         else np.reshape(value, expression.shape)
     )
+
+
+def constant_value(expression: Any) -> Any:
+    """The value of what CVXPY takes for a constant. It does not depend on any variable in there."""
+    with np.errstate(all="ignore"):
+        return value_of(expression, {each.id: np.zeros(each.shape) for each in expression.variables()})
+
+
+def stored(value: Any) -> Any:
+    """A value's numbers, without the zeros that a sparse one leaves out."""
+    return value.data if sp.issparse(value) else value

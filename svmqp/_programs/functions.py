@@ -8,6 +8,7 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+import scipy.sparse as sp
 
 from svmqp._form.form import Unknowns
 from svmqp._form.space import features_are_affordable, features_pay_off
@@ -20,7 +21,7 @@ from svmqp._model import Expansion, Weights
 from svmqp._programs.expressions import shaped
 from svmqp._programs.function import Function
 from svmqp._programs.layout import Layout
-from svmqp._programs.memory import check_features_fit
+from svmqp._programs.memory import check_outputs_fit, check_weights_fit
 from svmqp._programs.parse import Parser
 from svmqp._programs.placeholders import InterceptOf, NormOf, Placeholder, ScoresOf, WeightsOf
 from svmqp.errors import InputError
@@ -54,9 +55,10 @@ class Functions:
         has_features = [use.has_features(wanted=wants_features) for use in uses]
         explicit = all(has_features)
         for use in uses:
-            if use.reads_w and use.function.kernel._enlarges(use.points):
-                rows, count = use.points.shape[0], use.function.w.shape[0]
-                check_features_fit(rows, count, rows * count)
+            if use.reads_w:
+                check_weights_fit(use.function, use.points)
+            if explicit and use.function._outputs > 1:
+                check_outputs_fit(use.function, use.points)
         self.written_out = {
             use.function: _variables_for(use)
             for use, has in zip(uses, has_features, strict=True)
@@ -78,7 +80,7 @@ class Functions:
             self.ridge = np.repeat(
                 [use.ridge for use in uses], [each.stop - each.start for each in self.space.groups]
             )
-        self.shifts: dict[str, Array] = {}
+        self.shifts: dict[str, Matrix] = {}
         self._intercepts: dict[Function, str] = {}
 
     def write_out(self, variable: Any) -> Any:
@@ -107,8 +109,9 @@ class Functions:
             if function._has_intercept:
                 name = parser.name("w0" if len(self.uses) == 1 else f"{function._name}_w0")
                 layout.free[name], self._intercepts[function] = function._w0, name
-                self.shifts[name] = np.zeros((layout.points, function._outputs))
-                self.shifts[name][points] = np.repeat(np.eye(function._outputs), count, axis=0)
+                rows = np.arange(count * function._outputs)
+                entries = np.ones(len(rows)), (starts[0] + rows, rows // count)
+                self.shifts[name] = sp.csr_array(entries, (layout.points, function._outputs))
         return layout
 
     def scores(self, products: Any, u: Any, columns: Mapping[str, Array]) -> Any:

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from typing import Any, TypeAlias
 from uuid import uuid4
 
-from svmqp._programs.cvxpy_internals import give_new_id, skip_ids
 from svmqp._programs.lock import CVXPY_LOCK
 
 Key: TypeAlias = tuple[str, int]
@@ -26,6 +25,8 @@ def leaves_of(trees: Iterable[Any]) -> list[Any]:
 
 def keep_apart(trees: list[Any]) -> None:
     """Make sure that no two leaves have one id, and that no later variable gets one of theirs."""
+    from svmqp._programs.cvxpy_internals import skip_ids
+
     ids = [leaf.id for leaf in leaves_of(trees)]
     with CVXPY_LOCK:
         skip_ids(max(ids, default=0))
@@ -35,6 +36,8 @@ def keep_apart(trees: list[Any]) -> None:
 
 def renumber(trees: list[Any]) -> None:
     """Give every part an id of this process, in the same order."""
+    from svmqp._programs.cvxpy_internals import give_new_id
+
     parts, waiting = {}, [*trees, *leaves_of(trees)]
     while waiting:
         if id(part := waiting.pop()) not in parts:

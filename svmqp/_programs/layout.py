@@ -84,9 +84,7 @@ class Layout:
             )
             matrix, terms = system.matrix[at], system.terms.take(at)
             details = details or ({"residual": "variable bounds"} if terms.is_constraint.any() else {})
-            pieces.append(
-                self.piece(rows.name, matrix, terms, columns, shape=rows.expression.shape, details=details)
-            )
+            pieces.append(self.piece(rows.name, matrix, terms, columns, shape=rows.shape, details=details))
         return pieces
 
     def linear_cost(self, name: str, system: System) -> list[Piece]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 from svmqp._process import check_fits, memory_limit
 from svmqp.errors import InputError
@@ -11,6 +12,7 @@ LARGEST_GRAM_PROGRAM = 10_000
 _BYTES_AN_ENTRY = 160  # compiling a dense quadratic form takes up to 20 times the matrix
 # Measured on lasso programs, compiled and factored. CVXPY aborts the process if it runs out.
 _BYTES_A_FEATURE_ENTRY, _BYTES_A_VARIABLE = 300, 2000
+_BYTES_A_COPIED_ENTRY = 80  # stacking takes half of it, and a solve keeps a scaled twin
 _NATIVE = (
     "solve(problem) with no form or solver needs no such program, unless the problem has cones, such as a "
     "norm, or a free variable for each row."
@@ -36,3 +38,22 @@ def check_features_fit(rows: int, features: int, stored: int) -> None:
         f"A CVXPY program over {rows:,} rows of {features:,} features",
         f"Use fewer rows, fewer columns or a lower degree. {_NATIVE}",
     )
+
+
+def check_outputs_fit(function: Any, points: Any) -> None:
+    """Each output has a copy of the explicit features."""
+    entries = points.size  # of a sparse matrix, those that it stores
+    if function.kernel._enlarges(points):
+        entries = points.shape[0] * function.w.shape[0]
+    check_fits(
+        _BYTES_A_COPIED_ENTRY * entries * function._outputs,
+        f"The features of {points.shape[0]:,} rows, once for each of {function._outputs:,} outputs,",
+        "Use fewer outputs, rows or columns.",
+    )
+
+
+def check_weights_fit(function: Any, points: Any) -> None:
+    """Reading w needs the features of every point, once for each output."""
+    if function.kernel._enlarges(points):
+        rows, count = points.shape[0], function.w.size
+        check_features_fit(rows, count, rows * count)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
@@ -17,15 +17,20 @@ from svmqp._form.form import Part
 from svmqp._form.terms import Terms
 from svmqp._linalg.arrays import Array, Matrix, dense
 from svmqp._linalg.factor import pivoted_cholesky
-from svmqp._programs.cvxpy_internals import linear_programs
-from svmqp._programs.expressions import flat, vector
+from svmqp._programs.cvxpy_internals import LINEAR_PROGRAMS, DivExpression, Hstack, HuberAtom
+from svmqp._programs.expressions import constant_value, flat, vector
+from svmqp._programs.memory import check_weights_fit, largest_gram
 from svmqp._programs.placeholders import NormOf, WeightsOf
-from svmqp.errors import InputError
 
-_Power: Any = next(kind for kind in type(cp.square(1)).__mro__ if kind.__name__.lower() == "power")
-_Hstack: Any = type(cp.hstack([0, 1]))
-_HUBER = type(cp.huber(cp.Variable()))  # `cp.huber` itself is a class in some releases only
-_ODD_ATTRIBUTES = ("complex", "imag", "hermitian", "diag", "sparsity")
+# A Jacobian is written out up to this many entries, or this many times those of its factors.
+_SMALL_JACOBIAN, _MOST_FILL = 250_000, 8
+
+
+class Affine(NamedTuple):
+    """matrix·x + constant, where x has the variables that the parser had met by then, in their order."""
+
+    matrix: Matrix
+    constant: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +38,8 @@ class Residuals:
     """Terms of one affine expression, which is their residual. `owner` is the constraint that they serve."""
 
     name: str
-    expression: Any
+    shape: tuple[int, ...]
+    affine: Affine
     terms: Callable[[Array], Terms]
     owner: str | None = None
 
@@ -50,10 +56,11 @@ class Parser:
     squared_norms: dict[int, float] = field(default_factory=dict)  # the weight of each, by its NormOf
     cone_costs: list[tuple[Array, Any]] = field(default_factory=list)  # weights and their atom
     cones: list[tuple[str | None, Any]] = field(default_factory=list)  # constraints and their owner
-    implied: list[tuple[None, Any]] = field(default_factory=list)  # by the attributes of variables
-    _cost: tuple[dict[int, Matrix], Array] = field(default_factory=lambda: ({}, np.zeros(1)))
-    _copies: dict[int, Any] = field(default_factory=dict)
-    _seen: dict[int, tuple[Any, Any]] = field(default_factory=dict)
+    implied: list[tuple[None, Any]] = field(default_factory=list)  # by attributes and domains
+    _costs: list[Affine] = field(default_factory=list)
+    _starts: dict[int, int] = field(default_factory=dict)  # of each variable in x
+    _width: int = 0
+    _seen: dict[int, tuple[Any, Affine]] = field(default_factory=dict)
     _owner: str | None = None
 
     def name(self, wanted: str) -> str:
@@ -65,123 +72,160 @@ class Parser:
         return name
 
     def minimise(self, objective: Any) -> None:
-        atoms: list[tuple[Any, Any]] = []
+        self._owner, atoms = None, []
 
-        def split(expression: Any) -> Any:
+        def charge(expression: Any, weights: Array) -> None:
             if _is_piecewise_linear(expression):
-                return self._linear(expression)
-            if expression.is_atom_affine():
-                return _applied(expression, [split(argument) for argument in expression.args])
-            atoms.append((stand_in := _at_zero(expression.shape), expression))
-            return stand_in
+                matrix, constant = self._linear(expression)
+                self._costs.append(Affine(sp.csr_array(weights[None]) @ matrix, weights[None] @ constant))
+            elif _has_jacobian(expression):
+                zeros = [np.zeros(each.size) for each in expression.args if not each.is_constant()]
+                jacobians, constant = self._derivative(expression, zeros)
+                self._costs.append(Affine(sp.csr_array((1, 0)), weights[None] @ constant))
+                for argument, jacobian in jacobians:
+                    charge(argument, weights @ jacobian)
+            else:
+                atoms.append((weights, expression))
 
-        self._owner = None
-        jacobians, constant = _affine(split(objective))
-        for stand_in, atom in atoms:
-            weights = flat(jacobians.pop(stand_in.id, np.zeros(atom.size)))
-            if weights.any() and not self._add_smooth(atom, weights):
+        charge(objective, np.ones(1))
+        for weights, atom in atoms:
+            if not weights.any():
+                self._keep_domain(atom)
+            elif not self._add_smooth(atom, weights):
                 self.cone_costs.append((weights, atom))
-                self._register(atom)
-            for variable in atom.variables():  # even at no cost, each must get a value
-                if not isinstance(variable, WeightsOf):
-                    self._copy(variable)
-        self._cost = jacobians, constant
+                self._register(*atom.variables())
+            # Even at no cost, each must get a value.
+            self._register(*(each for each in atom.variables() if not isinstance(each, WeightsOf)))
 
     def require(self, name: str, constraint: Any, *, in_list: bool) -> None:
         self._owner = name
-        sides = _sides(constraint)
-        if sides is None or not all(_is_piecewise_linear(side) for side, _ in sides):
-            self._register(constraint)
-            self.parts.append(Part(name, constraint.shape if sides else (1,), in_list, cone=len(self.cones)))
-            self.cones.append((name, constraint))
-            return
-        names = tuple(self.name(name) for _ in sides)
-        for block, (side, terms) in zip(names, sides, strict=True):
-            self.rows.append(Residuals(block, self._linear(side), terms, name))
-        self.parts.append(Part(name, constraint.shape, in_list, names))
+        if blocks := self._state(constraint, name, name):
+            self.parts.append(Part(name, constraint.shape, in_list, blocks))
+        else:
+            shape = constraint.shape if _sides(constraint) else (1,)
+            self.parts.append(Part(name, shape, in_list, cone=len(self.cones) - 1))
 
     def system(self, order: list[Any]) -> tuple[System, list[slice]]:
         """The terms over these variables, one after the other, and where each block of rows is."""
-        ends = np.cumsum([0, *(variable.size for variable in order)])
-        starts = {
-            self._copies[v.id].id: start
-            for v, start in zip(order, ends, strict=False)
-            if v.id in self._copies
-        }
-
-        def spread(jacobians: dict[int, Matrix], count: int) -> Matrix:
-            parts = [(part.tocoo(), starts[key]) for key, part in jacobians.items() if key in starts]
-            if not parts:
-                return sp.csr_array((count, ends[-1]))
-            entries = zip(*((part.data, part.row, part.col + start) for part, start in parts), strict=True)
-            values, rows, columns = map(np.concatenate, entries)
-            return sp.csr_array((values, (rows, columns)), shape=(count, ends[-1]))
-
-        matrices, terms = [sp.csr_array((0, ends[-1]))], []
-        for rows in self.rows:
-            jacobians, constants = _affine(rows.expression)
-            matrices.append(-spread(jacobians, len(constants)))
-            terms.append(rows.terms(constants))
-        matrix, costs = sp.vstack(matrices, format="csr"), spread(self._cost[0], 1).toarray()[0]
+        # A variable that no expression reads takes its columns from beyond x, where all entries are 0.
+        columns = np.concatenate(
+            [
+                np.zeros(0, int),
+                *(self._starts.get(each.id, self._width) + np.arange(each.size) for each in order),
+            ]
+        )
+        width = self._width + len(columns)
+        matrix = -_stacked([rows.affine.matrix for rows in self.rows], width)[:, columns]
         matrix.eliminate_zeros()
+        costs = _stacked([cost.matrix for cost in self._costs], width).sum(axis=0)[columns]
+        terms = [rows.terms(rows.affine.constant) for rows in self.rows]
         stops = np.cumsum([0, *map(len, terms)]).tolist()
-        system = System(matrix, Terms.stack(terms), costs, float(self._cost[1][0]))
-        return system, [slice(*pair) for pair in itertools.pairwise(stops)]
+        constant = float(sum(cost.constant[0] for cost in self._costs))
+        return System(matrix, Terms.stack(terms), costs, constant), list(map(slice, stops, stops[1:]))
 
-    def _register(self, tree: Any) -> None:
-        for variable in tree.variables():
-            self._copy(variable)
-
-    def _copy(self, variable: Any) -> Any:
-        """A plain variable in its place, with its attributes as constraints."""
-        if variable.id not in self._copies:
-            self.variables[variable.id], self._copies[variable.id] = variable, _at_zero(variable.shape)
-            if odd := [name for name in _ODD_ATTRIBUTES if variable.attributes.get(name)]:
-                raise InputError(
-                    f"The variable {variable.name()!r} has the attribute {odd[0]}. Use a plain real variable."
-                )
+    def _register(self, *variables: Any) -> None:
+        """Give each new variable its place in x, and state its attributes as constraints."""
+        for variable in variables:
+            if variable.id in self.variables:
+                continue
+            if isinstance(variable, WeightsOf):
+                check_weights_fit(variable.function, variable.function._first.rows)
+            self.variables[variable.id], self._starts[variable.id] = variable, self._width
+            self._width += variable.size
             implied = list(variable.domain)
-            if variable.ndim == 2 and variable.size > 1 and variable.is_symmetric():
-                implied.append(cp.upper_tri(variable) == cp.upper_tri(variable.T))
-            for constraint in implied:
-                self.implied.append((None, constraint))
-                self._imply(constraint, f"{variable.name()}_bound", None)
-        return self._copies[variable.id]
+            if variable.ndim > 1 and variable.shape[-1] > 1 and variable.is_symmetric():
+                rows, columns = np.triu_indices(variable.shape[-1], 1)
+                implied.append(variable[..., rows, columns] == variable[..., columns, rows])
+            self._imply(implied, f"{variable.name()}_bound")
 
-    def _imply(self, constraint: Any, name: str, owner: str | None) -> None:
-        """Add a constraint that has no name of the user's."""
+    def _keep_domain(self, expression: Any) -> None:
+        """An expression whose value does not count still confines its variables, as 0 · log(v) does."""
+        # CVXPY takes a convex argument of such an atom only where its sign already puts it in the domain.
+        self._imply([each for each in expression.domain if each.variables() and each.is_dcp()], "domain")
+
+    def _imply(self, constraints: list[Any], name: str) -> None:
+        for constraint in constraints:
+            self.implied.append((None, constraint))
+            self._state(constraint, name, None)
+
+    def _state(self, constraint: Any, name: str, owner: str | None) -> tuple[str, ...]:
+        """Add a constraint, and return the names of its blocks of terms. A cone has none."""
         sides = _sides(constraint)
-        if sides is None:
-            self.cones.append((owner, constraint))
-        for side, terms in sides or ():
-            expression = self._linear(side)
-            self.rows.append(Residuals(self.name(name), expression, terms, owner))
+        if sides and all(_is_piecewise_linear(side) for side, _ in sides):
+            return tuple(self._add(name, side, terms, owner) for side, terms in sides)
+        self._register(*constraint.variables())
+        self.cones.append((owner, constraint))
+        return ()
 
-    def _linear(self, expression: Any) -> Any:
-        """An affine expression in our own variables, with a helper for each piecewise linear atom."""
-        if isinstance(expression, cp.Variable):
-            return self._copy(expression)
-        if expression.is_constant():
-            return expression
+    def _linear(self, expression: Any) -> Affine:
+        """The expression over x, with a helper for each piecewise linear atom."""
         if id(expression) not in self._seen:
             self._seen[id(expression)] = expression, self._rebuilt(expression)
         return self._seen[id(expression)][1]
 
-    def _rebuilt(self, expression: Any) -> Any:
-        if expression.is_atom_affine():
-            return _applied(expression, [self._linear(argument) for argument in expression.args])
+    def _rebuilt(self, expression: Any) -> Affine:
+        size = expression.size
+        if expression.is_constant():
+            return Affine(sp.csr_array((size, 0)), flat(self._constant(expression).value))
+        if isinstance(expression, cp.Variable):
+            self._register(expression)
+            start = self._starts[expression.id]
+            return Affine(sp.eye_array(size, start + size, k=start, format="csr"), np.zeros(size))
+        if _has_jacobian(expression):
+            inner = [self._linear(each) for each in expression.args if not each.is_constant()]
+            jacobians, constant = self._derivative(expression, [each.constant for each in inner])
+            outer = sp.hstack([jacobian for _, jacobian in jacobians], format="csr")
+            return Affine(
+                self._product(outer, _stacked([each.matrix for each in inner], self._width)), constant
+            )
         known = {variable.id for variable in expression.variables()}
         value, constraints = _epigraph(expression)
         for tree in (value, *constraints):
             self.helpers |= {variable.id for variable in tree.variables()} - known
         for constraint in constraints:
-            self._imply(constraint, "bound" if self._owner is None else f"{self._owner}_bound", self._owner)
+            self._state(constraint, "bound" if self._owner is None else f"{self._owner}_bound", self._owner)
         return self._linear(value)
+
+    def _constant(self, expression: Any) -> Any:
+        """CVXPY takes a zeroth power or an empty selection for a constant, though it holds variables."""
+        if not expression.variables():
+            return expression
+        self._register(*expression.variables())
+        self._keep_domain(expression)
+        return cp.Constant(constant_value(expression))
+
+    def _derivative(self, atom: Any, values: list[Array]) -> tuple[list[tuple[Any, Matrix]], Array]:
+        """An affine atom's Jacobian for each argument that varies, and its value where they have these."""
+        arguments = [
+            self._constant(each) if each.is_constant() else cp.Variable(each.shape) for each in atom.args
+        ]
+        pairs = [pair for pair in zip(atom.args, arguments, strict=True) if not pair[0].is_constant()]
+        for (_, stand_in), value in zip(pairs, values, strict=True):
+            stand_in.save_value(value.reshape(stand_in.shape, order="F"))
+        # CVXPY gets the gradient of a first power wrong.
+        copy = arguments[0] if isinstance(atom, cp.Power) else atom.copy(arguments)
+        found = _jacobians(copy)
+        jacobians = [(argument, found[stand_in.id]) for argument, stand_in in pairs]
+        return jacobians, flat(np.broadcast_to(dense(copy.value), atom.shape))
+
+    def _product(self, outer: Matrix, inner: Matrix) -> Matrix:
+        """outer @ inner. If that fills in, as m − mean(m) does, each long row of `inner` gets a helper."""
+        readers, lengths = np.bincount(outer.indices, minlength=inner.shape[0]), np.diff(inner.indptr)
+        entries = min(readers @ lengths, outer.shape[0] * np.count_nonzero(np.bincount(inner.indices)))
+        if entries <= max(_SMALL_JACOBIAN, _MOST_FILL * (outer.nnz + inner.nnz)):
+            return outer @ inner
+        is_cut = readers * lengths > _MOST_FILL * (readers + lengths)
+        helper = cp.Variable(int(is_cut.sum()), name="shared")
+        self.helpers.add(helper.id)
+        own, zero = self._linear(helper)
+        definition = Affine(_stacked([inner[is_cut]], self._width) - own, zero)
+        self.rows.append(Residuals(self.name("definition"), helper.shape, definition, _equal))
+        return _stacked([outer[:, ~is_cut] @ inner[~is_cut]], self._width) + outer[:, is_cut] @ own
 
     def _add_smooth(self, atom: Any, weights: Array) -> bool:
         """Add Σ weights·atom as terms, if it is a square, Huber's function or the logistic one."""
         argument = atom.args[0]
-        if isinstance(atom, _Power) and atom.p.value == 2:
+        if isinstance(atom, cp.Power) and atom.p.value == 2:
             return self._add_squares(argument, weights)
         if isinstance(atom, cp.quad_over_lin) and atom.args[1].is_constant():
             return self._add_squares(argument, _along(atom, weights) / float(np.sum(atom.args[1].value)))
@@ -189,9 +233,11 @@ class Parser:
             matrix = weights[0] * atom.args[1].value
             if (diagonal := matrix.diagonal()).sum() == abs(matrix).sum():
                 return self._add_squares(argument, diagonal)
+            if sp.issparse(matrix) and argument.size > largest_gram():  # its factor would be dense
+                return False
             root = pivoted_cholesky(dense(matrix + matrix.T) / 2).columns
             return self._add_squares(root.T @ vector(argument), np.ones(root.shape[1]))
-        if isinstance(atom, _HUBER) and _is_piecewise_linear(argument):
+        if isinstance(atom, HuberAtom) and _is_piecewise_linear(argument):
             limit = 2 * weights * float(atom.M.value)
             self._add("huber", argument, lambda target: Terms.of(target, -limit, limit, _kappa(weights)))
         elif isinstance(atom, cp.logistic) and _is_piecewise_linear(argument):
@@ -220,42 +266,50 @@ class Parser:
             return self._add_squares(factor[1], weights * factor[0] ** 2)
         return False
 
-    def _add(self, name: str, argument: Any, terms: Callable[[Array], Terms]) -> None:
-        expression = self._linear(argument)
-        self.rows.append(Residuals(self.name(name), expression, terms))
+    def _add(
+        self, name: str, argument: Any, terms: Callable[[Array], Terms], owner: str | None = None
+    ) -> str:
+        affine, name = self._linear(argument), self.name(name)
+        self.rows.append(Residuals(name, argument.shape, affine, terms, owner))
+        return name
 
 
-def _at_zero(shape: tuple[int, ...]) -> Any:
-    variable = cp.Variable(shape)
-    variable.save_value(np.zeros(shape))
-    return variable
+def _stacked(matrices: list[Matrix], width: int) -> Matrix:
+    """One above the other, each filled up with columns of zeros."""
+    parts = [
+        sp.csr_array((each.data, each.indices, each.indptr), (each.shape[0], width)) for each in matrices
+    ]
+    return sp.vstack(parts, format="csr") if parts else sp.csr_array((0, width))
 
 
-def _applied(atom: Any, arguments: list[Any]) -> Any:
-    """The same affine atom of other arguments. A first power is dropped, as CVXPY gets its gradient wrong."""
-    return arguments[0] if isinstance(atom, _Power) else atom.copy(arguments)
+def _jacobians(atom: Any) -> dict[int, Matrix]:
+    """Of an atom of variables and constants, by each variable's id."""
+    return {
+        each.id: sp.csr_array((part if sp.issparse(part) else np.reshape(part, (each.size, atom.size))).T)
+        for each, part in atom.grad.items()
+    }
+
+
+def _has_jacobian(atom: Any) -> bool:
+    """Whether it is affine, but for a long running sum. That has a dense Jacobian, and a short recurrence."""
+    if isinstance(atom, cp.cumsum):
+        return atom.size * (atom.size if atom.axis is None else atom.shape[atom.axis]) <= 2 * _SMALL_JACOBIAN
+    return atom.is_atom_affine()
+
+
+def _equal(target: Array) -> Terms:
+    return Terms.of(target, -np.inf, np.inf)
 
 
 def _norms_in(expression: Any) -> list[Any]:
     """The norms, if the expression is one or a vector of nothing else."""
     if isinstance(expression, NormOf):
         return [expression]
-    is_stack = isinstance(expression, _Hstack) and expression.ndim == 1
+    is_stack = isinstance(expression, Hstack) and expression.ndim == 1
     if not (is_stack or (isinstance(expression, cp.abs | cp.reshape) and expression.size == 1)):
         return []
     parts = [_norms_in(part) for part in expression.args]
     return list(itertools.chain(*parts)) if all(parts) else []
-
-
-def _affine(expression: Any) -> tuple[dict[int, Matrix], Array]:
-    """The Jacobian for each variable, and the value at 0."""
-    jacobians = {}
-    for variable, gradient in expression.grad.items():
-        shape = variable.size, expression.size
-        jacobians[variable.id] = sp.csr_array(
-            gradient if sp.issparse(gradient) else np.reshape(gradient, shape)
-        ).T
-    return jacobians, flat(np.broadcast_to(dense(expression.value), expression.shape))
 
 
 def _is_piecewise_linear(expression: Any) -> bool:
@@ -263,10 +317,7 @@ def _is_piecewise_linear(expression: Any) -> bool:
         return False
     if not expression.args or expression.is_constant():
         return True
-    is_common = expression.is_atom_affine() or isinstance(
-        expression, cp.abs | cp.maximum | cp.minimum | cp.norm1
-    )
-    is_known = is_common or type(expression) in linear_programs()
+    is_known = expression.is_atom_affine() or type(expression) in LINEAR_PROGRAMS
     return is_known and all(map(_is_piecewise_linear, expression.args))
 
 
@@ -275,7 +326,7 @@ def _epigraph(atom: Any) -> tuple[Any, list[Any]]:
     if isinstance(atom, cp.norm1):
         return cp.sum(cp.abs(atom.args[0]), axis=atom.axis, keepdims=atom.keepdims), []
     if not isinstance(atom, cp.abs | cp.maximum | cp.minimum):
-        return linear_programs()[type(atom)](atom, list(atom.args))
+        return LINEAR_PROGRAMS[type(atom)](atom, list(atom.args))
     helper = cp.Variable(atom.shape, name="s")
     if isinstance(atom, cp.minimum):
         return helper, [helper <= argument for argument in atom.args]
@@ -286,7 +337,7 @@ def _epigraph(atom: Any) -> tuple[Any, list[Any]]:
 def _sides(constraint: Any) -> list[tuple[Any, Callable[[Array], Terms]]] | None:
     """Expressions that must be at most 0, or be 0, with their terms. `|a| <= b` is two, with no helper."""
     if isinstance(constraint, Equality | cp.Zero):
-        return [(constraint.expr, lambda target: Terms.of(target, -np.inf, np.inf))]
+        return [(constraint.expr, _equal)]
     if isinstance(constraint, cp.NonNeg):
         return [(-constraint.expr, Terms.at_least)]
     if not isinstance(constraint, Inequality):
@@ -319,7 +370,7 @@ def _factor_of(expression: Any) -> tuple[float, Any] | None:
 
 
 def _is_product(expression: Any) -> bool:
-    return isinstance(expression, cp.multiply | type(cp.Constant(1) / 2)) and not expression.is_constant()
+    return isinstance(expression, cp.multiply | DivExpression) and not expression.is_constant()
 
 
 def _along(atom: Any, weights: Array) -> Array:

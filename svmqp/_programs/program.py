@@ -12,7 +12,6 @@ from svmqp._form.form import Form
 from svmqp._linalg.arrays import Matrix
 from svmqp._problem import Problem
 from svmqp._process import cached_property
-from svmqp._programs.cvxpy_internals import without_cache
 from svmqp._programs.formulation import Formulation
 from svmqp._programs.identity import renumber
 from svmqp._programs.lock import CVXPY_LOCK
@@ -54,9 +53,13 @@ class Program(Stored, ProgramDisplay, kind="Program"):
         return form_of(self.problem, for_program=True)
 
     def __getstate__(self) -> dict[str, Any]:
+        from svmqp._programs.cvxpy_internals import without_cache
+
         return super().__getstate__() | {"cvxpy": without_cache(self.cvxpy)}
 
     def __setstate__(self, data: Any) -> None:
+        from svmqp._programs.cvxpy_internals import without_cache
+
         super().__setstate__(data)
         vars(self)["cvxpy"] = without_cache(self.cvxpy)  # a cache would hold the old ids
         renumber([self.cvxpy.objective, *self.cvxpy.constraints])

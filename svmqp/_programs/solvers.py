@@ -122,7 +122,6 @@ def _osqp(data: dict[str, Any], solve: Solve, accuracy: float, watch: Watch) -> 
     if result.info.status_val not in (1, 2, 7, 8):
         return _Raw(result.info.status)
     A, b = sp.vstack([data["A"], data["F"]]), np.concatenate([data["b"], data["G"]])
-    result.info.status_val = 1  # older CVXPY would drop the numbers, but the certificate is the judge
     return _with_gap(result.info.status, result, data["P"], data["q"], A, b, result.x, result.y)
 
 

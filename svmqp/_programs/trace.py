@@ -28,7 +28,7 @@ from svmqp._programs.identity import keep_apart
 from svmqp._programs.layout import Layout
 from svmqp._programs.memory import check_features_fit
 from svmqp._programs.parse import Parser
-from svmqp._programs.placeholders import NormOf
+from svmqp._programs.placeholders import NormOf, ScoresOf
 from svmqp.errors import InputError
 from svmqp.losses import Custom
 from svmqp.penalties import OfNorm
@@ -63,7 +63,8 @@ class Trace:
 
     def placeholder(self, name: str) -> Any:
         if name not in self._used:
-            self._used[name] = cp.Variable(self._shape(name), name=name)
+            kind = ScoresOf if name == "scores" else cp.Variable
+            self._used[name] = kind(self._shape(name), name=name)
         return self._used[name]
 
     def at_points(self, Z: Any) -> Any:
@@ -77,7 +78,7 @@ class Trace:
         points = problem.kernel._rows(Z, "Z")
         if points.shape[1:] != problem.X.shape[1:]:
             raise InputError(f"Z has the shape {points.shape}, but X has {problem.X.shape}. Use X's columns.")
-        self._points.append((points, cp.Variable(points.shape[0], name="f(Z)")))
+        self._points.append((points, ScoresOf(points.shape[0], name="f(Z)")))
         return self._points[-1][1]
 
     def written(self) -> Written:

@@ -3,6 +3,7 @@
 import tracemalloc
 from contextlib import contextmanager
 
+import cvxpy as cp
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -10,6 +11,7 @@ import scipy.sparse as sp
 import svmqp as sq
 from svmqp import kernels, penalties
 from svmqp._model import Weights, class_scores
+from svmqp._programs.setup import form_of
 from svmqp.estimators import SVC
 
 WIDEST = sp.csr_array(([1.0, -1.0], [0, 2**31 - 2], [0, 1, 2]), shape=(2, 2**31 - 1))
@@ -64,6 +66,72 @@ def test_very_wide_weights_are_not_spelt_out():
             assert solution.decision_function(WIDEST) == pytest.approx([-1, 1])
             with refused("2,147,483,647 entries.*limit"):
                 _ = solution.w
+
+
+SHARED = {
+    "centred": lambda m: m - cp.mean(m),
+    "running": cp.cumsum,
+    "both": lambda m: cp.cumsum(cp.pos(cp.sum(m) / m.size - m)) / m.size,
+    "low rank": lambda m: m - np.ones((m.size, 2)) @ (np.ones((2, m.size)) @ m) / m.size**2,
+}
+
+
+def with_shared(part, X, y, route):
+    if route == "minimize":
+        f = sq.Function()
+        margins = cp.multiply(y, f(X))
+        return sq.minimize(f.squared_norm / 2 + cp.sum_squares(1 - margins) + cp.sum_squares(part(margins)))
+
+    def loss(y, f):
+        return cp.square(1 - cp.multiply(y, f)) + cp.square(part(cp.multiply(y, f)))
+
+    if route == "loss":
+        return sq.Problem(X, y, loss=sq.losses.Custom(loss, task="classification"))
+    return sq.soft_margin(X, y).subject_to(limit=lambda v: part(cp.multiply(v.y, v.scores)) <= 1)
+
+
+@pytest.mark.parametrize("route", ["minimize", "loss", "constraint"])
+@pytest.mark.parametrize("name", SHARED)
+def test_what_all_rows_share_is_not_written_out_for_each(name, route):
+    problem = with_shared(SHARED[name], *sq.datasets.blobs(5000), route)
+    with within(30):  # a dense Jacobian has 200 MB
+        form_of(problem)
+
+
+@pytest.mark.parametrize("route", ["minimize", "loss"])
+@pytest.mark.parametrize("name", SHARED)
+def test_a_helper_for_what_rows_share_changes_no_answer(name, route, monkeypatch):
+    monkeypatch.setattr("svmqp._programs.parse._SMALL_JACOBIAN", 0)
+    (X, y), w = sq.datasets.blobs(40), cp.Variable(2)
+    margins = cp.multiply(y, X @ w + cp.Variable())
+    objective = cp.sum_squares(w) / 2 + cp.sum_squares(1 - margins) + cp.sum_squares(SHARED[name](margins))
+    expected = cp.Problem(cp.Minimize(objective)).solve(solver="CLARABEL")
+    assert sq.solve(with_shared(SHARED[name], X, y, route)).objective == pytest.approx(expected, rel=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "outputs", "penalty"),
+    [
+        (kernels.Polynomial(5), None, lambda f, scores: cp.norm1(f.w)),
+        (kernels.Polynomial(4, coef0=1), None, lambda f, scores: cp.norm1(f.w)),
+        (kernels.Polynomial(2), 100, lambda f, scores: cp.norm1(f.w)),
+        (kernels.Linear(), 800, lambda f, scores: f.squared_norm),
+        (kernels.RBF(), 10**6, lambda f, scores: f.squared_norm),
+        (kernels.RBF(), None, lambda f, scores: cp.norm1(scores[:, None] - cp.Variable((1, 10**6)))),
+    ],
+)
+def test_a_formulation_too_large_is_refused_before_it_is_lowered(kernel, outputs, penalty):
+    f = sq.Function(kernel, outputs=outputs)
+    scores = f(noise(200, 100)[0])
+    objective = cp.sum(cp.pos(1 - scores)) + penalty(f, scores)
+    with within(100), refused():
+        sq.solve(sq.minimize(objective))
+
+
+def test_many_intercepts_take_memory_in_step_with_the_scores():
+    f = sq.Function(kernels.RBF(), outputs=1000)
+    with within(30):  # a dense column for each has 160 MB
+        form_of(sq.minimize(f.squared_norm + cp.sum_squares(1 - f(noise(20, 2)[0]))))
 
 
 def nearest_whole_number(count):

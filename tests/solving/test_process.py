@@ -291,10 +291,10 @@ def test_only_public_names_are_imported_from_cvxpy_joblib_and_scikit_learn():
 def test_cvxpy_still_has_the_table_of_linear_programs_that_we_read():
     import cvxpy as cp
 
-    from svmqp._programs.cvxpy_internals import linear_programs
+    from svmqp._programs.cvxpy_internals import LINEAR_PROGRAMS
 
     x = cp.Variable(3)
-    value, constraints = linear_programs()[cp.sum_largest](cp.sum_largest(x, 2), [x])
+    value, constraints = LINEAR_PROGRAMS[cp.sum_largest](cp.sum_largest(x, 2), [x])
     assert cp.Problem(cp.Minimize(value), [*constraints, x == [1, 5, 3]]).solve() == pytest.approx(8)
 
 
