@@ -9,12 +9,13 @@ import numpy as np
 from svmqp._linalg.arrays import Array
 from svmqp._probability import MARKS, Calibration
 from svmqp._solving.options import Options
+from svmqp._solving.outcome import warn
 from svmqp._training.held_out import held_out_scores
 from svmqp._training.multiclass import Trained
 from svmqp._training.training import Training
-from svmqp.errors import InputError
+from svmqp.errors import InputError, SvmqpWarning
 
-_NEWTON_STEPS, _HALVINGS = 100, 40
+_ZERO_RISE_TOL = 1e-9  # of the covariance of the targets with scores of size 1
 _OUTLIER = 5.0  # standard deviations, beyond which an error does not count toward the scale
 
 
@@ -38,37 +39,39 @@ def calibrated(
             for task, (rows, scores) in zip(training.tasks(model._scheme), held_out, strict=True)
         ]
         calibration = Calibration("sigmoid", np.array(sigmoids))
+        if flat := sum(slope == 0 for slope, _ in sigmoids):
+            where = f" in {flat} of the {len(sigmoids)} binary problems" if len(sigmoids) > 1 else ""
+            message = (
+                f"On held-out rows a higher score does not make its class likelier{where}, so the "
+                "probabilities there are only the class shares. Use more rows, or another kernel or C."
+            )
+            warn(SvmqpWarning(message))
     return replace(trained, model=replace(model, _calibration=calibration))
 
 
 def platt(scores: Array, is_positive: Array, weights: Array) -> Array:
-    """The likeliest A and B of 1/(1 + exp(Af + B)), by Newton's method.
+    """The likeliest A and B of 1/(1 + exp(Af + B)), or if that does not rise with f, the class shares.
 
     Platt's targets stop short of 0 and 1, so separated scores have a finite answer.
     """
+    from scipy.optimize import minimize
     from scipy.special import expit
 
     negatives, positives = np.bincount(is_positive, weights, 2)
     targets = np.where(is_positive, (positives + 1) / (positives + 2), 1 / (negatives + 2))
-    size = float(np.abs(scores).max()) or 1.0
-    design, weights = np.column_stack([scores / size, np.ones(len(scores))]), weights / weights.sum()
+    weights, size = weights / weights.sum(), float(np.abs(scores).max()) or 1.0
+    mean = weights @ scores
+    design = np.column_stack([(scores - mean) / size, np.ones(len(scores))])
+    # The loss is convex, so its slope at the best flat sigmoid tells on which side of 0 the best A is.
+    if (weights * targets) @ design[:, 0] <= _ZERO_RISE_TOL:
+        return np.array([0.0, np.log(negatives / positives)])
 
-    def loss(point: Array) -> float:
+    def loss(point: Array) -> tuple[float, Array]:
         z = design @ point
-        return float(weights @ (np.logaddexp(0, z) - (1 - targets) * z))
+        return weights @ (np.logaddexp(0, z) - (1 - targets) * z), (weights * (targets - expit(-z))) @ design
 
-    point = np.array([0.0, np.log((negatives + 1) / (positives + 1))])
-    for _ in range(_NEWTON_STEPS):
-        p, value = expit(-design @ point), loss(point)
-        gradient = (weights * (targets - p)) @ design
-        step = np.linalg.lstsq((design.T * (weights * p * (1 - p))) @ design, -gradient, rcond=1e-12)[0]
-        if -gradient @ step < 1e-15:
-            break
-        trials = (point + step / 2**halvings for halvings in range(_HALVINGS))
-        if (lower := next((trial for trial in trials if loss(trial) < value), None)) is None:
-            break
-        point = lower
-    return point / [size, 1.0]
+    slope, offset = minimize(loss, np.zeros(2), jac=True, bounds=[(None, 0), (None, None)], tol=1e-14).x
+    return np.array([slope / size, offset - slope * mean / size])
 
 
 def laplace_scale(errors: Array) -> float:

@@ -32,7 +32,26 @@ def test_platts_sigmoid_is_a_logistic_regression_on_softened_labels(seed, size, 
         np.tile(scores, 2)[:, None], np.repeat([0, 1], 30), np.r_[weights * targets, weights * (1 - targets)]
     )
     found = platt(size * scores, is_positive, weights) * [size, 1]
-    np.testing.assert_allclose(found, [peer.coef_[0, 0], peer.intercept_[0]], atol=1e-5)
+    falls = peer.coef_[0, 0] > 0
+    expected = [0, np.log(negatives / positives)] if falls else [peer.coef_[0, 0], peer.intercept_[0]]
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("estimator", [SVC(probability=True, C=10), NuSVC(probability=True)])
+def test_where_the_folds_show_no_rise_the_probabilities_are_the_class_shares(estimator):
+    corners, y = [[0, 0], [1, 1], [0, 1], [1, 0]], [0, 0, 1, 1]
+    with pytest.warns(sq.SvmqpWarning, match="class shares"):
+        estimator.fit(corners, y, sample_weight=[3, 3, 2, 2])
+    assert estimator.predict(corners).tolist() == y
+    np.testing.assert_allclose(estimator.predict_proba(corners), [[0.6, 0.4]] * 4)
+
+
+@pytest.mark.parametrize("scheme", ["ovo", "ovr"])
+def test_no_sigmoid_of_many_classes_falls(scheme):
+    noise = np.random.default_rng(0).normal(size=(40, 5))
+    with pytest.warns(sq.SvmqpWarning, match=r"in \d+ of the \d+ binary problems"):
+        fitted = SVC(probability=True, multi_class=scheme).fit(noise, np.arange(40) % 5)
+    assert (fitted.probA_ <= 0).all()
 
 
 @pytest.mark.parametrize("count", [3, 8])
@@ -76,7 +95,8 @@ def test_two_classes_have_scikit_learns_signs():
 
 
 def test_a_class_of_one_row():
-    found = SVC(probability=True).fit(X[:5], [0, 0, 1, 1, 2]).predict_proba(X)
+    with pytest.warns(sq.SvmqpWarning, match="class shares"):
+        found = SVC(probability=True).fit(X[:5], [0, 0, 1, 1, 2]).predict_proba(X)
     assert found.shape == (len(X), 3)
     np.testing.assert_allclose(found.sum(axis=1), 1)
 
