@@ -129,6 +129,7 @@ class Model(Stored, kind="Model"):
     _terms: Weights | Expansion
     _intercepts: Array
     _scheme: Literal["single", "ovo", "ovr"] = "single"
+    _breaks_ties: bool = False  # a tied vote goes by the pairs' scores, and not by the order of the classes
     _is_logistic: bool = False
     _scaling: Scaling | None = None
     _proofs: tuple[Proof, ...] = ()
@@ -145,7 +146,10 @@ class Model(Stored, kind="Model"):
         return scores[:, 0] if self._scheme == "single" else scores
 
     def predict(self, X: Any) -> Array:
-        """The user's labels, or for regression f(x). A tied vote goes to the earliest class."""
+        """The user's labels, or for regression f(x).
+
+        A tied vote goes to the earliest class, or with `break_ties` to the most confident.
+        """
         if self.classes is None:
             return self.decision_function(X)
         return self.classes[self._in_blocks(X, self._winners)]
@@ -191,7 +195,7 @@ class Model(Stored, kind="Model"):
         if self._scheme == "single":
             return np.where(scores[:, 0] == 0, order[1], scores[:, 0] > 0)
         if self._scheme == "ovo":
-            scores = votes(scores, len(order), order)
+            scores = self._by_class(scores) if self._breaks_ties else votes(scores, len(order), order)
         return order[np.argmax(scores[:, order], axis=1)]
 
     def _by_class(self, scores: Array) -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
 from svmqp._linalg.arrays import Array
-from svmqp._model import class_scores
+from svmqp._model import Model, class_scores
 from svmqp._solving.outcome import warn
 from svmqp._training.calibration import calibrated
 from svmqp._training.multiclass import train
@@ -47,6 +48,18 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
         self._keep(training, trained)
         return self
 
+    @property
+    def model_(self) -> Model:
+        """The predictor. It follows `break_ties`, which as in scikit-learn may be set after `fit`."""
+        if "model_" not in vars(self):
+            raise AttributeError("model_ is only available after fit.")
+        model = vars(self)["model_"]
+        return replace(model, _breaks_ties=True) if self.break_ties and model._scheme == "ovo" else model
+
+    @model_.setter
+    def model_(self, model: Model) -> None:
+        self.__dict__["model_"] = model
+
     def decision_function(self, X: Any) -> Array:
         """One score for two classes. Otherwise one for each class, or each pair if the shape is "ovo"."""
         X = self._rows(X)
@@ -57,8 +70,6 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
         if self._flag("break_ties") and self.decision_function_shape == "ovo":
             raise InputError('break_ties must be False when decision_function_shape is "ovo".')
         X = self._rows(X)
-        if self.break_ties and len(self.classes_) > 2:
-            return self.classes_[np.argmax(class_scores(self.model_, X), axis=1)]
         return self.model_.predict(X).astype(self.classes_.dtype)
 
     @available_if(_gives_probabilities)

@@ -90,6 +90,8 @@ def read_libsvm_model(header: Header, body: Iterator[Line]) -> Model:
 def libsvm_lines(model: Model) -> Iterator[str]:
     if model._scheme == "ovr":
         raise inexpressible("LIBSVM", "it votes one against one, and this model is one-against-rest")
+    if model._breaks_ties:
+        raise inexpressible("LIBSVM", "it gives a tie to the first class, and this model has break_ties")
     kernel, factor = unscaled(model.kernel)
     name = next((name for name, (kind, _) in _KERNELS.items() if type(kernel) is kind), None)
     if name is None:

@@ -20,7 +20,7 @@ from svmqp.io._limits import LARGEST_INDEX
 from svmqp.io._vocabulary import build_classes, build_kernel, describe_classes, describe_kernel
 from svmqp.kernels import Kernel
 
-VERSION = 2
+VERSION = 3
 _FORMAT = "svmqp-model"
 # A damaged document can hold any JSON value in any place.
 _DAMAGE = (
@@ -41,10 +41,12 @@ def write_own_model(model: Model, stream: Any) -> None:
         has_weights = isinstance(model._terms, Weights)
         document = {
             "format": _FORMAT,
-            "version": VERSION,
+            # The lowest that holds the model, so that an older svmqp reads it rightly or not at all.
+            "version": 3 if model._breaks_ties else 2,
             "kernel": describe_kernel(model.kernel),
             "classes": None if model.classes is None else describe_classes(model.classes),
             "scheme": model._scheme,
+            "break_ties": model._breaks_ties,
             "label_order": None if model._label_order is None else model._label_order.tolist(),
             "logistic": bool(model._is_logistic),
             "family": model._family,
@@ -127,6 +129,8 @@ def _build_model(document: dict[str, Any], reader: Reader) -> Model:
         count = len(reader.numbers(document["intercepts"], None))
     _require(order is None or sorted(order) == list(range(count)), "label_order")
     _require(isinstance(document["logistic"], bool), "logistic")
+    breaks_ties = document.get("break_ties", False)
+    _require(isinstance(breaks_ties, bool), "break_ties")
     scores = count if scheme == "ovr" else count * (count - 1) // 2
     width, names = document["n_features"], document["feature_names"]
     _require(width is None or _is_within(width, 1, LARGEST_INDEX + 1), "n_features")
@@ -154,6 +158,7 @@ def _build_model(document: dict[str, Any], reader: Reader) -> Model:
         _expansion=None if weights is None else expansion,
         _intercepts=reader.numbers(document["intercepts"], scores),
         _scheme=scheme,
+        _breaks_ties=breaks_ties,
         _label_order=None if order is None else np.array(order, np.int64),
         _is_logistic=document["logistic"],
         _family=family,

@@ -7,7 +7,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, Normalizer, StandardScaler
 
 from svmqp.errors import InputError
-from svmqp.estimators import SVC, SVR
+from svmqp.estimators import SVC, SVR, NuSVC
 from svmqp.io import load, read_data, save
 from tests.references import sample
 
@@ -35,6 +35,23 @@ def test_a_pipeline_keeps_its_scaler(tmp_path, scaler, kernel):
     new[["c", "constant", "a", "b"]].to_csv(tmp_path / "new.csv", index=False)
     scores = model.decision_function(read_data(tmp_path / "new.csv", model=model)[0])
     np.testing.assert_allclose(scores, pipeline.decision_function(new), atol=1e-9)
+
+
+@pytest.mark.parametrize("kind", [SVC, NuSVC])
+@pytest.mark.parametrize("is_set_late", [False, True])
+def test_a_model_breaks_ties_as_its_estimator_does(tmp_path, kind, is_set_late):
+    random, y = np.random.default_rng(0), np.arange(60) % 4
+    rows, new = random.normal(size=(60, 2)), random.normal(size=(300, 2))
+    pipeline = make_pipeline(StandardScaler(), kind(break_ties=not is_set_late)).fit(rows, y)
+    fitted, scaled = pipeline[-1].set_params(break_ties=True), pipeline[0].transform(new)
+    expected = pipeline.decision_function(new).argmax(axis=1)
+    save(pipeline, tmp_path / "model")
+    for found in pipeline.predict(new), fitted.model_.predict(scaled), load(tmp_path / "model").predict(new):
+        np.testing.assert_array_equal(found, expected)
+    with pytest.raises(InputError, match="LIBSVM.*break_ties"):
+        save(fitted, tmp_path / "model", format="libsvm")
+    save(fitted.set_params(break_ties=False), tmp_path / "model", format="libsvm")
+    assert (load(tmp_path / "model").predict(scaled) != expected).any()
 
 
 def test_a_search_saves_its_winner(tmp_path):

@@ -104,7 +104,7 @@ def test_a_failed_save_leaves_the_old_file_whole(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda d: d.update(version=3), "version 3.*Upgrade"),
+        (lambda d: d.update(version=4), "version 4.*Upgrade"),
         (lambda d: d["kernel"].update(name="Custom"), "not known"),
         (lambda d: d["kernel"].update(gamma=None), "damaged"),
         (lambda d: d.update(n_features=10**12), "damaged"),
