@@ -8,7 +8,7 @@ import sys
 import warnings
 from argparse import Namespace
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -23,13 +23,13 @@ from svmqp._model import Model, Scaling
 from svmqp._preparation import Preparation
 from svmqp._problem import Problem
 from svmqp.errors import InputError, SvmqpError, SvmqpWarning, _message_of
-from svmqp.io import save
+from svmqp.io import load, save
 from svmqp.io._files import naming, replacing, shown
-from svmqp.io._models import looks_like_model
 from svmqp.io._reading import read_file
 from svmqp.io._record import DataFile
 from svmqp.kernels import Kernel
 
+_CREATOR = "drawn by the svmqp command"  # in a picture's metadata, which shows that it may be drawn again
 _ID_NAME = re.compile(r"(?i:(.*[ _.-])?id|index|row|no\.?|nr\.?)|.*[a-z]I[dD]")
 
 
@@ -183,25 +183,36 @@ def about(path: str, file: DataFile) -> Iterator[None]:
         raise
 
 
-def check_target(path: str | None, *inputs: str) -> None:
-    """Before any long work: the file can be written, and is none of the inputs."""
+def check_target(path: str | None, kind: str, is_of_kind: Callable[[Path], object], *inputs: str) -> None:
+    """Before any long work: the file can be written, is none of the inputs, and holds nothing else.
+
+    Only a file of the same kind is replaced, or `train train.csv test.csv` would destroy the test file.
+    """
     if path is None:
         return
-    target = Path(path)
-    if any(target.exists() and os.path.exists(other) and target.samefile(other) for other in inputs):
-        raise InputError(
-            f"{path} is an input of this command, and would be overwritten. Choose another name."
-        )
-    is_device = target.exists() and not target.is_file()
-    if target.is_dir() or not (is_device or (target.parent.is_dir() and os.access(target.parent, os.W_OK))):
-        raise InputError(f"{path} cannot be written. Name a file in a folder that exists and is writable.")
+    with naming(path) as target:
+        others = (Path(os.path.expanduser(other)) for other in inputs)
+        if target.exists() and any(other.exists() and target.samefile(other) for other in others):
+            raise InputError(
+                f"{path} is an input of this command, and would be overwritten. Choose another name."
+            )
+        is_device = target.exists() and not target.is_file()
+        if target.is_dir() or not (
+            is_device or (target.parent.is_dir() and os.access(target.parent, os.W_OK))
+        ):
+            raise InputError(
+                f"{path} cannot be written. Name a file in a folder that exists and is writable."
+            )
+        if not (target.is_file() and target.stat().st_size):
+            return
+    with suppress(InputError), naming(path):  # a file that cannot be read is not of the kind
+        if is_of_kind(target):
+            return
+    raise InputError(f"{path} is not {kind}, and would be overwritten. Choose another name, or delete it.")
 
 
 def check_model_target(path: str | None, *inputs: str) -> None:
-    """Only a model is replaced, or `train train.csv test.csv` would destroy the test file."""
-    check_target(path, *inputs)
-    if path is not None and os.path.isfile(path) and os.path.getsize(path) and not looks_like_model(path):
-        raise InputError(f"{path} is not a model, and would be overwritten. Choose another name for MODEL.")
+    check_target(path, "a model", load, *inputs)
 
 
 def is_picture(path: str) -> bool:
@@ -211,7 +222,7 @@ def is_picture(path: str) -> bool:
 def check_picture(path: str | None, *inputs: str) -> None:
     if path is not None and not is_picture(path):
         raise InputError(f"--plot needs a name that ends in .png, .svg or .pdf, but got {path}.")
-    check_target(path, *inputs)
+    check_target(path, "a picture by svmqp", lambda file: _CREATOR.encode() in file.read_bytes(), *inputs)
 
 
 @contextmanager
@@ -222,4 +233,4 @@ def picture(path: str, panels: int, size: tuple[float, float]) -> Iterator[Any]:
     figure = Figure(figsize=size, layout="constrained")
     yield figure.subplots(1, panels)
     with naming(path) as file, replacing(file) as stream:
-        figure.savefig(stream, format=file.suffix[1:].lower(), dpi=150)
+        figure.savefig(stream, format=file.suffix[1:].lower(), dpi=150, metadata={"Creator": _CREATOR})

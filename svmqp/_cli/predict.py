@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import re
 import warnings
 from argparse import Namespace
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +17,19 @@ from svmqp._cli.scores import scored
 from svmqp._model import Model
 from svmqp.errors import InputError, SvmqpWarning
 from svmqp.io import load
-from svmqp.io._files import naming, plain_suffix, replacing_text
+from svmqp.io._files import naming, opened, plain_suffix, replacing_text
 from svmqp.io._writing import format_cell, write_predictions
+
+_TABLE_HEADER = re.compile(r'prediction([,\t]probability of [^,\t]*|[,\t]"probability of ([^"]|"")*")*')
+_WHOLE, _NUMBER = re.compile(r"-?\d+"), re.compile(r"-?[\d.]+(e[-+]?\d+)?")
 
 
 def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
-    check_target(arguments.output, arguments.data, arguments.model)
     model = load(arguments.model)
+    holds_predictions = partial(_holds_predictions, model)
+    check_target(
+        arguments.output, "a file of predictions", holds_predictions, arguments.data, arguments.model
+    )
     data = read(arguments, model)
     with about(arguments.data, data):
         columns = {"prediction": model.predict(data.X)}
@@ -57,6 +66,21 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
         with naming(arguments.output) as file, replacing_text(file) as stream:
             stream.write(_lines(columns, model) + "\n")
     return text, record
+
+
+def _holds_predictions(model: Model, path: Path) -> bool:
+    """Whether the file has one of our headers, or on each line what a model like this one predicts."""
+    labels = set() if model.classes is None else set(map(format_cell, model.classes.tolist()))
+    with opened(path) as stream:
+        lines = (line.decode(errors="replace").rstrip("\r\n") for line in stream)
+        first = next(lines, "")
+        if plain_suffix(path) in (".csv", ".tsv"):
+            return bool(_TABLE_HEADER.fullmatch(first))
+        if first.startswith(("labels ", "label normal outlier")):
+            known = {"labels", "label", "normal", "outlier", *" ".join(labels).split()}
+            return all(word in known or _WHOLE.fullmatch(word) for word in first.split())
+        number = _WHOLE if labels else _NUMBER
+        return all(line in labels or number.fullmatch(line) for line in chain([first], lines))
 
 
 def _error_lines(model: Model) -> str:

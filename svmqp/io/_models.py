@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import zipfile
-from contextlib import suppress
 from typing import Any
 
 from svmqp._model import Model
 from svmqp.errors import InputError
-from svmqp.io._archive import DOCUMENT
 from svmqp.io._files import Fault, PathLike, blocks_of, naming, opened, read_text, replacing, replacing_text
 from svmqp.io._holders import model_of
 from svmqp.io._liblinear_model import liblinear_lines, read_liblinear_model
@@ -51,13 +48,3 @@ def load(path: PathLike) -> Model:
             raise Fault("this looks like a pickle, which could run code. Save models with svmqp.io.save.")
         header, body = split_header(blocks_of(read_text(stream)))
         return (read_libsvm_model if "svm_type" in header else read_liblinear_model)(header, body)
-
-
-def looks_like_model(path: PathLike) -> bool:
-    """Whether the file starts as one of those that `load` reads. A damaged ZIP counts as ours."""
-    with naming(path) as file, opened(file) as stream:
-        head = stream.read(16)
-    if head.startswith(b"PK"):
-        with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
-            return DOCUMENT in archive.namelist()
-    return head.startswith((b"svm_type", b"solver_type", b"PK"))

@@ -1,3 +1,5 @@
+import gzip
+import io
 import json
 import os
 import re
@@ -16,6 +18,7 @@ from sklearn.preprocessing import MinMaxScaler
 
 import svmqp as sq
 from svmqp._cli import main
+from svmqp._cli.files import check_picture, picture
 from tests.references import optimum, sample
 from tests.shared_data import data_path
 
@@ -189,6 +192,75 @@ def test_only_a_model_is_replaced(run):
     with zipfile.ZipFile("book.xlsx", "w") as archive:
         archive.writestr("sheet.xml", "")
     assert "is not a model" in run("train two book.xlsx", status=2)
+
+
+def zipped(member):
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w") as archive:
+        archive.writestr(member, "{}")
+    return stream.getvalue()
+
+
+USERS_FILES = {
+    "keys.csv": b"PK,a,y\n1,2,3\n",
+    "settings.csv": b"svm_type,C\nnu,1\n",
+    "notes": b"solver_type is what to try next\n",
+    "book.xlsx": zipped("sheet.xml"),
+    "torn.xlsx": zipped("sheet.xml")[:40],
+    "other.zip": zipped("model.json"),
+    "rows.gz": gzip.compress(b"1 1:2\n"),
+    "torn.gz": gzip.compress(b"1\n" * 99)[:20],
+    "marked.csv": b"prediction,checked\n1,yes\n",
+    "column.csv": b"1\n-1\n",
+    "spaced": b"labels a b\n1 0.5 0.5\n",
+    "weights": b"0.25\n1.5\n",
+    "late": b"1\n" * 50_000 + b"the end\n",
+}
+
+
+@pytest.mark.parametrize("name", USERS_FILES)
+def test_no_command_overwrites_a_users_file(run, name):
+    run("train -t 0 two m")
+    Path(name).write_bytes(USERS_FILES[name])
+    for command in "train -t 0 two", "select -t 0 -c 1 --jobs 1 two", "predict two m":
+        for spelling in name, f"{name}/":
+            assert "would be overwritten" in run(f"{command} {spelling}", status=2)
+    assert Path(name).read_bytes() == USERS_FILES[name]
+
+
+def test_only_predictions_replace_predictions(run):
+    for data, flags in ("three", ""), ("two", "-b 1"), ("table.csv", "-b 1 --label kind --scale"):
+        run(f"train -t 0 {flags} {data} m")
+        for name in "out", "out.csv", "out.tsv", "out.gz":
+            for flag in "", "-b 1" if "-b" in flags else "", "":
+                run(f"predict {flag} {data} m {name}")
+    run("train -t 0 -s 3 numbers m")
+    for _ in range(2):
+        run("predict numbers m values")
+    assert "is not a model" in run("train two out", status=2)
+    run("train -t 0 two other")
+    assert "is not a file of predictions" in run("predict two m other", status=2)
+
+
+@pytest.mark.parametrize("suffix", ["png", "svg", "pdf"])
+def test_only_our_own_picture_is_drawn_over(run, suffix):
+    from matplotlib.figure import Figure
+
+    Figure().savefig(f"mine.{suffix}")
+    for command in "select -t 0 -c 1,2 --jobs 1 two", "compare two":
+        assert "would be overwritten" in run(f"{command} --plot mine.{suffix}", status=2)
+    with picture(f"ours.{suffix}", 1, (1, 1)):
+        pass
+    check_picture(f"ours.{suffix}")
+
+
+def test_the_command_breaks_ties_as_the_estimator_did(run):
+    random = np.random.default_rng(0)
+    fitted = sq.estimators.SVC(break_ties=True).fit(random.normal(size=(60, 2)), np.arange(60) % 4)
+    rows = random.normal(size=(300, 2))
+    sq.io.save(fitted, "m")
+    sq.io.write_data("rows", rows, fitted.predict(rows))
+    assert "100%" in run("predict rows m")
 
 
 @pytest.mark.parametrize(
