@@ -79,8 +79,7 @@ def _candidates(system: System, is_foldable: Array) -> Array:
     def count(where: Array) -> Array:
         return np.bincount(places[where], minlength=len(columns))
 
-    is_logistic = np.broadcast_to(terms.logistic, len(terms))[rows]
-    shared, odd = count(~is_alone), count((~is_alone & ~is_plain) | is_logistic)
+    shared, odd = count(~is_alone), count((~is_alone & ~is_plain) | ~terms.is_box[rows])
     sides = np.bincount(places[~is_alone], (terms.side[rows] * np.sign(values))[~is_alone], len(columns))
     return columns[(odd == 0) & ((shared == 1) | ((shared == 2) & (np.abs(sides) == 2)))]
 

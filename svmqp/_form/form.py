@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from svmqp._form.rows import RowAnswer, RowForm
 from svmqp._form.space import Space
 from svmqp._form.terms import Terms
-from svmqp._linalg.arrays import EPS, Array, Matrix, Wide, dense, row_maxima
+from svmqp._linalg.arrays import EPS, Array, Matrix, Wide, lengths, scaled_columns
 from svmqp._process import cached_property
 
 
@@ -113,6 +113,13 @@ class Slacks(NamedTuple):
         return len(self.held) > 0
 
 
+class Norm(NamedTuple):
+    """The term in this `row` must read at least ‖scales ∘ w‖, where otherwise it would have to read 0."""
+
+    row: int
+    scales: Array  # 0 outside one function's part of the vector, and over a Gram matrix the same within it
+
+
 @dataclass(frozen=True, eq=False)
 class Budget:
     """A term that limits the total slack. `at(C)` is the form in which slack costs C instead."""
@@ -156,8 +163,7 @@ class Candidate:
     """An unproved answer. Only β is needed: the rest follows from it where a solver does not say better."""
 
     beta: Array
-    w: Array | None = None  # in the explicit features
-    coefficients: Array | None = None  # of the kernel expansion, where there are no explicit features
+    w: Array | None = None  # in the explicit features, or without them the coefficients of its expansion
     u: Array | None = None
     bound: SolverBound | None = None
 
@@ -181,6 +187,7 @@ class Form:
     directions: Array  # rows along which u is worth optimising with w fixed
     constant: float = 0.0
     weight: float = 1.0
+    norms: tuple[Norm, ...] = ()
     slacks: Slacks = field(default_factory=Slacks)
     budget: Budget | None = None
     cones: Cones = field(default_factory=Cones)
@@ -227,10 +234,14 @@ class Form:
 
     def term_matrix(self, coordinates: Matrix) -> Matrix:
         """S·Φ + A, where the points have these coordinates."""
-        matrix = coordinates if self.on_scores is None else self.on_scores @ coordinates
-        if self.on_w is None:
-            return matrix
-        return matrix + (self.on_w if sp.issparse(matrix) else dense(self.on_w))
+        S, A = self.on_scores, self.on_w
+        if S is None or A is None:
+            matrix = coordinates if S is None else S @ coordinates
+            return matrix if A is None else matrix + A
+        # Terms that read w alone, such as signs, would fill a dense matrix with zeros.
+        if 2 * np.count_nonzero(np.diff(S.indptr)) < S.shape[0]:
+            coordinates = sp.csr_array(coordinates)
+        return S @ coordinates + A
 
     def unknowns(self, products: Array, vector: Array, u: Array) -> Unknowns:
         """A model in float64 and in the user's own terms."""
@@ -276,7 +287,7 @@ class Form:
     @property
     def is_in_span(self) -> bool:
         """Whether the optimum has w = ΦᵀSᵀβ, so that it is a kernel expansion that β determines."""
-        return self.regulariser.is_ridge and self.on_w is None and not self.cones
+        return self.regulariser.is_ridge and self.on_w is None and not (self.cones or self.norms)
 
     @cached_property
     def target_size(self) -> float:
@@ -293,10 +304,13 @@ class Form:
     @cached_property
     def gains(self) -> Array:
         """How strongly each term reads the scores, or 0 if it reads only free variables."""
-        gains = np.ones(len(self.terms)) if self.on_scores is None else row_maxima(self.on_scores)
-        if self.on_w is None:
-            return gains
-        return np.maximum(gains, row_maxima(self.on_w) / (float(self.space.lengths.mean()) or 1.0))
+        gains = np.ones(len(self.terms)) if self.on_scores is None else lengths(self.on_scores)
+        if self.on_w is not None:
+            sizes = self.space.feature_sizes
+            gains += lengths(scaled_columns(self.on_w, 1 / np.where(sizes > 0, sizes, 1.0)))
+        for row, scales in self.norms:
+            gains[row] = scales.max() / (float(self.space.lengths.mean()) or 1.0)
+        return gains
 
     @cached_property
     def rows(self) -> RowForm | None:
@@ -304,16 +318,16 @@ class Form:
         terms, count = self.terms, len(self.costs)
         if not self.is_in_span or self.on_scores is not None:
             return None
-        epsilon, logistic = float(np.max(terms.epsilon)), bool(np.any(terms.logistic))
+        epsilon = float(np.max(terms.epsilon))
         is_alike = np.ptp(terms.epsilon) <= 4 * EPS * (np.abs(terms.target).max() + epsilon)
-        if logistic:
-            is_alike &= (terms.logistic | (terms.limit == 0)).all() and not terms.target.any()
+        if terms.atoms:
+            is_logistic = terms.logistic & (np.abs(terms.inner) == 1)
+            is_alike &= (is_logistic | (terms.limit == 0)).all() and not terms.target.any()
         is_plain = (terms.lower <= 0).all() and (terms.upper >= 0).all()
         if not (is_alike and is_plain) or count > 1 or not (self.on_free == 1).all():
             return None
-        arrays = terms.target, terms.lower, terms.upper, terms.kappa
-        return RowForm(*arrays, epsilon, logistic, count == 1, float(self.costs.sum()))
+        return RowForm.of_terms(replace(terms, epsilon=epsilon), count == 1, float(self.costs.sum()))
 
     def candidate(self, answer: RowAnswer) -> Candidate:
         u = None if answer.w0 is None else np.full(len(self.costs), answer.w0)
-        return Candidate(answer.beta, answer.w, answer.coefficients, u)
+        return Candidate(answer.beta, answer.w if answer.coefficients is None else answer.coefficients, u)

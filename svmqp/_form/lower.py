@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from svmqp._form.atoms import Softplus
 from svmqp._form.draft import ROWS, Draft
 from svmqp._form.form import Budget, Cones, Form, Original, Regulariser, Slacks
 from svmqp._form.scaling import FAR_OFF, centred
@@ -29,7 +30,7 @@ def loss_terms(problem: Problem) -> Terms:
     """Cᵢ·loss from the loss table. A row of zero weight has lower = upper = 0."""
     y, costs, row = problem.y, problem._costs, problem.loss._row
     if row is None:
-        return Terms(np.zeros(len(y)), np.minimum(y * costs, 0), np.maximum(y * costs, 0), 0 * y, 0.0, True)
+        return Terms.of_atom(Softplus(), np.zeros(len(y)), costs).in_units(y)
     counted = costs > 0
     limit = np.multiply(costs, row.slope, out=np.zeros(len(y)), where=counted)
     kappa = np.divide(row.curvature, costs, out=np.zeros(len(y)), where=counted)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 
@@ -21,10 +21,14 @@ class RowForm(Terms):
     intercept: bool = False
     total: float = 0.0
 
+    @classmethod
+    def of_terms(cls, terms: Terms, intercept: bool = False, total: float = 0.0) -> RowForm:
+        return cls(*(getattr(terms, field.name) for field in fields(Terms)), intercept, total)  # type: ignore
+
     @cached_property
     def y(self) -> Array:
         """The targets, or for the logistic loss the labels."""
-        return self.side if self.logistic else self.target
+        return self.side if self.atoms else self.target
 
     @property
     def terms(self) -> Terms:

@@ -1,4 +1,4 @@
-"""The twin of a form: the same problem in numbers of size 1, with the way back."""
+"""The one scaling: the natural size of each residual and variable, and the twin of a form in those units."""
 
 from __future__ import annotations
 
@@ -8,18 +8,31 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._form.form import Candidate, Form, Regulariser
+from svmqp._form.form import Candidate, Form, Norm, Regulariser
 from svmqp._form.space import Space
 from svmqp._gram.matrix import Gram
-from svmqp._linalg.arrays import Array, Matrix, column_maxima, dense, row_maxima, scaled_columns, scaled_rows
+from svmqp._linalg.arrays import (
+    Array,
+    Matrix,
+    column_maxima,
+    dense,
+    lengths,
+    scaled_columns,
+    scaled_rows,
+    squared_norms,
+)
 from svmqp.kernels import Linear
 
 FAR_OFF = 16.0  # a median, in units of the spread around it, from which on the targets are centred
+_MOST_LINKS = 8  # along a chain of variables, after which the rest take their sizes from their targets
 
 
 @dataclass(frozen=True, eq=False)
 class Twin:
-    """A solver sees `form`. Its θ and its free variables v stand for w = w_units·θ and u = `free(θ, v)`."""
+    """The same problem in numbers of size 1. Every unit is a power of 2, so that bounds stay exact.
+
+    A method sees `form`, whose θ and v stand for w = w_units ∘ θ and u = u_units ∘ v + u_start − centre·θ.
+    """
 
     form: Form
     original: Form
@@ -28,8 +41,8 @@ class Twin:
     beta_units: Array
     u_units: Array
     u_start: Array
+    w_units: Any
     coordinates: Matrix | None = None  # of the points, where the twin is stated over some
-    w_units: Array | None = None
     centre: Matrix | None = None
 
     def weights(self, theta: Any) -> Any:
@@ -39,46 +52,71 @@ class Twin:
         u = sp.diags_array(self.u_units, format="csr") @ v + self.u_start
         return u if self.centre is None else u - self.centre @ theta
 
-    def back(self, answer: Candidate, *, keeps_w: bool = True) -> Candidate:
-        """The twin's answer as one of the original form. Without `keeps_w`, w follows from β."""
-        space, w, coefficients = self.original.space, None, None
-        if self.coordinates is not None and keeps_w:
-            w = self.weights(answer.w)
-            if self.coordinates is not space.features:
-                factor = space.gram.factor
-                w, coefficients = None, factor.coefficients(self.weights(answer.w)[: len(factor.pivots)])
+    def apply(self, beta: Array, vector: Array, u: Array) -> tuple[Array, Array, Array]:
+        """The twin's β, θ and v, for a twin over the form's own space."""
+        theta = vector / self.w_units
+        return beta / self.beta_units, theta, (u - self.free(theta, 0 * u)) / self.u_units if len(u) else u
+
+    def invert(self, answer: Candidate) -> Candidate:
+        """The twin's answer as one of the original form."""
+        space, vector = self.original.space, None if answer.w is None else self.w_units * answer.w
+        if vector is not None and self.coordinates is not None and self.coordinates is not space.features:
+            vector = space.gram.factor.coefficients(vector[: len(space.gram.factor.pivots)])
+            vector = space.combination(vector, precise=True)[0].astype(float) if space.explicit else vector
         u = self.free(answer.w, answer.u) if len(self.u_units) else np.zeros(0)
-        return Candidate(self.beta_units * answer.beta, w, coefficients, u)
+        return Candidate(self.beta_units * answer.beta, vector, u)
+
+
+def natural_sizes(form: Form, score: float) -> tuple[Array, Array]:
+    """The size of each residual and of each free variable, where a score has this size.
+
+    A variable is as large as it can be without outweighing any term that reads it. So rescaling a variable
+    or a constraint rescales its size alike.
+    """
+    terms, B = form.terms, form.on_free
+    residuals, variables = score * form.gains, np.zeros(len(form.costs))
+    own = np.where(terms.is_box | terms.is_hard, np.abs(terms.target), 1 / np.abs(terms.inner))
+    for fallback in 0.0, own, lengths(B), 1.0:  # for the terms that no chain of variables links to a score
+        residuals = np.where(residuals > 0, residuals, fallback)
+        for _ in range(_MOST_LINKS):
+            for _, rows, inner, _ in terms.atoms:  # the rows of one cone are measured together
+                residuals[rows] = np.abs(residuals[rows] * inner).max(axis=1, keepdims=True) / np.abs(inner)
+            reached = _inverse(column_maxima(scaled_rows(B, _inverse(residuals))))
+            if not reached[variables == 0].any():
+                break
+            variables = np.where(variables > 0, variables, reached)
+            residuals = np.where(residuals > 0, residuals, lengths(scaled_columns(B, variables)))
+        if residuals.all():
+            break
+    return residuals, _or_one(variables)
 
 
 def twin_of(form: Form, over: str, objective_size: float = 0.0) -> Twin:
     """`over` is "features", "factor" (L in G = LLᵀ) or "gram". `objective_size` is from an earlier answer."""
     start = _start(form)
     moved = form.moved_to(form.origin + start)
-    terms, gains = moved.terms, form.gains
-    score = _score_unit(moved, gains)
-    u_units = score / _or_one(column_maxima(scaled_rows(form.on_free, _inverse(gains))))
-    gains = np.where(gains > 0, gains, _or_one(row_maxima(scaled_columns(form.on_free, u_units)) / score))
-    unit = objective_size / form.weight or _objective_unit(moved, gains, score, u_units)
-    units = np.where(terms.logistic, 1.0, score * gains)  # of each residual
+    score = _score_unit(moved, form.gains)
+    units, u_units = map(_power_of_two, natural_sizes(moved, score))
+    root = _power_of_two(
+        np.sqrt(objective_size / form.weight or _objective_unit(moved, units / score, score, u_units))
+    )
+    unit = float(root**2)
     scaled = replace(
         moved,
-        terms=terms.in_units(units).weighted(1 / unit),
+        terms=moved.terms.in_units(units).weighted(1 / unit),
         on_free=scaled_columns(scaled_rows(form.on_free, 1 / units), u_units),
         costs=form.costs * u_units / unit,
+        norms=tuple(Norm(row, scales * root / units[row]) for row, scales in form.norms),
         origin=np.zeros(len(start)),
         constant=0.0,
         weight=1.0,
     )
-    twin = Twin(
-        scaled, form, unit, (moved.constant - form.constant) / form.weight, unit / units, u_units, start
-    )
+    shift = (moved.constant - form.constant) / form.weight
+    twin = Twin(scaled, form, unit, shift, unit / units, u_units, start, root)
     if over == "gram":
-        on_scores = sp.eye_array(len(terms)) if form.on_scores is None else form.on_scores
-        return replace(twin, form=replace(scaled, on_scores=scaled_rows(on_scores, np.sqrt(unit) / units)))
-    if over == "features":
-        return _over(twin, form.space.features, units)
-    return _over(twin, form.space.gram.factor.columns, units)
+        on_scores = sp.eye_array(len(units)) if form.on_scores is None else form.on_scores
+        return replace(twin, form=replace(scaled, on_scores=scaled_rows(on_scores, root / units)))
+    return _over(twin, form.space.features if over == "features" else form.space.gram.factor.columns, units)
 
 
 def centred(form: Form) -> Form:
@@ -106,20 +144,29 @@ def _over(twin: Twin, coordinates: Matrix, units: Array) -> Twin:
     if sp.issparse(matrix):
         sizes = column_maxima(matrix[samples])
     else:
-        sizes = np.sqrt((matrix[samples] ** 2).sum(axis=0) / max(form.samples, 1))
-    ridge, l1 = (part / twin.objective_unit for part in form.regulariser)
-    # A small column keeps a unit in which its penalty is at most 1. Cones may hold a penalty like ridge.
-    penalty = l1 + np.sqrt(ridge) if np.any(l1 + ridge) else twin.objective_unit**-0.5
-    w_units = 1 / _or_one(sizes + penalty)
-    space = Space(Gram(Linear(), scaled_columns(matrix, w_units)), explicit=True, keep_columns=True)
-    regulariser = Regulariser(ridge * w_units**2, l1 * w_units)
-    return replace(
-        twin,
-        form=replace(scaled, space=space, regulariser=regulariser, on_scores=None, on_w=None),
-        coordinates=coordinates,
-        w_units=w_units,
-        centre=None if centre is None else sp.csr_array(twin.u_units[:, None] * centre * w_units),
+        sizes = np.sqrt(squared_norms(matrix[samples].T) / max(form.samples, 1))
+    # Each column of a factor belongs to the function of its pivot.
+    own = (
+        slice(None)
+        if coordinates is form.space.features
+        else np.resize(form.space.gram.factor.pivots, len(sizes))
     )
+    ridge, l1 = ((part[own] if np.ndim(part) else part) / twin.objective_unit for part in form.regulariser)
+    norms = [Norm(row, scales[own] / twin.w_units) for row, scales in scaled.norms]
+    # A small column keeps a unit in which its penalty is at most 1. Cones may hold a penalty like ridge.
+    penalty = l1 + np.sqrt(ridge) + sum(scales for _, scales in norms)
+    w_units = 1 / _power_of_two(_or_one(sizes + penalty))
+    space = Space(Gram(Linear(), scaled_columns(matrix, w_units)), explicit=True, keep_columns=True)
+    scaled = replace(
+        scaled,
+        space=space,
+        regulariser=Regulariser(ridge * w_units**2, l1 * w_units),
+        norms=tuple(Norm(row, scales * w_units) for row, scales in norms),
+        on_scores=None,
+        on_w=None,
+    )
+    centre = None if centre is None else sp.csr_array(twin.u_units[:, None] * centre * w_units)
+    return replace(twin, form=scaled, coordinates=coordinates, w_units=w_units, centre=centre)
 
 
 def _free_intercepts(form: Form) -> Array:
@@ -151,7 +198,7 @@ def _absorbed_targets(form: Form, column: int) -> Array:
 def _score_unit(form: Form, gains: Array) -> float:
     terms = form.terms
     rows = np.flatnonzero(((terms.lower < terms.upper) & (gains > 0))[: form.samples])
-    if not len(rows) or np.any(terms.logistic):
+    if not len(rows) or not (terms.is_box | terms.is_hard)[rows].all():
         return 1.0
     if terms.target[rows].any():
         return float(np.abs(terms.target[rows] / gains[rows]).mean())
@@ -183,6 +230,10 @@ def _spread(form: Form) -> float:
     if space.explicit and not sp.issparse(space.features) and len(_free_intercepts(form)):
         return float(space.features.var(axis=0).sum()) or 1.0
     return float(space.gram.diagonal.mean()) or 1.0
+
+
+def _power_of_two(sizes: Array) -> Array:
+    return np.exp2(np.rint(np.log2(sizes)))
 
 
 def _or_one(sizes: Array) -> Array:

@@ -103,6 +103,15 @@ class _StackedGram(Gram):
     def unresolved(self) -> Matrix:
         return sp.block_diag([each.scale * each.gram.unresolved() for each in self._copies])
 
+    def store(self, room: float) -> None:
+        grams = {each.gram for each in self._copies}
+        for gram in grams:
+            gram.store(room / len(grams))
+
+    def between(self, rows: Matrix) -> Array:
+        pairs = zip(self._copies, self._runs, strict=True)
+        return sum(each.gram.between(each.scale * rows[:, run]) for each, run in pairs)  # type: ignore[return-value]
+
     def times(self, coefficients: Array) -> Array:
         pairs = zip(self._copies, self._runs, strict=True)
         return np.concatenate([each.scale**2 * each.gram.times(coefficients[run]) for each, run in pairs])

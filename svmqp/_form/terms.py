@@ -2,40 +2,58 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
+import scipy.sparse as sp
 
-from svmqp._linalg.arrays import Array, soft_threshold
+from svmqp._form.atoms import KINDS, Atom, Jacobian, Softplus
+from svmqp._linalg.arrays import Array, Matrix, soft_threshold
 from svmqp._process import cached_property
+
+LOGISTIC = KINDS.index(Softplus)
+# β, and a way to get its derivative in r as Lᵀ·diag(weights)·L.
+Response = tuple[Array, Callable[[], tuple[Matrix, Array]]]
 
 
 @dataclass(frozen=True, eq=False)
 class Terms:
-    """h(r) = max over lower ≤ β ≤ upper of βr − ε|β| − κβ²/2, where r = target − what the term reads.
+    """Convex functions h of residuals r = target − what the term reads. Each row has a multiplier β.
 
-    An infinite bound with κ = 0 makes a constraint, and β is its multiplier. lower = upper makes a linear
-    cost. Every other box holds 0, and is one-sided or symmetric unless κ = ε = 0. A `logistic` term is
-    |c|·log(1 + e^(r·sign c)) instead, where its box runs from 0 to c.
+    A box term is h(r) = max over lower ≤ β ≤ upper of βr − ε|β| − κβ²/2. An infinite bound with κ = 0 makes a
+    constraint, and lower = upper a linear cost. Every other box holds 0, and is one-sided or symmetric unless
+    κ = ε = 0.
+
+    Any other term is h(r) = outer · f(inner · r), for the `Atom` f of its `kind` and `order`. It may own
+    several rows, which keep their order. Its box is the range of β = outer · inner · z.
     """
 
     target: Array
     lower: Array
     upper: Array
     kappa: Array
-    epsilon: Any = 0.0  # one number, or one for each term
-    logistic: Any = False  # likewise
+    epsilon: Any = 0.0  # one number, or one for each row, as are the rest
+    kind: Any = 0
+    order: Any = 1.0
+    inner: Any = 1.0
+    outer: Any = 1.0
 
     @classmethod
-    def of(
-        cls, target: Any, lower: Any, upper: Any, kappa: Any = 0.0, epsilon: Any = 0.0, logistic: Any = False
-    ) -> Terms:
+    def of(cls, target: Any, lower: Any, upper: Any, kappa: Any = 0.0, epsilon: Any = 0.0) -> Terms:
         """Numbers stand for every term."""
         parts = np.broadcast_arrays(*map(np.atleast_1d, (target, lower, upper, kappa)))
         target, lower, upper, kappa = (np.array(part, float) for part in parts)
-        return Terms(target, lower, upper, kappa, epsilon, logistic)
+        return Terms(target, lower, upper, kappa, epsilon)
+
+    @classmethod
+    def of_atom(cls, atom: Atom, target: Array, outer: Any = 1.0) -> Terms:
+        """outer · f(r). Where that factor is 0, the term is an empty box."""
+        is_used = np.broadcast_to(outer > 0, len(target))
+        ends = (np.multiply(outer, end, out=np.zeros(len(target)), where=is_used) for end in atom.bounds)
+        kind = np.where(is_used, KINDS.index(type(atom)), 0)
+        return replace(cls.of(target, *ends), kind=kind, order=atom.order, outer=outer)
 
     @classmethod
     def at_least(cls, target: Any) -> Terms:
@@ -46,11 +64,16 @@ class Terms:
     def stack(cls, parts: Sequence[Terms]) -> Terms:
         if len(parts) <= 1:
             return parts[0] if parts else cls.at_least(np.zeros(0))
-        columns = (
-            np.concatenate([np.broadcast_to(getattr(part, field.name), len(part)) for part in parts])
-            for field in fields(Terms)
-        )
-        return Terms(*columns)
+
+        def joined(name: str) -> Any:
+            values = [getattr(part, name) for part in parts]
+            if not any(map(np.ndim, values)) and len(set(values)) == 1:
+                return values[0]
+            return np.concatenate(
+                [np.broadcast_to(*pair) for pair in zip(values, map(len, parts), strict=True)]
+            )
+
+        return Terms(*(joined(field.name) for field in fields(Terms)))
 
     def __len__(self) -> int:
         return len(self.target)
@@ -61,21 +84,52 @@ class Terms:
 
     def weighted(self, factor: float | Array) -> Self:
         """Each term counted `factor` times."""
-        return replace(self, lower=self.lower * factor, upper=self.upper * factor, kappa=self.kappa / factor)
+        lower, upper, outer = self.lower * factor, self.upper * factor, self.outer * factor
+        return replace(self, lower=lower, upper=upper, kappa=self.kappa / factor, outer=outer)
 
     def in_units(self, unit: float | Array) -> Terms:
-        """The same functions of r / unit, whose multipliers are β · unit. A logistic unit must be ±1."""
+        """The same functions of r / unit, whose multipliers are β · unit."""
         ends = self.lower * unit + 0.0, self.upper * unit + 0.0
-        box = np.minimum(*ends), np.maximum(*ends)
-        return Terms(self.target / unit, *box, self.kappa / unit**2, self.epsilon / abs(unit), self.logistic)
+        box = np.minimum(*ends), np.maximum(*ends), self.kappa / unit**2, self.epsilon / abs(unit)
+        return Terms(self.target / unit, *box, self.kind, self.order, self.inner * unit, self.outer)
+
+    @cached_property
+    def atoms(self) -> list[tuple[Atom, Array, Array, Array]]:
+        """Each atom in use, with its terms' rows, `inner` and `outer`, in arrays of terms × width."""
+        if not np.any(self.kind):
+            return []
+        kind, order, inner, outer = np.broadcast_arrays(
+            self.kind, self.order, self.inner, self.outer, self.target
+        )[:4]
+        found = []
+        for code in np.flatnonzero(np.bincount(kind)[1:]) + 1:
+            for value in np.unique(order[kind == code]).tolist():
+                atom = KINDS[code](value)
+                rows = np.flatnonzero((kind == code) & (order == value)).reshape(-1, atom.width)
+                found.append((atom, rows, inner[rows], outer[rows]))
+        return found
+
+    @cached_property
+    def is_box(self) -> Array:
+        return np.broadcast_to(self.kind == 0, len(self))
+
+    @property
+    def logistic(self) -> Array:
+        return np.broadcast_to(self.kind == LOGISTIC, len(self))
 
     @cached_property
     def is_constraint(self) -> Array:
-        return (np.isinf(self.lower) | np.isinf(self.upper)) & (self.kappa == 0)
+        """Whether it is an affine constraint."""
+        return (np.isinf(self.lower) | np.isinf(self.upper)) & ~self.is_curved
+
+    @cached_property
+    def is_hard(self) -> Array:
+        """Whether it is an affine constraint, or a row of a cone."""
+        return self.is_constraint | np.array([kind.is_cone for kind in KINDS])[self.kind]
 
     @cached_property
     def is_curved(self) -> Array:
-        return (self.kappa > 0) | self.logistic
+        return (self.kappa > 0) | ~self.is_box
 
     @cached_property
     def side(self) -> Array:
@@ -97,69 +151,97 @@ class Terms:
         return slope
 
     def response(self, residuals: Array) -> Array:
-        """The best β for these residuals. For a violated constraint it is infinite."""
-        if self.logistic is True:
-            return self._logistic_response(residuals)
-        excess = self._excess(residuals)
-        flat = np.where(excess > 0, self.upper, np.where(excess < 0, self.lower, self.slope))
-        beta = np.divide(excess, self.kappa, out=flat.astype(excess.dtype), where=self.kappa > 0)
-        beta = np.clip(beta, self.lower, self.upper)
-        return (
-            np.where(self.logistic, self._logistic_response(residuals), beta)
-            if np.any(self.logistic)
-            else beta
-        )
+        """The best β for these residuals, of box and logistic terms. For a violated constraint it is ±∞."""
+        beta = self._box_response(residuals)
+        for atom, rows, inner, outer in self.atoms:
+            if isinstance(atom, Softplus):
+                beta[rows] = outer * inner * atom.gradient(inner * residuals[rows])
+        return beta
 
     def values(self, residuals: Array) -> Array:
         """h(r). The violation of a constraint is left out: see `violations`."""
-        beta = self.response(residuals)
+        beta = self._box_response(residuals)
         beta = np.where(np.isinf(beta), self.slope, beta)
         values = beta * (self._excess(residuals) - self.kappa * beta / 2)
-        if np.any(self.logistic):
-            softplus = np.where(self.logistic, self.limit, 0.0) * np.logaddexp(0, self.side * residuals)
-            values = np.where(self.logistic, softplus, values)
+        for atom, rows, inner, outer in self.atoms:
+            values[rows] = outer * atom.value(inner * residuals[rows])
         return values
 
     def violations(self, residuals: Array) -> Array:
+        """How far each residual must move to meet its constraint."""
         excess = self._excess(residuals)
         is_barred = np.isinf(np.where(excess > 0, self.upper, self.lower)) & self.is_constraint
-        return np.where(is_barred, np.abs(excess), 0.0)
+        violations = np.where(is_barred, np.abs(excess), 0.0)
+        for atom, rows, inner, _ in self.atoms:
+            if atom.is_cone:  # by Moreau's decomposition, what is outside is the projection on the dual cone
+                violations[rows] = np.abs(atom.nearest(inner * residuals[rows]) / inner)
+        return violations
 
     def dual_terms(self, beta: Array) -> Array:
-        """The parts of the dual objective: tβ − ε|β| − κβ²/2, or tβ + |c|·H(β/c), with H the entropy."""
+        """The parts of the dual objective, tβ − h*(β), for a β that `nearest` would leave as it is."""
         gains = self.target * beta - self.epsilon * np.abs(beta) - self.kappa * beta**2 / 2
-        if np.any(self.logistic):
-            inside = self.logistic & (beta != 0) & (np.abs(beta) < self.limit)
-            costs = self.limit[inside]
-            share = np.abs(beta[inside]) / costs
-            gains[inside] -= costs * (share * np.log(share) + (1 - share) * np.log1p(-share))
+        for atom, rows, inner, outer in self.atoms:
+            gains[rows] -= outer * atom.conjugate(beta[rows] / (outer * inner))
         return gains
 
-    def snapped(self, beta: Array, residuals: Array, spread: float) -> Array:
-        """Put on its bound each β that is near it and pushed towards it. `spread` is a typical residual."""
+    def nearest(self, beta: Array) -> Array:
+        """β, moved into its box or dual cone."""
         beta = np.clip(beta, self.lower, self.upper)
-        size = np.minimum(np.abs(beta).max(initial=0.0), self.upper - self.lower)
+        for atom, rows, inner, outer in self.atoms:
+            if atom.width > 1:
+                beta[rows] = outer * inner * atom.nearest(beta[rows] / (outer * inner))
+        return beta
 
-        def reach(push: Array) -> Array:
-            return size * np.clip(push / spread, _LEAST_REACH, _MOST_REACH)
+    def proximal(self, centre: Array, residuals: Array, sigma: Array) -> Callable[[Array], Response]:
+        """The β that maximises βr − h*(β) − (β − centre)²/2σ, as a function of how far the readings move.
 
-        outward = np.sign(beta) * (residuals - self.kappa * beta) - self.epsilon
-        limit = np.where(beta > 0, self.upper, self.lower)
-        stops_at_zero = (self.epsilon > 0) | (self.lower == 0) | (self.upper == 0)
-        moved = np.where(np.abs(limit - beta) <= reach(outward), limit, beta)
-        moved = np.where(stops_at_zero & (np.abs(moved) <= reach(-outward)), 0.0, moved)
-        return np.where(self.logistic, beta, moved)
-
-    def _logistic_response(self, residuals: Array) -> Array:
-        margins = self.side * residuals
-        small = np.exp(-np.abs(margins))
-        return np.add(self.upper, self.lower, out=np.zeros(len(self)), where=self.logistic) * (
-            np.where(margins > 0, 1.0, small) / (1 + small)
+        That rounds off each corner of h. Off the corners, β is exactly on its bound or 0.
+        """
+        gains = 1 / (self.kappa + 1 / sigma)
+        # These cancel, so they are taken once, in the precision of the residuals.
+        above, below = (
+            (residuals - self.kappa * centre + side * self.epsilon).astype(float) for side in (-1, 1)
         )
+        has_tubes = np.any(self.epsilon)
+
+        def respond(moved: Array) -> Response:
+            beta = centre + gains * (above - moved)
+            if has_tubes:
+                beta = np.maximum(beta, 0) + np.minimum(centre + gains * (below - moved), 0)
+            beta, jacobians = beta.clip(self.lower, self.upper), []
+            for atom, rows, inner, outer in self.atoms:
+                unit = outer * inner
+                own = (sigma[rows] / (unit * inner)).min(axis=1, keepdims=True)
+                z, jacobian = atom.proximal(centre[rows] / unit, inner * (above[rows] - moved[rows]), own)
+                beta[rows] = unit * z
+                jacobians.append(jacobian)
+            return beta, lambda: self._factored(np.where(self.is_free(beta), gains, 0.0), jacobians)
+
+        return respond
+
+    def is_free(self, beta: Array) -> Array:
+        """Whether β is strictly inside its box, and off the kink of ε|β|."""
+        return (self.lower < beta) & (beta < self.upper) & ((beta != 0) | (self.epsilon == 0))
+
+    def _factored(self, diagonal: Array, jacobians: list[Callable[[], Jacobian]]) -> tuple[Matrix, Array]:
+        parts = []  # of L: its entries and their columns, in arrays of rows × width, and the rows' weights
+        for (_, rows, inner, outer), jacobian in zip(self.atoms, jacobians, strict=True):
+            own, vectors, weights = jacobian()
+            diagonal[rows] = outer * inner**2 * own
+            if vectors is not None:
+                k, j = np.nonzero(weights)
+                parts.append((inner[k] * vectors[k, j], rows[k], outer[k, 0] * weights[k, j]))
+        rows = np.flatnonzero(diagonal > 0)
+        parts.append((np.ones((len(rows), 1)), rows[:, None], diagonal[rows]))
+        entries, columns, weights = (np.concatenate(each, axis=None) for each in zip(*parts, strict=True))
+        starts = np.cumsum(np.concatenate([[0], *(np.full(*part[0].shape) for part in parts)]))
+        return sp.csr_array((entries, columns, starts), shape=(len(weights), len(self))), weights
+
+    def _box_response(self, residuals: Array) -> Array:
+        excess = self._excess(residuals)
+        flat = np.where(excess > 0, self.upper, np.where(excess < 0, self.lower, self.slope))
+        beta = np.divide(excess, self.kappa, out=flat.astype(excess.dtype), where=self.kappa > 0)
+        return np.clip(beta, self.lower, self.upper)
 
     def _excess(self, residuals: Array) -> Array:
         return soft_threshold(residuals, self.epsilon) if np.any(self.epsilon) else residuals
-
-
-# As shares of the box: below the first a solver's β is noise, and above the second it is really free.
-_LEAST_REACH, _MOST_REACH = 1e-11, 1e-2

@@ -25,7 +25,7 @@ def _normalised(system: System) -> Rewritten:
     matrix, terms = system.matrix[rows], system.terms.take(rows)
     matrix.sort_indices()
     units = np.where(np.diff(matrix.indptr) > 0, np.append(matrix.data, 1.0)[matrix.indptr[:-1]], 1.0)
-    units = np.where(terms.logistic, np.sign(units), units)
+    units = np.where(terms.is_box, units, np.where(terms.logistic, np.sign(units), 1.0))
     matrix.data = matrix.data / np.repeat(units, np.diff(matrix.indptr))
 
     def beta_back(beta: Array) -> Array:
@@ -37,7 +37,7 @@ def _normalised(system: System) -> Rewritten:
 def _merged(system: System) -> Rewritten:
     """Two one-sided terms that face each other across one reading are one two-sided term."""
     matrix, terms = system.matrix, system.terms
-    rows = np.flatnonzero((terms.side != 0) & (terms.slope == 0) & ~np.asarray(terms.logistic))
+    rows = np.flatnonzero((terms.side != 0) & (terms.slope == 0) & terms.is_box)
     if len(np.unique(terms.side[rows])) < 2:
         return Rewritten(system)
     keys = (matrix @ np.random.default_rng(0).uniform(1, 2, matrix.shape[1]))[rows]

@@ -12,6 +12,9 @@ from svmqp._linalg.repeats import merged_product, representatives
 from svmqp._process import cached_property
 from svmqp.kernels._base import Kernel
 
+DEFAULT_CACHE_MB = 2000.0
+_FEW_POINTS = 8
+
 
 class Gram:
     """K on every pair of `points`. Nothing of size n × n is made until `matrix` is read."""
@@ -109,13 +112,29 @@ class Gram:
         if coefficients.shape[1] == 1:
             return self.times(np.bincount(columns, coefficients[:, 0], self.size))[:, None]
         if self.is_stored:
-            return self.matrix[:, columns] @ coefficients
+            return (coefficients.T @ (self.matrix if len(columns) == self.size else self.matrix[columns])).T
         return expand(self.kernel, self.points, self.points[columns], np.ascontiguousarray(coefficients))
 
     def images(self, rows: Matrix) -> Array:
         """G·rowsᵀ for sparse rows, in one pass over the columns of G that they read."""
         used = np.unique(rows.indices)
         return self.times_columns(used, dense(rows[:, used]).T) if len(used) else np.zeros(rows.shape[::-1])
+
+    def between(self, rows: Matrix) -> Array:
+        """rows·G·rowsᵀ for sparse rows. Those that read many points need no block of G of their own."""
+        is_long = np.diff(rows.indptr) > _FEW_POINTS
+        short = scaled_rows(rows, ~is_long)
+        used = np.unique(short.indices)
+        short = short[:, used]
+        products = short @ np.ascontiguousarray((short @ self.block(used, used)).T)
+        products[:, is_long] = images = rows @ self.images(rows[is_long])
+        products[is_long] = images.T
+        return products
+
+    def store(self, room: float) -> None:
+        """Keep the whole matrix if it takes at most so many bytes."""
+        if 8 * self.size**2 <= room:
+            _ = self.matrix
 
     def _product(self, rows: Array, columns: Array, coefficients: Array) -> Array:
         points = self.points if len(rows) == self.size else self.points[rows]

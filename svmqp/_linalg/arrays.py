@@ -81,6 +81,13 @@ def stack_rows(*matrices: Matrix) -> Matrix:
     return np.concatenate(matrices)
 
 
+def stack_compactly(*matrices: Matrix) -> Matrix:
+    """The rows of all: dense if most of their entries are stored already, and otherwise sparse."""
+    if 2 * sum(each.size for each in matrices) > sum(each.shape[0] * each.shape[1] for each in matrices):
+        matrices = tuple(map(dense, matrices))
+    return stack_rows(*matrices)
+
+
 def take_columns(matrix: Matrix, columns: Array) -> Matrix:
     """`matrix[:, columns]` for sorted columns, at a cost that does not grow with a sparse matrix's width."""
     if not sp.issparse(matrix) or matrix.shape[1] <= matrix.nnz:
@@ -103,10 +110,18 @@ def soft_threshold(values: Array, threshold: float | Array) -> Array:
     return np.sign(values) * np.maximum(np.abs(values) - threshold, 0.0)
 
 
+def lengths(matrix: Matrix) -> Array:
+    return np.sqrt(squared_norms(matrix))
+
+
 def scaled_rows(matrix: Matrix, factors: Array) -> Matrix:
-    return (
-        sp.csr_array(sp.diags_array(factors) @ matrix) if sp.issparse(matrix) else matrix * factors[:, None]
-    )
+    if not sp.issparse(matrix):
+        return matrix * factors[:, None]
+    matrix = sp.csr_array(matrix, dtype=float, copy=True)
+    matrix.data *= np.repeat(factors, np.diff(matrix.indptr))
+    if not factors.all():
+        matrix.eliminate_zeros()
+    return matrix
 
 
 def scaled_columns(matrix: Matrix, factors: Array) -> Matrix:

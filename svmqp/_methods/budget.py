@@ -51,14 +51,14 @@ def search_budget(
     for step in range(_STEPS):
         soft, start = priced(form, start, C)
         solved = solve_soft(soft, start)
-        answer, model = form.carried(soft, solved.as_candidate(soft)), solved.model
+        answer, model = form.carried(soft, solved.candidate), solved.model
         assert answer.u is not None
         spent = float(least_slacks(form, model.vector, model.products, answer.u)[form.slacks.columns].sum())
         probe = _Probe(C, spent - budget, answer)
         is_met = abs(probe.overspent) <= _MET * max(budget, 1.0)
         low, high = (probe, high) if probe.overspent > 0 else (low, probe)
         answer = _blend(low, high) if low and high and not is_met else answer
-        latest = at_own_price(conclude, form, replace(answer, coefficients=None), tol)
+        latest = at_own_price(conclude, form, answer if form.space.explicit else replace(answer, w=None), tol)
         if is_hopeless(soft, latest):
             return latest
         best = better(best, latest)
@@ -107,4 +107,4 @@ def _blend(low: _Probe, high: _Probe) -> Candidate:
         first, second = getattr(low.answer, name), getattr(high.answer, name)
         return None if first is None else second + share * (first - second)
 
-    return Candidate(*map(mixed, ("beta", "w", "coefficients", "u")))
+    return Candidate(*map(mixed, ("beta", "w", "u")))

@@ -35,7 +35,7 @@ class Flat:
             )
             below = Terms.of((terms.target + epsilon)[split], terms.lower[split], 0.0, terms.kappa[split])
             terms, source = Terms.stack([above, below]), np.append(source, split)
-        return cls(replace(terms, epsilon=0.0, logistic=False), source, np.ones(len(source)), count)
+        return cls(replace(terms, epsilon=0.0), source, np.ones(len(source)), count)
 
     def take(self, rows: Array) -> Flat:
         return Flat(self.terms.take(rows), self.source[rows], self.units[rows], self.count)

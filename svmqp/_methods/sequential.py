@@ -59,8 +59,7 @@ def solve_in_steps(
         if (not halvings and gain <= tol**1.5 * abs(value)) or gain <= 0 or watch.expired:
             break
     assert answer is not None
-    w, coefficients = (vector, None) if space.explicit else (None, vector)
-    return Candidate(np.clip(answer.beta, terms.lower, terms.upper), w, coefficients, u)
+    return Candidate(np.clip(answer.beta, terms.lower, terms.upper), vector, u)
 
 
 def _quadratic(terms: Terms, is_smooth: Array, readings: Array) -> Terms:

@@ -29,9 +29,9 @@ class Verdict:
     certificate: Certificate
     bound: SolverBound | None = None
 
-    def as_candidate(self, form: Form) -> Candidate:
-        w, coefficients = (self.model.vector, None) if form.space.explicit else (None, self.model.vector)
-        return Candidate(self.beta, w, coefficients, self.model.u.astype(float), self.bound)
+    @property
+    def candidate(self) -> Candidate:
+        return Candidate(self.beta, self.model.vector, self.model.u.astype(float), self.bound)
 
 
 def better(first: Verdict | None, second: Verdict) -> Verdict:
@@ -54,7 +54,7 @@ def conclude(form: Form, candidate: Candidate, tol: float) -> Verdict:
         _CANCELLED if verdict.certificate.ok else NEARLY_CANCELLED
     ):
         zero = np.zeros(form.space.dimension)
-        at_zero = replace(candidate, w=zero, coefficients=zero, u=np.zeros(len(form.costs)))
+        at_zero = replace(candidate, w=zero, u=np.zeros(len(form.costs)))
         if (trial := judged(form, at_zero, dual, tol, keeps_u=False)).certificate.ok:
             return trial
         verdict = better(verdict, trial)
@@ -81,13 +81,10 @@ def primal_point(
 
 def model_vector(form: Form, candidate: Candidate) -> Array:
     """The candidate's own w or coefficients, or else those that stationarity gives for its β."""
-    space = form.space
-    if not space.explicit:
-        return form.coefficients(candidate.beta) if candidate.coefficients is None else candidate.coefficients
     if candidate.w is not None:
         return candidate.w
-    if candidate.coefficients is not None:
-        return space.combination(candidate.coefficients, precise=True)[0].astype(float)
+    if not form.space.explicit:
+        return form.coefficients(candidate.beta)
     ridge, l1 = form.regulariser
     pull = soft_threshold(form.pull(candidate.beta, precise=True)[0].astype(float), l1)
     return np.divide(pull, ridge, out=np.zeros(len(pull)), where=np.greater(ridge, 0))

@@ -85,9 +85,9 @@ def _gain(terms: Terms, x: Any) -> Any:
         gain = gain - cp.norm1(cp.multiply(terms.epsilon, x))
     if terms.kappa.any():
         gain = gain - cp.sum_squares(cp.multiply(np.sqrt(terms.kappa), x)) / 2
-    if len(rows := np.flatnonzero(terms.logistic & (terms.limit > 0))):
-        share = cp.multiply(terms.side[rows] / terms.limit[rows], x[rows])
-        gain = gain + terms.limit[rows] @ (cp.entr(share) + cp.entr(1 - share))
+    for _, rows, inner, outer in terms.atoms:
+        share = cp.multiply(1 / (inner * outer)[:, 0], x[rows[:, 0]])
+        gain = gain + outer[:, 0] @ (cp.entr(share) + cp.entr(1 - share))
     return gain
 
 

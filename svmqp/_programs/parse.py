@@ -12,6 +12,7 @@ import numpy as np
 import scipy.sparse as sp
 from cvxpy.constraints import Equality, Inequality
 
+from svmqp._form.atoms import Softplus
 from svmqp._form.fold import System
 from svmqp._form.form import Part
 from svmqp._form.terms import Terms
@@ -241,7 +242,7 @@ class Parser:
             limit = 2 * weights * float(atom.M.value)
             self._add("huber", argument, lambda target: Terms.of(target, -limit, limit, _kappa(weights)))
         elif isinstance(atom, cp.logistic) and _is_piecewise_linear(argument):
-            self._add("logistic", argument, lambda target: Terms.of(target, 0.0, weights, logistic=True))
+            self._add("logistic", argument, lambda target: Terms.of_atom(Softplus(), target, weights))
         else:
             return False
         return True

@@ -140,7 +140,7 @@ class _Terms:
                 terms.slope[rows] @ terms.target[rows] - cp.sum(reading(rows, terms.slope[rows]))
             )
             terms = replace(terms, lower=terms.lower - terms.slope, upper=terms.upper - terms.slope)
-        is_logistic = terms.logistic & (terms.limit > 0)
+        is_logistic = terms.logistic
         is_equality = terms.is_constraint & (terms.side == 0) & (terms.epsilon == 0)
         if len(rows := np.flatnonzero(is_equality)):
             self._add(rows, 1.0, terms.target[rows] - reading(rows, 1.0) == 0)
@@ -148,7 +148,8 @@ class _Terms:
             # The residuals get a variable of their own, whose multiplier is β.
             residuals = cp.Variable(len(rows), name="residuals")
             self._add(rows, 1.0, terms.target[rows] - reading(rows, 1.0) - residuals == 0)
-            self.costs.append(terms.limit[rows] @ cp.logistic(cp.multiply(terms.side[rows], residuals)))
+            _, _, inner, outer = terms.atoms[0]
+            self.costs.append(outer[:, 0] @ cp.logistic(cp.multiply(inner[:, 0], residuals)))
         self._add_margins(terms, (terms.limit > 0) & ~is_equality & ~is_logistic, reading, slack_name)
 
     def _add_margins(self, terms: Terms, is_margin: Array, reading: Any, slack_name: str) -> None:

@@ -29,7 +29,8 @@ class TwinProgram:
 
     def answer(self, run: Run) -> Candidate:
         twin = self.twin
-        candidate = twin.back(self.statement.read(), keeps_w=self.keeps_w)
+        candidate = twin.invert(self.statement.read())
+        candidate = candidate if self.keeps_w else replace(candidate, w=None)
         unit = twin.objective_unit
         multipliers = tuple(unit * _multiplier(cone) for cone in self.statement.cones)
         bound = SolverBound(unit * run.bound + twin.objective_start, unit * run.doubt, multipliers)

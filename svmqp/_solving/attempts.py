@@ -102,7 +102,7 @@ class Attempts:
         return answer_of(self.form, step, self.options, accuracy)
 
     def polished(self, candidate: Candidate) -> Verdict:
-        return polished(self.form, candidate, self.tol, self.watch)
+        return polished(self.form, candidate, self.tol, self.watch, self.options.cache_mb)
 
     def as_given(self, candidate: Candidate) -> Verdict:
         return as_given(self.form, candidate, self.tol)

@@ -59,7 +59,7 @@ class BudgetAttempts(Attempts):
         if verdict.certificate.ok or is_hopeless(self.engine_form, verdict):
             return verdict
         if form.original.parts:  # under side constraints the budget may not bind, and then no C is right
-            candidate = super().polished(candidate).as_candidate(form)
+            candidate = super().polished(candidate).candidate
         return better(verdict, self._concluded(candidate))
 
     def as_given(self, candidate: Candidate) -> Verdict:

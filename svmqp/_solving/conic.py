@@ -60,7 +60,7 @@ class ConicAttempts(Attempts):
         if not form.has_costs and bound.value - bound.doubt <= least + _NEGLIGIBLE * form.target_size:
             # No solver has a small relative gap at an optimum of 0, but β = 0 proves it.
             idle = SolverBound(least, 0.0, tuple(0 * each for each in bound.multipliers))
-            trials += [Candidate(0 * candidate.beta, w, w, candidate.u, idle) for w in (0 * vector, vector)]
+            trials += [Candidate(0 * candidate.beta, w, candidate.u, idle) for w in (0 * vector, vector)]
         if np.any(form.regulariser.l1):
             sizes = np.abs(vector) * form.space.feature_sizes
             is_faint = sizes <= _FAINT * max(sizes.max(), _FAINTEST * form.target_size)

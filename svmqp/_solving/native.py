@@ -2,13 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
-import numpy as np
-
-from svmqp._form.form import Candidate, Form
-from svmqp._methods.polish import polished
-from svmqp._methods.polish.active_set import ties
+from svmqp._form.form import Form
+from svmqp._methods.polish import finished, polished
 from svmqp._methods.progress import is_hopeless, is_rounded
 from svmqp._optimality.verdict import Verdict, as_given, better, conclude
 from svmqp._solving.options import Options
@@ -36,7 +31,7 @@ def solve_natively(form: Form, options: Options, tol: float) -> Verdict:
     candidate = run_engine(form, options.start, tol=tol, watch=watch, cache_mb=options.cache_mb)
     if not options.polish:
         return as_given(form, candidate, options.tol)
-    verdict = _concluded(form, candidate, options.tol)
+    verdict = finished(form, candidate, options.tol)
     if verdict.certificate.ok or is_hopeless(form, verdict):
         return verdict
     if options.prefers_native and is_rounded(verdict) and verdict.certificate.gap > _POLISH_GAIN * tol:
@@ -44,16 +39,4 @@ def solve_natively(form: Form, options: Options, tol: float) -> Verdict:
     if watch.expired:  # an early iterate of the dual can imply a model that is worse than none
         nothing = conclude(form, form.zero, options.tol)
         return nothing if nothing.certificate.primal < verdict.certificate.primal else verdict
-    return better(verdict, polished(form, verdict.as_candidate(form), options.tol, watch))
-
-
-def _concluded(form: Form, candidate: Candidate, tol: float) -> Verdict:
-    """With exact zeros and bounds on ties too, unless that costs the certificate."""
-    if not np.any(form.terms.logistic):
-        is_tied, bound = ties(form.terms, candidate.beta)
-        beta = np.where(is_tied, bound, candidate.beta)
-        if (beta != candidate.beta).any():
-            verdict = conclude(form, replace(candidate, beta=beta), tol)
-            if verdict.certificate.ok:
-                return verdict
-    return conclude(form, candidate, tol)
+    return better(verdict, polished(form, verdict.candidate, options.tol, watch, options.cache_mb))

@@ -58,7 +58,7 @@ class Batch:
         beta = np.concatenate([job.start(own) for job, own in zip(jobs, rows, strict=True)])
         for k, C in enumerate(costs):
             problem = template._replace(y=y, _weights=weights, C=C)
-            form = RowForm(**vars(loss_terms(problem)), intercept=template.intercept)
+            form = RowForm.of_terms(loss_terms(problem), template.intercept)
             beta, intercepts = self._engine.solve(form, points, ends, beta, tol)
             unpinned = _settle(form, ends, beta)
             used = [beta[part].nonzero()[0] for part in parts]

@@ -145,7 +145,7 @@ def _start(job: Job, plan: Plan, form: Form, rows: Array, beta: Array | None) ->
         return None
     # With any start the polish is tried first, and CVXPY need not load. It takes a step for each wrong row.
     beta, gram = repaired(form, np.zeros(len(form.terms))).beta, form.space.gram
-    if form.rows is not None and not form.rows.logistic:
+    if form.rows is not None and not form.rows.atoms:
         with np.errstate(all="ignore"):
             terms = form.rows, np.arange(gram.size), np.array([0, gram.size]), beta
             beta = PlainEngine(gram.matrix).solve(*terms, plan.options.tol)[0]

@@ -8,9 +8,10 @@ from sklearn.preprocessing import scale
 import svmqp as sq
 from benchmarks.endings import overlapping
 from svmqp._form.rows import RowAnswer
+from svmqp._methods.general.newton_system import LinearSolver
 from svmqp._methods.kernel import engine as kernel
 from svmqp._methods.linear import proximal
-from svmqp._methods.polish import active_set
+from svmqp._methods.polish import polished
 from svmqp._methods.progress import Trend, hopelessness
 from svmqp._programs.setup import prepare
 from svmqp._watch import Watch
@@ -51,7 +52,7 @@ def test_two_close_points(distance, is_hopeless):
 
 @pytest.mark.parametrize("rows", [1000, 20_000])
 def test_a_hard_margin_on_overlapping_classes(rows, monkeypatch):
-    counted(monkeypatch, active_set, "WorkingSet", 500)
+    counted(monkeypatch, LinearSolver, "solve", 500)
     with pytest.raises(
         sq.SolveError, match="too narrow for float64.*Use soft_margin, or raise gamma"
     ) as caught:
@@ -67,10 +68,11 @@ def test_a_hard_margin_that_float32_cannot_see():
 def test_the_polish_keeps_a_good_start_among_huge_coefficients(monkeypatch):
     problem = sq.hard_margin(*overlapping(700, 3), kernel=RBF(0.4))
     start = by_kernel(problem)
-    counted(monkeypatch, active_set, "WorkingSet", 100)
+    counted(monkeypatch, LinearSolver, "solve", 100)
     form = prepare(problem)
-    polished = active_set.polish_by_active_set(form, form.candidate(start), Watch())
-    assert gap(problem, RowAnswer(polished.beta)) < 1e-2
+    with np.errstate(all="ignore"):
+        verdict = polished(form, form.candidate(start), 1e-9, Watch())
+    assert gap(problem, RowAnswer(verdict.beta)) < 1e-2
 
 
 def test_a_budget_that_only_a_huge_w_could_meet():
@@ -80,7 +82,7 @@ def test_a_budget_that_only_a_huge_w_could_meet():
 
 
 def test_an_answer_that_is_exact_to_round_off_is_not_sought_again(monkeypatch):
-    counted(monkeypatch, active_set, "WorkingSet", 800)
+    counted(monkeypatch, LinearSolver, "solve", 800)
     X, y = load_iris(return_X_y=True)
     rows = np.random.default_rng(3).permutation(150)[:120]
     with pytest.warns(sq.AccuracyWarning, match=r"about 2e-06\. Choose a lower C, or accept a larger tol\.$"):

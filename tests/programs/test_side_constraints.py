@@ -255,11 +255,11 @@ def test_a_slip_in_a_constraint_gets_its_own_cure(rule, cure):
         sq.solve(sq.soft_margin(X, Y).subject_to(rule=rule))
 
 
-def test_a_problem_too_large_to_polish_still_has_exact_zeros(monkeypatch):
+def test_the_polish_gives_exact_zeros_where_it_may_not_factor(monkeypatch):
     problem = sq.Problem(*sample(d=12), penalty=penalties.Lasso(), C=0.1)
-    whole = sq.solve(problem)
-    monkeypatch.setattr("svmqp._methods.polish.composite._LARGEST_UNKNOWNS", 0)
-    snapped = sq.solve(problem, tol=1e-7)
-    assert 0 < np.count_nonzero(whole.w) < 12
-    np.testing.assert_array_equal(snapped.w == 0, whole.w == 0)
-    np.testing.assert_array_equal(snapped.support, whole.support)
+    factored = sq.solve(problem)
+    monkeypatch.setattr("svmqp._methods.general.newton_system._SMALL_SIDE", 0)
+    iterated = sq.solve(problem, cache_mb=1e-6)
+    assert 0 < np.count_nonzero(factored.w) < 12
+    np.testing.assert_array_equal(iterated.w == 0, factored.w == 0)
+    np.testing.assert_array_equal(iterated.support, factored.support)

@@ -1,4 +1,4 @@
-"""Each polish, the repair and the budget search on their own, since a fallback would hide a broken one."""
+"""The general method and the repair on their own, since a fallback would hide a broken one."""
 
 import cvxpy as cp
 import numpy as np
@@ -9,10 +9,7 @@ from hypothesis import strategies as st
 import svmqp as sq
 from svmqp import kernels, losses, penalties
 from svmqp._form.form import Candidate
-from svmqp._methods.budget import search_budget
 from svmqp._methods.polish import polished
-from svmqp._methods.polish.active_set import polish_by_active_set
-from svmqp._methods.polish.composite import polish_by_multipliers
 from svmqp._optimality.repair import repaired
 from svmqp._optimality.verdict import conclude
 from svmqp._programs.setup import form_of
@@ -24,9 +21,10 @@ X, Y = sample()
 RBF = kernels.RBF(gamma=0.7)
 
 
-def objective_after(method, problem):
+def objective_from_zero(problem):
     form = form_of(problem)
-    verdict = conclude(form, method(form, Candidate(np.zeros(len(form.terms))), Watch()), 1e-9)
+    with np.errstate(all="ignore"):
+        verdict = polished(form, form.zero, 1e-9, Watch())
     assert verdict.certificate.ok
     return verdict.certificate.primal
 
@@ -34,37 +32,30 @@ def objective_after(method, problem):
 @pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize("kernel", [kernels.Linear(), RBF], ids=repr)
 @pytest.mark.parametrize("loss", LOSSES, ids=repr)
-def test_each_polish_alone(loss, kernel, intercept):
+def test_the_general_method_takes_any_loss(loss, kernel, intercept):
     y = sample(loss.task)[1]
     problem = sq.Problem(X, y, loss=loss, kernel=kernel, C=2, intercept=intercept)
     expected = fitted(root(GRAMS[kernel](X, X)), y, loss, penalties.Ridge(), 2.0, intercept)[0]
-    for method in [polish_by_multipliers] + [polish_by_active_set] * (loss != losses.Logistic()):
-        assert objective_after(method, problem) == pytest.approx(expected, rel=1e-8)
+    assert objective_from_zero(problem) == pytest.approx(expected, rel=1e-8)
 
 
 @pytest.mark.parametrize("penalty", PENALTIES, ids=repr)
-def test_the_multipliers_take_any_penalty(penalty):
+def test_the_general_method_takes_any_penalty(penalty):
     expected = fitted(X, Y, losses.Hinge(), penalty, 0.3)[0]
     problem = sq.Problem(X, Y, penalty=penalty, C=0.3)
-    assert objective_after(polish_by_multipliers, problem) == pytest.approx(expected, rel=1e-8)
+    assert objective_from_zero(problem) == pytest.approx(expected, rel=1e-8)
 
 
 @pytest.mark.parametrize("entry", [gallery.nu, gallery.ordinal, gallery.privileged, gallery.crammer_singer])
-def test_the_multipliers_take_free_variables(entry):
+def test_the_general_method_takes_free_variables(entry):
     _, formulation, expected, *_ = gallery.both(entry, RBF)
-    assert objective_after(polish_by_multipliers, formulation) == pytest.approx(expected, rel=1e-8)
+    assert objective_from_zero(formulation) == pytest.approx(expected, rel=1e-8)
 
 
-@pytest.mark.parametrize("start", [1e-4, 1.0, 1e4])
 @pytest.mark.parametrize("kernel", [kernels.Linear(), RBF], ids=repr)
-def test_the_budget_search_alone(kernel, start):
+def test_the_general_method_takes_a_budget(kernel):
     problem, expected, _ = margin_problem("budget", *sq.datasets.blobs(30, noise=0.55, seed=1), kernel)
-    form, watch = form_of(problem), Watch()
-    zero = Candidate(np.zeros(len(form.terms)))
-    verdict = search_budget(
-        form, lambda soft, near: polished(soft, near, 1e-9, watch), zero, start, 1e-9, watch
-    )
-    assert verdict.certificate.ok and verdict.certificate.primal == pytest.approx(expected, rel=1e-8)
+    assert objective_from_zero(problem) == pytest.approx(expected, rel=1e-8)
 
 
 FORMS = [

@@ -11,12 +11,11 @@ from svmqp._compiled.jit import loop
 from svmqp._compiled.lanes import aligned, at
 from svmqp._compiled.rows import constant
 from svmqp._compiled.threads import run_all, spans
-from svmqp._gram.matrix import Gram
+from svmqp._gram.matrix import DEFAULT_CACHE_MB, Gram
 from svmqp._gram.tiled import as_tiled
 from svmqp._linalg.arrays import Array, row_blocks, stored_width
 from svmqp._linalg.repeats import merged_product
 
-DEFAULT_CACHE_MB = 2000.0
 _LEAST_BLOCK = 256  # rows, whatever the budget: with fewer, the rounds cost more than the blocks
 _BLOCK_AND_FACTOR = 1.5  # entries for each entry of a block, since the factor is a triangle
 _LARGEST_CACHE_MB = 1e9  # keeps the counts below within an integer

@@ -63,7 +63,7 @@ def solve_kernel(
     start: Array | None = None,
 ) -> RowAnswer:
     """Maximise the dual until the relative gap is below `tol`, round-off prevails, or time runs out."""
-    if form.logistic:
+    if form.atoms:
         return solve_entropy(form, KernelSpace(form, gram, Columns(gram, cache_mb), watch), tol, watch, start)
     beta = np.zeros(gram.size) if start is None else np.array(start, dtype=float)
     if (copies := Copies.of(form, None if gram.is_stored else gram.source)) is None:

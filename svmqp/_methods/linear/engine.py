@@ -53,7 +53,7 @@ def _centred(form: RowForm, features: Matrix, solve: Callable[[Matrix], RowAnswe
 
 def _solve(form: RowForm, matrix: Matrix, tol: float, watch: Watch, start: Array | None) -> RowAnswer:
     features = Features(matrix)
-    if form.logistic:
+    if form.atoms:
         return solve_entropy(form, FeatureSpace(form, features, watch), tol, watch, start)
     if features.width > _WIDE and not features.rows.is_dense:
         answer, is_solved = solve_by_coordinates(form, features, tol, watch, start)

@@ -94,7 +94,7 @@ def solve_lasso(
 
 
 def _slopes(form: RowForm, scores: Array) -> tuple[Array, Array]:
-    if form.logistic:
+    if form.atoms:
         return entropy.slopes(form, scores)
     beta = form.response(form.target - scores)
     is_curved = (form.lower < beta) & (beta < form.upper) & ((beta != 0) | (form.epsilon == 0))
@@ -102,7 +102,7 @@ def _slopes(form: RowForm, scores: Array) -> tuple[Array, Array]:
 
 
 def _loss(form: RowForm, scores: Array) -> float:
-    return entropy.loss(form, scores) if form.logistic else float(form.values(form.target - scores).sum())
+    return entropy.loss(form, scores) if form.atoms else float(form.values(form.target - scores).sum())
 
 
 def _penalty(w: Array, ridge: float, l1: float) -> float:

@@ -1,0 +1,155 @@
+"""One round of the general method: its augmented Lagrangian, and Newton's method on that."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from svmqp._form.form import Form
+from svmqp._linalg.arrays import EPS, Array, Matrix, stack_rows
+from svmqp._methods.general.newton_system import Direction, Hessian, LinearSolver
+from svmqp._watch import Watch
+
+_MOST_STEPS = 50
+_INEXACTNESS = 0.03  # a round ends once what is left to gain is this share of how far β has moved
+_LINE_SEARCH_TOL = 0.1  # of the first slope
+
+
+class PrimalDual(NamedTuple):
+    """A model and its multipliers. `image` is w, or Gw where w holds the coefficients of an expansion.
+
+    A norm is the second-order cone ‖w‖ ≤ s. The multiplier of s is in β, and that of w is a row of `pulls`.
+    """
+
+    beta: Array
+    w: Array
+    image: Array
+    u: Array
+    pulls: Array  # norms × (itself, its image) × the size of w
+
+    @classmethod
+    def near(cls, form: Form, beta: Array, w: Array, image: Array, u: Array) -> PrimalDual:
+        """Each norm pulls against w, with the length that its multiplier allows."""
+        pulls = [
+            -beta[row] * scales * [w, image] / (math.sqrt(max(scales**2 * w @ image, 0.0)) or math.inf)
+            for row, scales in form.norms
+        ]
+        return cls(beta, w, image, u, np.reshape(pulls, (len(pulls), 2, len(w))))
+
+
+class Trial(NamedTuple):
+    """The Lagrangian at one model, whose readings have `moved` from those at the centre."""
+
+    point: PrimalDual
+    moved: Array
+    gradient: Array  # in w, without the pull of the terms
+    hessian: Callable[[], Hessian]
+
+
+class Lagrangian:
+    def __init__(
+        self, form: Form, system: LinearSolver, centre: PrimalDual, sigma: Array, rho: float, *, precise: bool
+    ) -> None:
+        self.form, self.system, self.centre, self.sigma, self.rho = form, system, centre, sigma, rho
+        ridge = np.broadcast_to(form.regulariser.ridge, len(centre.w))
+        self._rho_w = np.where(ridge > 0, 0.0, rho)  # a ridge does the work of the proximal term
+        # Everything is computed afresh here, and then only updated, so that its round-off stays the same.
+        products, errors = form.space.scores(centre.w, precise=precise)
+        if form.space.explicit:
+            errors = EPS * (system.magnitudes @ np.abs(centre.w))
+        else:
+            centre.image[:], errors = products, system.magnitudes @ errors
+        self.noise = errors + EPS * (abs(form.on_free) @ np.abs(centre.u) + np.abs(form.terms.target))
+        self._residuals = form.terms.target - form.readings(
+            products, centre.w, centre.u.astype(products.dtype)
+        )
+        self._respond = form.terms.proximal(centre.beta, self._residuals, sigma)
+        self.at_centre = self._at(centre.w, centre.image, centre.u, np.zeros(len(sigma)))
+
+    def minimum(self, watch: Watch) -> tuple[PrimalDual, int]:
+        """The next centre, and the number of Newton steps that it took."""
+        form, Z, centre, now = self.form, self.system.Z, self.centre, self.at_centre
+        noise, previous, steps = self.noise**2 * form.terms.is_free(centre.beta) @ self.sigma, math.inf, 0
+        while steps < _MOST_STEPS:
+            steps, before, hessian = steps + 1, now.point, now.hessian()
+            right_w = before.beta @ Z - now.gradient
+            right_u = before.beta @ form.on_free - form.costs - self.rho * (before.u - centre.u)
+            step = self.system.solve(hessian, self.rho, right_w, right_u)
+            if not (descent := float(right_w @ step.image + right_u @ step.u)) > 0:
+                break
+            now = self._line_search(now, step, descent)
+            point = now.point
+            distance = (point.beta - centre.beta) ** 2 @ (1 / self.sigma)
+            distance += self.rho * np.sum((point.u - centre.u) ** 2)
+            distance += self._rho_w * (point.w - centre.w) @ (point.image - centre.image)
+            # The linearised β is stationary, so what is left is its distance from the true one.
+            left = descent
+            if not form.norms:
+                linearised = before.beta - (hessian.weights * (hessian.L @ step.readings)) @ hessian.L
+                left = (point.beta - linearised) ** 2 @ (1 / self.sigma) + self.system.inexactness * descent
+            if left <= _INEXACTNESS * distance or previous / 2 < descent <= noise or watch.expired:
+                break
+            previous = descent
+        return now.point, steps
+
+    def _line_search(self, start: Trial, step: Direction, descent: float) -> Trial:
+        """Up to the whole step, to where the slope is nearly 0. Values would drown in round-off."""
+        from scipy.optimize import brentq
+
+        old, trials = start.point, {0.0: start}
+
+        def slope(t: float) -> float:
+            if t not in trials:
+                model = old.w + t * step.w, old.image + t * step.image, old.u + t * step.u
+                trials[t] = self._at(*model, start.moved + t * step.readings)
+            rise = (trials[t].gradient - start.gradient) @ step.image + t * self.rho * step.u @ step.u
+            share = (rise - (trials[t].point.beta - old.beta) @ step.readings) / descent - 1
+            # A root ends the search. Past a corner the slope is far too steep to interpolate.
+            return 0.0 if abs(share) <= _LINE_SEARCH_TOL else math.asinh(share if share < 1e100 else 1e100)
+
+        if slope(1.0) <= 0:
+            return trials[1.0]
+        return trials[brentq(slope, 0.0, 1.0, xtol=1e-300, rtol=1e-9, maxiter=80, disp=False)]
+
+    def _at(self, w: Array, image: Array, u: Array, moved: Array) -> Trial:
+        form, centre, sigma = self.form, self.centre, self.sigma
+        beta, jacobian = self._respond(moved)
+        gradient = form.regulariser.ridge * w + self._rho_w * (w - centre.w)
+        pulls, shares = centre.pulls.copy(), []
+        for (row, scales), pull in zip(form.norms, pulls, strict=True):
+            # The projection on the cone scales the pull, and on the cone's edge gives it the length of β.
+            pull -= sigma[row] * scales * [w, image]
+            head = float(centre.beta[row] + sigma[row] * (self._residuals[row] - moved[row]))
+            length = math.sqrt(max(pull[0] @ pull[1], 0.0))
+            share = (1 + head / length) / 2 if length > abs(head) else float(head > 0)
+            pull *= share
+            beta[row], gradient = max(head, share * length), gradient - scales * pull[0]
+            shares.append(share)
+        point = PrimalDual(beta, w, image, u, pulls)
+        return Trial(point, moved, gradient, partial(self._hessian, jacobian, point, shares))
+
+    def _hessian(
+        self, jacobian: Callable[[], tuple[Matrix, Array]], point: PrimalDual, shares: list[float]
+    ) -> Hessian:
+        """A norm adds to the diagonal, and on its cone's edge reads w along its pull, as one more term."""
+        (L, weights), norms, count = jacobian(), self.form.norms, len(self.sigma)
+        diagonal, directions = self.form.regulariser.ridge + self._rho_w, np.zeros(point.pulls[:, 0].shape)
+        if not norms:
+            return Hessian(L, weights, diagonal, directions)
+        weights = np.where(np.isin(L.indices[L.indptr[:-1]], [row for row, _ in norms]), 0.0, weights)
+        L.resize((len(weights), count + len(norms)))
+        rows = np.zeros((len(norms), 2, L.shape[1]))
+        for k, ((row, scales), share) in enumerate(zip(norms, shares, strict=True)):
+            rows[k, 0, row], own = 1.0, [share, 0.0]
+            if 0 < share < 1:
+                rows[k, :, count + k], own = 1.0, [0.5, -share]
+                directions[k] = scales * point.pulls[k, 0] / point.beta[row]
+            weights = np.append(weights, self.sigma[row] * np.array(own))
+            diagonal = diagonal + self.sigma[row] * share * scales**2
+        L = stack_rows(L, sp.csr_array(rows.reshape(2 * len(norms), -1)))
+        return Hessian(L[weights != 0], weights[weights != 0], diagonal, directions)

@@ -1,0 +1,122 @@
+"""The proximal method of multipliers, with semismooth Newton steps (Niu et al., arXiv 1910.01312).
+
+A round minimises, over the model θ = (w, u), the augmented Lagrangian
+
+    ridge·‖w‖²/2 + cᵀu + Σ max over β of [βr − h*(β) − (β − β̄)²/2σ] + ρ‖θ − θ̄‖²/2,   r = t − Zw − Bu.
+
+That is smooth and convex. The best β at its minimum is the next β̄, and lies exactly on its bounds. The rounds
+converge for any σ and ρ, and faster as σ grows and ρ falls, while each needs more Newton steps. So σ grows as
+fast as the last round was easy.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from svmqp._form.form import Candidate, Form
+from svmqp._form.scaling import twin_of
+from svmqp._form.space import Space
+from svmqp._form.terms import Terms
+from svmqp._gram.matrix import Gram
+from svmqp._linalg.arrays import EPS, Array, stack_compactly
+from svmqp._methods.general.lagrangian import Lagrangian, PrimalDual
+from svmqp._methods.general.newton_system import LinearSolver
+from svmqp._optimality.verdict import primal_point
+from svmqp._watch import Watch
+from svmqp.kernels import Linear
+
+# The sharpness is σ over the size of a multiplier, so a rounded corner is 1 / sharpness of a residual wide.
+_COLD_SHARPNESS, _WARM_SHARPNESS, _MOST_SHARPNESS = 1.0, 1e4, 1e10
+_CONE_SHARPNESS = 1e5  # the most for a cone, whose projection rounds β by σ times the precision
+_PROXIMAL_WEIGHT = 1e-7  # ρ·sharpness, over the size of a multiplier
+_MOST_ROUNDS = 100
+_PATIENCE = 6  # rounds without halving the error
+_LARGE_ERROR, _SMALL_ERROR = 1e-3, 1e-7
+
+
+def candidates(
+    form: Form, start: Candidate, tol: float, watch: Watch, cache_mb: float
+) -> Iterator[Candidate]:
+    """Answers that are as exact as the method can tell, until it stops improving. There is at least one."""
+    twin = twin_of(form, "features" if form.space.explicit else "gram")
+    model = primal_point(form, start, precise=False, keeps_u=True)[0]
+    beta, w, u = twin.apply(start.beta, model.vector, model.u.astype(float))
+    smooth, shrunk = _with_l1_as_terms(twin.form)
+    if len(shrunk):  # their multipliers follow from stationarity
+        beta = np.append(beta, (smooth.regulariser.ridge * w - beta @ twin.form.space.features)[shrunk])
+    for point in _rounds(smooth, beta, w, u, tol, watch, cache_mb):
+        beta, w = point.beta[: len(form.terms)], point.w.copy()
+        w[shrunk[smooth.terms.is_free(point.beta)[len(beta) :]]] = 0.0
+        # Stationarity leaves no coefficient outside the support, but round-off does.
+        support = beta.any() if form.space.explicit else twin.form.coefficients(beta) != 0
+        if not (form.space.explicit and support):
+            sparse = twin.invert(Candidate(beta, w * support, point.u))
+            yield replace(sparse, w=None) if form.is_in_span else sparse
+        yield twin.invert(Candidate(beta, w, point.u))
+
+
+def _with_l1_as_terms(form: Form) -> tuple[Form, Array]:
+    """The twin with one more term for each l1·|wⱼ|, and those j."""
+    space, l1 = form.space, form.regulariser.l1
+    if not len(shrunk := np.flatnonzero(l1)):
+        return form, shrunk
+    features = stack_compactly(space.features, sp.eye_array(space.dimension, format="csr")[shrunk])
+    return replace(
+        form,
+        terms=Terms.stack([form.terms, Terms.of(0.0, -l1[shrunk], l1[shrunk])]),
+        space=Space(Gram(Linear(), features), explicit=True, keep_columns=True),
+        on_free=stack_compactly(form.on_free, sp.csr_array((len(shrunk), len(form.costs)))),
+    ), shrunk
+
+
+def _rounds(
+    form: Form, beta: Array, w: Array, u: Array, tol: float, watch: Watch, cache_mb: float
+) -> Iterator[PrimalDual]:
+    terms, system, precise = form.terms, LinearSolver(form, watch, cache_mb), form.space.is_small
+    is_cone = terms.is_hard & ~terms.is_box
+    is_cone[[row for row, _ in form.norms]] = True
+
+    def lagrangian(point: PrimalDual, size: float, sharpness: float) -> Lagrangian:
+        sigma = np.where(terms.limit > 0, np.minimum(terms.limit, size), size)
+        sigma *= np.where(is_cone, min(sharpness, _CONE_SHARPNESS), sharpness)
+        return Lagrangian(form, system, point, sigma, _PROXIMAL_WEIGHT * size / sharpness, precise=precise)
+
+    def size_of(beta: Array) -> float:
+        return float(np.abs(beta[: form.samples or None]).max())
+
+    # The nearer the start is to optimal, the sharper the first corners can be.
+    point = PrimalDual.near(form, terms.nearest(beta), w, system.image(w), u)
+    size = size_of(point.beta) or 1.0
+    change = lagrangian(point, size, 1.0).at_centre.point.beta - point.beta
+    distance = np.abs(np.append(change, form.costs - point.beta @ form.on_free)).max() / size
+    sharpness = float(np.clip(1 / distance, _COLD_SHARPNESS, _WARM_SHARPNESS))
+    least, last, idle = math.inf, math.inf, 0
+    for _ in range(_MOST_ROUNDS):
+        problem = lagrangian(point, size, sharpness)
+        new, steps = problem.minimum(watch)
+        if not np.isfinite(np.concatenate([new.beta, new.image, new.u])).all():
+            break
+        # The optimality conditions are off by what the two proximal terms added.
+        infeasibility = np.abs(new.beta - point.beta) / problem.sigma
+        drift = np.abs(np.append(new.u - point.u, new.image - point.image)).max() * problem.rho / size
+        error = max(infeasibility.max(), drift)
+        is_round_off = error <= 4 * problem.noise[infeasibility > 0].max(initial=EPS)
+        point, idle, least = new, 0 if error < least / 2 else idle + 1, min(least, error)
+        watch.report(error, tol)
+        if watch.expired or (idle > _PATIENCE and (sharpness == _MOST_SHARPNESS or least < _SMALL_ERROR)):
+            break
+        if is_round_off or last / 3 < error < _SMALL_ERROR or (error < tol / 1000 and not precise):
+            yield point
+            precise = True
+        before, size = size, max(size_of(point.beta), size / 100)
+        sharpness = max(sharpness * min(1.0, before / size), _COLD_SHARPNESS)
+        if error > last / 100 and not is_round_off:
+            growth = 1.5 if steps > 12 else 3.0 if steps > 4 else 5.0 if error > _LARGE_ERROR else 30.0
+            sharpness = min(sharpness * growth, _MOST_SHARPNESS)
+        last = error
+    yield point

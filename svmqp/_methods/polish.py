@@ -1,0 +1,67 @@
+"""From any candidate to the exact answer, with exact zeros and exact bounds."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from svmqp._form.form import Candidate, Form
+from svmqp._gram.matrix import DEFAULT_CACHE_MB
+from svmqp._linalg.arrays import Array
+from svmqp._methods.general.multipliers import candidates
+from svmqp._methods.progress import is_final
+from svmqp._optimality.verdict import Verdict, better, conclude
+from svmqp._watch import Watch
+
+_TIE = 1e-12  # of the largest multiplier: one that is nearer to 0 or a bound belongs there
+
+
+def polished(
+    form: Form, start: Candidate, tol: float, watch: Watch, cache_mb: float | None = None
+) -> Verdict:
+    """The general method's first certified answer, or else the best of its answers and the start."""
+    best = None
+    for candidate in candidates(form, start, tol, watch, cache_mb or DEFAULT_CACHE_MB):
+        best = better(best, finished(form, candidate, tol))
+        if is_final(form, best, tol):
+            break
+    assert best is not None
+    return best if best.certificate.ok else better(best, conclude(form, start, tol))
+
+
+def finished(form: Form, candidate: Candidate, tol: float) -> Verdict:
+    """With what round-off left near a bound put on it, unless that costs the certificate."""
+    beta = _without_ties(form, candidate.beta)
+    exact = _on_simple_bounds(form, replace(candidate, beta=beta))
+    verdict = conclude(form, exact, tol)
+    is_same = all(
+        np.array_equal(getattr(exact, name), getattr(candidate, name)) for name in ("beta", "w", "u")
+    )
+    return verdict if verdict.certificate.ok or is_same else better(verdict, conclude(form, candidate, tol))
+
+
+def _without_ties(form: Form, beta: Array) -> Array:
+    terms = form.terms
+    bound = np.where(beta > 0, terms.upper, terms.lower)
+    bound = np.where(np.abs(bound - beta) < np.abs(beta), bound, 0.0)
+    size = np.minimum(np.abs(beta).max(), terms.upper - terms.lower)
+    return np.where((np.abs(bound - beta) <= _TIE * size) & terms.is_box, bound, beta)
+
+
+def _on_simple_bounds(form: Form, candidate: Candidate) -> Candidate:
+    """Make exact each tight term on a single unknown, such as the sign of a weight or of a slack."""
+    if form.on_scores is None or candidate.u is None:
+        return candidate
+    terms, reads, x = form.terms, sp.csr_array(form.on_free), candidate.u.copy()
+    if has_w := form.on_w is not None and candidate.w is not None:
+        reads, x = sp.hstack([reads, form.on_w], format="csr"), np.append(x, np.asarray(candidate.w))
+    is_single = (np.diff(reads.indptr) == 1) & (np.diff(form.on_scores.indptr) == 0) & ~terms.is_curved
+    is_single[[row for row, _ in form.norms]] = False
+    edges = terms.target - np.sign(candidate.beta) * terms.epsilon
+    is_tight = terms.is_free(candidate.beta) | (terms.violations(terms.target - reads @ x) > 0)
+    at = reads.indptr[:-1][rows := is_single & is_tight]
+    x[reads.indices[at]] = edges[rows] / reads.data[at] + 0.0
+    u, w = np.split(x, [len(candidate.u)])
+    return replace(candidate, u=u, w=w if has_w else candidate.w)
