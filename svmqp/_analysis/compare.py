@@ -141,7 +141,7 @@ def _row(solution: Any, program: Program | None, solutions: tuple[Any, ...]) -> 
         *sizes,
         f"{solution.objective:.10g}",
         f"{solution.certificate.gap:.1e}",
-        f"{w0[0]:.6g}" + ", …" * (len(w0) > 1),
+        f"{w0[0]:.6g}" + (", …" if len(w0) > 1 else ""),
         str(support),
         f"{route.seconds:.3f}",
         f"{max(_difference(solution, other) for other in solutions):.1e}",

@@ -9,7 +9,7 @@ from svmqp._display.in_matrices import in_matrices
 from svmqp._display.in_sums import in_sums
 from svmqp._display.problems import dual_of, is_quadratic, stated
 from svmqp._display.statements import InFeatures, Notation
-from svmqp._display.steps import Step
+from svmqp._display.steps import DerivationStep
 from svmqp._form.form import Form
 from svmqp._problem import Problem
 from svmqp._programs.program import Program, why_not
@@ -22,7 +22,7 @@ from svmqp.errors import InputError
 class Derivation(Stored, kind="Derivation"):
     """Typeset in a notebook, and text in a terminal."""
 
-    _steps: tuple[Step, ...]
+    _steps: tuple[DerivationStep, ...]
 
     @property
     def latex(self) -> str:
@@ -56,8 +56,9 @@ def derivation(problem: Any) -> Derivation:
         steps = in_matrices(form)
     else:
         cause = form.cones.name or "the logistic loss"
-        cures = ["display dual(problem) for the result"] * (why_not(form.stated, "dual") is None)
-        cures += ["pass representer(problem)"] * (why_not(form.stated, "representer") is None)
+        cures = ["display dual(problem) for the result"] if why_not(form.stated, "dual") is None else []
+        if why_not(form.stated, "representer") is None:
+            cures.append("pass representer(problem)")
         raise InputError(
             f"The dual is derived for quadratic programs, and {cause} needs cones. "
             f"You can {', or '.join(cures) or 'display primal(problem)'}."
@@ -65,34 +66,34 @@ def derivation(problem: Any) -> Derivation:
     return Derivation(tuple(step._replace(title=f"{i}. {step.title}") for i, step in enumerate(steps, 1)))
 
 
-def _to_representer(form: Form) -> list[Step]:
+def _to_representer(form: Form) -> list[DerivationStep]:
     source = form.source
     notation = Notation(source) if isinstance(source, Problem) else InFeatures()
     kernel, rest = notation.kernel("x_i", "x_j"), r"{w_\perp}"
     span = rf"\sum_j \beta_j {notation.feature('x_j')}"
     return [
-        Step(
+        DerivationStep(
             "Primal",
             "The data meets $w$ only in the scores $f(x_i)$, at the points where $f$ is read.",
             stated(source, form),
         ),
-        Step(
+        DerivationStep(
             "Orthogonal split",
             "Any $w$ is a part in the span of the data, plus a part orthogonal to every point.",
             [rf"w = {span} + {rest},\quad {notation.product(rest, 'x_i')} = 0"],
         ),
-        Step(
+        DerivationStep(
             "Scores",
             "The orthogonal part changes no score.",
             [rf"{notation.product('w', 'x_i')} = \sum_j \beta_j\, {kernel} = (G \beta)_i"],
         ),
-        Step(
+        DerivationStep(
             "Norm",
             "By Pythagoras it only adds to the norm. The penalty increases with the norm, so some solution "
             rf"has ${rest} = 0$, and then $\lVert w \rVert^2 = \beta^\top G \beta$.",
             [rf"\lVert w \rVert^2 = \beta^\top G \beta + \lVert {rest} \rVert^2"],
         ),
-        Step(
+        DerivationStep(
             "Representer form",
             "One unknown for each point remains, whatever the dimension of $w$.",
             stated(source, form, in_span=True),

@@ -14,7 +14,7 @@ from svmqp._analysis.optimal_set import sharpened
 from svmqp._display import latex, monomials
 from svmqp._display.problems import in_columns
 from svmqp._linalg.arrays import dense
-from svmqp._optimality.exact_kkt import NotProved, Optimum, RationalProblem
+from svmqp._optimality.exact_kkt import NotProved, RationalOptimum, RationalProblem
 from svmqp._optimality.rational import as_fractions, is_semidefinite
 from svmqp._problem import Problem
 from svmqp._solving.solution import Solution
@@ -92,10 +92,11 @@ class Exact(Stored, kind="Exact"):
             rows = [str(row) for row, each in enumerate(self.alpha) if each == value]
             for start in range(0, len(rows), _SHOWN):
                 part = rows[start : start + _SHOWN]
-                lines.append(
-                    rf"{_number(value)}\text{{ in row{'s' * (len(part) > 1)} }}" + r",\, ".join(part)
-                )
-        lines.append(r"0\text{ in the other rows. }" * (0 in self.alpha) + r"\text{Rows count from 0.}")
+                noun = "rows" if len(part) > 1 else "row"
+                lines.append(rf"{_number(value)}\text{{ in {noun} }}" + r",\, ".join(part))
+        lines.append(
+            (r"0\text{ in the other rows. }" if 0 in self.alpha else "") + r"\text{Rows count from 0.}"
+        )
         return [("" if i else r"\alpha", line) for i, line in enumerate(lines)]
 
     def _polynomial(self) -> str:
@@ -104,7 +105,7 @@ class Exact(Stored, kind="Exact"):
             if value:
                 factors = [each for each in (_number(abs(value)), formula) if each != "1"] or ["1"]
                 terms.append(" ".join(["-" if value < 0 else "+", *factors]))
-        text = " ".join(terms[:_SHOWN] + [r"+ \dots"] * (len(terms) > _SHOWN))
+        text = " ".join(latex.shortened(terms, _SHOWN, r"+ \dots"))
         return "{-}" + text[2:] if text.startswith("-") else text[2:] or "0"
 
 
@@ -117,7 +118,7 @@ def _number(value: Fraction) -> str:
 
 
 def _vector(entries: list[str]) -> str:
-    return "(" + r",\, ".join(entries[:_SHOWN] + [r"\dots"] * (len(entries) > _SHOWN)) + ")"
+    return "(" + r",\, ".join(latex.shortened(entries, _SHOWN)) + ")"
 
 
 def exact(solution: Solution) -> Exact:
@@ -155,12 +156,12 @@ def exact(solution: Solution) -> Exact:
     return replace(key, w=w)
 
 
-def _proved(rational: RationalProblem, solution: Solution) -> Optimum:
+def _proved(rational: RationalProblem, solution: Solution) -> RationalOptimum:
     """Take the solution's roles: first with each α that is nearly on a bound put there, then as they are."""
     alpha = solution.alpha
     limits = solution._limits if rational.C or rational.budget else np.full(len(alpha), np.inf)
 
-    def attempt(nearness: float) -> Optimum:
+    def attempt(nearness: float) -> RationalOptimum:
         in_support = alpha > nearness * alpha.max()
         at_limit = in_support & (alpha >= limits * (1 - nearness))
         free = np.flatnonzero(in_support & ~at_limit)
@@ -177,7 +178,7 @@ def _proved(rational: RationalProblem, solution: Solution) -> Optimum:
     return attempt(0.0)
 
 
-def _check_agreement(solution: Solution, optimum: Optimum) -> None:
+def _check_agreement(solution: Solution, optimum: RationalOptimum) -> None:
     """The right roles with wrong numbers are still a wrong solution."""
     low, high = map(float, optimum.w0_interval)
     problem, alpha = solution.problem, optimum.alpha.astype(float)

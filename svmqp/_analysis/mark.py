@@ -10,9 +10,9 @@ import numpy as np
 from svmqp._analysis.answers import as_numbers
 from svmqp._analysis.exact import Exact
 from svmqp._analysis.optimal_set import OptimalSet, sharpened
-from svmqp._analysis.slips import Answer, Part, decimals
+from svmqp._analysis.slips import Quantity, Submission
 from svmqp._display import latex, monomials
-from svmqp._display.table import Table
+from svmqp._display.table import Table, counted
 from svmqp._inputs import as_count
 from svmqp._linalg.arrays import Array
 from svmqp._problem import Problem
@@ -46,9 +46,9 @@ class Marking(Stored, kind="Marking"):
         return self._table().html()
 
     def _table(self) -> Table:
-        verdict = f"{'Correct' if self.correct else 'Not correct'} to {decimals(self._digits)}"
+        verdict = f"{'Correct' if self.correct else 'Not correct'} to {counted(self._digits, 'decimal')}"
         rows = [(name, "✓ right" if is_right else "✗ wrong") for name, is_right in self._verdicts]
-        counting = ["Rows count from 0."] * any("row " in note.lower() for note in self.notes)
+        counting = ["Rows count from 0."] if any("row " in note.lower() for note in self.notes) else []
         return Table(("Answer", verdict), rows, [*self.notes, *counting])
 
 
@@ -99,11 +99,13 @@ def mark(
     accuracy = optimal.accuracy
     with np.errstate(all="ignore"):  # a wild answer may overflow, and is simply wrong
         weights, factors = (None, 1.0) if w is None else _weights(optimal, w, digits)
-        answer = Answer(
+        answer = Submission(
             optimal,
-            None if alpha is None else Part("α", alpha, optimal.nearest_alpha(alpha), digits, accuracy),
+            None if alpha is None else Quantity("α", alpha, optimal.nearest_alpha(alpha), digits, accuracy),
             weights,
-            None if w0 is None else Part("w₀", w0, np.array([optimal.nearest_w0(w0[0])]), digits, accuracy),
+            None
+            if w0 is None
+            else Quantity("w₀", w0, np.array([optimal.nearest_w0(w0[0])]), digits, accuracy),
             factors,
         )
         verdicts = tuple((part.name, part.is_right) for part in answer.parts)
@@ -119,20 +121,21 @@ def _features(problem: Problem, width: int) -> str:
     return f"features ({latex.plain(', '.join(terms))})"
 
 
-def _weights(optimal: OptimalSet, w: Array, digits: int) -> tuple[Part, Array | float]:
+def _weights(optimal: OptimalSet, w: Array, digits: int) -> tuple[Quantity, Array | float]:
     """Of the ways to write a polynomial's w, the one in which it is right, or else nearest in direction."""
     problem, best = optimal.problem, optimal.solution.w
     scalings: list[Array | float] = [1.0]
     if isinstance(problem.kernel, Polynomial):
         scalings.append(monomials.factors(problem.kernel, problem.X.shape[1]))
 
-    def fit(reading: tuple[Part, Array | float]) -> tuple[bool, float, float]:
+    def fit(reading: tuple[Quantity, Array | float]) -> tuple[bool, float, float]:
         part = reading[0]
         alignment = abs(w @ part.nearest) / (np.linalg.norm(part.nearest) * np.linalg.norm(w) or 1.0)
         return part.is_right, round(float(alignment), 9), -part.errors.max()
 
     return max(
-        ((Part("w", w, best * factors, digits, optimal.accuracy), factors) for factors in scalings), key=fit
+        ((Quantity("w", w, best * factors, digits, optimal.accuracy), factors) for factors in scalings),
+        key=fit,
     )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from svmqp._analysis.homotopy import follow
 from svmqp._display.answers import ROLES
-from svmqp._display.table import Table
+from svmqp._display.table import Table, counted
 from svmqp._form.form import Candidate, Form
 from svmqp._inputs import as_number
 from svmqp._linalg.arrays import Array, frozen
@@ -97,8 +97,8 @@ class Path(Stored, kind="Path"):
         rows = [
             (f"{event.C:.6g}", str(event.row), event.before, event.after) for event in self.events[:_SHOWN]
         ]
-        count = len(self.breakpoints)
-        note = f"{count:,} breakpoint{'s' * (count != 1)} from C = {self._knots[0]:g} to {self._knots[-1]:g}."
+        breakpoints = counted(len(self.breakpoints), "breakpoint")
+        note = f"{breakpoints} from C = {self._knots[0]:g} to {self._knots[-1]:g}."
         if len(self.events) > _SHOWN:
             note += f" These are the first {_SHOWN} of {len(self.events):,} events."
         return Table(("C", "row", "before", "after"), rows, [note], text_columns=4)

@@ -13,6 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from svmqp._analysis.optimal_set import ROUND_OFF, OptimalSet
+from svmqp._display.table import counted
 from svmqp._linalg.arrays import Array
 from svmqp.kernels import Linear
 
@@ -23,7 +24,7 @@ _CLOSE = (
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class Quantity:
     """α, w or w₀ as given, beside the optimal one that is nearest."""
 
     name: str
@@ -46,15 +47,15 @@ class Part:
 
 
 @dataclass(frozen=True, eq=False)
-class Answer:
+class Submission:
     optimal: OptimalSet
-    alpha: Part | None
-    w: Part | None
-    w0: Part | None
+    alpha: Quantity | None
+    w: Quantity | None
+    w0: Quantity | None
     factors: Array | float = 1.0  # w as given, over w in the kernel's features
 
     @property
-    def parts(self) -> list[Part]:
+    def parts(self) -> list[Quantity]:
         return [part for part in (self.alpha, self.w, self.w0) if part]
 
     def notes(self) -> list[str]:
@@ -76,7 +77,8 @@ class Answer:
             if part.errors.max() <= min(20 * part.rounding, _CLOSE * np.abs(part.nearest).max()):
                 place = int(part.errors.argmax())
                 name = {"α": f"α of row {place}", "w": f"Entry {place + 1} of w"}.get(part.name, part.name)
-                yield f"{name} is close, but not right to {decimals(part.digits)}. Round only at the end."
+                decimals = counted(part.digits, "decimal")
+                yield f"{name} is close, but not right to {decimals}. Round only at the end."
 
     def _scale(self) -> Iterator[str]:
         """Whether (w, w₀) is a multiple of an optimal one."""
@@ -100,7 +102,7 @@ class Answer:
             what = "This is the right boundary at the wrong scale"
             what = what if is_same_line else "w has the right direction at the wrong scale"
             rows = "The nearest rows" if self.optimal.is_hard else "Free support vectors"
-            rule = f" {rows} must have y·f(x) = 1." * bool(len(self.optimal.solution.free))
+            rule = f" {rows} must have y·f(x) = 1." if len(self.optimal.solution.free) else ""
             yield f"{what}: w is too {'long' if abs(k) > 1 else 'short'}.{rule}"
 
     def _sign_of_w0(self) -> Iterator[str]:
@@ -114,7 +116,7 @@ class Answer:
         alpha, rounding = self.alpha.given, self.alpha.rounding
         problem, limits = self.optimal.problem, self.optimal.limits
         is_signed = (alpha < -rounding).any() and (alpha * problem.y >= -rounding).all()
-        hint = " Give α itself, not α·y." * bool(is_signed and (alpha > rounding).any())
+        hint = " Give α itself, not α·y." if is_signed and (alpha > rounding).any() else ""
         yield from _by_row(alpha < -rounding, lambda i: f"α of row {i} is {_shown(alpha[i])}, below 0.{hint}")
         yield from _by_row(
             alpha > limits + rounding,
@@ -167,7 +169,7 @@ class Answer:
 
     @property
     def _with_w0(self) -> str:
-        return " with the best w₀" * (self.w0 is None and self.optimal.problem.intercept)
+        return " with the best w₀" if self.w0 is None and self.optimal.problem.intercept else ""
 
     def _margins(self) -> Iterator[str]:
         problem = self.optimal.problem
@@ -178,7 +180,7 @@ class Answer:
                 short,
                 lambda i: (
                     f"Row {i} does not meet its margin: y·f(x) is {_shown(margins[i])}{self._with_w0}, "
-                    f"below 1{', so it is misclassified' * bool(margins[i] < 0)}."
+                    f"below 1{', so it is misclassified' if margins[i] < 0 else ''}."
                 ),
             )
         elif problem.budget:
@@ -245,11 +247,7 @@ class Answer:
         return f"α is feasible but not optimal: the dual objective is {_shown(objective)}, and can be higher."
 
 
-def decimals(digits: int) -> str:
-    return f"{digits} decimal{'s' * (digits != 1)}"
-
-
-def _is_wrong(part: Part | None) -> bool:
+def _is_wrong(part: Quantity | None) -> bool:
     return part is not None and not part.is_right
 
 
@@ -262,5 +260,6 @@ def _by_row(is_faulty: Array, note: Callable[[int], str]) -> Iterator[str]:
     if len(rows := np.flatnonzero(is_faulty).tolist()):
         first, *others = rows
         listed = ", ".join(map(str, others[:_ROWS_NAMED]))
-        more = f" and {len(others) - _ROWS_NAMED} more" * (len(others) > _ROWS_NAMED)
-        yield note(first) + f" Likewise row{'s' * (len(others) > 1)} {listed}{more}." * bool(others)
+        more = f" and {len(others) - _ROWS_NAMED} more" if len(others) > _ROWS_NAMED else ""
+        noun = "rows" if len(others) > 1 else "row"
+        yield f"{note(first)} Likewise {noun} {listed}{more}." if others else note(first)

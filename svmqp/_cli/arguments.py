@@ -62,7 +62,9 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, Any]]:
             add_help=False,
             allow_abbrev=False,
         )
-        sub.add_argument(*["-h"] * (name != "train"), "--help", action="help", help="show this help")
+        sub.add_argument(
+            *(["--help"] if name == "train" else ["-h", "--help"]), action="help", help="show this help"
+        )
         sub.add_argument("--json", action="store_true", help="print the result as JSON")
         if name != "demo":
             _data_flags(sub)

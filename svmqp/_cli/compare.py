@@ -40,7 +40,9 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
     if arguments.plot is not None and comparison.solutions:
         _draw(comparison.solutions[0], arguments.plot)
     lines = [data.described(problem, problem.kernel, problem.classes, problem.C), str(comparison)]
-    return "\n".join(lines + [f"Saved {arguments.plot}"] * bool(arguments.plot)), _record(comparison)
+    if arguments.plot:
+        lines.append(f"Saved {arguments.plot}")
+    return "\n".join(lines), _record(comparison)
 
 
 def demo(arguments: Namespace) -> tuple[str, dict[str, Any]]:

@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from svmqp._display.table import counted
 from svmqp._inputs import as_matrix
 from svmqp._linalg.arrays import Array, Matrix, column_maxima, dense, take_columns
 from svmqp._model import Model, Scaling
@@ -105,7 +106,8 @@ class TrainingData:
         asked = f"{problem.loss!r}, {problem.penalty!r}, {kernel!r}, C = {C:g}"
         if problem._family is not None:
             asked = f"{problem._family}, {kernel!r}, nu = {problem.nu:g}"
-            asked += f", C = {C:g}" * (problem._family == "nu_regression")
+        if problem._family == "nu_regression":
+            asked += f", C = {C:g}"
         if problem._family == "one_class":
             kind = f"one class, without the labels in {name!r}" if name else "one class"
         return f"{self.X.shape[0]:,} rows × {self.X.shape[1]:,} features, {kind}: {asked}"
@@ -137,18 +139,14 @@ def _report(preparation: Preparation, table: Any) -> Iterator[str]:
         if isinstance(column, tuple):
             listed = [shown(category) for category in column if category]
             listed = [*listed[:6], "…"] if len(listed) > 7 else listed
-            gaps = f"; one more marks {_counted((cells == '').sum(), 'gap')}" * ("" in column)
-            yield f"{name}: {_counted(len(column) - bool(gaps), 'indicator')}, for {', '.join(listed)}{gaps}"
+            gaps = f"; one more marks {counted((cells == '').sum(), 'gap')}" if "" in column else ""
+            yield f"{name}: {counted(len(column) - bool(gaps), 'indicator')}, for {', '.join(listed)}{gaps}"
         elif cells.isna().any():
-            yield f"{name}: {_counted(cells.isna().sum(), 'gap')} filled with the median, {column:g}"
+            yield f"{name}: {counted(cells.isna().sum(), 'gap')} filled with the median, {column:g}"
         else:
             unchanged.append(str(name))
     if unchanged:
-        yield f"left as numbers: {', '.join(unchanged[:40])}" + ", …" * (len(unchanged) > 40)
-
-
-def _counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'s' * int(count != 1)}"
+        yield f"left as numbers: {', '.join(unchanged[:40])}" + (", …" if len(unchanged) > 40 else "")
 
 
 def _doubt_identifiers(file: DataFile) -> None:

@@ -46,8 +46,8 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
         if arguments.probability == "1":
             trained = _with_probabilities(training, trained, options)
     data.save(trained.model, path, arguments.format)
-    certificates = [piece.certificate for piece in trained.pieces]
-    support = len(np.unique(np.concatenate([piece.support for piece in trained.pieces])))
+    certificates = [fit.certificate for fit in trained.fits]
+    support = len(np.unique(np.concatenate([fit.support for fit in trained.fits])))
     gap, ok = max(each.gap for each in certificates), all(each.ok for each in certificates)
     lines = [
         f"Trained on {data.described(training.template, trained.model.kernel, training.classes, C)}",

@@ -31,7 +31,7 @@ def is_sound(manhattan: bool, is_power: bool, sparse_rows: bool, sparse_centres:
         # In float64 the exponents are exact, so every entry must have all its digits until it underflows.
         sizes = np.maximum(np.abs(expected), _UNDERFLOW if dtype == np.float64 else 1.0)
         X, Z = sp.csr_array(X) if sparse_rows else X, sp.csr_array(Z) if sparse_centres else Z
-        blocks = Tiles(X, Z, _GAMMA, manhattan, degree * is_power, _COEF0, dtype)
+        blocks = Tiles(X, Z, _GAMMA, manhattan, degree if is_power else 0, _COEF0, dtype)
         for found, table in _products(blocks, dtype):
             allowed = _ULPS * float(np.finfo(dtype).eps) * (sizes @ np.abs(table))
             with np.errstate(all="ignore"):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 ONES = r"\mathbf{1}"
 
 
-class Product(NamedTuple):
+class MatrixTerm(NamedTuple):
     """sign · scalar · left · right, where `left` is a matrix or a row. A part that is empty is 1."""
 
     sign: int = 1
@@ -18,7 +18,7 @@ class Product(NamedTuple):
     right: str = ""
     ones: int = 0  # the length of its vector of ones, since two of different lengths are no common factor
 
-    def __neg__(self) -> Product:
+    def __neg__(self) -> MatrixTerm:
         return self._replace(sign=-self.sign)
 
     @property
@@ -46,11 +46,11 @@ class Map(NamedTuple):
             return self._replace(symbol=transposed(self.symbol))
         return self._replace(kind={"row": "column", "column": "row"}.get(self.kind, self.kind))
 
-    def of(self, x: str) -> Product:
+    def of(self, x: str) -> MatrixTerm:
         if self.kind == "column":
-            return Product(self.sign, joined(self.scalar, x), "", self.symbol)
+            return MatrixTerm(self.sign, joined(self.scalar, x), "", self.symbol)
         left = transposed(self.symbol) if self.kind == "row" else self.symbol
-        return Product(self.sign, self.scalar, left, x, self.ones)
+        return MatrixTerm(self.sign, self.scalar, left, x, self.ones)
 
 
 def joined(*parts: str) -> str:
@@ -63,36 +63,36 @@ def transposed(symbol: str) -> str:
     return rf"{{{symbol}}}^\top" if re.search(r"[\^']", symbol) and symbol[-1] != ")" else rf"{symbol}^\top"
 
 
-def dot(vector: Product, x: str) -> Product:
+def dot(vector: MatrixTerm, x: str) -> MatrixTerm:
     """The vector's inner product with x. Without a `right`, both are numbers."""
     return vector._replace(left=vector.right and transposed(vector.right), right=x)
 
 
-def negated(products: Iterable[Product]) -> list[Product]:
+def negated(products: Iterable[MatrixTerm]) -> list[MatrixTerm]:
     return [-product for product in products]
 
 
-def total(products: Iterable[Product]) -> str:
+def total(products: Iterable[MatrixTerm]) -> str:
     """Their sum, with each common factor taken out."""
-    groups: dict[object, list[Product]] = {}
+    groups: dict[object, list[MatrixTerm]] = {}
     for place, each in enumerate(products):
         groups.setdefault((each.scalar, each.left, each.ones) if each.left else place, []).append(each)
     text = ""
     for first, *others in groups.values():
         if others:
-            inside = total(Product(each.sign * first.sign, right=each.right) for each in (first, *others))
+            inside = total(MatrixTerm(each.sign * first.sign, right=each.right) for each in (first, *others))
             first = first._replace(right=f"({inside})")
         text += (" - " if first.sign < 0 else " + ") + first.unsigned
     return re.sub(r"^ - ", "-", text).removeprefix(" + ") or "0"
 
 
-def as_factor(products: list[Product]) -> Product:
+def as_factor(products: list[MatrixTerm]) -> MatrixTerm:
     """The sum as one `right`, in brackets if it needs them. Its first sign stands outside."""
     sign = products[0].sign
     inside = total(products if sign > 0 else negated(products))
-    return Product(sign, right=f"({inside})" if len(products) > 1 else inside)
+    return MatrixTerm(sign, right=f"({inside})" if len(products) > 1 else inside)
 
 
-def broadcast(products: Iterable[Product]) -> list[Product]:
+def broadcast(products: Iterable[MatrixTerm]) -> list[MatrixTerm]:
     """For a comparison of vectors, where c stands for c·1."""
     return [each._replace(right="") if each.right == ONES and not each.left else each for each in products]

@@ -11,7 +11,7 @@ import numpy as np
 from svmqp._display import latex
 from svmqp._display.algebra import (
     ONES,
-    Product,
+    MatrixTerm,
     as_factor,
     broadcast,
     dot,
@@ -20,8 +20,8 @@ from svmqp._display.algebra import (
     total,
     transposed,
 )
-from svmqp._display.reading import Group, Reading, Unknown, View, stiffness
-from svmqp._display.statements import HALF, Notation, Statement
+from svmqp._display.reading import Group, Operand, Reading, Unknown, stiffness
+from svmqp._display.statements import HALF, LatexProgram, Notation
 from svmqp._linalg.arrays import Array
 
 _FLIPPED = {r"\le": r"\ge", r"\ge": r"\le", "=": "="}
@@ -31,7 +31,7 @@ _FLIPPED = {r"\le": r"\ge", r"\ge": r"\le", "=": "="}
 class Least:
     """The least of an unknown's part of the Lagrangian, and what must hold for it to be finite."""
 
-    value: list[Product] = field(default_factory=list)
+    value: list[MatrixTerm] = field(default_factory=list)
     constraints: list[str] = field(default_factory=list)
     definitions: list[str] = field(default_factory=list)
 
@@ -48,42 +48,42 @@ class Duality:
         self.implied = {each: group for each, group in bounds.items() if each and each.is_flat}
         self.least = {each: self._least(each) for each in self.unknowns}
 
-    def primal(self) -> Statement:
+    def primal(self) -> LatexProgram:
         """Of a reading with slacks."""
         constraints = [self._constraint(group) for group in self.groups]
         return self._statement("minimise", self.unknowns, self.objective(), constraints, [])
 
-    def objective(self) -> list[Product]:
+    def objective(self) -> list[MatrixTerm]:
         costs = [
             [*self.penalty(each), *(dot(cost, view.text) for view in each.views for cost in self._cost(view))]
             for each in self.unknowns
         ]
         return [part for cost in costs for part in cost] + self._constant()
 
-    def penalty(self, unknown: Unknown) -> list[Product]:
+    def penalty(self, unknown: Unknown) -> list[MatrixTerm]:
         x = unknown.symbol
         if unknown.l1:
-            return [Product(right=self.reading.source.penalty._latex)]
+            return [MatrixTerm(right=self.reading.source.penalty._latex)]
         if not np.any(unknown.ridge):
             return []
         weight = self.curvature(unknown, 0.5)
         if weight.right:
-            return [Product(1, weight.scalar, right=rf"\sum_i {_entry(weight.right)}\, {_entry(x)}^2")]
-        return [Product(1, re.sub(r"^0\.5(?= |$)", lambda _: HALF, weight.scalar), right=_squared(x))]
+            return [MatrixTerm(1, weight.scalar, right=rf"\sum_i {_entry(weight.right)}\, {_entry(x)}^2")]
+        return [MatrixTerm(1, re.sub(r"^0\.5(?= |$)", lambda _: HALF, weight.scalar), right=_squared(x))]
 
-    def curvature(self, unknown: Unknown, factor: float) -> Product:
+    def curvature(self, unknown: Unknown, factor: float) -> MatrixTerm:
         is_plain = unknown.points and unknown.ridge in (1, 2)  # ½‖w‖² and ‖w‖² hold no parameter
         role = "" if is_plain else "curvature"
         return self._entries(factor * np.atleast_1d(unknown.ridge), role)
 
-    def residual(self, group: Group) -> list[Product]:
+    def residual(self, group: Group) -> list[MatrixTerm]:
         """What a constraint keeps at or below 0."""
         return self.target(group) + [-how.of(view.text) for view, how in group.maps.items()]
 
-    def target(self, group: Group) -> list[Product]:
+    def target(self, group: Group) -> list[MatrixTerm]:
         return self.symbols.shifted(group.terms.target, group.role)
 
-    def pull(self, unknown: Unknown) -> list[Product]:
+    def pull(self, unknown: Unknown) -> list[MatrixTerm]:
         """Minus the gradient of the Lagrangian in the unknown, without that of its penalty."""
         pull = []
         for view in unknown.views:
@@ -91,14 +91,14 @@ class Duality:
             pull += [as_factor(parts)._replace(left=transposed(view.features))] if view.features else parts
         return pull
 
-    def forces(self, view: View, *, but: Group | None = None) -> list[Product]:
+    def forces(self, view: Operand, *, but: Group | None = None) -> list[MatrixTerm]:
         return [
             each.maps[view].T.of(each.symbol) for each in self.groups if view in each.maps and each is not but
         ]
 
     def balance(
         self, unknown: Unknown, *, but: Group | None = None
-    ) -> tuple[list[Product], str, list[Product]]:
+    ) -> tuple[list[MatrixTerm], str, list[MatrixTerm]]:
         """Stationarity in an unknown with no penalty, as two sides and their relation."""
         view, relation = unknown.views[0], "="
         if unknown.points:
@@ -114,12 +114,12 @@ class Duality:
             left = [each for each in left if each.sign > 0]
         return broadcast(left), relation, broadcast(right)
 
-    def gain(self) -> list[Product]:
+    def gain(self) -> list[MatrixTerm]:
         """The dual's objective."""
         gain = [part for group in self.groups for part in self._gain(group)]
         return gain + [part for least in self.least.values() for part in least.value] + self._constant()
 
-    def dual(self) -> Statement:
+    def dual(self) -> LatexProgram:
         kept = [group for group in self.groups if group not in self.implied.values()]
         ends = {group.symbol: self._ends(group) for group in kept}
         others = [each for least in self.least.values() for each in least.constraints]
@@ -145,11 +145,11 @@ class Duality:
         self,
         sense: str,
         over: list[Any],
-        objective: list[Product],
+        objective: list[MatrixTerm],
         constraints: list[str],
         definitions: list[str],
-    ) -> Statement:
-        statement = Statement(
+    ) -> LatexProgram:
+        statement = LatexProgram(
             sense, [each.symbol for each in over], total(objective), constraints, definitions
         )
         needed = self.symbols.defined_in([statement.objective, *constraints, *definitions])
@@ -167,13 +167,13 @@ class Duality:
             left, relation, right = negated(left), _FLIPPED[relation], negated(right)
         return f"{total(left)} {relation} {total(right)}"
 
-    def _cost(self, view: View) -> list[Product]:
+    def _cost(self, view: Operand) -> list[MatrixTerm]:
         return [self.symbols.vector(view.cost, view.role)] if view.cost.any() else []
 
-    def _constant(self) -> list[Product]:
+    def _constant(self) -> list[MatrixTerm]:
         return [self.symbols.number(self.reading.constant, "")] if self.reading.constant else []
 
-    def _entries(self, values: Array, role: str) -> Product:
+    def _entries(self, values: Array, role: str) -> MatrixTerm:
         """One number if they are all the same."""
         return broadcast([self.symbols.vector(values, role)])[0]
 
@@ -190,37 +190,37 @@ class Duality:
                 ends.append(total([_indexed(end) if self._by_entry else end]))
         return ends
 
-    def _summed(self, product: Product, order: int = 1) -> Product:
+    def _summed(self, product: MatrixTerm, order: int = 1) -> MatrixTerm:
         if not (self._by_entry and product.left):
             return product
         row = "" if product.left.startswith(ONES) else _entry(transposed(product.left))
         return product._replace(left="", right=joined(r"\sum_i", *[row, _entry(product.right)][::order]))
 
-    def _gain(self, group: Group) -> list[Product]:
+    def _gain(self, group: Group) -> list[MatrixTerm]:
         terms, x = group.terms, group.symbol
         gain = [self._summed(dot(part, x)) for part in self.target(group)]
         if np.any(terms.epsilon):
             width = self._entries(np.broadcast_to(terms.epsilon, len(terms)), group.role)
             inside = rf"{width.right} \circ {x}" if width.right else x
-            gain.append(Product(-1, width.scalar, right=rf"\lVert {inside} \rVert_1"))
+            gain.append(MatrixTerm(-1, width.scalar, right=rf"\lVert {inside} \rVert_1"))
         if terms.kappa.any():
             gain.append(self._over(x, self._entries(2 * stiffness(terms), "curvature")))
         if np.any(terms.logistic):
             cost = _indexed(self._entries(terms.upper, "upper")).unsigned
             share = f"({cost})" if " " in cost else cost
-            gain.append(Product(right=rf"\sum_i {cost}\, H({_entry(x)} / {share})"))
+            gain.append(MatrixTerm(right=rf"\sum_i {cost}\, H({_entry(x)} / {share})"))
         return gain
 
-    def _over(self, x: str, divisor: Product) -> Product:
+    def _over(self, x: str, divisor: MatrixTerm) -> MatrixTerm:
         """−Σ xᵢ²/divisorᵢ"""
         if divisor.right or self._by_entry:
-            return Product(-1, right=rf"\sum_i \frac{{{_entry(x)}^2}}{{{_indexed(divisor).unsigned}}}")
-        return Product(-1, _inverse(divisor), right=_squared(x))
+            return MatrixTerm(-1, right=rf"\sum_i \frac{{{_entry(x)}^2}}{{{_indexed(divisor).unsigned}}}")
+        return MatrixTerm(-1, _inverse(divisor), right=_squared(x))
 
     def _least(self, unknown: Unknown) -> Least:
         if unknown.is_flat or not (pull := self.pull(unknown)):
             return Least()
-        divisor = self.curvature(unknown, 2.0) if np.any(unknown.ridge) else Product()
+        divisor = self.curvature(unknown, 2.0) if np.any(unknown.ridge) else MatrixTerm()
         if not unknown.points:
             inside = as_factor(pull).right
             return Least(
@@ -242,9 +242,9 @@ class Duality:
             least.constraints.append(rf"\lVert {v} \rVert_\infty \le 1")
         elif unknown.l1:
             excess = rf"\sum_j \max(0,\, \lvert {v}_j \rvert - r)^2"
-            least.value.append(Product(-1, r"\tfrac{1}{2 - 2r}", right=excess))
+            least.value.append(MatrixTerm(-1, r"\tfrac{1}{2 - 2r}", right=excess))
         else:
-            least.value.append(Product(-1, half, right=_squared(v)))
+            least.value.append(MatrixTerm(-1, half, right=_squared(v)))
         return least
 
     def _through_gram(self, unknown: Unknown, half: str) -> Least:
@@ -266,7 +266,7 @@ class Duality:
         else:
             x, stacked = self.symbols.new(r"\beta", r"\gamma"), r";\ ".join(map(total, parts))
             definitions.append(f"{x} = {stacked}" if len(parts) == 1 else f"{x} = [{stacked}]")
-        return Least([Product(-1, half, right=joined(transposed(x), G, x))], [], definitions)
+        return Least([MatrixTerm(-1, half, right=joined(transposed(x), G, x))], [], definitions)
 
 
 def _box(x: str, lower: str, upper: str) -> str:
@@ -280,7 +280,7 @@ def _entry(symbol: str) -> str:
     return f"{symbol}_i" if is_plain else f"({symbol})_i"
 
 
-def _indexed(product: Product) -> Product:
+def _indexed(product: MatrixTerm) -> MatrixTerm:
     return product._replace(right=product.right and _entry(product.right))
 
 
@@ -288,7 +288,7 @@ def _squared(x: str) -> str:
     return rf"\lVert {latex.without_brackets(x)} \rVert^2"
 
 
-def _inverse(number: Product) -> str:
+def _inverse(number: MatrixTerm) -> str:
     if "frac" in number.scalar:
         return f"({number.scalar})^{{-1}}"
     return number.scalar and rf"\tfrac{{1}}{{{number.scalar}}}"

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from svmqp._display import latex
 from svmqp._display.algebra import ONES, joined, total, transposed
-from svmqp._display.statements import HALF, Statement
+from svmqp._display.statements import HALF, LatexProgram
 from svmqp._display.symbols import Symbols
 from svmqp._display.vocabulary import know_formulation, own, trees_of, variable_names
 from svmqp._linalg.arrays import dense
@@ -21,7 +21,7 @@ _FUNCTIONS = {"maximum": "max", "minimum": "min", "Sum": "sum"}
 _MOST_PARTS = 12  # of a sum or of a list of constraints. A loop can make thousands
 
 
-def written(formulation: Any, *, in_span: bool = False) -> Statement:
+def written(formulation: Any, *, in_span: bool = False) -> LatexProgram:
     """`in_span` states it over the coefficients of the representer theorem."""
     printer, functions, constraints = _Printer(formulation), formulation._functions, []
     objective, over, definitions = printer.text(formulation.objective), [], []
@@ -49,15 +49,15 @@ def written(formulation: Any, *, in_span: bool = False) -> Statement:
                 beta,
                 rf"\sum_j ({beta})_j\, {K}(x_j, x)" if "_" in beta else rf"\sum_j {beta}_j\, {K}(x_j, x)",
             )
-        over += [w, w0] if function._has_intercept else [w]
-        outputs = rf"\text{{, with {function._outputs} outputs}}" * bool(function._shape)
-        definitions.append(
-            f"{latex.symbol(function._name)}(x) = {score}{f' + {w0}' * function._has_intercept}{outputs}"
-        )
-    over += [printer.names[variable.id] for variable in formulation._variables[:_MOST_PARTS]]
-    over += [r"\dots"] * (len(formulation._variables) > _MOST_PARTS)
+        over.append(w)
+        if function._has_intercept:
+            over.append(w0)
+            score += f" + {w0}"
+        outputs = rf"\text{{, with {function._outputs} outputs}}" if function._shape else ""
+        definitions.append(f"{latex.symbol(function._name)}(x) = {score}{outputs}")
+    over += latex.shortened([printer.names[variable.id] for variable in formulation._variables], _MOST_PARTS)
     definitions += printer.symbols.defined_in([objective, *constraints])
-    return Statement("minimise", over, objective, constraints, definitions)
+    return LatexProgram("minimise", over, objective, constraints, definitions)
 
 
 class _Printer:
@@ -95,7 +95,9 @@ class _Printer:
         ):
             return self._formula(args[0])
         if kind == "AddExpression":
-            parts = [self.text(each) for each in args[:_MOST_PARTS]] + [r"\dots"] * (len(args) > _MOST_PARTS)
+            parts = [self.text(each) for each in args[:_MOST_PARTS]]
+            if len(args) > _MOST_PARTS:
+                parts.append(r"\dots")
             return parts[0] + "".join(f" - {p[1:]}" if p[0] == "-" else f" + {p}" for p in parts[1:]), _SUM
         if kind == "NegExpression":
             return "-" + self.text(args[0], _PRODUCT), _SUM
@@ -105,13 +107,17 @@ class _Printer:
                 left = transposed(self.text(args[0], _ATOM))
             elif kind == "multiply" and not any(map(_is_number, args)):
                 left, right = self.text(args[0], _ATOM) + r" \circ", self.text(args[1], _ATOM)
-            return joined(left, r"\cdot" * (right[0].isdigit() or right.startswith(ONES)), right), _PRODUCT
+            return joined(
+                left, r"\cdot" if right[0].isdigit() or right.startswith(ONES) else "", right
+            ), _PRODUCT
         if kind == "DivExpression":
             top, bottom = self.text(args[0], _PRODUCT), self.text(args[1])
             if not _is_number(args[1]):
                 return rf"{top} \oslash {self.text(args[1], _ATOM)}", _SUM
             return joined(
-                HALF if bottom == "2" else rf"\tfrac{{1}}{{{bottom}}}", r"\cdot" * top[0].isdigit(), top
+                HALF if bottom == "2" else rf"\tfrac{{1}}{{{bottom}}}",
+                r"\cdot" if top[0].isdigit() else "",
+                top,
             ), _PRODUCT
         return self._atom(tree, kind)
 
@@ -160,7 +166,8 @@ class _Printer:
             return latex.text(f"{tree.size} entries")
         ends = [part.indices(size) for part, size in zip(tree.key, tree.args[0].shape, strict=False)]
         return ", ".join(
-            str(a) if b == a + 1 else f"{a}{{:}}{b}" + f"{{:}}{step}" * (step != 1) for a, b, step in ends
+            str(a) if b == a + 1 else f"{a}{{:}}{b}" + (f"{{:}}{step}" if step != 1 else "")
+            for a, b, step in ends
         )
 
     def _leaf(self, tree: Any, kind: str) -> tuple[str, int]:
@@ -182,7 +189,7 @@ class _Printer:
         if tree.ndim == 1:
             text = total([self.symbols.vector(np.ravel(dense(tree.value)), "")])
         elif matrix.min() == matrix.max() == 1:
-            text = joined(ONES * (tree.shape[0] > 1), transposed(ONES) * (tree.shape[-1] > 1))
+            text = joined(ONES if tree.shape[0] > 1 else "", transposed(ONES) if tree.shape[-1] > 1 else "")
         else:
             text = self.symbols.array(matrix)
         return text, _SUM if text[0] == "-" else _PRODUCT if " " in text else _ATOM

@@ -6,16 +6,16 @@ from dataclasses import replace
 from typing import Any
 
 from svmqp._display import latex
-from svmqp._display.algebra import Product, as_factor, dot, joined, negated, total
+from svmqp._display.algebra import MatrixTerm, as_factor, dot, joined, negated, total
 from svmqp._display.duality import Duality
 from svmqp._display.problems import numbers, with_slacks
 from svmqp._display.reading import Group, Unknown
-from svmqp._display.steps import Step
+from svmqp._display.steps import DerivationStep
 
 _L, _THEN = r"\mathcal{L}", r" \quad\Rightarrow\quad "
 
 
-def in_matrices(form: Any) -> list[Step]:
+def in_matrices(form: Any) -> list[DerivationStep]:
     duality = with_slacks(form)
     primal = duality.primal()
     values = [latex.scientific(each.partition(r",\quad i = ")[0]) for each in numbers(form.source)]
@@ -27,26 +27,28 @@ def in_matrices(form: Any) -> list[Step]:
             " The multiplier of a bound on one variable drops out, and turns its equation into an inequality."
         )
     return [
-        Step("Primal", f"With a variable for each slack, every constraint is affine. {prose}", primal),
+        DerivationStep(
+            "Primal", f"With a variable for each slack, every constraint is affine. {prose}", primal
+        ),
         _lagrangian(duality),
-        Step(
+        DerivationStep(
             "Stationarity",
             f"The dual function is the minimum of ${_L}$ over the primal variables. It is convex in them, so "
             "set each gradient to zero.",
             [_stationary(duality, unknown) for unknown in duality.unknowns],
         ),
         _substitution(duality),
-        Step("Dual", ending, duality.dual()),
+        DerivationStep("Dual", ending, duality.dual()),
         *_slackness(duality),
     ]
 
 
-def _times(x: str, size: int | None, factor: list[Product]) -> Product:
+def _times(x: str, size: int | None, factor: list[MatrixTerm]) -> MatrixTerm:
     inside = as_factor(factor)
-    return dot(Product(inside.sign, right=x), inside.right) if size != 1 else inside._replace(scalar=x)
+    return dot(MatrixTerm(inside.sign, right=x), inside.right) if size != 1 else inside._replace(scalar=x)
 
 
-def _lagrangian(duality: Duality) -> Step:
+def _lagrangian(duality: Duality) -> DerivationStep:
     lines = [f"{_L} = {total(duality.objective())}"]
     for group in duality.groups:
         if residual := duality.residual(group):
@@ -55,7 +57,7 @@ def _lagrangian(duality: Duality) -> Step:
             lines.append(
                 rf"\quad {'-' if product.sign < 0 else '+'} {product.unsigned},\quad {sign}{_name(group)}"
             )
-    return Step(
+    return DerivationStep(
         "Lagrangian", "Give each constraint a multiplier, and add their product to the objective.", lines
     )
 
@@ -80,7 +82,7 @@ def _stationary(duality: Duality, unknown: Unknown) -> str:
     return f"{derivative} = 0{_THEN}{scaled} = {pull}"
 
 
-def _substitution(duality: Duality) -> Step:
+def _substitution(duality: Duality) -> DerivationStep:
     lines = []
     for unknown, least in duality.least.items():
         pull = negated(duality.pull(unknown))
@@ -91,10 +93,10 @@ def _substitution(duality: Duality) -> Step:
         f"Collect the terms of ${_L}$ that hold each variable, and put in its condition. Where they are "
         "linear in it they vanish. The terms that hold no variable stay."
     )
-    return Step("Substituting back", prose, [*lines, f"{_L} = {total(duality.gain())}"])
+    return DerivationStep("Substituting back", prose, [*lines, f"{_L} = {total(duality.gain())}"])
 
 
-def _slackness(duality: Duality) -> list[Step]:
+def _slackness(duality: Duality) -> list[DerivationStep]:
     lines = []
     for group in duality.groups:
         if not group.is_signed and (residual := duality.residual(group)):
@@ -105,4 +107,6 @@ def _slackness(duality: Duality) -> list[Step]:
         prose += "Then, entry by entry, a multiplier is zero or its constraint holds with equality."
     else:
         prose += "There is no inequality, so nothing more is needed."
-    return [Step("Complementary slackness", prose, lines or [rf"{_L} = {total(duality.objective())}"])]
+    return [
+        DerivationStep("Complementary slackness", prose, lines or [rf"{_L} = {total(duality.objective())}"])
+    ]

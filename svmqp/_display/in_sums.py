@@ -6,11 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 from svmqp._display import statements
-from svmqp._display.statements import HALF, Notation, Statement
-from svmqp._display.steps import Step
+from svmqp._display.statements import HALF, LatexProgram, Notation
+from svmqp._display.steps import DerivationStep
 
 
-def in_sums(problem: Any, dual: Statement) -> list[Step]:
+def in_sums(problem: Any, dual: LatexProgram) -> list[DerivationStep]:
     notation = Notation(problem)
     pairs = rf"\sum_i \sum_j \alpha_i \alpha_j y_i y_j\, {notation.kernel('x_i', 'x_j')}"
     summed = replace(dual, objective=dual.objective.replace(r"\alpha^\top Q \alpha", pairs), definitions=[])
@@ -22,15 +22,15 @@ def in_sums(problem: Any, dual: Statement) -> list[Step]:
     if problem._kind != "hard":
         substitution += rf" The condition $\mu_i \ge 0$ becomes $\alpha_i \le {notation.cost}$."
     return [
-        Step(
+        DerivationStep(
             "Primal",
             "The margin is $1 / \\lVert w \\rVert$, so a short $w$ is a wide margin.",
             statements.primal(problem),
         ),
         _lagrangian(problem, notation),
         _stationarity(problem, notation),
-        Step("Dual", substitution, summed, _substitution(problem, notation, summed.objective)),
-        Step(
+        DerivationStep("Dual", substitution, summed, _substitution(problem, notation, summed.objective)),
+        DerivationStep(
             "Dual in matrix form",
             "$Q$ is positive semidefinite, so this is a convex quadratic program.",
             dual,
@@ -39,7 +39,7 @@ def in_sums(problem: Any, dual: Statement) -> list[Step]:
     ]
 
 
-def _lagrangian(problem: Any, notation: Notation) -> Step:
+def _lagrangian(problem: Any, notation: Notation) -> DerivationStep:
     kind, score = problem._kind, notation.product("w", "x_i") + notation.plus_w0
     prose = r"Give each margin constraint a multiplier $\alpha_i \ge 0$"
     formula, slack = rf"\mathcal{{L}} = {HALF} \lVert w \rVert^2", "" if kind == "hard" else r" - \xi_i"
@@ -52,16 +52,16 @@ def _lagrangian(problem: Any, notation: Notation) -> Step:
     if kind == "budget":
         prose += r". Call the budget's multiplier $C \ge 0$"
         formula += r" + C \Big(\sum_i \xi_i - B\Big)"
-    return Step("Lagrangian", f"{prose}.", [formula])
+    return DerivationStep("Lagrangian", f"{prose}.", [formula])
 
 
-def _stationarity(problem: Any, notation: Notation) -> Step:
+def _stationarity(problem: Any, notation: Notation) -> DerivationStep:
     conditions = [(r"\nabla_w \mathcal{L}", rf"w = \sum_i \alpha_i y_i {notation.feature('x_i')}")]
     if problem.intercept:
         conditions.append((r"\partial \mathcal{L} / \partial w_0", r"\sum_i \alpha_i y_i = 0"))
     if problem._kind != "hard":
         conditions.append((r"\partial \mathcal{L} / \partial \xi_i", rf"\alpha_i + \mu_i = {notation.cost}"))
-    return Step(
+    return DerivationStep(
         "Stationarity",
         r"The dual function is the minimum of $\mathcal{L}$ over the primal variables. It is convex in them, "
         "so set each derivative to zero.",
@@ -70,10 +70,14 @@ def _stationarity(problem: Any, notation: Notation) -> Step:
 
 
 def _substitution(problem: Any, notation: Notation, result: str) -> list[str]:
-    square, rest = r"\lVert w \rVert^2", r" + \sum_i \alpha_i" + " - B C" * (problem._kind == "budget")
+    square, rest = (
+        r"\lVert w \rVert^2",
+        r" + \sum_i \alpha_i" + (" - B C" if problem._kind == "budget" else ""),
+    )
     collected = rf"{HALF} {square} - \sum_i \alpha_i y_i\, {notation.product('w', 'x_i')}"
-    vanishing = [r" - w_0 \sum_i \alpha_i y_i"] * problem.intercept
-    vanishing += [rf" + \sum_i ({notation.cost} - \alpha_i - \mu_i)\, \xi_i"] * (problem._kind != "hard")
+    vanishing = [r" - w_0 \sum_i \alpha_i y_i"] if problem.intercept else []
+    if problem._kind != "hard":
+        vanishing.append(rf" + \sum_i ({notation.cost} - \alpha_i - \mu_i)\, \xi_i")
     zeros = "".join(f"{part[:3]}0" for part in vanishing)
     return [
         rf"\mathcal{{L}} = {collected}{''.join(vanishing)}{rest}",
@@ -82,7 +86,7 @@ def _substitution(problem: Any, notation: Notation, result: str) -> list[str]:
     ]
 
 
-def _slackness(problem: Any, notation: Notation) -> Step:
+def _slackness(problem: Any, notation: Notation) -> DerivationStep:
     cost = notation.cost
     if problem._kind == "hard":
         products, cases = r"$\alpha_i (1 - y_i f(x_i)) = 0$", [(r"\alpha_i > 0", "=", "a support vector")]
@@ -102,4 +106,4 @@ def _slackness(problem: Any, notation: Notation) -> Step:
         "The constraints are affine, so at the optimum the primal and dual values are equal. Then each "
         f"multiplier times its constraint is zero: {products}. That gives every row a role."
     )
-    return Step("Complementary slackness", prose, roles)
+    return DerivationStep("Complementary slackness", prose, roles)

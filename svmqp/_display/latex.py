@@ -110,3 +110,7 @@ def _quotient(match: re.Match[str]) -> str:
     top, bottom = match.groups()
     top = f"({top})" if re.search(r" [-+] ", top) and top[0] != "(" else top
     return f"{top}/({bottom})" if " " in bottom else f"{top}/{bottom}"
+
+
+def shortened(parts: list[str], most: int, dots: str = r"\dots") -> list[str]:
+    return parts if len(parts) <= most else [*parts[:most], dots]

@@ -35,7 +35,7 @@ def formula(monomial: Monomial, width: int, names: Sequence[str] | None = None) 
     def variable(column: int) -> str:
         return latex.text(names[column]) if names else f"x_{{{column + 1}}}" if width > 1 else "x"
 
-    powers = [variable(j) + f"^{{{power}}}" * (power > 1) for j, power in Counter(monomial).items()]
+    powers = [variable(j) + (f"^{{{power}}}" if power > 1 else "") for j, power in Counter(monomial).items()]
     return (r" \cdot " if names else " ").join(powers) or "1"
 
 

@@ -9,7 +9,7 @@ from svmqp._display import latex, statements
 from svmqp._display.duality import Duality
 from svmqp._display.expressions import written
 from svmqp._display.reading import Reading
-from svmqp._display.statements import Notation, Statement, kind_of, parameters
+from svmqp._display.statements import LatexProgram, Notation, kind_of, parameters
 from svmqp._display.vocabulary import is_formulation, own
 from svmqp.kernels import Kernel, Linear
 from svmqp.losses import Custom, Hinge
@@ -20,7 +20,7 @@ class Page(NamedTuple):
     """`words` hold the user's text, and so never pass for LaTeX."""
 
     heading: str
-    statement: Statement | None
+    statement: LatexProgram | None
     numbers: list[str]
     words: list[tuple[str, str]]
 
@@ -60,7 +60,10 @@ def page(source: Any, name: str | None = None, form: Any = None) -> Page:
         statement = replace(statement, definitions=statement.definitions + owners)
     elif not (is_written or kind_of(source).primal or (name and is_quadratic(form))):
         return Page(
-            heading, None, numbers(source), [("stated by", "primal(problem)")] * (not name) + _words(source)
+            heading,
+            None,
+            numbers(source),
+            ([] if name else [("stated by", "primal(problem)")]) + _words(source),
         )
     elif name == "primal" and has_own_parts and not is_written and is_quadratic(form):
         statement = with_slacks(form).primal()
@@ -73,7 +76,7 @@ def page(source: Any, name: str | None = None, form: Any = None) -> Page:
     return Page(heading, statement, numbers(source), words + _words(source))
 
 
-def stated(source: Any, form: Any, *, in_span: bool = False) -> Statement:
+def stated(source: Any, form: Any, *, in_span: bool = False) -> LatexProgram:
     """In the words in which it was asked."""
     if is_formulation(source):
         return written(source, in_span=in_span)
@@ -117,7 +120,8 @@ def numbers(source: Any) -> list[str]:
     values = [f"{symbol} = {value:.6g}" for symbol, value in parameters(source).items()]
     if Notation(source).is_weighted and (cost := kind_of(source).cost):
         values.insert(0, rf"C_i = {f'{source.C:.6g}' if cost == 'C' else cost} \cdot \mathrm{{weight}}_i")
-    values += [r"w_0 = -\rho"] * (source._kind == "one_class")
+    if source._kind == "one_class":
+        values.append(r"w_0 = -\rho")
     return [*formulas, r",\quad ".join([*values, rf"i = 1, \dots, {len(source.y)}"])]
 
 

@@ -46,7 +46,7 @@ class Unknown:
     l1: float = 0.0
     points: Points | None = None
     is_model: bool = False
-    views: list[View] = field(default_factory=list)
+    views: list[Operand] = field(default_factory=list)
     gram: str = ""
     features: list[str] = field(default_factory=list)  # the matrices whose rows `gram` covers
 
@@ -56,7 +56,7 @@ class Unknown:
 
 
 @dataclass(eq=False)
-class View:
+class Operand:
     """What terms read of an unknown: its scores through a matrix of `features`, or else itself."""
 
     unknown: Unknown
@@ -78,7 +78,7 @@ class Group:
 
     name: str
     terms: Any
-    maps: dict[View, Map]
+    maps: dict[Operand, Map]
     is_given: bool  # by the user, under this name
     role: str  # of its numbers
     symbol: str = ""  # of its multiplier
@@ -132,7 +132,7 @@ class Reading:
         for group in self.groups:
             scores = {view: how for view, how in group.maps.items() if view.features}
             if group.name in latex.GREEK or (not self.is_written and group.name in ("C", "alpha_star")):
-                wanted = [latex.symbol(group.name)] + [r"\mu^*"] * (group.name == "mu")
+                wanted = [latex.symbol(group.name)] + ([r"\mu^*"] if group.name == "mu" else [])
             elif group.bounded and not group.bounded.is_model:
                 wanted = [r"\mu", r"\mu^*"] if len(group.terms) > 1 else [r"\delta"]
             elif scores and first is None:
@@ -192,11 +192,11 @@ class Reading:
         self.groups[place:place] = bounds
         return self
 
-    def _new(self, wanted: tuple[str, ...], cost: Array, **details: Any) -> View:
+    def _new(self, wanted: tuple[str, ...], cost: Array, **details: Any) -> Operand:
         self.unknowns.append(Unknown(self.symbols.new(*wanted) if wanted else "", len(cost), **details))
-        return View(self.unknowns[-1], cost)
+        return Operand(self.unknowns[-1], cost)
 
-    def _variables(self, form: Any) -> dict[View, Matrix]:
+    def _variables(self, form: Any) -> dict[Operand, Matrix]:
         names, parts, on_free = {"w0": "w_0"}, {}, sp.csc_array(form.on_free)
         users = {variable.name() for variable in getattr(form.source, "_variables", ())}
         if not self.is_written:
@@ -221,7 +221,7 @@ class Reading:
             parts[view] = on_free[:, columns[name]].tocsr()
         return dict(sorted(parts.items(), key=lambda pair: not pair[0].unknown.is_model))
 
-    def _functions(self, form: Any) -> dict[View, Matrix]:
+    def _functions(self, form: Any) -> dict[Operand, Matrix]:
         space, parts, new = form.space, {}, self.symbols.new
         on_scores = sp.eye_array(len(form.terms), format="csr") if form.on_scores is None else form.on_scores
         uses = form.original.lowering.functions.uses if self.is_written else [None]
@@ -252,7 +252,7 @@ class Reading:
                 told = rf"@ \text{{ has the rows }} {row}"
                 if outputs > 1:
                     told += rf"\text{{, in a diagonal block for each of the {outputs} outputs}}"
-                view = View(
+                view = Operand(
                     unknown,
                     np.zeros(matrix[:, run].shape[1]),
                     new(wanted, value=Points(gram, outputs, run), definition=told),
@@ -261,12 +261,14 @@ class Reading:
                 unknown.features.append(view.features)
             entry = r"x_i^\top x_j" if isinstance(kernel, Linear) else f"{names[6]}(x_i, x_j)"
             told = f"{{@}}_{{ij}} = {entry}" if "_" in names[5] else f"@_{{ij}} = {entry}"
-            told += r"\text{, over the points } x \text{ and then } z" * (len(runs) > 1)
-            told += r"\text{, in a diagonal block for each output}" * (outputs > 1)
+            if len(runs) > 1:
+                told += r"\text{, over the points } x \text{ and then } z"
+            if outputs > 1:
+                told += r"\text{, in a diagonal block for each output}"
             unknown.gram = new(names[5], value=unknown.points, definition=told)
             if form.on_w is not None:
                 matrix = form.on_w[:, columns]
-                parts[View(unknown, np.zeros(matrix.shape[1]))] = matrix
+                parts[Operand(unknown, np.zeros(matrix.shape[1]))] = matrix
         return parts
 
     def _settle_helpers(self) -> None:
@@ -301,7 +303,7 @@ class Reading:
             self.groups.remove(ceiling)
             self.unknowns.remove(helper)
 
-    def _without_slope(self, terms: Any, matrices: dict[View, Matrix]) -> Any:
+    def _without_slope(self, terms: Any, matrices: dict[Operand, Matrix]) -> Any:
         """A box of one point is a linear cost. So is the end of a half-line, with a constraint beside it."""
         is_linear = (terms.lower == terms.upper) | terms.is_constraint
         slope = np.where(is_linear, terms.slope, 0.0)
@@ -312,7 +314,7 @@ class Reading:
         self.constant += float(slope @ terms.target)
         return replace(terms, lower=terms.lower - slope, upper=terms.upper - slope)
 
-    def _add(self, given: str | None, name: str, terms: Any, matrices: dict[View, Matrix]) -> None:
+    def _add(self, given: str | None, name: str, terms: Any, matrices: dict[Operand, Matrix]) -> None:
         matrices = {view: matrix for view, matrix in matrices.items() if matrix.count_nonzero()}
         if len(matrices) == 1 and terms.kappa.any() and not (terms.target.any() or np.any(terms.epsilon)):
             # A square of one variable is that variable's own cost. A loss's slack is never negative.

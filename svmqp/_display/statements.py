@@ -15,7 +15,7 @@ HALF = r"\tfrac{1}{2}"
 
 
 @dataclass(frozen=True)
-class Statement(Stored, kind="Statement"):
+class LatexProgram(Stored, kind="Statement"):
     sense: str
     variables: list[str]
     objective: str
@@ -60,13 +60,13 @@ class Notation(InFeatures):
         return rf"\sum_i C_i\, {term}" if self.is_weighted else rf"{self.cost} \sum_i {term}"
 
 
-def primal(problem: Any) -> Statement:
+def primal(problem: Any) -> LatexProgram:
     notation = Notation(problem)
     definition = f"f(x) = {notation.product('w', 'x')}{notation.plus_w0}"
     return _fitting(problem, "w", problem.penalty._latex, [definition])
 
 
-def representer(problem: Any) -> Statement:
+def representer(problem: Any) -> LatexProgram:
     notation = Notation(problem)
     penalty = problem.penalty._latex.replace(r"\lVert w \rVert^2", r"\beta^\top G \beta")
     penalty = penalty.replace(r"\lVert w \rVert)", r"(\beta^\top G \beta)^{1/2})")
@@ -77,7 +77,7 @@ def representer(problem: Any) -> Statement:
     return _fitting(problem, r"\beta", penalty.replace(r"r \lVert w \rVert_1 + ", ""), definitions)
 
 
-def _fitting(problem: Any, unknown: str, penalty: str, definitions: list[str]) -> Statement:
+def _fitting(problem: Any, unknown: str, penalty: str, definitions: list[str]) -> LatexProgram:
     notation = Notation(problem)
     parts = kind_of(problem).primal
     assert parts is not None
@@ -89,7 +89,7 @@ def _fitting(problem: Any, unknown: str, penalty: str, definitions: list[str]) -
         objective = (
             rf"{HALF} \big({penalty.removeprefix(HALF).strip()} + \tfrac{{\lambda}}{{n}} \sum_i \xi_i\big)"
         )
-    return Statement("minimise", [unknown, *notation.w0, *variables], objective, constraints, definitions)
+    return LatexProgram("minimise", [unknown, *notation.w0, *variables], objective, constraints, definitions)
 
 
 def parameters(problem: Any) -> dict[str, float]:
@@ -124,8 +124,10 @@ def _loss(loss: Any) -> tuple[str, list[str]]:
     ends = (-row.below * row.slope, row.above * row.slope) if is_signed else (0, row.slope)
     low, high = (number(end).replace("inf", r"\infty") for end in ends)
     gain = "b (y - f)" if is_signed else "b (1 - y f)"
-    gain += r" - \varepsilon \lvert b \rvert" * bool(is_signed and row.epsilon)
-    gain += f" - {number(row.curvature)} b^2 / 2" * bool(row.curvature)
+    if is_signed and row.epsilon:
+        gain += r" - \varepsilon \lvert b \rvert"
+    if row.curvature:
+        gain += f" - {number(row.curvature)} b^2 / 2"
     return formula, [rf"\ell(y, f) = \max_b\, ({gain}) \text{{ over }} {low} \le b \le {high}"]
 
 

@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 from svmqp._display import latex
 from svmqp._display.problems import in_columns
-from svmqp._display.statements import Statement
+from svmqp._display.statements import LatexProgram
 from svmqp._stored import register
 
 
-class Step(NamedTuple):
+class DerivationStep(NamedTuple):
     title: str
     prose: str  # with $…$ around its symbols
-    body: Statement | list[str]
+    body: LatexProgram | list[str]
     working: Sequence[str] = ()  # formulas that lead up to the body
 
     def typeset(self) -> str:
@@ -30,13 +30,13 @@ class Step(NamedTuple):
 
     def _lines(self, *, typeset: bool) -> list[tuple[str, str]]:
         body = self.body
-        lines = _at_arrows([*self.working, *([] if isinstance(body, Statement) else body)])
+        lines = _at_arrows([*self.working, *([] if isinstance(body, LatexProgram) else body)])
         if not typeset:
             lines = [(latex.plain(lead), latex.plain(rest)) for lead, rest in lines]
-        return lines + (body.lines(typeset=typeset) if isinstance(body, Statement) else [])
+        return lines + (body.lines(typeset=typeset) if isinstance(body, LatexProgram) else [])
 
 
-register(Step, "Step")
+register(DerivationStep, "Step")
 
 
 def _at_arrows(formulas: list[str]) -> list[tuple[str, str]]:

@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmqp._display import latex
-from svmqp._display.algebra import ONES, Map, Product, joined
+from svmqp._display.algebra import ONES, Map, MatrixTerm, joined
 from svmqp._linalg.arrays import Array, Matrix, dense
 
 # A number is known by its role too, or at C = 1 every 1 would be a C. The ends of a multiplier's box are
@@ -76,23 +76,23 @@ class Symbols:
             text = joined(text, *needed.values())
         return list(needed.values())
 
-    def number(self, value: float, role: str) -> Product:
+    def number(self, value: float, role: str) -> MatrixTerm:
         sign, size = -1 if value < 0 else 1, abs(value)
         for known in self.known:
             if not known.vector and role in known.roles and _same(size, abs(known.value)):
-                return Product(-sign if known.value < 0 else sign, known.scalar)
+                return MatrixTerm(-sign if known.value < 0 else sign, known.scalar)
         if self.unit is not None and role in PRICES:
-            return Product(sign, joined(_digits(size / self.unit.value), self.unit.scalar))
-        return Product(sign, _digits(size))
+            return MatrixTerm(sign, joined(_digits(size / self.unit.value), self.unit.scalar))
+        return MatrixTerm(sign, _digits(size))
 
-    def vector(self, values: Array, role: str) -> Product:
+    def vector(self, values: Array, role: str) -> MatrixTerm:
         """One entry is a number."""
         if len(values) == 1:
             return self.number(values[0], role)
         for known in self.known:
             for sign in (1, -1):
                 if known.vector and role in known.roles and _same(values, sign * known.value):
-                    return Product(sign, known.scalar, "", known.vector)
+                    return MatrixTerm(sign, known.scalar, "", known.vector)
         if _same(values, np.full(len(values), values[0])):
             return self.number(values[0], role)._replace(right=ONES, ones=len(values))
         for symbol, other in self._candidates(len(values)):
@@ -101,9 +101,9 @@ class Symbols:
                 return self.number(factor, "")._replace(right=symbol or self._name(other))
         sign = -1 if values.max() <= 0 else 1
         letters = ("c",) if role in PRICES else ("a", "b", "d")
-        return Product(sign, right=self.new_vector(sign * values, *letters))
+        return MatrixTerm(sign, right=self.new_vector(sign * values, *letters))
 
-    def shifted(self, values: Array, role: str) -> list[Product]:
+    def shifted(self, values: Array, role: str) -> list[MatrixTerm]:
         """As a sum, which may be a known vector plus a constant, as y − ε is. It is empty for 0."""
         if not values.any():
             return []
@@ -112,7 +112,7 @@ class Symbols:
                 shift = float(np.mean(values - sign * other))
                 if _same(values, sign * other + shift) and not _same(values, sign * other):
                     constant = self.number(shift, role)._replace(right=ONES, ones=len(values))
-                    return [Product(sign, right=symbol or self._name(other)), constant]
+                    return [MatrixTerm(sign, right=symbol or self._name(other)), constant]
         return [self.vector(values, role)]
 
     def map(self, matrix: Matrix, role: str) -> Map:
@@ -172,5 +172,5 @@ def _described(array: Matrix) -> str:
     if array.ndim == 1 and len(array) <= 4:
         return f"@ = ({', '.join(latex.number(entry) for entry in array)})"
     shape = r" \times ".join(map(str, array.shape))
-    labels = r"\text{, with entries } {\pm 1}" * (array.ndim == 1 and _are_labels(array))
+    labels = r"\text{, with entries } {\pm 1}" if array.ndim == 1 and _are_labels(array) else ""
     return rf"@ \in \mathbb{{R}}^{{{shape}}}{labels}"

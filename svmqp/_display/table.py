@@ -35,7 +35,7 @@ class Table(Stored, kind="Table"):
             ]
             return "  ".join(cells).rstrip()
 
-        rule = ["-" * width for width in widths]
+        rule = ["".ljust(width, "-") for width in widths]
         return "\n".join([*map(line, (self.headers, rule, *self.rows)), *self.notes])
 
     def html(self) -> str:
@@ -50,3 +50,7 @@ class Table(Stored, kind="Table"):
         body = "".join(line(row, "td") for row in self.rows)
         notes = "".join(f"<p>{_as_html(note)}</p>" for note in self.notes)
         return f"<table><thead>{line(self.headers, 'th')}</thead><tbody>{body}</tbody></table>{notes}"
+
+
+def counted(count: int, thing: str) -> str:
+    return f"1 {thing}" if count == 1 else f"{count:,} {thing}s"

@@ -69,7 +69,8 @@ def know_formulation(symbols: Symbols, formulation: Any) -> dict[int, str]:
                     names[each.id] = symbols.new(wanted, value=value, definition=told)
             if not each.ndim and value:
                 symbols.known.append(Known(names[each.id], float(value), roles))
-                prices += [(names[each.id], float(value))] * (roles is PRICES and value > 0)
+                if roles is PRICES and value > 0:
+                    prices.append((names[each.id], float(value)))
         arrays = (each.value for tree in trees for each in tree.constants() if not each.parameters())
         symbols.unnamed += [
             np.ravel(each) for each in arrays if isinstance(each, np.ndarray) and each.size in each.shape

@@ -82,7 +82,7 @@ def is_above(symmetric: Array, least: float, dtype: type = np.float64) -> bool:
 
     def convert(rows: slice) -> None:
         with np.errstate(over="ignore"):
-            matrix[rows] = symmetric[rows] * (1 / size) + _FLOOR * (dtype is np.float32)
+            matrix[rows] = symmetric[rows] * (1 / size) + (_FLOOR if dtype is np.float32 else 0.0)
 
     run_all(convert, row_blocks(len(matrix), len(matrix), _SQUARE**2))
     matrix.flat[:: len(matrix) + 1] -= least / size

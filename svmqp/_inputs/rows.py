@@ -117,7 +117,8 @@ def refuse_masked(values: Any, name: str) -> None:
     is_list = isinstance(values, list | tuple)
     for row, part in enumerate(values if is_list else [values]):
         if isinstance(part, np.ma.MaskedArray) and np.ma.is_masked(part):
-            place = _place((row,) * is_list + tuple(np.argwhere(np.ma.getmaskarray(part))[0]) or (0,), None)
+            index = tuple(np.argwhere(np.ma.getmaskarray(part))[0])
+            place = _place((row, *index) if is_list else index or (0,), None)
             raise InputError(f"{name} has a masked value at {place}. Fill it in, or drop the row.")
 
 

@@ -26,7 +26,7 @@ class NotProved(Exception):
 
 
 @dataclass(frozen=True, eq=False)
-class Optimum:
+class RationalOptimum:
     alpha: Array
     C: Fraction | None  # None for a hard margin
     w0_interval: tuple[Fraction, Fraction]
@@ -83,7 +83,7 @@ class RationalProblem:
         unknowns = solve_near(np.array(matrix), np.array(right), np.array(rounded))
         return spread @ unknowns, self.C if self.budget is None else unknowns[-2]
 
-    def prove(self, alpha: Array, C: Fraction | None) -> Optimum:
+    def prove(self, alpha: Array, C: Fraction | None) -> RationalOptimum:
         """Check dual feasibility, complementary slackness, the budget, and that primal equals dual."""
         limits = np.full(len(alpha), math.inf) if C is None else C * self.weights
         if len(outside := np.flatnonzero((alpha < 0) | (alpha > limits))):
@@ -104,7 +104,7 @@ class RationalProblem:
                 raise NotProved("the slack exceeds the budget")
         if primal != dual:
             raise NotProved("the primal and dual objectives differ")
-        return Optimum(alpha, C, (low, high), primal, excess)
+        return RationalOptimum(alpha, C, (low, high), primal, excess)
 
     def _intercepts(self, margins: Array, at_least: Array, at_most: Array) -> tuple[Fraction, Fraction]:
         """Every w₀ that gives yf ≥ 1 on the rows `at_least`, and yf ≤ 1 on the rows `at_most`."""
@@ -116,7 +116,7 @@ class RationalProblem:
             raise NotProved("complementary slackness fails: some row is on the wrong side of its margin")
         return low, high
 
-    def alpha_is_unique(self, optimum: Optimum) -> bool:
+    def alpha_is_unique(self, optimum: RationalOptimum) -> bool:
         """α can move only on the margin, inwards from a bound, and where w and Σαy stay as they are."""
         alpha, tight = optimum.alpha, (optimum.excess == 0) & (self.weights > 0)
         at_limit = np.zeros(len(alpha), bool) if optimum.C is None else alpha == optimum.C * self.weights
@@ -128,13 +128,13 @@ class RationalProblem:
         inwards = np.hstack([effects[:, tight & (alpha == 0)], -effects[:, tight & at_limit]])
         return not has_null_direction(unsigned, inwards)
 
-    def simplest(self, optimum: Optimum) -> Optimum:
+    def simplest(self, optimum: RationalOptimum) -> RationalOptimum:
         """An optimal α that owes none of its digits to the solver."""
         even, corner = (self._settled(optimum, evenly=evenly) for evenly in (True, False))
         sizes = [math.lcm(*(value.denominator for value in alpha)) for alpha, _ in (even, corner)]
         return self.prove(*(even if sizes[0] <= _WORTH_OF_EVENNESS * sizes[1] else corner))
 
-    def _settled(self, optimum: Optimum, *, evenly: bool) -> tuple[Array, Fraction | None]:
+    def _settled(self, optimum: RationalOptimum, *, evenly: bool) -> tuple[Array, Fraction | None]:
         """Move among the optimal α, to the shortest or else to a corner. A row stays on a bound it meets."""
         alpha, C = optimum.alpha, optimum.C
         while True:
@@ -159,7 +159,7 @@ class RationalProblem:
             gaps = [(alpha[row], -step[row]) for row in used]
             if C is not None:
                 gaps += [(limits[row] - alpha[row], step[row] - step[-1] * self.weights[row]) for row in free]
-            length = min([gap / rate for gap, rate in gaps if rate > 0] + [_ONE] * evenly)
+            length = min([gap / rate for gap, rate in gaps if rate > 0] + ([_ONE] if evenly else []))
             alpha, C = alpha + length * step[:-1], C and C + length * step[-1]
             if evenly and length == 1:
                 return alpha, C

@@ -17,7 +17,7 @@ from svmqp._linalg.arrays import EPS, Array
 from svmqp._model import Expansion, Weights
 from svmqp._optimality.together import certificates_of
 from svmqp._solving.predictor import model_from
-from svmqp._training.piece import Job, Piece
+from svmqp._training.fit import Fit, Job
 from svmqp._training.training import Training
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ class Batch:
         self._gram = Gram(training.template.kernel, training.template.X, stored)
         self._lengths = np.sqrt(np.maximum(self._gram.diagonal, 0.0))
 
-    def solve(self, jobs: Sequence[Job], costs: Sequence[float], tol: float) -> Iterator[list[Piece | Array]]:
+    def solve(self, jobs: Sequence[Job], costs: Sequence[float], tol: float) -> Iterator[list[Fit | Array]]:
         """For each C, each job's certified answer, or else the β to go on from."""
         training, template = self._training, self._training.template
         rows = [job.rows(training) for job in jobs]
@@ -77,7 +77,7 @@ class Batch:
                 self._lengths[points],
                 tol,
             )
-            answers: list[Piece | Array] = []
+            answers: list[Fit | Array] = []
             for j, (certificate, support) in enumerate(zip(certificates, supports, strict=True)):
                 if certificate is None or hides_curvature(self._gram, support, values[j], certificate.primal):
                     answers.append(beta[parts[j]][is_kept[parts[j]]])
@@ -94,7 +94,7 @@ class Batch:
                     )
                 else:
                     model = model_from(template, terms, intercepts[j], certificate)
-                answers.append(Piece(model, rows[j], support, values[j], certificate, 1, None))
+                answers.append(Fit(model, rows[j], support, values[j], certificate, 1, None))
             yield answers
             if k + 1 < len(costs):  # rows on their bound mostly stay there, and with none nothing moves
                 is_held = np.logical_or.reduceat(np.abs(beta) >= form.limit, ends[:-1])

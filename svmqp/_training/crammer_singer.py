@@ -38,7 +38,7 @@ def crammer_singer(training: Training, options: Options) -> tuple[Model, Certifi
     if count == 2:
         # The two weight vectors are ±w/2, so twice the objective is that of a soft margin at 2C.
         trained = train(training.with_choice(template.kernel, 2 * template.C), "single", options)
-        return trained.model, trained.pieces[0].certificate
+        return trained.model, trained.fits[0].certificate
     if math.isinf(template.C):
         raise InputError('"crammer_singer" needs a finite C.')
     rows = np.flatnonzero(template._weights)

@@ -18,11 +18,11 @@ from svmqp._model import Expansion, Model, class_scores
 from svmqp._process import is_from_signal_handler
 from svmqp._solving.options import Options
 from svmqp._solving.outcome import warn
+from svmqp._training.fit import Job
 from svmqp._training.held_out import dealt
 from svmqp._training.jobs import solve_jobs
 from svmqp._training.leave_one_out import left_out_scores, predictions_from
 from svmqp._training.multiclass import joined, train
-from svmqp._training.piece import Job
 from svmqp._training.training import Scheme, Training
 from svmqp._watch import Watch
 from svmqp.errors import InputError, SvmqpError, SvmqpWarning, _cure, _message_of
@@ -136,9 +136,9 @@ def models_along_C(
     scheme, options = training.scheme(multi_class), Options(Watch(), tol, prefers_native=True)
     answers = solve_jobs(training, [Job(task) for task in training.tasks(scheme)], options, costs=costs)
     return [
-        next((each for each in pieces if isinstance(each, SvmqpError)), None)
-        or joined(training, scheme, list(pieces))
-        for pieces in zip(*answers, strict=True)
+        next((each for each in fits if isinstance(each, SvmqpError)), None)
+        or joined(training, scheme, list(fits))
+        for fits in zip(*answers, strict=True)
     ]
 
 
@@ -175,7 +175,7 @@ def _scored(training: Training, model: Model, rows: Array, scorer: Any) -> Score
         if is_from_signal_handler(error):
             raise
         return Score(gap=gap, error=f"The scorer raised {error!r}.")
-    return Score(value, gap, "The score is NaN." * math.isnan(value))
+    return Score(value, gap, "The score is NaN." if math.isnan(value) else "")
 
 
 def _left_out(training: Training, scorer: Any, multi_class: Scheme) -> Score:

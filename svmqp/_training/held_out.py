@@ -9,9 +9,9 @@ import numpy as np
 from svmqp._form.lower import loss_terms
 from svmqp._linalg.arrays import Array
 from svmqp._solving.options import Options
+from svmqp._training.fit import Fit, Job
 from svmqp._training.jobs import solve_jobs
 from svmqp._training.multiclass import Trained, joined
-from svmqp._training.piece import Job, Piece
 from svmqp._training.training import Task, Training
 
 FOLDS = 5  # as in LIBSVM
@@ -34,10 +34,8 @@ def held_out_scores(
     counted, folds = training.template._weights > 0, np.full(len(labels), -1)
     folds[counted] = dealt(labels[counted], FOLDS, np.random.default_rng(seed))
     scores, _ = scores_without(training, trained, folds, replace(options, tol=max(options.tol, _TOL)), n_jobs)
-    owns = [folds[piece.rows] >= 0 for piece in trained.pieces]
-    return [
-        (piece.rows[own], found[own]) for piece, own, found in zip(trained.pieces, owns, scores, strict=True)
-    ]
+    owns = [folds[fit.rows] >= 0 for fit in trained.fits]
+    return [(fit.rows[own], found[own]) for fit, own, found in zip(trained.fits, owns, scores, strict=True)]
 
 
 def scores_without(
@@ -48,7 +46,7 @@ def scores_without(
     A fold of −1 is never held out. One without a support vector changes nothing, and needs no refit.
     """
     scores, jobs, places = [], [], []
-    for task, whole in zip(training.tasks(trained.model._scheme), trained.pieces, strict=True):
+    for task, whole in zip(training.tasks(trained.model._scheme), trained.fits, strict=True):
         own, (y, weights) = folds[whole.rows], training.targets(task, whole.rows)
         needed = np.unique(folds[whole.support] if _rests_on_support(training, task, whole) else own)
         is_refitted = np.isin(own, needed) | (own < 0)
@@ -70,11 +68,11 @@ def scores_without(
         answers = solve_jobs(training, jobs, options, n_jobs, keep=_on_held_out)
     for (found, held), ((values, _),) in zip(places, answers, strict=True):
         found[held] = values
-    gaps = [piece.certificate.gap for piece in trained.pieces] + [gap for ((_, gap),) in answers]
+    gaps = [fit.certificate.gap for fit in trained.fits] + [gap for ((_, gap),) in answers]
     return scores, max(gaps)
 
 
-def _rests_on_support(training: Training, task: Task, whole: Piece) -> bool:
+def _rests_on_support(training: Training, task: Task, whole: Fit) -> bool:
     """Whether the other rows can go. Without a free row to pin it, the intercept may depend on them."""
     template = training.template
     if template._family or not template._is_sum_over_support:
@@ -85,11 +83,11 @@ def _rests_on_support(training: Training, task: Task, whole: Piece) -> bool:
     return bool(is_free.any() or not template.intercept)
 
 
-def _on_held_out(training: Training, job: Job, piece: Piece) -> tuple[Array, float]:
+def _on_held_out(training: Training, job: Job, fit: Fit) -> tuple[Array, float]:
     assert job.held_out is not None
-    return _scores(training, piece, job.held_out), piece.certificate.gap
+    return _scores(training, fit, job.held_out), fit.certificate.gap
 
 
-def _scores(training: Training, piece: Piece, rows: Array) -> Array:
-    model = joined(training, "single", [piece]) if training.template.kernel._is_precomputed else piece.model
+def _scores(training: Training, fit: Fit, rows: Array) -> Array:
+    model = joined(training, "single", [fit]) if training.template.kernel._is_precomputed else fit.model
     return model._terms.scores(model.kernel, training.template.X[rows])[:, 0] + model._intercepts

@@ -22,14 +22,14 @@ from svmqp._solving.options import Options
 from svmqp._solving.solve import solved
 from svmqp._solving.start import candidate_from
 from svmqp._training.batch import Batch
-from svmqp._training.piece import Job, Piece
+from svmqp._training.fit import Fit, Job
 from svmqp._training.plan import Plan
 from svmqp._training.training import Training
 from svmqp._training.workers import run_tasks, worker_count
 from svmqp._watch import Watch
 from svmqp.errors import SvmqpError
 
-Keep = Callable[[Training, Job, Piece], Any]
+Keep = Callable[[Training, Job, Fit], Any]
 
 
 class _Done(NamedTuple):
@@ -39,8 +39,8 @@ class _Done(NamedTuple):
 Answers = list[_Done | Array | None]  # of one job at each C: finished, or a β to go on from, or nothing yet
 
 
-def _whole_piece(training: Training, job: Job, piece: Piece) -> Piece:
-    return piece
+def _whole_fit(training: Training, job: Job, fit: Fit) -> Fit:
+    return fit
 
 
 def solve_jobs(
@@ -50,9 +50,9 @@ def solve_jobs(
     n_jobs: int | None = None,
     *,
     costs: Sequence[float] | None = None,
-    keep: Keep = _whole_piece,
+    keep: Keep = _whole_fit,
 ) -> list[list[Any]]:
-    """What `keep` makes of each job's `Piece` at each C. With `costs`, errors are answers too."""
+    """What `keep` makes of each job's `Fit` at each C. With `costs`, errors are answers too."""
     template, watch, workers = training.template, options.watch, worker_count(n_jobs, len(jobs))
     sizes = [len(job.rows(training)) for job in jobs]
     # One problem shows its gap; several show how many are done.
@@ -104,7 +104,7 @@ def _in_batch(
             raise
         return []
     return [
-        [_Done(keep(training, job, each)) if isinstance(each, Piece) else each for each in own]
+        [_Done(keep(training, job, each)) if isinstance(each, Fit) else each for each in own]
         for job, own in zip(jobs, zip(*by_cost, strict=True), strict=True)
     ]
 
@@ -132,7 +132,7 @@ def _on_its_own(
                 raise
             answers[k], last = _Done(error), None
         else:
-            answers[k] = _Done(keep(training, job, Piece.of(rows, last, caveat)))
+            answers[k] = _Done(keep(training, job, Fit.of(rows, last, caveat)))
     return answers
 
 

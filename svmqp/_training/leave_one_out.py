@@ -21,12 +21,12 @@ _NEVER = -1e100  # the score of a class that training did not see
 def left_out_scores(training: Training, scheme: Scheme, options: Options) -> tuple[Model, Array, float]:
     """The model of all rows; each row's scores, one a problem, by the model without it; the largest gap."""
     trained, size = solve_all(training, scheme, replace(options, watch=Watch())), len(training.labels)
-    model, count = trained.model, len(trained.pieces)
+    model, count = trained.model, len(trained.fits)
     check_fits(8 * size * count, f"{count:,} scores for each of {size:,} rows", "Use fewer folds.")
     own, gap = scores_without(training, trained, np.arange(size), options)
     scores = model._terms.scores(model.kernel, training.template.X) + model._intercepts
-    for k, piece in enumerate(trained.pieces):
-        scores[piece.rows, k] = own[k]
+    for k, fit in enumerate(trained.fits):
+        scores[fit.rows, k] = own[k]
     if model._scheme == "ovr" and training.codes is not None:
         codes, counted = training.codes, np.flatnonzero(training.template._weights)
         alone = counted[np.bincount(codes[counted])[codes[counted]] == 1]

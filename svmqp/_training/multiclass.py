@@ -14,20 +14,20 @@ from svmqp._problem import Problem
 from svmqp._process import check_fits
 from svmqp._solving import outcome
 from svmqp._solving.options import Options
+from svmqp._training.fit import Fit, Job
 from svmqp._training.jobs import solve_jobs
-from svmqp._training.piece import Job, Piece
 from svmqp._training.training import Scheme, Training
 
 
 @dataclass(frozen=True, eq=False)
 class Trained:
     model: Model
-    pieces: list[Piece]
+    fits: list[Fit]
 
 
 def train(training: Training, multi_class: Scheme, options: Options, n_jobs: int | None = None) -> Trained:
     trained = solve_all(training, multi_class, options, n_jobs)
-    worst = max(trained.pieces, key=lambda piece: (piece.caveat is not None, piece.certificate.gap))
+    worst = max(trained.fits, key=lambda fit: (fit.caveat is not None, fit.certificate.gap))
     if worst.caveat is not None:
         outcome.warn(worst.caveat)
     return trained
@@ -39,12 +39,12 @@ def solve_all(
     scheme = training.scheme(multi_class)
     with options.watch:
         answers = solve_jobs(training, [Job(task) for task in training.tasks(scheme)], options, n_jobs)
-    pieces = [piece for (piece,) in answers]
-    return Trained(joined(training, scheme, pieces), pieces)
+    fits = [fit for (fit,) in answers]
+    return Trained(joined(training, scheme, fits), fits)
 
 
-def joined(training: Training, scheme: Scheme, pieces: list[Piece]) -> Model:
-    models = [piece.model for piece in pieces]
+def joined(training: Training, scheme: Scheme, fits: list[Fit]) -> Model:
+    models = [fit.model for fit in fits]
     first, template = models[0], training.template
     terms = [model._terms for model in models]
     weights = [each for each in terms if isinstance(each, Weights)]
@@ -52,8 +52,8 @@ def joined(training: Training, scheme: Scheme, pieces: list[Piece]) -> Model:
         first,
         classes=first.classes if training.classes is None else training.classes,
         n_features=template.X.shape[1] if template.X.ndim == 2 else None,
-        _terms=_joined_weights(weights) if weights else _joined_expansion(training, pieces),
-        _expansion=None if first._expansion is None else _joined_expansion(training, pieces),
+        _terms=_joined_weights(weights) if weights else _joined_expansion(training, fits),
+        _expansion=None if first._expansion is None else _joined_expansion(training, fits),
         _intercepts=np.concatenate([model._intercepts for model in models]),
         _scheme=scheme,
         _proofs=tuple(proof for model in models for proof in model._proofs),
@@ -76,25 +76,25 @@ def _joined_weights(parts: list[Weights]) -> Weights:
     return Weights(w, columns)
 
 
-def _joined_expansion(training: Training, pieces: list[Piece]) -> Expansion:
+def _joined_expansion(training: Training, fits: list[Fit]) -> Expansion:
     """One column for each problem. A training row that several of them use is stored once."""
     template = training.template
-    parts = [piece.model._expansion or piece.model._terms for piece in pieces]
+    parts = [fit.model._expansion or fit.model._terms for fit in fits]
     expansions = [part for part in parts if isinstance(part, Expansion)]
     if template.kernel._is_precomputed:
-        rows = [piece.rows[part.centres] for piece, part in zip(pieces, expansions, strict=True)]
-    elif len(pieces) == 1:
+        rows = [fit.rows[part.centres] for fit, part in zip(fits, expansions, strict=True)]
+    elif len(fits) == 1:
         return expansions[0]
-    elif template._constraints or not all(map(_is_over_its_support, pieces, expansions)):
+    elif template._constraints or not all(map(_is_over_its_support, fits, expansions)):
         blocks = sp.block_diag([part.coefficients for part in expansions], format="csr")
         return Expansion(stack_rows(*(part.centres for part in expansions)), sp.csr_array(blocks))
     else:
-        rows = [piece.support for piece in pieces]
+        rows = [fit.support for fit in fits]
     return expansion_over(template, rows, [part.coefficients[:, 0] for part in expansions])
 
 
-def _is_over_its_support(piece: Piece, part: Expansion) -> bool:
-    return piece.certificate.basis == "independent" and part.coefficients.shape[0] == len(piece.support)
+def _is_over_its_support(fit: Fit, part: Expansion) -> bool:
+    return fit.certificate.basis == "independent" and part.coefficients.shape[0] == len(fit.support)
 
 
 def expansion_over(template: Problem, rows: Sequence[Array], values: Sequence[Array]) -> Expansion:

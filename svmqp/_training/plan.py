@@ -52,12 +52,13 @@ class Plan:
         pays = (cover >= _LEAST_COVER and cover * work >= _DEAR) or (size <= _WHOLE_ROWS and work == math.inf)
         shares = in_numpy or (not explicit and (kernel._is_precomputed or (fits and pays)))
         stores = not explicit and (in_numpy or len(costs) > 1 or (shares and work >= _DEAR))
-        if not (options.prefers_native and _is_plain(template, explicit)):
+        has_entries = explicit or shares or is_tiled(kernel)  # that compiled code can read or compute
+        if not (options.prefers_native and has_entries and _is_plain(template, explicit)):
             most = 0
         elif explicit:
             most = _EXPLICIT_ROWS
         else:
-            most = (_BATCH_ROWS if len(sizes) > 1 else _LONE_ROWS) * (shares or is_tiled(kernel))
+            most = _BATCH_ROWS if len(sizes) > 1 else _LONE_ROWS
         largest = max((each for each in sizes if each <= most), default=0)
         options = replace(options, prefers_native=False, avoids_native=True) if in_numpy else options
         return cls(costs, options, explicit, shares, stores, in_numpy, largest)

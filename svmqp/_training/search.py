@@ -120,7 +120,7 @@ def search(
     trained = train(training.with_choice(best.kernel, best.C), multi_class, options, n_jobs)
     plain = [(*row[:-1], str(row[-1])) for row in rows + refused]
     table = pd.DataFrame(plain, columns=["kernel", "C", "score", "std", "gap", "error"])
-    return Selection(table, best, trained.model, [piece.certificate for piece in trained.pieces])
+    return Selection(table, best, trained.model, [fit.certificate for fit in trained.fits])
 
 
 def _scorer(scoring: Any, training: Training, fewest_rows: int) -> Any:

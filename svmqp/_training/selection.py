@@ -43,7 +43,8 @@ class Selection(Stored, kind="Selection"):
             rows.append((kernel, top["error"]) if top["error"] else (kernel, *numbers))
         failed = int((self.table["error"] != "").sum())
         notes = [f"Best: {self.best.kernel!r} at C = {self.best.C:g}, with a score of {self.best.score:.4f}."]
-        notes += [f"{failed} of {len(self.table)} candidates failed; the table says why."] * (failed > 0)
+        if failed > 0:
+            notes.append(f"{failed} of {len(self.table)} candidates failed; the table says why.")
         return Table(("kernel", "best C", "score", "std"), rows, notes, text_columns=1)
 
     def __repr__(self) -> str:

@@ -88,20 +88,20 @@ class KernelSVM(BaseSVM):
         return training
 
     def _keep(self, training: Training, trained: Trained) -> None:
-        pieces, X = trained.pieces, training.template.X
+        fits, X = trained.fits, training.template.X
         self.model_ = replace(trained.model, feature_names=self._names)
-        self._keep_certificates([each.certificate for each in pieces], [each.attempts for each in pieces])
+        self._keep_certificates([each.certificate for each in fits], [each.attempts for each in fits])
         self.intercept_ = trained.model._intercepts.copy()
         self.shape_fit_ = X.shape
         self._dual_drift = _drift_of_duals(training, trained)
         if training.codes is None:
-            support, dual_coef = pieces[0].support, pieces[0].beta[None, :]
+            support, dual_coef = fits[0].support, fits[0].beta[None, :]
             self.n_support_ = np.array([len(support)], np.int32)
         else:
             support, dual_coef = _by_class(training, trained, trained.model._scheme)
             counts = np.bincount(training.codes[support], minlength=training.codes.max() + 1)
             self.n_support_ = counts.astype(np.int32)
-            self.n_iter_ = np.array([each.attempts for each in pieces], np.int32)
+            self.n_iter_ = np.array([each.attempts for each in fits], np.int32)
         self.support_ = support.astype(np.int32)
         self.support_vectors_ = np.empty((0, 0)) if training.template.kernel._is_precomputed else X[support]
         self.dual_coef_ = dual_coef
@@ -136,7 +136,7 @@ def _drift_of_duals(training: Training, trained: Trained) -> float:
     template, model = training.template, trained.model
     if template._is_sum_over_support and isinstance(model._terms, Expansion):
         return 0.0
-    rows, values = zip(*((piece.support, piece.beta) for piece in trained.pieces), strict=True)
+    rows, values = zip(*((fit.support, fit.beta) for fit in trained.fits), strict=True)
     return model._drift(expansion_over(template, rows, values), template.X)
 
 
@@ -144,16 +144,16 @@ def _by_class(training: Training, trained: Trained, scheme: Scheme) -> tuple[Arr
     """LIBSVM's layout: support vectors grouped by class, with a coefficient for each other class."""
     assert training.codes is not None and training.classes is not None
     codes, count = training.codes, len(training.classes)
-    support = np.unique(np.concatenate([piece.support for piece in trained.pieces]))
+    support = np.unique(np.concatenate([fit.support for fit in trained.fits]))
     support = support[np.argsort(codes[support], kind="stable")]
     place = np.empty(len(codes), int)
     place[support] = np.arange(len(support))
     dual_coef = np.zeros((count if scheme == "ovr" else count - 1, len(support)))
-    for task, piece in zip(training.tasks(scheme), trained.pieces, strict=True):
-        own, columns = codes[piece.support], place[piece.support]
+    for task, fit in zip(training.tasks(scheme), trained.fits, strict=True):
+        own, columns = codes[fit.support], place[fit.support]
         if task.negative is None:
-            dual_coef[task.positive, columns] = piece.beta
+            dual_coef[task.positive, columns] = fit.beta
         else:
             other = np.where(own == task.positive, task.negative, task.positive)
-            dual_coef[other - (other > own), columns] = piece.beta
+            dual_coef[other - (other > own), columns] = fit.beta
     return support, dual_coef

@@ -81,8 +81,8 @@ class LinearSVM(BaseSVM):
 
     def _solve(self, training: Training) -> None:
         trained = train(training, "ovr", self._options(), getattr(self, "n_jobs", None))
-        pieces = trained.pieces
-        self._keep_certificates([each.certificate for each in pieces], [each.attempts for each in pieces])
+        fits = trained.fits
+        self._keep_certificates([each.certificate for each in fits], [each.attempts for each in fits])
         self._keep(trained.model)
 
     def _keep(self, model: Model) -> None:

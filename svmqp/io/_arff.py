@@ -13,8 +13,8 @@ from svmqp.io._csv_header import SAMPLE_ROWS, Row
 from svmqp.io._files import Fault
 from svmqp.io._libsvm_text import format_number
 from svmqp.io._limits import MOST_CELLS
-from svmqp.io._record import Options
-from svmqp.io._table import Table, table_of
+from svmqp.io._record import ReadOptions
+from svmqp.io._table import CsvTable, table_of
 
 _START = re.compile(rb"(?:\s++|%[^\n]*+)*+@relation\s", re.IGNORECASE)
 # liac-arff would cut an integer attribute's 1.5 down to 1, which Weka does not, and it knows no dates.
@@ -28,7 +28,7 @@ def is_arff(text: bytes) -> bool:
     return bool(_START.match(text))
 
 
-def arff_table(text: bytes, options: Options) -> Table:
+def arff_table(text: bytes, options: ReadOptions) -> CsvTable:
     import arff
 
     line = 0

@@ -14,11 +14,11 @@ from svmqp.io import _cells
 from svmqp.io._files import Fault, shown
 from svmqp.io._limits import MOST_CELLS
 from svmqp.io._raw_features import known_categories, raw_features
-from svmqp.io._record import DataFile, Options, whole_if_possible
-from svmqp.io._table import Table, joined, or_ignore
+from svmqp.io._record import DataFile, ReadOptions, whole_if_possible
+from svmqp.io._table import CsvTable, joined, or_ignore
 
 
-def read_table(table: Table, options: Options) -> DataFile:
+def read_table(table: CsvTable, options: ReadOptions) -> DataFile:
     import pandas as pd
 
     if len(table.lines) * len(table.places) > MOST_CELLS:
@@ -62,10 +62,10 @@ def read_table(table: Table, options: Options) -> DataFile:
     return DataFile(X, y, table.lines, origin, largest_index=len(features), feature_names=names)
 
 
-def _decimal_mark(table: Table, columns: list[int]) -> str:
+def _decimal_mark(table: CsvTable, columns: list[int]) -> str:
     """The mark under which the numbers make sense. 1,234 alone is never guessed."""
     # A semicolon suggests a country where 1.234 is a whole number.
-    signs = "," * (table.separator != ",") + "." * (table.separator == ";")
+    signs = {",": "", ";": ",."}.get(table.separator, ",")
     if not any(table.text.find(sign.encode(), table.spans[0].start) >= 0 for sign in signs):
         return "."
     mark = _cells.decimal_mark(table.sample[j] for j in columns)
@@ -80,7 +80,7 @@ def _decimal_mark(table: Table, columns: list[int]) -> str:
     return "."
 
 
-def _labels(table: Table, target: int, model: Model | None, decimal: str) -> Array | None:
+def _labels(table: CsvTable, target: int, model: Model | None, decimal: str) -> Array | None:
     import pandas as pd
 
     codes, spellings = pd.factorize(table.cells(target)[0])
@@ -101,7 +101,7 @@ def _labels(table: Table, target: int, model: Model | None, decimal: str) -> Arr
         return _as_classes(spellings, classes)[codes]
     numbers = _cells.numbers_of(spellings, decimal)
     if (bad := np.flatnonzero(np.isnan(numbers))).size:
-        reason = " like the others" * (len(bad) < len(numbers))
+        reason = " like the others" if len(bad) < len(numbers) else ""
         raise Fault(f"the label {shown(spellings[bad[0]])} is not a number{reason}.", firsts[bad[0]])
     return whole_if_possible(numbers)[codes]
 
@@ -120,7 +120,7 @@ def _as_classes(spellings: Array, classes: list[object]) -> Array:
     return np.array(labels)
 
 
-def _choose_columns(table: Table, options: Options) -> tuple[list[int], int | None]:
+def _choose_columns(table: CsvTable, options: ReadOptions) -> tuple[list[int], int | None]:
     """The positions of the features, and of the label if there is one."""
     model, known = options.model, options.known_names
     # A name takes its expected spelling, if that differs only in case or in how accents are stored.
@@ -154,7 +154,9 @@ def _choose_columns(table: Table, options: Options) -> tuple[list[int], int | No
         position = origin.label_position
         target = rest.pop(position if position is not None and position < len(rest) else -1)
     if needed is not None and len(rest) != needed:
-        cure = " Columns that were ignored in training must be ignored here too." * (len(rest) > needed)
+        cure = (
+            " Columns that were ignored in training must be ignored here too." if len(rest) > needed else ""
+        )
         raise Fault(f"there are {len(rest)} columns beside the label, but the model needs {needed}.{cure}")
     if not rest:
         cure = " If the file has several, pass their " + _cure("separator") + "."
@@ -162,7 +164,7 @@ def _choose_columns(table: Table, options: Options) -> tuple[list[int], int | No
     return rest, target
 
 
-def _position(table: Table, column: str | int) -> int:
+def _position(table: CsvTable, column: str | int) -> int:
     count, names = len(table.places), table.names
     if column not in names and str(column).removeprefix("-").isdecimal() and -count <= int(column) < count:
         return int(column) % count

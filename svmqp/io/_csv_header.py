@@ -11,7 +11,7 @@ from typing import NamedTuple
 from svmqp.errors import _cure
 from svmqp.io._cells import are_row_names, from_text, is_gap, is_number
 from svmqp.io._files import Fault, shown
-from svmqp.io._record import Options
+from svmqp.io._record import ReadOptions
 
 SAMPLE_ROWS = 200
 _LABEL_NAMES = {"label", "class", "target", "y"}
@@ -26,7 +26,7 @@ class Row(NamedTuple):
     is_spaced: bool = False  # a space follows a separator, as in prose
 
 
-def split_heading(source: Iterator[Row], options: Options) -> tuple[Row | None, list[Row]]:
+def split_heading(source: Iterator[Row], options: ReadOptions) -> tuple[Row | None, list[Row]]:
     """The header, if any, and those rows below it that were taken from `source`."""
     if not (rows := list(islice(source, 5 * SAMPLE_ROWS))):
         return None, []
@@ -104,7 +104,7 @@ def split_heading(source: Iterator[Row], options: Options) -> tuple[Row | None, 
 def columns_of(heading: Row | None, top: list[Row], separator: str) -> tuple[list[str], list[list[str]]]:
     """The names, if any, and the first cells of each column."""
     if not (top := top[:SAMPLE_ROWS]):
-        raise Fault("there are no rows of data" + " below the header" * bool(heading) + ".")
+        raise Fault("there are no rows of data" + (" below the header" if heading else "") + ".")
     # A last column that is mostly empty needs a name, or some row that fills it.
     length = mode(row.length for row in top)
     filled = [len(row.cells) for row in top if row.length == length]

@@ -15,14 +15,14 @@ from svmqp.io._cells import is_gap, is_number
 from svmqp.io._csv_data import read_table
 from svmqp.io._csv_header import SAMPLE_ROWS, Row, columns_of, split_heading
 from svmqp.io._files import Fault, spans_of
-from svmqp.io._record import DataFile, Options
-from svmqp.io._table import Table, table_of
+from svmqp.io._record import DataFile, ReadOptions
+from svmqp.io._table import CsvTable, table_of
 
 _SEPARATORS = "\t;|, "  # ties go to the earlier, since commas and spaces also occur inside cells
 _SAMPLE_BYTES = 100_000
 
 
-def read_csv(text: bytes, options: Options) -> DataFile:
+def read_csv(text: bytes, options: ReadOptions) -> DataFile:
     from pandas.errors import ParserError
 
     separator = options.separator
@@ -36,7 +36,7 @@ def read_csv(text: bytes, options: Options) -> DataFile:
     return read_table(table_of(heading, top, rows, separator), options)
 
 
-def _as_it_stands(text: bytes, separator: str, heading: Row | None, top: list[Row]) -> Table | None:
+def _as_it_stands(text: bytes, separator: str, heading: Row | None, top: list[Row]) -> CsvTable | None:
     """The table, on the guess that each line of its body is one whole row. Reading it tests the guess."""
     names, sample = columns_of(heading, top, separator)
     width, last_name = len(sample), heading.cells[-1] if heading else ""
@@ -51,7 +51,7 @@ def _as_it_stands(text: bytes, separator: str, heading: Row | None, top: list[Ro
     if (marks := len(lines) * (width - 1)) > end - start or (b'"' in text and next(counts) != marks):
         return None  # rows are short, or a separator is quoted
     # An empty row and a comment end in an empty cell, and the header again in its last name.
-    return Table(names, sample, list(range(width)), lines, text, separator, spans, {"", last_name})
+    return CsvTable(names, sample, list(range(width)), lines, text, separator, spans, {"", last_name})
 
 
 def _rows(text: bytes, separator: str, *, strict: bool = True) -> Iterator[Row]:
@@ -83,7 +83,7 @@ def _separator(text: bytes) -> str:
         rows = list(islice(_rows(text, separator, strict=False), SAMPLE_ROWS))
         split = [row for row in rows if len(row.cells) > 1]
         share = sum(sum(map(is_number, row.cells)) / len(row.cells) for row in split)
-        merits[separator] = share, len(split) * (separator != " ")
+        merits[separator] = share, 0 if separator == " " else len(split)
         lower = rows[len(rows) // 2 :]
         texts = (cell for row in lower for cell in row.cells if not is_number(cell))
         is_marked = all(row.length > 1 and (separator != "," or row.is_spaced) for row in lower)

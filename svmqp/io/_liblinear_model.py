@@ -92,6 +92,6 @@ def liblinear_lines(model: Model) -> Iterator[str]:
     yield f"nr_feature {width}"
     yield from ("bias -1", f"rho {format_number(-intercepts[0])}", "w") if is_one_class else ("bias 1", "w")
     rows = dict(zip([*columns.tolist(), width], w.tolist(), strict=True))
-    zeros = " ".join("0" * w.shape[1])
+    zeros = " ".join(["0"] * w.shape[1])
     for column in range(width + (not is_one_class)):
         yield " ".join(map(format_number, rows[column])) if column in rows else zeros

@@ -11,10 +11,10 @@ from svmqp._model import Expansion, Model, Origin
 from svmqp.errors import _cure
 from svmqp.io._files import Fault, blocks_of
 from svmqp.io._libsvm_text import ParsedRows, parse_rows
-from svmqp.io._record import DataFile, Options, whole_if_possible
+from svmqp.io._record import DataFile, ReadOptions, whole_if_possible
 
 
-def read_libsvm(text: bytes, options: Options) -> DataFile:
+def read_libsvm(text: bytes, options: ReadOptions) -> DataFile:
     if options.label is not None or options.ignore or options.decimal == ",":
         raise Fault("label, ignore and decimal are for tables, but this is LIBSVM text.")
     model, zero_based, n_features = options.model, options.zero_based, options.n_features

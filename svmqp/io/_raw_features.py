@@ -17,7 +17,7 @@ from svmqp._preparation import Preparation, category_of, is_gap
 from svmqp.errors import SvmqpWarning
 from svmqp.io._cells import is_number, look_alikes
 from svmqp.io._files import Fault, shown
-from svmqp.io._table import Table, joined, or_ignore
+from svmqp.io._table import CsvTable, joined, or_ignore
 
 _NEARLY_ALL = 0.7  # of a column's filled cells: with more distinct values it names rows, not kinds of rows
 _FEW = 5  # distinct values, which even a tiny table may have
@@ -40,7 +40,7 @@ def known_categories(features: list[int], preparation: Preparation | None) -> li
 
 
 def raw_features(
-    table: Table,
+    table: CsvTable,
     features: list[int],
     numbers: dict[int, Array],
     fitted: Preparation | None,
@@ -84,12 +84,12 @@ def raw_features(
     return pd.DataFrame(dict(enumerate(columns.values())))
 
 
-def _has_text(table: Table, j: int, numbers: Array) -> bool:
+def _has_text(table: CsvTable, j: int, numbers: Array) -> bool:
     """Whether some cell is neither a number nor a gap. Such a column has been read as text."""
     return j in table.as_text and any(map(category_of, set(table.as_text[j][np.isnan(numbers)])))
 
 
-def _why_no_categories(table: Table, j: int, cells: Array, is_text: Array) -> tuple[int, str] | None:
+def _why_no_categories(table: CsvTable, j: int, cells: Array, is_text: Array) -> tuple[int, str] | None:
     """The line and the reason, if indicators would spoil this column."""
     name, filled = table.title(j), cells[cells != ""]
     kinds = set(filled)
@@ -136,7 +136,7 @@ def _doubt_spellings(name: str, kinds: set[str]) -> None:
         return
 
 
-def _gaps_among_numbers(table: Table, numbers: dict[int, Array]) -> set[str]:
+def _gaps_among_numbers(table: CsvTable, numbers: dict[int, Array]) -> set[str]:
     """The spellings that this file uses for gaps beyond doubt."""
     columns = zip(table.cells(*numbers), numbers.values(), strict=True)
     return {cell for cells, column in columns for cell in cells[np.isnan(column)]}

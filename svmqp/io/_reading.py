@@ -17,7 +17,7 @@ from svmqp.io._files import Fault, PathLike, naming, opened, plain_suffix, read_
 from svmqp.io._holders import model_of
 from svmqp.io._libsvm_data import read_libsvm
 from svmqp.io._limits import LARGEST_INDEX
-from svmqp.io._record import DataFile, Options
+from svmqp.io._record import DataFile, ReadOptions
 from svmqp.io._workbook import is_workbook, sheet_table
 
 _FORMATS = ("libsvm", "precomputed", "csv", "xlsx", "arff")
@@ -65,7 +65,7 @@ def read_file(path: PathLike, **given: Any) -> DataFile:
     After training, keep the layout with `dataclasses.replace(model, _origin=data.origin)`. With `model`,
     `model.predict(data.X)` is right whatever the file's width or order of columns.
     """
-    options = _checked(Options(**given))
+    options = _checked(ReadOptions(**given))
     with naming(path) as file, opened(file) as stream:
         if options.format == "xlsx" or is_workbook(stream):
             return read_table(sheet_table(stream, options), options)
@@ -78,7 +78,7 @@ def read_file(path: PathLike, **given: Any) -> DataFile:
         return read_csv(text, options) if format == "csv" else read_table(arff_table(text, options), options)
 
 
-def _checked(options: Options) -> Options:
+def _checked(options: ReadOptions) -> ReadOptions:
     label, zero_based, width, model, format, ignore, separator, decimal, header, _, sheet, _ = options
     ignore = list(ignore) if isinstance(ignore, list | tuple | set) else [ignore]
     if format not in (None, *_FORMATS):

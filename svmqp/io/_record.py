@@ -10,7 +10,7 @@ from svmqp._linalg.arrays import Array, Matrix
 from svmqp._model import Model, Origin
 
 
-class Options(NamedTuple):
+class ReadOptions(NamedTuple):
     """Those of `read_data`. With `prepare`, text and gaps are left in X for a `Preparation`."""
 
     label: str | int | None = None

@@ -28,7 +28,7 @@ _TOTALS = ("total", "totals", "grand total", "sum")
 
 
 @dataclass
-class Table:
+class CsvTable:
     names: list[str]  # empty without a header
     sample: list[list[str]]  # the top of each column
     places: list[int]  # of the columns among the fields of a line
@@ -104,7 +104,11 @@ class Table:
             label = _cure("label", f"label={name}", name)
             fault = f"holds text, such as {cell}. Encode it as numbers, pass " + label + " if it is the label"
         else:
-            style = " with the others' decimal mark" * any(numbers_of(cells[[row]], m) < np.inf for m in ".,")
+            style = (
+                " with the others' decimal mark"
+                if any(numbers_of(cells[[row]], m) < np.inf for m in ".,")
+                else ""
+            )
             fault = f"holds {cell}, which is not a finite number{style}. Correct it"
         return self.lines[row], f"column {name} " + fault + ("." if is_needed else or_ignore(name))
 
@@ -118,11 +122,12 @@ def joined(faults: list[tuple[int, str]], advice: str = "") -> Fault:
     (first_line, message), *others = sorted(faults, key=lambda fault: fault[0])
     for line, text in others[:_MOST_LISTED]:
         message += f"\nline {line}: " + text
-    message += f"\n{len(others) - _MOST_LISTED:,} more columns have faults." * (len(others) > _MOST_LISTED)
+    if len(others) > _MOST_LISTED:
+        message += f"\n{len(others) - _MOST_LISTED:,} more columns have faults."
     return Fault(message + (advice and ("\n" if others else " ") + advice), first_line)
 
 
-def table_of(heading: Row | None, top: list[Row], rest: Iterable[Row], separator: str = "") -> Table:
+def table_of(heading: Row | None, top: list[Row], rest: Iterable[Row], separator: str = "") -> CsvTable:
     """`top` and `rest` are the rows below the heading. Each is checked, and written in full."""
     names, sample = columns_of(heading, top, separator)
     width, shortest, lines = len(sample), top[0], array("q")
@@ -135,7 +140,7 @@ def table_of(heading: Row | None, top: list[Row], rest: Iterable[Row], separator
         # Only a named column may be left out at the end, and the table must not be mostly such gaps.
         if len(row.cells) > width or row.length < (width // 2 if heading else width):
             count = f"the row has {len(row.cells)} values, but the table has {width} columns"
-            raise Fault(count + f" (separated by {separator!r})" * bool(separator) + ".", row.line)
+            raise Fault(count + (f" (separated by {separator!r})" if separator else "") + ".", row.line)
         writer.writerow(cells := row.cells + [""] * (width - len(row.cells)))
         unused = unused and {j for j in unused if not cells[j]}
         shortest = row if row.length < shortest.length else shortest
@@ -144,4 +149,4 @@ def table_of(heading: Row | None, top: list[Row], rest: Iterable[Row], separator
     names, sample = names and [names[j] for j in kept], [sample[j] for j in kept]
     has_long_cells = text.count(b"\n") > len(lines)  # then a line's end need not be a row's
     spans = [slice(None)] if has_long_cells else list(spans_of(text, 0, len(text)))
-    return Table(names, sample, kept, np.array(lines), text, mark, spans, shortest=shortest)
+    return CsvTable(names, sample, kept, np.array(lines), text, mark, spans, shortest=shortest)

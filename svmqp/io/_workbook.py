@@ -19,8 +19,8 @@ from svmqp.io._csv_header import Row, split_heading
 from svmqp.io._files import Fault, check_size, contents, shown
 from svmqp.io._libsvm_text import format_number
 from svmqp.io._limits import MOST_SHEET_CELLS
-from svmqp.io._record import Options
-from svmqp.io._table import Table, table_of
+from svmqp.io._record import ReadOptions
+from svmqp.io._table import CsvTable, table_of
 
 _LAST_ROW = 1 << 20  # of a sheet in Excel
 # openpyxl lets out whatever a damaged part causes.
@@ -34,7 +34,7 @@ def is_workbook(stream: Any) -> bool:
     return bool(stream.peek(4).startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")))
 
 
-def sheet_table(stream: Any, options: Options) -> Table:
+def sheet_table(stream: Any, options: ReadOptions) -> CsvTable:
     data = contents(stream)
     with _reporting_damage():
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
@@ -122,7 +122,9 @@ def _text(value: Any, decimal: str) -> str:
         return "" if value is None else str(value).replace("\r", "").strip().removesuffix(" 00:00:00")
     text = format_number(value)
     # A further zero keeps 1.234 from being taken for thousands.
-    return (text + "0" * (text[-4:-3] == "." and "e" not in text)).replace(".", decimal)
+    if text[-4:-3] == "." and "e" not in text:
+        text += "0"
+    return text.replace(".", decimal)
 
 
 def _refuse_uncomputed(sheet: Any, gaps: dict[int, list[int]]) -> None:

@@ -34,7 +34,7 @@ def primal_dual(solution: Solution, *, ax: Any = None, legend: bool = True) -> A
     right.vlines(stems[:, 0], 0, stems[:, 1], color=GREY, linewidth=0.7)
     _style.scatter_groups(right, _style.classes(problem), stems, size=22)
     if limit := _common_limit(solution):
-        name = f"{plain(kind_of(problem).cost or 'C')} = " * (limit == solution.C)
+        name = f"{plain(kind_of(problem).cost or 'C')} = " if limit == solution.C else ""
         right.axhline(limit, color=GREY, linestyle=DASHED, linewidth=1.1, label=f"α = {name}{limit:.4g}")
     right.set(xlabel=f"rows, from the lowest {_MARGIN} to the highest", ylabel=_ALPHA, box_aspect=3 / 4)
     right.locator_params("x", integer=True)

@@ -35,7 +35,7 @@ def draw(ax: Any, scene: Scene, numbered: bool, other: Any) -> Any:
         grid, scores = _on_grid(ax, other, _RESOLUTION)
         if not _draw_contours(ax, grid, scores, [0], "given answer", OTHER):
             ax.plot([], [], label="given answer: out of view", **OTHER)
-        margins = [-scene.level, scene.level] * (scene.level > 0)
+        margins = [-scene.level, scene.level] if scene.level > 0 else []
         _draw_contours(ax, grid, scores, margins, "its margins", OTHER | {"linewidth": 1.1, "linestyle": ":"})
     return ax
 

@@ -15,7 +15,7 @@ from svmqp._problem import Problem
 from svmqp._solving.solution import Solution
 from svmqp.errors import InputError
 from svmqp.plot import _style
-from svmqp.plot._style import CLASSES, Group, Support
+from svmqp.plot._style import CLASSES, ClassRows, Support
 
 _MOST_NUMBERED = 200
 
@@ -24,7 +24,7 @@ _MOST_NUMBERED = 200
 class Scene:
     X: Array
     names: list[str]  # of the axes
-    groups: list[Group]
+    groups: list[ClassRows]
     scores: Callable[[Array], Array] | None = None  # f, or with several classes the position of the winner
     level: float = 0.0  # of the margins, if there are any
     level_label: str = "margins, f = ±1"
@@ -59,7 +59,7 @@ def of_solution(solution: Solution, picture: str, widths: tuple[int, ...]) -> Sc
         groups=_sides(solution.slack > 0) if problem._kind == "one_class" else scene.groups,
         scores=solution.decision_function,
         level=solution._level,
-        level_label="margins, " * (problem.loss._row is not None) + f"f = ±{level}",
+        level_label=("margins, " if problem.loss._row is not None else "") + f"f = ±{level}",
         support=_style.support_of(solution),
         solution=solution,
     )
@@ -112,7 +112,11 @@ def support(model: Any, rows: Array) -> list[Support]:
     found = getattr(model, "support_", None)
     if found is None or found.max(initial=0) >= len(rows):
         return []
-    return [Support(found, "support vector")] * np.array_equal(rows[found], dense(model.support_vectors_))
+    return (
+        [Support(found, "support vector")]
+        if np.array_equal(rows[found], dense(model.support_vectors_))
+        else []
+    )
 
 
 def is_model(source: Any, X: Any, y: Any, picture: str) -> bool:
@@ -146,8 +150,8 @@ def _data(
     return dense(rows), _style.axis_names(names, rows.shape[1]), framed
 
 
-def _sides(is_outside: Array) -> list[Group]:
-    return [Group(CLASSES[1], ~is_outside, "inside"), Group(CLASSES[0], is_outside, "outside")]
+def _sides(is_outside: Array) -> list[ClassRows]:
+    return [ClassRows(CLASSES[1], ~is_outside, "inside"), ClassRows(CLASSES[0], is_outside, "outside")]
 
 
 def _check_width(shape: tuple[int, ...], picture: str, widths: tuple[int, ...], is_precomputed: bool) -> None:

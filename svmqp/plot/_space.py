@@ -63,7 +63,7 @@ def draw_with_plane(
         w, w0 = plane
         _draw_plane(ax, cut(low, high, w, w0), "plane, f = 0", to_rgba(GREY, 0.3), INK, "solid")
         label, is_few = scene.level_label, len(points) <= _MOST_STEMS
-        for level in [-scene.level, scene.level] * (scene.level > 0 and is_few and not given):
+        for level in [-scene.level, scene.level] if scene.level > 0 and is_few and (not given) else []:
             if _draw_plane(ax, cut(low, high, w, w0 - level), label, (0, 0, 0, 0), "#b0b0b0", DASHED):
                 label = "_again"
         ax.view_init(*_view(w * spans, _GLANCE_WITH_STEMS if is_few else _GLANCE))

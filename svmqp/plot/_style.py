@@ -46,7 +46,7 @@ CLASSES = (
 )
 
 
-class Group(NamedTuple):
+class ClassRows(NamedTuple):
     style: ClassStyle
     rows: Array  # a mask
     name: str
@@ -95,14 +95,14 @@ def literal(label: object) -> str:
     return str(label).replace("$", r"\$")
 
 
-def classes(problem: Problem) -> list[Group]:
+def classes(problem: Problem) -> list[ClassRows]:
     assert problem.classes is not None
     if problem._kind == "one_class":
-        return [Group(CLASSES[1], problem.y > 0, "data")]
+        return [ClassRows(CLASSES[1], problem.y > 0, "data")]
     return groups_of(problem.classes.tolist(), (problem.y > 0).astype(int))
 
 
-def groups_of(labels: list[Any], positions: Array) -> list[Group]:
+def groups_of(labels: list[Any], positions: Array) -> list[ClassRows]:
     """Each class's style, its rows, and its name in a legend."""
     if len(labels) > len(CLASSES):
         raise InputError(
@@ -116,10 +116,10 @@ def groups_of(labels: list[Any], positions: Array) -> list[Group]:
     if len(labels) == 2:
         signs = ["y = −1", "y = +1"]
         names = signs if labels == [-1, 1] else [f"{a}: {b}" for a, b in zip(signs, names, strict=True)]
-    return [Group(CLASSES[i], positions == i, name) for i, name in enumerate(names)]
+    return [ClassRows(CLASSES[i], positions == i, name) for i, name in enumerate(names)]
 
 
-def scatter_groups(ax: Any, groups: list[Group], coordinates: Array, size: float | None = None) -> None:
+def scatter_groups(ax: Any, groups: list[ClassRows], coordinates: Array, size: float | None = None) -> None:
     size = size or (52 if len(coordinates) <= FEW_ROWS else 32) * _mark_scale(ax)
     for style, rows, name in groups:
         look = {"marker": style.marker, "color": style.colour, "edgecolors": style.edge, "linewidths": 0.6}

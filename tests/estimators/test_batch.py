@@ -65,15 +65,15 @@ def test_a_batch_agrees_with_the_general_certificate(seed, size, loss, kernel, p
     X[-1], weights = X[0], np.random.default_rng(seed).choice([0.5, 1, 3], size)
     statement = {"loss": loss, "kernel": kernel, "C": 10**power, "intercept": intercept}
     training = Training.of(sp.csr_array(X) if is_sparse else X, y, sample_weight=weights, **statement)
-    for task, piece in zip(training.tasks("ovo"), train(training, "ovo", options()).pieces, strict=True):
+    for task, fit in zip(training.tasks("ovo"), train(training, "ovo", options()).fits, strict=True):
         rows, problem = training.problem(task)
-        beta = np.bincount(piece.support, piece.beta, size)[rows]
-        w = {"w": piece.model._terms.w[:, 0]} if hasattr(piece.model._terms, "w") else {}
-        general = sq.certify(problem, beta=beta, w0=piece.model._intercepts[0], **w)
-        assert piece.certificate.ok and general.ok
-        assert piece.certificate.residuals.keys() == general.residuals.keys()
-        assert piece.certificate.primal == pytest.approx(general.primal, rel=1e-10)
-        assert piece.certificate.dual == pytest.approx(general.dual, rel=1e-10)
+        beta = np.bincount(fit.support, fit.beta, size)[rows]
+        w = {"w": fit.model._terms.w[:, 0]} if hasattr(fit.model._terms, "w") else {}
+        general = sq.certify(problem, beta=beta, w0=fit.model._intercepts[0], **w)
+        assert fit.certificate.ok and general.ok
+        assert fit.certificate.residuals.keys() == general.residuals.keys()
+        assert fit.certificate.primal == pytest.approx(general.primal, rel=1e-10)
+        assert fit.certificate.dual == pytest.approx(general.dual, rel=1e-10)
 
 
 @pytest.mark.parametrize("loss", LOSSES, ids=repr)

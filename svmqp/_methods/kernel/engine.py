@@ -31,7 +31,7 @@ from svmqp._methods.kernel.columns import Columns
 from svmqp._methods.kernel.copies import Copies
 from svmqp._methods.kernel.equalities import BlockEqualities, Equalities
 from svmqp._methods.kernel.kernel_space import KernelSpace
-from svmqp._methods.kernel.residuals import Residuals
+from svmqp._methods.kernel.residuals import TrackedResiduals
 from svmqp._methods.kernel.single_precision import SingleColumns
 from svmqp._methods.kernel.working_set import choose_rows
 from svmqp._methods.progress import SURELY_HOPELESS, USABLE_GAP, Trend, hopelessness
@@ -100,7 +100,7 @@ class Ascent:
     ) -> None:
         self.form, self.columns, self.diagonal, self.beta, self.watch = form, columns, diagonal, beta, watch
         self.equalities, self.kept = equalities, np.zeros(0, int) if kept is None else kept
-        self.residuals = Residuals(columns, single, form.y, beta)
+        self.residuals = TrackedResiduals(columns, single, form.y, beta)
         self.factor = Cholesky(columns.block_limit)
         self.single_suffices = True
         self.trend = Trend(_TREND_ROUNDS * len(beta) / columns.block_limit)

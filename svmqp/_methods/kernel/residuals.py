@@ -17,7 +17,7 @@ _LARGEST_ERROR = 0.02  # of all float32 updates together, as a share of the targ
 _MOST_REFRESHES = 6  # more mean that float32 updates keep undoing exact ones
 
 
-class Residuals:
+class TrackedResiduals:
     """`beta` is shared with the caller, and `move` changes it."""
 
     def __init__(self, columns: Any, single: Any, y: Array, beta: Array) -> None:

@@ -14,7 +14,7 @@ from svmqp._training.nu_scale import in_libsvm_scale
 from svmqp._training.training import Task, Training
 
 
-class Piece(NamedTuple):
+class Fit(NamedTuple):
     """What is kept of one solved problem. Rows are numbered in the whole training set."""
 
     model: Model
@@ -26,7 +26,7 @@ class Piece(NamedTuple):
     caveat: Warning | None
 
     @classmethod
-    def of(cls, rows: Array, solution: Solution, caveat: Warning | None) -> Piece:
+    def of(cls, rows: Array, solution: Solution, caveat: Warning | None) -> Fit:
         model, support = solution.model, solution.support
         beta, attempts = solution.beta[support], len(solution.route.attempts)
         if solution.problem._family is not None:
@@ -39,7 +39,7 @@ class Job(NamedTuple):
 
     task: Task
     held_out: Array | None = None
-    whole: Piece | None = None
+    whole: Fit | None = None
 
     def rows(self, training: Training) -> Array:
         """With those that are held out."""
