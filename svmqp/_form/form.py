@@ -122,11 +122,15 @@ class Norm(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Budget:
-    """A term that limits the total slack. `at(C)` is the form in which slack costs C instead."""
+    """A term that limits the total slack. Its multiplier is the C of a soft margin with the same answer.
+
+    Without side constraints, `soft` is that soft margin at C = 1. The terms are then its margins, ξ ≥ 0 and
+    the limit, in that order, and u is its intercept and ξ.
+    """
 
     term: int
     limit: float
-    at: Callable[[float], Form]
+    soft: Form | None = None
 
 
 @dataclass(frozen=True)
@@ -247,22 +251,6 @@ class Form:
         """A model in float64 and in the user's own terms."""
         norms = [float(np.sqrt(square)) for square in self.space.squared_norms(vector, products)]
         return Unknowns(products.astype(float), vector, (self.origin + u).astype(float), norms)
-
-    def carried(self, other: Form, candidate: Candidate) -> Candidate:
-        """A candidate of the other form, with what the two forms share by name. The rest is 0."""
-        beta = np.zeros(len(self.terms))
-        for block in self.blocks:
-            if (theirs := other.block(block.name)) is not None:
-                beta[block.rows] = candidate.beta[theirs.rows]
-        u = None if candidate.u is None else self.carried_free(other, candidate.u)
-        return replace(candidate, beta=beta, u=u)
-
-    def carried_free(self, other: Form, theirs: Array) -> Array:
-        u = np.zeros(len(self.costs))
-        for free in other.free:
-            if self.columns(free.name) != slice(0):
-                u[self.columns(free.name)] = theirs[free.columns]
-        return u
 
     def moved_to(self, origin: Array) -> Form:
         """The same problem with u measured from `origin`, and every constant taken out of its terms."""

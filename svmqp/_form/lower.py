@@ -117,7 +117,9 @@ def lower(problem: Problem, space: Space, written: Written = _NOTHING) -> Form:
         slacks, samples = unfold_slacks(draft, written, is_priced=problem.budget is None)
         directions = []
     if problem.budget is not None:
-        budget = _limit_slack(problem, draft, partial(_at_price, problem, space, written))
+        budget = _limit_slack(problem, draft)
+        if not problem._constraints:
+            budget = replace(budget, soft=lower(problem._replace(C=1.0, budget=None), space))
     for variable in written.variables:
         draft.variable(variable.name, variable.shape, cost=variable.cost)
     draft.pieces += written.constraints
@@ -144,7 +146,7 @@ def lower(problem: Problem, space: Space, written: Written = _NOTHING) -> Form:
     return form.moved_to(origin)
 
 
-def _limit_slack(problem: Problem, draft: Draft, at: Callable[[float], Form]) -> Budget:
+def _limit_slack(problem: Problem, draft: Draft) -> Budget:
     assert problem.budget is not None
     term = sum(len(piece.terms) for piece in draft.pieces)
     draft.add(
@@ -156,11 +158,7 @@ def _limit_slack(problem: Problem, draft: Draft, at: Callable[[float], Form]) ->
         title="the slack budget",
         cure="use a larger budget",
     )
-    return Budget(term, problem.budget, at)
-
-
-def _at_price(problem: Problem, space: Space, written: Written, C: float) -> Form:
-    return lower(problem._replace(C=C, budget=None), space, written)
+    return Budget(term, problem.budget)
 
 
 def _centre(problem: Problem) -> float:

@@ -26,9 +26,8 @@ def polished(
     for candidate in candidates(form, start, tol, watch, cache_mb or DEFAULT_CACHE_MB):
         best = better(best, finished(form, candidate, tol))
         if is_final(form, best, tol):
-            break
-    assert best is not None
-    return best if best.certificate.ok else better(best, conclude(form, start, tol))
+            return best
+    return better(best, conclude(form, start, tol))
 
 
 def finished(form: Form, candidate: Candidate, tol: float) -> Verdict:

@@ -53,11 +53,21 @@ def hopelessness(coefficients: Array, lengths: Array, dual: float, reach: float)
     return least_gap / (_LUCK * USABLE_GAP)
 
 
+def has_no_digits(form: Form, beta: Array) -> bool:
+    """Whether rounding the expansion that goes with β moves a score by a good part of its size."""
+    if form.space.explicit or not form.is_in_span:
+        return False
+    lengths = form.space.lengths
+    noise = EPS * np.linalg.norm(form.coefficients(beta) * lengths) * lengths.max()
+    return bool(noise * np.median(form.gains[: form.samples]) > _LUCK * USABLE_GAP * form.target_size)
+
+
 def is_hopeless(form: Form, verdict: Verdict, level: float = 1.0) -> bool:
     certificate, space = verdict.certificate, form.space
-    # The argument needs a kernel expansion with one term for each point.
-    if space.explicit or form.on_scores is not None or certificate._worst <= USABLE_GAP:
+    if space.explicit or certificate._worst <= USABLE_GAP:
         return False
+    if form.on_scores is not None:  # the argument from the dual value needs one term for each point
+        return has_no_digits(form, verdict.beta)
     dual = (certificate.dual - form.constant) / form.weight
     return hopelessness(verdict.model.vector, space.lengths, dual, form.target_size) > level
 

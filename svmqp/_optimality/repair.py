@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
@@ -28,6 +28,8 @@ class DualPoint:
 
 def repaired(form: Form, beta: Array) -> DualPoint:
     """Clip to the box and restore the equalities, moving free terms first so that zeros and bounds stay."""
+    if form.budget and (soft := form.budget.soft):
+        return _at_least_price(soft, beta[: len(soft.terms)])
     terms, residuals = form.terms, {}
     clipped = np.clip(beta, terms.lower, terms.upper)
     moved, is_side = np.abs(beta - clipped), np.zeros(len(beta), bool)
@@ -44,6 +46,14 @@ def repaired(form: Form, beta: Array) -> DualPoint:
         if not (is_balanced(form, clipped) or form.has_costs):
             clipped = np.zeros(len(beta))
     return DualPoint(clipped, residuals)
+
+
+def _at_least_price(soft: Form, beta: Array) -> DualPoint:
+    """A budget's dual point: the soft margin's at C = max α, then C − α for ξ ≥ 0, and C."""
+    C = float(np.abs(beta).max())
+    beta = np.where(np.abs(beta) >= C * (1 - UNBALANCED), np.sign(beta) * C, beta)
+    point = repaired(replace(soft, terms=soft.terms.weighted(C or 1.0)), beta)
+    return replace(point, beta=np.concatenate([point.beta, C - np.abs(point.beta), [C]]))
 
 
 def imbalance(form: Form | RowForm, beta: Array) -> Array:

@@ -68,6 +68,16 @@ def primal_point(
     form: Form, candidate: Candidate, *, precise: bool, keeps_u: bool
 ) -> tuple[PrimalPoint, Array]:
     """The candidate's model, and the ends of the best interval of each free variable."""
+    if form.budget and (soft := form.budget.soft):  # the best intercept leaves the least slack
+        count = len(soft.costs)
+        own = Candidate(
+            candidate.beta[: len(soft.terms)],
+            candidate.w,
+            None if candidate.u is None else candidate.u[:count],
+        )
+        model, ends = primal_point(soft, own, precise=precise, keeps_u=keeps_u)
+        slack = np.maximum(1 - soft.terms.target * soft.readings(model.products, model.vector, model.u), 0)
+        return replace(model, u=np.append(model.u, slack)), np.hstack([ends, [slack, slack]])
     vector = model_vector(form, candidate)
     products, error = form.space.scores(vector, precise=precise)
     given = np.zeros(len(form.costs)) if candidate.u is None else candidate.u

@@ -18,7 +18,7 @@ from svmqp._process import cached_property, is_from_signal_handler
 from svmqp._solving import outcome
 from svmqp._solving.dispatch import FALLBACK_ROWS, NATIVE_KERNEL_ROWS, Facts, Step, dispatch, why_slow
 from svmqp._solving.facts import facts_of
-from svmqp._solving.feasibility import check_all, check_constraints, check_margins, unbounded
+from svmqp._solving.feasibility import check_all, check_constraints, check_margins, unbounded, within_budget
 from svmqp._solving.native import solve_natively
 from svmqp._solving.options import Options
 from svmqp._solving.route import Attempt, Route
@@ -43,6 +43,9 @@ class Attempts:
         """The best answer of all steps, certified or not."""
         steps = dispatch(self.facts, self.name, self.solver)
         self.chosen = steps[0]
+        if (verdict := within_budget(self.form, self.options)) is not None:
+            reason = "the budget does not bind, so w = 0 and no solver ran"
+            return verdict, Route(*self.chosen[:2], reason, (), self.watch.seconds)
         with np.errstate(all="ignore"):  # a failed attempt may hold anything, and its certificate says so
             self._check_first()
             self.follow(steps)

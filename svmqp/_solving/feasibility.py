@@ -8,9 +8,12 @@ from svmqp._form.constraints import all_constraints, cheap_constraints
 from svmqp._form.form import Form
 from svmqp._optimality.certificate import FEASIBILITY
 from svmqp._optimality.separability import Witness, find_witness, least_total_slack
+from svmqp._optimality.verdict import Verdict, conclude
 from svmqp._programs.memory import largest_gram
+from svmqp._solving.options import Options
+from svmqp._solving.outcome import warn
 from svmqp._watch import Watch
-from svmqp.errors import InfeasibleError, NotSeparableError, UnboundedError, _advice, _cure
+from svmqp.errors import InfeasibleError, NotSeparableError, SvmqpWarning, UnboundedError, _advice, _cure
 
 _CHEAP_LINEAR_PROGRAM_ROWS = 5000
 
@@ -35,6 +38,21 @@ def check_all(form: Form, watch: Watch) -> None:
         _check_budget(form, watch)
     if form.original.parts:
         check_conflicts(form, _exact(form), watch)
+
+
+def within_budget(form: Form, options: Options) -> Verdict | None:
+    """The model that ignores its input, if a budget is so large that it is optimal."""
+    if form.budget is None or form.budget.soft is None:
+        return None
+    verdict = conclude(form, form.zero, options.tol)
+    slack = verdict.model.u[form.columns("slack")]
+    if verdict.certificate.ok and options.polish:
+        message = (
+            f"The budget {form.budget.limit:g} does not bind: w = 0 needs a total slack of only "
+            f"{slack.sum():g}, so the model ignores its input. Choose a smaller budget."
+        )
+        warn(SvmqpWarning(message))
+    return verdict if verdict.certificate.ok else None
 
 
 def unbounded(names: list[str]) -> UnboundedError:

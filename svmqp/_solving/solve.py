@@ -15,7 +15,6 @@ from svmqp._programs.program import Program
 from svmqp._programs.setup import form_of
 from svmqp._solving import outcome
 from svmqp._solving.attempts import Attempts
-from svmqp._solving.budget import BudgetAttempts
 from svmqp._solving.conic import ConicAttempts
 from svmqp._solving.optimum import Optimum, optimum_of
 from svmqp._solving.options import Options, checked_options, checked_solver_options
@@ -68,5 +67,5 @@ def solved(
 
 
 def attempts_at(form: Form, options: Options, name: str | None = None, solver: str | None = None) -> Attempts:
-    kind = ConicAttempts if form.cones else BudgetAttempts if form.budget else Attempts
+    kind = ConicAttempts if form.cones else Attempts
     return kind(form, options, name, solver)

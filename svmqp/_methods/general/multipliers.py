@@ -26,6 +26,7 @@ from svmqp._gram.matrix import Gram
 from svmqp._linalg.arrays import EPS, Array, stack_compactly
 from svmqp._methods.general.lagrangian import Lagrangian, PrimalDual
 from svmqp._methods.general.newton_system import LinearSolver
+from svmqp._methods.progress import has_no_digits
 from svmqp._optimality.verdict import primal_point
 from svmqp._watch import Watch
 from svmqp.kernels import Linear
@@ -35,7 +36,7 @@ _COLD_SHARPNESS, _WARM_SHARPNESS, _MOST_SHARPNESS = 1.0, 1e4, 1e10
 _CONE_SHARPNESS = 1e5  # the most for a cone, whose projection rounds β by σ times the precision
 _PROXIMAL_WEIGHT = 1e-7  # ρ·sharpness, over the size of a multiplier
 _MOST_ROUNDS = 100
-_PATIENCE = 6  # rounds without halving the error
+_PATIENCE, _MOST_IDLE_ROUNDS = 6, 25  # without halving the error: near the end, and while β still grows
 _LARGE_ERROR, _SMALL_ERROR = 1e-3, 1e-7
 
 
@@ -108,7 +109,9 @@ def _rounds(
         is_round_off = error <= 4 * problem.noise[infeasibility > 0].max(initial=EPS)
         point, idle, least = new, 0 if error < least / 2 else idle + 1, min(least, error)
         watch.report(error, tol)
-        if watch.expired or (idle > _PATIENCE and (sharpness == _MOST_SHARPNESS or least < _SMALL_ERROR)):
+        if watch.expired or has_no_digits(form, point.beta) or idle > _MOST_IDLE_ROUNDS:
+            break
+        if idle > _PATIENCE and (sharpness == _MOST_SHARPNESS or least < _SMALL_ERROR):
             break
         if is_round_off or last / 3 < error < _SMALL_ERROR or (error < tol / 1000 and not precise):
             yield point
