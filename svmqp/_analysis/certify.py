@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from svmqp._analysis.answers import in_features, one_row
 from svmqp._form.form import Candidate, Form
-from svmqp._form.written import with_multipliers
+from svmqp._form.multipliers import with_multipliers
+from svmqp._form.scaling import centred
 from svmqp._inputs import as_number, as_vector
 from svmqp._linalg.arrays import Array
-from svmqp._optimality.certificate import Certificate
+from svmqp._optimality.certificate import FEASIBILITY, Certificate, PrimalPoint
 from svmqp._optimality.repair import with_implied
 from svmqp._problem import Problem
 from svmqp._programs.setup import check_problem, prepare
@@ -54,11 +56,13 @@ def certify(
         if w0 and not problem.intercept:
             raise InputError(f"w0 is {w0:g}, but the problem has no intercept. Leave w0 out.")
     form = prepare(problem, whole_w=w is not None)
+    if form.original.lowering:  # the user's multipliers belong to the stated terms
+        form = centred(form.stated)
     if form.cones:
         _check_determined(form, w, w0)
     attempts = attempts_at(form, options)
     with np.errstate(all="ignore"):
-        beta = attempts.optimum.beta if given is None else _dual_point(form, given, attempts)
+        beta = attempts.optimum.beta if given is None else _dual_point(form, given / form.weight, attempts)
         if multipliers is not None and form.original.parts and not form.cones:
             model = attempts.optimum.model  # only to see which side of |a| is tight
             residuals = form.terms.target - form.readings(model.products, model.vector, model.u)
@@ -70,7 +74,30 @@ def certify(
         if w0 is not None:
             u, place = np.zeros(len(form.costs)) if u is None else u, form.columns("w0")
             u[place] = w0 + form.space.gram.offset(form.coefficients(beta)) - form.origin[place]
-        return attempts.as_given(Candidate(with_implied(form, beta), w=w, u=u)).certificate
+        candidate = Candidate(with_implied(form, beta), w=w, u=u)
+        verdict = attempts.as_given(candidate)
+        if form.original.parts and form.block("mu"):
+            u = _with_own_slacks(form, verdict.model, attempts.optimum.model)
+            verdict = attempts.as_given(replace(candidate, u=u))
+        return verdict.certificate
+
+
+def _with_own_slacks(form: Form, model: PrimalPoint, optimum: PrimalPoint) -> Array:
+    """u with the least ξ that the model's margins need, unless a constraint holds the optimum's higher."""
+    columns = form.columns("slack")
+
+    def needed(point: PrimalPoint) -> Array:
+        residuals = form.terms.target - form.readings(point.products, point.vector, point.u)
+        shortfalls = [
+            (form.terms.side * residuals)[each.rows] for each in form.blocks if each.residual == "margin"
+        ]
+        return np.maximum(point.u[columns] + np.max(shortfalls, axis=0), 0)
+
+    u, slack = model.u.astype(float), optimum.u[columns]
+    u[columns] = np.maximum(
+        needed(model), np.where(slack > needed(optimum) + FEASIBILITY * form.spread, slack, 0)
+    )
+    return u
 
 
 def _given_beta(problem: Problem, alpha: Any, beta: Any) -> Array | None:

@@ -228,7 +228,10 @@ class Reading:
         for use, points, columns in zip(uses, space.point_groups, space.groups, strict=True):
             if use is None:
                 gram, outputs, first = space.gram, 1, len(form.source.y)
-                ridge, names = form.regulariser.ridge, ["w", "X", "Z", r"\Phi", r"\Phi_Z", "G", "K", r"\phi"]
+                ridge, names = (
+                    form.weight * form.regulariser.ridge,
+                    ["w", "X", "Z", r"\Phi", r"\Phi_Z", "G", "K", r"\phi"],
+                )
             else:
                 function, first = use.function, use.calls[0][1].max() + 1
                 gram, outputs, ridge = use, function._outputs, use.ridge / use.scale**2

@@ -101,36 +101,11 @@ class Cones:
         return 0.0, {}
 
 
-class Slacks(NamedTuple):
-    """Slacks that stay in u because constraints read them. Margin k belongs to slack k mod their number."""
-
-    columns: slice = slice(0)
-    margins: slice = slice(0)
-    floors: slice = slice(0)  # the terms ξ ≥ 0
-    held: Array = np.zeros(0, bool)  # where a constraint may keep a slack above what its margins need
-
-    def __bool__(self) -> bool:
-        return len(self.held) > 0
-
-
 class Norm(NamedTuple):
     """The term in this `row` must read at least ‖scales ∘ w‖, where otherwise it would have to read 0."""
 
     row: int
     scales: Array  # 0 outside one function's part of the vector, and over a Gram matrix the same within it
-
-
-@dataclass(frozen=True, eq=False)
-class Budget:
-    """A term that limits the total slack. Its multiplier is the C of a soft margin with the same answer.
-
-    Without side constraints, `soft` is that soft margin at C = 1. The terms are then its margins, ξ ≥ 0 and
-    the limit, in that order, and u is its intercept and ξ.
-    """
-
-    term: int
-    limit: float
-    soft: Form | None = None
 
 
 @dataclass(frozen=True)
@@ -150,7 +125,7 @@ class Original:
 
     parts: tuple[Part, ...] = ()
     evaluate: Evaluate | None = None
-    lowering: Any = None  # of a formulation, with the way back to its variables and its stated form
+    lowering: Any = None  # with the way back to the user's variables and its stated form
 
 
 @dataclass(frozen=True, eq=False)
@@ -192,8 +167,9 @@ class Form:
     constant: float = 0.0
     weight: float = 1.0
     norms: tuple[Norm, ...] = ()
-    slacks: Slacks = field(default_factory=Slacks)
-    budget: Budget | None = None
+    # Of a slack budget with no side constraints: the soft margin at C = 1. This form's terms are that one's
+    # margins, ξ ≥ 0 and the limit, whose multiplier is the C with the same answer. Its u is w₀ and ξ.
+    soft_margin: Form | None = None
     cones: Cones = field(default_factory=Cones)
     original: Original
 

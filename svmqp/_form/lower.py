@@ -8,21 +8,18 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from svmqp._form.atoms import Softplus
 from svmqp._form.draft import ROWS, Draft
-from svmqp._form.form import Budget, Cones, Form, Original, Regulariser, Slacks
-from svmqp._form.scaling import FAR_OFF, centred
-from svmqp._form.slacks import unfold_slacks
+from svmqp._form.form import Form, Original, Regulariser
+from svmqp._form.scaling import FAR_OFF
 from svmqp._form.space import Space
 from svmqp._form.terms import Terms
-from svmqp._form.written import Written
 from svmqp._linalg.arrays import Array
 from svmqp._problem import Problem
 from svmqp.errors import _cure
-from svmqp.penalties import OfNorm
 
-_NOTHING = Written()
 _SAMPLE = 1000  # rows that are enough to find the median of the targets
 
 
@@ -59,8 +56,19 @@ def _hard_margin(problem: Problem, draft: Draft) -> Any:
 
 
 def _slack_budget(problem: Problem, draft: Draft) -> Any:
-    """The margins here; `lower` adds their slacks, and the limit on the total."""
-    draft.add("alpha", loss_terms(problem), scores=ROWS)
+    assert problem.budget is not None
+    _loss(problem, draft)
+    unfold_slacks(problem, draft)
+    draft.add(
+        "C",
+        Terms.at_least(-problem.budget),
+        free={"slack": -1.0},
+        residual="budget",
+        size=max(problem.budget, 1.0),
+        title="the slack budget",
+        cure="use a larger budget",
+    )
+    return []
 
 
 def _nu_margin(problem: Problem, draft: Draft) -> Any:
@@ -103,65 +111,63 @@ LOWERINGS: dict[str, Callable[[Problem, Draft], Any]] = {
 }
 
 
-def lower(problem: Problem, space: Space, written: Written = _NOTHING) -> Form:
-    """`written` holds the user's own expressions, and then the space covers its points too."""
-    draft, directions, slacks, budget = Draft(space.gram.size), None, Slacks(), None
+def lower(problem: Problem, space: Space) -> Form:
+    """A problem without expressions of the user's."""
+    form = drafted(problem, space, LOWERINGS[problem._kind])
+    if problem.budget is not None:
+        return replace(form, soft_margin=lower(problem._replace(C=1.0, budget=None), space))
+    if problem.classes is None and problem.intercept and (centre := far_centre(problem)):
+        origin = np.zeros(len(form.costs))
+        origin[form.columns("w0")] = centre
+        return form.moved_to(origin)
+    return form
+
+
+def drafted(problem: Problem, space: Space, add_terms: Callable[[Problem, Draft], Any]) -> Form:
+    """The problem's penalty and intercept, with these terms."""
+    draft, share = Draft(space.gram.size), problem.penalty._l1
     if problem.intercept:
         draft.variable("w0", shifts=np.ones((draft.points, 1)))
-    if written.loss is None:
-        directions = LOWERINGS[problem._kind](problem, draft)
-    else:
-        draft.pieces += written.loss
-    samples = sum(len(piece.terms) for piece in draft.pieces if piece.scores is not None)
-    if problem.budget is not None or "slack" in written.reads:
-        slacks, samples = unfold_slacks(draft, written, is_priced=problem.budget is None)
-        directions = []
-    if problem.budget is not None:
-        budget = _limit_slack(problem, draft)
-        if not problem._constraints:
-            budget = replace(budget, soft=lower(problem._replace(C=1.0, budget=None), space))
-    for variable in written.variables:
-        draft.variable(variable.name, variable.shape, cost=variable.cost)
-    draft.pieces += written.constraints
-    share, columns = problem.penalty._l1, {name: free.columns for name, free in draft.free.items()}
-    form = draft.form(
+    return draft.form(
+        directions=add_terms(problem, draft),
         source=problem,
         space=space,
-        regulariser=Regulariser(0.0 if isinstance(problem.penalty, OfNorm) else 1 - share, share),
-        samples=samples,
-        directions=[] if written.cones else directions,
-        constant=written.constant,
-        slacks=slacks,
-        budget=budget,
-        cones=written.cones(columns) if written.cones else Cones(),
-        original=Original(written.parts, written.evaluate(columns) if written.evaluate else None),
+        regulariser=Regulariser(1 - share, share),
+        samples=sum(len(piece.terms) for piece in draft.pieces if piece.scores is not None),
+        original=Original(),
     )
-    if written.loss is not None and written.loss_at is None:
-        return centred(form)
-    centre = _centre(problem) if problem.classes is None and problem.intercept else 0.0
-    if not centre or (written.loss_at and not written.loss_at(centre) < written.loss_at(0.0)):
-        return form
-    origin = np.zeros(len(form.costs))
-    origin[form.columns("w0")] = origin[form.columns("scores")] = centre
-    return form.moved_to(origin)
 
 
-def _limit_slack(problem: Problem, draft: Draft) -> Budget:
-    assert problem.budget is not None
-    term = sum(len(piece.terms) for piece in draft.pieces)
-    draft.add(
-        "C",
-        Terms.at_least(-problem.budget),
-        free={"slack": -1.0},
-        residual="budget",
-        size=max(problem.budget, 1.0),
-        title="the slack budget",
-        cure="use a larger budget",
-    )
-    return Budget(term, problem.budget)
+def unfold_slacks(problem: Problem, draft: Draft) -> None:
+    """Restate the data's terms as margins that the variable ξ ≥ 0 loosens, and move their cost onto ξ."""
+    data = [piece for piece in draft.pieces if piece.scores is ROWS]
+    others, draft.pieces = draft.pieces[len(data) :], []
+    terms, ones = data[0].terms, np.ones(len(problem.y))
+    level = 0.0 if problem.classes is None else 1.0
+    sides = {"alpha": problem.y if level else ones, "alpha_star": -ones}
+    for piece in data:
+        for name in sides if piece.name == "beta" else [piece.name]:  # a tube has two margins
+            side = sides[name]
+            margins = Terms.at_least(side * piece.terms.target - terms.epsilon).in_units(side)
+            free = {**piece.free, "slack": sp.diags_array(side, format="csr")}
+            draft.add(name, margins, scores=ROWS, free=free, residual="margin")
+    if terms.slope.any():  # a quantile loss is a multiple of |y − f|, plus a linear cost
+        draft.add("linear", Terms.of(terms.target, terms.slope, terms.slope), scores=ROWS)
+    price = np.maximum(terms.upper - terms.slope, terms.slope - terms.lower)
+    each = {"slack": sp.eye_array(len(ones), format="csr")}
+    draft.variable("slack", ones.shape, cost=np.where(np.isinf(price) | terms.is_curved, 0.0, price))
+    draft.add("mu", Terms.at_least(0 * ones), free=each)
+
+    def formula(_: Array, slack: Array) -> Array:
+        """A slack costs what a score that much worse would."""
+        return problem._costs * problem.loss(level * ones, level - np.abs(slack) - terms.epsilon)
+
+    if terms.is_curved.any():
+        draft.add("loss", Terms.of(0.0, -price, 0.0, terms.kappa), free=each, formula=formula)
+    draft.pieces += others
 
 
-def _centre(problem: Problem) -> float:
+def far_centre(problem: Problem) -> float:
     """The weighted median of the targets if it is far from 0, and otherwise 0."""
     rows = np.flatnonzero(problem._weights)
     rows = rows[:: 1 + len(rows) // _SAMPLE]

@@ -50,7 +50,7 @@ def _merged(system: System) -> Rewritten:
     is_even = (terms.upper[up] == -terms.lower[down]) | ((epsilon == 0) & (terms.kappa[up] == 0))
     fits = is_same & is_even & (epsilon >= 0) & (terms.kappa[up] == terms.kappa[down])
     down, up = down[fits], up[fits]
-    target, lower, widths = terms.target.copy(), terms.lower.copy(), np.zeros(len(terms))
+    target, lower, widths = terms.target.copy(), terms.lower.copy(), terms.epsilon + np.zeros(len(terms))
     target[up], lower[up], widths[up] = (target[up] + target[down]) / 2, lower[down], epsilon[fits]
     kept = np.delete(np.arange(len(terms)), down)
 

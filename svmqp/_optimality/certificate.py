@@ -63,7 +63,7 @@ def certificate_of(
     terms, beta = form.terms, dual.beta
     readings = form.readings(model.products, model.vector, model.u)
     penalty = form.regulariser.value(form.space, model.vector, model.products)
-    values = _values(form, readings)
+    values = term_values(form, readings)
     primal, residuals = penalty + form.costs @ model.u + values.sum(), dict(dual.residuals)
     error = _reading_errors(form, model, readings)
     roundoff = _roundoff(form, model, readings, values, error, beta)
@@ -71,7 +71,7 @@ def certificate_of(
     undercut = 0.0
     if terms.is_constraint.any():
         violations = terms.violations(terms.target - readings).astype(float)
-        residuals |= _relative(form, model, violations)
+        residuals |= relative_violations(form, model, violations)
         if form.is_hard_margin:  # P is that of the model scaled up until it is feasible
             least = min((readings / terms.target).min(), 1)
             primal = primal / least**2 if least > 0 else np.array(math.inf)
@@ -126,7 +126,7 @@ def natural_size(form: Form, beta: Array) -> float:
     return float(np.abs(form.coefficients(beta)) @ form.space.lengths) ** 2
 
 
-def _values(form: Form, readings: Array) -> Array:
+def term_values(form: Form, readings: Array) -> Array:
     """Each term, by a loss's textbook formula where there is one, so that a wrong term shows up as a gap."""
     terms, formulas = form.terms, [block for block in form.blocks if block.formula is not None]
     is_covered = len(formulas) == len(form.blocks)
@@ -157,13 +157,11 @@ def _roundoff(
     is_linear = terms.is_constraint | ((terms.lower == terms.upper) & (terms.upper != 0))
     if is_linear.any():  # errors in the same product cancel between such terms
         exposed = np.where(is_linear, beta - terms.slope, 0.0)
-        margins = form.slacks.margins  # a positive slack follows its margin's error
-        exposed[margins] *= np.resize(model.u[form.slacks.columns], margins.stop) <= error[margins]
         total = float(np.abs(form.coefficients(exposed)) @ model.error + np.abs(exposed) @ in_sum)
         if is_linear.all():
             return total
         error = np.where(is_linear, 0.0, error)
-    return total + float(gap_growth(partial(_values, form), readings, values, error, beta).sum())
+    return total + float(gap_growth(partial(term_values, form), readings, values, error, beta).sum())
 
 
 def gap_growth(
@@ -175,7 +173,7 @@ def gap_growth(
     return np.maximum(np.maximum(up, down), 0)
 
 
-def _relative(form: Form, model: PrimalPoint, violations: Array) -> dict[str, float]:
+def relative_violations(form: Form, model: PrimalPoint, violations: Array) -> dict[str, float]:
     """The largest violation under each name, against the size of what its terms read."""
     residuals: dict[str, float] = {}
     sizes = None

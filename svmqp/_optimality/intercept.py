@@ -33,18 +33,6 @@ def best_free(form: Form, vector: Array, products: Array, u: Array) -> tuple[Arr
     return u, u + room
 
 
-def least_slacks(form: Form, vector: Array, products: Array, u: Array) -> Array:
-    """u with each slack as small as its margins allow, unless a constraint may hold it above that."""
-    if not (slacks := form.slacks):
-        return u
-    u, given = u.astype(products.dtype), u[slacks.columns]
-    u[slacks.columns] = 0.0
-    shortfalls = (form.terms.side * (form.terms.target - form.readings(products, vector, u)))[slacks.margins]
-    least = shortfalls.reshape(-1, len(given)).max(axis=0)
-    u[slacks.columns] = np.maximum(least, np.where(slacks.held, given.clip(0), 0.0))
-    return u
-
-
 def _interval(terms: Terms, residuals: Array, gains: Array, cost: float, near: float) -> tuple[float, float]:
     """The steps s that minimise cost·s + Σ h(residual − gain·s). Constraints that clash give their middle."""
     if not (gains == 1).all():

@@ -28,7 +28,7 @@ class DualPoint:
 
 def repaired(form: Form, beta: Array) -> DualPoint:
     """Clip to the box and restore the equalities, moving free terms first so that zeros and bounds stay."""
-    if form.budget and (soft := form.budget.soft):
+    if soft := form.soft_margin:
         return _at_least_price(soft, beta[: len(soft.terms)])
     terms, residuals = form.terms, {}
     clipped = np.clip(beta, terms.lower, terms.upper)

@@ -9,7 +9,7 @@ import numpy as np
 from svmqp._form.form import Candidate, Form, SolverBound
 from svmqp._linalg.arrays import EPS, Array, soft_threshold
 from svmqp._optimality.certificate import Certificate, PrimalPoint, certificate_of, natural_size
-from svmqp._optimality.intercept import best_free, least_slacks
+from svmqp._optimality.intercept import best_free
 from svmqp._optimality.repair import DualPoint, repaired
 
 _WORTH_STRETCHING = 1e-2  # a larger shortfall is a wrong answer, not a rounded one
@@ -68,7 +68,7 @@ def primal_point(
     form: Form, candidate: Candidate, *, precise: bool, keeps_u: bool
 ) -> tuple[PrimalPoint, Array]:
     """The candidate's model, and the ends of the best interval of each free variable."""
-    if form.budget and (soft := form.budget.soft):  # the best intercept leaves the least slack
+    if soft := form.soft_margin:  # the best intercept leaves the least slack
         count = len(soft.costs)
         own = Candidate(
             candidate.beta[: len(soft.terms)],
@@ -86,7 +86,7 @@ def primal_point(
         u = given
     u = (form.origin + u) - form.origin + 0.0  # as the model will hold it
     ends = np.where(ends[1] - ends[0] <= _ON_MARGIN * form.target_size + 4 * error.max(), u, ends)
-    return PrimalPoint(vector, least_slacks(form, vector, products, u), products, error), ends
+    return PrimalPoint(vector, u, products, error), ends
 
 
 def model_vector(form: Form, candidate: Candidate) -> Array:
@@ -123,11 +123,10 @@ def _is_feasible(verdict: Verdict) -> bool:
 def _stretched(form: Form, verdict: Verdict, dual: DualPoint, tol: float) -> Verdict:
     """Try (1 + δ)·(w, u). Otherwise a large C multiplies margins of 1 − 1e-16 into a large gap."""
     model, rows = verdict.model, slice(form.samples)
-    terms, u = form.terms.take(rows), model.u.copy()
+    terms, u = form.terms.take(rows), model.u
     is_margin = terms.side * terms.target > 0
     if not is_margin.any() or not (is_margin | (terms.limit == 0)).all():
         return verdict
-    u[form.slacks.columns] *= u[form.slacks.columns] >= _ON_MARGIN
     reached = np.divide(
         form.readings(model.products, model.vector, u)[rows],
         terms.target,
@@ -150,8 +149,7 @@ def _stretched(form: Form, verdict: Verdict, dual: DualPoint, tol: float) -> Ver
             products, error = form.space.scores(vector, precise=True)
         else:
             products, error = factor * model.products, 1.5 * model.error
-        u = least_slacks(form, vector, products, factor * model.u.astype(float))
-        moved = PrimalPoint(vector, u, products, error)
+        moved = PrimalPoint(vector, factor * u.astype(float), products, error)
         trial = Verdict(moved, factor * verdict.ends, dual.beta, certificate_of(form, moved, dual, tol))
         if _is_feasible(trial) and (trial.certificate.ok or form.is_hard_margin):
             return trial

@@ -51,7 +51,7 @@ def least_budget(form: Form, watch: Watch) -> float | None:
             return None
         statement = program.statement
         limit = {each.id for each in statement.titled[BUDGET]}
-        total = program.twin.u_units[form.slacks.columns] @ statement.variables["slack"]
+        total = program.twin.u_units[form.columns("slack")] @ statement.variables["slack"]
         least = cp.Problem(
             cp.Minimize(total), [each for each in statement.cvxpy.constraints if each.id not in limit]
         )

@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmqp._form.form import Unknowns
-from svmqp._form.space import features_are_affordable, features_pay_off
+from svmqp._form.space import Space, features_are_affordable, features_pay_off
 from svmqp._form.stacked import Summand, stacked_space
 from svmqp._gram.matrix import Gram
 from svmqp._gram.validity import check_kernel
@@ -30,7 +30,7 @@ _WORTH_MERGING = 0.75  # of the rows of all calls. Merging fewer would only mix 
 
 
 @dataclass(eq=False)
-class _Use:
+class Use:
     """How a formulation uses one function. `ridge` is λ in λ‖w‖²/2."""
 
     function: Function
@@ -48,11 +48,13 @@ class _Use:
 
 
 class Functions:
-    """Beside a kernel function, one whose weights matter is `written_out` as ordinary variables."""
+    """Beside a kernel function, one whose weights matter is `written_out` as ordinary variables.
 
-    def __init__(self, functions: tuple[Function, ...], parser: Parser, *, wants_features: bool) -> None:
-        uses = [_use_of(function, parser) for function in functions]
-        has_features = [use.has_features(wanted=wants_features) for use in uses]
+    A problem brings the `space` of its one function.
+    """
+
+    def __init__(self, uses: list[Use], *, wants_features: bool = False, space: Space | None = None) -> None:
+        has_features = [space.explicit if space else use.has_features(wanted=wants_features) for use in uses]
         explicit = all(has_features)
         for use in uses:
             if use.reads_w:
@@ -74,7 +76,9 @@ class Functions:
         summands = [
             Summand(Gram(use.function.kernel, use.points), use.function._outputs, use.scale) for use in uses
         ]
-        self.space = stacked_space(summands, explicit=explicit, keep_columns=any(use.reads_w for use in uses))
+        self.space = space or stacked_space(
+            summands, explicit=explicit, keep_columns=any(use.reads_w for use in uses)
+        )
         self.ridge: Any = largest
         if explicit and any(use.ridge != largest for use in uses):
             self.ridge = np.repeat(
@@ -142,7 +146,7 @@ class Functions:
         return Expansion(function.kernel._centres(use.points, used), use.scale**2 * own[used]), w0
 
 
-def _use_of(function: Function, parser: Parser) -> _Use:
+def use_of(function: Function, parser: Parser) -> Use:
     calls = [
         each for each in parser.variables.values() if isinstance(each, ScoresOf) and each.function is function
     ]
@@ -161,7 +165,7 @@ def _use_of(function: Function, parser: Parser) -> _Use:
     check_kernel(function.kernel, points)
     reads_w = function._w is not None and function._w.id in parser.variables
     ridge = 2 * parser.squared_norms.get(function._norm.id, 0.0)
-    return _Use(function, points, list(zip(calls, places, strict=True)), ridge, reads_w)
+    return Use(function, points, list(zip(calls, places, strict=True)), ridge, reads_w)
 
 
 def _among(function: Function, rows: Matrix) -> Array:
@@ -180,7 +184,7 @@ def _among(function: Function, rows: Matrix) -> Array:
     return nearest
 
 
-def _variables_for(use: _Use) -> tuple[Any, Any]:
+def _variables_for(use: Use) -> tuple[Any, Any]:
     function = use.function
     w = cp.Variable(function.w.shape, name=f"{function._name}_w")
     return w, cp.Variable(function._shape, name=f"{function._name}_w0")

@@ -12,7 +12,6 @@ import scipy.sparse as sp
 from svmqp._form.draft import ROWS, Piece
 from svmqp._form.fold import System
 from svmqp._form.terms import Terms
-from svmqp._form.written import Variable
 from svmqp._linalg.arrays import Array, Matrix
 from svmqp._programs.parse import Parser
 
@@ -54,13 +53,6 @@ class Layout:
     def columns(self) -> dict[str, Array]:
         ends = self.model_size + np.cumsum([0, *(variable.size for variable in self.free.values())])
         return {name: np.arange(*pair) for name, *pair in zip(self.free, ends, ends[1:], strict=False)}
-
-    def variables(self, system: System, columns: Mapping[str, Array]) -> list[Variable]:
-        """The free variables, of which only these `columns` may be left."""
-        shapes = {name: v.shape for name, v in self.free.items() if len(columns.get(name, ())) == v.size}
-        return [
-            Variable(name, shapes.get(name, (len(at),)), system.costs[at]) for name, at in columns.items()
-        ]
 
     def piece(
         self, name: str, matrix: Matrix, terms: Terms, columns: Mapping[str, Array], **rest: Any

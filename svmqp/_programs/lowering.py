@@ -23,7 +23,7 @@ from svmqp._programs.checks import check_leaves
 from svmqp._programs.cones import ConicPart, conic_objective, evaluate
 from svmqp._programs.expressions import described, shaped, substituted
 from svmqp._programs.formulation import Formulation
-from svmqp._programs.functions import Functions
+from svmqp._programs.functions import Functions, use_of
 from svmqp._programs.parse import Parser
 from svmqp._programs.placeholders import Placeholder
 
@@ -43,7 +43,8 @@ class Lowering:
         check_leaves("The objective", self.objective)
         for name, constraint, _ in self.constraints:
             check_leaves(f"The constraint {name!r}", constraint)
-        self.functions = Functions(formulation._functions, self._parse(), wants_features=wants_features)
+        self._parse()
+        self.functions = self._functions(wants_features)
         if self.functions.written_out:
             rewrite = partial(substituted, replacement=self.functions.write_out)
             self.objective = rewrite(self.objective)
@@ -62,8 +63,8 @@ class Lowering:
     def stated(self) -> Form:
         layout, system = self.layout, self.system
         pieces = layout.blocks(self.parser, system, self._blocks) + layout.linear_cost("linear", system)
-        form = self._form(system, pieces, layout.columns(), self.functions.ridge, 0.0, None)
-        original = Original(tuple(self.parser.parts), self._evaluate if form.cones else None, self)
+        form = self._form(system, pieces, layout.columns(), self.functions.ridge, 0.0, samples=None)
+        original = Original(tuple(self.parser.parts), self._as_written, self)
         return replace(form, original=original)
 
     @cached_property
@@ -87,7 +88,9 @@ class Lowering:
             if len(system.terms.target[rows])
         ]
         ridge, l1 = self.functions.ridge + self._absorbed.ridge, self._absorbed.l1
-        form = self._form(system, pieces + layout.linear_cost("linear", system), columns, ridge, l1, samples)
+        form = self._form(
+            system, pieces + layout.linear_cost("linear", system), columns, ridge, l1, samples=samples
+        )
         return centred(replace(form, original=Original(tuple(self.parser.parts), self._evaluate, self)))
 
     def stated_beta(self, beta: Array, vector: Array) -> Array:
@@ -102,15 +105,19 @@ class Lowering:
         )
         return self._rewritten.beta_back(own) / self.stated.weight
 
+    def stated_unknowns(self, unknowns: Unknowns) -> Unknowns:
+        """A model of the solved form, with the variables that were folded."""
+        if self._rewritten is None:
+            return unknowns
+        u = np.zeros(self.layout.size - self.layout.model_size)
+        u[self._kept] = unknowns.u
+        scores = self.functions.scores(unknowns.products, u, self._columns)
+        x = np.concatenate([scores, unknowns.w[: self.layout.features], u])
+        return unknowns._replace(u=self._rewritten.x_back(x)[self.layout.model_size :])
+
     def values(self, unknowns: Unknowns) -> dict[int, Any]:
         """What each placeholder and variable is, for a model of the solved form."""
-        if self._rewritten is not None:
-            u = np.zeros(self.layout.size - self.layout.model_size)
-            u[self._kept] = unknowns.u
-            scores = self.functions.scores(unknowns.products, u, self._columns)
-            x = np.concatenate([scores, unknowns.w[: self.layout.features], u])
-            unknowns = unknowns._replace(u=self._rewritten.x_back(x)[self.layout.model_size :])
-        return self._bound(unknowns)
+        return self._bound(self.stated_unknowns(unknowns))
 
     def _bound(self, unknowns: Unknowns) -> dict[int, Any]:
         layout, u = self.layout, unknowns.u
@@ -121,7 +128,11 @@ class Lowering:
         return bound | self.functions.norms(unknowns.norms)
 
     def _evaluate(self, unknowns: Unknowns, sizes: tuple[float, float]) -> tuple[float, dict[str, float]]:
-        values = self.values(unknowns)
+        return self._as_written(self.stated_unknowns(unknowns), sizes)
+
+    def _as_written(self, unknowns: Unknowns, sizes: tuple[float, float]) -> tuple[float, dict[str, float]]:
+        """The user's own expressions, at a model of the stated form."""
+        values = self._bound(unknowns)
         values |= self.functions.unread_weights(unknowns, values)
         constraints = [(name, each) for name, each, _ in self.constraints]
         return evaluate(self.objective, [*constraints, *self.parser.implied], values, self._weights, sizes)
@@ -130,12 +141,18 @@ class Lowering:
     def _weights(self) -> frozenset[int]:
         return frozenset(each.id for each, _ in self.layout.weights)
 
-    def _parse(self) -> Parser:
-        self.parser = Parser({"w", "beta", "linear", "outside"})
+    def _functions(self, wants_features: bool) -> Functions:
+        uses = [use_of(function, self.parser) for function in self.formulation._functions]
+        return Functions(uses, wants_features=wants_features)
+
+    def _new_parser(self) -> Parser:
+        return Parser({"w", "beta", "linear", "outside"})
+
+    def _parse(self) -> None:
+        self.parser = self._new_parser()
         self.parser.minimise(self.objective)
         for name, constraint, in_list in self.constraints:
             self.parser.require(name, constraint, in_list=in_list)
-        return self.parser
 
     @cached_property
     def _cone_name(self) -> str:
@@ -155,13 +172,17 @@ class Lowering:
         columns: dict[str, Array],
         ridge: Any,
         l1: Any,
+        *,
         samples: int | None,
     ) -> Form:
         weight = float(np.max(ridge)) or 1.0
         draft = Draft(self.layout.points)
-        for variable in self.layout.variables(system, columns):
-            shifts = self.functions.shifts.get(variable.name)
-            draft.variable(variable.name, variable.shape, cost=variable.cost / weight, shifts=shifts)
+        for name, at in columns.items():
+            variable = self.layout.free[name]
+            shape = variable.shape if len(at) == variable.size else at.shape  # some entries may be folded
+            draft.variable(
+                name, shape, cost=system.costs[at] / weight, shifts=self.functions.shifts.get(name)
+            )
         pieces = pieces or [Piece("none", Terms.of(0.0, 0.0, 0.0))]  # a form has at least one term
         draft.pieces = [replace(piece, terms=piece.terms.weighted(1 / weight)) for piece in pieces]
         scalars = [{name: 1.0} for name, free in draft.free.items() if not free.shape]

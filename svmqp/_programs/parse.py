@@ -106,6 +106,11 @@ class Parser:
             shape = constraint.shape if _sides(constraint) else (1,)
             self.parts.append(Part(name, shape, in_list, cone=len(self.cones) - 1))
 
+    def add_terms(self, name: str, shape: tuple[int, ...], terms: Terms, matrix: Matrix, x: Any) -> None:
+        """Terms that are ready made, and read matrix @ x."""
+        residuals = Affine(-matrix @ self._linear(x).matrix, terms.target)
+        self.rows.append(Residuals(name, shape, residuals, lambda _: terms))
+
     def system(self, order: list[Any]) -> tuple[System, list[slice]]:
         """The terms over these variables, one after the other, and where each block of rows is."""
         # A variable that no expression reads takes its columns from beyond x, where all entries are 0.

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from svmqp._form.form import Form
 from svmqp._form.lower import lower
 from svmqp._form.space import Space, features_are_affordable, features_pay_off
-from svmqp._form.written import Written
 from svmqp._gram.matrix import CentredGram, Gram
 from svmqp._gram.validity import check_kernel
-from svmqp._linalg.arrays import Array, stack_rows
+from svmqp._linalg.arrays import Array, Matrix, stack_rows
 from svmqp._problem import Problem
 from svmqp._programs.formulation import Formulation
 from svmqp._programs.lock import CVXPY_LOCK
@@ -43,24 +44,34 @@ def prepare(
     `space` is that of another form of the same rows and constraints.
     """
     check_problem(problem)
-    kernel, written = problem.kernel, _written(problem)
-    if space is not None:
-        return lower(problem, space, written)
-    gram = Gram(kernel, problem.X, matrix)
-    if problem._is_centred:
-        gram = CentredGram(gram)
-    if written.points:
-        gram = Gram(kernel, stack_rows(problem.X, *written.points))
-        check_kernel(kernel, gram.points)
-    whole_w = whole_w or "w" in written.reads
-    if whole_w or problem.penalty._l1:
-        explicit = True
+    if problem.loss._row is None and not isinstance(problem.loss, Logistic | Custom):
+        raise InputError(f"{problem.loss!r} has no row in the loss table. Use losses.Custom for it.")
+
+    def space_with(points: Sequence[Matrix], reads_w: bool) -> Space:
+        """That of the training rows, and of the other `points` at which constraints read f."""
+        kernel, keeps_columns = problem.kernel, whole_w or reads_w
+        gram = Gram(kernel, problem.X, matrix)
+        if problem._is_centred:
+            gram = CentredGram(gram)
+        if points:
+            gram = Gram(kernel, stack_rows(problem.X, *points))
+            check_kernel(kernel, gram.points)
+        if not (keeps_columns or problem.penalty._l1):
+            has_features = features_are_affordable(kernel, problem.X) if explicit is None else explicit
+            return Space(gram, explicit=has_features)
         if kernel._enlarges(problem.X):  # a feature map that only a program could use is refused first
             count = kernel._feature_count(problem.X.shape[1]) or 0
             check_features_fit(len(problem.y), count, len(problem.y) * count)
-    elif explicit is None:
-        explicit = features_are_affordable(kernel, problem.X)
-    return lower(problem, Space(gram, explicit=explicit, keep_columns=whole_w), written)
+        return Space(gram, explicit=True, keep_columns=keeps_columns)
+
+    if not (problem._constraints or isinstance(problem.loss, Custom) or isinstance(problem.penalty, OfNorm)):
+        return lower(problem, space or space_with((), False))
+    from svmqp._programs.problem_lowering import ProblemLowering
+    from svmqp._programs.trace import Trace
+
+    with CVXPY_LOCK:
+        trace = Trace(problem)
+        return ProblemLowering(trace, space or space_with(trace.points, trace.reads_w)).form
 
 
 def prefers_features(problem: Problem) -> bool:
@@ -72,14 +83,3 @@ def check_problem(problem: object) -> None:
         kind = type(problem)
         got = "a CVXPY object" if kind.__module__.startswith("cvxpy") else kind.__name__
         raise InputError(f"Expected a problem, such as svmqp.soft_margin(X, y), but got {got}.")
-
-
-def _written(problem: Problem) -> Written:
-    if problem.loss._row is None and not isinstance(problem.loss, Logistic | Custom):
-        raise InputError(f"{problem.loss!r} has no row in the loss table. Use losses.Custom for it.")
-    if not (problem._constraints or isinstance(problem.loss, Custom) or isinstance(problem.penalty, OfNorm)):
-        return Written()
-    from svmqp._programs.trace import Trace
-
-    with CVXPY_LOCK:
-        return Trace(problem).written()

@@ -20,7 +20,7 @@ _CHEAP_LINEAR_PROGRAM_ROWS = 5000
 
 def check_margins(form: Form, watch: Watch) -> None:
     """Before solving, because solvers call barely separable data infeasible and hang on the rest."""
-    if form.blocks[0].title == "the hard margin" and (witness := find_witness(form, watch)):
+    if form.stated.blocks[0].title == "the hard margin" and (witness := find_witness(form, watch)):
         raise NotSeparableError(_not_separable(form, witness), witness=witness)
     if _is_cheap(form):
         _check_budget(form, watch)
@@ -42,13 +42,13 @@ def check_all(form: Form, watch: Watch) -> None:
 
 def within_budget(form: Form, options: Options) -> Verdict | None:
     """The model that ignores its input, if a budget is so large that it is optimal."""
-    if form.budget is None or form.budget.soft is None:
+    if form.soft_margin is None:
         return None
     verdict = conclude(form, form.zero, options.tol)
     slack = verdict.model.u[form.columns("slack")]
     if verdict.certificate.ok and options.polish:
         message = (
-            f"The budget {form.budget.limit:g} does not bind: w = 0 needs a total slack of only "
+            f"The budget {form.source.budget:g} does not bind: w = 0 needs a total slack of only "
             f"{slack.sum():g}, so the model ignores its input. Choose a smaller budget."
         )
         warn(SvmqpWarning(message))
@@ -98,9 +98,11 @@ def _is_cheap(form: Form) -> bool:
 
 
 def _check_budget(form: Form, watch: Watch) -> None:
-    if form.budget is None or (least := least_total_slack(form, watch)) is None:
+    if (budget := getattr(form.source, "budget", None)) is None or (
+        least := least_total_slack(form, watch)
+    ) is None:
         return
-    if least - (budget := form.budget.limit) > FEASIBILITY * max(budget, 1.0) / 2:
+    if least - budget > FEASIBILITY * max(budget, 1.0) / 2:
         raise InfeasibleError(
             f"No model has a total slack of {budget:g} or less. The least budget that works is {least:.12g}.",
             least_budget=least,

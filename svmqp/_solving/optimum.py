@@ -10,7 +10,7 @@ import numpy as np
 
 from svmqp._display.objects import OptimumDisplay
 from svmqp._form.form import Form
-from svmqp._form.written import by_name
+from svmqp._form.multipliers import by_name
 from svmqp._inputs import as_labels
 from svmqp._linalg.arrays import Array, dense, frozen, row_blocks
 from svmqp._model import Model, Weights

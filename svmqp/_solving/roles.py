@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from svmqp._optimality.verdict import Verdict
 
 class Roles(NamedTuple):
     beta: Array
-    slack: Array
     limits: Array
     mu: Array
     support: Array
@@ -21,15 +20,15 @@ class Roles(NamedTuple):
     bounded: Array
 
 
-def roles_of(form: Form, verdict: Verdict, level: float, epsilon: float | None) -> Roles:
-    """`level` is the margin of yf, and `epsilon` the tube's half width if that was a variable."""
-    slack, beta = _slack(form, verdict, level, epsilon), verdict.beta
+def roles_of(form: Form, beta: Array) -> Roles:
+    """Of a stated form, in the user's units."""
     own = _by_row(form, beta) + 0.0
-    limits, mu = _with_slacks(form, beta, own) if form.slacks else _without_slacks(form, own)
+    limits, mu = _with_slacks(form, beta, own) if form.block("mu") else _without_slacks(form, own)
     in_support = (own != 0) & (form.source._weights > 0)
-    free, bounded = in_support & (np.abs(own) < limits), in_support & (np.abs(own) >= limits)
+    room = limits * (1 - 4 * EPS) - np.abs(own)  # a change of units may have rounded either
+    free, bounded = in_support & (room > 0), in_support & (room <= 0)
     support, free, bounded = map(np.flatnonzero, (in_support, free, bounded))
-    return Roles(own, slack, limits, mu, support, free, bounded)
+    return Roles(own, limits, mu, support, free, bounded)
 
 
 def _by_row(form: Form, values: Array) -> Array:
@@ -62,14 +61,19 @@ def _without_slacks(form: Form, own: Array) -> tuple[Array, Array]:
 
 def _with_slacks(form: Form, beta: Array, own: Array) -> tuple[Array, Array]:
     """Constraints on ξ move the limit. It is as far above |β| as the multiplier of ξ ≥ 0 is above 0."""
-    curve = form.block("loss")
-    room, sides = beta - form.terms.lower, beta[form.slacks.margins].reshape(-1, len(own))
-    mu = room[form.slacks.floors] + (np.abs(sides).sum(axis=0) - np.abs(sides.sum(axis=0)))
-    return np.abs(own) + mu + (0.0 if curve is None else room[curve.rows]), mu
+    room = {block.name: (beta - form.terms.lower)[block.rows] for block in form.blocks}
+    mu = room["mu"] + (
+        _by_row(form, np.abs(beta - form.terms.slope)) - np.abs(_by_row(form, beta - form.terms.slope))
+    )
+    return np.abs(own) + mu + room.get("loss", 0.0), mu
 
 
-def _slack(form: Form, verdict: Verdict, level: float, epsilon: float | None) -> Array:
-    """ξ, exactly zero on the rows that miss their margin by round-off alone."""
+def slack_of(form: Form, verdict: Verdict, level: float, epsilon: float | None, least: Any) -> Array:
+    """ξ, exactly zero on the rows that miss their margin by round-off alone.
+
+    `level` is the margin of yf, and `epsilon` the tube's half width if that was a variable. Constraints may
+    hold ξ at `least`, above what the margins need.
+    """
     problem, point, intercept = form.source, verdict.model, form.columns("w0")
     w0 = point.u[intercept].sum()
     scores, row = point.products[: len(problem.y)] + w0, problem.loss._row
@@ -78,7 +82,7 @@ def _slack(form: Form, verdict: Verdict, level: float, epsilon: float | None) ->
         slack = np.abs(problem.y - form.origin[intercept].sum() - scores) - tube
     else:
         slack = level - problem.y * scores
-    slack = np.maximum(slack, np.resize(point.u[form.slacks.columns], len(slack))).astype(float)
+    slack = np.maximum(slack, least).astype(float)
     size = max(form.target_size if problem.classes is None else level, abs(float(w0)))
     noise = 8 * point.error[: len(slack)] + max(48 * EPS, form.cones.noise) * size
     return np.where(slack <= noise, 0.0, slack) if verdict.certificate.ok else slack

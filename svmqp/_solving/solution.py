@@ -10,7 +10,7 @@ import numpy as np
 
 from svmqp._display.objects import SolutionDisplay
 from svmqp._form.form import Form
-from svmqp._form.written import by_name
+from svmqp._form.multipliers import by_name
 from svmqp._linalg.arrays import Array, frozen, row_blocks
 from svmqp._model import Model, Weights
 from svmqp._optimality.certificate import Certificate
@@ -18,7 +18,7 @@ from svmqp._optimality.repair import UNBALANCED
 from svmqp._optimality.verdict import Verdict
 from svmqp._problem import Problem
 from svmqp._solving.predictor import model_of
-from svmqp._solving.roles import roles_of
+from svmqp._solving.roles import roles_of, slack_of
 from svmqp._solving.route import Route
 from svmqp._solving.start import start_of
 from svmqp._stored import Stored
@@ -134,8 +134,13 @@ class Solution(Stored, SolutionDisplay, kind="Solution"):
 
 def solution_of(form: Form, verdict: Verdict, route: Route) -> Solution:
     problem, point = form.source, verdict.model
-    u = (form.origin + point.u).astype(float) + 0.0
-    free = {each.name: float(u[each.columns][0]) for each in form.free if not each.shape}
+    stated, beta, unknowns = form.stated, verdict.beta, form.unknowns(point.products, point.vector, point.u)
+    least_slack = 0.0
+    if lowering := form.original.lowering:
+        beta, unknowns = lowering.stated_beta(beta, point.vector), lowering.stated_unknowns(unknowns)
+        if lowering.trace.reads_slack:
+            least_slack = unknowns.u[stated.columns("slack")]
+    free = {each.name: float(unknowns.u[each.columns][0]) + 0.0 for each in stated.free if not each.shape}
     if problem._is_centred and abs(point.vector.sum()) > UNBALANCED * np.abs(point.vector).sum():
         # A centred matrix ignores a constant in the coefficients, and the user's own does not.
         verdict = replace(verdict, model=(point := replace(point, vector=point.vector - point.vector.mean())))
@@ -143,7 +148,7 @@ def solution_of(form: Form, verdict: Verdict, route: Route) -> Solution:
     w0 = free.get("w0", 0.0) - offset
     low, high = ((form.origin + verdict.ends)[:, form.columns("w0")].sum(axis=1) - offset).tolist()
     level = free.get("rho", problem._level)
-    rows = roles_of(form, verdict, level, free.get("epsilon"))
+    rows = roles_of(replace(stated, terms=stated.terms.weighted(stated.weight)), stated.weight * beta)
     length = math.sqrt(float(form.space.squared_norm(point.vector, point.products)))
     return Solution(
         problem=problem,
@@ -151,15 +156,15 @@ def solution_of(form: Form, verdict: Verdict, route: Route) -> Solution:
         certificate=verdict.certificate,
         route=route,
         beta=frozen(rows.beta),
-        slack=frozen(rows.slack),
+        slack=frozen(slack_of(form, verdict, level, free.get("epsilon"), least_slack)),
         w0=w0,
         w0_interval=(low + 0.0, high + 0.0),
         support=frozen(rows.support),
         free=frozen(rows.free),
         bounded=frozen(rows.bounded),
         margin=(level if "rho" in free else 1.0) / length if length > 0 else math.inf,
-        C=float(verdict.beta[form.budget.term]) if form.budget else problem.C,
-        multipliers=by_name(form, verdict.beta, verdict.bound),
+        C=float(beta[limit.rows][0]) if (limit := stated.block("C")) else problem.C,
+        multipliers=by_name(stated, beta, verdict.bound),
         _scores=frozen((point.products[: len(problem.y)] + (w0 + offset)).astype(float)),
         _limits=frozen(rows.limits),
         _mu=frozen(rows.mu),

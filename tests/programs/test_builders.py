@@ -116,7 +116,7 @@ def test_a_program_too_large_for_memory_is_refused_before_allocating():
     ("form", "change", "message"),
     [
         (sq.representer, {"penalty": penalties.Lasso()}, r"representer theorem.*primal\(problem\) or dual"),
-        (sq.dual, {"penalty": penalties.OfNorm(cp.square)}, r"no dual.*primal\(problem\) or representer"),
+        (sq.dual, {"penalty": penalties.OfNorm(cp.exp)}, r"no dual.*primal\(problem\) or representer"),
         (sq.dual, {"loss": losses.Custom(lambda y, f: cp.exp(f), task="classification")}, "custom loss"),
     ],
 )

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -5,6 +7,7 @@ import scipy.sparse as sp
 
 import svmqp as sq
 from svmqp import kernels, losses, penalties
+from svmqp._programs.setup import form_of
 from tests.references import GRAMS, LOSSES, PENALTIES, optimum, root, sample, solved_alone
 
 X, Y = sample()
@@ -113,6 +116,69 @@ def test_regression_with_limited_slack(loss):
     assert solution.certificate.gap < 1e-12
     assert solution.objective == pytest.approx(objective, rel=1e-8)
     assert solution.multipliers["cap"].max() > 0
+
+
+@pytest.mark.parametrize(
+    ("rule", "terms", "free"),
+    [
+        ("each slack", 2 * len(X), 1),
+        ("forced slack", len(X), 1),
+        ("total slack", len(X) + (Y > 0).sum() + 1, 1 + (Y > 0).sum()),
+        ("fair", len(X) + 1, 1),
+        ("signs", len(X) + 3, 1),
+    ],
+)
+def test_subject_to_and_minimize_give_the_same_form(rule, terms, free):
+    f, slack = sq.Function(), cp.Variable(len(X), nonneg=True)
+    v = SimpleNamespace(scores=f(X), w=f.w, slack=slack)
+    margins = cp.multiply(Y, v.scores) >= 1 - slack
+    written = sq.minimize(f.squared_norm / 2 + cp.sum(slack), margins=margins, rule=AFFINE[rule](v, 0))
+    for model in written, sq.soft_margin(X, Y).subject_to(rule=lambda v: AFFINE[rule](v, 0)):
+        form = form_of(model)
+        assert (len(form.terms), len(form.costs)) == (terms, free)
+
+
+def test_a_budget_has_one_form_however_it_is_spelled():
+    f = sq.Function()
+    for model in (
+        sq.slack_budget(X, Y, budget=20),
+        sq.soft_margin(X, Y).subject_to(total=lambda v: cp.sum(v.slack) <= 20),
+        sq.minimize(f.squared_norm / 2, total=cp.sum(cp.pos(1 - cp.multiply(Y, f(X)))) <= 20),
+    ):
+        form = form_of(model)
+        assert (len(form.terms), len(form.costs)) == (2 * len(X) + 1, len(X) + 1)
+
+
+@pytest.mark.parametrize("rule", ["each slack", "forced slack", "total slack"])
+def test_the_rows_keep_their_roles_when_their_slacks_are_folded(rule):
+    problem = sq.soft_margin(X, Y).subject_to(rule=lambda v: AFFINE[rule](v, 0))
+    solution, v = sq.solve(problem), hinge_optimum(AFFINE[rule])[1]
+    np.testing.assert_allclose(solution.slack, v.slack.value, atol=1e-5)
+    np.testing.assert_allclose(solution.alpha, v.margins[0].dual_value, atol=1e-4)
+    np.testing.assert_allclose(solution.mu, v.margins[1].dual_value, atol=1e-4)
+    np.testing.assert_array_equal(
+        solution.bounded, np.intersect1d(solution.support, np.where(solution.mu == 0))
+    )
+    assert sq.certify(problem, alpha=solution.alpha, multipliers=solution.multipliers).ok
+
+
+def test_a_squared_norm_as_a_penalty_is_ridge_in_other_units():
+    def solved(**options):
+        problem = sq.Problem(X, Y, **options).subject_to(fair=lambda v: AFFINE["fair"](v, 0))
+        return problem, sq.solve(problem)
+
+    problem, own = solved(penalty=penalties.OfNorm(lambda t: 0.35 * cp.square(t)), C=0.7 * 3)
+    ridge = solved(C=3)[1]
+    np.testing.assert_allclose(own.alpha, 0.7 * ridge.alpha, atol=1e-9)
+    np.testing.assert_array_equal(own.bounded, ridge.bounded)
+    assert own.multipliers["fair"] == pytest.approx(0.7 * ridge.multipliers["fair"])
+    assert sq.certify(problem, alpha=own.alpha, multipliers=own.multipliers).ok
+
+
+def test_certify_charges_a_model_for_its_own_slacks():
+    problem, w = sq.soft_margin(X, Y).subject_to(cap=lambda v: v.slack <= 50), np.array([0.3, -0.2, 0.1])
+    certificate = sq.certify(problem, w=w, w0=0.1)
+    assert certificate.primal == pytest.approx(w @ w / 2 + np.maximum(0, 1 - Y * (X @ w + 0.1)).sum())
 
 
 def test_hard_margin_and_budget_by_hand():

@@ -1,41 +1,15 @@
-"""A user's CVXPY expressions, once they are plain arrays."""
+"""The multipliers of a user's constraints, by name and in the shapes that the user wrote."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from svmqp._form.draft import Piece
-from svmqp._form.form import Cones, Evaluate, Form, Part, SolverBound
-from svmqp._linalg.arrays import Array, Matrix
+from svmqp._form.form import Form, SolverBound
+from svmqp._linalg.arrays import Array
 from svmqp.errors import InputError
-
-
-@dataclass(frozen=True, eq=False)
-class Variable:
-    name: str
-    shape: tuple[int, ...]
-    cost: Any = 0.0
-
-
-@dataclass(frozen=True, eq=False)
-class Written:
-    """What a problem's own loss, penalty and constraints add to its form."""
-
-    loss: list[Piece] | None = None  # in place of a built-in one
-    loss_at: Callable[[float], float] | None = None  # a conic loss at one score for all rows
-    constraints: list[Piece] = field(default_factory=list)
-    variables: list[Variable] = field(default_factory=list)
-    constant: float = 0.0
-    parts: tuple[Part, ...] = ()
-    points: list[Matrix] = field(default_factory=list)  # at which f is read, besides the training rows
-    reads: frozenset[str] = frozenset()  # of "w" and "slack"
-    # Both are told where each variable is in u.
-    cones: Callable[[Mapping[str, slice]], Cones] | None = None
-    evaluate: Callable[[Mapping[str, slice]], Evaluate] | None = None
 
 
 def by_name(form: Form, beta: Array, bound: SolverBound | None) -> dict[str, Any]:
@@ -68,7 +42,7 @@ def with_multipliers(form: Form, beta: Array, multipliers: Mapping[str, Any], re
                 values = np.asarray_chkfinite(value, float).reshape(part.shape).ravel(order="F")
                 nearer = np.argmax([residuals[rows[block]] for block in part.blocks], axis=0)
                 for side, block in enumerate(part.blocks):
-                    beta[rows[block]] = np.where(nearer == side, values, 0.0)
+                    beta[rows[block]] = np.where(nearer == side, values / form.weight, 0.0)
         except (TypeError, ValueError):
             shapes = [part.shape for part in parts]
             raise InputError(
