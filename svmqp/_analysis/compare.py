@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from svmqp._analysis.uniqueness import dual_is_unique
-from svmqp._display.table import Table
+from svmqp._analysis.optimal_set import OptimalSet
+from svmqp._display.table import ShownAsTable, Table
 from svmqp._linalg.arrays import Array
 from svmqp._problem import Problem
 from svmqp._programs.formulation import Formulation
@@ -37,19 +37,13 @@ _HEADERS = (
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison(Stored, kind="Comparison"):
+class Comparison(Stored, ShownAsTable, kind="Comparison"):
     """A table of solutions. They `agree` if their objectives are within 1e-6 relative, and their decision
     values on the training rows within 1e-4 apart from an intercept that is not unique."""
 
     solutions: tuple[Any, ...]
     agree: bool
     _table: Table
-
-    def __repr__(self) -> str:
-        return self._table.text()
-
-    def _repr_html_(self) -> str:
-        return self._table.html()
 
 
 def compare(*items: Problem | Formulation | Solution | Optimum) -> Comparison:
@@ -160,7 +154,7 @@ def _notes(solutions: tuple[Solution, ...], agree: bool) -> list[str]:
     low, high = best.w0_interval
     if low < high:
         notes.append(f"w₀ is not unique: any value from {low:.6g} to {high:.6g} is optimal.")
-    unique = dual_is_unique(best)
+    unique = OptimalSet(best).is_point()
     if unique is None and agree and all(solution.certificate.ok for solution in solutions):
         spread = np.ptp([solution.beta for solution in solutions], axis=0).max()
         unique = spread <= 1e-4 * np.abs(best.beta).max()

@@ -10,12 +10,11 @@ from fractions import Fraction
 import numpy as np
 
 from svmqp._analysis.answers import Coefficients
-from svmqp._analysis.optimal_set import sharpened
+from svmqp._analysis.exact_kkt import NotProved, RationalOptimum, RationalProblem
+from svmqp._analysis.rational import as_fractions, is_semidefinite
 from svmqp._display import latex, monomials
 from svmqp._display.problems import in_columns
 from svmqp._linalg.arrays import dense
-from svmqp._optimality.exact_kkt import NotProved, RationalOptimum, RationalProblem
-from svmqp._optimality.rational import as_fractions, is_semidefinite
 from svmqp._problem import Problem
 from svmqp._solving.solution import Solution
 from svmqp._stored import Stored
@@ -127,10 +126,10 @@ def exact(solution: Solution) -> Exact:
     The data is read as written, 0.1 as 1/10. A solution that is not the optimum raises SolveError.
     """
     _check(solution)
-    rational, sharp = RationalProblem(solution.problem), sharpened(solution)
+    rational = RationalProblem(solution.problem)
     try:
-        optimum = _proved(rational, sharp)
-        _check_agreement(sharp, optimum)
+        optimum = _proved(rational, solution)
+        _check_agreement(solution, optimum)
     except NotProved as fault:
         raise SolveError(
             f"This solution is not the exact optimum: {fault}. Pass a polished one, from solve(problem).",

@@ -9,10 +9,10 @@ import numpy as np
 
 from svmqp._analysis.answers import as_numbers
 from svmqp._analysis.exact import Exact
-from svmqp._analysis.optimal_set import OptimalSet, sharpened
+from svmqp._analysis.optimal_set import OptimalSet
 from svmqp._analysis.slips import Quantity, Submission
 from svmqp._display import latex, monomials
-from svmqp._display.table import Table, counted
+from svmqp._display.table import ShownAsTable, Table, counted
 from svmqp._inputs import as_count
 from svmqp._linalg.arrays import Array
 from svmqp._problem import Problem
@@ -28,7 +28,7 @@ _MOST_NAMED = 20
 
 
 @dataclass(frozen=True, repr=False)
-class Marking(Stored, kind="Marking"):
+class Marking(Stored, ShownAsTable, kind="Marking"):
     """`notes` say what is wrong, and are empty if the answer is `correct`. As a condition it is `correct`."""
 
     correct: bool
@@ -39,12 +39,7 @@ class Marking(Stored, kind="Marking"):
     def __bool__(self) -> bool:
         return self.correct
 
-    def __repr__(self) -> str:
-        return self._table().text()
-
-    def _repr_html_(self) -> str:
-        return self._table().html()
-
+    @property
     def _table(self) -> Table:
         verdict = f"{'Correct' if self.correct else 'Not correct'} to {counted(self._digits, 'decimal')}"
         rows = [(name, "✓ right" if is_right else "✗ wrong") for name, is_right in self._verdicts]
@@ -95,7 +90,7 @@ def mark(
             "There is no certified optimum to mark against. Scale the features, or lower C.",
             solution=solution,
         )
-    optimal = OptimalSet(sharpened(solution))
+    optimal = OptimalSet(solution)
     accuracy = optimal.accuracy
     with np.errstate(all="ignore"):  # a wild answer may overflow, and is simply wrong
         weights, factors = (None, 1.0) if w is None else _weights(optimal, w, digits)

@@ -1,50 +1,42 @@
-"""All optimal answers of a hinge problem: one w, an interval of w₀, and a polytope of α."""
+"""All optimal answers of a problem with one term a row: one w, an interval of w₀, and a polytope of β."""
 
 from __future__ import annotations
 
 import math
-from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from svmqp._gram.matrix import Gram
 from svmqp._linalg.arrays import Array, dense
-from svmqp._programs.setup import form_of
-from svmqp._solving.options import checked_options
-from svmqp._solving.solution import Solution, solution_of
-from svmqp._solving.solve import attempts_at
+from svmqp._process import cached_property
+from svmqp._programs.setup import prepare
+from svmqp._solving.solution import Solution
 from svmqp.errors import SolveError
 
 ROUND_OFF = 1e-9  # a polished solution is this close to the optimum, relative to its size
-_AT_A_KINK = 1e-6  # and a sharpened budget's is this close
-_DEPENDENT = 1e-13  # a singular value below this share of the largest is round-off
+_BUDGET_ROUND_OFF = 1e-6  # the same under a budget, which may end at a kink
+_RANK_TOL = 1e-13  # a singular value below this share of the largest is round-off
+_UNIQUE_TOL = 1e-7  # of the largest β: an optimal set that is no wider is a point
 _MOST_FEATURES = 500  # beyond this the Gram matrix is the smaller description of the rows
-_SHARP_GAP = 1e-14
+_MOST_ROWS = 2000  # that are free, up to which uniqueness is decided
 
 
-def sharpened(solution: Solution) -> Solution:
-    """A budget's search for C stops once it is certified. At a kink, w is then off by the root of the gap."""
-    if not (solution.problem.budget and solution.certificate.ok and solution.certificate.gap > _SHARP_GAP):
-        return solution
-    form = form_of(solution.problem)
-    verdict, route = attempts_at(form, checked_options(_SHARP_GAP, True, None, None, False)).run()
-    return (
-        solution_of(form, verdict, route)
-        if verdict.certificate._worst < solution.certificate._worst
-        else solution
-    )
+class Polytope(NamedTuple):
+    """The optimal β on `rows` are the solution's plus moves·t, for each t with matrix·t ≤ room."""
+
+    rows: Array
+    moves: Array
+    matrix: Array
+    room: Array
 
 
 class OptimalSet:
     def __init__(self, solution: Solution) -> None:
         self.solution, self.problem = solution, solution.problem
         self.is_hard = math.isinf(self.problem.C) and not self.problem.budget
-        self.accuracy = _AT_A_KINK if self.problem.budget else ROUND_OFF
-        self.limits = self.problem._costs  # ∞ under a budget, whose C is a part of the answer
-
-    @cached_property
-    def gram(self) -> Array:
-        return Gram(self.problem.kernel, self.problem.X).matrix
+        self.accuracy = _BUDGET_ROUND_OFF if self.problem.budget else ROUND_OFF
+        self.form = prepare(self.problem._replace(C=solution.C, budget=None))
+        self.gram = self.form.space.gram
 
     @cached_property
     def features(self) -> Array:
@@ -54,51 +46,79 @@ class OptimalSet:
         return float(np.clip(w0, *self.solution.w0_interval))
 
     def nearest_alpha(self, alpha: Array) -> Array:
-        """The optimal α whose largest difference from this one is least, by a linear program."""
-        from scipy.optimize import linprog
-
-        start, moves = self.solution.alpha, self._moves
-        if not moves.shape[1] or not (distance := np.abs(alpha - start).max()):
-            return start
-        # The unknowns are the size of each move and the largest difference, in units of `distance`.
-        rows = np.flatnonzero(moves[:-1].any(axis=1) | bool(self.problem.budget))
-        change, C_change, miss = moves[rows], moves[-1], (alpha - start)[rows]
-        room = (self.solution.C if self.problem.budget else self.limits[rows]) - start[rows]
-        limited, ones = np.isfinite(room), np.ones((len(rows), 1))
-        matrix = np.block(
-            [
-                [change, -ones],
-                [-change, -ones],
-                [-change, 0 * ones],
-                [(change - C_change)[limited], 0 * ones[limited]],
-            ]
+        """The optimal α whose largest difference from this one is least."""
+        (rows, moves, matrix, room), nearest = self._polytope, self.solution.alpha
+        if not moves.size or not (distance := np.abs(alpha - nearest).max()):
+            return nearest
+        # The unknowns are t and the largest difference, in units of `distance`.
+        moves, miss = self.problem.y[rows, None] * moves, (alpha - nearest)[rows]
+        matrix = np.column_stack(
+            [np.vstack([moves, -moves, matrix]), np.repeat([-1, 0], [2 * len(rows), len(room)])]
         )
-        right = np.concatenate([miss, -miss, start[rows], np.maximum(room[limited], 0)]) / distance
-        costs = np.append(np.zeros(moves.shape[1]), 1.0)
-        options = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
-        found = linprog(costs, matrix, right, bounds=(None, None), options=options)
-        if found.status != 0:
+        found = _minimised(
+            np.eye(matrix.shape[1])[-1], matrix, np.concatenate([miss, -miss, room]) / distance
+        )
+        if not found.success:
             raise SolveError(
                 f"The search among the optimal α failed: {found.message} Mark w and w0, or use certify."
             )
-        return start + distance * moves[:-1] @ found.x[:-1]
+        nearest[rows] += distance * moves @ found.x[:-1]
+        return nearest
+
+    def is_point(self) -> bool | None:
+        """Whether β is unique: whether the polytope has no width in a random direction. None if unknown."""
+        form, solution = self.form, self.solution
+        if not form.cones and (form.terms.is_curved | (form.terms.limit == 0)).all():
+            return True
+        if form.rows is None or not solution.certificate.ok or len(solution.free) > _MOST_ROWS:
+            return None
+        _, moves, matrix, room = self._polytope
+        if not moves.size:
+            return True
+        direction, size = np.random.default_rng(0).normal(size=moves.shape[1:]), np.abs(solution.beta).max()
+        ends = (_minimised(sign * direction, matrix, room / (size or 1.0)) for sign in (-1, 1))
+        return all(end.success and end.fun > -_UNIQUE_TOL for end in ends)
 
     @cached_property
-    def _moves(self) -> Array:
-        """A column for each way in which (α, C) can change, and leave w, Σαy and complementarity alone."""
+    def _polytope(self) -> Polytope:
+        """β can move only on the margin, within its box, and so that w and Σβ stay as they are."""
         from scipy.linalg import null_space
 
-        solution, problem, count = self.solution, self.problem, len(self.problem.y)
-        excess = problem.y * solution._scores - 1
-        on_margin = np.abs(excess) <= self.accuracy * max(1.0, np.abs(solution._scores).max())
+        solution, problem, terms = self.solution, self.problem, self.form.terms
+        residuals = terms.target + self.form.origin.sum() - solution._scores
+        size = max(self.form.target_size, np.abs(residuals).max())
+        on_margin = (np.abs(np.abs(residuals) - terms.epsilon) <= self.accuracy * size) & (terms.limit > 0)
         on_margin[solution.free] = True
-        spread = np.eye(count + 1)[:, np.flatnonzero(on_margin & (problem._weights > 0))]
-        if problem.budget and solution.C:  # the rows with slack follow C
-            spread = np.column_stack([spread, np.append((excess < 0) & ~on_margin, 1.0)])
-        if not spread.shape[1]:
-            return spread
+        rows = np.flatnonzero(on_margin | (solution.beta != 0) if problem.budget else on_margin)
+        beta, lower, upper = solution.beta[rows], terms.lower[rows], terms.upper[rows]
+        if terms.epsilon:  # on each edge of a tube, β has one sign
+            lower, upper = (
+                np.where(residuals[rows] > 0, 0.0, lower),
+                np.where(residuals[rows] < 0, 0.0, upper),
+            )
+        # A column for each row on the margin. The last row is the relative change of C.
+        basis = np.eye(len(rows) + 1)[:, np.flatnonzero(on_margin[rows])]
+        if problem.budget:  # the rows with slack follow C
+            basis = np.column_stack([basis, np.append(np.where(on_margin[rows], 0.0, beta), 1.0)])
+        if len(rows):
+            basis = basis @ null_space(self._effects(rows) @ basis[:-1], rcond=_RANK_TOL)
+        moves, bounds = basis[:-1], np.append(upper, -lower)
+        is_finite = np.isfinite(bounds)
+        matrix = np.vstack([moves, -moves])[is_finite] - np.outer(bounds[is_finite], basis[-1])
+        return Polytope(rows, moves, matrix, (bounds - np.append(beta, -beta))[is_finite].clip(0))
+
+    def _effects(self, rows: Array) -> Array:
+        """What these rows' β do to w and to Σβ, in equations of size 1."""
+        problem = self.problem
         width = problem.kernel._feature_count(problem.X.shape[1]) if problem.X.ndim == 2 else None
-        effects = self.features.T if width and width <= _MOST_FEATURES else self.gram
-        effects = np.vstack([effects, np.full(count, float(problem.intercept))]) * problem.y
+        effects = self.features[rows].T if width and width <= _MOST_FEATURES else self.gram.block(rows, rows)
+        effects = np.vstack([effects, np.full(len(rows), float(problem.intercept))])
         sizes = np.abs(effects).max(axis=1, keepdims=True)
-        return spread @ null_space(effects / np.where(sizes, sizes, 1.0) @ spread[:-1], rcond=_DEPENDENT)
+        return effects / np.where(sizes, sizes, 1.0)
+
+
+def _minimised(costs: Array, matrix: Array, right: Array) -> Any:
+    from scipy.optimize import linprog
+
+    options = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
+    return linprog(costs, matrix, right, bounds=(None, None), options=options)

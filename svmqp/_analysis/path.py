@@ -10,7 +10,7 @@ import numpy as np
 
 from svmqp._analysis.homotopy import follow
 from svmqp._display.answers import ROLES
-from svmqp._display.table import Table, counted
+from svmqp._display.table import ShownAsTable, Table, counted
 from svmqp._form.form import Candidate, Form
 from svmqp._inputs import as_number
 from svmqp._linalg.arrays import Array, frozen
@@ -47,7 +47,7 @@ register(Event, "Event")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Path(Stored, kind="Path"):
+class Path(Stored, ShownAsTable, kind="Path"):
     """α is linear in C between the `breakpoints`. `events` says which rows change role at each."""
 
     breakpoints: Array
@@ -93,6 +93,7 @@ class Path(Stored, kind="Path"):
         limits = C * problem._weights
         return Candidate(problem.y * np.choose(_roles(alpha, limits), [0.0, alpha, limits]))
 
+    @property
     def _table(self) -> Table:
         rows = [
             (f"{event.C:.6g}", str(event.row), event.before, event.after) for event in self.events[:_SHOWN]
@@ -102,12 +103,6 @@ class Path(Stored, kind="Path"):
         if len(self.events) > _SHOWN:
             note += f" These are the first {_SHOWN} of {len(self.events):,} events."
         return Table(("C", "row", "before", "after"), rows, [note], text_columns=4)
-
-    def __repr__(self) -> str:
-        return self._table().text()
-
-    def _repr_html_(self) -> str:
-        return self._table().html()
 
 
 def regularization_path(problem: Problem, *, C_min: float = 1e-3, C_max: float = 1e3) -> Path:

@@ -114,7 +114,7 @@ class Submission:
     def _feasibility(self) -> Iterator[str]:
         assert self.alpha
         alpha, rounding = self.alpha.given, self.alpha.rounding
-        problem, limits = self.optimal.problem, self.optimal.limits
+        problem, limits = self.optimal.problem, self.optimal.problem._costs
         is_signed = (alpha < -rounding).any() and (alpha * problem.y >= -rounding).all()
         hint = " Give α itself, not α·y." if is_signed and (alpha > rounding).any() else ""
         yield from _by_row(alpha < -rounding, lambda i: f"α of row {i} is {_shown(alpha[i])}, below 0.{hint}")
@@ -145,7 +145,7 @@ class Submission:
         if source is None or source.is_right:
             products = optimal.solution._scores - optimal.solution.w0
             return products, np.full(len(products), optimal.accuracy * max(1.0, np.abs(products).max()))
-        matrix = optimal.features / self.factors if self.w else optimal.gram * optimal.problem.y
+        matrix = optimal.features / self.factors if self.w else optimal.gram.matrix * optimal.problem.y
         return matrix @ source.given, source.rounding * np.abs(matrix).sum(axis=1)
 
     def _broken(self, at_least: Array, at_most: Array) -> tuple[Array, Array, Array]:
@@ -202,7 +202,7 @@ class Submission:
         assert self.alpha
         alpha, rounding, optimal = self.alpha.given, self.alpha.rounding, self.optimal
         # A budget's C is at least the largest α. A hard margin's shortfall is told once, as a margin not met.
-        limits = np.full(len(alpha), alpha.max()) if optimal.problem.budget else optimal.limits
+        limits = np.full(len(alpha), alpha.max()) if optimal.problem.budget else optimal.problem._costs
         margins, short, beyond = self._broken(alpha < limits - 2 * rounding, alpha > rounding)
         needed = "1" if optimal.is_hard else "at most 1"
         yield from _by_row(
@@ -241,7 +241,9 @@ class Submission:
         assert self.alpha
         alpha, problem = self.alpha.given, self.optimal.problem
         beta = alpha * problem.y
-        objective = alpha.sum() - beta @ self.optimal.gram @ beta / 2 - (problem.budget or 0) * alpha.max()
+        objective = (
+            alpha.sum() - beta @ self.optimal.gram.times(beta) / 2 - (problem.budget or 0) * alpha.max()
+        )
         if objective >= self.optimal.solution.objective:  # so rounding hides that it is not feasible
             return f"α is not optimal: look again at row {self.alpha.errors.argmax()}, and at Σαy."
         return f"α is feasible but not optimal: the dual objective is {_shown(objective)}, and can be higher."

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
+from typing import Any
 
 from svmqp._stored import Stored
 
@@ -50,6 +51,16 @@ class Table(Stored, kind="Table"):
         body = "".join(line(row, "td") for row in self.rows)
         notes = "".join(f"<p>{_as_html(note)}</p>" for note in self.notes)
         return f"<table><thead>{line(self.headers, 'th')}</thead><tbody>{body}</tbody></table>{notes}"
+
+
+class ShownAsTable:
+    """For a class that has a `_table`."""
+
+    def __repr__(self: Any) -> str:
+        return self._table.text()
+
+    def _repr_html_(self: Any) -> str:
+        return self._table.html()
 
 
 def counted(count: int, thing: str) -> str:

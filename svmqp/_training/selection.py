@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from svmqp._display.table import Table
+from svmqp._display.table import ShownAsTable, Table
 from svmqp._model import Model
 from svmqp._optimality.certificate import Certificate
 from svmqp._stored import Stored, register
@@ -22,7 +22,7 @@ register(Best, "Best")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Selection(Stored, kind="Selection"):
+class Selection(Stored, ShownAsTable, kind="Selection"):
     """`table` is a DataFrame with a row for each kernel and C: the mean `score` over the folds, its `std`,
     the worst `gap`, and the `error` of a fit that failed. `model` is `best` refitted on all rows, and
     `certificates` holds one certificate for each of its problems."""
@@ -32,7 +32,8 @@ class Selection(Stored, kind="Selection"):
     model: Model
     certificates: list[Certificate]
 
-    def _summary(self) -> Table:
+    @property
+    def _table(self) -> Table:
         """Each kernel at its best C."""
         rows = []
         for kernel, part in self.table.groupby(self.table["kernel"].map(repr), sort=False):
@@ -46,9 +47,3 @@ class Selection(Stored, kind="Selection"):
         if failed > 0:
             notes.append(f"{failed} of {len(self.table)} candidates failed; the table says why.")
         return Table(("kernel", "best C", "score", "std"), rows, notes, text_columns=1)
-
-    def __repr__(self) -> str:
-        return self._summary().text()
-
-    def _repr_html_(self) -> str:
-        return self._summary().html()

@@ -37,6 +37,13 @@ def test_dependent_rows_that_their_bounds_pin_down_are_unique():
     assert "not unique" not in str(sq.compare(sq.hard_margin([[0, 0], [0, 1], [0, 2], [2, 0]], [0, 0, 0, 1])))
 
 
+def test_a_budget_whose_multiplier_can_move_has_many_alphas():
+    """The two rows at 0 cancel at any C, and the budget is all theirs."""
+    problem = sq.slack_budget([[0], [0], [-2], [2]], [0, 1, 0, 1], budget=2)
+    assert not sq.exact(sq.solve(problem))._alpha_is_unique
+    assert "α is not unique" in str(sq.compare(problem))
+
+
 def test_a_form_that_fails_is_a_row_that_says_why():
     comparison = sq.compare(sq.Problem(*sample(), penalty=penalties.Lasso()))
     assert len(comparison.solutions) == 2

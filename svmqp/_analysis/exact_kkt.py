@@ -9,9 +9,9 @@ from fractions import Fraction
 
 import numpy as np
 
+from svmqp._analysis.rational import as_fraction, as_fractions, has_null_direction, null_basis, solve_near
 from svmqp._display.monomials import Monomial, monomials
 from svmqp._linalg.arrays import Array, dense
-from svmqp._optimality.rational import as_fraction, as_fractions, has_null_direction, null_basis, solve_near
 from svmqp._problem import Problem
 from svmqp.kernels import Polynomial
 
