@@ -11,10 +11,14 @@ from svmqp import datasets, kernels
 from svmqp._inputs import as_count, as_flag, as_matrix, as_number
 from svmqp._linalg.arrays import dense
 from svmqp._problem import Problem, hard_margin, soft_margin
+from svmqp._programs.setup import form_of
+from svmqp._solving.options import Options
 from svmqp._solving.solution import Solution
+from svmqp._solving.solve import solved
+from svmqp._solving.start import candidate_from
+from svmqp._watch import Watch
 from svmqp.errors import InputError, NotSeparableError, SvmqpError, _advice
 from svmqp.widgets import _scene
-from svmqp.widgets._warm_start import solve_again
 
 try:
     import anywidget
@@ -23,6 +27,7 @@ except ImportError as error:
     raise ImportError("The playground needs anywidget. Run `pip install 'svmqp[notebooks]'`.") from error
 
 MAX_POINTS = 300
+_MOST_SECONDS = 2.0  # for one update
 _KERNELS = ("linear", "polynomial", "rbf")
 _INPUTS = ("points", "C", "hard", "kernel", "degree", "gamma")
 
@@ -139,7 +144,7 @@ class Playground(anywidget.AnyWidget):
             return {"message": "Add a point of each class."}
         try:
             problem = self._problem()
-            solution = solve_again(problem, previous)
+            solution = _solve_again(problem, previous)
             if solution.certificate.ok:
                 scene, self._solution = _scene.solved(solution, self._frame), solution
                 return scene
@@ -158,6 +163,13 @@ class Playground(anywidget.AnyWidget):
         if self.kernel != "rbf" and not 0.01 < np.abs(np.array(self.points)[:, :2]).max() < 100:
             cures.append("assign standardised points")
         return str(_advice(*cures))
+
+
+def _solve_again(problem: Problem, previous: Solution | None) -> Solution:
+    """A drag or a slide changes few roles, so the last answer is a good start. It issues no warning."""
+    form = form_of(problem)
+    start = candidate_from(previous, form) if previous and len(previous.beta) == len(problem.y) else form.zero
+    return solved(form, Options(Watch(_MOST_SECONDS), start=start))[0]
 
 
 def _frame_around(points: list[list[float]], frame: list[float], may_zoom_in: bool) -> list[float]:
