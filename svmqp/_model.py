@@ -165,6 +165,10 @@ class Model(Stored, kind="Model"):
             )
         return self._in_blocks(X, self._probabilities)
 
+    def _scores(self, rows: Matrix) -> Array:
+        """Of checked and scaled rows: a column for each problem."""
+        return self._terms.scores(self.kernel, rows) + self._intercepts
+
     def _times(self, factor: float) -> Model:
         """The model of factor · f."""
 
@@ -223,14 +227,10 @@ class Model(Stored, kind="Model"):
     def _in_blocks(self, X: Any, summary: Callable[[Array], Array]) -> Array:
         """`summary` of each row's scores, of which many classes have too many to hold for all rows."""
         X = self._checked(X)
-
-        def summarised(rows: Matrix) -> Array:
-            return summary(self._terms.scores(self.kernel, rows) + self._intercepts)
-
         blocks = list(row_blocks(X.shape[0], len(self._intercepts), _BLOCK_SCORES))
         if len(blocks) <= 1:
-            return summarised(X)
-        first = summarised(X[blocks[0]])
+            return summary(self._scores(X))
+        first = summary(self._scores(X[blocks[0]]))
         check_fits(
             first[:1].nbytes * X.shape[0],
             f"{first[0].size:,} scores for each of {X.shape[0]:,} rows",
@@ -239,7 +239,7 @@ class Model(Stored, kind="Model"):
         result = np.empty((X.shape[0], *first.shape[1:]), first.dtype)
         result[blocks[0]] = first
         for rows in blocks[1:]:
-            result[rows] = summarised(X[rows])
+            result[rows] = summary(self._scores(X[rows]))
         return result
 
     def _drift(self, other: Expansion, X: Matrix) -> float:
@@ -247,7 +247,7 @@ class Model(Stored, kind="Model"):
         if not X.shape[0]:
             return 0.0
         rows = X[:: -(-X.shape[0] // _PROBES)]
-        scores = self._terms.scores(self.kernel, rows) + self._intercepts
+        scores = self._scores(rows)
         try:
             errors = np.abs(other.scores(self.kernel, rows) + self._intercepts - scores)
         except InputError:  # the kernel overflows where its features do not

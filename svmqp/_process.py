@@ -63,6 +63,16 @@ def is_from_signal_handler(error: BaseException) -> bool:
     )
 
 
+@contextmanager
+def failure_ignored() -> Iterator[None]:
+    """For work that has a fallback. What a signal handler raises meanwhile still gets through."""
+    try:
+        yield
+    except Exception as error:
+        if is_from_signal_handler(error):
+            raise
+
+
 def on_own_thread(work: Callable[[threading.Event], Value]) -> Value:
     """`work(stop)`, while this thread is free to run signal handlers. If one raises, `stop` is set.
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 from svmqp._process import own_warnings
@@ -30,9 +31,9 @@ def off_the_clock() -> Iterator[None]:
 
 
 @cache
-def load_off_the_clock(module: str) -> None:
+def load_off_the_clock(module: str) -> ModuleType:
     with off_the_clock():
-        import_module(module)
+        return import_module(module)
 
 
 def announce(text: str) -> None:

@@ -106,20 +106,10 @@ def row_times(X: FlatMatrix, start: int, length: int, w: Array) -> float:
     if X.is_dense:
         for k in range(length):
             total += at(X.values, start + k) * w[k]
-        return total
-    # Four scalar sums, as a vector gather is slower than plain loads on most processors.
-    a = b = c = 0.0
-    p, stop = start, start + length
-    while p + 4 <= stop:
-        total += at(X.values, p) * w[at(X.columns, p)]
-        a += at(X.values, p + 1) * w[at(X.columns, p + 1)]
-        b += at(X.values, p + 2) * w[at(X.columns, p + 2)]
-        c += at(X.values, p + 3) * w[at(X.columns, p + 3)]
-        p += 4
-    while p < stop:
-        total += at(X.values, p) * w[at(X.columns, p)]
-        p += 1
-    return total + a + b + c
+    else:
+        for p in range(start, start + length):
+            total += at(X.values, p) * w[at(X.columns, p)]
+    return total
 
 
 @inner

@@ -3,25 +3,16 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
-from svmqp._process import is_from_signal_handler
+from svmqp._process import failure_ignored
 
 # Options of `njit` that its manual leaves out.
 NO_REFERENCE_COUNTS = {"_nrt": False}
 NO_C_ENTRY = {"no_cfunc_wrapper": True}
 NO_PYTHON_ENTRY = {"no_cpython_wrapper": True}
-
-
-@contextmanager
-def _optional() -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        if is_from_signal_handler(error):
-            raise
 
 
 def data_pointer(context: Any, builder: Any, kind: Any, array: Any) -> Any:
@@ -34,17 +25,17 @@ def use_store(dispatcher: Any, make_store: Callable[[str, Callable[[Any], bytes]
     numba's own files notice edits only to a function's own source, and raise errors where they are damaged.
     Returns the store, or None.
     """
-    with _optional():  # no writable folder, say, so compile once in each process
+    with failure_ignored():  # no writable folder, say, so compile once in each process
         from numba.core.caching import FunctionCache
         from numba.core.serialize import dumps
 
         class Cache(FunctionCache):
             def load_overload(self, *arguments: Any) -> Any:
-                with _optional():  # compile again
+                with failure_ignored():  # compile again
                     return super().load_overload(*arguments)
 
             def save_overload(self, *arguments: Any) -> None:
-                with _optional():
+                with failure_ignored():
                     super().save_overload(*arguments)
 
         cache = Cache(dispatcher.py_func)

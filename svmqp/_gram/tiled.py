@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from svmqp._linalg.arrays import Matrix, dense, squared_norms, without_empty_columns
 from svmqp._linalg.distances import FAR, NARROW
-from svmqp._process import is_from_signal_handler
+from svmqp._process import failure_ignored
 from svmqp._watch import off_the_clock
 from svmqp.kernels._base import Kernel
 from svmqp.kernels._standard import RBF, Laplacian, Polynomial
@@ -42,15 +42,11 @@ class Tiled(NamedTuple):
 
 @cache
 def _works(manhattan: bool, is_power: bool, sparse_rows: bool, sparse_centres: bool, dtype: Any) -> bool:
-    try:
-        with off_the_clock():
-            from svmqp._compiled.trial import is_sound
+    with failure_ignored(), off_the_clock():  # whatever is wrong with numba, numpy can compute the kernel
+        from svmqp._compiled.trial import is_sound
 
-            return is_sound(manhattan, is_power, sparse_rows, sparse_centres, dtype)
-    except Exception as error:  # whatever is wrong with numba, numpy can compute the kernel
-        if is_from_signal_handler(error):
-            raise
-        return False
+        return is_sound(manhattan, is_power, sparse_rows, sparse_centres, dtype)
+    return False
 
 
 def is_in_use() -> bool:

@@ -105,11 +105,6 @@ def row_gaps(box: Box, beta: Array, residuals: Array) -> float:
     return total + 2 * shortfall * size if shortfall < _LARGEST_SHORTFALL else math.inf
 
 
-def free_rows(form: RowForm, beta: Array) -> Array:
-    """`is_free` for every row."""
-    return (form.lower < beta) & (beta < form.upper) & ((beta != 0) | (form.epsilon == 0))
-
-
 def relative(gap: float, dual: float) -> float:
     """The gap as a share of the primal objective, which is dual + gap."""
     if gap <= 0:

@@ -8,11 +8,11 @@ from __future__ import annotations
 import numpy as np
 
 from svmqp._form.rows import RowForm
-from svmqp._linalg.arrays import Array
-from svmqp._optimality.repair import UNBALANCED
+from svmqp._linalg.arrays import EPS, Array
 
-_MOST_STEPS = 4000  # a third of a second. The polish goes on from there
+_MOST_STEPS = 1000  # the general method goes on from there
 _GOAL = 1e-3  # the worst violation, as a share of `tol`
+_TIE = 256 * EPS  # of the largest β
 _FLAT = 1e-12  # the least curvature of a step
 
 
@@ -25,31 +25,18 @@ class PlainEngine:
     def solve(
         self, form: RowForm, points: Array, ends: Array, start: Array, tol: float
     ) -> tuple[Array, Array]:
-        """β for all terms, and each problem's w₀. It starts from 0 where `start` is not feasible."""
-        counts, epsilon = np.diff(ends), form.epsilon
+        """β for all terms, and each problem's w₀. It always starts from 0."""
+        counts = np.diff(ends)
         each, is_used = np.arange(len(counts)), np.arange(counts.max()) < counts[:, None]
         # The last column is no term. Without an intercept it is every step's partner, and takes any amount.
         gradient, lower, upper, kappa, beta = table = np.zeros((5, len(counts), counts.max() + 1))
-        table[:, :, :-1][:, is_used] = (
-            form.target,
-            form.lower,
-            form.upper,
-            form.kappa,
-            start.clip(form.lower, form.upper),
-        )
-        if form.intercept:
-            beta[np.abs(beta.sum(axis=1) - form.total) > UNBALANCED * np.abs(beta).sum(axis=1)] = 0.0
-        place = np.zeros(is_used.shape, int)
-        place[is_used] = points
+        table[:4, :, :-1][:, is_used] = form.target, form.lower, form.upper, form.kappa
         if not form.intercept:
             lower[:, -1], upper[:, -1] = -np.inf, np.inf
-        padded = np.pad(self._matrix, (0, 1))
-        place = np.pad(place, ((0, 0), (0, 1)), constant_values=-1)
-        diagonal, kinks = padded[place, place] + kappa, epsilon * (place >= 0)
-        sizes = np.abs(gradient).max(axis=1)
-        for own, rows, values, costs in zip(gradient, place, beta, kappa, strict=True):
-            own -= padded[np.ix_(rows, rows[values != 0])] @ values[values != 0] + costs * values
-        goal = _GOAL * tol * np.where(sizes > 0, sizes, np.abs(gradient).max(axis=1))
+        place, padded = np.full(beta.shape, -1), np.pad(self._matrix, (0, 1))
+        place[:, :-1][is_used] = points
+        diagonal, kinks = padded[place, place] + kappa, np.where(place >= 0, form.epsilon, 0.0)
+        goal = _GOAL * tol * np.abs(gradient).max(axis=1)
         for _ in range(_MOST_STEPS):
             rises = np.where(beta < upper, gradient - np.where(beta >= 0, kinks, -kinks), -np.inf)
             falls = np.where(beta > lower, gradient + np.where(beta <= 0, kinks, -kinks), np.inf)
@@ -63,8 +50,10 @@ class PlainEngine:
             ceiling = np.where((up < 0) & (kinks[each, i] > 0), 0.0, upper[each, i])
             floor = np.where((down > 0) & (kinks[each, j] > 0), 0.0, lower[each, j])
             step = np.minimum(gains[each, j] / curvatures[each, j], np.minimum(ceiling - up, down - floor))
-            beta[each, i] = np.where(step == ceiling - up, ceiling, up + step)
-            beta[each, j] = np.where(step == down - floor, floor, down - step)
+            # A row that only round-off keeps free would pin the intercept to one end of its interval.
+            reach = step + _TIE * np.abs(beta).max(axis=1)
+            beta[each, i] = np.where(reach >= ceiling - up, ceiling, up + step)
+            beta[each, j] = np.where(reach >= down - floor, floor, down - step)
             gradient -= step[:, None] * (first - padded[place[each, j, None], place])
             gradient[each, i] -= step * kappa[each, i]
             gradient[each, j] += step * kappa[each, j]

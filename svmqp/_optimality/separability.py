@@ -181,9 +181,7 @@ def _checked(form: Form, rows: Array, weights: Array) -> Witness | None:
 
 def _equal_rows(X: Matrix) -> Array:
     """A group number for each row, shared by equal rows."""
-    if not sp.issparse(X):
-        return np.unique(X + 0.0, axis=0, return_inverse=True)[1].ravel()
-    X = X.copy()
+    X = sp.csr_array(X, copy=True)
     X.eliminate_zeros()
     seen: dict[bytes, int] = {}
     spans = zip(X.indptr[:-1], X.indptr[1:], strict=True)

@@ -13,7 +13,7 @@ from svmqp._form.lower import loss_terms
 from svmqp._form.rows import RowForm
 from svmqp._gram.matrix import Gram
 from svmqp._gram.validity import hides_curvature
-from svmqp._linalg.arrays import EPS, Array
+from svmqp._linalg.arrays import Array
 from svmqp._model import Expansion, Weights
 from svmqp._optimality.together import certificates_of
 from svmqp._solving.predictor import model_from
@@ -24,8 +24,6 @@ if TYPE_CHECKING:
     from svmqp._compiled.tiles import Tiles
     from svmqp._methods.kernel.small import SmallEngine
     from svmqp._methods.plain_smo import PlainEngine
-
-_NEAR = 256 * EPS  # of a problem's largest β: what its steps can leave between another and its bound
 
 
 class Batch:
@@ -60,13 +58,10 @@ class Batch:
             problem = template._replace(y=y, _weights=weights, C=C)
             form = RowForm.of_terms(loss_terms(problem), template.intercept)
             beta, intercepts = self._engine.solve(form, points, ends, beta, tol)
-            unpinned = _settle(form, ends, beta)
             used = [beta[part].nonzero()[0] for part in parts]
             supports = [own[each] for own, each in zip(rows, used, strict=True)]
             values = [beta[part][each] for part, each in zip(parts, used, strict=True)]
             products, ws = self._products(rows, supports, values)
-            for j in unpinned:
-                intercepts[j] = _middle(form, parts[j], beta[parts[j]], products[j])
             certificates = certificates_of(
                 form,
                 ends,
@@ -83,17 +78,10 @@ class Batch:
                     answers.append(beta[parts[j]][is_kept[parts[j]]])
                     continue
                 centres = used[j] if template.kernel._is_precomputed else template.X[support]
-                terms, is_mapped = Expansion(centres, values[j][:, None]), self._features is not template.X
-                if ws:
-                    model = model_from(
-                        template,
-                        Weights(ws[j][:, None]),
-                        intercepts[j],
-                        certificate,
-                        terms if is_mapped else None,
-                    )
-                else:
-                    model = model_from(template, terms, intercepts[j], certificate)
+                expansion = Expansion(centres, values[j][:, None])
+                terms = Weights(ws[j][:, None]) if ws else expansion
+                for_export = expansion if ws and self._features is not template.X else None
+                model = model_from(template, terms, intercepts[j], certificate, for_export)
                 answers.append(Fit(model, rows[j], support, values[j], certificate, 1, None))
             yield answers
             if k + 1 < len(costs):  # rows on their bound mostly stay there, and with none nothing moves
@@ -118,28 +106,3 @@ class Batch:
             sp.csr_array(entries, shape=(len(rows), len(source))).tocsc() @ source
         )  # reads each row once
         return [product[own] for product, own in zip(products, rows, strict=True)], []
-
-
-def _settle(form: RowForm, ends: Array, beta: Array) -> list[int]:
-    """Put β on its bounds where only round-off keeps a problem's rows free. Returns those problems.
-
-    Such a row would pin the intercept to one end of its interval.
-    """
-    starts, counts = ends[:-1], np.diff(ends)
-    nearest = np.where(form.upper - beta < beta - form.lower, form.upper, form.lower)
-    if form.epsilon:
-        nearest[np.abs(beta) < np.abs(beta - nearest)] = 0.0
-    distances = np.maximum.reduceat(np.abs(beta - nearest), starts)
-    is_loose = (distances > 0) & (distances <= _NEAR * np.maximum.reduceat(np.abs(beta), starts))
-    if not (form.intercept and is_loose.any()):
-        return []
-    np.copyto(beta, nearest, where=np.repeat(is_loose, counts))
-    return np.flatnonzero(is_loose).tolist()
-
-
-def _middle(form: RowForm, part: slice, beta: Array, products: Array) -> float:
-    """Of the intercepts at which no row would leave its bound."""
-    gradient, epsilon = form.target[part] - products - form.kappa[part] * beta, form.epsilon
-    low = (gradient - np.where(beta >= 0, epsilon, -epsilon))[beta < form.upper[part]].max(initial=-np.inf)
-    high = (gradient + np.where(beta <= 0, epsilon, -epsilon))[beta > form.lower[part]].min(initial=np.inf)
-    return float(low + high) / 2

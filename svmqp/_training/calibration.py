@@ -27,7 +27,7 @@ def calibrated(
     if model._is_logistic:
         return trained
     if model._family == "one_class":
-        scores = model._terms.scores(model.kernel, template.X)[:, 0] + model._intercepts
+        scores = model._scores(template.X)[:, 0]
         calibration = Calibration("density", density_marks(scores[template._weights > 0]))
     elif training.codes is None:
         ((rows, scores),) = held_out_scores(training, trained, seed, options, n_jobs)

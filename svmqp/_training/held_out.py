@@ -90,4 +90,4 @@ def _on_held_out(training: Training, job: Job, fit: Fit) -> tuple[Array, float]:
 
 def _scores(training: Training, fit: Fit, rows: Array) -> Array:
     model = joined(training, "single", [fit]) if training.template.kernel._is_precomputed else fit.model
-    return model._terms.scores(model.kernel, training.template.X[rows])[:, 0] + model._intercepts
+    return model._scores(training.template.X[rows])[:, 0]

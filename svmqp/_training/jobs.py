@@ -14,9 +14,8 @@ import numpy as np
 
 from svmqp._form.form import Candidate, Form
 from svmqp._linalg.arrays import Array
-from svmqp._methods.plain_smo import PlainEngine
 from svmqp._optimality.repair import repaired
-from svmqp._process import is_from_signal_handler
+from svmqp._process import failure_ignored
 from svmqp._programs.setup import prepare
 from svmqp._solving.options import Options
 from svmqp._solving.solve import solved
@@ -96,16 +95,12 @@ def _in_batch(
     """Empty if the batch failed. Each problem on its own has other routes, and says what is wrong."""
     if (batch := batch or plan.batch(training)) is None:
         return []
-    try:
-        with np.errstate(all="ignore"):  # a failed attempt may hold anything, and its certificate says so
-            by_cost = list(batch.solve(jobs, plan.costs, plan.options.tol))
-    except Exception as error:
-        if is_from_signal_handler(error):
-            raise
-        return []
+    by_cost = []
+    with failure_ignored(), np.errstate(all="ignore"):  # a wrong answer shows in its certificate
+        by_cost = list(batch.solve(jobs, plan.costs, plan.options.tol))
     return [
         [_Done(keep(training, job, each)) if isinstance(each, Fit) else each for each in own]
-        for job, own in zip(jobs, zip(*by_cost, strict=True), strict=True)
+        for job, own in zip(jobs, zip(*by_cost, strict=True), strict=False)
     ]
 
 
@@ -139,14 +134,6 @@ def _on_its_own(
 def _start(job: Job, plan: Plan, form: Form, rows: Array, beta: Array | None) -> Candidate | None:
     if beta is None and job.whole and form.rows is not None and form.source._family is None:
         beta = job.start(rows)
-    if beta is not None:
-        return Candidate(repaired(form, beta).beta) if np.isfinite(beta).all() else None
-    if not plan.in_numpy:
-        return None
-    # With any start the polish is tried first, and CVXPY need not load. It takes a step for each wrong row.
-    beta, gram = repaired(form, np.zeros(len(form.terms))).beta, form.space.gram
-    if form.rows is not None and not form.rows.atoms:
-        with np.errstate(all="ignore"):
-            terms = form.rows, np.arange(gram.size), np.array([0, gram.size]), beta
-            beta = PlainEngine(gram.matrix).solve(*terms, plan.options.tol)[0]
-    return Candidate(repaired(form, beta).beta) if np.isfinite(beta).all() else None
+    if beta is None and plan.in_numpy:  # any start puts the general method first, before CVXPY
+        beta = form.zero.beta
+    return Candidate(repaired(form, beta).beta) if beta is not None and np.isfinite(beta).all() else None

@@ -24,7 +24,7 @@ def left_out_scores(training: Training, scheme: Scheme, options: Options) -> tup
     model, count = trained.model, len(trained.fits)
     check_fits(8 * size * count, f"{count:,} scores for each of {size:,} rows", "Use fewer folds.")
     own, gap = scores_without(training, trained, np.arange(size), options)
-    scores = model._terms.scores(model.kernel, training.template.X) + model._intercepts
+    scores = model._scores(training.template.X)
     for k, fit in enumerate(trained.fits):
         scores[fit.rows, k] = own[k]
     if model._scheme == "ovr" and training.codes is not None:

@@ -1,4 +1,4 @@
-"""A newcomer's small fits do not wait for the compiler. They are solved in numpy alone."""
+"""First small fits do not wait for the compiler. They are solved in numpy."""
 
 from __future__ import annotations
 
@@ -8,22 +8,23 @@ from pathlib import Path
 from types import ModuleType
 
 from svmqp._gram.tiled import is_in_use
-from svmqp._process import is_from_signal_handler
+from svmqp._process import failure_ignored
 from svmqp._solving.dispatch import NATIVE_KERNEL_ROWS
 from svmqp._training.gram_store import WORTH_COMPILING
 from svmqp._watch import load_off_the_clock
 
-_PATIENCE = 10_000  # rows of problems, which take a second or two. After that, compiling pays
-_spared = 0
+_MOST_ROWS_IN_NUMPY = 10_000  # of all problems together, which take a second or two
+_rows_in_numpy = 0
 
 
 def spares_the_compiler(rows: int, sizes: Sequence[int]) -> bool:
-    """For data of so many rows, and problems of these sizes. Each yes uses up some patience."""
-    global _spared
+    """Count the rows solved in numpy, and compile once they pass the limit. `sizes` are the problems'."""
+    global _rows_in_numpy
     is_small = rows <= WORTH_COMPILING and max(sizes, default=0) <= NATIVE_KERNEL_ROWS
-    if _spared >= _PATIENCE or not is_small or sum(sizes) > 2 * _PATIENCE or is_in_use() or _is_on_disk():
+    is_within_limit = _rows_in_numpy < _MOST_ROWS_IN_NUMPY and sum(sizes) <= 2 * _MOST_ROWS_IN_NUMPY
+    if not (is_small and is_within_limit) or is_in_use() or _is_on_disk():
         return False
-    _spared += sum(sizes)
+    _rows_in_numpy += sum(sizes)
     return True
 
 
@@ -37,12 +38,6 @@ def _is_on_disk() -> bool:
 
 def small_engine() -> ModuleType | None:
     """The compiled engine's module. None where numba is broken, or switched off."""
-    try:
-        load_off_the_clock("svmqp._methods.kernel.small")
-    except Exception as error:
-        if is_from_signal_handler(error):
-            raise
-        return None
-    from svmqp._methods.kernel import small
-
-    return small
+    with failure_ignored():
+        return load_off_the_clock("svmqp._methods.kernel.small")
+    return None

@@ -10,6 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmqp import kernels
+from svmqp._inputs import as_matrix
 from svmqp._linalg.arrays import Array, Matrix, frozen
 from svmqp._model import FAITHFUL, Expansion, Weights
 from svmqp._solving.outcome import warn
@@ -126,9 +127,10 @@ class KernelSVM(BaseSVM):
         if isinstance(gamma, str):
             if gamma not in ("scale", "auto"):
                 raise InputError(f'gamma must be "scale", "auto" or a positive number, not {gamma!r}.')
-            is_needed = gamma == "scale" and self.kernel not in ("linear", "precomputed")
-            rows = kernels.RBF()._rows(X, "X", copy=False) if is_needed else None
-            gamma = kernels.RBF()._fitted(rows, weights).gamma if is_needed else 1 / X.shape[1]
+            if gamma == "scale" and self.kernel not in ("linear", "precomputed"):
+                gamma = kernels.RBF()._fitted(as_matrix(X, copy=False), weights).gamma
+            else:
+                gamma = 1 / X.shape[1]
         return named_kernel(self.kernel, degree=self.degree, gamma=gamma, coef0=self.coef0)
 
 

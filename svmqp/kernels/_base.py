@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+import operator
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -142,6 +143,7 @@ def _combinable(*parts: Kernel) -> None:
 class _Pair(Kernel):
     left: Kernel
     right: Kernel
+    _operation: ClassVar[Any]  # which also gives the number of features
 
     def __post_init__(self) -> None:
         _combinable(self.left, self.right)
@@ -151,6 +153,16 @@ class _Pair(Kernel):
 
     def _fitted(self, X: Matrix, weights: Array) -> Self:
         return replace(self, left=self.left._fitted(X, weights), right=self.right._fitted(X, weights))
+
+    def _block(self, A: Matrix, B: Matrix) -> Array:
+        return self._operation(self.left._block(A, B), self.right._block(A, B))
+
+    def _diagonal(self, X: Matrix) -> Array:
+        return self._operation(self.left._diagonal(X), self.right._diagonal(X))
+
+    def _feature_count(self, width: int) -> int | None:
+        left, right = self.left._feature_count(width), self.right._feature_count(width)
+        return self._operation(left, right) if left and right else None
 
     @property
     def _is_psd(self) -> bool:
@@ -168,15 +180,7 @@ class _Pair(Kernel):
 class Sum(_Pair, kind="kernels.Sum"):
     """K₁ + K₂"""
 
-    def _block(self, A: Matrix, B: Matrix) -> Array:
-        return self.left._block(A, B) + self.right._block(A, B)
-
-    def _diagonal(self, X: Matrix) -> Array:
-        return self.left._diagonal(X) + self.right._diagonal(X)
-
-    def _feature_count(self, width: int) -> int | None:
-        left, right = self.left._feature_count(width), self.right._feature_count(width)
-        return left + right if left and right else None
+    _operation = operator.add
 
     def _features(self, X: Matrix) -> Matrix:
         return np.hstack([dense(self.left._features(X)), dense(self.right._features(X))])
@@ -192,15 +196,7 @@ class Sum(_Pair, kind="kernels.Sum"):
 class Product(_Pair, kind="kernels.Product"):
     """K₁ · K₂"""
 
-    def _block(self, A: Matrix, B: Matrix) -> Array:
-        return self.left._block(A, B) * self.right._block(A, B)
-
-    def _diagonal(self, X: Matrix) -> Array:
-        return self.left._diagonal(X) * self.right._diagonal(X)
-
-    def _feature_count(self, width: int) -> int | None:
-        left, right = self.left._feature_count(width), self.right._feature_count(width)
-        return left * right if left and right else None
+    _operation = operator.mul
 
     def _features(self, X: Matrix) -> Matrix:
         left, right = dense(self.left._features(X)), dense(self.right._features(X))

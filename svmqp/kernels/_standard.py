@@ -19,9 +19,9 @@ from svmqp.kernels._base import Kernel
 __all__ = ["RBF", "Laplacian", "Linear", "Polynomial", "Sigmoid"]
 
 
-def _check(kernel: Kernel, name: str, above: float | None = None) -> None:
-    if getattr(kernel, name) is not None:
-        object.__setattr__(kernel, name, as_number(getattr(kernel, name), name, above=above))
+def _check_gamma(kernel: RBF | Laplacian | Sigmoid) -> None:
+    if kernel.gamma is not None:
+        object.__setattr__(kernel, "gamma", as_number(kernel.gamma, "gamma", above=0))
 
 
 def _set(gamma: float | None) -> float:
@@ -124,7 +124,7 @@ class RBF(Kernel, kind="kernels.RBF"):
                 raise InputError("RBF takes gamma or width, not both: gamma is 1 / width.")
             object.__setattr__(self, "gamma", 1 / as_number(width, "width", above=0))
             object.__setattr__(self, "_is_by_width", True)
-        _check(self, "gamma", above=0)
+        _check_gamma(self)
 
     def __repr__(self) -> str:
         # Of the widths that give this gamma, the one with the fewest digits is the one that was typed.
@@ -168,7 +168,7 @@ class Laplacian(Kernel, kind="kernels.Laplacian"):
     _separates_all = True
 
     def __post_init__(self) -> None:
-        _check(self, "gamma", above=0)
+        _check_gamma(self)
 
     def _fitted(self, X: Matrix, weights: Array) -> Self:
         return replace(self, gamma=self.gamma or 1 / X.shape[1])
@@ -196,7 +196,7 @@ class Sigmoid(Kernel, kind="kernels.Sigmoid"):
     coef0: float = 0.0
 
     def __post_init__(self) -> None:
-        _check(self, "gamma", above=0)
+        _check_gamma(self)
         object.__setattr__(self, "coef0", as_number(self.coef0, "coef0"))
 
     def _fitted(self, X: Matrix, weights: Array) -> Self:

@@ -51,7 +51,6 @@ def draw_with_plane(
     is_flat = spans <= _style.ROUND_OFF * spans.max()
     spans = np.where(is_flat | (spans.max() <= 1.5 * spans), spans.max() or 1.0, spans)
     low, high = centre - 0.58 * spans, centre + 0.58 * spans
-    ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), zlim=(low[2], high[2]))
     ax.set(xlabel=scene.names[0], ylabel=scene.names[1], zlabel=scene.names[2], proj_type="ortho")
     ax.set_box_aspect((1, 1, 1), zoom=0.95)
     ax.locator_params(nbins=4)

@@ -103,11 +103,10 @@ class Columns:
 
     def times(self, columns: Array, coefficients: Array, rows: Array | None = None) -> Array:
         """G[rows, columns] @ coefficients, by default for all rows."""
-        gram, wanted = self._gram, slice(self._gram.size) if rows is None else rows
+        gram, rows = self._gram, np.arange(self._gram.size) if rows is None else rows
         if self._whole is not None:
-            return combine(self._whole, columns, coefficients)[wanted]
+            return combine(self._whole, columns, coefficients)[rows]
         if self._tiles is not None and not self._slot_count:
-            rows = np.arange(gram.size) if rows is None else rows
             return merged_product(gram.source, self._tiles.product, rows, columns, coefficients)
         if self._cache is None:
             self._cache = _Cache(gram.size, max(1, min(self._slot_count, gram.size)))
@@ -116,21 +115,15 @@ class Columns:
         product = combine(cache.columns, slots[slots >= 0], coefficients[slots >= 0])
         missing = np.flatnonzero(slots < 0)
         for part in row_blocks(len(missing), gram.size, _FRESH_ENTRIES):
-            fresh = self.computed(slice(None), columns[missing[part]])
+            fresh = self.computed(np.arange(gram.size), columns[missing[part]])
             product += combine(fresh, np.arange(len(fresh)), coefficients[missing[part]])
             cache.keep(columns[missing[part]], fresh)
-        return product[wanted]
+        return product[rows]
 
-    def computed(self, rows: Array | slice, columns: Array) -> Array:
+    def computed(self, rows: Array, columns: Array) -> Array:
         """G[columns, rows]"""
-        if self._gram.is_stored:
-            return self._gram.block(rows, columns).T
         if self._tiles is None:
-            points = self._gram.points
-            return self._gram.kernel._checked_block(
-                points[columns], points if isinstance(rows, slice) else points[rows]
-            )
-        rows = np.arange(self._gram.size) if isinstance(rows, slice) else rows
+            return self._gram.block(columns, rows)
         out = np.empty((len(columns), len(rows)))
         self._tiles.columns(rows, columns, out)
         return out

@@ -19,7 +19,6 @@ from svmqp._methods.conditions import (
     AIM,
     PROGRESS,
     box_of,
-    free_rows,
     kkt_violations,
     relative,
     row_gaps,
@@ -147,7 +146,7 @@ class Ascent:
                 best_gap, best_dual, is_stuck = math.inf, -math.inf, False
                 continue
 
-            is_free = free_rows(form, beta)
+            is_free = form.is_free(beta)
             is_free[self.kept] = True
             rising = gradient > w0 if equalities is None else beta < form.upper
             if equalities is not None:

@@ -17,7 +17,7 @@ from svmqp._methods.kernel.columns import Columns
 
 _LEAST_ROWS = 1000  # below which the conversion is not repaid
 _FARTHEST = 1e4  # units of round-off in a kernel value, which leave float32 three digits
-_NEGLIGIBLE = 1e-12  # coefficients below this share are dropped, since subnormal products are slow
+_ZERO_COEFFICIENT_TOL = 1e-12  # coefficients below this share are dropped, since subnormal products are slow
 
 
 class SingleColumns:
@@ -57,6 +57,6 @@ class SingleColumns:
 
     def times(self, columns: Array, coefficients: Array, rows: Array) -> Array:
         unit = float(np.abs(coefficients).max())
-        scaled = np.where(np.abs(coefficients) > _NEGLIGIBLE * unit, coefficients / unit, 0.0)
+        scaled = np.where(np.abs(coefficients) > _ZERO_COEFFICIENT_TOL * unit, coefficients / unit, 0.0)
         product = merged_product(self._gram.source, self._blocks.product, rows, columns, scaled)
         return np.multiply(product, unit, dtype=float)

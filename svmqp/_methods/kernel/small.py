@@ -20,7 +20,7 @@ from svmqp._compiled.rows import FlatMatrix, constant
 from svmqp._compiled.tiles import Operands, Tiles, evaluate, no_table
 from svmqp._form.rows import RowForm
 from svmqp._linalg.arrays import EPS, Array
-from svmqp._methods.conditions import AIM, Box, is_free, kkt_violations, row_gaps
+from svmqp._methods.conditions import AIM, Box, is_free, kkt_violations, piece, row_gaps
 from svmqp._methods.kernel.active_set import BROKEN, SOLVED, STUCK, WORK_ROWS, describe, rounds
 from svmqp._methods.kernel.block import newton_is_due
 from svmqp._methods.kernel.columns import DEFAULT_CACHE_MB
@@ -30,15 +30,16 @@ _MOST_WORK = 4e8  # entries visited, in a fraction of a second. The rounds in Py
 _NEWCOMERS = 16  # on each side in a round, and a tenth of the block
 _REDUCTION = 8  # of the worst violation, while rows outside the block keep upsetting it
 _FIRST_REDUCTION = 300  # of a start's, before any row is let in
-_PATIENCE = 2  # exact solves that bring no new row, after which only round-off is left
+_MOST_IDLE_ROUNDS = 2  # exact solves that bring no new row, after which only round-off is left
+_TIE = 256 * EPS  # of the largest β: what the steps can leave between another and its bound
 _NO_MATRIX = constant(np.empty((0, 0)))
 
-# The rows of `Room.table`, which are swapped together.
+# The rows of `Scratch.table`, which are swapped together.
 _TARGET, _LOWER, _UPPER, _KAPPA, _BETA, _GRADIENT, _VIOLATION, _DIAGONAL, _SPARE, _TABLE_ROWS = range(10)
 _POINT, _PLACE, _ORDER, _CAME_FROM = range(4)
 
 
-class Room(NamedTuple):
+class Scratch(NamedTuple):
     """The arrays of one thread. The read-only ones are views of the others, typed as the loops expect."""
 
     table: Array
@@ -64,7 +65,7 @@ class SmallEngine:
         # A thread's columns and factor get half of the cache, and take memory only where they are written.
         entries = min(cache_mb or DEFAULT_CACHE_MB, DEFAULT_CACHE_MB) * 2**20 / 8 / 3
         self._capacity = min(self._stride, int(entries / self._stride))
-        self._spare: list[Room] = []  # fresh pages would cost as much as the kernel's values
+        self._spare: list[Scratch] = []  # fresh pages would cost as much as the kernel's values
 
     def solve(
         self, form: RowForm, points: Array, ends: Array, start: Array, tol: float
@@ -74,9 +75,9 @@ class SmallEngine:
         Problem k has the terms from ends[k] to ends[k + 1], and each term reads its entry of `points`.
         """
         try:
-            room = self._spare.pop()
+            scratch = self._spare.pop()
         except IndexError:
-            room = self._room(form)
+            scratch = self._scratch(form)
         given = np.array([form.target, form.lower, form.upper, form.kappa, start])
         points, kernel = (
             constant(points, np.int64),
@@ -86,13 +87,13 @@ class SmallEngine:
         for first, last in pairwise(ends.tolist()):
             own = points[first:last]  # the folds of one problem have the same points, and keep its columns
             kept = size if len(own) == len(before) and (own == before).all() else 0
-            w0, size = _solve(given, own, first, kept, *kernel, tol, room)
+            w0, size = _solve(given, own, first, kept, *kernel, tol, scratch)
             intercepts.append(w0)
             before = own
-        self._spare.append(room)
+        self._spare.append(scratch)
         return given[_BETA], np.array(intercepts)
 
-    def _room(self, form: RowForm) -> Room:
+    def _scratch(self, form: RowForm) -> Scratch:
         stride, capacity = self._stride, self._capacity
         table, indices = aligned(_TABLE_ROWS * stride).reshape(-1, stride), np.empty((4, stride), np.int64)
         columns, fixed = aligned(capacity * stride).reshape(capacity, stride), constant(table)
@@ -100,7 +101,7 @@ class SmallEngine:
         factor, work = np.empty(capacity * (capacity + 1) // 2), np.empty((WORK_ROWS, stride))
         (panel, tile), points = self._tiles.scratch(), constant(indices[_POINT], np.int64)
         views = box, points, constant(columns)
-        return Room(table, indices, columns, factor, work, aligned(stride * WIDTH), panel, tile, *views)
+        return Scratch(table, indices, columns, factor, work, aligned(stride * WIDTH), panel, tile, *views)
 
 
 def is_compiled() -> bool:
@@ -118,61 +119,62 @@ def _solve(
     operands: Operands,
     no_table: FlatMatrix,
     tol: float,
-    room: Room,
+    scratch: Scratch,
 ) -> tuple[float, int]:
     """For the terms from `first` on, with `size` columns held. Returns w₀, and how many are held then."""
-    table, box, count, places = room.table, room.box, len(points), room.indices[_PLACE]
+    table, box, count, places = scratch.table, scratch.box, len(points), scratch.indices[_PLACE]
     y, beta = table[_TARGET], table[_BETA][:count]
     scale, zero = 0.0, np.int64(0)  # a literal 0 would have each part compiled twice
     for i in range(count):
         places[i] = places[i] if size else i
         for row in range(_BETA + 1):
             table[row, i] = given[row, first + places[i]]
-        room.indices[_POINT, i] = points[places[i]]
+        scratch.indices[_POINT, i] = points[places[i]]
         scale = max(scale, abs(y[i]))
     _make_feasible(box, beta)
     wanted = size
     for i in range(size, count):
         if beta[i] != 0:
-            _swap(room, i, wanted)
+            _swap(scratch, i, wanted)
             wanted += 1
-    _swap_columns(room, size, wanted)
+    _swap_columns(scratch, size, wanted)
     width = 0 if len(stored) else len(operands.X.values) // max(len(operands.norms), 1)
     spent, idle, goal, w0, worst = 0.0, 0, math.inf, 0.0, math.inf
-    while wanted <= len(room.columns):
+    while wanted <= len(scratch.columns):
         if wanted > size and not len(stored):
-            new, out = room.points[size:wanted], room.columns[size:]
-            evaluate(operands, room.points, zero, count, new, no_table, room.panel, room.tile, out)
-        _gather(stored, room, size, wanted, count)
+            new, out = scratch.points[size:wanted], scratch.columns[size:]
+            evaluate(operands, scratch.points, zero, count, new, no_table, scratch.panel, scratch.tile, out)
+        _gather(stored, scratch, size, wanted, count)
         spent, size = spent + (wanted - size) * count * (1 + width / 8), wanted
         if goal < math.inf:
-            work, is_due = _run_smo(room, size, goal, _MOST_WORK - spent)
-            spent += work + (_finish(room, size, goal, _MOST_WORK - spent) if is_due else 0.0)
-        w0, worst, gap = _review(room, size, count)
+            work, is_due = _run_smo(scratch, size, goal, _MOST_WORK - spent)
+            spent += work + (_finish(scratch, size, goal, _MOST_WORK - spent) if is_due else 0.0)
+        _round_to_bounds(box, beta[:size])
+        w0, worst, gap = _review(scratch, size, count)
         spent += size * count / 4
         if gap <= AIM * tol or worst <= 4 * EPS * scale or not (spent < _MOST_WORK and worst < math.inf):
             break
         if goal == math.inf and size > 0:  # most rows that a start upsets are fine once its block is solved
             goal = worst / _FIRST_REDUCTION
             continue
-        wanted = _admit(room, size, count, w0)
+        wanted = _admit(scratch, size, count, w0)
         # A small gap leaves small violations. With an eighth to spare, a few newcomers rarely undo it.
         exact = max(worst * AIM * tol / gap / 8, 4 * EPS * scale)
         is_last = size > 0 and wanted - size < _NEWCOMERS + size // 32
         goal = exact if is_last else max(exact, worst / _REDUCTION)
         idle = idle + 1 if wanted == size else 0
-        if idle > _PATIENCE:
+        if idle > _MOST_IDLE_ROUNDS:
             break
-    stretch = _stretch(room, size, worst, tol)
+    stretch = _stretch(scratch, size, worst, tol)
     for i in range(count):
         given[_BETA, first + places[i]] = stretch * beta[i]
-    return stretch * w0, size if wanted <= len(room.columns) else 0
+    return stretch * w0, size if wanted <= len(scratch.columns) else 0
 
 
 @inner
-def _stretch(room: Room, size: int, worst: float, tol: float) -> float:
+def _stretch(scratch: Scratch, size: int, worst: float, tol: float) -> float:
     """A factor that clears every margin, where all are met and a huge C would multiply their round-off."""
-    table, box = room.table, room.box
+    table, box = scratch.table, scratch.box
     total = largest = limit = 0.0
     for i in range(size):
         beta, own = abs(table[_BETA, i]), box.upper[i] - box.lower[i]
@@ -199,8 +201,21 @@ def _make_feasible(box: Box, beta: Array) -> None:
 
 
 @inner
-def _swap(room: Room, i: int, j: int) -> None:
-    table, indices = room.table, room.indices
+def _round_to_bounds(box: Box, beta: Array) -> None:
+    """A row that only round-off keeps free would pin the intercept to one end of its interval."""
+    noise = 0.0
+    for value in beta:
+        noise = max(noise, _TIE * abs(value))
+    for i in range(len(beta)):
+        floor, ceiling, _ = piece(beta[i], 1.0, box.lower[i], box.upper[i], box.epsilon)
+        nearest = floor if beta[i] - floor < ceiling - beta[i] else ceiling
+        if abs(beta[i] - nearest) <= noise:
+            beta[i] = nearest
+
+
+@inner
+def _swap(scratch: Scratch, i: int, j: int) -> None:
+    table, indices = scratch.table, scratch.indices
     for k in range(_VIOLATION + 1):
         table[k, i], table[k, j] = table[k, j], table[k, i]
     for k in range(_PLACE + 1):
@@ -209,25 +224,25 @@ def _swap(room: Room, i: int, j: int) -> None:
 
 
 @inner
-def _gather(stored: Array, room: Room, first: int, last: int, count: int) -> None:
+def _gather(stored: Array, scratch: Scratch, first: int, last: int, count: int) -> None:
     """The new columns, if the matrix is stored, and the block's diagonal."""
-    points, columns = room.points, room.columns
+    points, columns = scratch.points, scratch.columns
     for j in range(first, last):
         column, start = columns[j], points[j] * len(stored)
         for i in range(count if len(stored) else 0):
             column[i] = at(stored, start + at(points, i))
     for j in range(last):
-        room.table[_DIAGONAL, j] = columns[j, j] + room.box.kappa[j]
+        scratch.table[_DIAGONAL, j] = columns[j, j] + scratch.box.kappa[j]
 
 
 @inner
-def _review(room: Room, size: int, count: int) -> tuple[float, float, float]:
+def _review(scratch: Scratch, size: int, count: int) -> tuple[float, float, float]:
     """Compute every row's gradient and violation afresh. Returns w₀, the worst violation and the gap."""
-    table, box = room.table, room.box
+    table, box = scratch.table, scratch.box
     y, beta, gradient, residuals = table[_TARGET], table[_BETA][:count], table[_GRADIENT], table[_SPARE]
     for i in range(count):
         residuals[i] = y[i]
-    used, support, columns = room.indices[_ORDER], 0, room.columns
+    used, support, columns = scratch.indices[_ORDER], 0, scratch.columns
     for j in range(size):
         used[support] = j
         support += beta[j] != 0
@@ -238,7 +253,8 @@ def _review(room: Room, size: int, count: int) -> tuple[float, float, float]:
             used[min(k + 2, support - 1)],
             used[min(k + 3, support - 1)],
         )
-        a, b, c, d = beta[p], beta[q] * (q > p), beta[r] * (r > q), beta[s] * (s > r)
+        a, b = beta[p], beta[q] if q > p else 0.0
+        c, d = beta[r] if r > q else 0.0, beta[s] if s > r else 0.0
         stride = columns.shape[1]
         for i in range(count):
             near = a * at(columns, p * stride + i) + b * at(columns, q * stride + i)
@@ -255,16 +271,16 @@ def _review(room: Room, size: int, count: int) -> tuple[float, float, float]:
 
 
 @inner
-def _admit(room: Room, size: int, count: int, w0: float) -> int:
+def _admit(scratch: Scratch, size: int, count: int, w0: float) -> int:
     """Swap in the worst violators on each side, and as many near misses. Returns the block's new size."""
-    table, wanted = room.table, size
+    table, wanted = scratch.table, size
     violations, merits = table[_VIOLATION], table[_SPARE]
     for sign in range(-1, 2, 2):
         violators = 0
         for i in range(wanted, count):
             # A row on a bound has one way to go, and any other goes where its gradient points.
-            is_at_top = table[_BETA, i] >= room.box.upper[i]
-            rises = not is_at_top and (table[_BETA, i] <= room.box.lower[i] or table[_GRADIENT, i] > w0)
+            is_at_top = table[_BETA, i] >= scratch.box.upper[i]
+            rises = not is_at_top and (table[_BETA, i] <= scratch.box.lower[i] or table[_GRADIENT, i] > w0)
             merits[i] = violations[i] if rises == (sign > 0) else -math.inf
             violators += merits[i] > 0
         for _ in range(min(_NEWCOMERS + size // 10, 2 * violators, count - wanted)):
@@ -274,31 +290,31 @@ def _admit(room: Room, size: int, count: int, w0: float) -> int:
             row = wanted + (best & INDEX_BITS)
             if merits[row] == -math.inf:
                 break
-            _swap(room, row, wanted)
+            _swap(scratch, row, wanted)
             merits[row], wanted = merits[wanted], wanted + 1
-    _swap_columns(room, size, wanted)
+    _swap_columns(scratch, size, wanted)
     return wanted
 
 
 @inner
-def _swap_columns(room: Room, size: int, wanted: int) -> None:
+def _swap_columns(scratch: Scratch, size: int, wanted: int) -> None:
     """Repeat the latest swaps in each column, while it is in the processor's cache."""
-    sources = room.indices[_CAME_FROM]
+    sources = scratch.indices[_CAME_FROM]
     for k in range(size):
-        column = room.columns[k]
+        column = scratch.columns[k]
         for j in range(np.uint64(size), np.uint64(wanted)):
             source = np.uint64(sources[j])
             column[source], column[j] = column[j], column[source]
 
 
 @inner
-def _run_smo(room: Room, size: int, goal: float, allowance: float) -> tuple[float, bool]:
+def _run_smo(scratch: Scratch, size: int, goal: float, allowance: float) -> tuple[float, bool]:
     """As `block.solve_block` does. Returns the work spent, and whether Newton's method is due."""
-    table, box = room.table, room.box
+    table, box = scratch.table, scratch.box
     beta, gradient = table[_BETA][:size], table[_GRADIENT]
     steps, taken, worst = 16 + size // 4, 0, math.inf
     while taken * size < allowance:
-        free, changed = smo(room.matrix, table[_DIAGONAL], box, beta, gradient, goal, steps, room.work)
+        free, changed = smo(scratch.matrix, table[_DIAGONAL], box, beta, gradient, goal, steps, scratch.work)
         taken += steps
         previous, worst = worst, kkt_violations(box, beta, gradient, table[_SPARE])[1]
         if not worst > goal:
@@ -310,14 +326,17 @@ def _run_smo(room: Room, size: int, goal: float, allowance: float) -> tuple[floa
 
 
 @inner
-def _finish(room: Room, size: int, goal: float, allowance: float) -> float:
+def _finish(scratch: Scratch, size: int, goal: float, allowance: float) -> float:
     """As `active_set.finish` does. Returns the work spent."""
-    box, matrix, L, order, work = room.box, room.matrix, room.factor, room.indices[_ORDER], room.work
-    beta, gradient, zero = room.table[_BETA][:size], room.table[_GRADIENT], np.int64(0)
-    shift = 0.0
-    for i in range(size if box.intercept else 0):
-        shift += matrix[i, i] / size
-    shift = 1.0 if box.intercept and not shift > 0 else shift
+    box, matrix, L, order, work = (
+        scratch.box,
+        scratch.matrix,
+        scratch.factor,
+        scratch.indices[_ORDER],
+        scratch.work,
+    )
+    beta, gradient, zero = scratch.table[_BETA][:size], scratch.table[_GRADIENT], np.int64(0)
+    shift = (scratch.table[_DIAGONAL][:size].mean() or 1.0) if box.intercept else 0.0
     status, ridge, spent, count = BROKEN, least_ridge(size), 0.0, zero
     while status not in (SOLVED, STUCK) and spent < allowance and ridge < LARGEST_RIDGE:
         if status == BROKEN:
@@ -327,7 +346,7 @@ def _finish(room: Room, size: int, goal: float, allowance: float) -> float:
                 count += is_free(beta[i], box.lower[i], box.upper[i], box.epsilon)
             fill(L, matrix, order, zero, count, shift, box.kappa, ridge)
             spent += count**3 / 64
-            if not eliminate(L, zero, count, zero, count, ridge, room.factor_panel):
+            if not eliminate(L, zero, count, zero, count, ridge, scratch.factor_panel):
                 ridge *= RIDGE_GROWTH
                 continue
             describe(box, beta, gradient, 0.0, order, zero, count, work)

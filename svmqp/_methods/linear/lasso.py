@@ -97,8 +97,7 @@ def _slopes(form: RowForm, scores: Array) -> tuple[Array, Array]:
     if form.atoms:
         return entropy.slopes(form, scores)
     beta = form.response(form.target - scores)
-    is_curved = (form.lower < beta) & (beta < form.upper) & ((beta != 0) | (form.epsilon == 0))
-    return beta, np.divide(1.0, form.kappa, out=np.zeros(len(beta)), where=is_curved)
+    return beta, np.divide(1.0, form.kappa, out=np.zeros(len(beta)), where=form.is_free(beta))
 
 
 def _loss(form: RowForm, scores: Array) -> float:

@@ -26,7 +26,7 @@ _WARM_SHARPNESS = 100.0  # the most for a warm start, whose free rows may still 
 _GROWTH = 1.8  # of the sharpness; faster growth costs more Newton steps than it saves
 _CAUTION = 3.0  # how many times its last movement a row must be from a corner to be set aside
 # Under an L1 penalty the weights' proximal term fades from this sharpness on, or they would only creep.
-_FIRM_SHARPNESS, _LEAST_GRIP = 2.0, 1e-6
+_FIRM_SHARPNESS, _LEAST_WEIGHT = 2.0, 1e-6
 _SAMPLING = 4  # one row in this many takes the opening steps
 _LEAST_SAMPLE, _SAMPLE_PER_COLUMN = 256, 4  # a smaller sample says too little about w
 _MOST_STEPS = 300  # a backstop: about 40 reach the sharpest corner
@@ -58,8 +58,8 @@ def solve_proximal(
     trend = Trend(_PATIENCE)
     for remaining in reversed(range(_MOST_STEPS if best_gap > AIM * tol else 0)):
         before = iterate.residuals.copy()
-        grip = np.clip(_FIRM_SHARPNESS / sharpness, _LEAST_GRIP, 1.0) if anchor.radii.any() else 1.0
-        steps = proximal_step(iterate, softness[iterate.rows] / sharpness, watch, grip)
+        weight = np.clip(_FIRM_SHARPNESS / sharpness, _LEAST_WEIGHT, 1.0) if anchor.radii.any() else 1.0
+        steps = proximal_step(iterate, softness[iterate.rows] / sharpness, watch, weight)
         gap = iterate.gap(scale)
         idle, least = 0 if gap < PROGRESS * least else idle + 1, min(gap, least)
         sharpness = min(sharpness * _GROWTH ** max(1, 4 - steps), _SHARPEST)

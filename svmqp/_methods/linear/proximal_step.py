@@ -30,15 +30,13 @@ _FLAT = 0.02  # the line search ends at this share of its first slope
 _MOST_TRIALS = 60  # enough for bisection to run out of digits
 
 
-def proximal_step(iterate: Iterate, softness: Array, watch: Watch, grip: float = 1.0) -> int:
-    """Advance `iterate` by one step with σ = 1 / softness. `grip` weighs the anchor's proximal term.
-
-    Returns the number of Newton steps.
-    """
+def proximal_step(iterate: Iterate, softness: Array, watch: Watch, proximal_weight: float = 1.0) -> int:
+    """Advance `iterate` by one step with σ = 1 / softness. Returns the number of Newton steps."""
     box, features, point, beta = iterate.box, iterate.features, iterate.point, iterate.beta
     anchor, ridge, pull = iterate.anchor, np.ones(len(point.w)), np.zeros(len(point.w))
-    ridge[anchor.columns], pull[anchor.columns] = grip, grip * point.w[anchor.columns] - anchor.costs
-    system = NewtonSystem(features, box.intercept, watch, ridge=None if grip == 1 else ridge)
+    ridge[anchor.columns] = proximal_weight
+    pull[anchor.columns] = proximal_weight * point.w[anchor.columns] - anchor.costs
+    system = NewtonSystem(features, box.intercept, watch, ridge=None if proximal_weight == 1 else ridge)
     centre, gains, offsets = beta.copy(), 1 / (box.kappa + softness), beta * softness
     curvatures, changes, moving = np.zeros(len(beta)), np.empty(len(beta)), np.arange(len(beta))
     shifted = iterate.residuals
@@ -73,7 +71,7 @@ def proximal_step(iterate: Iterate, softness: Array, watch: Watch, grip: float =
         if descent <= _ROUNDOFF * dot(point.w, ridge * point.w):
             break
         # An inexact proximal step converges too, if its error is below the distance that β has moved.
-        if length > 0.5 and descent <= _distance(beta, centre, softness):
+        if length > 0.5 and descent <= dot(np.square(beta - centre), softness):
             break
     shifted -= offsets
     return steps
@@ -83,14 +81,6 @@ def proximal_step(iterate: Iterate, softness: Array, watch: Watch, grip: float =
 def _best_beta(box: Box, i: int, shifted: float, gain: float) -> float:
     shrunk = shifted - min(max(shifted, -box.epsilon), box.epsilon)
     return min(max(shrunk * gain, at(box.lower, i)), at(box.upper, i))
-
-
-@loop
-def _distance(beta: Array, centre: Array, softness: Array) -> float:
-    total = 0.0
-    for i in range(len(beta)):
-        total += (beta[i] - centre[i]) * (beta[i] - centre[i]) * softness[i]
-    return total
 
 
 @loop
