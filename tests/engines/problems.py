@@ -42,9 +42,7 @@ def make(loss="hinge", rows=80, columns=6, density=None, weighted=False, seed=0,
 
 
 def standard_form(problem):
-    terms = loss_terms(problem)
-    arrays = terms.target, terms.lower, terms.upper, terms.kappa
-    return RowForm(*arrays, terms.epsilon, terms.logistic, problem.intercept)
+    return RowForm.of_terms(loss_terms(problem), problem.intercept)
 
 
 def by_kernel(problem, *, stored=False, watch=None, cache_mb=None, start=None):
