@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -46,7 +46,6 @@ class Loss(Stored):
     """The base of all losses. `loss(y, f)` gives one value a row."""
 
     task: str
-    _latex: ClassVar[str] = r"\ell(y_i, f(x_i))"
 
     def __call__(self, y: Array, f: Array) -> Array:
         raise NotImplementedError
@@ -62,7 +61,6 @@ class Hinge(Loss, kind="losses.Hinge"):
     """max(0, 1 − yf)"""
 
     task = "classification"
-    _latex = r"\max(0,\, 1 - y_i f(x_i))"
     _row = _Row(slope=1.0)
 
     def __call__(self, y: Array, f: Array) -> Array:
@@ -74,7 +72,6 @@ class SquaredHinge(Loss, kind="losses.SquaredHinge"):
     """max(0, 1 − yf)²"""
 
     task = "classification"
-    _latex = r"\max(0,\, 1 - y_i f(x_i))^2"
     _row = _Row(slope=math.inf, curvature=0.5)
 
     def __call__(self, y: Array, f: Array) -> Array:
@@ -86,7 +83,6 @@ class Logistic(Loss, kind="losses.Logistic"):
     """log(1 + exp(−yf)). Its models give probabilities."""
 
     task = "classification"
-    _latex = r"\log(1 + e^{-y_i f(x_i)})"
 
     def __call__(self, y: Array, f: Array) -> Array:
         return np.logaddexp(0, -np.multiply(y, f))
@@ -97,7 +93,6 @@ class Squared(Loss, kind="losses.Squared"):
     """(y − f)²"""
 
     task = "regression"
-    _latex = r"(y_i - f(x_i))^2"
     _row = _Row(slope=math.inf, curvature=0.5)
 
     def __call__(self, y: Array, f: Array) -> Array:
@@ -109,7 +104,6 @@ class Absolute(Loss, kind="losses.Absolute"):
     """|y − f|"""
 
     task = "regression"
-    _latex = r"\lvert y_i - f(x_i) \rvert"
     _row = _Row(slope=1.0)
 
     def __call__(self, y: Array, f: Array) -> Array:
@@ -122,7 +116,6 @@ class EpsilonInsensitive(Loss, kind="losses.EpsilonInsensitive"):
 
     epsilon: float = 0.1
     task = "regression"
-    _latex = r"\max(0,\, \lvert y_i - f(x_i) \rvert - \varepsilon)"
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "epsilon", as_number(self.epsilon, "epsilon", at_least=0))
@@ -141,7 +134,6 @@ class Huber(Loss, kind="losses.Huber"):
 
     delta: float = 1.0
     task = "regression"
-    _latex = r"\mathrm{huber}_\delta(y_i - f(x_i))"
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "delta", as_number(self.delta, "delta", above=0))
@@ -161,7 +153,6 @@ class Quantile(Loss, kind="losses.Quantile"):
 
     tau: float = 0.5
     task = "regression"
-    _latex = r"\max(\tau (y_i - f(x_i)),\, (\tau - 1)(y_i - f(x_i)))"
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "tau", as_number(self.tau, "tau"))

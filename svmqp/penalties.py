@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 from svmqp._inputs import as_number
 from svmqp._stored import Stored
@@ -16,8 +16,6 @@ __all__ = ["ElasticNet", "Lasso", "OfNorm", "Penalty", "Ridge"]
 class Penalty(Stored):
     """The base of all penalties. The built-in ones are r‖w‖₁ + (1 − r)‖w‖²/2 for some r."""
 
-    _latex: ClassVar[str]
-
     @property
     def _l1(self) -> float:
         """The share r. At 0 the penalty depends on ‖w‖ alone, and the representer theorem holds."""
@@ -28,14 +26,11 @@ class Penalty(Stored):
 class Ridge(Penalty, kind="penalties.Ridge"):
     """½‖w‖²"""
 
-    _latex = r"\tfrac{1}{2} \lVert w \rVert^2"
-
 
 @dataclass(frozen=True)
 class Lasso(Penalty, kind="penalties.Lasso"):
     """‖w‖₁"""
 
-    _latex = r"\lVert w \rVert_1"
     _l1 = 1.0
 
 
@@ -44,7 +39,6 @@ class ElasticNet(Penalty, kind="penalties.ElasticNet"):
     """r‖w‖₁ + (1 − r)‖w‖²/2, with r = `l1_ratio`."""
 
     l1_ratio: float = 0.5
-    _latex = r"r \lVert w \rVert_1 + \tfrac{1 - r}{2} \lVert w \rVert^2"
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "l1_ratio", as_number(self.l1_ratio, "l1_ratio", at_least=0))
@@ -61,7 +55,6 @@ class OfNorm(Penalty, kind="penalties.OfNorm"):
     """R(‖w‖) for any convex increasing CVXPY expression `function(t)`."""
 
     function: Callable[[Any], Any]
-    _latex = r"R(\lVert w \rVert)"
 
     def __post_init__(self) -> None:
         if not callable(self.function):

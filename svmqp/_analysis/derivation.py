@@ -5,17 +5,16 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from svmqp._display.duality import Duality
 from svmqp._display.in_matrices import in_matrices
 from svmqp._display.in_sums import in_sums
-from svmqp._display.problems import dual_of, is_quadratic, stated
-from svmqp._display.statements import InFeatures, Notation
+from svmqp._display.problems import in_symbols, is_formulation
+from svmqp._display.statements import Stated
 from svmqp._display.steps import DerivationStep
-from svmqp._form.form import Form
-from svmqp._problem import Problem
-from svmqp._programs.program import Program, why_not
+from svmqp._display.symbols import Primal
+from svmqp._programs.program import Program
 from svmqp._programs.setup import form_of
 from svmqp._stored import Stored
-from svmqp.errors import InputError
 
 
 @dataclass(frozen=True, repr=False)
@@ -26,7 +25,7 @@ class Derivation(Stored, kind="Derivation"):
 
     @property
     def latex(self) -> str:
-        """Source to paste into a document that loads amsmath."""
+        """Source to paste into a document that loads amsmath and amssymb."""
         return "\n\n".join(
             f"\\paragraph{{{step.title}.}} {step.prose}\n\\[\n{step.typeset()}\n\\]" for step in self._steps
         )
@@ -41,41 +40,30 @@ class Derivation(Stored, kind="Derivation"):
 
 
 def derivation(problem: Any) -> Derivation:
-    """The steps from any quadratic problem, formulation or program to its dual.
+    """The steps from any problem, formulation or program to its dual.
 
     For a representer program, they are the steps to that.
     """
-    is_program = isinstance(problem, Program)
-    form = problem._form if is_program else form_of(problem)
-    source = form.source
-    if is_program and problem.form == "representer":
-        steps = _to_representer(form)
-    elif isinstance(source, Problem) and source._is_textbook:
-        steps = in_sums(source, dual_of(form).dual())
-    elif is_quadratic(form):
-        steps = in_matrices(form)
+    source = problem.problem if isinstance(problem, Program) else problem
+    primal = in_symbols(source, None if is_formulation(source) else form_of(source))
+    if isinstance(problem, Program) and problem.form == "representer":
+        steps = _to_representer(primal)
+    elif isinstance(primal, Stated) and primal.problem._is_textbook:
+        steps = in_sums(primal)
     else:
-        cause = form.cones.name or "the logistic loss"
-        cures = ["display dual(problem) for the result"] if why_not(form.stated, "dual") is None else []
-        if why_not(form.stated, "representer") is None:
-            cures.append("pass representer(problem)")
-        raise InputError(
-            f"The dual is derived for quadratic programs, and {cause} needs cones. "
-            f"You can {', or '.join(cures) or 'display primal(problem)'}."
-        )
+        steps = in_matrices(Duality(primal))
     return Derivation(tuple(step._replace(title=f"{i}. {step.title}") for i, step in enumerate(steps, 1)))
 
 
-def _to_representer(form: Form) -> list[DerivationStep]:
-    source = form.source
-    notation = Notation(source) if isinstance(source, Problem) else InFeatures()
+def _to_representer(primal: Primal) -> list[DerivationStep]:
+    notation = next(iter(primal.functions.values()))
     kernel, rest = notation.kernel("x_i", "x_j"), r"{w_\perp}"
     span = rf"\sum_j \beta_j {notation.feature('x_j')}"
     return [
         DerivationStep(
             "Primal",
             "The data meets $w$ only in the scores $f(x_i)$, at the points where $f$ is read.",
-            stated(source, form),
+            primal.statement(),
         ),
         DerivationStep(
             "Orthogonal split",
@@ -96,6 +84,6 @@ def _to_representer(form: Form) -> list[DerivationStep]:
         DerivationStep(
             "Representer form",
             "One unknown for each point remains, whatever the dimension of $w$.",
-            stated(source, form, in_span=True),
+            primal.statement(in_span=True),
         ),
     ]

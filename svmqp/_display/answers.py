@@ -10,7 +10,6 @@ import numpy as np
 
 from svmqp._display import latex, monomials
 from svmqp._display.problems import title
-from svmqp._display.statements import kind_of
 from svmqp._display.table import Table
 from svmqp._linalg.arrays import Array, dense
 from svmqp.errors import InputError
@@ -29,11 +28,7 @@ def roles(solution: Any) -> Array:
 
 
 def solution_table(solution: Any) -> Table:
-    problem, certificate, route = solution.problem, solution.certificate, solution.route
-    rows = [
-        ("objective", f"{solution.objective:.10g}"),
-        ("gap", f"{certificate.gap:.1e}, {_verdict(certificate)}"),
-    ]
+    problem, rows = solution.problem, []
     margin = solution.margin
     if problem.X.ndim == 2 and (problem.kernel._feature_count(problem.X.shape[1]) or math.inf) <= 10_000:
         rows.append(("w", _named(w := _weights(solution), problem)))
@@ -62,28 +57,32 @@ def solution_table(solution: Any) -> Table:
             rows.append(("ν", f"{problem.nu:.6g}"))
         if problem._lam:
             rows.append(("λ", f"{problem._lam[0]:.6g}, so C = λ/(2n) = {solution.C:.6g}"))
-        if kind_of(problem).cost in ("C", ""):
+        if problem._kind in ("soft", "budget", "nu_regression") and not problem._lam:
             rows.append(("C" if problem.budget is None else "C, the budget's price", f"{solution.C:.6g}"))
-    rows += [(f"multipliers of {name}", _multipliers(value)) for name, value in solution.multipliers.items()]
-    rows.append(("route", f"{route.form} on {route.solver}"))
-    return Table(("Solution", title(problem)), rows)
+    return _answer_table(solution, ("Solution", title(problem)), rows)
 
 
 def optimum_table(optimum: Any) -> Table:
-    certificate, route = optimum.certificate, optimum.route
-    rows = [
-        ("objective", f"{optimum.objective:.10g}"),
-        ("gap", f"{certificate.gap:.1e}, {_verdict(certificate)}"),
-    ]
-    formulation = optimum.formulation
+    formulation, rows = optimum.formulation, []
     for function in formulation._functions:
         rows.append((f"{function._name}.norm", f"{optimum.value(function.norm):.6g}"))
         if function._has_intercept:
             rows.append((f"{function._name}.w0", _multipliers(optimum.value(function.w0))))
     rows += [(each.name(), _multipliers(optimum.value(each))) for each in formulation._variables]
-    rows += [(f"multipliers of {name}", _multipliers(value)) for name, value in optimum.multipliers.items()]
-    rows.append(("route", f"{route.form} on {route.solver}"))
-    return Table(("Optimum", ", ".join(function._name for function in formulation._functions)), rows)
+    return _answer_table(optimum, ("Optimum", ", ".join(f._name for f in formulation._functions)), rows)
+
+
+def _answer_table(answer: Any, headers: tuple[str, str], rows: list[tuple[str, str]]) -> Table:
+    return Table(
+        headers,
+        [
+            ("objective", f"{answer.objective:.10g}"),
+            ("gap", f"{answer.certificate.gap:.1e}, {_verdict(answer.certificate)}"),
+            *rows,
+            *((f"multipliers of {name}", _multipliers(value)) for name, value in answer.multipliers.items()),
+            ("route", f"{answer.route.form} on {answer.route.solver}"),
+        ],
+    )
 
 
 def certificate_table(certificate: Any) -> Table:

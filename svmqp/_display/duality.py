@@ -1,294 +1,198 @@
-"""The primal and the dual of a form that has been read, in matrices."""
+"""From a primal in symbols to its dual, by pushing weights down its formulas.
+
+Each function turns its weight into multipliers on its arguments, and each linear map passes one on through
+its adjoint. What reaches a variable is the Lagrangian's gradient in it. No slack or epigraph is introduced.
+"""
 
 from __future__ import annotations
 
-import re
-from dataclasses import dataclass, field, replace
-from typing import Any
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
 
-import numpy as np
-
-from svmqp._display import latex
-from svmqp._display.algebra import (
-    ONES,
-    MatrixTerm,
-    as_factor,
-    broadcast,
-    dot,
-    joined,
-    negated,
-    total,
-    transposed,
-)
-from svmqp._display.reading import Group, Operand, Reading, Unknown, stiffness
-from svmqp._display.statements import HALF, LatexProgram, Notation
-from svmqp._linalg.arrays import Array
-
-_FLIPPED = {r"\le": r"\ge", r"\ge": r"\le", "=": "="}
+from svmqp._display import conjugates, latex
+from svmqp._display.algebra import ONE, SCALAR, UNIT, ZERO, Formula, Leaf, Monomial, Relation, lifted
+from svmqp._display.conjugates import NORM, NORM_1, SQUARED, Conjugate, maximum
+from svmqp._display.printer import LatexProgram, Printer
+from svmqp._display.symbols import Primal
 
 
-@dataclass
-class Least:
-    """The least of an unknown's part of the Lagrangian, and what must hold for it to be finite."""
+class Least(NamedTuple):
+    """The least over x of its own `norms`, each with a weight, minus ⟨pull, x⟩."""
 
-    value: list[MatrixTerm] = field(default_factory=list)
-    constraints: list[str] = field(default_factory=list)
-    definitions: list[str] = field(default_factory=list)
+    norms: dict[str, Formula]  # by their templates
+    pull: Formula
+    conditions: list[Relation]
+    value: Formula = ZERO
 
 
 class Duality:
-    """`by_entry` writes the dual with sums over i, which suits one multiplier for each row."""
+    def __init__(self, primal: Primal) -> None:
+        self.primal, self.gain = primal, ZERO
+        self.conditions: list[Relation] = []
+        self.weights: dict[Leaf, Formula] = defaultdict(lambda: ZERO)
+        self.multipliers: dict[Leaf, Relation | Leaf] = {}  # each with the constraint or function it is of
+        self.conjugates: dict[Relation | Leaf, Conjugate] = {}
+        self._norms: dict[Leaf | None, dict[str, Formula]] = {x: {} for x in primal.variables}
 
-    def __init__(self, reading: Reading, *, by_entry: bool = False) -> None:
-        self.reading, self.symbols, self._by_entry = reading, reading.symbols, by_entry
-        self.groups = reading.groups
-        self.unknowns = [each for each in reading.unknowns if each.views or not each.is_flat]
-        # The multiplier of x ≥ 0 only turns x's equation into an inequality.
-        bounds = {group.bounded: group for group in reversed(self.groups)}
-        self.implied = {each: group for each, group in bounds.items() if each and each.is_flat}
-        self.least = {each: self._least(each) for each in self.unknowns}
+        self._push(UNIT, primal.objective)
+        for relation in primal.constraints:
+            self._add(relation, conjugates.of_relation(relation))
+        self._push_through_functions()
+        self.rest = self.weights[ONE] + self.gain  # the terms that hold no primal variable
+        self.least = {x: self._least(x) for x in primal.variables}
+        self.gain = sum((least.value for least in self.least.values()), self.rest)
+        self.conditions += [each for least in self.least.values() for each in least.conditions]
 
-    def primal(self) -> LatexProgram:
-        """Of a reading with slacks."""
-        constraints = [self._constraint(group) for group in self.groups]
-        return self._statement("minimise", self.unknowns, self.objective(), constraints, [])
-
-    def objective(self) -> list[MatrixTerm]:
-        costs = [
-            [*self.penalty(each), *(dot(cost, view.text) for view in each.views for cost in self._cost(view))]
-            for each in self.unknowns
-        ]
-        return [part for cost in costs for part in cost] + self._constant()
-
-    def penalty(self, unknown: Unknown) -> list[MatrixTerm]:
-        x = unknown.symbol
-        if unknown.l1:
-            return [MatrixTerm(right=self.reading.source.penalty._latex)]
-        if not np.any(unknown.ridge):
-            return []
-        weight = self.curvature(unknown, 0.5)
-        if weight.right:
-            return [MatrixTerm(1, weight.scalar, right=rf"\sum_i {_entry(weight.right)}\, {_entry(x)}^2")]
-        return [MatrixTerm(1, re.sub(r"^0\.5(?= |$)", lambda _: HALF, weight.scalar), right=_squared(x))]
-
-    def curvature(self, unknown: Unknown, factor: float) -> MatrixTerm:
-        is_plain = unknown.points and unknown.ridge in (1, 2)  # ½‖w‖² and ‖w‖² hold no parameter
-        role = "" if is_plain else "curvature"
-        return self._entries(factor * np.atleast_1d(unknown.ridge), role)
-
-    def residual(self, group: Group) -> list[MatrixTerm]:
-        """What a constraint keeps at or below 0."""
-        return self.target(group) + [-how.of(view.text) for view, how in group.maps.items()]
-
-    def target(self, group: Group) -> list[MatrixTerm]:
-        return self.symbols.shifted(group.terms.target, group.role)
-
-    def pull(self, unknown: Unknown) -> list[MatrixTerm]:
-        """Minus the gradient of the Lagrangian in the unknown, without that of its penalty."""
-        pull = []
-        for view in unknown.views:
-            parts = self.forces(view) + negated(self._cost(view))
-            pull += [as_factor(parts)._replace(left=transposed(view.features))] if view.features else parts
-        return pull
-
-    def forces(self, view: Operand, *, but: Group | None = None) -> list[MatrixTerm]:
-        return [
-            each.maps[view].T.of(each.symbol) for each in self.groups if view in each.maps and each is not but
-        ]
-
-    def balance(
-        self, unknown: Unknown, *, but: Group | None = None
-    ) -> tuple[list[MatrixTerm], str, list[MatrixTerm]]:
-        """Stationarity in an unknown with no penalty, as two sides and their relation."""
-        view, relation = unknown.views[0], "="
-        if unknown.points:
-            left, right = self.pull(unknown), []
-        else:
-            left, right = self.forces(view, but=but), self._cost(view)
-        if but is not None:
-            relation = r"\le" if but.maps[view].sign > 0 else r"\ge"
-        if left and left[0].sign < 0:
-            left, relation, right = negated(left), _FLIPPED[relation], negated(right)
-        if but is not None:
-            right += negated(each for each in left if each.sign < 0)
-            left = [each for each in left if each.sign > 0]
-        return broadcast(left), relation, broadcast(right)
-
-    def gain(self) -> list[MatrixTerm]:
-        """The dual's objective."""
-        gain = [part for group in self.groups for part in self._gain(group)]
-        return gain + [part for least in self.least.values() for part in least.value] + self._constant()
+        scores = [each.leaf for f in primal.functions.values() for each in f.scores.values() if each.leaf]
+        self.kept = [m for m in self.multipliers if any(m in self.weights[each].leaves for each in scores)]
+        self.eliminated: dict[Leaf, Formula] = {}
+        others = [m for m in self.multipliers if m not in self.kept]
+        for m in self.kept:
+            m.text = self._symbol(m, *((r"\alpha", r"\alpha^*") if m.sign else (r"\beta", r"\beta^*")))
+        for eliminate in self._by_equation, self._by_floor:
+            others = [m for m in others if not eliminate(m)]
+        self.kept += others
+        for m in [*others, *self.eliminated]:
+            m.text = self._symbol(
+                m, *((r"\gamma", r"\eta") if self._is_of_function(m) else (r"\mu", r"\mu^*"))
+            )
 
     def dual(self) -> LatexProgram:
-        kept = [group for group in self.groups if group not in self.implied.values()]
-        ends = {group.symbol: self._ends(group) for group in kept}
-        others = [each for least in self.least.values() for each in least.constraints]
-        for unknown in self.unknowns:
-            if not unknown.is_flat:
-                continue
-            left, relation, right = self.balance(unknown, but=self.implied.get(unknown))
-            end = ends.get(total(left)) if relation != "=" else None
-            if end is not None and not end[relation == r"\le"]:
-                end[relation == r"\le"] = total(right)
-            else:
-                others.append(f"{total(self._summed(each, -1) for each in left)} {relation} {total(right)}")
-        boxes = [_box(self._each(group), *ends[group.symbol]) for group in kept if any(ends[group.symbol])]
-        definitions = [each for least in self.least.values() for each in least.definitions]
-        if any(np.any(group.terms.logistic) for group in kept):
-            definitions.insert(0, r"H(p) = -p \log p - (1 - p) \log(1 - p)")
-        weights = [each.ridge for each in self.unknowns] + [group.terms.kappa for group in kept]
-        if any(np.any(each) and not np.all(each) for each in weights):
-            definitions.append(r"\text{a row of weight 0 must have 0 above its fraction bar}")
-        return self._statement("maximise", kept, self.gain(), boxes + others, definitions)
+        show = Printer(self.primal.by_entry)
+        objective, constraints = show(self.gain), show.relations(arranged(self.conditions))
+        owners = [
+            rf"{m.text} \text{{ is the multiplier of }} {latex.text(name)}"
+            for m in self.kept
+            if (name := getattr(self.multipliers[m], "name", ""))
+        ]
+        over = [m.text for m in self.kept]
+        return LatexProgram("maximise", over, objective, constraints, self.primal.where(show) + owners)
 
-    def _statement(
-        self,
-        sense: str,
-        over: list[Any],
-        objective: list[MatrixTerm],
-        constraints: list[str],
-        definitions: list[str],
-    ) -> LatexProgram:
-        statement = LatexProgram(
-            sense, [each.symbol for each in over], total(objective), constraints, definitions
-        )
-        needed = self.symbols.defined_in([statement.objective, *constraints, *definitions])
-        return replace(statement, definitions=definitions + needed)
-
-    def _constraint(self, group: Group) -> str:
-        """The model on the left, and the levels and slacks on the right."""
-        parts = [(view.unknown.is_model, how.of(view.text)) for view, how in group.maps.items()]
-        if parts and not any(is_model for is_model, _ in parts):
-            parts[0] = True, parts[0][1]
-        left = [part for is_model, part in parts if is_model]
-        right = self.target(group) + [-part for is_model, part in parts if not is_model]
-        relation = "=" if group.is_signed else r"\ge"
-        if left and left[0].sign < 0:
-            left, relation, right = negated(left), _FLIPPED[relation], negated(right)
-        return f"{total(left)} {relation} {total(right)}"
-
-    def _cost(self, view: Operand) -> list[MatrixTerm]:
-        return [self.symbols.vector(view.cost, view.role)] if view.cost.any() else []
-
-    def _constant(self) -> list[MatrixTerm]:
-        return [self.symbols.number(self.reading.constant, "")] if self.reading.constant else []
-
-    def _entries(self, values: Array, role: str) -> MatrixTerm:
-        """One number if they are all the same."""
-        return broadcast([self.symbols.vector(values, role)])[0]
-
-    def _each(self, group: Group) -> str:
-        return _entry(group.symbol) if self._by_entry and len(group.terms) > 1 else group.symbol
-
-    def _ends(self, group: Group) -> list[str]:
-        ends = []
-        for values, role in (group.terms.lower, "lower"), (group.terms.upper, "upper"):
-            if np.isinf(values).any() or not values.any():
-                ends.append("" if values.any() else "0")
-            else:
-                end = self._entries(values, role)
-                ends.append(total([_indexed(end) if self._by_entry else end]))
-        return ends
-
-    def _summed(self, product: MatrixTerm, order: int = 1) -> MatrixTerm:
-        if not (self._by_entry and product.left):
-            return product
-        row = "" if product.left.startswith(ONES) else _entry(transposed(product.left))
-        return product._replace(left="", right=joined(r"\sum_i", *[row, _entry(product.right)][::order]))
-
-    def _gain(self, group: Group) -> list[MatrixTerm]:
-        terms, x = group.terms, group.symbol
-        gain = [self._summed(dot(part, x)) for part in self.target(group)]
-        if np.any(terms.epsilon):
-            width = self._entries(np.broadcast_to(terms.epsilon, len(terms)), group.role)
-            inside = rf"{width.right} \circ {x}" if width.right else x
-            gain.append(MatrixTerm(-1, width.scalar, right=rf"\lVert {inside} \rVert_1"))
-        if terms.kappa.any():
-            gain.append(self._over(x, self._entries(2 * stiffness(terms), "curvature")))
-        if np.any(terms.logistic):
-            cost = _indexed(self._entries(terms.upper, "upper")).unsigned
-            share = f"({cost})" if " " in cost else cost
-            gain.append(MatrixTerm(right=rf"\sum_i {cost}\, H({_entry(x)} / {share})"))
-        return gain
-
-    def _over(self, x: str, divisor: MatrixTerm) -> MatrixTerm:
-        """−Σ xᵢ²/divisorᵢ"""
-        if divisor.right or self._by_entry:
-            return MatrixTerm(-1, right=rf"\sum_i \frac{{{_entry(x)}^2}}{{{_indexed(divisor).unsigned}}}")
-        return MatrixTerm(-1, _inverse(divisor), right=_squared(x))
-
-    def _least(self, unknown: Unknown) -> Least:
-        if unknown.is_flat or not (pull := self.pull(unknown)):
-            return Least()
-        divisor = self.curvature(unknown, 2.0) if np.any(unknown.ridge) else MatrixTerm()
-        if not unknown.points:
-            inside = as_factor(pull).right
-            return Least(
-                [
-                    self._over(
-                        f"({inside})" if " " in inside and len(pull) == 1 and divisor.right else inside,
-                        divisor,
-                    )
-                ]
+    def _push(self, weight: Formula, formula: Formula) -> None:
+        for term, number in formula.terms:
+            self.weights[term.leaf] += weight.scaled(number, term.scalars).along(
+                how.T for how in term.maps[::-1]
             )
-        half = _inverse(divisor)
-        if "." in divisor.scalar and " " not in divisor.scalar:  # 9 reads better than 1/0.111111
-            half = latex.number(0.5 / unknown.ridge)
-        if not unknown.l1 and all(view.features for view in unknown.views):
-            return self._through_gram(unknown, half)
-        v = self.symbols.new("v")
-        least = Least(definitions=[f"{v} = {total(pull)}"])
-        if unknown.l1 == 1:
-            least.constraints.append(rf"\lVert {v} \rVert_\infty \le 1")
-        elif unknown.l1:
-            excess = rf"\sum_j \max(0,\, \lvert {v}_j \rvert - r)^2"
-            least.value.append(MatrixTerm(-1, r"\tfrac{1}{2 - 2r}", right=excess))
-        else:
-            least.value.append(MatrixTerm(-1, half, right=_squared(v)))
-        return least
 
-    def _through_gram(self, unknown: Unknown, half: str) -> Least:
-        """‖Φᵀβ‖² = βᵀGβ"""
-        by_view = {view.features: self.forces(view) + negated(self._cost(view)) for view in unknown.views}
-        parts, G, definitions = [by_view.get(each, []) for each in unknown.features], unknown.gram, []
-        first = parts[0]
-        is_short = len(parts) == 1 and not any(each.scalar for each in first)
-        if is_short and len(first) == 1 and first[0].left in ("Y", "D", "A", r"A^\top"):
-            x, matrix = first[0].right, first[0].left
-            G = joined(transposed(matrix) if "A" in matrix else matrix, G, matrix)
-            if self._by_entry:
-                G = "Q"
-                definitions.append(
-                    rf"Q_{{ij}} = y_i y_j\, {Notation(self.reading.source).kernel('x_i', 'x_j')}"
-                )
-        elif is_short and not any(each.left for each in first):
-            x = as_factor(first).right
-        else:
-            x, stacked = self.symbols.new(r"\beta", r"\gamma"), r";\ ".join(map(total, parts))
-            definitions.append(f"{x} = {stacked}" if len(parts) == 1 else f"{x} = [{stacked}]")
-        return Least([MatrixTerm(-1, half, right=joined(transposed(x), G, x))], [], definitions)
+    def _add(self, owner: Relation | Leaf, conjugate: Conjugate) -> None:
+        for weight, formula in conjugate.pairs:
+            self._push(weight, formula)
+            for m in weight.leaves - self.multipliers.keys():
+                self.multipliers[m], self.conjugates[owner] = owner, conjugate
+                self.conditions += sign_of(m)
+        self.gain += conjugate.gain
+        self.conditions += conjugate.conditions
+
+    def _push_through_functions(self) -> None:
+        """The outer ones go first, so that each has all its weight by its turn."""
+        done = set()
+        while waiting := {
+            leaf: leaf.conjugate for leaf in self.weights if leaf.conjugate and leaf not in done
+        }:
+            inside = {each for leaf in waiting for x in leaf.args for each in x.leaves}
+            for leaf in (each for each in waiting if each not in inside):
+                done.add(leaf)
+                weight, own = self.weights[leaf], self._norms.get(leaf.args[0].leaf)
+                if own is not None and leaf.text in (SQUARED, NORM, NORM_1):
+                    own[leaf.text] = weight + own.get(leaf.text, 0)
+                else:
+                    self._add(leaf, waiting[leaf](weight))
+
+    def _least(self, x: Leaf) -> Least:
+        norms = self._norms[x]
+        pull = rest = -self.weights[x].broadcast(x.shape)
+        if not norms:
+            return Least(norms, pull, [Relation(pull, ZERO, "=")])
+        if [*norms] == [NORM_1]:
+            return Least(norms, pull, [Relation(conjugates.norm(pull, math.inf), norms[NORM_1])])
+        if NORM_1 in norms:
+            rest = maximum(conjugates.absolute(pull) - norms[NORM_1], ZERO)
+        through_gram = x in self.primal.functions and self.primal.functions[x].squared(rest)
+        square = through_gram or conjugates.squared(rest)
+        if NORM in norms:
+            length = square**0.5 if through_gram else conjugates.norm(rest)
+            if SQUARED not in norms:
+                return Least(norms, pull, [Relation(length, norms[NORM])])
+            square = maximum(length - norms[NORM], ZERO) ** 2
+        return Least(norms, pull, [], conjugates.quotient(square, norms[SQUARED]) / -4)
+
+    def _by_equation(self, m: Leaf) -> bool:
+        """Solve an equation for a multiplier such as that of ξ ≥ 0, unless its constraint has a price."""
+        if self._is_of_function(m) or m not in self.gain.leaves:
+            for each in self.conditions:
+                if each.kind == "=" and (value := _solved(each, m)):
+                    return self._replace(m, value, [each])
+        return False
+
+    def _by_floor(self, m: Leaf) -> bool:
+        """A multiplier that is best as small as possible equals the largest of its lower bounds."""
+        floors = [
+            each
+            for each in self.conditions
+            if not _falls(-each.excess, m) or (each.kind != r"\le" and m in each.excess.leaves)
+        ]
+        values = [each.kind == r"\le" and _falls(each.excess, m) and _solved(each, m) for each in floors]
+        bounds = [each for each in values if each and each.terms]
+        if not (bounds and all(values) and _falls(self.gain, m)):
+            return False
+        if m.sign and all(each.sign < 1 for each in bounds):
+            bounds.append(ZERO)
+        return self._replace(m, maximum(*bounds) if bounds[1:] else bounds[0], floors)
+
+    def _replace(self, m: Leaf, value: Formula, used: list[Relation]) -> bool:
+        self.eliminated[m], self.gain = value, self.gain.replaced(m, value)
+        self.conditions = [
+            Relation(each.left.replaced(m, value), each.right.replaced(m, value), each.kind)
+            for each in self.conditions
+            if each not in used
+        ]
+        return True
+
+    def _is_of_function(self, m: Leaf) -> bool:
+        return isinstance(self.multipliers[m], Leaf)
+
+    def _symbol(self, m: Leaf, *usual: str) -> str:
+        """As textbooks do: α or β for the rows, μ for ξ ≥ 0, and λ for one number."""
+        wanted = (r"\lambda", r"\delta") if m.shape == SCALAR else usual
+        return self.primal.name(*filter(None, [m.text, *wanted, r"\zeta", r"\theta"]))
 
 
-def _box(x: str, lower: str, upper: str) -> str:
-    if not upper:
-        return rf"{x} \ge {lower}"
-    return rf"{lower} \le {x} \le {upper}" if lower else rf"{x} \le {upper}"
+def sign_of(m: Leaf) -> list[Relation]:
+    return [Relation(ZERO, lifted(m))] if m.sign else []
 
 
-def _entry(symbol: str) -> str:
-    is_plain = re.fullmatch(r"\\?[A-Za-z]+|\(.*\)", symbol)
-    return f"{symbol}_i" if is_plain else f"({symbol})_i"
+def _solved(relation: Relation, m: Leaf) -> Formula | None:
+    """The m at which the two sides are equal, if m stands there once and with only a number."""
+    number = dict(relation.excess.terms).get(Monomial(m), 0)
+    rest = relation.excess - lifted(m) * number
+    return rest / -number if number and m not in rest.leaves else None
 
 
-def _indexed(product: MatrixTerm) -> MatrixTerm:
-    return product._replace(right=product.right and _entry(product.right))
+def _falls(formula: Formula, m: Leaf) -> bool:
+    """Whether the formula never rises with m."""
+    return all(
+        number * term.factor_sign < 0
+        and (term.leaf is m or (term.leaf.is_increasing and all(_falls(-x, m) for x in term.leaf.args)))
+        for term, number in formula.terms
+        if m in term.leaf.leaves
+    )
 
 
-def _squared(x: str) -> str:
-    return rf"\lVert {latex.without_brackets(x)} \rVert^2"
-
-
-def _inverse(number: MatrixTerm) -> str:
-    if "frac" in number.scalar:
-        return f"({number.scalar})^{{-1}}"
-    return number.scalar and rf"\tfrac{{1}}{{{number.scalar}}}"
+def arranged(relations: Iterable[Relation]) -> list[Relation]:
+    """With the multipliers on one side, as far as that needs no minus sign. Lower bounds come first."""
+    result = []
+    for relation in relations:
+        excess, is_equation = relation.excess, relation.kind == "="
+        if is_equation or relation.kind == r"\le":
+            left = excess.only(lambda term, number: term.leaf is not ONE and number > 0)
+            if is_equation:
+                excess = excess if left.terms else -excess
+                left = excess.only(lambda term, _: term.leaf is not ONE)
+            elif not left.terms:
+                left = excess.only(lambda term, _: term.leaf is ONE)
+            relation = Relation(left, left - excess, relation.kind)
+        if excess.terms:
+            result.append(relation)
+    return sorted(result, key=lambda each: bool(each.left.leaves))

@@ -1,112 +1,111 @@
-"""The dual of any quadratic form, derived in matrices. The user's words stand only in formulas, as text."""
+"""The dual of any convex model, derived in matrices. The user's words stand only in formulas, as text."""
 
 from __future__ import annotations
 
-from dataclasses import replace
-from typing import Any
-
-from svmqp._display import latex
-from svmqp._display.algebra import MatrixTerm, as_factor, dot, joined, negated, total
-from svmqp._display.duality import Duality
-from svmqp._display.problems import numbers, with_slacks
-from svmqp._display.reading import Group, Unknown
+from svmqp._display.algebra import PRODUCT, SCALAR, SUM, ZERO, Formula, Leaf, Relation, applied, inner, lifted
+from svmqp._display.conjugates import SQUARED
+from svmqp._display.duality import Duality, Least, arranged, sign_of
+from svmqp._display.printer import Printer, index_of, named
 from svmqp._display.steps import DerivationStep
 
 _L, _THEN = r"\mathcal{L}", r" \quad\Rightarrow\quad "
 
 
-def in_matrices(form: Any) -> list[DerivationStep]:
-    duality = with_slacks(form)
-    primal = duality.primal()
-    values = [latex.scientific(each.partition(r",\quad i = ")[0]) for each in numbers(form.source)]
-    primal = replace(primal, definitions=primal.definitions + [v for v in values if not v.startswith("i = ")])
-    prose = "Each variable is a number or a vector, and comparisons hold entry by entry."
-    ending = "Maximise what is left, under the conditions that stationarity put on the multipliers."
-    if duality.implied:
-        ending += (
-            " The multiplier of a bound on one variable drops out, and turns its equation into an inequality."
-        )
-    return [
-        DerivationStep(
-            "Primal", f"With a variable for each slack, every constraint is affine. {prose}", primal
-        ),
-        _lagrangian(duality),
-        DerivationStep(
-            "Stationarity",
-            f"The dual function is the minimum of ${_L}$ over the primal variables. It is convex in them, so "
-            "set each gradient to zero.",
-            [_stationary(duality, unknown) for unknown in duality.unknowns],
-        ),
-        _substitution(duality),
-        DerivationStep("Dual", ending, duality.dual()),
-        *_slackness(duality),
-    ]
-
-
-def _times(x: str, size: int | None, factor: list[MatrixTerm]) -> MatrixTerm:
-    inside = as_factor(factor)
-    return dot(MatrixTerm(inside.sign, right=x), inside.right) if size != 1 else inside._replace(scalar=x)
-
-
-def _lagrangian(duality: Duality) -> DerivationStep:
-    lines = [f"{_L} = {total(duality.objective())}"]
-    for group in duality.groups:
-        if residual := duality.residual(group):
-            product = _times(group.symbol, len(group.terms), residual)
-            sign = rf"{group.symbol} \text{{ of any sign}}" if group.is_signed else rf"{group.symbol} \ge 0"
-            lines.append(
-                rf"\quad {'-' if product.sign < 0 else '+'} {product.unsigned},\quad {sign}{_name(group)}"
-            )
-    return DerivationStep(
-        "Lagrangian", "Give each constraint a multiplier, and add their product to the objective.", lines
-    )
-
-
-def _name(group: Group) -> str:
-    return rf" \quad ({latex.text(group.name)})" if group.is_given else ""
-
-
-def _stationary(duality: Duality, unknown: Unknown) -> str:
-    x = unknown.symbol
-    derivative = rf"\partial {_L} / \partial {x}" if unknown.size == 1 else rf"\nabla_{{{x}}} {_L}"
-    if unknown.is_flat:
-        left, _, right = duality.balance(unknown)
-        return f"{derivative} = 0{_THEN}{total(left)} = {total(right)}"
-    pull = total(duality.pull(unknown))
-    if unknown.l1:
-        slopes = rf"\partial \lVert {x} \rVert_1"
-        slopes = slopes if unknown.l1 == 1 else rf"(1 - r) {x} + r\, {slopes}"
-        return rf"0 \in \partial_{{{x}}} {_L}{_THEN}{pull} \in {slopes}"
-    _, scalar, _, vector, _ = duality.curvature(unknown, 1.0)
-    scaled = joined(scalar, vector and rf"{vector} \circ", x)
-    return f"{derivative} = 0{_THEN}{scaled} = {pull}"
-
-
-def _substitution(duality: Duality) -> DerivationStep:
-    lines = []
-    for unknown, least in duality.least.items():
-        pull = negated(duality.pull(unknown))
-        part = duality.penalty(unknown) + ([_times(unknown.symbol, unknown.size, pull)] if pull else [])
-        conditions = "".join(rf",\quad {each}" for each in least.definitions + least.constraints)
-        lines.append(f"{total(part)} = {total(least.value)}{conditions}")
+def in_matrices(duality: Duality) -> list[DerivationStep]:
+    primal, show = duality.primal, Printer(duality.primal.by_entry)
     prose = (
-        f"Collect the terms of ${_L}$ that hold each variable, and put in its condition. Where they are "
-        "linear in it they vanish. The terms that hold no variable stay."
+        "Comparisons and functions of one number act entry by entry, and a plain norm is that of all entries."
     )
-    return DerivationStep("Substituting back", prose, [*lines, f"{_L} = {total(duality.gain())}"])
+    steps = [DerivationStep("Primal", prose, primal.statement(show))]
+
+    def add(title: str, prose: str, lines: list[str]) -> None:
+        """A step begins with the symbols that it is the first to use."""
+        if lines:
+            steps.append(DerivationStep(title, prose, lines, show.definitions()))
+
+    def line(lead: str, formula: Formula, conditions: list[Relation], binding: int = SUM) -> str:
+        text = f"{lead} {show(formula, None, binding)}".replace("+ -", "- ")
+        return r",\quad ".join([text, *show.relations(arranged(conditions))])
+
+    def maximised(owner: Relation | Leaf, lead: str, binding: int = SUM) -> str:
+        pairs, conditions, gain = duality.conjugates[owner]
+        over = [m for m, each in duality.multipliers.items() if each is owner]
+        signs = [each for m in over for each in sign_of(m)]
+        value = sum((inner(*pair) for pair in pairs), ZERO) + gain
+        return line(lead.replace("@", ", ".join(m.text for m in over)), value, [*signs, *conditions], binding)
+
+    products = [maximised(each, r"\quad +") + named(each) for each in primal.constraints]
+    add(
+        "Lagrangian",
+        "Give each constraint a multiplier, and add their product to the objective.",
+        products and [f"{_L} = {show(primal.objective)}", *products],
+    )
+    add(
+        "Conjugates",
+        "A convex function is the maximum of the affine ones below it. Write each so, from the outside in, "
+        "with a multiplier for its slope.",
+        [
+            text
+            for leaf in duality.conjugates
+            if isinstance(leaf, Leaf)
+            for text in (
+                show(inner(duality.weights[leaf], lifted(leaf))),
+                maximised(leaf, r"\quad = \max_{@}\,", PRODUCT),
+            )
+        ],
+    )
+    parts = {x: _own(x, least.norms) + inner(-least.pull, lifted(x)) for x, least in duality.least.items()}
+    add(
+        "Stationarity",
+        f"Hold the multipliers fixed, and collect the Lagrangian ${_L}$ by variable. The dual function is "
+        "its minimum over the variables. It is convex in them, so set each gradient to zero.",
+        [
+            f"{_L} = {show(duality.rest)}",
+            *(line(r"\quad +", part, []) for part in parts.values()),
+            *(_stationary(show, *each) for each in duality.least.items()),
+        ],
+    )
+    add(
+        "Substituting back",
+        r"Each variable's terms then have these minima. Where a condition fails, the minimum is $-\infty$.",
+        [
+            line(line(rf"\min_{{{x.text}}}\,", parts[x], [], PRODUCT) + " =", least.value, least.conditions)
+            for x, least in duality.least.items()
+        ],
+    )
+    add(
+        "Elimination",
+        "An equation fixes some multipliers, and others are best at their lower bounds. They drop out.",
+        [f"{m.text} = {show(value)}" for m, value in duality.eliminated.items()],
+    )
+    steps.append(DerivationStep("Dual", "Maximise what is left, under all the conditions.", duality.dual()))
+    add(
+        "Complementary slackness",
+        "The two optima are equal if the model is piecewise quadratic, or if some point is strictly inside "
+        "its nonlinear constraints and domains. Then each multiplier times its constraint is zero.",
+        [
+            f"{show(m * excess.factored()[1], index_of(m.shape))} = 0{named(each)}"
+            for each in primal.constraints
+            if each.kind == r"\le"
+            for m, excess in duality.conjugates[each].pairs
+        ],
+    )
+    return steps
 
 
-def _slackness(duality: Duality) -> list[DerivationStep]:
-    lines = []
-    for group in duality.groups:
-        if not group.is_signed and (residual := duality.residual(group)):
-            times = r"\circ" if len(group.terms) > 1 else ""
-            lines.append(f"{joined(group.symbol, times, as_factor(residual).right)} = 0{_name(group)}")
-    prose = "The constraints are affine, so at the optimum the primal and dual values are equal. "
-    if lines:
-        prose += "Then, entry by entry, a multiplier is zero or its constraint holds with equality."
-    else:
-        prose += "There is no inequality, so nothing more is needed."
-    return [
-        DerivationStep("Complementary slackness", prose, lines or [rf"{_L} = {total(duality.objective())}"])
-    ]
+def _own(x: Leaf, norms: dict[str, Formula], prefix: str = "") -> Formula:
+    return sum(
+        (c * applied(prefix + template, lifted(x), binding=PRODUCT) for template, c in norms.items()), ZERO
+    )
+
+
+def _stationary(show: Printer, x: Leaf, least: Least) -> str:
+    """Labelled with its variable."""
+    kinks = dict(least.norms)
+    gradient = kinks.pop(SQUARED, ZERO) * x * 2
+    if kinks:
+        slopes = show(_own(x, kinks, r"\partial "))
+        return rf"0 \in \partial_{{{x.text}}} {_L}{_THEN}{show(least.pull - gradient)} \in {slopes}"
+    derivative = rf"\partial {_L} / \partial {x.text}" if x.shape == SCALAR else rf"\nabla_{{{x.text}}} {_L}"
+    equation = "".join(show.relations(arranged(least.conditions))) or f"{show(gradient)} = {show(least.pull)}"
+    return f"{derivative} = 0{_THEN}{equation}"

@@ -5,13 +5,18 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from svmqp._display import statements
-from svmqp._display.statements import HALF, LatexProgram, Notation
+from svmqp._display.duality import Duality
+from svmqp._display.printer import Printer
+from svmqp._display.statements import Stated
 from svmqp._display.steps import DerivationStep
+from svmqp._display.symbols import FunctionSymbols
+
+HALF = r"\tfrac{1}{2}"
 
 
-def in_sums(problem: Any, dual: LatexProgram) -> list[DerivationStep]:
-    notation = Notation(problem)
+def in_sums(stated: Stated) -> list[DerivationStep]:
+    problem, notation, primal, dual = stated.problem, stated.f, stated.statement(), Duality(stated).dual()
+    cost = Printer()(stated.C, "i") if stated.C.terms else "C"
     pairs = rf"\sum_i \sum_j \alpha_i \alpha_j y_i y_j\, {notation.kernel('x_i', 'x_j')}"
     summed = replace(dual, objective=dual.objective.replace(r"\alpha^\top Q \alpha", pairs), definitions=[])
     substitution = r"Collect $\mathcal{L}$ by variable, and put these in. Only the multipliers remain"
@@ -20,31 +25,31 @@ def in_sums(problem: Any, dual: LatexProgram) -> list[DerivationStep]:
     else:
         substitution += r", and $\phi$ enters only through $K(x, z) = \langle \phi(x), \phi(z) \rangle$."
     if problem._kind != "hard":
-        substitution += rf" The condition $\mu_i \ge 0$ becomes $\alpha_i \le {notation.cost}$."
+        substitution += rf" The condition $\mu_i \ge 0$ becomes $\alpha_i \le {cost}$."
     return [
         DerivationStep(
             "Primal",
             "The margin is $1 / \\lVert w \\rVert$, so a short $w$ is a wide margin.",
-            statements.primal(problem),
+            primal,
         ),
-        _lagrangian(problem, notation),
-        _stationarity(problem, notation),
-        DerivationStep("Dual", substitution, summed, _substitution(problem, notation, summed.objective)),
+        _lagrangian(problem, notation, Printer(True)(stated.objective)),
+        _stationarity(problem, notation, cost),
+        DerivationStep(
+            "Dual", substitution, summed, _substitution(problem, notation, cost, summed.objective)
+        ),
         DerivationStep(
             "Dual in matrix form",
             "$Q$ is positive semidefinite, so this is a convex quadratic program.",
             dual,
         ),
-        _slackness(problem, notation),
+        _slackness(problem, cost),
     ]
 
 
-def _lagrangian(problem: Any, notation: Notation) -> DerivationStep:
-    kind, score = problem._kind, notation.product("w", "x_i") + notation.plus_w0
+def _lagrangian(problem: Any, notation: FunctionSymbols, objective: str) -> DerivationStep:
+    kind, score = problem._kind, notation.product("w", "x_i") + (" + w_0" if problem.intercept else "")
     prose = r"Give each margin constraint a multiplier $\alpha_i \ge 0$"
-    formula, slack = rf"\mathcal{{L}} = {HALF} \lVert w \rVert^2", "" if kind == "hard" else r" - \xi_i"
-    if kind == "soft":
-        formula += " + " + notation.total(r"\xi_i")
+    formula, slack = rf"\mathcal{{L}} = {objective}", "" if kind == "hard" else r" - \xi_i"
     formula += rf" + \sum_i \alpha_i \big(1{slack} - y_i ({score})\big)"
     if kind != "hard":
         prose += r", and each $\xi_i \ge 0$ a multiplier $\mu_i \ge 0$"
@@ -55,12 +60,12 @@ def _lagrangian(problem: Any, notation: Notation) -> DerivationStep:
     return DerivationStep("Lagrangian", f"{prose}.", [formula])
 
 
-def _stationarity(problem: Any, notation: Notation) -> DerivationStep:
+def _stationarity(problem: Any, notation: FunctionSymbols, cost: str) -> DerivationStep:
     conditions = [(r"\nabla_w \mathcal{L}", rf"w = \sum_i \alpha_i y_i {notation.feature('x_i')}")]
     if problem.intercept:
         conditions.append((r"\partial \mathcal{L} / \partial w_0", r"\sum_i \alpha_i y_i = 0"))
     if problem._kind != "hard":
-        conditions.append((r"\partial \mathcal{L} / \partial \xi_i", rf"\alpha_i + \mu_i = {notation.cost}"))
+        conditions.append((r"\partial \mathcal{L} / \partial \xi_i", rf"\alpha_i + \mu_i = {cost}"))
     return DerivationStep(
         "Stationarity",
         r"The dual function is the minimum of $\mathcal{L}$ over the primal variables. It is convex in them, "
@@ -69,7 +74,7 @@ def _stationarity(problem: Any, notation: Notation) -> DerivationStep:
     )
 
 
-def _substitution(problem: Any, notation: Notation, result: str) -> list[str]:
+def _substitution(problem: Any, notation: FunctionSymbols, cost: str, result: str) -> list[str]:
     square, rest = (
         r"\lVert w \rVert^2",
         r" + \sum_i \alpha_i" + (" - B C" if problem._kind == "budget" else ""),
@@ -77,7 +82,7 @@ def _substitution(problem: Any, notation: Notation, result: str) -> list[str]:
     collected = rf"{HALF} {square} - \sum_i \alpha_i y_i\, {notation.product('w', 'x_i')}"
     vanishing = [r" - w_0 \sum_i \alpha_i y_i"] if problem.intercept else []
     if problem._kind != "hard":
-        vanishing.append(rf" + \sum_i ({notation.cost} - \alpha_i - \mu_i)\, \xi_i")
+        vanishing.append(rf" + \sum_i ({cost} - \alpha_i - \mu_i)\, \xi_i")
     zeros = "".join(f"{part[:3]}0" for part in vanishing)
     return [
         rf"\mathcal{{L}} = {collected}{''.join(vanishing)}{rest}",
@@ -86,8 +91,7 @@ def _substitution(problem: Any, notation: Notation, result: str) -> list[str]:
     ]
 
 
-def _slackness(problem: Any, notation: Notation) -> DerivationStep:
-    cost = notation.cost
+def _slackness(problem: Any, cost: str) -> DerivationStep:
     if problem._kind == "hard":
         products, cases = r"$\alpha_i (1 - y_i f(x_i)) = 0$", [(r"\alpha_i > 0", "=", "a support vector")]
     else:

@@ -18,17 +18,18 @@ GREEK = {
     "sigma": "σ", "tau": "τ", "phi": "φ", "chi": "χ", "psi": "ψ", "omega": "ω", "Gamma": "Γ", "Delta": "Δ",
     "Theta": "Θ", "Lambda": "Λ", "Xi": "Ξ", "Phi": "Φ", "Psi": "Ψ", "Omega": "Ω",
 }  # fmt: skip
+_SPECIALS |= {letter: f"\\{name}{{}}" for name, letter in GREEK.items()} | {"−": "-{}"}  # pdfLaTeX lacks them
 _SPELLINGS = {"eps": "epsilon", "lam": "lambda"} | {letter: name for name, letter in GREEK.items()}
 _SYMBOLS = GREEK | {
     "varepsilon": "ε", "ell": "ℓ", "circ": "∘", "pm": "±", "oslash": "⊘", "succeq": "⪰",
     "sum": "Σ", "top": "ᵀ", "le": "≤", "ge": "≥", "in": "∈", "cdot": "·", "times": "×", "infty": "∞",
     "lVert": "‖", "rVert": "‖", "lvert": "|", "rvert": "|", "langle": "⟨", "rangle": "⟩", "dots": "…",
     "partial": "∂", "nabla": "∇", "perp": "⊥", "Rightarrow": "⇒", "quad": "  ", "left": "", "right": "",
-    "Big": "", "big": "", "sqrt": "√",
+    "Big": "", "big": "",
 }  # fmt: skip
 _PRIVATE = 0xF0000  # the start of a plane that Unicode leaves unassigned
-_GROUP = r"\{((?:[^{}]|\{[^{}]*\})*)\}"
-_LOWERED = str.maketrans("0123456789ij", "₀₁₂₃₄₅₆₇₈₉ᵢⱼ", ",")
+_GROUP = r"\{((?:[^{}]|\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*\})*)\}"  # braces, with more inside
+_LOWERED = str.maketrans("0123456789ij+-", "₀₁₂₃₄₅₆₇₈₉ᵢⱼ₊₋", ",")
 _RAISED = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 
 
@@ -53,11 +54,6 @@ def symbol(name: str) -> str:
 
 def number(value: float) -> str:
     return scientific(f"{value + 0.0:.6g}")
-
-
-def without_brackets(formula: str) -> str:
-    """Of a symbol, or of one sum in brackets."""
-    return formula[1:-1] if formula.startswith("(") and formula.endswith(")") else formula
 
 
 def scientific(formula: str) -> str:
@@ -92,18 +88,21 @@ def plain(formula: str) -> str:
     formula = formula.replace(r"\tfrac{1}{2}", "½").replace(r"^\top", "ᵀ").replace("^*", "*")
     formula = formula.replace(r"\mathbb{R}", "ℝ")
     formula = re.sub(r"\\(?:mathrm|mathcal|mathbf|operatorname)\{([^{}]*)\}", r"{\1}", formula)
-    formula = re.sub(rf"\\t?frac{_GROUP}{_GROUP}", _quotient, formula)
+    for _ in range(2):  # one may stand inside another
+        formula = re.sub(rf"\\t?frac{_GROUP}{_GROUP}", _quotient, formula)
+        formula = re.sub(rf"\\sqrt{_GROUP}", lambda m: f"√({m[1]})" if " " in m[1] else f"√{m[1]}", formula)
     formula = re.sub(r"\\(lVert|lvert|langle|partial|pm) ", r"\\\1{}", formula)
     formula = re.sub(r" \\(rVert|rvert|rangle)", r"\\\1", formula)
     formula = re.sub(r"\\[,;! ]\s*", " ", formula)
     formula = re.sub(r"\\([A-Za-z]+)", lambda match: _SYMBOLS.get(match[1], match[1]), formula)
     formula = re.sub(
-        r"_(?:\{([\dij]+|i,j)\}|([\dij]))", lambda m: (m[1] or m[2]).translate(_LOWERED), formula
+        r"_(?:\{([\dij]+|i,j)\}|([-+\dij]))", lambda m: (m[1] or m[2]).translate(_LOWERED), formula
     )
     formula = re.sub(r"\^(?:\{(-?\d+)\}|(\d))", lambda m: (m[1] or m[2]).translate(_RAISED), formula)
     formula = re.sub(r"\^\{([^{}]*)\}", r"^(\1)", formula)
-    formula = re.sub("[{}]", "", formula).replace(" - ", " − ").replace("ᵀ ", "ᵀ").replace("_∞", "∞")
-    return formula.translate({_PRIVATE + place: words for place, words in enumerate(kept)})
+    formula = re.sub("[{}]", "", formula).replace(" - ", " − ").replace("_∞", "∞")
+    formula = re.sub("ᵀ (?![−+=≤≥])", "ᵀ", formula).replace("\\_", "_")
+    return formula.translate(dict(enumerate(kept, _PRIVATE)))
 
 
 def _quotient(match: re.Match[str]) -> str:

@@ -8,19 +8,26 @@ from svmqp._display import answers, problems
 
 
 class ProblemDisplay:
+    @property
+    def latex(self) -> str:
+        """Source to paste into a document that loads amsmath and amssymb."""
+        return f"\\[\n{self._page().latex()}\n\\]"
+
     def __repr__(self) -> str:
-        return problems.page(self).text()
+        return self._page().text()
 
     def _repr_latex_(self) -> str:
-        return problems.page(self).latex()
+        return f"$\\displaystyle {self._page().latex()}$"
+
+    def _page(self) -> problems.Page:
+        return problems.page(self)
 
 
-class ProgramDisplay:
-    def __repr__(self: Any) -> str:
-        return problems.page(self.problem, self.form, self._form).text()
-
-    def _repr_latex_(self: Any) -> str:
-        return problems.page(self.problem, self.form, self._form).latex()
+class ProgramDisplay(ProblemDisplay):
+    def _page(self: Any) -> problems.Page:
+        return problems.page(
+            self.problem, self.form, None if problems.is_formulation(self.problem) else self._form
+        )
 
 
 class SolutionDisplay:

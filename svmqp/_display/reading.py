@@ -1,367 +1,311 @@
-"""A form, read into symbols: its unknowns, and its blocks of terms with the maps by which they read them."""
+"""CVXPY's expression trees, read into formulas. Atoms are known by their names."""
 
 from __future__ import annotations
 
+import math
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
-from svmqp._display import latex
-from svmqp._display.algebra import Map, joined
-from svmqp._display.symbols import Symbols
-from svmqp._display.vocabulary import (
-    is_formulation,
-    is_nameless,
-    know_formulation,
-    know_problem,
-    own,
-    usual_names,
-    variable_names,
+from svmqp._display import conjugates, latex
+from svmqp._display.algebra import (
+    OPERATOR,
+    SCALAR,
+    ZERO,
+    Formula,
+    Leaf,
+    Relation,
+    Shape,
+    constant,
+    lifted,
+    total,
 )
-from svmqp._linalg.arrays import Array, Matrix
-from svmqp.kernels import Linear
+from svmqp._display.conjugates import maximum, slots
+from svmqp._display.symbols import FunctionSymbols, Primal
+from svmqp._linalg.arrays import Array
 
-_FEW = 8  # namesakes that still read better one by one
-
-
-class Points(NamedTuple):
-    """What a matrix of features stands for: these rows of `outputs` copies of the points. Or their G."""
-
-    gram: Any
-    outputs: int
-    rows: slice | None
-
-
-@dataclass(eq=False)
-class Unknown:
-    """It costs ridge·x²/2 + l1·|x| an entry. The weights of a function have `points`, and no `size`."""
-
-    symbol: str
-    size: int | None
-    ridge: Any = 0.0
-    l1: float = 0.0
-    points: Points | None = None
-    is_model: bool = False
-    views: list[Operand] = field(default_factory=list)
-    gram: str = ""
-    features: list[str] = field(default_factory=list)  # the matrices whose rows `gram` covers
-
-    @property
-    def is_flat(self) -> bool:
-        return not (np.any(self.ridge) or self.l1)
+_RELATIONS = {"Inequality": r"\le", "Equality": "=", "Zero": "=", "NonPos": r"\le", "PSD": r"\succeq"}
+_MOVES = {"index", "special_index", "reshape", "transpose", "Promote", "broadcast_to"}  # of entries
+_ENTRYWISE: dict[str, Any] = {
+    "AddExpression": lambda *args: sum(args, ZERO),
+    "NegExpression": Formula.__neg__,
+    "multiply": Formula.__mul__,
+    "DivExpression": Formula.__truediv__,
+    "maximum": maximum,
+    "minimum": lambda *args: -maximum(*(-each for each in args)),
+    "abs": conjugates.absolute,
+    "exp": conjugates.exp,
+    "log": conjugates.log,
+    "log1p": lambda x: conjugates.log(x + 1),
+    "logistic": conjugates.logistic,
+}
+_NORMS = {"norm1": 1, "norm_inf": math.inf}
+_LABELS = r"@ \text{ has the entries } {\pm 1}"
+_ONE_HOT = r"@ \text{ has one 1 in each row, and else 0}"
+_FEW = 8  # repeats of a loop that still read better one by one
 
 
-@dataclass(eq=False)
-class Operand:
-    """What terms read of an unknown: its scores through a matrix of `features`, or else itself."""
-
-    unknown: Unknown
-    cost: Array
-    features: str = ""
-    role: str = "cost"
-
-    def __post_init__(self) -> None:
-        self.unknown.views.append(self)
-
-    @property
-    def text(self) -> str:
-        return joined(self.features, self.unknown.symbol)
+def written(formulation: Any) -> Primal:
+    reader, functions = TreeReader(primal := Primal()), formulation._functions
+    symbols = [primal.name(latex.symbol(each._name)) for each in functions]
+    reader.declare(formulation._trees)
+    variables, primal.variables = primal.variables, []
+    for f, symbol in zip(functions, symbols, strict=True):
+        shape = 2 if f._w is None else f._w.shape[0], f._outputs  # unless w is read, any length will do
+        tag = symbol if len(functions) > 1 else ""
+        reader.functions[f] = FunctionSymbols(primal, f, symbol, tag, shape, f._has_intercept)
+    primal.variables += variables
+    primal.objective = reader(formulation.objective)
+    reader.require(formulation._constraints)
+    return primal
 
 
-@dataclass(eq=False)
-class Group:
-    """Terms of one kind, with signs such that a multiplier of one sign is positive."""
+class TreeReader:
+    """Reads trees into the symbols of one primal. `known` has a formula for each tree that it has read."""
 
-    name: str
-    terms: Any
-    maps: dict[Operand, Map]
-    is_given: bool  # by the user, under this name
-    role: str  # of its numbers
-    symbol: str = ""  # of its multiplier
+    def __init__(self, primal: Primal) -> None:
+        self.primal = primal
+        self.functions: dict[Any, FunctionSymbols] = {}
+        self.known: dict[Any, Formula] = {}
 
-    @property
-    def is_signed(self) -> bool:
-        return bool((self.terms.lower < 0).any())
+    def declare(self, trees: Sequence[Any]) -> None:
+        """Name what the user named, before any symbol of ours can take its letter. Labels come next."""
+        leaves = [
+            leaf for tree in trees for leaf in (*tree.variables(), *tree.parameters(), *tree.constants())
+        ]
+        for leaf in sorted(leaves, key=lambda leaf: not _given_name(leaf)):
+            is_labels = _kind(leaf) == "Constant" and _are_labels(leaf.value)
+            if not hasattr(leaf, "function") and (_given_name(leaf) or is_labels or leaf.variables()):
+                self(leaf)
 
-    @property
-    def bounded(self) -> Unknown | None:
-        """The variable x, if this only says x ≥ 0 or x ≤ 0."""
-        if len(self.maps) != 1 or self.is_signed or self.terms.target.any():
+    def require(self, constraints: Iterable[tuple[str, Any]]) -> None:
+        """Add these named constraints, and those that the variables' attributes imply."""
+        for name, given in constraints:
+            for tree, _ in _looped(given if isinstance(given, tuple) else [given]):
+                self._constraint(tree, name)
+        for variable in [tree for tree in self.known if _kind(tree) == "Variable"]:
+            for tree in variable.domain:
+                self._constraint(tree, "")
+            if variable.size > 1 and variable.ndim == 2 and variable.is_symmetric():
+                self.primal.constraints.append(Relation(self(variable), self(variable).T, "="))
+
+    def __call__(self, tree: Any) -> Formula:
+        if not tree.size:
+            return ZERO
+        if tree not in self.known:
+            shape = _shape(tree.shape)
+            x = self._atom(tree, _kind(tree)) if tree.args else self._leaf(tree)
+            self.known[tree] = x.T if x.shape == shape[::-1] != shape else x.broadcast(shape)
+        return self.known[tree]
+
+    def _constraint(self, tree: Any, name: str) -> None:
+        kind = _kind(tree)
+        if kind in _RELATIONS or kind == "NonNeg":
+            sides = [*([self(tree.expr)] if len(tree.shape) > 2 else self._aligned(tree)), ZERO][:2]
+            if kind == "PSD" and not tree.args[0].is_symmetric():
+                sides[0] = (sides[0] + sides[0].T) * 0.5
+            left, right = sides[::-1] if kind == "NonNeg" else sides
+            relation = Relation(left, right, _RELATIONS.get(kind, r"\le"), name)
+        else:
+            cone = self.primal.name(r"\mathcal{K}", value=tree)
+            template = rf"({slots(tree.args)}) \in {cone}"
+            words = latex.text(
+                f"is CVXPY's {kind}{_options(tree.get_data()[:-1])}, and a star marks its dual"
+            )
+            membership = Leaf(template, args=(*map(self, tree.args),), note=rf"{cone}\ {words}")
+            relation = Relation(lifted(membership), ZERO, "", name)
+        self.primal.constraints.append(relation)
+
+    def _leaf(self, tree: Any) -> Formula:
+        kind, shape, sign, primal = _kind(tree), _shape(tree.shape), _sign(tree), self.primal
+        if function := self.functions.get(getattr(tree, "function", None)):
+            if kind == "ScoresOf":
+                return function(tree.rows)
+            weights = {"InterceptOf": function.w0, "WeightsOf": function.w}
+            return weights.get(kind) or conjugates.norm(function.w)
+        name, value = _given_name(tree), tree.value
+        if tree.variables():
+            usual = (r"\xi", r"\xi^*") if tree.size > 1 else ("t",)
+            return primal.variable(shape, *([name] if name else usual), sign=sign)
+        if name or tree.parameters():
+            return constant(primal.given(value, name or "p", shape=shape, sign=sign))
+        if value.min() == value.max():
+            return lifted(float(value.max()))
+        if _are_labels(value):
+            return constant(primal.shared(value, "y", "s", shape=shape, sign=0, note=_LABELS))
+        letters = "yabcd" if shape[1] == 1 else "ABDM"
+        return constant(primal.shared(value, *letters, shape=shape, sign=sign))
+
+    def _aligned(self, tree: Any) -> list[Formula]:
+        """The arguments, ready to broadcast as numpy does. Constants are read last, so that targets get y."""
+        for each in tree.args:
+            if each.variables():
+                self(each)
+        return [self(each).T if (each.ndim, len(tree.shape)) == (1, 2) else self(each) for each in tree.args]
+
+    def _atom(self, tree: Any, kind: str) -> Formula:
+        first, primal = tree.args[0], self.primal
+        if kind == "multiply" and tree.is_zero():  # 0 · log(v) still confines v
+            for each in tree.domain:
+                if each.is_dcp():
+                    self._constraint(each, "domain")
+            return ZERO
+        if kind == "AddExpression" and not tree.shape:
+            parts = (total(self(each).broadcast((count, 1))) for each, count in _looped(tree.args))
+            return Formula(SCALAR, (term for part in parts for term in part.terms))
+        if kind == "DivExpression" and _is_mean(*tree.args):
+            return self(first) / primal.number("n", first.args[0].size)
+        if kind in _ENTRYWISE and (tree.ndim < 3 or all(x.shape in ((), tree.shape) for x in tree.args)):
+            return _ENTRYWISE[kind](*self._aligned(tree))
+        if kind == "MulExpression" and max(each.ndim for each in tree.args) < 3:
+            right, left = self(tree.args[1]), self(first)
+            return (left.T if first.ndim == 1 else left) @ right
+        if kind in _MOVES:
+            return self._moved(tree)
+        if kind == "conj" or kind.endswith("_wrap"):
+            return self(first)
+        if kind == "Power" and not tree.p.parameters():
+            return conjugates.power(self(first), float(tree.p.value))
+        if kind == "Huber":
+            return conjugates.huber(self(first), self(tree.M)) * 2
+        if kind == "QuadForm" and not tree.args[1].variables():
+            return conjugates.quadratic_form(self(first), self(tree.args[1]), _sign(tree))
+        if kind in ("normNuc", "sigma_max"):
+            return conjugates.norm(self(first), kind)
+        if kind in ("Hstack", "Vstack") and tree.ndim < 3:
+            return conjugates.stacked(self._aligned(tree), kind == "Hstack" and tree.ndim == 2, _sign(tree))
+        return self._reduction(tree, kind) or self._any(tree)
+
+    def _reduction(self, tree: Any, kind: str) -> Formula | None:
+        first, by_rows = tree.args[0], tree.size > 1
+        while _kind(first) == "reshape" and not by_rows:
+            first = first.args[0]
+        x = self(first)
+        if by_rows and (first.ndim != 2 or getattr(tree, "axis", None) not in (0, 1, -1)):
             return None
-        ((view, how),) = self.maps.items()
-        is_bound = self.terms.is_constraint.all() and not np.any(self.terms.epsilon)
-        return view.unknown if is_bound and how[1:] == Map()[1:] and view.unknown.size else None
+        x = x.T if by_rows and tree.axis == 0 else x
+        if kind == "Sum":
+            return total(x, by_rows)
+        if kind == "quad_over_lin" and not tree.args[1].variables():
+            squares = total(conjugates.power(x, 2), True) if by_rows else conjugates.squared(x)
+            return squares / self(tree.args[1])
+        if kind in _NORMS or (kind == "Pnorm" and tree.p > 1):
+            return conjugates.norm(x, _NORMS.get(kind) or float(tree.p), by_rows)
+        if kind == "sum_largest":
+            k = self(tree.k) if hasattr(tree.k, "args") else lifted(min(tree.k, first.size // tree.size))
+            return conjugates.largest(x, by_rows, k)
+        if kind in ("max", "min"):
+            sign = 1 if kind == "max" else -1
+            return conjugates.largest(x * sign, by_rows) * sign
+        return conjugates.log_sum_exp(x, by_rows) if kind == "log_sum_exp" else None
 
-
-class Reading:
-    """The stated form in the user's own units, with every linear cost taken out of its terms."""
-
-    def __init__(self, form: Any) -> None:
-        form = form.stated.moved_to(0 * form.stated.origin)
-        self.source, self.symbols, self.constant = form.source, Symbols(), form.constant
-        self.unknowns: list[Unknown] = []
-        self.groups: list[Group] = []
-        self.is_written = is_formulation(form.source)
-        if not self.is_written:
-            know_problem(self.symbols, form.source)
-        parts = self._variables(form)
-        if self.is_written:  # after its variables, so that they keep the user's names
-            know_formulation(self.symbols, form.source)
-        variables, self.unknowns = self.unknowns, []
-        parts = self._functions(form) | parts
-        self.unknowns += sorted(variables, key=lambda each: not each.is_model)
-        given = {block: part.name for part in form.original.parts for block in part.blocks}
-        for name, at in _stacked({block.name: block.rows for block in form.blocks}).items():
-            matrices = {view: matrix[at] for view, matrix in parts.items()}
-            terms = self._without_slope(form.terms.take(at).weighted(form.weight), matrices)
-            for rows, signs in _kinds(terms, None if self.is_written else form.source):
-                signed = {view: sp.diags_array(signs) @ matrix[rows] for view, matrix in matrices.items()}
-                self._add(given.get(name), name, terms.take(rows).in_units(signs), signed)
-        self._settle_helpers()
-        read = {view for group in self.groups for view in group.maps}
-        for unknown in self.unknowns:
-            unknown.views = [view for view in unknown.views if view in read or view.cost.any()]
-
-    def name_multipliers(self) -> Reading:
-        """As textbooks do: α for the margins, α* for their mirror image, μ for ξ ≥ 0."""
-        first: Group | None = None
-        for group in self.groups:
-            scores = {view: how for view, how in group.maps.items() if view.features}
-            if group.name in latex.GREEK or (not self.is_written and group.name in ("C", "alpha_star")):
-                wanted = [latex.symbol(group.name)] + ([r"\mu^*"] if group.name == "mu" else [])
-            elif group.bounded and not group.bounded.is_model:
-                wanted = [r"\mu", r"\mu^*"] if len(group.terms) > 1 else [r"\delta"]
-            elif scores and first is None:
-                wanted = [r"\beta" if group.is_signed else r"\alpha"]
-            elif (
-                scores
-                and first
-                and self.is_written
-                and all(first.maps.get(v) == -m for v, m in scores.items())
-            ):
-                wanted = [r"\alpha^*", r"\lambda"]
-            elif group.is_given:
-                wanted = [
-                    rf"\lambda_{{{latex.text(group.name)}}}",
-                    rf"\lambda^*_{{{latex.text(group.name)}}}",
-                ]
-            else:
-                wanted = [r"\eta", r"\zeta", r"\theta"]
-            group.symbol = self.symbols.new(*wanted)
-            first = first or (group if scores else None)
-        return self
-
-    def with_slacks(self) -> Reading:
-        """Turn each loss into constraints on new variables, so that only constraints have multipliers."""
-        groups, self.groups, bounds = self.groups, [], []
-        for group in groups:
-            terms = group.terms
-            is_equality = not np.any(terms.epsilon) and (terms.kappa.any() or terms.is_constraint.all())
-            if group.is_signed and is_equality:
-                sides = [(group, -np.inf, [(1, terms.upper, "upper"), (-1, -terms.lower, "lower")])]
-            else:
-                name = "alpha" if group.name == "beta" else group.name
-                sides = [(replace(group, name=name), 0.0, [(1, terms.upper, "upper")])]
-                if group.is_signed:
-                    maps = {view: -how for view, how in group.maps.items()}
-                    name = "alpha_star" if name == "alpha" else name
-                    mirror = replace(group, name=name, terms=terms.in_units(-1.0), maps=maps)
-                    sides.append((mirror, 0.0, [(1, -terms.lower, "lower")]))
-            for side, lower, limits in sides:
-                maps, size = dict(side.maps), len(terms)
-                if terms.kappa.any():
-                    letters = (
-                        (r"\xi", r"\xi^*") if lower == 0 and np.isinf(limits[0][1]).any() else ("e", "e^*")
-                    )
-                    maps[self._new(letters, np.zeros(size), ridge=stiffness(terms))] = Map()
-                for sign, limit, role in limits:
-                    if np.isfinite(limit).all():
-                        slack = self._new((r"\xi", r"\xi^*"), limit)
-                        slack.role, maps[slack] = role, Map(sign)
-                        bounds.append(Group("mu", terms.at_least(np.zeros(size)), {slack: Map()}, False, ""))
-                constraint = terms.of(side.terms.target - side.terms.epsilon, lower, np.inf)
-                self.groups.append(replace(side, terms=constraint, maps=maps))
-        margins = max(
-            (at + 1 for at, each in enumerate(self.groups) if each.name.startswith("alpha")), default=0
-        )
-        place = margins or len(self.groups)
-        self.groups[place:place] = bounds
-        return self
-
-    def _new(self, wanted: tuple[str, ...], cost: Array, **details: Any) -> Operand:
-        self.unknowns.append(Unknown(self.symbols.new(*wanted) if wanted else "", len(cost), **details))
-        return Operand(self.unknowns[-1], cost)
-
-    def _variables(self, form: Any) -> dict[Operand, Matrix]:
-        names, parts, on_free = {"w0": "w_0"}, {}, sp.csc_array(form.on_free)
-        users = {variable.name() for variable in getattr(form.source, "_variables", ())}
-        if not self.is_written:
-            names["slack"] = r"\xi"
-        for function in (functions := getattr(form.source, "_functions", ())):
-            names |= {
-                f"{function._name}_{key}": own(w, function, functions)
-                for key, w in (("w", "w"), ("w0", "w_0"))
-            }
-            if len(functions) > 1 and [use.function for use in form.original.lowering.functions.uses] == [
-                function
-            ]:
-                names["w0"] = own("w_0", function, functions)
-        intercepts = {free.name for free in form.free if free.is_intercept}
-        columns = _stacked({free.name: free.columns for free in form.free})
-        for name in sorted(columns, key=is_nameless):
-            cost = form.weight * form.costs[columns[name]]
-            wanted = (names[name],) if name in names else variable_names(name, len(cost))
-            is_helper = name not in users and (is_nameless(name) or re.fullmatch(r"s(_\d+)?", name))
-            view = self._new(() if is_helper else wanted, cost, is_model=name in intercepts)
-            view.role = "upper" if name == "slack" else "level" if name in intercepts else "cost"
-            parts[view] = on_free[:, columns[name]].tocsr()
-        return dict(sorted(parts.items(), key=lambda pair: not pair[0].unknown.is_model))
-
-    def _functions(self, form: Any) -> dict[Operand, Matrix]:
-        space, parts, new = form.space, {}, self.symbols.new
-        on_scores = sp.eye_array(len(form.terms), format="csr") if form.on_scores is None else form.on_scores
-        uses = form.original.lowering.functions.uses if self.is_written else [None]
-        for use, points, columns in zip(uses, space.point_groups, space.groups, strict=True):
-            if use is None:
-                gram, outputs, first = space.gram, 1, len(form.source.y)
-                ridge, names = (
-                    form.weight * form.regulariser.ridge,
-                    ["w", "X", "Z", r"\Phi", r"\Phi_Z", "G", "K", r"\phi"],
-                )
-            else:
-                function, first = use.function, use.calls[0][1].max() + 1
-                gram, outputs, ridge = use, function._outputs, use.ridge / use.scale**2
-                names = [
-                    own(name, function, self.source._functions)
-                    for name in ("w", "X", "Z", r"\Phi", r"\Phi_Z", "G", "K", r"\phi")
-                ]
-            kernel = gram.kernel if use is None else use.function.kernel
-            matrix, is_linear = on_scores[:, points], isinstance(kernel, Linear) and outputs == 1
-            unknown = Unknown(
-                new(names[0]), None, ridge, form.regulariser.l1, Points(gram, outputs, None), True
+    def _moved(self, tree: Any) -> Formula:
+        """An atom that only moves entries, as a choice of rows and columns where it is one."""
+        x = self(source := tree.args[0])
+        places = tree.numeric([np.arange(source.size).reshape(source.shape, order="F")])
+        places = np.reshape(places, _shape(tree.shape), order="F").astype(int)
+        columns, rows = np.divmod(places, x.shape[0])
+        for r, c, is_turned in (rows, columns, False), (rows.T, columns.T, True):
+            if (r == r[:, :1]).all() and (c == c[:1]).all():
+                for axis, key in enumerate([r[:, 0], c[0]]):
+                    x = x if x.shape[axis] == 1 else conjugates.picked(x, axis, self._key(key))
+                return (x.T if is_turned else x).broadcast(places.shape)
+        if np.array_equal(rows.T, [np.arange(x.shape[0])]):  # one entry of each row, such as its own class
+            marks = self.primal.shared(
+                np.eye(x.shape[1])[columns[:, 0]], "Y", "E", shape=x.shape, note=_ONE_HOT
             )
-            self.unknowns.append(unknown)
-            runs = (
-                [slice(first), slice(first, None)]
-                if outputs == 1 and first < matrix.shape[1]
-                else [slice(None)]
-            )
-            for run, wanted, x in zip(runs, names[1:3] if is_linear else names[3:5], "xz", strict=False):
-                row = f"{x}_i" if isinstance(kernel, Linear) else f"{names[7]}({x}_i)"
-                told = rf"@ \text{{ has the rows }} {row}"
-                if outputs > 1:
-                    told += rf"\text{{, in a diagonal block for each of the {outputs} outputs}}"
-                view = Operand(
-                    unknown,
-                    np.zeros(matrix[:, run].shape[1]),
-                    new(wanted, value=Points(gram, outputs, run), definition=told),
-                )
-                parts[view] = matrix[:, run]
-                unknown.features.append(view.features)
-            entry = r"x_i^\top x_j" if isinstance(kernel, Linear) else f"{names[6]}(x_i, x_j)"
-            told = f"{{@}}_{{ij}} = {entry}" if "_" in names[5] else f"@_{{ij}} = {entry}"
-            if len(runs) > 1:
-                told += r"\text{, over the points } x \text{ and then } z"
-            if outputs > 1:
-                told += r"\text{, in a diagonal block for each output}"
-            unknown.gram = new(names[5], value=unknown.points, definition=told)
-            if form.on_w is not None:
-                matrix = form.on_w[:, columns]
-                parts[Operand(unknown, np.zeros(matrix.shape[1]))] = matrix
-        return parts
+            return total(x * constant(marks), True)
+        return self._any(tree)
 
-    def _settle_helpers(self) -> None:
-        """Drop each helper that only links constraints, as s does in |e| ≤ s ≤ ε + ξ. Name the others."""
-        for helper in [each for each in self.unknowns if not each.symbol]:
-            (view,) = helper.views
-            readers = [group for group in self.groups if view in group.maps]
-            floors = [group for group in readers if group.maps[view] == Map()]
-            ceilings = [group for group in readers if group.maps[view] == -Map()]
-            is_link = (
-                helper.is_flat
-                and not view.cost.any()
-                and len(ceilings) == 1
-                and not ceilings[0].is_given
-                and len(readers) == len(floors) + 1
-            )
-            is_link &= all(
-                each.terms.is_constraint.all() and not (each.is_signed or np.any(each.terms.epsilon))
-                for each in readers
-            )
-            if not (
-                is_link
-                and floors
-                and all(each.maps.keys() & ceilings[0].maps.keys() == {view} for each in floors)
-            ):
-                helper.symbol = self.symbols.new(*usual_names(len(view.cost)))
-                continue
-            (ceiling,) = ceilings
-            for floor in floors:
-                floor.terms = floor.terms.at_least(floor.terms.target + ceiling.terms.target)
-                floor.maps = {key: how for key, how in (floor.maps | ceiling.maps).items() if key is not view}
-            self.groups.remove(ceiling)
-            self.unknowns.remove(helper)
+    def _key(self, indices: Array) -> Leaf:
+        if (np.diff(indices) == 1).all():
+            return conjugates.span(int(indices[0]), int(indices[-1]) + 1)
+        note = rf"@ \text{{ lists {len(indices)} indices, and }} \mathbf{{I}} \text{{ is the identity}}"
+        return self.primal.shared(indices, "J", shape=(len(indices), 1), note=note)
 
-    def _without_slope(self, terms: Any, matrices: dict[Operand, Matrix]) -> Any:
-        """A box of one point is a linear cost. So is the end of a half-line, with a constraint beside it."""
-        is_linear = (terms.lower == terms.upper) | terms.is_constraint
-        slope = np.where(is_linear, terms.slope, 0.0)
-        if not slope.any():
-            return terms
-        for view, matrix in matrices.items():
-            view.cost = view.cost - slope @ matrix
-        self.constant += float(slope @ terms.target)
-        return replace(terms, lower=terms.lower - slope, upper=terms.upper - slope)
-
-    def _add(self, given: str | None, name: str, terms: Any, matrices: dict[Operand, Matrix]) -> None:
-        matrices = {view: matrix for view, matrix in matrices.items() if matrix.count_nonzero()}
-        if len(matrices) == 1 and terms.kappa.any() and not (terms.target.any() or np.any(terms.epsilon)):
-            # A square of one variable is that variable's own cost. A loss's slack is never negative.
-            ((view, matrix),) = matrices.items()
-            is_square = np.isinf(terms.upper).any() and (name == "loss" or np.isinf(terms.lower).any())
-            if is_square and view.unknown.size and np.diff(sp.csr_array(matrix).indptr).max() == 1:
-                ridge = view.unknown.ridge + stiffness(terms) @ matrix.power(2)
-                if ridge.all() or name == "loss":
-                    view.unknown.ridge = ridge
-                    return
-        role = "given" if given or self.is_written else "level"
-        maps = {view: self.symbols.map(matrix, "given") for view, matrix in matrices.items()}
-        self.groups.append(Group(given or name, terms, maps, given is not None, role))
+    def _any(self, tree: Any) -> Formula:
+        """An atom under CVXPY's name. One that is linear in one argument is an operator with an adjoint."""
+        args, shape, u = [*map(self, tree.args)], _shape(tree.shape), self.primal.name("u", value=tree)
+        template = f"{latex.text(_kind(tree))}({slots(args)}{latex.text(_options(tree.get_data()))})"
+        varying = [place for place, x in enumerate(args) if x.leaves]
+        if not (tree.is_atom_affine() and len(varying) == 1 and "stack" not in _kind(tree) != "Concatenate"):
+            signs = [int(each.is_convex()) - each.is_concave() for each in tree.args]
+            return conjugates.any_function(template, args, signs, u, shape=shape, sign=_sign(tree))
+        (place,), symbol = varying, self.primal.name(r"\mathcal{A}", value=tree)
+        x, args[place] = args[place], lifted(Leaf(u))
+        note = rf"{symbol}({u}) = {template}\text{{, and a star marks its adjoint}}"
+        sign = int(tree.is_incr(place)) - tree.is_decr(place)
+        return x.through(OPERATOR, Leaf(symbol, sign=sign, args=tuple(args), note=note), shape)
 
 
-def _stacked(places: dict[str, slice]) -> dict[str, Array]:
-    """Many namesakes, such as a loop makes, are one vector under the first name."""
-    families: dict[str, list[str]] = {}
-    for name in places:
-        families.setdefault(re.sub(r"_?\d+$", "", name), []).append(name)
-    stacked = {}
-    for name in places:
-        family = families[re.sub(r"_?\d+$", "", name)]
-        if len(family) <= _FEW or name == family[0]:
-            stacked[name] = np.r_[tuple(places[each] for each in ([name] if len(family) <= _FEW else family))]
-    return stacked
+def _kind(tree: Any) -> str:
+    return re.sub("(Approx|Atom)$", "", type(tree).__name__)
 
 
-def stiffness(terms: Any) -> Array:
-    """1/κ, which is 0 for a row of zero weight."""
-    return np.divide(1.0, terms.kappa, out=np.zeros(len(terms)), where=terms.kappa > 0)
+def _shape(shape: tuple[int, ...]) -> Shape:
+    """With more than two axes, the entries are one column."""
+    return (shape[0], shape[1]) if len(shape) == 2 else (math.prod(shape), 1)
 
 
-def _kinds(terms: Any, problem: Any) -> Iterator[tuple[Array, Array]]:
-    """The rows of each kind of term, and their signs. Rows of zero weight stay in a loss of one kind."""
-    signs, is_live = np.where(terms.side < 0, -1.0, 1.0), terms.limit > 0
-    turned = terms.in_units(signs)
-    marks = turned.lower < 0, np.isinf(turned.lower), np.isinf(turned.upper), terms.kappa > 0, terms.logistic
-    codes = 2 ** np.arange(len(marks)) @ np.array(np.broadcast_arrays(*marks))
-    kinds = np.unique(codes[is_live])
-    if len(kinds) == 1 and not terms.is_constraint.any():
-        has_labels = problem is not None and problem.classes is not None and len(problem.y) == len(terms)
-        yield np.arange(len(terms)), np.where(is_live, signs, problem.y if has_labels else signs[is_live][0])
-        return
-    for kind in kinds:
-        rows = np.flatnonzero(is_live & (codes == kind))
-        yield rows, signs[rows]
+def _sign(tree: Any) -> int:
+    return 1 if tree.is_nonneg() else -int(tree.is_nonpos())
+
+
+def _given_name(leaf: Any) -> str:
+    """The symbol of the user's name for it. CVXPY makes one up for the others."""
+    name = leaf._name if _kind(leaf) == "Constant" else leaf.name()
+    return "" if not name or re.fullmatch(r"(var|param)\d+", name) else latex.symbol(name)
+
+
+def _are_labels(value: Any) -> bool:
+    return np.ndim(value) == 1 and set(np.unique(value)) == {-1, 1}
+
+
+def _is_mean(top: Any, bottom: Any) -> bool:
+    """Whether it divides a sum of losses or slacks by their number, which is what cp.mean writes."""
+    if (_kind(top), _kind(bottom), bottom.size) != ("Sum", "Constant", 1):
+        return False
+    (each,) = top.args
+    return 1 < each.size == bottom.value and (_kind(each) == "Variable" or not each.is_affine())
+
+
+def _options(data: Any) -> str:
+    """An atom's settings, such as its axis."""
+    words = [each.name() if hasattr(each, "args") else str(each) for each in data or ()]
+    words = [each for each in words if each not in ("None", "False", "1024")]  # the defaults
+    return f"; {textwrap.shorten(', '.join(words), 40, placeholder=' ...')}" if words else ""
+
+
+def _looped(trees: Iterable[Any]) -> Iterator[tuple[Any, int]]:
+    """Many scalar trees that differ only in their numbers and indices become one vector, with its length."""
+    groups: dict[Any, list[Any]] = {}
+    for tree in trees:
+        groups.setdefault(_pattern(tree), []).append(tree)
+    for group in groups.values():
+        yield from [(_as_vector(group), len(group))] if len(group) > _FEW else ((tree, 1) for tree in group)
+
+
+def _pattern(tree: Any) -> Any:
+    kind = _kind(tree)
+    if not tree.shape:
+        if kind == "Constant" and not tree._name:
+            return kind
+        if kind == "index" and tree.args[0].ndim == 1:
+            return kind, id(tree.args[0])
+        if kind in _ENTRYWISE or kind in ("Inequality", "Equality"):
+            return kind, *map(_pattern, tree.args)
+    return id(tree)
+
+
+def _as_vector(trees: Sequence[Any]) -> Any:
+    first = trees[0]
+    if _pattern(first) == id(first):
+        return first
+    if not first.args:
+        return type(first)(np.array([each.value for each in trees]))
+    if _kind(first) == "index":
+        return first.args[0][[each.key[0].start for each in trees]]
+    return first.copy([_as_vector(each) for each in zip(*(tree.args for tree in trees), strict=True)])

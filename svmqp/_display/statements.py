@@ -1,188 +1,183 @@
-"""Each kind of problem as a textbook states it. One with no entry in `KINDS` is stated from its form."""
+"""Each kind of built-in problem in its own symbols. Its dual and its derivation follow from these."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from svmqp._display.latex import number, plain, text
-from svmqp._stored import Stored
-from svmqp.kernels import Linear
-from svmqp.losses import Hinge, Huber, Loss, Quantile
-
-HALF = r"\tfrac{1}{2}"
-
-
-@dataclass(frozen=True)
-class LatexProgram(Stored, kind="Statement"):
-    sense: str
-    variables: list[str]
-    objective: str
-    constraints: list[str]
-    definitions: list[str]
-
-    def lines(self, *, typeset: bool) -> list[tuple[str, str]]:
-        over = r",\, ".join(self.variables)
-        first = rf"\underset{{{over}}}{{\text{{{self.sense}}}}}" if typeset else f"{self.sense} over {over}"
-        lines = [(first, self.objective)]
-        for lead, formulas in (("subject to", self.constraints), ("where", self.definitions)):
-            lines += [("" if i else text(lead), formula) for i, formula in enumerate(formulas)]
-        return lines if typeset else [(plain(lead), plain(formula)) for lead, formula in lines]
+from svmqp._display import conjugates
+from svmqp._display.algebra import (
+    SCALAR,
+    UNIT,
+    ZERO,
+    Formula,
+    Relation,
+    applied,
+    constant,
+    entrywise,
+    lifted,
+    total,
+)
+from svmqp._display.conjugates import absolute, maximum, norm, squared
+from svmqp._display.reading import TreeReader
+from svmqp._display.symbols import FunctionSymbols, Primal
+from svmqp.losses import Custom, Hinge, Huber, Logistic, Quantile
+from svmqp.penalties import OfNorm
 
 
-class InFeatures:
-    """The pieces of formulas that depend on the kernel."""
+class Stated(Primal):
+    """A problem as a textbook states it. The `trace` has its expressions of the user's, if it is known."""
 
-    is_linear = False
+    by_entry = True
 
-    def feature(self, x: str) -> str:
-        return x if self.is_linear else rf"\phi({x})"
-
-    def product(self, w: str, x: str) -> str:
-        return rf"{w}^\top {x}" if self.is_linear else rf"\langle {w}, \phi({x}) \rangle"
-
-    def kernel(self, x: str, z: str) -> str:
-        return rf"{x}^\top {z}" if self.is_linear else f"K({x}, {z})"
-
-
-class Notation(InFeatures):
-    """Also those that depend on the intercept and the weights."""
-
-    def __init__(self, problem: Any) -> None:
-        self.is_linear = isinstance(problem.kernel, Linear)
-        self.is_weighted = bool((problem._weights != 1).any())
-        self.cost = "C_i" if self.is_weighted else kind_of(problem).cost or "C"
-        self.w0 = ["w_0"] if problem.intercept else []
-        self.plus_w0 = " + w_0" if problem.intercept else ""
-
-    def total(self, term: str) -> str:
-        return rf"\sum_i C_i\, {term}" if self.is_weighted else rf"{self.cost} \sum_i {term}"
-
-
-def primal(problem: Any) -> LatexProgram:
-    notation = Notation(problem)
-    definition = f"f(x) = {notation.product('w', 'x')}{notation.plus_w0}"
-    return _fitting(problem, "w", problem.penalty._latex, [definition])
-
-
-def representer(problem: Any) -> LatexProgram:
-    notation = Notation(problem)
-    penalty = problem.penalty._latex.replace(r"\lVert w \rVert^2", r"\beta^\top G \beta")
-    penalty = penalty.replace(r"\lVert w \rVert)", r"(\beta^\top G \beta)^{1/2})")
-    definitions = [
-        rf"f(x_i) = (G \beta)_i{notation.plus_w0}",
-        f"G_{{ij}} = {notation.kernel('x_i', 'x_j')}",
-    ]
-    return _fitting(problem, r"\beta", penalty.replace(r"r \lVert w \rVert_1 + ", ""), definitions)
-
-
-def _fitting(problem: Any, unknown: str, penalty: str, definitions: list[str]) -> LatexProgram:
-    notation = Notation(problem)
-    parts = kind_of(problem).primal
-    assert parts is not None
-    variables, costs, constraints = parts(problem, notation)
-    if problem._kind == "soft" and not constraints:
-        definitions = definitions + _loss(problem.loss)[1]
-    objective = penalty + costs
-    if problem._lam and not notation.is_weighted:  # the formula that λ comes from is twice our objective
-        objective = (
-            rf"{HALF} \big({penalty.removeprefix(HALF).strip()} + \tfrac{{\lambda}}{{n}} \sum_i \xi_i\big)"
+    def __init__(self, problem: Any, trace: Any = None) -> None:
+        super().__init__()
+        self.problem, self._trace, self._read, self.rows = (
+            problem,
+            trace,
+            TreeReader(self),
+            (len(problem.y), 1),
         )
-    return LatexProgram("minimise", [unknown, *notation.w0, *variables], objective, constraints, definitions)
+        width = trace.function.w.size if trace and trace.reads_w else 2
+        self.f = FunctionSymbols(self, problem, self.name("f"), "", (width, 1), problem.intercept)
+        self.scores, y = self.f(problem.X), self.shared(problem.y, "y", shape=self.rows, sign=0)
+        self.y, y.note = constant(y), ""
+        self.margins, self.is_weighted = self.y * self.scores, (problem._weights != 1).any()
+        self.C = self._cost()
+        if trace:
+            self._read.functions[trace.function] = self.f
+        self.objective = self._penalty() + KINDS[problem._kind].state(self)
+        if problem._lam and not self.is_weighted:  # the formula that λ comes from is twice our objective
+            self.objective = conjugates.alias("(#0)", self.objective * 2) / 2
+        self.numbers.append(rf"i = 1, \dots, {len(problem.y)}")
+        if trace:
+            self._read.require(trace.constraints)
+
+    def slack(self, level: Any = 1, reading: Formula | None = None) -> Formula:
+        """ξ ≥ 0, by which the margins, or else the `reading`, may fall short of the level."""
+        xi = self.variable(self.rows, r"\xi", sign=1)
+        if reading is None and self.problem.classes is None:
+            self.require(self.y - level - xi, self.scores)
+            self.require(self.scores, self.y + level + xi)
+        else:
+            self.require(lifted(level) - xi, reading or self.margins)
+        self.require(ZERO, xi)
+        if self._trace:
+            self._read.known[self._trace.slack] = xi
+        return xi
+
+    def level(self, symbol: str) -> Formula:
+        """A variable such as ρ ≥ 0."""
+        self.require(ZERO, level := self.variable(SCALAR, symbol))
+        return level
+
+    def require(self, small: Formula, large: Formula, multiplier: str = "") -> None:
+        self.constraints.append(Relation(small, large, multiplier=multiplier))
+
+    def losses(self) -> Formula:
+        """Σ Cᵢ·loss"""
+        loss, row, trace = self.problem.loss, self.problem.loss._row, self._trace
+        if isinstance(loss, Logistic):
+            return total(self.C * conjugates.logistic(-self.margins))
+        if isinstance(loss, Custom) and trace:
+            values = trace.loss.args[1]  # the costs' factor, which lacks any rows of weight 0
+            return total(self.C * self._read(values)) if self.problem._costs.all() else self._read(trace.loss)
+        if row is None:
+            return total(self.C * entrywise(r"\ell(#0, #1)", self.y, self.scores))
+        has_slack, error = type(loss) is Hinge or (trace and trace.reads_slack), self.y - self.scores
+        if isinstance(loss, Quantile):
+            tau = self.number(r"\tau", loss.tau)
+            if has_slack:
+                return total(self.C * (self.slack(0) * 0.5 + (tau - 0.5) * error))
+            return total(self.C * conjugates.pinball(error, tau - 1, tau))
+        width = self.number(r"\varepsilon", row.epsilon) if row.epsilon or hasattr(loss, "epsilon") else ZERO
+        if has_slack:
+            error = self.slack(width if loss.task == "regression" else 1)
+        elif loss.task == "classification":
+            error = maximum(UNIT - self.margins, ZERO)
+        elif width.terms:
+            error = maximum(absolute(error) - width, ZERO)
+        if not row.curvature:
+            return total(self.C * absolute(error)) * row.slope
+        if math.isinf(row.slope):
+            return total(self.C * conjugates.power(error, 2)) / (2 * row.curvature)
+        delta = (
+            self.number(r"\delta", loss.delta)
+            if isinstance(loss, Huber)
+            else lifted(row.slope * row.curvature)
+        )
+        return total(self.C * conjugates.huber(error, delta)) / row.curvature
+
+    def size(self) -> Formula:
+        return self.number("n", float(self.problem._weights.sum()))
+
+    def nu(self) -> Formula:
+        return self.number(r"\nu", self.problem.nu)
+
+    def _cost(self) -> Formula:
+        """C, in the terms in which it was given."""
+        problem = self.problem
+        if math.isinf(problem.C):
+            return ZERO
+        cost = KINDS[problem._kind].cost(self)
+        if problem._lam:
+            cost = self.number(r"\lambda", problem._lam[0]) / self.number("n", problem._lam[1]) / 2
+        if not self.is_weighted:
+            return cost or self.number("C", problem.C)
+        costs = self.given(problem._costs, "C", shape=self.rows, note=r"C_i = #0 \cdot \mathrm{weight}_i")
+        costs.args = (cost or lifted(problem.C),)
+        return constant(costs)
+
+    def _penalty(self) -> Formula:
+        penalty, w = self.problem.penalty, self.f.w
+        if isinstance(penalty, OfNorm):
+            return self._read(self._trace.penalty) if self._trace else applied("R(#0)", norm(w))
+        share = self.number("r", penalty._l1) if 0 < penalty._l1 < 1 else lifted(penalty._l1)
+        return share * norm(w, 1) + (UNIT - share) * squared(w) * 0.5
 
 
-def parameters(problem: Any) -> dict[str, float]:
-    """The numbers in its statements, by their symbols. With weights, C is a vector and is not here."""
-    loss, is_weighted = problem.loss, (problem._weights != 1).any()
-    lam, n = problem._lam or (None, None)
-    numbers = {
-        "C": problem.C if kind_of(problem).cost == "C" and not is_weighted else None,
-        "B": problem.budget,
-        r"\nu": problem.nu,
-        r"\lambda": lam,
-        "n": float(problem._weights.sum()) if problem.nu else n,
-        r"\varepsilon": loss._row and (loss._row.epsilon or getattr(loss, "epsilon", None)),
-        r"\delta": loss.delta if isinstance(loss, Huber) else None,
-        r"\tau": loss.tau if isinstance(loss, Quantile) else None,
-        "r": getattr(problem.penalty, "l1_ratio", None),
-    }
-    return {symbol: value for symbol, value in numbers.items() if value is not None}
+def _hard(p: Stated) -> Formula:
+    if p.problem.classes is None:
+        p.require(absolute(p.y - p.scores), p.number(r"\varepsilon", p.problem.loss._row.epsilon))
+    else:
+        p.require(UNIT, p.margins)
+    return ZERO
 
 
-def _loss(loss: Any) -> tuple[str, list[str]]:
-    """Its formula, and what that needs defined. A subclass may inherit a formula that is not its own."""
-    nearest = next(vars(kind) for kind in type(loss).__mro__ if {"_latex", "_row"} & vars(kind).keys())
-    formula, row = loss._latex if "_latex" in nearest else Loss._latex, loss._row
-    if formula == Huber._latex:
-        return formula, [
-            r"\mathrm{huber}_\delta(e) = \max_{\lvert b \rvert \le \delta}\, (b e - \tfrac{1}{2} b^2)"
-        ]
-    if formula != Loss._latex or row is None:
-        return formula, []
-    is_signed = loss.task == "regression"
-    ends = (-row.below * row.slope, row.above * row.slope) if is_signed else (0, row.slope)
-    low, high = (number(end).replace("inf", r"\infty") for end in ends)
-    gain = "b (y - f)" if is_signed else "b (1 - y f)"
-    if is_signed and row.epsilon:
-        gain += r" - \varepsilon \lvert b \rvert"
-    if row.curvature:
-        gain += f" - {number(row.curvature)} b^2 / 2"
-    return formula, [rf"\ell(y, f) = \max_b\, ({gain}) \text{{ over }} {low} \le b \le {high}"]
+def _budget(p: Stated) -> Formula:
+    p.require(total(p.slack()), p.number("B", p.problem.budget), multiplier="C")
+    return ZERO
 
 
-_Primal = tuple[list[str], str, list[str]]  # more variables, what the objective adds, and the constraints
-_XI, _MARGINS = r"\xi_i", [r"y_i f(x_i) \ge 1 - \xi_i", r"\xi_i \ge 0"]
+def _nu_margin(p: Stated) -> Formula:
+    rho = p.level(r"\rho")
+    return -p.nu() * rho + total(p.C * p.slack(rho))
 
 
-def _soft(problem: Any, notation: Notation) -> _Primal:
-    if type(problem.loss) is Hinge:
-        return [r"\xi"], f" + {notation.total(_XI)}", _MARGINS
-    return [], f" + {notation.total(_loss(problem.loss)[0])}", []
+def _nu_regression(p: Stated) -> Formula:
+    width = p.level(r"\varepsilon")
+    return (total(p.C) if p.is_weighted else p.C * p.size()) * p.nu() * width + total(p.C * p.slack(width))
 
 
-def _nu_margin(_: Any, notation: Notation) -> _Primal:
-    constraints = [r"y_i f(x_i) \ge \rho - \xi_i", r"\xi_i \ge 0", r"\rho \ge 0"]
-    return [r"\rho", r"\xi"], rf" - \nu \rho + {notation.total(_XI)}", constraints
-
-
-def _nu_regression(_: Any, notation: Notation) -> _Primal:
-    tube = r"\lvert y_i - f(x_i) \rvert \le \varepsilon + \xi_i"
-    costs = notation.total(r"(\nu \varepsilon + \xi_i)")
-    return [r"\varepsilon", r"\xi"], f" + {costs}", [tube, r"\xi_i \ge 0", r"\varepsilon \ge 0"]
-
-
-def _one_class(_: Any, notation: Notation) -> _Primal:
-    return [r"\xi"], f" + w_0 + {notation.total(_XI)}", [r"f(x_i) \ge -\xi_i", r"\xi_i \ge 0"]
+def _one_class(p: Stated) -> Formula:
+    p.numbers.append(r"w_0 = -\rho")
+    return p.f.w0 + total(p.C * p.slack(0, p.scores))
 
 
 class Kind(NamedTuple):
-    """All that the display knows of a kind of problem. Its dual and its derivation are read off its form."""
+    """`state` adds variables and constraints, and returns what the objective has beside the penalty."""
 
     title: str
-    primal: Callable[[Any, Notation], _Primal] | None
-    cost: str = ""  # how `problem.C` is written, if slack has a cost
-    price: tuple[str, Callable[[Any], float]] | None = None  # of another variable, and its value
-    weighted_price: str = ""  # where weights change how that is written
+    state: Callable[[Stated], Formula]
+    cost: Callable[[Stated], Formula | None] = lambda _: None  # where C is not given as such
 
 
 KINDS = {
-    "hard": Kind("Hard margin", lambda *_: ([], "", [r"y_i f(x_i) \ge 1"])),
-    "soft": Kind("Soft margin", _soft, "C"),
-    "budget": Kind("Slack budget", lambda *_: ([r"\xi"], "", [*_MARGINS, r"\sum_i \xi_i \le B"])),
-    "nu_margin": Kind("ν-SVM", _nu_margin, r"\tfrac{1}{n}", (r"\nu", lambda problem: problem.nu)),
-    "nu_regression": Kind(
-        "ν-regression",
-        _nu_regression,
-        "C",
-        (r"C \nu n", lambda problem: problem.nu * problem._costs.sum()),
-        r"\nu\, \mathbf{1}^\top C",
-    ),
-    "one_class": Kind("One-class SVM", _one_class, r"\tfrac{1}{\nu n}"),
+    "hard": Kind("Hard margin", _hard),
+    "soft": Kind("Soft margin", Stated.losses),
+    "budget": Kind("Slack budget", _budget),
+    "nu_margin": Kind("ν-SVM", _nu_margin, lambda p: p.size() ** -1),
+    "nu_regression": Kind("ν-regression", _nu_regression),
+    "one_class": Kind("One-class SVM", _one_class, lambda p: (p.nu() * p.size()) ** -1),
 }
-
-
-def kind_of(problem: Any) -> Kind:
-    if problem._lam:
-        return KINDS[problem._kind]._replace(cost=r"\tfrac{\lambda}{2 n}")
-    return KINDS.get(problem._kind) or Kind(problem._kind.replace("_", " ").capitalize(), None, "C")

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from svmqp._display import latex
+from svmqp._display.printer import LatexProgram
 from svmqp._display.problems import in_columns
-from svmqp._display.statements import LatexProgram
 from svmqp._stored import register
 
 

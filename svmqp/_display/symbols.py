@@ -1,176 +1,190 @@
-"""A table of symbols. It recognises numbers and arrays by their value, and names those that are new."""
+"""A minimisation in symbols, and the table that gives each thing its one name."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
 from itertools import chain, count
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
-from svmqp._display import latex
-from svmqp._display.algebra import ONES, Map, MatrixTerm, joined
-from svmqp._linalg.arrays import Array, Matrix, dense
+from svmqp._display import conjugates, latex
+from svmqp._display.algebra import (
+    ENTRYWISE,
+    LEFT,
+    SCALAR,
+    SCALE,
+    ZERO,
+    Formula,
+    Leaf,
+    Relation,
+    Shape,
+    constant,
+    lifted,
+)
+from svmqp._display.printer import LatexProgram, Printer, subscripted
+from svmqp.kernels import Kernel, Linear
 
-# A number is known by its role too, or at C = 1 every 1 would be a C. The ends of a multiplier's box are
-# "upper" and "lower". A "level" stands in one of our own constraints, and what is "given" in a user's.
-PRICES = ("upper", "lower", "curvature", "cost")
-_SAME = 1e-11  # relative to an array's largest entry: above the round-off of lowering, below what is printed
-_CHANCE = 2  # up to this many entries, one vector may be a multiple or a shift of another by chance
+_REALS = r"\mathbb{R}", r"\mathbb{R}_+", r"\mathbb{R}_-"  # by their sign
 
 
-class Known(NamedTuple):
-    """A number, or with a `vector`, that vector times a number."""
+class Primal:
+    """`values` has what each symbol of the data stands for."""
 
-    scalar: str
-    value: Any
-    roles: tuple[str, ...]
-    vector: str = ""
-
-
-class Symbols:
-    """`values` has what each symbol of the data stands for, and `definitions` how to say so."""
+    by_entry = False
+    objective: Formula
 
     def __init__(self) -> None:
+        self.constraints: list[Relation] = []
+        self.variables: list[Leaf] = []
+        self.functions: dict[Leaf, FunctionSymbols] = {}  # by their weights
         self.values: dict[str, Any] = {}
-        self.definitions: dict[str, str] = {}
-        self.known: list[Known] = []
-        self.unit: Known | None = None  # any other price is written as a multiple of it
-        self.unnamed: list[Array] = []  # the user's vectors, which get a symbol once they are met
-        self._taken: set[str] = set()
-        self._vectors: dict[str, Array] = {}
-        self._matrices: dict[str, Matrix] = {}
-        self._diagonals: dict[str, str] = {}
+        self.numbers: list[str] = []  # the values of the scalar symbols
+        self._shared: dict[Any, list[Leaf]] = {}
 
-    def new(self, *wanted: str, value: Any = None, definition: str = "") -> str:
-        """The first of these that is free, or else the first with a number. `@` in a definition is it."""
-        stem = wanted[0] if re.fullmatch(r"\\?[A-Za-z]+", wanted[0]) else f"{{{wanted[0]}}}"
-        numbered = (f"{stem}_{{{number}}}" for number in count(2))
-        symbol = next(each for each in chain(wanted, numbered) if each not in self._taken)
-        self._taken.add(symbol)
-        if value is not None:
-            self.values[symbol] = value
-        if definition:
-            self.definitions[symbol] = definition.replace("@", symbol, 1)
+    def name(self, *wanted: str, value: Any = None) -> str:
+        """The first of these that is free, or else the first with a number."""
+        numbered = (subscripted(wanted[0], f"{{{number}}}") for number in count(2))
+        symbol = next(each for each in chain(wanted, numbered) if each not in self.values)
+        self.values[symbol] = value
         return symbol
 
-    def new_vector(self, values: Array, *wanted: str, definition: str | None = None) -> str:
-        definition = _described(values) if definition is None else definition
-        symbol = self.new(*wanted, value=values, definition=definition)
-        self._vectors[symbol] = values
-        return symbol
+    def variable(self, shape: Shape, *wanted: str, sign: int = 0) -> Formula:
+        self.variables.append(leaf := Leaf(self.name(*wanted), shape, sign))
+        return lifted(leaf)
 
-    def defined_in(self, formulas: Iterable[str]) -> list[str]:
-        """The definitions that these formulas need, and those that they need in turn."""
-        text, needed = " ".join(formulas), {}
-        for _ in range(2):
-            bare = re.sub(r"\\(text|operatorname)\{[^{}]*\}", "", text)
-            needed = {
-                symbol: definition
-                for symbol, definition in self.definitions.items()
-                if re.search(rf"(?<![\\A-Za-z]){re.escape(symbol)}(?![A-Za-z]|_[{{Z])", bare)
-                or (r"\text" in symbol and symbol in text)
-            }
-            text = joined(text, *needed.values())
-        return list(needed.values())
+    def given(self, value: Any, *wanted: str, shape: Shape = SCALAR, sign: int = 1, note: str = "") -> Leaf:
+        """A new symbol for a constant. A `note` defines it, with @ for the symbol."""
+        leaf = Leaf(self.name(*wanted, value=value), shape, sign)
+        if shape == SCALAR and value is not None:
+            self.numbers.append(f"{leaf.text} = {latex.number(np.sum(value))}")
+        else:
+            size = r" \times ".join(str(each) for each in shape if each > 1)
+            leaf.note = (note or rf"@ \in {_REALS[sign]}^{{{size}}}").replace("@", leaf.text)
+        return leaf
 
-    def number(self, value: float, role: str) -> MatrixTerm:
-        sign, size = -1 if value < 0 else 1, abs(value)
-        for known in self.known:
-            if not known.vector and role in known.roles and _same(size, abs(known.value)):
-                return MatrixTerm(-sign if known.value < 0 else sign, known.scalar)
-        if self.unit is not None and role in PRICES:
-            return MatrixTerm(sign, joined(_digits(size / self.unit.value), self.unit.scalar))
-        return MatrixTerm(sign, _digits(size))
+    def shared(self, value: Any, *wanted: str, **details: Any) -> Leaf:
+        """For data that the user did not name. CVXPY copies an array at each use, so equal ones are one."""
+        alike = self._shared.setdefault((np.shape(value) or wanted, details.get("shape")), [])
+        for leaf in alike:
+            if not np.sum(self.values[leaf.text] != value):
+                return leaf
+        alike.append(self.given(value, *wanted, **details))
+        return alike[-1]
 
-    def vector(self, values: Array, role: str) -> MatrixTerm:
-        """One entry is a number."""
-        if len(values) == 1:
-            return self.number(values[0], role)
-        for known in self.known:
-            for sign in (1, -1):
-                if known.vector and role in known.roles and _same(values, sign * known.value):
-                    return MatrixTerm(sign, known.scalar, "", known.vector)
-        if _same(values, np.full(len(values), values[0])):
-            return self.number(values[0], role)._replace(right=ONES, ones=len(values))
-        for symbol, other in self._candidates(len(values)):
-            factor = float(values @ other / (other @ other))
-            if _same(values, factor * other) and (len(values) > _CHANCE or _same(abs(factor), 1)):
-                return self.number(factor, "")._replace(right=symbol or self._name(other))
-        sign = -1 if values.max() <= 0 else 1
-        letters = ("c",) if role in PRICES else ("a", "b", "d")
-        return MatrixTerm(sign, right=self.new_vector(sign * values, *letters))
+    def number(self, symbol: str, value: float) -> Formula:
+        return constant(self.shared(value, symbol))
 
-    def shifted(self, values: Array, role: str) -> list[MatrixTerm]:
-        """As a sum, which may be a known vector plus a constant, as y − ε is. It is empty for 0."""
-        if not values.any():
-            return []
-        for symbol, other in self._candidates(len(values)) if len(values) > _CHANCE else ():
-            for sign in (1, -1):
-                shift = float(np.mean(values - sign * other))
-                if _same(values, sign * other + shift) and not _same(values, sign * other):
-                    constant = self.number(shift, role)._replace(right=ONES, ones=len(values))
-                    return [MatrixTerm(sign, right=symbol or self._name(other)), constant]
-        return [self.vector(values, role)]
+    def statement(self, printer: Printer | None = None, *, in_span: bool = False) -> LatexProgram:
+        """`in_span` states it over the coefficients of the representer theorem."""
+        show = printer or Printer(self.by_entry)
+        over = {each: each.text for each in self.variables}
+        formulas, meanings = [show(self.objective), *show.relations(self.constraints)], []
+        for w, f in self.functions.items():
+            score = f.product(w.text, "x")
+            if in_span:
+                beta = over[w] = self.name(f.own(r"\beta"))
+                old = show(conjugates.squared(f.w))
+                new = show(conjugates.quadratic_form(lifted(Leaf(beta, w.shape)), f.gram(*f.points.values())))
+                formulas = [each.replace(old, new) for each in formulas]
+                meanings.append(f"{old} = {new}")
+                score = rf"\sum_j {subscripted(beta, 'j')}\, {f.kernel('x_j', 'x')}"
+            intercept = f" + {show(f.w0)}" if f.w0.terms else ""
+            outputs = rf"\text{{, with {w.shape[1]} outputs}}" if w.shape[1] > 1 else ""
+            meanings.append(f"{f.symbol}(x) = {score}{intercept}{outputs}")
+        return LatexProgram(
+            "minimise", [*over.values()], formulas[0], formulas[1:], self.where(show) + meanings
+        )
 
-    def map(self, matrix: Matrix, role: str) -> Map:
-        rows, columns = matrix.shape
-        if min(rows, columns) == 1:
-            sign, scalar, _, symbol, ones = self.vector(np.ravel(dense(matrix)), role)
-            kind = "identity" if rows == columns else "row" if rows == 1 else "column"
-            return Map(sign, scalar, kind, symbol, ones)
-        if rows == columns and np.count_nonzero(matrix.diagonal()) == matrix.count_nonzero():
-            sign, scalar, _, symbol, _ = self.vector(matrix.diagonal(), role)
-            return Map(sign, scalar) if symbol == ONES else Map(sign, scalar, "diagonal", self._diag(symbol))
-        sign = 1 if matrix.data[np.flatnonzero(matrix.data)[0]] > 0 else -1  # so that −A is known by A
-        return Map(sign, "", "matrix", self.array(sign * matrix))
+    def where(self, printer: Printer) -> list[str]:
+        """The definitions of the numbers, the kernels, and whatever else the printer has written."""
+        lines = (
+            r",\quad ".join(self.numbers),
+            *(f.note for f in self.functions.values()),
+            *printer.definitions(),
+        )
+        return [*filter(None, lines)]
 
-    def array(self, matrix: Matrix) -> str:
-        for symbol, other in self._matrices.items():
-            if other.shape == matrix.shape and not (other - matrix).count_nonzero():
-                return symbol
-        symbol = self.new("A", value=matrix, definition=_described(matrix))
-        self._matrices[symbol] = matrix
-        return symbol
 
-    def _diag(self, vector: str) -> str:
-        if vector not in self._diagonals:
-            self._diagonals[vector] = self.new(
-                "Y" if vector == "y" else "D",
-                value=sp.diags_array(self.values[vector]),
-                definition=rf"@ = \operatorname{{diag}}({vector})",
+class FunctionSymbols:
+    """f(x) = ⟨w, φ(x)⟩ + w₀. `tag` tells its symbols from those of other functions."""
+
+    def __init__(
+        self, primal: Primal, function: Any, symbol: str, tag: str, shape: Shape, intercept: bool
+    ) -> None:
+        kernel: Kernel = function.kernel
+        self._primal, self.symbol, self._tag = primal, symbol, tag
+        self.is_linear, self.note = isinstance(kernel, Linear), ""
+        self.w = primal.variable(shape, self.own("w"))
+        primal.functions[primal.variables[-1]] = self
+        self.w0 = primal.variable((shape[1], 1), self.own("w", "0")) if intercept else ZERO
+        self.points: dict[Leaf, Leaf] = {}  # by their matrix of features
+        self.scores: dict[Leaf, Formula] = {}  # by their points
+        self._K, self._phi = primal.name(self.own("K"), value=kernel), primal.name(self.own(r"\phi"))
+        if not self.is_linear:
+            formula = "" if kernel._latex == Kernel()._latex else f" = {latex.scientific(kernel._latex)}"
+            self.note = f"{self._K}(x, z) = {self.product(self.feature('x'), 'z')}{formula}"
+
+    def own(self, stem: str, *indices: str) -> str:
+        index = ",".join(filter(None, [*indices, self._tag]))
+        return f"{stem}_{{{index}}}" if index else stem
+
+    def feature(self, x: str) -> str:
+        return x if self.is_linear else f"{self._phi}({x})"
+
+    def product(self, w: str, x: str) -> str:
+        return rf"{w}^\top {x}" if self.is_linear else rf"\langle {w}, {self.feature(x)} \rangle"
+
+    def kernel(self, x: str, z: str) -> str:
+        return self.product(x, z) if self.is_linear else f"{self._K}({x}, {z})"
+
+    def __call__(self, rows: Any) -> Formula:
+        size = rows.shape[0]
+        features = points = self._primal.shared(rows, *"XZUV", shape=(size, max(2, rows.shape[-1])), sign=0)
+        if points not in self.scores:
+            row = _row(points, "i")
+            points.note = rf"{points.text} \text{{ has the {size} rows }} {row}"
+            if not self.is_linear:
+                note = rf"@ \text{{ has the rows }} {self.feature(row)}"
+                features = self._primal.given(
+                    None, self.own(r"\Phi"), self.own(r"\Phi", points.text), sign=0, note=note
+                )
+            self.points[features] = points
+            value = self.w.through(LEFT, features, (size, self.w.shape[1])) + self.w0.T
+            entry = f"{self.symbol}({row})"
+            self.scores[points] = conjugates.alias(
+                f"{self.symbol}(#1)", value, constant(points), entry=entry, note=points.note
             )
-        return self._diagonals[vector]
+        return self.scores[points]
 
-    def _candidates(self, size: int) -> list[tuple[str, Array]]:
-        pairs = [*self._vectors.items(), *(("", values) for values in self.unnamed)]
-        return [(symbol, values) for symbol, values in pairs if len(values) == size and np.ptp(values)]
+    def gram(self, *points: Leaf, labels: Leaf | None = None) -> Formula:
+        """G over these points, or Q with these labels."""
+        symbol, first = self._primal.name(self.own("Q" if labels else "G")), points[0]
+        args = [conjugates.stacked([*map(constant, points)]), constant(labels or first)]
+        signs = rf"{_row(labels, 'i')} {_row(labels, 'j')}\, " if labels else ""
+        note = f"{subscripted(symbol, '{ij}')} = {signs}{self.kernel(_row(first, 'i'), _row(first, 'j'))}"
+        if points[1:]:
+            note = rf"{symbol} = #0 #0^\top" if self.is_linear else f"{symbol} = {self._K}(#0, #0)"
+        return lifted(Leaf(symbol, args=tuple(args), note=note))
 
-    def _name(self, values: Array) -> str:
-        """Labels are y. Where there are none, so is the first vector that is met."""
-        is_y = _are_labels(values) or not any(map(_are_labels, self.unnamed))
-        return self.new_vector(values, *("y", "t")[not is_y :])
+    def squared(self, pull: Formula) -> Formula | None:
+        """‖Φᵀa‖² = aᵀGa, unless the pull has a part that is not in the span of the points."""
+        coefficient, pull = pull.factored()
+        parts, labels = pull.by_outer_map(), None
+        if not parts or any(how.by not in self.points for how in parts):
+            return None
+        a = conjugates.stacked([*parts.values()])
+        (how, operand), *others = a.by_outer_map().items()
+        if how.kind == ENTRYWISE and not (others or how.by.args) and a.shape[1] == 1:
+            a, labels = operand, how.by
+        if len(parts) > 1 or any(how.kind not in ("", SCALE) for how in a.by_outer_map()):
+            v = self._primal.name(self.own("v"))
+            a = conjugates.alias(v, a, note=f"{v} = #0")
+        gram = self.gram(*(self.points[how.by] for how in parts), labels=labels)
+        return coefficient**2 * conjugates.quadratic_form(a, gram)
 
 
-def _same(a: Any, b: Any) -> bool:
-    return np.shape(a) == np.shape(b) and bool(np.abs(a - b).max() <= _SAME * np.abs(a).max())
-
-
-def _digits(value: float) -> str:
-    """Nothing for 1, which is no factor."""
-    return "" if _same(value, 1) else latex.number(value)
-
-
-def _are_labels(values: Array) -> bool:
-    return set(np.unique(values)) == {-1, 1}
-
-
-def _described(array: Matrix) -> str:
-    """A short vector by its entries, and any other array by its shape."""
-    if array.ndim == 1 and len(array) <= 4:
-        return f"@ = ({', '.join(latex.number(entry) for entry in array)})"
-    shape = r" \times ".join(map(str, array.shape))
-    labels = r"\text{, with entries } {\pm 1}" if array.ndim == 1 and _are_labels(array) else ""
-    return rf"@ \in \mathbb{{R}}^{{{shape}}}{labels}"
+def _row(array: Leaf, index: str) -> str:
+    """xᵢ for the points X, and yᵢ for y."""
+    is_points = re.fullmatch("[XZUV]", array.text) and array.shape[1] > 1
+    return subscripted(array.text.lower() if is_points else array.text, index)

@@ -27,8 +27,6 @@ from svmqp.penalties import Lasso, Ridge
 class _SquaredEpsilonInsensitive(EpsilonInsensitive, kind="estimators._SquaredEpsilonInsensitive"):
     """max(0, |y − f| − ε)²"""
 
-    _latex = EpsilonInsensitive._latex + "^2"
-
     def __call__(self, y: Array, f: Array) -> Array:
         return super().__call__(y, f) ** 2
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from svmqp._analysis.path import Path
 from svmqp._display.latex import plain
-from svmqp._display.statements import kind_of
+from svmqp._display.printer import Printer
+from svmqp._display.statements import Stated
 from svmqp._solving.solution import Solution
 from svmqp.errors import InputError
 from svmqp.losses import Hinge
@@ -34,7 +35,11 @@ def primal_dual(solution: Solution, *, ax: Any = None, legend: bool = True) -> A
     right.vlines(stems[:, 0], 0, stems[:, 1], color=GREY, linewidth=0.7)
     _style.scatter_groups(right, _style.classes(problem), stems, size=22)
     if limit := _common_limit(solution):
-        name = f"{plain(kind_of(problem).cost or 'C')} = " if limit == solution.C else ""
+        name = (
+            f"{plain(Printer()(cost)) if (cost := Stated(problem).C).is_coefficient else 'C'} = "
+            if limit == solution.C
+            else ""
+        )
         right.axhline(limit, color=GREY, linestyle=DASHED, linewidth=1.1, label=f"α = {name}{limit:.4g}")
     right.set(xlabel=f"rows, from the lowest {_MARGIN} to the highest", ylabel=_ALPHA, box_aspect=3 / 4)
     right.locator_params("x", integer=True)

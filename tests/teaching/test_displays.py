@@ -40,16 +40,16 @@ def test_the_textbook_statements():
 @pytest.mark.parametrize(
     ("loss", "expected"),
     [
-        (losses.SquaredHinge(), "Σᵢ αᵢ − Σᵢ αᵢ²/(4 C) − ½ αᵀQ α"),
-        (losses.Logistic(), "Σᵢ C H(αᵢ / C) − ½ αᵀQ α"),
-        (losses.Squared(), "Σᵢ yᵢ βᵢ − Σᵢ βᵢ²/(4 C) − ½ βᵀG β"),
-        (losses.Absolute(), "-C ≤ βᵢ ≤ C"),
-        (losses.EpsilonInsensitive(0.2), "Σᵢ yᵢ βᵢ − ε ‖β‖₁ − ½ βᵀG β"),
+        (losses.SquaredHinge(), "Σᵢ αᵢ − 1/(4 C) Σᵢ αᵢ² − ½ αᵀQ α"),
+        (losses.Logistic(), "-Σᵢ (αᵢ log(αᵢ / C) + (C − αᵢ) log((C − αᵢ) / C)) − ½ αᵀQ α"),
+        (losses.Squared(), "Σᵢ yᵢ βᵢ − 1/(4 C) Σᵢ βᵢ² − ½ βᵀG β"),
+        (losses.Absolute(), "|βᵢ| ≤ C"),
+        (losses.EpsilonInsensitive(0.2), "Σᵢ yᵢ βᵢ − ε Σᵢ |βᵢ| − ½ βᵀG β"),
     ],
 )
 def test_the_dual_of_each_loss(loss, expected):
     assert expected in repr(sq.dual(sq.Problem(X, y, loss=loss)))
-    assert "‖v‖∞ ≤ 1" in repr(sq.dual(sq.Problem(X, y, loss=loss, penalty=penalties.Lasso())))
+    assert re.search("‖Xᵀ.*‖∞ ≤ 1", repr(sq.dual(sq.Problem(X, y, loss=loss, penalty=penalties.Lasso()))))
 
 
 @pytest.mark.parametrize(
@@ -84,10 +84,6 @@ def test_the_representer_derivation():
 
 
 def test_what_cannot_be_derived():
-    with pytest.raises(sq.InputError, match="representer"):
-        sq.derivation(sq.Problem(X, y, loss=losses.Logistic()))
-    with pytest.raises(sq.InputError, match="'ball' needs cones"):
-        sq.derivation(sq.soft_margin(X, y).subject_to(ball=lambda v: cp.norm(v.w) <= 1))
     with pytest.raises(sq.InputError, match="Expected a problem"):
         sq.derivation(X)
 
@@ -173,7 +169,7 @@ TARGETS = POINTS @ [1.0, -2.0] + np.sin(np.arange(30))
 def test_the_nu_family_says_what_it_solves():
     assert "ν-SVM\n" in repr(sq.nu_margin(X, y))
     assert "½ ‖w‖² − ν ρ + 1/n Σᵢ ξᵢ" in repr(sq.nu_margin(X, y))
-    assert "½ βᵀG β + C Σᵢ (ν ε + ξᵢ)" in repr(sq.representer(sq.nu_regression(X, y)))
+    assert "½ βᵀG β + C ν n ε + C Σᵢ ξᵢ" in repr(sq.representer(sq.nu_regression(X, y)))
     assert "½ ‖w‖² + w₀ + 1/(ν n) Σᵢ ξᵢ" in repr(sq.one_class(X))
     # The two rows have α = ν/2 each, so w = ν = 1/2 and the margin is their distance from 0.
     text = repr(sq.solve(sq.nu_margin([[-1], [1]], [0, 1])))
