@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import Any
 
 # These leave \text{…}, because renderers disagree about escapes inside it.
 _SPECIALS = {char: "\\" + char for char in "_%&#${}"} | {
@@ -85,23 +86,8 @@ def plain(formula: str) -> str:
     escapes = {f"{{{escape}}}": char for char, escape in _SPECIALS.items()}
     pattern = "|".join([r"\\text\{([^{}]*)\}", *map(re.escape, escapes)])
     formula = re.sub(pattern, lambda match: keep(escapes.get(match[0], match[1])), formula)
-    formula = formula.replace(r"\tfrac{1}{2}", "½").replace(r"^\top", "ᵀ").replace("^*", "*")
-    formula = formula.replace(r"\mathbb{R}", "ℝ")
-    formula = re.sub(r"\\(?:mathrm|mathcal|mathbf|operatorname)\{([^{}]*)\}", r"{\1}", formula)
-    for _ in range(2):  # one may stand inside another
-        formula = re.sub(rf"\\t?frac{_GROUP}{_GROUP}", _quotient, formula)
-        formula = re.sub(rf"\\sqrt{_GROUP}", lambda m: f"√({m[1]})" if " " in m[1] else f"√{m[1]}", formula)
-    formula = re.sub(r"\\(lVert|lvert|langle|partial|pm) ", r"\\\1{}", formula)
-    formula = re.sub(r" \\(rVert|rvert|rangle)", r"\\\1", formula)
-    formula = re.sub(r"\\[,;! ]\s*", " ", formula)
-    formula = re.sub(r"\\([A-Za-z]+)", lambda match: _SYMBOLS.get(match[1], match[1]), formula)
-    formula = re.sub(
-        r"_(?:\{([\dij]+|i,j)\}|([-+\dij]))", lambda m: (m[1] or m[2]).translate(_LOWERED), formula
-    )
-    formula = re.sub(r"\^(?:\{(-?\d+)\}|(\d))", lambda m: (m[1] or m[2]).translate(_RAISED), formula)
-    formula = re.sub(r"\^\{([^{}]*)\}", r"^(\1)", formula)
-    formula = re.sub("[{}]", "", formula).replace(" - ", " − ").replace("_∞", "∞")
-    formula = re.sub("ᵀ (?![−+=≤≥])", "ᵀ", formula).replace("\\_", "_")
+    for pattern, replacement in _READINGS:
+        formula = re.sub(pattern, replacement, formula)
     return formula.translate(dict(enumerate(kept, _PRIVATE)))
 
 
@@ -109,6 +95,31 @@ def _quotient(match: re.Match[str]) -> str:
     top, bottom = match.groups()
     top = f"({top})" if re.search(r" [-+] ", top) and top[0] != "(" else top
     return f"{top}/({bottom})" if " " in bottom else f"{top}/{bottom}"
+
+
+# In order. A fraction or a root may stand inside another, so those come twice.
+_NESTED = (
+    (rf"\\t?frac{_GROUP}{_GROUP}", _quotient),
+    (rf"\\sqrt{_GROUP}", lambda match: f"√({match[1]})" if " " in match[1] else f"√{match[1]}"),
+)
+_READINGS: list[tuple[str, Any]] = [
+    (r"\\tfrac\{1\}\{2\}", "½"),
+    (r"\^(\\top|\*)", r"\1"),
+    (r"\\mathbb\{R\}", "ℝ"),
+    (r"\\(?:mathrm|mathcal|mathbf|operatorname)(?=\{)", ""),
+    *_NESTED,
+    *_NESTED,
+    (r"\\(lVert|lvert|langle|partial|pm) ", r"\\\1{}"),
+    (r" (?=\\(rVert|rvert|rangle))", ""),
+    (r"\\[,;! ]\s*", " "),
+    (r"\\([A-Za-z]+|_)", lambda match: _SYMBOLS.get(match[1], match[1])),
+    (r"_(\{([\dij]+|i,j)\}|[-+\dij])", lambda match: match[1].translate(_LOWERED)),
+    (r"\^(\{-?\d+\}|\d)", lambda match: match[1].translate(_RAISED)),
+    (r"\^\{([^{}]*)\}", r"^(\1)"),
+    ("[{}]|_(?=∞)", ""),
+    (" - ", " − "),
+    ("ᵀ (?![−+=≤≥])", "ᵀ"),
+]
 
 
 def shortened(parts: list[str], most: int, dots: str = r"\dots") -> list[str]:

@@ -33,12 +33,8 @@ class Stated(Primal):
 
     def __init__(self, problem: Any, trace: Any = None) -> None:
         super().__init__()
-        self.problem, self._trace, self._read, self.rows = (
-            problem,
-            trace,
-            TreeReader(self),
-            (len(problem.y), 1),
-        )
+        self.problem, self.rows = problem, (len(problem.y), 1)
+        self._trace, self._read = trace, TreeReader(self)
         width = trace.function.w.size if trace and trace.reads_w else 2
         self.f = FunctionSymbols(self, problem, self.name("f"), "", (width, 1), problem.intercept)
         self.scores, y = self.f(problem.X), self.shared(problem.y, "y", shape=self.rows, sign=0)

@@ -32,8 +32,8 @@ def assert_displays(source, expected):
     assert not re.search(r"[\\{}$#]", repr(sq.derivation(source)))
 
 
-def dual_text(source):
-    return repr(sq.dual(source)) if not is_formulation(source) else page(source, "dual").text()
+def dual_text(formulation):
+    return page(formulation, "dual").text()
 
 
 @pytest.mark.parametrize("entry", GALLERY)
