@@ -70,7 +70,7 @@ class Expansion(Stored, kind="Expansion"):
 class Scaling(Stored, kind="Scaling"):
     """x ↦ (x − shift) · factor, before the kernel. Without a shift sparse rows stay sparse.
 
-    With `columns`, the arrays cover those features and the rest are left as they are.
+    With `columns`, the arrays cover those features and the rest, which training never set, become 0.
     """
 
     factor: Array
@@ -86,7 +86,7 @@ class Scaling(Stored, kind="Scaling"):
         else:
             place = np.searchsorted(self.columns, X.indices)
             known = np.append(self.columns, -1)[place] == X.indices
-            X.data[known] *= self.factor[place[known]]
+            X.data *= np.append(self.factor, 0)[np.where(known, place, -1)]
         return X
 
 
@@ -112,6 +112,7 @@ class Origin(Stored, kind="Origin"):
     label_name: str | None = None  # CSV with a header
     label_position: int | None = None  # CSV: how many features stand before the label
     serials: tuple[int, ...] | None = None  # precomputed kernel: the file's number for each training row
+    ignored: int = 0  # a table: how many columns the user left out
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 import warnings
 from dataclasses import dataclass
@@ -14,22 +15,21 @@ from svmqp._process import check_fits
 from svmqp._stored import Stored
 from svmqp.errors import InputError, SvmqpWarning
 
-GAPS = {"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "#value!", "#div/0!", "#ref!", "#num!"}
+_ERRORS = "#N/A #VALUE! #DIV/0! #REF! #NUM! #NAME? #NULL! #SPILL! #CALC!"  # a spreadsheet's
+GAPS = {"", *f"? NA na N/A n/a <NA> NaN nan NAN NULL null Null {_ERRORS}".split()}  # but Na is sodium
 
 
-def is_gap(cell: str) -> bool:
-    """Whether the text stands for a missing value."""
-    return cell.lower() in GAPS
+def folded(text: str) -> str:
+    """The same for words that differ only in case, width or a final stop, and empty for every gap."""
+    return "" if text in GAPS else unicodedata.normalize("NFKC", text).casefold().rstrip(".") or text
 
 
 def category_of(value: Any) -> str:
-    """The same however the table was read: 2, 2.0, "2" and "2.0" are one category, and a gap is empty."""
-    text = unicodedata.normalize("NFC", "" if value is None else str(value)).strip()
-    if text.endswith(".0") and text[:-2].removeprefix("-").isdecimal():
-        text = text.removesuffix(".0")
-    if text.lower() in ("true", "false"):
-        return text.lower()
-    return "" if is_gap(text) or text == "NaT" else text
+    """The same however the table was read: 2, 2.0, "2" and "2.0" are one category, and no value is empty."""
+    text = unicodedata.normalize("NFC", str(value)).strip()
+    if not isinstance(value, str) and text in ("None", "nan", "NaT", "<NA>"):
+        return ""
+    return text.lower() if text.lower() in ("true", "false") else re.sub(r"^(-?\d+)\.0$", r"\1", text)
 
 
 @dataclass(frozen=True)
@@ -44,14 +44,11 @@ class Preparation(Stored, kind="Preparation"):
     @classmethod
     def fitted(cls, table: Any) -> Preparation:
         """`table` is a DataFrame whose columns are floats with NaN for gaps, or else categories."""
-        from sklearn.impute import SimpleImputer
-        from sklearn.preprocessing import OneHotEncoder
 
-        def learnt(column: Any) -> float | tuple[str, ...]:
-            cells = column.to_numpy()[:, None]
+        def learnt(cells: Any) -> float | tuple[str, ...]:
             if cells.dtype.kind != "f":
-                return tuple(OneHotEncoder().fit(cells).categories_[0].tolist())
-            return float(SimpleImputer(strategy="median", keep_empty_features=True).fit(cells).statistics_[0])
+                return tuple(sorted(set(cells)))
+            return float(cells.median()) if cells.count() else 0.0
 
         return cls(tuple(learnt(column) for _, column in table.items()))
 
@@ -79,16 +76,16 @@ class Preparation(Stored, kind="Preparation"):
                 features[:, start], start = np.where(np.isnan(numbers), column, numbers), start + 1
                 continue
             codes, values = cells.factorize(use_na_sentinel=False)
-            positions, found = (
-                {category: k for k, category in enumerate(column)},
-                list(map(category_of, values)),
-            )
-            places = np.array([positions.get(category, -1) for category in found], int)[codes]
+            # A category is matched as it is spelt, and failing that as it is folded.
+            exact = {category: k for k, category in enumerate(column)}
+            alike = {folded(category): k for category, k in exact.items() if category not in GAPS - {""}}
+            found = list(map(category_of, values))
+            known = [exact.get(category, alike.get(folded(category), -1)) for category in found]
+            places = np.array(known, int)[codes]
             features[places >= 0, start + places[places >= 0]], start = 1, start + len(column)
             if warn and (places < 0).any():
-                unseen = ", ".join(
-                    repr(new[:40]) if new else "a gap" for new in sorted(set(found) - set(column))[:5]
-                )
+                new = sorted({category for category, k in zip(found, known, strict=True) if k < 0})
+                unseen = ", ".join(repr(category[:40]) if category else "a gap" for category in new[:5])
                 warnings.warn(
                     f"Column {name!r} has categories that training never saw, in {(places < 0).sum():,} of "
                     f"{len(table):,} rows: {unseen}. They count as none of the known ones.",
@@ -124,7 +121,7 @@ def _numbers(cells: Any, name: Any) -> Array:
     numbers = np.empty(len(cells))
     for row, cell in enumerate(cells):
         try:
-            numbers[row] = float(cell) if category_of(cell) else np.nan
+            numbers[row] = np.nan if category_of(cell) in GAPS else float(cell)
         except (TypeError, ValueError, OverflowError):
             raise InputError(
                 f"Column {name!r} held numbers in training, but row {row} has {cell!r}. Correct it."

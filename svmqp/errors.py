@@ -76,8 +76,8 @@ class AccuracyWarning(SvmqpWarning):
 _CureName: TypeAlias = Literal[
     "another solver", "attribute", "cache_mb", "cv", "decimal",
     "encoding", "explicit features", "fewer folds", "format", "header", "ignore", "label", "larger tol",
-    "less memory", "many classes", "n_jobs", "no header", "prepare", "probabilities", "scoring", "separator",
-    "sheet", "soft margin", "standardise", "tol", "wider grid", "zero_based",
+    "less memory", "many classes", "n_jobs", "no header", "one_based", "prepare", "probabilities", "scoring",
+    "separator", "sheet", "soft margin", "standardise", "tol", "wider grid", "zero_based",
 ]  # fmt: skip
 
 

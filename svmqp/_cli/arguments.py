@@ -156,7 +156,9 @@ def _data_flags(parser: Any) -> None:
     group.add_argument("--separator", metavar="CHAR", help=r"between a table's cells; \t for a tab")
     group.add_argument("--decimal", metavar="CHAR", help="the decimal mark, . or ,")
     group.add_argument("--encoding", metavar="NAME", help="of the text, such as cp1251")
-    group.add_argument("--zero-based", action="store_true", default=None, help="LIBSVM indices start at 0")
+    group.add_argument(
+        "--zero-based", action=argparse.BooleanOptionalAction, help="whether LIBSVM indices start at 0"
+    )
     group.add_argument("--sheet", metavar="NAME", help="of a workbook, by name or position from 0")
     group.add_argument(
         "--data-format", choices=["libsvm", "precomputed", "csv", "xlsx", "arff"], help="the kind of file"

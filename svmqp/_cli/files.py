@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import os
-import re
 import sys
-import warnings
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -23,7 +21,7 @@ from svmqp._linalg.arrays import Array, Matrix, column_maxima, dense, take_colum
 from svmqp._model import Model, Scaling
 from svmqp._preparation import Preparation
 from svmqp._problem import Problem
-from svmqp.errors import InputError, SvmqpError, SvmqpWarning, _message_of
+from svmqp.errors import InputError, SvmqpError, _message_of
 from svmqp.io import load, save
 from svmqp.io._files import naming, replacing, shown
 from svmqp.io._reading import read_file
@@ -31,7 +29,6 @@ from svmqp.io._record import DataFile
 from svmqp.kernels import Kernel
 
 _CREATOR = "drawn by the svmqp command"  # in a picture's metadata, which shows that it may be drawn again
-_ID_NAME = re.compile(r"(?i:(.*[ _.-])?id|index|row|no\.?|nr\.?)|.*[a-z]I[dD]")
 
 
 def note(arguments: Namespace, text: str) -> None:
@@ -74,7 +71,6 @@ class TrainingData:
         if arguments.prepare and getattr(arguments, "format", "svmqp") != "svmqp":
             raise InputError("Only svmqp's format can hold what --prepare does. Leave out --format.")
         file = read(arguments)
-        _doubt_identifiers(file)
         changes = "--prepare" if arguments.prepare else "--scale" if arguments.scale else None
         if changes and (file.is_precomputed or getattr(arguments, "kernel", None) == "precomputed"):
             raise InputError(f"{changes} would spoil a precomputed kernel. Leave it out.")
@@ -149,21 +145,12 @@ def _report(preparation: Preparation, table: Any) -> Iterator[str]:
         yield f"left as numbers: {', '.join(unchanged[:40])}" + (", …" if len(unchanged) > 40 else "")
 
 
-def _doubt_identifiers(file: DataFile) -> None:
-    """Row numbers pass for a feature, and in a sorted file they even predict well."""
-    for name in filter(_ID_NAME.fullmatch, file.feature_names or ()):
-        values = file.X[name]
-        if values.dtype.kind == "f" and values.is_unique and (values % 1 == 0).all():
-            message = f"column {name!r} looks like an identifier, but is used as a feature."
-            warnings.warn(f"{message} Leave it out with --ignore {name!r}.", SvmqpWarning, stacklevel=1)
-
-
 def _to_unit_range(X: Matrix) -> Scaling:
     """To [−1, 1] as svm-scale does. Sparse data is only divided, since a shift would fill it."""
     if sp.issparse(X) and 10 * X.nnz < X.shape[0] * X.shape[1]:
         columns = np.unique(X.indices).astype(np.int64)
         sizes = column_maxima(take_columns(X, columns))
-        return Scaling(1 / np.where(sizes > 0, sizes, 1.0), columns=columns)
+        return Scaling(1 / np.where(sizes > 0, sizes, np.inf), columns=columns)
     low, high = dense(X).min(axis=0), dense(X).max(axis=0)
     return Scaling(np.divide(2, high - low, out=np.zeros(len(low)), where=high > low), (low + high) / 2)
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import re
+import os
+import time
 import warnings
 from argparse import Namespace
-from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -17,18 +17,18 @@ from svmqp._cli.scores import scored
 from svmqp._model import Model
 from svmqp.errors import InputError, SvmqpWarning
 from svmqp.io import load
-from svmqp.io._files import naming, opened, plain_suffix, replacing_text
-from svmqp.io._writing import format_cell, write_predictions
+from svmqp.io._files import naming, plain_suffix, replacing_text
+from svmqp.io._writing import format_cell, write_rows
 
-_TABLE_HEADER = re.compile(r'prediction([,\t]probability of [^,\t]*|[,\t]"probability of ([^"]|"")*")*')
-_WHOLE, _NUMBER = re.compile(r"-?\d+"), re.compile(r"-?[\d.]+(e[-+]?\d+)?")
+# A bare list of predictions looks just like a list of true labels, and svm-predict's layout has no room for a
+# mark. So the mark is in the file's time, below a hundredth of a second. Any edit removes it.
+_TICK, _MARK = 10_000_000, 7_319_300  # nanoseconds
 
 
 def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
     model = load(arguments.model)
-    holds_predictions = partial(_holds_predictions, model)
     check_target(
-        arguments.output, "a file of predictions", holds_predictions, arguments.data, arguments.model
+        arguments.output, "a file of predictions by svmqp", _is_marked, arguments.data, arguments.model
     )
     data = read(arguments, model)
     with about(arguments.data, data):
@@ -60,27 +60,20 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
         if len(columns) > 1:
             record |= {"classes": model.classes, "probabilities": probabilities}
         return _lines(columns, model) if data.y is None else text, record
-    if plain_suffix(Path(arguments.output)) in (".csv", ".tsv"):
-        write_predictions(arguments.output, columns)
-    else:
-        with naming(arguments.output) as file, replacing_text(file) as stream:
-            stream.write(_lines(columns, model) + "\n")
+    with naming(arguments.output) as file:
+        with replacing_text(file) as stream:
+            if (suffix := plain_suffix(file)) in (".csv", ".tsv"):
+                rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+                write_rows(stream, suffix, chain([columns], rows))
+            else:
+                stream.write(_lines(columns, model) + "\n")
+        if file.is_file():
+            os.utime(file, ns=(now := time.time_ns(), now - (now - _MARK) % _TICK))
     return text, record
 
 
-def _holds_predictions(model: Model, path: Path) -> bool:
-    """Whether the file has one of our headers, or on each line what a model like this one predicts."""
-    labels = set() if model.classes is None else set(map(format_cell, model.classes.tolist()))
-    with opened(path) as stream:
-        lines = (line.decode(errors="replace").rstrip("\r\n") for line in stream)
-        first = next(lines, "")
-        if plain_suffix(path) in (".csv", ".tsv"):
-            return bool(_TABLE_HEADER.fullmatch(first))
-        if first.startswith(("labels ", "label normal outlier")):
-            known = {"labels", "label", "normal", "outlier", *" ".join(labels).split()}
-            return all(word in known or _WHOLE.fullmatch(word) for word in first.split())
-        number = _WHOLE if labels else _NUMBER
-        return all(line in labels or number.fullmatch(line) for line in chain([first], lines))
+def _is_marked(path: Path) -> bool:
+    return path.stat().st_mtime_ns % _TICK == _MARK
 
 
 def _error_lines(model: Model) -> str:

@@ -26,6 +26,7 @@ WORDS: dict[_CureName, str | dict[str, str]] = {
     "many classes": "svmqp train or svmqp select",
     "n_jobs": {"select": "--jobs"},
     "no header": "--no-header",
+    "one_based": "--no-zero-based",
     "prepare": dict.fromkeys(["train", "compare", "select"], f"Or pass --prepare, {_PREPARES}.")
     | {"predict": f"Or use a model from `svmqp train --prepare`, {_PREPARES}."},
     "probabilities": {"predict": "Train with -b 1."},

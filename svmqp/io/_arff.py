@@ -1,64 +1,101 @@
-"""Weka's ARFF files, dense or sparse, through liac-arff."""
+"""Weka's ARFF files, dense or sparse. Each value has the type that its attribute declares."""
 
 from __future__ import annotations
 
-import csv
 import io
+import math
 import re
-from collections.abc import Iterator
-from itertools import islice
-from typing import Any
+from array import array
+from collections.abc import Iterator, Sequence
 
-from svmqp.io._csv_header import SAMPLE_ROWS, Row
-from svmqp.io._files import Fault
-from svmqp.io._libsvm_text import format_number
-from svmqp.io._limits import MOST_CELLS
-from svmqp.io._record import ReadOptions
-from svmqp.io._table import CsvTable, table_of
+import numpy as np
+import scipy.sparse as sp
 
-_START = re.compile(rb"(?:\s++|%[^\n]*+)*+@relation\s", re.IGNORECASE)
-# liac-arff would cut an integer attribute's 1.5 down to 1, which Weka does not, and it knows no dates.
-_TYPE = re.compile(
-    r"""(@attribute +(?:'[^']*'|"[^"]*"|[^\s{]+)) *(?:(integer|real|numeric)\b.*|(date)\b.*|(\{.*))""",
-    re.IGNORECASE,
-)
+from svmqp.io._files import Fault, shown
+from svmqp.io._table import DataTable, check_cells
+
+# As in Weka, commas and spaces only part the tokens, and % starts a comment anywhere outside quotes.
+_TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|%.*|[{}]|[^\s,{}%]+""")
+_ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
+_INDEX = re.compile(r"\d{1,10}")
 
 
-def is_arff(text: bytes) -> bool:
-    return bool(_START.match(text))
+def arff_table(text: bytes) -> DataTable:
+    rows = _tokens(text)
+    names: list[str] = []
+    codes: dict[int, dict[str, int]] = {}  # for each attribute that is not numeric, its values' numbers
+    nominal = set()
+    for line, (keyword, *rest) in rows:
+        match keyword.lower(), *(token.lower() for token in rest):
+            case ("@data",) if names:
+                break
+            case "@relation", *_:
+                continue
+            case "@attribute", _, "{", _, *_, "}":
+                nominal.add(len(names))
+                codes[len(names)] = {
+                    value: k for k, value in enumerate(dict.fromkeys(map(_unquoted, rest[2:-1])))
+                }
+            case "@attribute", _, "string" | "date", *_:
+                codes[len(names)] = {"": 0}
+            case "@attribute", _, "numeric" | "real" | "integer", *_:
+                pass
+            case _:
+                cure = "Declare a numeric, nominal, string or date attribute, or start the @data."
+                raise Fault(f"this is not a line of an ARFF header. {cure}", line)
+        names.append(_unquoted(rest[0]))
+
+    def number(j: int, token: str) -> float:
+        if token == "?":
+            return math.nan
+        value = _unquoted(token)
+        try:
+            if j in codes:
+                return codes[j][value] if j in nominal else codes[j].setdefault(value, len(codes[j]))
+            return float(value)
+        except (KeyError, ValueError):
+            kind = "among its declared values" if j in nominal else "numerical"
+            raise Fault(
+                f"column {shown(names[j])} holds {shown(value)}, which is not {kind}.", line
+            ) from None
+
+    lines, starts, indices, values = array("q"), array("q", [0]), array("i"), array("d")
+    for line, tokens in rows:
+        places: Sequence[int] = range(len(names))
+        if tokens[0] + tokens[-1] == "{}":
+            places = [int(index) if _INDEX.fullmatch(index) else -1 for index in tokens[1:-1:2]]
+            tokens = tokens[2:-1:2]
+        if (
+            len(tokens) != len(places)
+            or "{" in tokens
+            or len({j for j in places if 0 <= j < len(names)}) < len(places)
+        ):
+            raise Fault(
+                f"an ARFF row needs {len(names)} values, or {{index value, ...}} with distinct indices below "
+                "that, and no weight. Correct it, and quote values that hold spaces.",
+                line,
+            )
+        indices.extend(places)
+        values.extend(map(number, places, tokens))
+        starts.append(len(values))
+        lines.append(line)
+    if not lines:
+        raise Fault("there are no rows of data below an @data line.")
+    check_cells(len(lines) * len(names))
+    # What a sparse row leaves out is 0, which for a nominal attribute is its first value.
+    columns = list(sp.csr_array((values, indices, starts), (len(lines), len(names))).toarray("F").T)
+    for j, known in codes.items():
+        columns[j] = np.array([*known, ""], object)[np.nan_to_num(columns[j], nan=-1).astype(int)]
+    return DataTable(names, columns, np.array(lines), np.zeros(len(lines), bool), "plain", nominal=nominal)
 
 
-def arff_table(text: bytes, options: ReadOptions) -> CsvTable:
-    import arff
-
-    line = 0
-
-    def lines() -> Iterator[str]:
-        nonlocal line
-        for raw in io.BytesIO(text):
-            line, content = line + 1, raw.decode().strip()
-            if content.startswith("@"):
-                content = content.replace("\t", " ")
-            if found := _TYPE.fullmatch(content):
-                content = f"{found[1]} {'numeric' if found[2] else 'string' if found[3] else found[4]}"
-            yield content
-
-    try:
-        document = arff.load(lines(), return_type=arff.DENSE_GEN)
-        names = [name for name, _ in document["attributes"]]
-        if len(names) * (text.count(b"\n") - line) > MOST_CELLS:  # sparse rows are filled out
-            raise Fault(f"the table has more than the limit of {MOST_CELLS:,} cells. Use LIBSVM text.")
-        rows = (Row(line, list(map(_text, values)), len(names)) for values in document["data"])
-        top = list(islice(rows, SAMPLE_ROWS))
-        table = table_of(Row(line, names, len(names)), top, rows)
-    except arff.ArffException as error:
-        reason = re.sub(r",? (?:at|in) line %d", "", error.message).rstrip(".")[:200]
-        raise Fault(f"this is not valid ARFF ({reason}). Correct the line.", line or None) from None
-    except (ValueError, IndexError, csv.Error) as error:
-        raise Fault(f"this is not valid ARFF ({str(error)[:200]}). Correct the line.", line or None) from None
-    table.nominal = [j for j, (_, kind) in enumerate(document["attributes"]) if isinstance(kind, list)]
-    return table
+def _tokens(text: bytes) -> Iterator[tuple[int, list[str]]]:
+    for line, content in enumerate(io.BytesIO(text), 1):
+        if tokens := [token for token in _TOKEN.findall(content.decode()) if token[0] != "%"]:
+            yield line, tokens
 
 
-def _text(value: Any) -> str:
-    return "?" if value is None else format_number(value) if isinstance(value, float) else value.strip()
+def _unquoted(token: str) -> str:
+    if token[0] not in "'\"" or token[0] != token[-1]:
+        return token
+    return re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), token[1:-1])

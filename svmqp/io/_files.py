@@ -4,19 +4,25 @@ from __future__ import annotations
 
 import bz2
 import codecs
+import csv
 import gzip
 import io
 import lzma
 import os
+import re
 import secrets
 import shutil
+import struct
+import warnings
+import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from svmqp.errors import InputError, _cure, _message_of
+from svmqp._process import check_fits
+from svmqp.errors import InputError, SvmqpWarning, _cure, _message_of
 from svmqp.io._limits import ANY_EXPANSION, LARGEST_FILE, LONGEST_LINE, MOST_EXPANSION
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -26,6 +32,12 @@ _BLOCK_SIZE = 1 << 18  # small enough for the parser's arrays to stay in the pro
 _BY_SUFFIX: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
 _BY_MAGIC: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh": bz2, b"\xfd7zXZ\x00": lzma}
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+_FORMULA = re.compile(r"'*[\s=+\-@＝＋－＠]")
+# A damaged archive can hold anything in any place, and its readers let out whatever that causes.
+DAMAGE = (
+    *(ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RuntimeError, SyntaxError),
+    *(zipfile.BadZipFile, zlib.error, struct.error, EOFError, OSError),
+)
 
 
 class Fault(Exception):
@@ -46,6 +58,10 @@ def naming(path: PathLike) -> Iterator[Path]:
     except Fault as fault:
         place = "" if fault.line is None else f", line {fault.line}"
         raise InputError(f"{path}{place}: " + _message_of(fault)) from None
+    except csv.Error as error:
+        raise InputError(
+            f"{path}: a quotation mark is not closed, or a cell is too long ({error})."
+        ) from None
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         reason = getattr(error, "strerror", None) or f"the file is damaged or cut short ({error})"
         raise InputError(f"{path}: {reason}.") from error
@@ -57,28 +73,40 @@ def shown(value: object) -> str:
     return text if len(text) <= 60 else f"{text[:57]}..."
 
 
+def warn(message: str) -> None:
+    warnings.warn(SvmqpWarning(message), stacklevel=2)
+
+
+def format_number(value: float) -> str:
+    return repr(float(value)).removesuffix(".0")
+
+
+def as_text(text: str) -> str:
+    """Text with an apostrophe before it if a spreadsheet would run it as a formula."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def from_text(cell: str) -> str:
+    """The inverse of `as_text`."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
 def plain_suffix(path: Path) -> str:
     """The suffix that names the contents: ".csv" for data.csv.gz."""
     return (Path(path.stem) if path.suffix.lower() in _BY_SUFFIX else path).suffix.lower()
 
 
-@contextmanager
-def opened(path: Path) -> Iterator[Any]:
-    """A binary stream with `peek`, decompressed if its first bytes call for that."""
+def contents(path: Path) -> bytes:
+    """The file's bytes, unpacked if its first ones call for that, up to the limit for a file of its size."""
+    size, data = path.stat().st_size, io.BytesIO()
+    check_size(size, size)
+    check_fits(size, f"The text of {path}", "Split it.")
     with path.open("rb") as raw:
         module = next((module for magic, module in _BY_MAGIC.items() if raw.peek(6).startswith(magic)), None)
         with module.open(raw, "rb") if module else raw as stream:
-            yield stream
-
-
-def contents(stream: Any) -> bytes:
-    """All of an `opened` stream, up to the limit for a file of its size."""
-    size, pieces, total = os.fstat(stream.fileno()).st_size, [], 0
-    check_size(size, size)
-    while piece := stream.read(max(size, 1 << 20)):
-        pieces.append(piece)
-        check_size(total := total + len(piece), size)
-    return b"".join(pieces)
+            while data.write(stream.read(1 << 22)):
+                check_size(data.tell(), size)
+    return data.getvalue()
 
 
 def check_size(expanded: int, stored: int) -> None:
@@ -89,16 +117,16 @@ def check_size(expanded: int, stored: int) -> None:
         raise Fault(f"the contents are larger than the limit of {limit:,} bytes for this file. {cure}")
 
 
-def read_text(stream: Any, encoding: str | None = None) -> bytes:
+def read_text(data: bytes, encoding: str | None = None) -> bytes:
     """The text in UTF-8, which pandas parses in place, with a newline for every kind of line end."""
     import chardet
 
-    data, cure = contents(stream).rstrip(b"\x1a"), _cure("encoding")  # \x1a ends DOS files
-    telling = _BLOCK_SIZE if data.isascii() else len(data) + 1  # the first accent may come late
-    codec = encoding or chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=telling)["encoding"]
-    try:
-        if encoding or codec != "ascii":  # joined files have byte-order marks inside too
-            data = data.decode(codec := codec or "utf-8").replace("\ufeff", "").replace("\x1a", "").encode()
+    data, cure = data.rstrip(b"\x1a"), _cure("encoding")  # \x1a ends DOS files
+    codec = (
+        encoding or chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)["encoding"]
+    )
+    try:  # joined files have byte-order marks inside too
+        data = data.decode(codec := codec or "utf-8").replace("\ufeff", "").replace("\x1a", "").encode()
     except (LookupError, TypeError):
         raise InputError(cure + f" must be a name such as 'cp1252', but it is {encoding!r}.") from None
     except UnicodeError as error:
@@ -106,18 +134,20 @@ def read_text(stream: Any, encoding: str | None = None) -> bytes:
         raise Fault(f"this is not valid {codec} text. If it is text, pass its " + cure + ".", line) from None
     if b"\0" in data:
         raise Fault("this is binary data, not text.", data.count(b"\n", 0, data.index(b"\0")) + 1)
+    if not encoding and "1252" in codec:
+        warn(f"The text is read as {codec}. If its letters look wrong, pass its " + cure + ".")
     return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
 
 
-def spans_of(text: bytes, start: int, end: int) -> Iterator[slice]:
-    """Whole lines, a block at a time."""
-    while start < end:
-        yield slice(start, start := text.find(b"\n", start + _BLOCK_SIZE, end) + 1 or end)
+def spans_of(text: bytes, start: int, size: int) -> Iterator[slice]:
+    """Whole lines, about `size` bytes at a time."""
+    while start < len(text):
+        yield slice(start, start := text.find(b"\n", start + size) + 1 or len(text))
 
 
 def blocks_of(text: bytes) -> Iterator[Block]:
     line = 1
-    for block in map(text.__getitem__, spans_of(text, 0, len(text))):
+    for block in map(text.__getitem__, spans_of(text, 0, _BLOCK_SIZE)):
         first, line = line, line + block.count(b"\n", 0, -1) + 1
         if len(block) > LONGEST_LINE + _BLOCK_SIZE:
             raise Fault(f"the line is longer than the limit of {LONGEST_LINE:,} bytes.", line - 1)

@@ -9,8 +9,7 @@ import numpy as np
 
 from svmqp._model import Model, Origin, Weights
 from svmqp.errors import _cure
-from svmqp.io._files import Fault
-from svmqp.io._libsvm_text import format_number
+from svmqp.io._files import Fault, format_number
 from svmqp.io._limits import LARGEST_INDEX, MOST_CLASSES, MOST_LIBLINEAR_WEIGHTS
 from svmqp.io._model_text import Header, Line, inexpressible, label_line, linear_form, parse_numbers
 from svmqp.kernels import Linear

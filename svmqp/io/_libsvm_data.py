@@ -11,7 +11,7 @@ from svmqp._model import Expansion, Model, Origin
 from svmqp.errors import _cure
 from svmqp.io._files import Fault, blocks_of
 from svmqp.io._libsvm_text import ParsedRows, parse_rows
-from svmqp.io._record import DataFile, ReadOptions, whole_if_possible
+from svmqp.io._record import DataFile, ReadOptions, whole_if_possible, width_in_use
 
 
 def read_libsvm(text: bytes, options: ReadOptions) -> DataFile:
@@ -29,7 +29,7 @@ def read_libsvm(text: bytes, options: ReadOptions) -> DataFile:
     if precomputed:
         X, origin = _kernel_matrix(rows, largest, serials, model), Origin(serials=serials)
     else:
-        base = _index_base(rows, zero_based, model)
+        base = _index_base(rows, largest, options)
         X, origin = _feature_matrix(rows, base, n_features, model), Origin(index_base=base)
     X._origin = origin
     return DataFile(X, y, rows.lines, origin, largest, is_precomputed=precomputed)
@@ -47,16 +47,31 @@ def _labels(rows: ParsedRows, *, are_optional: bool) -> Array | None:
     return None
 
 
-def _index_base(rows: ParsedRows, zero_based: bool | None, model: Model | None) -> int:
-    has_zero, trained = rows.indices.min(initial=1) == 0, model and model._origin and model._origin.index_base
-    if zero_based is None and trained is None:
-        return int(not has_zero)
-    base = trained if zero_based is None else not zero_based
+def _index_base(rows: ParsedRows, largest: int, options: ReadOptions) -> int:
+    has_zero, model, base = rows.indices.min(initial=1) == 0, options.model, options.origin.index_base
+    zero, one = _cure("zero_based", "zero_based=True"), _cure("one_based", "zero_based=False")
+    if options.zero_based is not None:
+        if model and not model.n_features and base == options.zero_based:
+            raise Fault(
+                "a model of LIBSVM or LIBLINEAR takes indices as written. Leave out "
+                + (zero if base else one)
+                + "."
+            )
+        base = int(not options.zero_based)
+    elif base is None:
+        if model and not has_zero and largest < (model.n_features or 0):
+            doubt = "the indices may start at 0 or at 1, and the model does not know which. Pass "
+            raise Fault(doubt + zero + " or " + one + ".")
+        base = int(not has_zero)
     if base and has_zero:
-        source = "the model's indices start at 1" if zero_based is None else "zero_based is False"
-        cure = "If this file counts from 0, pass " + _cure("zero_based", "zero_based=True") + "."
-        raise Fault(f"the row has index 0, but {source}. " + cure, rows.line_of(np.argmin(rows.indices)))
-    return int(bool(base))
+        if not (model and not model.n_features):
+            cure = "If this file counts from 0, pass " + zero + "."
+            raise Fault(
+                "the row has index 0, but indices start at 1. " + cure, rows.line_of(np.argmin(rows.indices))
+            )
+        # To LIBSVM it is one more feature that training never set, so any unused index will do.
+        rows.indices[rows.indices == 0] = max(largest, width_in_use(model)) + 1
+    return base
 
 
 def _feature_matrix(rows: ParsedRows, base: int, n_features: int | None, model: Model | None) -> Matrix:
@@ -67,6 +82,7 @@ def _feature_matrix(rows: ParsedRows, base: int, n_features: int | None, model: 
         raise Fault(fault, rows.line_of(entry))
     wanted = (model and model.n_features) or n_features or width
     X = rows.matrix(base, max(width, wanted))
+    X.sort_indices()
     if width > wanted and model and isinstance(model._terms, Expansion) and model._scaling is None:
         # The further features were 0 in training. They add to distances, as they do in LIBSVM.
         X._wider_than = wanted

@@ -18,8 +18,8 @@ from svmqp._linalg.arrays import Array, Matrix, dense
 from svmqp._model import FAITHFUL, Expansion, Model, Origin, Weights
 from svmqp._probability import MARKS, Calibration
 from svmqp.errors import InputError
-from svmqp.io._files import Fault
-from svmqp.io._libsvm_text import ParsedRows, format_number, format_pairs, parse_rows
+from svmqp.io._files import Fault, format_number
+from svmqp.io._libsvm_text import ParsedRows, format_pairs, parse_rows
 from svmqp.io._limits import HIGHEST_DEGREE, LARGEST_INDEX, MOST_CLASSES, MOST_SUPPORT_VECTORS
 from svmqp.io._model_text import Header, Line, inexpressible, label_line, linear_form, parse_numbers, unscaled
 

@@ -17,7 +17,7 @@ import scipy.sparse as sp
 
 from svmqp._linalg.arrays import Array, Matrix
 from svmqp._process import own_warnings
-from svmqp.io._files import Block, Fault, shown
+from svmqp.io._files import Block, Fault, format_number, shown
 from svmqp.io._limits import LARGEST_INDEX
 
 _COMMENT, _QUERY = re.compile(r"#.*"), re.compile(r"qid(?<=\S[ \t]qid):\d+(?!\S)")
@@ -58,10 +58,6 @@ def format_pairs(X: Matrix, row: int, base: int) -> str:
     part = slice(X.indptr[row], X.indptr[row + 1])
     pairs = zip(X.indices[part].tolist(), X.data[part].tolist(), strict=True)
     return "".join(f" {column + base}:{format_number(value)}" for column, value in pairs)
-
-
-def format_number(value: float) -> str:
-    return repr(float(value)).removesuffix(".0")
 
 
 def parse_number(token: str, what: str, line: int) -> float:

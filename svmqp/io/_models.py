@@ -6,7 +6,7 @@ from typing import Any
 
 from svmqp._model import Model
 from svmqp.errors import InputError
-from svmqp.io._files import Fault, PathLike, blocks_of, naming, opened, read_text, replacing, replacing_text
+from svmqp.io._files import Fault, PathLike, blocks_of, contents, naming, read_text, replacing, replacing_text
 from svmqp.io._holders import model_of
 from svmqp.io._liblinear_model import liblinear_lines, read_liblinear_model
 from svmqp.io._libsvm_model import libsvm_lines, read_libsvm_model
@@ -40,11 +40,11 @@ def save(model: Any, path: PathLike, *, format: str = "svmqp") -> None:
 
 def load(path: PathLike) -> Model:
     """The model in a file of svmqp's, LIBSVM's or LIBLINEAR's. No code from the file is run."""
-    with naming(path) as file, opened(file) as stream:
-        head = stream.peek(2)[:2]
-        if head == b"PK":
-            return read_own_model(file)
-        if head[:1] == b"\x80":
+    with naming(path) as file:
+        data = contents(file)
+        if data.startswith(b"PK"):
+            return read_own_model(data)
+        if data.startswith(b"\x80"):
             raise Fault("this looks like a pickle, which could run code. Save models with svmqp.io.save.")
-        header, body = split_header(blocks_of(read_text(stream)))
+        header, body = split_header(blocks_of(read_text(data)))
         return (read_libsvm_model if "svm_type" in header else read_liblinear_model)(header, body)

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
+import io
 import math
-import struct
 import zipfile
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,18 +14,13 @@ from svmqp._model import Expansion, Model, Origin, Proof, Scaling, Weights
 from svmqp._preparation import Preparation
 from svmqp._probability import MARKS, Calibration
 from svmqp.io._archive import Reader, Writer
-from svmqp.io._files import Fault, shown
+from svmqp.io._files import DAMAGE, Fault, shown
 from svmqp.io._limits import LARGEST_INDEX
 from svmqp.io._vocabulary import build_classes, build_kernel, describe_classes, describe_kernel
 from svmqp.kernels import Kernel
 
 VERSION = 3
 _FORMAT = "svmqp-model"
-# A damaged document can hold any JSON value in any place.
-_DAMAGE = (
-    *(ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RuntimeError),
-    *(zipfile.BadZipFile, struct.error, EOFError, OSError),
-)
 
 
 def write_own_model(model: Model, stream: Any) -> None:
@@ -64,10 +58,10 @@ def write_own_model(model: Model, stream: Any) -> None:
         writer.document(document)
 
 
-def read_own_model(path: Path) -> Model:
+def read_own_model(data: bytes) -> Model:
     try:
-        with zipfile.ZipFile(path) as archive:
-            reader = Reader(archive, path.stat().st_size)
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            reader = Reader(archive, len(data))
             document = reader.document()
             _require(document["format"] == _FORMAT, "format")
             version = document["version"]
@@ -78,7 +72,7 @@ def read_own_model(path: Path) -> Model:
                     "Upgrade svmqp."
                 )
             return _build_model(document, reader)
-    except _DAMAGE as error:
+    except DAMAGE as error:
         detail = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
         raise Fault(f"the file is damaged, or is not an svmqp model ({detail[:200]}).") from None
 
@@ -212,10 +206,11 @@ def _build_scaling(entry: Any, reader: Reader, width: int | None) -> Scaling:
 
 
 def _build_origin(entry: Any, width: int | None) -> Origin:
-    base, name, position, serials = (entry[field.name] for field in dataclasses.fields(Origin))
-    _require(base is None or _is_within(base, 0, 1), "index_base")
-    _require(name is None or isinstance(name, str), "label_name")
-    _require(position is None or _is_within(position, 0, LARGEST_INDEX), "label_position")
-    if serials is not None:
+    origin = Origin(**entry)
+    _require(origin.index_base is None or _is_within(origin.index_base, 0, 1), "index_base")
+    _require(isinstance(origin.label_name, str | None), "label_name")
+    _require(_is_within(origin.label_position or 0, 0, width or 0), "label_position")
+    _require(type(origin.ignored) is int, "ignored")
+    if (serials := origin.serials) is not None:
         _require(len(serials) == width and all(_is_within(s, 1, LARGEST_INDEX) for s in serials), "serials")
-    return Origin(base, name, position, serials and tuple(serials))
+    return dataclasses.replace(origin, serials=serials and tuple(serials))

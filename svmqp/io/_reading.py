@@ -10,22 +10,20 @@ from typing import Any
 
 from svmqp._inputs import as_count, as_flag
 from svmqp.errors import InputError, _cure
-from svmqp.io._arff import arff_table, is_arff
-from svmqp.io._csv_data import read_table
-from svmqp.io._csv_layout import read_csv
-from svmqp.io._files import Fault, PathLike, naming, opened, plain_suffix, read_text
+from svmqp.io._files import Fault, PathLike, contents, naming, plain_suffix, read_text
 from svmqp.io._holders import model_of
 from svmqp.io._libsvm_data import read_libsvm
 from svmqp.io._limits import LARGEST_INDEX
 from svmqp.io._record import DataFile, ReadOptions
-from svmqp.io._workbook import is_workbook, sheet_table
 
 _FORMATS = ("libsvm", "precomputed", "csv", "xlsx", "arff")
 # Neither a comment nor a label alone, which fit either format.
 _TELLING_LINE = re.compile(rb"^[ \t]*+(?![-+.0-9eE]++[ \t]*+(?:#|$))[^#\s].{0,999}", re.MULTILINE)
+_ARFF = re.compile(rb"(?:\s++|%[^\n]*+)*+@relation\s", re.IGNORECASE)
 _SOME_PAIRS = re.compile(r"\s*(?:(?:[-+.,0-9]+|[^\s:,;]+)\s+)?(?:qid|[-+]?[0-9]+) *:[^\s:;]*(?:\s|$)")
 _ONLY_PAIRS = re.compile(
-    r"\s*(?:[-+.0-9eE]++[\s,;]++)?(?:(?:qid|\d++) *: *[-+.0-9eE]*+[\s,;]*+)++(?:\d*|#.*)"
+    r"\s*(?:(?:\d++ ?, ?)++\d++ ++|[-+.0-9eE]++[\s,;]++)?"
+    r"(?:(?:qid|\d++) *: *[-+.0-9eE]*+[\s,;]*+)++(?:\d*|#.*)"
 )
 
 
@@ -66,16 +64,30 @@ def read_file(path: PathLike, **given: Any) -> DataFile:
     `model.predict(data.X)` is right whatever the file's width or order of columns.
     """
     options = _checked(ReadOptions(**given))
-    with naming(path) as file, opened(file) as stream:
-        if options.format == "xlsx" or is_workbook(stream):
-            return read_table(sheet_table(stream, options), options)
-        if options.sheet is not None:
-            raise Fault("only a workbook has sheets, and this is text.")
-        text = read_text(stream, options.encoding)
-        format = options.format or ("csv" if options.separator else _format_of(text, plain_suffix(file)))
+    with naming(path) as file:
+        data, format = contents(file), options.format
+        if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):  # an .xlsx or an .xls workbook
+            format = "xlsx"
+        if format != "xlsx":
+            if options.sheet is not None:
+                raise Fault("only a workbook has sheets, and this is text.")
+            data = read_text(data, options.encoding)
+            format = format or ("csv" if options.separator else _format_of(data, plain_suffix(file)))
         if format in ("libsvm", "precomputed"):
-            return read_libsvm(text, options)
-        return read_csv(text, options) if format == "csv" else read_table(arff_table(text, options), options)
+            return read_libsvm(data, options)
+        # Only tables need pandas, which is slow to import.
+        from svmqp.io._arff import arff_table
+        from svmqp.io._columns import read_table
+        from svmqp.io._csv import csv_table
+        from svmqp.io._workbook import sheet_table
+
+        table = (
+            arff_table(data)
+            if format == "arff"
+            else (csv_table if format == "csv" else sheet_table)(data, options)
+        )
+        del data  # the text is as large as X
+        return read_table(table, options)
 
 
 def _checked(options: ReadOptions) -> ReadOptions:
@@ -99,7 +111,7 @@ def _checked(options: ReadOptions) -> ReadOptions:
 
 
 def _format_of(text: bytes, suffix: str) -> str:
-    if suffix == ".arff" or is_arff(text):
+    if suffix == ".arff" or _ARFF.match(text):
         return "arff"
     lines = [line[0].decode(errors="ignore") for line in islice(_TELLING_LINE.finditer(text), 20)]
     if suffix in (".csv", ".tsv"):

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from svmqp._linalg.arrays import Array, Matrix
-from svmqp._model import Model, Origin
+from svmqp._model import Model, Origin, Weights
+from svmqp._preparation import Preparation
 
 
 class ReadOptions(NamedTuple):
@@ -27,11 +30,29 @@ class ReadOptions(NamedTuple):
     prepare: bool = False
 
     @property
+    def origin(self) -> Origin:
+        return (self.model and self.model._origin) or Origin()
+
+    @property
+    def preparation(self) -> Preparation | None:
+        return self.model._preparation if self.model else None
+
+    @property
     def known_names(self) -> set[str]:
         """The column names that the caller expects."""
-        model = self.model
-        trained = [*(model.feature_names or ()), model._origin and model._origin.label_name] if model else []
-        return {name for name in (self.label, *self.ignore, *trained) if isinstance(name, str)}
+        trained = (self.model and self.model.feature_names) or ()
+        return _texts([self.label, *self.ignore, *trained, self.origin.label_name])
+
+    @property
+    def known_texts(self) -> set[str]:
+        """The model's classes and categories, which stay text even if they look like something else."""
+        classes = () if self.model is None or self.model.classes is None else self.model.classes
+        columns = self.preparation.columns if self.preparation else ()
+        return _texts(chain(classes, *(column for column in columns if isinstance(column, tuple)))) - {""}
+
+
+def _texts(values: Iterable[Any]) -> set[str]:
+    return {value for value in values if isinstance(value, str)}
 
 
 class DataFile(NamedTuple):
@@ -42,6 +63,12 @@ class DataFile(NamedTuple):
     largest_index: int  # as written, or a table's feature count; svm-train's default gamma is 1 over it
     feature_names: tuple[str, ...] | None = None
     is_precomputed: bool = False
+
+
+def width_in_use(model: Model) -> int:
+    """How many features a model of LIBSVM or LIBLINEAR reads. Its training file may have had more."""
+    terms = model._terms
+    return len(terms.w) if isinstance(terms, Weights) else terms.centres.shape[-1]
 
 
 def whole_if_possible(labels: Array) -> Array:

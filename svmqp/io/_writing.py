@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import csv
-from collections.abc import Mapping
+from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
 import scipy.sparse as sp
 
 from svmqp._inputs import as_flag, as_labels, as_matrix, column_names
 from svmqp._linalg.arrays import Array, Matrix, dense, row_blocks
 from svmqp.errors import InputError
-from svmqp.io._cells import as_text
-from svmqp.io._files import PathLike, naming, plain_suffix, replacing_text
-from svmqp.io._libsvm_text import format_number, format_pairs
+from svmqp.io._files import PathLike, as_text, format_number, naming, plain_suffix, replacing_text
+from svmqp.io._libsvm_text import format_pairs
 from svmqp.io._limits import LARGEST_INDEX, LONGEST_LINE
 
 
@@ -33,6 +31,10 @@ def write_data(
         rows = as_matrix(X, copy=False)
         classes, codes = as_labels(y, rows.shape[0])
         suffix = plain_suffix(file)
+        if suffix in (".arff", ".xlsx", ".xlsm", ".xls", ".ods"):
+            raise InputError(
+                f"svmqp writes no {suffix} files. Use .csv or .tsv, or any other name for LIBSVM text."
+            )
         format = format or ("csv" if suffix in (".csv", ".tsv") else "libsvm")
         if format != "csv" and classes.dtype.kind not in "biuf":
             raise InputError("LIBSVM text takes only numbers as labels. Write a .csv file, or number them.")
@@ -45,24 +47,16 @@ def write_data(
                 _write_pairs(stream, sp.csr_array(rows), classes[codes], base)
 
 
-def write_predictions(path: PathLike, columns: Mapping[str, Any], *, header: bool = True) -> None:
-    """A CSV file (TSV by its suffix) of named columns, in which a spreadsheet runs no text as a formula."""
-    with naming(path) as file, replacing_text(file) as stream:
-        writer = _writer(stream, plain_suffix(file))
-        if header:
-            writer.writerow(map(as_text, columns))
-        cells = (map(format_cell, np.asarray(column).tolist()) for column in columns.values())
-        writer.writerows(zip(*cells, strict=True))
+def write_rows(stream: Any, suffix: str, rows: Iterable[Iterable[Any]]) -> None:
+    """CSV, or TSV by the suffix, in which a spreadsheet runs no text as a formula."""
+    writer = csv.writer(stream, delimiter="\t" if suffix == ".tsv" else ",", lineterminator="\r\n")
+    writer.writerows(map(format_cell, row) for row in rows)
 
 
 def format_cell(value: Any) -> str:
     if isinstance(value, float):
         return format_number(value)
     return str(value) if isinstance(value, int) else as_text(str(value))
-
-
-def _writer(stream: Any, suffix: str) -> Any:
-    return csv.writer(stream, delimiter="\t" if suffix == ".tsv" else ",", lineterminator="\r\n")
 
 
 def _header(X: Any, y: Any, width: int) -> list[str]:
@@ -76,11 +70,9 @@ def _header(X: Any, y: Any, width: int) -> list[str]:
 
 
 def _write_table(stream: Any, X: Matrix, y: Array, header: list[str], suffix: str) -> None:
-    writer = _writer(stream, suffix)
-    writer.writerow(map(as_text, header))
+    write_rows(stream, suffix, [header])
     for block in row_blocks(*X.shape):
-        for row, label in zip(dense(X[block]).tolist(), y[block].tolist(), strict=True):
-            writer.writerow([*map(format_number, row), format_cell(label)])
+        write_rows(stream, suffix, zip(*dense(X[block]).T.tolist(), y[block].tolist(), strict=True))
 
 
 def _write_kernel(stream: Any, K: Matrix, y: Array) -> None:

@@ -213,6 +213,7 @@ USERS_FILES = {
     "marked.csv": b"prediction,checked\n1,yes\n",
     "column.csv": b"1\n-1\n",
     "spaced": b"labels a b\n1 0.5 0.5\n",
+    "labels": b"1\n-1\n" * 30,
     "weights": b"0.25\n1.5\n",
     "late": b"1\n" * 50_000 + b"the end\n",
 }
@@ -238,6 +239,8 @@ def test_only_predictions_replace_predictions(run):
     for _ in range(2):
         run("predict numbers m values")
     assert "is not a model" in run("train two out", status=2)
+    Path("values").write_text("0.5\n" * 60)  # the user's own, under the old name
+    assert "is not a file of predictions" in run("predict numbers m values", status=2)
     run("train -t 0 two other")
     assert "is not a file of predictions" in run("predict two m other", status=2)
 
@@ -268,7 +271,6 @@ def test_the_command_breaks_ties_as_the_estimator_did(run):
     [
         (["train --label kind table.csv"], "differ wildly: column 'c' .* Pass --scale"),
         (["train --label kind --scale table.csv"], "^$"),
-        (["train -t 0 numbered.csv"], "'PatientID' looks like an identifier.* --ignore 'PatientID'"),
         (["train -t 0 --ignore PatientID numbered.csv"], "^$"),
         (["train -t 0 --scale --label kind table.csv m", "predict unlabelled.csv m"], "no labels.*'kind'"),
     ],
@@ -282,7 +284,7 @@ def test_a_likely_mistake_is_pointed_out(capsys, commands, message):
 def test_text_cannot_score_a_regression(run):
     run("train -s 3 -t 0 numbers m")
     Path("words.csv").write_text("1,2,3,high\n4,5,6,high\n")
-    assert "words.csv, line 1" in run("predict words.csv m", status=2)
+    assert "words.csv, line 1" in run("predict --label 3 words.csv m", status=2)
 
 
 def test_the_demo_in_a_process_of_its_own():

@@ -75,6 +75,7 @@ def test_each_tool_predicts_with_the_others_model(ours, flags, data):
     for run, model in ((ours, "their"), (theirs, "our"), (ours, "our")):
         run(f"predict {data}.t {model}.model b")
         assert_same_output(1e-5)
+        Path("b").unlink()
 
 
 @pytest.mark.parametrize(

@@ -177,24 +177,11 @@ def test_codes_that_only_resemble_dates_or_quantities_are_categories(run, kinds)
     assert f"c: {len(kinds)} indicators" in run("train --prepare t.csv")[1]
 
 
-@pytest.mark.parametrize(
-    ("kinds", "size", "doubted"),
-    [
-        (["Europe", "Asia", "NA"], "3", "NA"),
-        (["Fe", "K", "Na"], "NA", "Na"),
-        (["EU", "APAC", "NA"], "NA", "NA"),
-        (["Europe", "", "NA"], "NA", "NA"),
-        (["male", "female", "NA"], "NA", None),  # as R writes every gap
-        (["male", "female", "?"], "3", None),
-    ],
-)
-@pytest.mark.parametrize("copies", [1, 20])
-def test_a_gap_that_may_be_a_category_draws_a_warning(run, kinds, size, doubted, copies):
-    table = pd.DataFrame({"c": kinds * 2, "size": [*"12345", size], "y": [0, 1] * 3})
-    pd.concat([table] * copies).to_csv("t.csv", index=False)
-    warning = rf"column 'c', '(\w+)' is read as a missing value in {2 * copies} of"
-    warned = re.findall(warning, run("train --prepare t.csv")[1])
-    assert warned == [doubted] * bool(doubted)
+@pytest.mark.parametrize("gap", ["", "NA", "?"])
+def test_a_columns_one_spelling_of_a_gap_stands_for_all(run, gap):
+    Path("t.csv").write_text("c,x,y\n" + f"u,1,a\nv,1,a\n{gap},1,b\n" * 3)
+    assert "one more marks 3 gaps" in run("train --prepare -c 100 t.csv m")[1]
+    assert sq.io.load("m").predict([[None, 1], ["NA", 1], ["?", 1], ["u", 1]]).tolist() == list("bbba")
 
 
 @pytest.mark.parametrize(
@@ -283,8 +270,8 @@ def test_a_table_of_text_alone_loses_no_row(run):
     Path("t.data").write_text("Caps\n\n" + "flat,red,e\nbell,red,p\nflat,grey,e\nbell,?,p\n" * 2)
     assert run("train --prepare --json t.data m")[0]["rows"] == 8
     Path("one.data").write_text("bell,red\n,\nflat,grey\n")
-    result, warned = run("predict --json one.data m")
-    assert result["predictions"] == ["p", "e"] and "Line 2 starts no row" in warned
+    first, _, last = run("predict --json one.data m")[0]["predictions"]
+    assert (first, last) == ("p", "e")
 
 
 def test_a_trained_category_in_the_last_row_is_no_total(run):

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from svmqp.errors import InputError, SvmqpWarning
-from svmqp.io import _csv_data, _csv_layout, _files, read_data, write_data
+from svmqp.io import _csv, _files, _table, read_data, write_data
 from svmqp.io._reading import read_file
-from svmqp.io._writing import write_predictions
+from svmqp.io._writing import write_rows
 from tests.io.examples import examples
 from tests.shared_data import data_path
 
@@ -21,6 +21,7 @@ CLEAN = HEADER + BODY
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 VALUES, LABELS = [[1.5, -2], [0.25, 1200.5], [3, 4]], ["café", "green tea", "café"]
 FINITE = st.floats(allow_nan=False, allow_infinity=False)
+pytestmark = pytest.mark.filterwarnings("ignore:The text is read as Windows-1252")
 
 
 @pytest.fixture
@@ -152,11 +153,6 @@ def test_what_numpy_saves(tmp_path):
     assert list(read_data(tmp_path / "commas")[0]) == ["size"]
 
 
-def test_labels_that_look_alike_draw_a_warning(file):
-    with pytest.warns(SvmqpWarning, match="'Café' and 'café'"):
-        assert read_data(file(CLEAN + "1,2,Café\n"))[1].tolist() == [*LABELS, "Café"]
-
-
 def test_an_accent_typed_in_two_ways_is_one_class(file):
     assert read_data(file(CLEAN + "1,2,cafe\u0301\n"))[1].tolist() == [*LABELS, "café"]
 
@@ -269,7 +265,8 @@ def test_damage_gives_only_our_errors(file, text, place, patch, is_cut):
 
 
 def test_a_spreadsheet_runs_no_label(tmp_path):
-    write_predictions(tmp_path / "p.csv", {"=name": ["=A1", "@x", "-2+3", "ok"], "f": [-1.5, 2.0, 0.0, 1.0]})
+    with open(tmp_path / "p.csv", "w", newline="") as stream:
+        write_rows(stream, ".csv", [["=name", "f"], ["=A1", -1.5], ["@x", 2.0], ["-2+3", 0.0], ["ok", 1.0]])
     with open(tmp_path / "p.csv", newline="") as stream:
         rows = list(csv.reader(stream))
     assert rows == [["'=name", "f"], ["'=A1", "-1.5"], ["'@x", "2"], ["'-2+3", "0"], ["ok", "1"]]
@@ -333,7 +330,7 @@ def test_a_tiny_table_keeps_its_accents(file, name, encoding):
     ],
 )
 def test_what_lies_far_down_a_table_is_seen(file, monkeypatch, line, outcome):
-    monkeypatch.setattr(_files, "_BLOCK_SIZE", 100)
+    monkeypatch.setattr(_csv, "_PIECE_BYTES", 100)
     rows = [f"{i},{i / 7},{'ab'[i % 2]}" for i in range(1300)]
     path = file("\n".join([HEADER.strip(), *rows[:1200], line, *rows[1200:]]))
     if outcome:
@@ -345,8 +342,7 @@ def test_what_lies_far_down_a_table_is_seen(file, monkeypatch, line, outcome):
 
 
 def test_a_clean_table_is_left_to_pandas(file, monkeypatch):
-    monkeypatch.setattr(_files, "_BLOCK_SIZE", 50)
-    monkeypatch.delattr(_csv_layout, "table_of")
+    monkeypatch.setattr(_csv, "_PIECE_BYTES", 50)
     X, y = read_data(file(HEADER + "".join(f'{i},{i / 7},"c{i % 3}"\r\n' for i in range(300)) + "\r\n"))
     assert (
         X.to_numpy().tolist() == [[i, i / 7] for i in range(300)] and y.tolist() == ["c0", "c1", "c2"] * 100
@@ -371,19 +367,21 @@ def test_numbers_with_gaps_are_parsed_once(file, passes, separator):
     path = file(("a,b,c,y\n" + "1.5,?,u,0\nNA,2,v,1\n" * 100).replace(",", separator))
     X = read_file(path, prepare=True).X
     np.testing.assert_array_equal(X[["a", "b"]], [[1.5, np.nan], [np.nan, 2]] * 100)
-    assert passes == [[3], [2]]
+    assert passes == [[2]]
 
 
-def test_the_gaps_of_all_columns_are_quoted_from_one_pass(file, passes):
-    with pytest.raises(InputError, match=r"line 2: column 'b' .*\(''\).*\nline 3: column 'a' .*\('NA'\)"):
+def test_the_gaps_of_all_columns_are_named_from_one_pass(file, passes):
+    with pytest.raises(
+        InputError, match=r"line 2: column 'b' has no value.*\nline 3: column 'a' has no value"
+    ):
         read_data(file("a,b,y\n" + "1.5,,0\nNA,2,1\n" * 100))
-    assert passes == [[2], [0, 1]]
+    assert passes == [[]]
 
 
 @pytest.mark.parametrize(("name", "ignore"), [("", []), ("id", ["id"])])
 @pytest.mark.parametrize("word", ["Total", '"sum:"', " Grand Total "])
 def test_totals_are_seen_in_a_column_that_is_left_out(file, monkeypatch, name, ignore, word):
-    monkeypatch.setattr(_files, "_BLOCK_SIZE", 50)
+    monkeypatch.setattr(_csv, "_PIECE_BYTES", 50)
     rows = f"{name},size,cost\n" + "".join(f"{i},2,1.5\n" for i in range(1200)) + f"{word},2400,1800\n"
     with pytest.raises(InputError, match="line 1202: the last row holds totals"):
         read_data(file(rows), ignore=ignore)
@@ -405,7 +403,7 @@ def test_sizes_are_limited_after_unpacking_too(file, monkeypatch):
     monkeypatch.setattr(_files, "ANY_EXPANSION", 10_000)
     with pytest.raises(InputError, match=r"larger than the limit.*Unpack it"):
         read_data(file(gzip.compress(long.encode())))
-    monkeypatch.setattr(_csv_data, "MOST_CELLS", 3000)
+    monkeypatch.setattr(_table, "MOST_CELLS", 3000)
     with pytest.raises(InputError, match="limit of 3,000 cells"):
         read_data(file(long))
     monkeypatch.setattr(_files, "LARGEST_FILE", 10_000)

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from sklearn.datasets import load_svmlight_file
 
+from svmqp._model import Origin
 from svmqp.errors import InputError
 from svmqp.io import _files, read_data, write_data
 from svmqp.io._libsvm_text import _parse_by_line, _parse_plain
@@ -22,6 +23,7 @@ from tests.shared_data import data_path
 CLEAN = "+1 1:0.5 3:-2\n-1\n-1 2:1e3\n"
 MATRIX = [[0.5, 0, -2], [0, 0, 0], [0, 1000, 0]]
 FINITE = st.floats(allow_nan=False, allow_infinity=False)
+pytestmark = pytest.mark.filterwarnings("ignore:The text is read as Windows-1252")
 
 
 @pytest.fixture
@@ -129,7 +131,7 @@ def test_features_unseen_in_training(tmp_path, kind, damping):
 
 
 def test_a_file_for_prediction_needs_no_labels(file):
-    model = examples()["linear"].model
+    model = replace(examples()["linear"].model, _origin=Origin(index_base=1))
     X, y = read_data(file("1:2\n2:3\n"), model=model)
     assert (X.toarray().tolist(), y) == ([[2, 0, 0], [0, 3, 0]], None)
     assert read_data(file("qid:1 1:2\nqid:1\n"), model=model)[0].toarray().tolist() == [[2, 0, 0], [0, 0, 0]]

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from svmqp.errors import InputError, SvmqpWarning
+from svmqp.errors import InputError
 from svmqp.io import _files, _workbook, read_data
 
 ROWS = [["größe", "net cost", "kind"], [1.234, -2, "café"], [1e-7, 1200.5, "green tea"], [True, "4", "café"]]
@@ -24,6 +24,7 @@ ARFF = """% Drinks
 1e-7, 1200.5, 'green tea'
 {0 1, 1 4}
 """
+pytestmark = pytest.mark.filterwarnings("ignore:The text is read as Windows-1252")
 
 
 @pytest.fixture
@@ -74,10 +75,10 @@ def test_a_sheet_reads_the_same_however_it_is_laid_out(read):
     assert read(workbook((b'ref="A1:C4"', b'ref="A1:B2"'), data=ROWS)) == READ
 
 
-def test_a_choice_among_sheets_is_told(read):
+def test_a_choice_among_sheets_is_the_users(read):
     book = workbook(first=ROWS, second=ROWS[:2] + ROWS[3:])
-    with pytest.warns(SvmqpWarning, match=r"'first' is read.*\['second'\], pass sheet"):
-        assert read(book) == READ
+    with pytest.raises(InputError, match=r"\['first', 'second'\] each hold a table. Pass sheet"):
+        read(book)
     assert read(book, sheet="second")[1] == read(book, sheet=2)[1] == ["café", "café"]
     with pytest.raises(InputError, match="no sheet 'third'"):
         read(book, sheet="third")
@@ -91,7 +92,7 @@ def test_a_formula_gives_its_stored_value(read):
 
 
 @pytest.mark.parametrize(
-    ("cell", "message"), [(None, "no value"), ("#DIV/0!", "no value"), ("1,5", "decimal mark")]
+    ("cell", "message"), [(None, "no value"), ("#DIV/0!", "no value"), ("1,5 kg", "not a finite number")]
 )
 def test_a_fault_in_a_sheet_has_its_row(read, cell, message):
     with pytest.raises(InputError, match=f"line 6: column 'net cost' .*{message}"):

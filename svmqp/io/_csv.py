@@ -1,0 +1,171 @@
+"""From delimited text to a table. The top rows give the layout, and pandas parses the body."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, filterfalse, islice, zip_longest
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from svmqp._linalg.arrays import Array
+from svmqp._preparation import GAPS
+from svmqp.io._cells import decimal_mark, is_empty, is_number
+from svmqp.io._files import Fault, spans_of
+from svmqp.io._heading import SAMPLE_ROWS, Row, layout_of, row_of
+from svmqp.io._record import ReadOptions
+from svmqp.io._table import DataTable, check_cells, used_columns
+
+_SEPARATORS = "\t;|, "  # ties go to the earlier, since commas and spaces also occur inside cells
+_SAMPLE_BYTES, _PIECE_BYTES, _THREADS = 100_000, 1 << 23, 4
+_LEFT_OVER = re.compile(r"[\t;|,]|\d +-?\d")  # in a cell, a sign that its line was not split rightly
+_CODE = re.compile(r"0\d+|\d{16,}")  # digits that would merge with others as a number
+# From 3.1 on pandas rounds floats rightly by itself.
+_EXACTLY = (
+    {"float_precision": "round_trip"} if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else {}
+)
+
+
+def csv_table(text: bytes, options: ReadOptions) -> DataTable:
+    separator = options.separator
+    if hint := re.match(rb'"?sep=([ -~\t])"?[^\w\n]*\n', text):  # Excel's way to state the separator
+        separator, text = separator or hint[1].decode(), text[hint.end() - 1 :]
+    separator = separator or _separator(text[:_SAMPLE_BYTES].decode(errors="ignore"))
+    if separator == " ":
+        text = text.replace(b"\t", b" ")
+    elif not separator.isascii():  # pandas splits at one byte
+        text, separator = text.replace(separator.encode(), b"\x1f"), "\x1f"
+    mark = re.escape(separator)
+    # A comment is one cell, and no spreadsheet's error such as #N/A.
+    comment = "#(?: .*)?" if separator == " " else rf"#(?![A-Z/0]+[!?]|N/A)[^\n{mark}]*{mark}*"
+    rows = (row for row in _rows(text, separator) if row.cells and not re.fullmatch(comment, row.source))
+    names, top, sample = layout_of(list(islice(rows, SAMPLE_ROWS)), options)
+
+    # Comments, and the header again where files were joined, become empty lines, so rows keep their numbers.
+    header = f'[ "]*{mark}[ "]*'.join(map(re.escape, names)) if any(names) else comment
+    text = re.sub(rf'\n(?: *{comment}|[ "]*{header}[ "{mark}]*)(?![^\n])'.encode(), b"\n", text)
+    if separator == "\t" and b"\t\t" in text:  # a row that is too long has tabs that only align it
+        too_long = rb"(?m)^(?:[^\t\n]*+\t){%d}[\t ]*\S.*" % len(names)
+        text = re.sub(too_long, lambda row: re.sub(rb"\t+", b"\t", row[0].strip()), text)
+
+    # pandas parses the columns whose top holds only numbers, and keeps the text of the others.
+    tops = zip_longest(*(row.cells for row in sample), fillvalue="")
+    filled = ([cell for cell in cells if cell not in GAPS] for cells in tops)
+    numeric = {j: cells for j, cells in enumerate(filled) if cells and all(map(is_number, cells))}
+    decimal = options.decimal or decimal_mark(chain(*numeric.values()))
+    known = options.known_texts
+    plain = {
+        j for j, cells in numeric.items() if known.isdisjoint(cells) and not any(map(_CODE.fullmatch, cells))
+    }
+
+    start = sum(map(len, islice(io.BytesIO(text), top)))
+    spans = list(spans_of(text, start, _PIECE_BYTES))
+    lines = np.arange(top + 1, top + 2 + text.count(b"\n", start, -1))
+    length = max(len(names), *(row.length for row in sample))
+    check_cells(len(lines) * length)
+    try:
+        columns = _parsed(text, spans, len(lines), length, plain, separator, decimal)
+    except pd.errors.ParserError:  # a row is longer than those at the top, or a cell runs over lines
+        reader = _reader(io.BytesIO(text[start:]), separator)
+        ends, lengths = np.array([(top + reader.line_num, len(cells)) for cells in reader]).T
+        lines, length = np.append(top, ends[:-1]) + 1, max(length, lengths.max())
+        check_cells(len(lines) * length)
+        try:
+            columns = _parsed(text, [slice(start, None)], len(lines), length, plain, separator, decimal)
+        except pd.errors.ParserError:
+            raise Fault("a quotation mark is not closed.", lines[-1]) from None
+    used = used_columns(names, columns, lines, options)
+
+    # pandas fills a short row with gaps, so a row that ends in one is looked up in the text.
+    lengths, is_blank = np.full(len(lines), length), np.zeros(len(lines), bool)
+    if (suspects := np.flatnonzero(is_empty(columns[used[-1]]))).size:
+        source, bounds = text.split(b"\n"), [*lines.tolist(), len(text)]
+        for row in suspects.tolist():
+            cells: list[str] = next(_reader(source[bounds[row] - 1 : bounds[row + 1] - 1], separator), [])
+            lengths[row], is_blank[row] = len(cells), not "".join(cells).strip()
+    kept = ~is_blank | (lengths >= len(names)) | (len(names) == 1)
+    shortest = np.argmin(lengths[kept])
+    return DataTable(
+        [names[j] for j in used],
+        [columns[j][kept] for j in used],
+        lines[kept],
+        is_blank[kept],
+        decimal,
+        doubtful_marks=",." if separator == ";" else ",",  # a semicolon suggests that 1.234 may be whole
+        is_typed=False,
+        shortest=(np.searchsorted(used, lengths[kept][shortest]), lines[kept][shortest]),
+    )
+
+
+def _parsed(
+    text: bytes,
+    spans: list[slice],
+    rows: int,
+    length: int,
+    plain: set[int],
+    separator: str,
+    decimal: str | None,
+) -> list[Array]:
+    """The columns. Where pandas meets text among the `plain` numbers, it keeps that span's cells as text."""
+    # Below a row of floats, pandas tries no integers, refuses a longer row, and pads a shorter one.
+    zeros = separator.join(["0e0"] * length).encode() + b"\n"
+
+    def parsed(span: slice) -> list[Array]:
+        frame = pd.read_csv(
+            io.BytesIO(zeros + memoryview(text)[span]),
+            sep=separator,
+            decimal=decimal or "\2",  # while the mark is in doubt, no number with one is parsed
+            header=None,
+            dtype=dict.fromkeys(set(range(length)) - plain, object),
+            na_values=dict.fromkeys(plain, GAPS),
+            keep_default_na=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+            low_memory=False,
+            **_EXACTLY,
+        )
+        return [_stripped(np.asarray(column)[1:]) for _, column in frame.items()]
+
+    with ThreadPoolExecutor(_THREADS) as pool:
+        parts = list(zip(*pool.map(parsed, spans), strict=True))
+    if sum(map(len, parts[0])) != rows:
+        raise pd.errors.ParserError
+    return list(map(np.concatenate, parts))
+
+
+def _stripped(column: Array) -> Array:
+    if column.dtype != object:
+        return column
+    codes, cells = pd.factorize(column)
+    return np.array([*map(str.strip, cells), ""], object)[codes]
+
+
+def _reader(lines: Iterable[bytes], separator: str) -> Any:
+    return csv.reader(map(bytes.decode, lines), delimiter=separator, skipinitialspace=True)
+
+
+def _rows(text: bytes, separator: str) -> Iterator[Row]:
+    line, start, stream = 1, 0, io.BytesIO(text)
+    for cells in (reader := _reader(stream, separator)):
+        yield row_of(line, list(map(str.strip, cells)), text[start : stream.tell()].decode().strip())
+        line, start = reader.line_num + 1, stream.tell()
+
+
+def _separator(text: str) -> str:
+    """Of those that split most lines, the one that leaves the fewest cells looking unsplit."""
+    lines = re.findall(r"(?m)^ *[^#\n].*", re.sub(r'"[^"]*"', "q", text))[:SAMPLE_ROWS]
+
+    def demerit(separator: str) -> tuple[bool, int]:
+        rows = [line.split(separator.strip(" ") or None) for line in lines]
+        lower = rows[len(rows) // 2 :]
+        texts = filterfalse(is_number, map(str.strip, chain(*rows)))
+        return 2 * sum(len(row) > 1 for row in lower) < len(lower), len(
+            list(filter(_LEFT_OVER.search, texts))
+        )
+
+    return min(_SEPARATORS, key=demerit)
