@@ -13,9 +13,7 @@ from benchmarks.sweep.problems import pick
 from benchmarks.sweep.reference import Reference
 from svmqp import kernels, losses
 from svmqp._programs.setup import form_of
-from svmqp._solving.options import Options
-from svmqp._solving.solve import attempts_at
-from svmqp._watch import Watch
+from svmqp._solving.methods import Engine
 
 NU_BUILDERS = ("nu_margin", "nu_regression", "one_class")
 
@@ -147,7 +145,7 @@ def native(rng):
         case = pick(
             rng, constrained, constrained, custom, robust, partial(nu_case, builder=pick(rng, *NU_BUILDERS))
         )(rng)
-        if not attempts_at(form_of(case.problem), Options(Watch())).facts.not_native:
+        if not Engine("", "", "").refusal(form_of(case.problem)):
             return case._replace(form=None, solver="native")
 
 

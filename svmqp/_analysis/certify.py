@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -11,16 +12,16 @@ import numpy as np
 from svmqp._analysis.answers import in_features, one_row
 from svmqp._form.form import Candidate, Form
 from svmqp._form.multipliers import with_multipliers
-from svmqp._form.scaling import centred
 from svmqp._inputs import as_number, as_vector
 from svmqp._linalg.arrays import Array
-from svmqp._optimality.certificate import FEASIBILITY, Certificate, PrimalPoint
+from svmqp._methods.polish import best_free_variables
+from svmqp._optimality.certificate import Certificate
 from svmqp._optimality.repair import with_implied
+from svmqp._optimality.verdict import Verdict, as_given, primal_point
 from svmqp._problem import Problem
 from svmqp._programs.setup import check_problem, prepare
-from svmqp._solving.attempts import Attempts
-from svmqp._solving.options import checked_options
-from svmqp._solving.solve import attempts_at
+from svmqp._solving.loop import best_answer
+from svmqp._solving.options import Options, checked_options
 from svmqp.errors import InputError
 
 
@@ -55,48 +56,50 @@ def certify(
         w0 = as_number(np.asarray(w0).item() if np.size(w0) == 1 else w0, "w0")
         if w0 and not problem.intercept:
             raise InputError(f"w0 is {w0:g}, but the problem has no intercept. Leave w0 out.")
-    form = prepare(problem, whole_w=w is not None)
-    if form.original.lowering:  # the user's multipliers belong to the stated terms
-        form = centred(form.stated)
-    if form.cones:
-        _check_determined(form, w, w0)
-    attempts = attempts_at(form, options)
+    form = prepare(
+        problem, whole_w=w is not None, unfolded=True
+    )  # the user's multipliers belong to its terms
+    if w is None and not (np.all(form.regulariser.ridge) and not form.norms):
+        cure = (
+            "Pass w too."
+            if form.space.explicit
+            else "This kernel has no w to pass, so use the certificate of solve(problem)."
+        )
+        raise InputError(f"For this problem the dual point does not determine the model. {cure}")
+
+    @cache
+    def optimum() -> Verdict:
+        return best_answer(form, options)[0]
+
     with np.errstate(all="ignore"):
-        beta = attempts.optimum.beta if given is None else _dual_point(form, given / form.weight, attempts)
-        if multipliers is not None and form.original.parts and not form.cones:
-            model = attempts.optimum.model  # only to see which side of |a| is tight
+        beta = optimum().beta if given is None else _dual_point(form, given / form.weight, optimum)
+        if multipliers is not None and form.original.parts:
+            model = optimum().model  # only to see which side of |a| is tight
             residuals = form.terms.target - form.readings(model.products, model.vector, model.u)
             beta = with_multipliers(form, beta, multipliers, residuals)
-        # What was not given, and cannot be chosen along a line, is taken from the optimum.
-        chosen, u = attempts.engine_form, None
-        if len(chosen.costs) > 1 and (w0 is not None or len(chosen.directions) < len(chosen.costs)):
-            u = attempts.optimum.model.u.astype(float)
+        candidate = Candidate(with_implied(form, beta), w)
         if w0 is not None:
-            u, place = np.zeros(len(form.costs)) if u is None else u, form.columns("w0")
-            u[place] = w0 + form.space.gram.offset(form.coefficients(beta)) - form.origin[place]
-        candidate = Candidate(with_implied(form, beta), w=w, u=u)
-        verdict = attempts.as_given(candidate)
-        if form.original.parts and form.block("mu"):
-            u = _with_own_slacks(form, verdict.model, attempts.optimum.model)
-            verdict = attempts.as_given(replace(candidate, u=u))
-        return verdict.certificate
+            w0 += form.space.gram.offset(form.coefficients(beta)) - form.origin[form.columns("w0")].sum()
+        return as_given(
+            form, replace(candidate, u=_free_variables(form, candidate, w0, options)), tol
+        ).certificate
 
 
-def _with_own_slacks(form: Form, model: PrimalPoint, optimum: PrimalPoint) -> Array:
-    """u with the least ξ that the model's margins need, unless a constraint holds the optimum's higher."""
-    columns = form.columns("slack")
-
-    def needed(point: PrimalPoint) -> Array:
-        residuals = form.terms.target - form.readings(point.products, point.vector, point.u)
-        shortfalls = [
-            (form.terms.side * residuals)[each.rows] for each in form.blocks if each.residual == "margin"
-        ]
-        return np.maximum(point.u[columns] + np.max(shortfalls, axis=0), 0)
-
-    u, slack = model.u.astype(float), optimum.u[columns]
-    u[columns] = np.maximum(
-        needed(model), np.where(slack > needed(optimum) + FEASIBILITY * form.spread, slack, 0)
-    )
+def _free_variables(form: Form, candidate: Candidate, w0: float | None, options: Options) -> Array | None:
+    """The best ones for this w, and w₀ if that is given. None where they can be chosen along lines."""
+    chosen, u = form.soft_margin or form, np.zeros(len(form.costs))
+    is_open = np.ones(len(u), bool)
+    if w0 is not None:
+        u[form.columns("w0")], is_open[form.columns("w0")] = w0, False
+    if w0 is None and len(chosen.directions) == len(chosen.costs):
+        return None
+    if is_open[: len(chosen.costs)].any():
+        u[is_open] = best_free_variables(
+            form,
+            primal_point(form, replace(candidate, u=u), precise=False, keeps_u=True)[0],
+            is_open,
+            options.watch,
+        )
     return u
 
 
@@ -110,10 +113,10 @@ def _given_beta(problem: Problem, alpha: Any, beta: Any) -> Array | None:
     return problem.y * as_vector(one_row(alpha), "alpha", len(problem.y))
 
 
-def _dual_point(form: Form, given: Array, attempts: Attempts) -> Array:
+def _dual_point(form: Form, given: Array, optimum: Callable[[], Verdict]) -> Array:
     """One β for each term, from one for each row. The other constraints' come from the optimum."""
     count, terms = len(given), form.terms
-    beta = attempts.optimum.beta.copy() if form.original.parts else np.zeros(len(terms))
+    beta = optimum().beta.copy() if form.original.lowering else np.zeros(len(terms))
     blocks = [block.rows for block in form.blocks if block.rows.stop <= form.samples]
     if any(rows.stop - rows.start != count for rows in blocks):
         raise InputError(
@@ -125,13 +128,3 @@ def _dual_point(form: Form, given: Array, attempts: Attempts) -> Array:
         beta[rows] = left if rows is blocks[0] else np.clip(left, terms.lower[rows], terms.upper[rows])
         left = left if is_linear else left - beta[rows]
     return beta
-
-
-def _check_determined(form: Form, w: Array | None, w0: float | None) -> None:
-    if w is None and (form.original.parts or not form.regulariser.is_ridge):
-        cure = "Pass w too."
-        if not form.space.explicit:
-            cure = "This kernel has no w to pass, so use the certificate of solve(problem)."
-        raise InputError(f"For this problem the dual point does not determine the model. {cure}")
-    if w0 is None and form.source.intercept:
-        raise InputError("With a loss, penalty or constraint that needs cones, pass w0 too.")

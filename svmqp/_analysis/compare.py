@@ -13,7 +13,7 @@ from svmqp._display.table import ShownAsTable, Table
 from svmqp._linalg.arrays import Array
 from svmqp._problem import Problem
 from svmqp._programs.formulation import Formulation
-from svmqp._programs.program import FORMS, Program, program_of
+from svmqp._programs.program import FORMS, Program
 from svmqp._programs.setup import form_of
 from svmqp._solving.optimum import Optimum
 from svmqp._solving.solution import Solution
@@ -71,7 +71,7 @@ def _every_form(problem: Problem | Formulation) -> list[tuple[str, Program | Non
     entries: list[tuple[str, Program | None, Any]] = []
     for form in FORMS:
         try:
-            program = program_of(lowered, form)
+            program = Program(lowered, form)
             entries.append((form, program, solve(program)))
         except (InfeasibleError, UnboundedError) as error:
             # The fault is the problem's, so the other forms would only find it again.
@@ -116,11 +116,11 @@ def _row(solution: Any, program: Program | None, solutions: tuple[Any, ...]) -> 
     route = solution.route
     if (
         program is None
-        and route.solver != "native"
+        and route.solver not in ("native", "newton")
         and route.form in FORMS
         and len(_scores(solution)) <= 2000
     ):
-        program = program_of(form_of(_source(solution), for_program=True), route.form)
+        program = Program(form_of(_source(solution), for_program=True), route.form)
     sizes = ("–", "–")
     if isinstance(solution, Solution):
         w0, support = [solution.w0], len(solution.support)

@@ -68,7 +68,7 @@ class OptimalSet:
     def is_point(self) -> bool | None:
         """Whether β is unique: whether the polytope has no width in a random direction. None if unknown."""
         form, solution = self.form, self.solution
-        if not form.cones and (form.terms.is_curved | (form.terms.limit == 0)).all():
+        if not form.norms and ((form.terms.is_curved & ~form.terms.is_hard) | (form.terms.limit == 0)).all():
             return True
         if form.rows is None or not solution.certificate.ok or len(solution.free) > _MOST_ROWS:
             return None

@@ -41,7 +41,7 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
         if arguments.folds is not None:
             return _cross_validated(training, data, scheme, arguments.folds, options)
         is_many = len(training.tasks(training.scheme(scheme))) > _MANY_PROBLEMS
-        options = replace(options, prefers_native=is_many)
+        options = replace(options, first="native" if is_many else None)
         trained = train(training, scheme, options)
         if arguments.probability == "1":
             trained = _with_probabilities(training, trained, options)

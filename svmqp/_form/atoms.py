@@ -36,7 +36,8 @@ class Atom:
 
     order: float = 1
 
-    is_cone = False
+    is_cone = is_semidefinite = False
+    can_be_negative = False  # and then z = 0 is not feasible
     bounds = -math.inf, math.inf  # of each entry of z
 
     @property
@@ -57,8 +58,8 @@ class Atom:
         raise NotImplementedError
 
     def nearest(self, z: Array) -> Array:
-        """A point near z at which f* is finite."""
-        return np.clip(z, *self.bounds)
+        """For a cone, the projection on its dual."""
+        raise NotImplementedError
 
 
 class Softplus(Atom):
@@ -107,6 +108,10 @@ class Power(Atom):
         return (0.0, math.inf) if self.order > 1 else (-math.inf, 0.0)
 
     @property
+    def can_be_negative(self) -> bool:  # type: ignore[override]
+        return 0 <= self.order < 1
+
+    @property
     def factor(self) -> float:
         """f′(x) = factor · xᵖ⁻¹"""
         return self.order if self.order > 1 else -abs(self.order) or -1.0
@@ -138,9 +143,9 @@ class Power(Atom):
 
 
 class LogSumExp(Atom):
-    """log Σ exp xⱼ"""
+    """log Σ exp xⱼ. Its z must also sum to 1."""
 
-    bounds = 0.0, 1.0
+    bounds, can_be_negative = (0.0, 1.0), True
 
     def value(self, x: Array) -> Array:
         return np.logaddexp.reduce(x, axis=1, keepdims=True) / self.width + 0 * x  # shared among its rows
@@ -151,10 +156,6 @@ class LogSumExp(Atom):
     def proximal(self, centre: Array, x: Array, sigma: Array) -> Proximal:
         z = scipy.special.softmax(x, axis=1)
         return z, lambda: Jacobian(z, z[:, None], -np.ones((len(z), 1)))
-
-    def nearest(self, z: Array) -> Array:
-        z = np.maximum(z, np.finfo(float).tiny)
-        return z / z.sum(axis=1, keepdims=True)
 
 
 class Cone(Atom):
@@ -202,6 +203,8 @@ class SecondOrderCone(Cone):
 
 class SemidefiniteCone(Cone):
     """The symmetric part of a square matrix is positive semidefinite. Its multiplier is symmetric too."""
+
+    is_semidefinite = True
 
     def projection(self, v: Array) -> Proximal:
         side = math.isqrt(self.width)

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._form.form import Block, Cones, Form
+from svmqp._form.form import Block, Form, Regulariser
 from svmqp._form.space import Space
 from svmqp._gram.matrix import Gram
 from svmqp._linalg.arrays import Array, Matrix, stored_width
@@ -23,7 +23,7 @@ _ROOM = 1e-3  # beside ‖φ(x)‖: a length that a solver resolves, and that hi
 
 
 def all_constraints(form: Form) -> Form | None:
-    """Feasible only if they are, apart from the cones. None if the zero model meets them."""
+    """Feasible if they are, and apart from the norms only then. None if the zero model meets them."""
     return _alone(form, _hard_blocks(form), exact=True)
 
 
@@ -40,7 +40,7 @@ def cheap_constraints(form: Form) -> Form | None:
 
 
 def with_room(form: Form) -> Form:
-    """With the cones, over a factor that has a short column for each direction that float64 may have lost."""
+    """With the norms, over a factor that has a short column for each direction that float64 may have lost."""
     if form.space.explicit or not (extra := sp.csc_array(form.space.gram.unresolved())).nnz:
         return form
     factor, extra = form.space.gram.factor, extra[:, np.flatnonzero(np.diff(extra.indptr))]
@@ -53,7 +53,7 @@ def with_room(form: Form) -> Form:
 
 
 def _hard_blocks(form: Form) -> list[Block]:
-    is_hard = form.terms.is_constraint
+    is_hard = form.terms.is_hard
     return [block for block in form.blocks if is_hard[block.rows].any()]
 
 
@@ -77,7 +77,7 @@ def _alone(form: Form, blocks: list[Block], *, exact: bool) -> Form | None:
     terms, space = form.terms.take(rows), form.space
     if not exact and len(rows):  # a solver may yet meet, within its tolerance, what clashes only by rounding
         sizes = np.abs(terms.target)
-        terms = replace(terms, epsilon=terms.epsilon + _CLEAR * (sizes + np.median(sizes)))
+        terms = replace(terms, epsilon=terms.epsilon + _CLEAR * (sizes + np.median(sizes)) * terms.is_box)
     if not terms.violations(terms.target).any():
         return None
     if not space.explicit:
@@ -92,7 +92,8 @@ def _alone(form: Form, blocks: list[Block], *, exact: bool) -> Form | None:
         on_free=form.on_free[rows],
         blocks=tuple(replace(block, rows=slice(*ends[k : k + 2])) for k, block in enumerate(blocks)),
         samples=len(rows),
-        cones=Cones(),
+        regulariser=Regulariser(),
+        norms=(),
     )
 
 

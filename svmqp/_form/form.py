@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +17,10 @@ from svmqp._process import cached_property
 
 
 class Regulariser(NamedTuple):
-    """R(w) = Σ l1·|wⱼ| + ridge·wⱼ²/2. Over explicit features, each may have an entry for every wⱼ."""
+    """R(w) = Σ l1·|wⱼ| + ridge·wⱼ²/2. Each may have an entry for every wⱼ.
+
+    Over a Gram matrix there is no l1, and the ridge of each function is 1 or 0.
+    """
 
     ridge: Any = 1.0
     l1: Any = 0.0
@@ -34,6 +37,8 @@ class Regulariser(NamedTuple):
     def value(self, space: Space, vector: Array, products: Array) -> Array:
         if self.is_radial:
             return self.ridge * space.squared_norm(vector, products) / 2
+        if not space.explicit:
+            return space.squared_norm(self.ridge * vector, products) / 2
         size = np.abs(vector).astype(products.dtype)
         return (size * (self.l1 + self.ridge * size / 2)).sum()
 
@@ -67,7 +72,7 @@ class Free:
 
 
 class Unknowns(NamedTuple):
-    """A model, as numbers or as CVXPY expressions. `norms` has ‖w‖ for each function."""
+    """A model. `norms` has ‖w‖ for each function."""
 
     products: Any
     w: Any
@@ -75,30 +80,8 @@ class Unknowns(NamedTuple):
     norms: list[Any]
 
 
-# The objective of a model, and its violations relative to the typical sizes of a weight and of a score.
-Evaluate = Callable[[Unknowns, tuple[float, float]], tuple[float, dict[str, float]]]
-
-
-class Cones:
-    """The part of a problem that no term can express. This one is empty; `_programs/cones.py` has others."""
-
-    name: str = ""
-    reads_w: bool = False
-    has_objective: bool = False
-    has_constraints: bool = False
-    least: float = 0.0  # of its objective, or −∞ if that is not known
-    noise: float = 0.0  # what it leaves, relative to a score, of a slack or a w that is 0: no polish follows
-
-    def __bool__(self) -> bool:
-        return bool(self.name)
-
-    def state(self, view: Callable[[], Unknowns]) -> tuple[Any, list[tuple[str, Any]]]:
-        """Its objective, and its constraints with their titles, in CVXPY."""
-        return None, []
-
-    def evaluate(self, unknowns: Unknowns, sizes: tuple[float, float]) -> tuple[float, dict[str, float]]:
-        """See `Evaluate`."""
-        return 0.0, {}
+# From a model and the sizes of its entries, the user's objective and each constraint's relative violation.
+Evaluate = Callable[[Unknowns, Unknowns], tuple[float, dict[str, float]]]
 
 
 class Norm(NamedTuple):
@@ -110,13 +93,12 @@ class Norm(NamedTuple):
 
 @dataclass(frozen=True)
 class Part:
-    """One of the user's constraints. It is one block, or two for `|a| <= b`, or else a cone."""
+    """One of the user's constraints. It is one block, or two for `|a| <= b`."""
 
     name: str
     shape: tuple[int, ...]
     in_list: bool
     blocks: tuple[str, ...] = ()
-    cone: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,22 +111,12 @@ class Original:
 
 
 @dataclass(frozen=True, eq=False)
-class SolverBound:
-    """A solver's dual objective, how far its dual residual may have moved it, and the cones' multipliers."""
-
-    value: float
-    doubt: float
-    multipliers: tuple[Any, ...] = ()
-
-
-@dataclass(frozen=True, eq=False)
 class Candidate:
     """An unproved answer. Only β is needed: the rest follows from it where a solver does not say better."""
 
     beta: Array
     w: Array | None = None  # in the explicit features, or without them the coefficients of its expansion
     u: Array | None = None
-    bound: SolverBound | None = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -170,7 +142,6 @@ class Form:
     # Of a slack budget with no side constraints: the soft margin at C = 1. This form's terms are that one's
     # margins, ξ ≥ 0 and the limit, whose multiplier is the C with the same answer. Its u is w₀ and ξ.
     soft_margin: Form | None = None
-    cones: Cones = field(default_factory=Cones)
     original: Original
 
     @property
@@ -207,14 +178,11 @@ class Form:
         values, error = self.space.combination(self.coefficients(beta), precise=precise)
         return values if self.on_w is None else values + self.on_w.T @ beta, error
 
-    def pull_sizes(self, beta: Array) -> Array:
-        """At least the sum of the sizes of the parts of each entry of `pull`."""
-        sizes = self.space.feature_sizes * np.abs(self.coefficients(beta)).sum()
-        return sizes if self.on_w is None else sizes + np.abs(beta) @ abs(self.on_w)
-
-    def term_matrix(self, coordinates: Matrix) -> Matrix:
-        """S·Φ + A, where the points have these coordinates."""
+    def term_matrix(self, coordinates: Matrix, columns: Array | None = None) -> Matrix:
+        """S·Φ + A, or some of its columns, where the points have these coordinates."""
         S, A = self.on_scores, self.on_w
+        if columns is not None:
+            coordinates, A = coordinates[:, columns], None if A is None else A[:, columns]
         if S is None or A is None:
             matrix = coordinates if S is None else S @ coordinates
             return matrix if A is None else matrix + A
@@ -222,6 +190,21 @@ class Form:
         if 2 * np.count_nonzero(np.diff(S.indptr)) < S.shape[0]:
             coordinates = sp.csr_array(coordinates)
         return S @ coordinates + A
+
+    def penalties_over(self, coordinates: Matrix) -> tuple[Regulariser, tuple[Norm, ...]]:
+        """The regulariser and the norms, for weights on the features or on a factor of the Gram matrix."""
+        space = self.space
+        if coordinates is space.features or not (self.norms or np.ndim(self.regulariser.ridge)):
+            return self.regulariser, self.norms
+        # Each column of a factor belongs to the function of its pivot, which has one ridge and one scale.
+        own, pivots = (
+            np.zeros(coordinates.shape[1], int),
+            np.resize(space.gram.factor.pivots, coordinates.shape[1]),
+        )
+        for points, part in zip(space.point_groups, space.groups, strict=True):
+            own[pivots >= (points.start or 0)] = part.start or 0
+        ridge = np.broadcast_to(self.regulariser.ridge, space.dimension)[own]
+        return Regulariser(ridge), tuple(Norm(row, scales[own]) for row, scales in self.norms)
 
     def unknowns(self, products: Array, vector: Array, u: Array) -> Unknowns:
         """A model in float64 and in the user's own terms."""
@@ -239,19 +222,50 @@ class Form:
     @cached_property
     def has_costs(self) -> bool:
         """Whether the objective has a linear part, so that it can be negative and β = 0 is not feasible."""
-        return bool(self.costs.any() or (self.terms.lower > 0).any() or (self.terms.upper < 0).any())
+        terms = self.terms
+        is_linear = self.costs.any() or (terms.lower > 0).any() or (terms.upper < 0).any()
+        return bool(is_linear) or any(atom.can_be_negative for atom, *_ in terms.atoms)
 
     @cached_property
     def is_hard_margin(self) -> bool:
         """Whether every term is a constraint that w = 0 fails and that a longer w only helps."""
         terms = self.terms
         is_margin = terms.is_constraint.all() and (terms.side * terms.target > 0).all()
-        return bool(is_margin) and not (self.cones or self.has_costs)
+        return bool(is_margin) and not self.has_costs
+
+    @property
+    def is_radial(self) -> bool:
+        """Whether the objective depends on each w only by its scores and its norm."""
+        return self.on_w is None and (self.regulariser.is_radial or not self.space.explicit)
+
+    @property
+    def is_quadratic(self) -> bool:
+        return not (self.terms.atoms or self.norms)
+
+    @property
+    def curved_part(self) -> str:
+        """What keeps it from being a quadratic program, in the user's words."""
+        for block in self.stated.blocks:
+            if not self.stated.terms.is_box[block.rows].all():
+                is_loss = self.stated.terms.logistic[block.rows].any()
+                return (
+                    f"the constraint {block.title}"
+                    if block.title
+                    else "the logistic loss"
+                    if is_loss
+                    else "the objective"
+                )
+        return "a norm that is not squared"
+
+    @cached_property
+    def has_one_term_a_row(self) -> bool:
+        """Whether it would be a row form under ridge."""
+        return replace(self, regulariser=Regulariser()).rows is not None
 
     @property
     def is_in_span(self) -> bool:
         """Whether the optimum has w = ΦᵀSᵀβ, so that it is a kernel expansion that β determines."""
-        return self.regulariser.is_ridge and self.on_w is None and not (self.cones or self.norms)
+        return self.regulariser.is_ridge and self.on_w is None and not self.norms
 
     @cached_property
     def target_size(self) -> float:

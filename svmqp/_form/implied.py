@@ -17,7 +17,12 @@ def implied_blocks(form: Form) -> list[Block]:
         is_bound = (
             terms.is_constraint.all() and not np.any(terms.epsilon) and (np.diff(own.indptr) == 1).all()
         )
-        if not is_bound or reads_model(form, block) or block.name == "C":
+        if (
+            not is_bound
+            or reads_model(form, block)
+            or block.name == "C"
+            or block.rows.start in dict(form.norms)
+        ):
             continue
         if not is_taken[own.indices].any() and len(np.unique(own.indices)) == len(terms):
             is_taken[own.indices] = True

@@ -7,21 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from svmqp._form.form import Form, SolverBound
+from svmqp._form.form import Form
 from svmqp._linalg.arrays import Array
 from svmqp.errors import InputError
 
 
-def by_name(form: Form, beta: Array, bound: SolverBound | None) -> dict[str, Any]:
+def by_name(form: Form, beta: Array) -> dict[str, Any]:
     """Multipliers in the shape the user wrote: a number, an array, or a list of them."""
     named: dict[str, Any] = {}
     rows = {block.name: block.rows for block in form.blocks}
     for part in form.original.parts:
-        if part.cone is None:
-            values = np.sum([beta[rows[name]] for name in part.blocks], axis=0).reshape(part.shape, order="F")
-        else:
-            assert bound is not None
-            values = bound.multipliers[part.cone]
+        values = np.sum([beta[rows[name]] for name in part.blocks], axis=0).reshape(part.shape, order="F")
         values = form.weight * values + 0.0
         value = float(values) if values.ndim == 0 else values
         named[part.name] = [*named.get(part.name, []), value] if part.in_list else value

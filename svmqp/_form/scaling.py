@@ -16,6 +16,7 @@ from svmqp._linalg.arrays import (
     Matrix,
     column_maxima,
     dense,
+    inverse,
     lengths,
     scaled_columns,
     scaled_rows,
@@ -37,7 +38,6 @@ class Twin:
     form: Form
     original: Form
     objective_unit: float
-    objective_start: float
     beta_units: Array
     u_units: Array
     u_start: Array
@@ -45,25 +45,23 @@ class Twin:
     coordinates: Matrix | None = None  # of the points, where the twin is stated over some
     centre: Matrix | None = None
 
-    def weights(self, theta: Any) -> Any:
-        return sp.diags_array(self.w_units, format="csr") @ theta
-
-    def free(self, theta: Any, v: Any) -> Any:
-        u = sp.diags_array(self.u_units, format="csr") @ v + self.u_start
+    def _free(self, theta: Any, v: Any) -> Array:
+        u = self.u_units * v + self.u_start
         return u if self.centre is None else u - self.centre @ theta
 
     def apply(self, beta: Array, vector: Array, u: Array) -> tuple[Array, Array, Array]:
         """The twin's β, θ and v, for a twin over the form's own space."""
         theta = vector / self.w_units
-        return beta / self.beta_units, theta, (u - self.free(theta, 0 * u)) / self.u_units if len(u) else u
+        return beta / self.beta_units, theta, (u - self._free(theta, 0.0)) / self.u_units
 
     def invert(self, answer: Candidate) -> Candidate:
         """The twin's answer as one of the original form."""
-        space, vector = self.original.space, None if answer.w is None else self.w_units * answer.w
-        if vector is not None and self.coordinates is not None and self.coordinates is not space.features:
-            vector = space.gram.factor.coefficients(vector[: len(space.gram.factor.pivots)])
-            vector = space.combination(vector, precise=True)[0].astype(float) if space.explicit else vector
-        u = self.free(answer.w, answer.u) if len(self.u_units) else np.zeros(0)
+        vector = (
+            None
+            if answer.w is None
+            else self.original.space.vector_of(self.w_units * answer.w, self.coordinates)
+        )
+        u = self._free(answer.w, answer.u)
         return Candidate(self.beta_units * answer.beta, vector, u)
 
 
@@ -81,7 +79,7 @@ def natural_sizes(form: Form, score: float) -> tuple[Array, Array]:
         for _ in range(_MOST_LINKS):
             for _, rows, inner, _ in terms.atoms:  # the rows of one cone are measured together
                 residuals[rows] = np.abs(residuals[rows] * inner).max(axis=1, keepdims=True) / np.abs(inner)
-            reached = _inverse(column_maxima(scaled_rows(B, _inverse(residuals))))
+            reached = inverse(column_maxima(scaled_rows(B, inverse(residuals))))
             if not reached[variables == 0].any():
                 break
             variables = np.where(variables > 0, variables, reached)
@@ -111,8 +109,7 @@ def twin_of(form: Form, over: str, objective_size: float = 0.0) -> Twin:
         constant=0.0,
         weight=1.0,
     )
-    shift = (moved.constant - form.constant) / form.weight
-    twin = Twin(scaled, form, unit, shift, unit / units, u_units, start, root)
+    twin = Twin(scaled, form, unit, unit / units, u_units, start, root)
     if over == "gram":
         on_scores = sp.eye_array(len(units)) if form.on_scores is None else form.on_scores
         return replace(twin, form=replace(scaled, on_scores=scaled_rows(on_scores, root / units)))
@@ -145,15 +142,10 @@ def _over(twin: Twin, coordinates: Matrix, units: Array) -> Twin:
         sizes = column_maxima(matrix[samples])
     else:
         sizes = np.sqrt(squared_norms(matrix[samples].T) / max(form.samples, 1))
-    # Each column of a factor belongs to the function of its pivot.
-    own = (
-        slice(None)
-        if coordinates is form.space.features
-        else np.resize(form.space.gram.factor.pivots, len(sizes))
-    )
-    ridge, l1 = ((part[own] if np.ndim(part) else part) / twin.objective_unit for part in form.regulariser)
-    norms = [Norm(row, scales[own] / twin.w_units) for row, scales in scaled.norms]
-    # A small column keeps a unit in which its penalty is at most 1. Cones may hold a penalty like ridge.
+    regulariser, norms = form.penalties_over(coordinates)
+    ridge, l1 = (part / twin.objective_unit for part in regulariser)
+    norms = tuple(Norm(row, scales / units[row]) for row, scales in norms)
+    # A small column keeps a unit in which its penalty is at most 1.
     penalty = l1 + np.sqrt(ridge) + sum(scales for _, scales in norms)
     w_units = 1 / _power_of_two(_or_one(sizes + penalty))
     space = Space(Gram(Linear(), scaled_columns(matrix, w_units)), explicit=True, keep_columns=True)
@@ -209,13 +201,12 @@ def _score_unit(form: Form, gains: Array) -> float:
 
 
 def _objective_unit(form: Form, gains: Array, score: float, u_units: Array) -> float:
-    if form.cones.has_objective:
-        return 1.0  # nothing is known yet of the size of a user's expression
     terms, spread = form.terms, _spread(form)
     # β is about `separable` where the data can be fitted, and about `bounded` where it cannot.
     separable = form.regulariser.at_length(2 * score / np.sqrt(spread)) / (2 * score) or np.inf
     ends = np.abs([terms.lower, terms.upper])
     prices = ends.max(axis=0, where=np.isfinite(ends), initial=0.0)
+    prices = np.where(terms.is_box | terms.is_hard, prices, terms.outer * np.abs(terms.inner))
     prices = np.divide(score * gains / 2, terms.kappa, out=prices, where=(terms.kappa > 0) & (prices == 0))
     prices = prices * gains if prices.any() else np.abs(form.costs) * u_units / score
     if not prices.any():
@@ -239,7 +230,3 @@ def _power_of_two(sizes: Array) -> Array:
 def _or_one(sizes: Array) -> Array:
     """The sizes, with 1 in place of 0."""
     return np.where(sizes > 0, sizes, 1.0)
-
-
-def _inverse(sizes: Array) -> Array:
-    return np.divide(1.0, sizes, out=np.zeros(len(sizes)), where=sizes > 0)

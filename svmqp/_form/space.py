@@ -115,22 +115,27 @@ class Space:
         values, sizes = _wide_product(self.features[used].T, coefficients[used])
         return values, self._feature_roundoff * sizes
 
+    def vector_of(self, weights: Array, coordinates: Matrix | None) -> Array:
+        """A model's vector from its weights on the features, X or a factor of G, or else on the points."""
+        if coordinates is not None and coordinates is self.features:
+            return weights
+        if coordinates is self.gram.points:
+            return weights[self.columns]
+        if coordinates is not None:
+            weights = self.gram.factor.coefficients(weights[: len(self.gram.factor.pivots)])
+        return self.combination(weights, precise=True)[0].astype(float) if self.explicit else weights
+
     def squared_norm(self, vector: Array, scores: Array) -> Array:
         """‖w‖², in the precision of the scores."""
         return np.maximum(vector.astype(scores.dtype) @ (vector if self.explicit else scores), 0)
 
+    def length(self, scales: Array, vector: Array, scores: Array) -> Array:
+        """‖scales ∘ w‖, where the scales are the same over each function's points."""
+        return np.sqrt(self.squared_norm(scales * vector, scores if self.explicit else scales * scores))
+
     def squared_norms(self, vector: Array, scores: Array) -> list[Array]:
         """‖w‖² of each function."""
         return [self.squared_norm(vector[group], scores[group]) for group in self.groups]
-
-    def columns_by_function(self, coordinates: Matrix) -> list[Array]:
-        """Each function's columns of the features, or else of the Gram matrix's factor."""
-        if len(self.groups) == 1 or coordinates is self.features:
-            return [np.arange(coordinates.shape[1])[group] for group in self.groups]
-        pivots = self.gram.factor.pivots
-        return [
-            np.flatnonzero((pivots >= group.start) & (pivots < group.stop)) for group in self.point_groups
-        ]
 
     @property
     def _feature_roundoff(self) -> float:

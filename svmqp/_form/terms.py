@@ -188,7 +188,7 @@ class Terms:
         """β, moved into its box or dual cone."""
         beta = np.clip(beta, self.lower, self.upper)
         for atom, rows, inner, outer in self.atoms:
-            if atom.width > 1:
+            if atom.is_cone:
                 beta[rows] = outer * inner * atom.nearest(beta[rows] / (outer * inner))
         return beta
 
@@ -218,6 +218,14 @@ class Terms:
             return beta, lambda: self._factored(np.where(self.is_free(beta), gains, 0.0), jacobians)
 
         return respond
+
+    def mixed(self, sizes: Array, power: int = 1) -> Array:
+        """Sizes of residuals, or with power −1 of multipliers, once a projection has mixed a term's rows."""
+        sizes = sizes.copy()
+        for _, rows, inner, _ in self.atoms:
+            units = np.abs(inner) ** power
+            sizes[rows] = (sizes[rows] * units).max(axis=1, keepdims=True) / units
+        return sizes
 
     def is_free(self, beta: Array) -> Array:
         """Whether β is strictly inside its box, and off the kink of ε|β|."""

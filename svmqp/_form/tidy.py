@@ -68,6 +68,9 @@ def _sorted(system: System, scores: int) -> Rewritten:
     matrix, terms, count = system.matrix, system.terms, len(system.terms)
     sizes = np.diff(matrix.indptr)
     firsts = np.where(sizes > 0, np.append(matrix.indices, 0)[matrix.indptr[:-1]], matrix.shape[1])
+    for atom, rows, *_ in terms.atoms:
+        if atom.width > 1:  # its rows must keep their order
+            firsts[rows] = scores - 1 if (firsts[rows] < scores).any() else scores
     if (sizes == 1).all() and (firsts < scores).all() and (np.bincount(firsts, minlength=1) <= 1).all():
         unread = np.flatnonzero(np.bincount(firsts, minlength=scores) == 0)
         idle = Terms.of(np.zeros(len(unread)), 0.0, 0.0, 0.0, np.max(terms.epsilon, initial=0.0))

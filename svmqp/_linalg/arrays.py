@@ -110,6 +110,11 @@ def soft_threshold(values: Array, threshold: float | Array) -> Array:
     return np.sign(values) * np.maximum(np.abs(values) - threshold, 0.0)
 
 
+def inverse(values: Array) -> Array:
+    """1 / values, with 0 in place of 1 / 0."""
+    return np.divide(1.0, values, out=np.zeros(values.shape), where=values != 0)
+
+
 def lengths(matrix: Matrix) -> Array:
     return np.sqrt(squared_norms(matrix))
 

@@ -12,7 +12,6 @@ from svmqp._methods.kernel import engine as kernel
 from svmqp._methods.kernel import general as kernel_terms
 from svmqp._methods.linear import engine as linear
 from svmqp._methods.linear import general as linear_terms
-from svmqp._methods.sequential import solve_in_steps
 from svmqp._optimality.repair import balanced
 from svmqp._watch import Watch
 
@@ -36,12 +35,6 @@ def run_engine(
             return form.candidate(
                 linear.solve_sparse(rows, space.features, ridge, l1, tol=tol, watch=watch, start=w)
             )
-    if np.any(form.terms.logistic):
-
-        def solve(step: Form, near: Candidate | None) -> Candidate:
-            return run_engine(step, near, tol=tol, watch=watch, cache_mb=cache_mb)
-
-        return solve_in_steps(form, solve, tol, watch, start)
     if space.explicit:
         found = linear_terms.solve_terms(form, tol=tol, watch=watch, start=start)
     else:

@@ -7,13 +7,16 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._form.form import Candidate, Form
-from svmqp._gram.matrix import DEFAULT_CACHE_MB
+from svmqp._form.form import Block, Candidate, Form, Original, Regulariser
+from svmqp._form.space import Space
+from svmqp._gram.matrix import DEFAULT_CACHE_MB, Gram
 from svmqp._linalg.arrays import Array
 from svmqp._methods.general.multipliers import candidates
 from svmqp._methods.progress import is_final
+from svmqp._optimality.certificate import PrimalPoint
 from svmqp._optimality.verdict import Verdict, better, conclude
 from svmqp._watch import Watch
+from svmqp.kernels import Linear
 
 _TIE = 1e-12  # of the largest multiplier: one that is nearer to 0 or a bound belongs there
 
@@ -28,6 +31,33 @@ def polished(
         if is_final(form, best, tol):
             return best
     return better(best, conclude(form, start, tol))
+
+
+def best_free_variables(form: Form, model: PrimalPoint, is_open: Array, watch: Watch) -> Array:
+    """The best values of some free variables, where the rest of the model is fixed."""
+    terms, count = form.terms, len(form.terms)
+    residuals = terms.target - form.readings(model.products, model.vector, np.where(is_open, 0.0, model.u))
+    for row, scales in form.norms:
+        residuals[row] += form.space.length(scales, model.vector, model.products)
+    is_fixed = terms.is_box & (abs(form.on_free) @ is_open == 0)  # left out, as the model may break it
+    lower, upper = np.where(is_fixed, 0.0, [terms.lower, terms.upper])
+    rest = replace(
+        form,
+        space=Space(Gram(Linear(), np.zeros((count, 1))), explicit=True),
+        regulariser=Regulariser(),
+        terms=replace(terms, target=residuals.astype(float), lower=lower, upper=upper),
+        on_scores=None,
+        on_w=None,
+        on_free=form.on_free[:, is_open],
+        costs=form.costs[is_open],
+        blocks=(Block("all", slice(0, count), (count,)),),
+        free=(),
+        origin=np.zeros(np.count_nonzero(is_open)),
+        directions=np.zeros((0, np.count_nonzero(is_open))),
+        norms=(),
+        original=Original(),
+    )
+    return np.asarray(next(candidates(rest, rest.zero, 1e-9, watch, DEFAULT_CACHE_MB)).u)
 
 
 def finished(form: Form, candidate: Candidate, tol: float) -> Verdict:
@@ -46,7 +76,7 @@ def _without_ties(form: Form, beta: Array) -> Array:
     bound = np.where(beta > 0, terms.upper, terms.lower)
     bound = np.where(np.abs(bound - beta) < np.abs(beta), bound, 0.0)
     size = np.minimum(np.abs(beta).max(), terms.upper - terms.lower)
-    return np.where((np.abs(bound - beta) <= _TIE * size) & terms.is_box, bound, beta)
+    return np.where((np.abs(bound - beta) <= _TIE * size) & (terms.is_box | terms.is_hard), bound, beta)
 
 
 def _on_simple_bounds(form: Form, candidate: Candidate) -> Candidate:

@@ -4,21 +4,23 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 
 from svmqp._display.objects import CertificateDisplay
-from svmqp._form.form import Form, SolverBound
+from svmqp._form.form import Form, Unknowns
 from svmqp._linalg.arrays import EPS, Array, Wide
 from svmqp._optimality.dual_bound import dual_value
 from svmqp._optimality.repair import DualPoint
+from svmqp._optimality.sizes import model_sizes, relative_violations, term_sizes
 from svmqp._stored import Stored
 
 FEASIBILITY = 1e-9
-_LEAST_WEIGHT = 1e-6  # of a natural w: a constraint on a w that is smaller still is measured against this
-_COLLAPSE_FLOOR = 1e-6  # of the objective's natural size, so that a gap of 1e-9 is a few rounding errors
+# Of the objective's natural size, so that a gap of 1e-9 is a few rounding errors.
+_COLLAPSE_FLOOR, _ZERO_FLOOR = 1e-6, 1e-5
+_NEAR = 64 * EPS
 
 
 @dataclass(frozen=True, repr=False)
@@ -27,7 +29,7 @@ class Certificate(Stored, CertificateDisplay, kind="Certificate"):
 
     `gap` is their relative difference, round-off included. `residuals` holds the relative violation of each
     constraint, and the part of the gap that is round-off. `ok` means that the gap and every residual are
-    within tolerance. `basis` is "independent", or "solver" where the lower bound is the solver's own.
+    within tolerance. `basis` is "independent". In an answer that 0.2.0 stored it can be "solver".
     """
 
     primal: float
@@ -56,48 +58,56 @@ class PrimalPoint:
         return self.products.dtype.type is Wide
 
 
-def certificate_of(
-    form: Form, model: PrimalPoint, dual: DualPoint, tol: float, bound: SolverBound | None = None
-) -> Certificate:
-    """Everything is ours, except that a form with cones takes its lower bound from the solver."""
-    terms, beta = form.terms, dual.beta
+def certificate_of(form: Form, model: PrimalPoint, dual: DualPoint, tol: float) -> Certificate:
+    terms, beta, residuals = form.terms, dual.beta, dict(dual.residuals)
     readings = form.readings(model.products, model.vector, model.u)
+    error = _reading_errors(form, model, readings)
+    for row, scales in form.norms:
+        length = form.space.length(scales, model.vector, model.products)
+        doubt = 0.0 if form.space.explicit else float(scales**2 * np.abs(model.vector) @ model.error)
+        readings[row] -= length
+        error[row] += np.sqrt(length**2 + doubt) - length
     penalty = form.regulariser.value(form.space, model.vector, model.products)
     values = term_values(form, readings)
-    primal, residuals = penalty + form.costs @ model.u + values.sum(), dict(dual.residuals)
-    error = _reading_errors(form, model, readings)
+    primal = penalty + form.costs @ model.u + values.sum()
     roundoff = _roundoff(form, model, readings, values, error, beta)
+    unknowns = form.unknowns(model.products, model.vector, model.u)
+
+    @cache
+    def sizes() -> Unknowns:
+        return model_sizes(form, unknowns._replace(u=model.u), beta, abs(float(primal)))
+
     # An infeasible model can undercut the optimum, by at most its violations times their multipliers.
     undercut = 0.0
-    if terms.is_constraint.any():
+    if terms.is_hard.any():
         violations = terms.violations(terms.target - readings).astype(float)
-        residuals |= relative_violations(form, model, violations)
+        if form.original.evaluate is None:
+            residuals |= relative_violations(
+                form, violations, term_sizes(form, sizes()) if violations.any() else 1 + violations
+            )
         if form.is_hard_margin:  # P is that of the model scaled up until it is feasible
             least = min((readings / terms.target).min(), 1)
             primal = primal / least**2 if least > 0 else np.array(math.inf)
         else:
             undercut = float(np.abs(beta - terms.slope) @ violations)
-    basis = "solver" if form.cones else "independent"
-    if basis == "independent":
-        lower, doubt = dual_value(form, beta, model.vector, model.products, model.u, precise=model.is_precise)
-    else:
-        assert bound is not None
-        unknowns = form.unknowns(model.products, model.vector, model.u)
-        value, violated = form.cones.evaluate(unknowns, typical_sizes(form, model))
-        primal, lower = primal + value, np.array(bound.value)
-        # Cones read the scores in float64, at their full size.
-        doubt = bound.doubt + EPS * float(np.abs(beta) @ abs(form.on_free) @ np.abs(form.origin))
-        residuals = _worse(residuals, violated)
+    lower, doubt = dual_value(form, beta, model.vector, model.products, model.u, precise=model.is_precise)
+    lower = lower if dual.is_feasible else np.array(-math.inf)
     difference = abs(float(primal - lower)) + undercut
-    shown = form.weight * float(primal) + form.constant
+    shown, scale = (
+        form.weight * float(primal) + form.constant,
+        _scale(form, model, float(primal), float(penalty), beta),
+    )
     if form.original.evaluate is not None:
-        unknowns = form.unknowns(model.products, model.vector, model.u)
-        written, violated = form.original.evaluate(unknowns, typical_sizes(form, model))
-        mismatch = _mismatch(form, replace(model, u=unknowns.u), written, shown, beta, readings)
+        written, violated = form.original.evaluate(unknowns, sizes())
+        size = _objective_size(form, sizes()._replace(u=sizes().u + np.abs(form.origin)), beta, readings)
+        allowed = 16 * EPS * (size + (abs(shown) + abs(form.constant)) / form.weight)
         # Where the two agree, the form's figure has more digits.
-        shown, difference = written if mismatch else shown, difference + mismatch
-        residuals = _worse(residuals, violated)
-    scale = _scale(form, model, float(primal), float(penalty), beta)
+        if not (mismatch := abs(written - shown) / form.weight - allowed) <= 0:
+            shown, difference = written, difference + mismatch
+        residuals |= violated
+        if not (penalty or form.coefficients(beta).any() or any(beta[row] for row, _ in form.norms)):
+            # w costs nothing, so an optimum of 0 is all round-off.
+            scale = max(scale, _ZERO_FLOOR * _objective_size(form, sizes(), beta, readings))
     parts = {
         **residuals,
         "round-off": (roundoff + doubt) / scale,
@@ -106,19 +116,7 @@ def certificate_of(
     parts = {name: math.inf if math.isnan(value) else float(value) for name, value in parts.items()}
     gap = parts.pop("gap")
     ok = gap <= tol and max(parts.values()) <= max(tol, FEASIBILITY)
-    return Certificate(shown, form.weight * float(lower) + form.constant, gap, parts, ok, basis)
-
-
-def typical_sizes(form: Form, model: PrimalPoint) -> tuple[float, float]:
-    """The sizes of an entry of w and of a score, which make a violation relative."""
-    score = float(np.abs(model.products).max(initial=0.0))
-    for free in form.free:
-        if free.is_intercept:
-            score = max(score, float(np.abs(model.u[free.columns]).max()))
-    if form.terms.target[: form.samples].any() or not score:
-        score = max(score, form.target_size)
-    natural = score / (float(form.space.lengths.max()) or 1.0)
-    return float(np.abs(model.vector).max(initial=0)) + _LEAST_WEIGHT * natural, score
+    return Certificate(shown, form.weight * float(lower) + form.constant, gap, parts, ok, "independent")
 
 
 def natural_size(form: Form, beta: Array) -> float:
@@ -154,7 +152,7 @@ def _roundoff(
     """How much P − D = Σ h(r) − βr + … can grow when each reading is off by its error."""
     terms, total = form.terms, 0.0
     error = in_sum + (model.error if form.on_scores is None else abs(form.on_scores) @ model.error)
-    is_linear = terms.is_constraint | ((terms.lower == terms.upper) & (terms.upper != 0))
+    is_linear = terms.is_hard | ((terms.lower == terms.upper) & (terms.upper != 0))
     if is_linear.any():  # errors in the same product cancel between such terms
         exposed = np.where(is_linear, beta - terms.slope, 0.0)
         total = float(np.abs(form.coefficients(exposed)) @ model.error + np.abs(exposed) @ in_sum)
@@ -173,44 +171,12 @@ def gap_growth(
     return np.maximum(np.maximum(up, down), 0)
 
 
-def relative_violations(form: Form, model: PrimalPoint, violations: Array) -> dict[str, float]:
-    """The largest violation under each name, against the size of what its terms read."""
-    residuals: dict[str, float] = {}
-    sizes = None
-    for block in form.blocks:
-        if not block.residual:
-            continue
-        if sizes is None and not block.size:
-            sizes = _term_sizes(form, model)
-        relative = violations[block.rows] / (block.size or sizes[block.rows])  # type: ignore[index]
-        residuals[block.residual] = max(residuals.get(block.residual, 0.0), float(relative.max(initial=0.0)))
-    return residuals
-
-
-def _term_sizes(form: Form, model: PrimalPoint) -> Array:
-    weight, score = typical_sizes(form, model)
-    on_scores = 1.0 if form.on_scores is None else abs(form.on_scores).sum(axis=1)
-    sizes = np.abs(form.terms.target) + form.terms.epsilon + on_scores * score
-    sizes = sizes + abs(form.on_free) @ np.maximum(np.abs(model.u).astype(float), score)
-    if form.on_w is not None:
-        sizes = sizes + abs(form.on_w).sum(axis=1) * weight
-    return np.where(sizes > 0, sizes, 1.0)
-
-
-def _worse(first: dict[str, float], second: dict[str, float]) -> dict[str, float]:
-    return first | {name: max(size, first.get(name, 0.0)) for name, size in second.items()}
-
-
-def _mismatch(
-    form: Form, model: PrimalPoint, written: float, lowered: float, beta: Array, readings: Array
-) -> float:
-    """How much further the user's own objective is from the form's than float64 explains."""
-    terms = form.terms
-    slopes = np.abs([beta, terms.response(terms.target - readings), terms.limit])
-    slopes = slopes.max(axis=0, where=np.isfinite(slopes), initial=0.0)
-    parts = float(slopes @ _term_sizes(form, model) + np.abs(form.costs) @ np.abs(model.u))
-    allowed = 16 * EPS * (parts + (abs(lowered) + abs(form.constant)) / form.weight)
-    return max(abs(written - lowered) / form.weight - allowed, 0.0) if math.isfinite(written) else math.inf
+def _objective_size(form: Form, sizes: Unknowns, beta: Array, readings: Array) -> float:
+    """The sum of the sizes of all that the objective adds up, which its round-off is a share of."""
+    own, residuals = term_sizes(form, sizes), form.terms.target - readings
+    # A term that is flat where the model is adds nothing, however steep it is elsewhere.
+    slopes = np.abs([beta, *(form.terms.response(residuals + step * own) for step in (-_NEAR, _NEAR))])
+    return float(slopes.max(axis=0, where=np.isfinite(slopes), initial=0) @ own + abs(form.costs) @ sizes.u)
 
 
 def _scale(form: Form, model: PrimalPoint, primal: float, penalty: float, beta: Array) -> float:

@@ -38,8 +38,6 @@ def _interval(terms: Terms, residuals: Array, gains: Array, cost: float, near: f
     if not (gains == 1).all():
         rows = np.flatnonzero(gains)
         terms, residuals, gains = terms.take(rows), residuals[rows], gains[rows]
-        if np.any(terms.logistic & (np.abs(gains) != 1)):
-            return 0.0, 0.0
         terms, residuals = terms.in_units(gains), residuals / gains
     least, most = -math.inf, math.inf
     if terms.is_constraint.any():

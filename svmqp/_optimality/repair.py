@@ -9,13 +9,14 @@ import scipy.sparse as sp
 
 from svmqp._form.form import Form
 from svmqp._form.implied import implied_blocks
-from svmqp._form.rows import RowForm
-from svmqp._linalg.arrays import EPS, Array, Matrix, Wide, column_maxima, dense, scaled_rows
+from svmqp._linalg.arrays import EPS, Array, Matrix, column_maxima, dense, scaled_rows
+from svmqp._optimality.equalities import UNBALANCED, Balance, equalities_at, imbalance, is_balanced
 
 _ROUNDS = 12  # of one stage. Each round fixes more terms on their bounds, and a few are enough
 _DENSE_EQUALITIES = 64
 _AMPLE = 1e6  # a term with this many times the room that it needs can take a remainder unnoticed
-UNBALANCED = 1e-12  # relative to its parts, an equality that is further off than this is not round-off
+_TANGENT_ROUNDS = 5  # each squares the distance from a curved set, once the right sets are known
+_VANISHED = 1e-9  # of what it was: a multiplier that one step leaves so small was meant to be 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,28 +25,50 @@ class DualPoint:
 
     beta: Array
     residuals: dict[str, float]
+    is_feasible: bool = True
 
 
 def repaired(form: Form, beta: Array) -> DualPoint:
-    """Clip to the box and restore the equalities, moving free terms first so that zeros and bounds stay."""
+    """Project on the boxes and cones, and restore the equalities. Free terms move first, to keep zeros."""
     if soft := form.soft_margin:
         return _at_least_price(soft, beta[: len(soft.terms)])
     terms, residuals = form.terms, {}
-    clipped = np.clip(beta, terms.lower, terms.upper)
-    moved, is_side = np.abs(beta - clipped), np.zeros(len(beta), bool)
+    inside = terms.nearest(beta)
+    moved, is_side = np.abs(beta - inside), np.zeros(len(beta), bool)
     for block in form.blocks:
         is_side[block.rows] = block.residual.startswith("constraint")
     if is_side.any():
         residuals["dual sign"] = float(moved[is_side].max() / (np.abs(beta[is_side]).max() or 1.0))
     residuals["dual box"] = float(moved.max(where=~is_side, initial=0.0) / (np.abs(beta).max() or 1.0))
-    if len(form.costs):
-        residuals["dual balance"] = float((np.abs(imbalance(form, beta)) / _largest_parts(form, beta)).max())
-        if residuals["dual balance"] <= EPS and not moved.any():
-            return DualPoint(without_remainder(form, clipped), residuals)
-        clipped = balanced(form, clipped)
-        if not (is_balanced(form, clipped) or form.has_costs):
-            clipped = np.zeros(len(beta))
-    return DualPoint(clipped, residuals)
+    system = equalities_at(form, inside)
+    if len(system.costs):
+        residuals["dual balance"] = float(
+            (np.abs(imbalance(system, beta)) / _largest_parts(system, beta)).max()
+        )
+    normals: list[Matrix] = []
+    for _ in range(_TANGENT_ROUNDS if len(system.costs) else 0):
+        for normal in normals:
+            system = system.with_columns(normal, inside @ normal)
+        beta = balanced(system, inside)
+        inside = terms.nearest(beta)
+        if is_balanced(system := equalities_at(form, inside), inside):
+            break
+        # A cone that the last step left is held to its tangent plane from now on.
+        for atom, rows, inner, outer in terms.atoms:
+            if atom.is_cone:
+                outward = ((beta - inside)[rows] / (outer * inner) ** 2).ravel()
+                columns = sp.csc_array(
+                    (outward, rows.ravel(), np.arange(0, rows.size + 1, atom.width)), (len(beta), len(rows))
+                )
+                normals.append(
+                    columns[
+                        :, np.abs(beta - inside)[rows].max(axis=1) > 16 * EPS * np.abs(beta[rows]).max(axis=1)
+                    ]
+                )
+    else:
+        if len(system.costs):
+            return DualPoint(inside, residuals, False) if form.has_costs else DualPoint(0 * inside, residuals)
+    return DualPoint(inside, residuals)
 
 
 def _at_least_price(soft: Form, beta: Array) -> DualPoint:
@@ -56,23 +79,7 @@ def _at_least_price(soft: Form, beta: Array) -> DualPoint:
     return replace(point, beta=np.concatenate([point.beta, C - np.abs(point.beta), [C]]))
 
 
-def imbalance(form: Form | RowForm, beta: Array) -> Array:
-    """Bᵀβ − c, summed in extended precision."""
-    if sp.issparse(form.on_free):
-        return (form.on_free.T @ beta.astype(Wide) - form.costs).astype(float)
-    return ([(column * beta).sum(dtype=Wide) for column in form.on_free.T] - form.costs).astype(float)
-
-
-def is_balanced(form: Form, beta: Array) -> bool:
-    sizes = (
-        np.abs(beta) @ abs(form.on_free)
-        + np.abs(beta).max() * column_maxima(form.on_free)
-        + np.abs(form.costs)
-    )
-    return bool((np.abs(imbalance(form, beta)) <= UNBALANCED * sizes).all())
-
-
-def balanced(form: Form | RowForm, beta: Array) -> Array:
+def balanced(form: Balance, beta: Array) -> Array:
     """A β near the given one, inside the same box, with Bᵀβ = c if that can be reached."""
     terms = form.terms
     beta = without_remainder(form, beta)
@@ -92,9 +99,13 @@ def balanced(form: Form | RowForm, beta: Array) -> Array:
     return beta
 
 
-def without_remainder(form: Form | RowForm, beta: Array) -> Array:
+def without_remainder(form: Balance, beta: Array) -> Array:
     """Take a tiny imbalance from a few free terms. Spread over many, it would be rounded away."""
-    if sp.issparse(form.on_free) or not (excess := imbalance(form, beta)).any():
+    if (
+        sp.issparse(form.on_free)
+        or len(form.costs) > _DENSE_EQUALITIES
+        or not (excess := imbalance(form, beta)).any()
+    ):
         return beta
     room = _room(form, beta)
     rows = np.flatnonzero(room > _AMPLE * np.abs(excess).min(where=excess != 0, initial=np.inf))
@@ -134,27 +145,28 @@ def with_implied(form: Form, beta: Array) -> Array:
     return beta
 
 
-def _room(form: Form | RowForm, beta: Array) -> Array:
+def _room(form: Balance, beta: Array) -> Array:
     """How far each term is from its bounds and from 0."""
     return np.minimum(np.minimum(beta - form.terms.lower, form.terms.upper - beta), np.abs(beta))
 
 
-def _largest_parts(form: Form | RowForm, beta: Array) -> Array:
+def _largest_parts(form: Balance, beta: Array) -> Array:
     sizes = np.maximum(column_maxima(scaled_rows(form.on_free, beta)), np.abs(form.costs))
     return np.maximum(sizes, np.finfo(float).tiny)
 
 
-def _is_noise(form: Form | RowForm, beta: Array, ulps: float) -> bool:
+def _is_noise(form: Balance, beta: Array, ulps: float) -> bool:
     return bool((np.abs(imbalance(form, beta)) <= ulps * EPS * _largest_parts(form, beta)).all())
 
 
-def _projected(form: Form | RowForm, beta: Array, lower: Array, upper: Array, room: Array) -> Array:
+def _projected(form: Balance, beta: Array, lower: Array, upper: Array, room: Array) -> Array:
     """Newton steps towards Bᵀβ = c that move each term in proportion to its room."""
     weights = room
     for _ in range(_ROUNDS if room.any() else 0):
         push = -(form.on_free @ _multipliers(form.on_free, weights, imbalance(form, beta)))
         is_stuck = np.where(push > 0, beta >= upper, (push < 0) & (beta <= lower))
-        beta = np.clip(beta + weights * push, lower, upper)
+        moved = np.clip(beta + weights * push, lower, upper)
+        beta = np.where(np.abs(moved) < _VANISHED * np.abs(beta), np.clip(0.0, lower, upper), moved)
         if _is_noise(form, beta, 4):
             break
         is_stuck |= np.where(push > 0, beta >= upper, (push < 0) & (beta <= lower))

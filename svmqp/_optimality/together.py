@@ -12,7 +12,7 @@ import numpy as np
 from svmqp._form.rows import RowForm
 from svmqp._linalg.arrays import EPS, Array
 from svmqp._optimality.certificate import Certificate, gap_growth
-from svmqp._optimality.repair import UNBALANCED
+from svmqp._optimality.equalities import UNBALANCED
 
 
 def certificates_of(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from svmqp._form.form import Candidate, Form, SolverBound
+from svmqp._form.form import Candidate, Form
 from svmqp._linalg.arrays import EPS, Array, soft_threshold
 from svmqp._optimality.certificate import Certificate, PrimalPoint, certificate_of, natural_size
 from svmqp._optimality.intercept import best_free
@@ -27,11 +27,10 @@ class Verdict:
     ends: Array
     beta: Array
     certificate: Certificate
-    bound: SolverBound | None = None
 
     @property
     def candidate(self) -> Candidate:
-        return Candidate(self.beta, self.model.vector, self.model.u.astype(float), self.bound)
+        return Candidate(self.beta, self.model.vector, self.model.u.astype(float))
 
 
 def better(first: Verdict | None, second: Verdict) -> Verdict:
@@ -94,7 +93,7 @@ def model_vector(form: Form, candidate: Candidate) -> Array:
     if candidate.w is not None:
         return candidate.w
     if not form.space.explicit:
-        return form.coefficients(candidate.beta)
+        return form.regulariser.ridge * form.coefficients(candidate.beta)
     ridge, l1 = form.regulariser
     pull = soft_threshold(form.pull(candidate.beta, precise=True)[0].astype(float), l1)
     return np.divide(pull, ridge, out=np.zeros(len(pull)), where=np.greater(ridge, 0))
@@ -104,10 +103,10 @@ def judged(form: Form, candidate: Candidate, dual: DualPoint, tol: float, *, kee
     """In float64 where extended precision is dear, unless only round-off then stands in the way."""
     for precise in (True,) if form.space.is_small else (False, True):
         model, ends = primal_point(form, candidate, precise=precise, keeps_u=keeps_u)
-        certificate = certificate_of(form, model, dual, tol, candidate.bound)
+        certificate = certificate_of(form, model, dual, tol)
         if certificate.ok or certificate.gap > tol + 2 * certificate.residuals["round-off"]:
             break
-    return Verdict(model, ends, dual.beta, certificate, candidate.bound)
+    return Verdict(model, ends, dual.beta, certificate)
 
 
 def share_left(form: Form, verdict: Verdict) -> float:

@@ -1,99 +1,88 @@
-"""The user's own expressions, read at a model: to state the cones in a program, and to check any answer."""
+"""Atoms in CVXPY's words: from its cone constraints to terms, and from terms to its expressions."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from cvxpy.constraints import Equality, Inequality
 
-from svmqp._form.form import Cones, Unknowns
-from svmqp._programs.expressions import flat, substituted, value_of, vector
-from svmqp._programs.lock import CVXPY_LOCK
-from svmqp._programs.parse import Parser
-
-Bind = Callable[[Unknowns], Mapping[int, Any]]  # each variable's value or expression, by its id
+from svmqp._form import atoms
+from svmqp._form.atoms import Atom
+from svmqp._programs.cvxpy_internals import CONE_CONVERSIONS
+from svmqp._programs.expressions import shaped, vector
 
 
-class ConicPart(Cones):
-    """`weights` are the ids of the placeholders for w."""
+def as_cone(constraint: Any) -> tuple[Atom, Any] | None:
+    """The cone, and an expression with a column for each point that must lie in it."""
+    parts = constraint.args
+    if isinstance(constraint, cp.PSD):
+        # Only the symmetric part counts. Stated so, a step that mends an equality keeps z symmetric.
+        size, symmetric = parts[0].shape[-1] ** 2, (parts[0] + cp.swapaxes(parts[0], -1, -2)) / 2
+        points = cp.reshape(symmetric, (symmetric.size // size, size), order="C").T
+        return atoms.SemidefiniteCone(size), points
+    if isinstance(constraint, cp.ExpCone):
+        return atoms.ExponentialCone(3), cp.vstack(list(map(vector, parts)))
+    if isinstance(constraint, cp.SOC):
+        head, count = vector(parts[0]), parts[0].size
+        body = shaped(parts[1].T if constraint.axis else parts[1], (parts[1].size // count, count))
+        return atoms.SecondOrderCone(1 + body.shape[0]), cp.vstack([head, body])
+    return None
 
-    noise = 1e-9
 
-    def __init__(
-        self,
-        name: str,
-        objective: Any,
-        constraints: list[tuple[str | None, Any]],
-        bind: Bind,
-        weights: frozenset[int],
-        least: float,
-    ) -> None:
-        self.name, self.objective, self.constraints = name, objective, constraints
-        self.bind, self.weights, self.least = bind, weights, least
-        self.has_objective, self.has_constraints = objective is not None, bool(constraints)
-        trees = [constraint for _, constraint in constraints] + [objective] * self.has_objective
-        self.reads_w = any(variable.id in weights for tree in trees for variable in tree.variables())
-
-    def state(self, view: Callable[[], Unknowns]) -> tuple[Any, list[tuple[str, Any]]]:
-        bound, links = dict(self.bind(view())), {}
-
-        def replacement(variable: Any) -> Any:
-            if not (variable.is_nonneg() or variable.is_nonpos()):
-                return cp.Expression.cast_to_const(bound[variable.id])
-            if variable.id not in links:  # CVXPY's rules may need to know the sign
-                links[variable.id] = cp.Variable(variable.shape, **{_sign(variable): True})
-            return links[variable.id]
-
-        objective = substituted(self.objective, replacement) if self.has_objective else None
-        stated = [
-            (repr(name) if name else "", substituted(each, replacement)) for name, each in self.constraints
+def in_simpler_cones(constraint: Any) -> list[Any]:
+    """The same constraint through affine ones and the cones of `as_cone`."""
+    if isinstance(constraint, cp.PowCone3D):  # |z| ≤ t ≤ xᵅy¹⁻ᵅ, and the second part in logarithms
+        (x, y, z), alpha = map(vector, constraint.args), np.ravel(constraint.alpha.value, order="F")
+        t = cp.Variable(z.size)
+        return [
+            cp.abs(z) <= t,
+            cp.multiply(alpha, cp.rel_entr(t, x)) + cp.multiply(1 - alpha, cp.rel_entr(t, y)) <= 0,
         ]
-        return objective, stated + [("", copy == bound[key]) for key, copy in links.items()]
-
-    def evaluate(self, unknowns: Unknowns, sizes: tuple[float, float]) -> tuple[float, dict[str, float]]:
-        return evaluate(self.objective, self.constraints, self.bind(unknowns), self.weights, sizes)
+    first, rest = CONE_CONVERSIONS[type(constraint)](constraint, constraint.args)
+    return [first, *rest]
 
 
-def conic_objective(parsers: list[Parser]) -> Any:
-    costs = [weights @ vector(atom) for parser in parsers for weights, atom in parser.cone_costs]
-    return sum(costs[1:], costs[0]) if costs else None
+def function_of(atom: Atom, x: Any) -> tuple[Any, list[Any]]:
+    """f for each row of x, or None for a cone, with its constraints."""
+    if isinstance(atom, atoms.SecondOrderCone):
+        return None, [cp.SOC(-x[:, 0], x[:, 1:], axis=1)]
+    if isinstance(atom, atoms.SemidefiniteCone):
+        return None, [-_square(row) >> 0 for row in x]
+    if isinstance(atom, atoms.ExponentialCone):
+        return None, [cp.ExpCone(-x[:, 0], -x[:, 1], -x[:, 2])]
+    if isinstance(atom, atoms.LogSumExp):
+        return cp.log_sum_exp(x, axis=1), []
+    if not isinstance(atom, atoms.Power):
+        return (cp.logistic if isinstance(atom, atoms.Softplus) else cp.exp)(x[:, 0]), []
+    if p := atom.order:
+        return atom.factor / p * cp.power(cp.pos(x[:, 0]) if p > 1 else x[:, 0], p), []
+    return -cp.log(x[:, 0]), []
 
 
-def evaluate(
-    objective: Any,
-    constraints: list[tuple[str | None, Any]],
-    values: Mapping[int, Any],
-    weights: frozenset[int],
-    sizes: tuple[float, float],
-) -> tuple[float, dict[str, float]]:
-    """The objective at these values, and each constraint's violation against the size of what it reads."""
-    residuals: dict[str, float] = {}
-    for name, constraint in constraints:
-        sides = [flat(value_of(side, values)) for side in constraint.args]
-        size = [sizes[variable.id not in weights] for variable in constraint.variables()]
-        violation = _violation(constraint, values) / (
-            max(*size, *(np.abs(side).max() for side in sides)) or 1.0
-        )
-        key = f"constraint {name}" if name else "variable bounds"
-        residuals[key] = max(residuals.get(key, 0.0), math.inf if math.isnan(violation) else violation)
-    return 0.0 if objective is None else float(np.sum(value_of(objective, values))), residuals
+def conjugate_of(atom: Atom, z: Any) -> tuple[Any, list[Any]]:
+    """f* for each row of z, or None for a cone, with its constraints beyond the box."""
+    if isinstance(atom, atoms.SecondOrderCone):
+        return function_of(atom, -z)
+    if isinstance(atom, atoms.SemidefiniteCone):
+        return None, [*function_of(atom, -z)[1], *(_square(row) == _square(row).T for row in z)]
+    if isinstance(atom, atoms.ExponentialCone):
+        return None, [cp.ExpCone(z[:, 0] - z[:, 1], -z[:, 0], z[:, 2])]
+    if isinstance(atom, atoms.LogSumExp):
+        return -cp.sum(cp.entr(z), axis=1), [cp.sum(z, axis=1) == 1]
+    z = z[:, 0]
+    if not isinstance(atom, atoms.Power):
+        return -cp.entr(z) - (cp.entr(1 - z) if isinstance(atom, atoms.Softplus) else z), []
+    if p := atom.order:
+        return atom.factor * (1 - 1 / p) * cp.power(z / atom.factor, p / (p - 1)), []
+    return -1 - cp.log(-z), []
 
 
-def _violation(constraint: Any, values: Mapping[int, Any]) -> float:
-    if isinstance(constraint, Inequality | Equality):
-        excess = flat(value_of(constraint.expr, values))
-        return float(
-            np.abs(excess).max() if isinstance(constraint, Equality) else np.maximum(excess, 0).max()
-        )
-    if not all(np.isfinite(values[variable.id]).all() for variable in constraint.variables()):
-        return math.inf
-    with CVXPY_LOCK:
-        return float(np.max(substituted(constraint, lambda each: cp.Constant(values[each.id])).violation()))
+def by_term(values: Any, rows: Any, factors: Any) -> Any:
+    """Some entries of a vector, times factors, with a row for each term."""
+    return cp.multiply(factors, cp.reshape(values[rows.ravel()], rows.shape, order="C"))
 
 
-def _sign(variable: Any) -> str:
-    return "nonneg" if variable.is_nonneg() else "nonpos"
+def _square(entries: Any) -> Any:
+    return shaped(entries, (math.isqrt(entries.size),) * 2)

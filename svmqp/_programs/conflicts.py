@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import cvxpy as cp
+import numpy as np
 
 from svmqp._form.form import Form
 from svmqp._programs.lock import CVXPY_LOCK
+from svmqp._programs.primal import Statement
 from svmqp._programs.solvers import run
-from svmqp._programs.twin import TwinProgram, twin_program
+from svmqp._programs.twin import twin_statement
 from svmqp._watch import Watch
 from svmqp.errors import InputError
 
@@ -19,7 +21,7 @@ def conflicting(form: Form, watch: Watch) -> tuple[str, ...]:
     """The titles of a set that cannot all hold, from which none can be left out. Empty if all can hold."""
     with CVXPY_LOCK:
         try:
-            statement = _program(form).statement
+            statement = _statement(form)
         except InputError:  # too large to look into
             return ()
         groups = statement.titled
@@ -31,7 +33,7 @@ def conflicting(form: Form, watch: Watch) -> tuple[str, ...]:
         def is_infeasible(titles: list[str]) -> bool:
             constraints = always + [constraint for title in titles for constraint in groups[title]]
             program = cp.Problem(nothing, constraints)
-            return bool(constraints) and run(program, "clarabel", 1e-9, watch).status == "infeasible"
+            return bool(constraints) and run(program, "clarabel", 1e-9, watch)[0] == "infeasible"
 
         involved = list(groups)
         if not is_infeasible(involved):
@@ -46,18 +48,19 @@ def least_budget(form: Form, watch: Watch) -> float | None:
     """The least total slack under the other constraints."""
     with CVXPY_LOCK:
         try:
-            program = _program(form)
+            statement = _statement(form)
         except InputError:
             return None
-        statement = program.statement
         limit = {each.id for each in statement.titled[BUDGET]}
-        total = program.twin.u_units[form.columns("slack")] @ statement.variables["slack"]
+        total = cp.sum(statement.variables["slack"])
         least = cp.Problem(
             cp.Minimize(total), [each for each in statement.cvxpy.constraints if each.id not in limit]
         )
-        return float(least.value) if run(least, "clarabel", 1e-11, watch).status == "solved" else None
+        if run(least, "clarabel", 1e-11, watch)[0] != "solved":
+            return None
+        return float(np.asarray(statement.read().u)[form.columns("slack")].sum())
 
 
-def _program(form: Form) -> TwinProgram:
-    """Every column is scaled to size 1, whatever its weight would cost, unless a cone may bound ‖w‖."""
-    return twin_program(form, "primal", "clarabel", 0.0 if form.cones else _BEYOND_ANY_PENALTY)
+def _statement(form: Form) -> Statement:
+    """Every column is scaled to size 1, whatever its weight would cost, unless a norm may bound ‖w‖."""
+    return twin_statement(form, "primal", "clarabel", 0.0 if form.norms else _BEYOND_ANY_PENALTY)[0]

@@ -12,11 +12,15 @@ from cvxpy.atoms.affine.promote import Promote
 from cvxpy.atoms.affine.vstack import Vstack
 from cvxpy.atoms.elementwise.elementwise import Elementwise
 from cvxpy.atoms.suppfunc import SuppFuncAtom
+from cvxpy.reductions.cone2cone.approx import ApproxCone2Cone
+from cvxpy.reductions.cone2cone.exact import ExactCone2Cone
+from cvxpy.reductions.dcp2cone.canonicalizers import CANON_METHODS as CONE_PROGRAMS
 from cvxpy.reductions.eliminate_pwl.canonicalizers import CANON_METHODS as LINEAR_PROGRAMS
 from cvxpy.transforms.partial_optimize import PartialProblem
 
 __all__ = [
-    "LINEAR_PROGRAMS",  # how CVXPY writes each piecewise linear atom
+    "CONE_PROGRAMS",  # how CVXPY writes each atom
+    "LINEAR_PROGRAMS",  # those that are piecewise linear
     "Concatenate",
     "DivExpression",
     "Elementwise",
@@ -27,6 +31,7 @@ __all__ = [
     "Vstack",
 ]
 
+CONE_CONVERSIONS = ExactCone2Cone.CANON_METHODS | ApproxCone2Cone.CANON_METHODS
 # These two classes have other names from one release to the next.
 HuberAtom = type(cp.huber(cp.Variable()))
 Perspective = type(cp.perspective(cp.Variable(), cp.Variable(nonneg=True)))

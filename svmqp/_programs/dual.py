@@ -13,6 +13,7 @@ from svmqp._form.form import Candidate, Form
 from svmqp._form.implied import implied_blocks, signs_of
 from svmqp._form.terms import Terms
 from svmqp._linalg.arrays import Array, Matrix, dense, scaled_rows
+from svmqp._programs.cones import by_term, conjugate_of
 from svmqp._programs.expressions import flat, vector
 from svmqp._programs.primal import Statement, as_reported
 
@@ -33,7 +34,8 @@ def dual(form: Form, *, factored: bool = False, named: bool = True) -> Statement
     parts = [vector(variable) for variable in variables.values()]
     x = cp.hstack(parts) if len(parts) > 1 else parts[0]
     terms = form.terms.take(kept).in_units(signs)
-    gain, constraints = _gain(terms, x), _Box(terms, x).constraints
+    gain, constraints = _gain(terms, x)
+    constraints += _Box(terms, x).constraints
 
     balance = sp.csr_array(scaled_rows(form.on_free[kept], signs).T)
     own, bounds = sp.csr_array(form.on_free[gone]), form.terms.take(gone)
@@ -53,9 +55,12 @@ def dual(form: Form, *, factored: bool = False, named: bool = True) -> Statement
         beta, u = np.zeros(len(form.terms)), np.zeros(len(form.costs))
         beta[kept] = signs * flat(x.value)
         if len(gone):
-            beta[gone], u[own.indices] = flat(rest.value), (bounds.target - box.residuals()) / own.data
+            beta[gone], u[own.indices] = (
+                flat(rest.value),
+                (bounds.target - box.residuals() / form.weight) / own.data,
+            )
         if len(shared):
-            u[shared] = flat(equalities.dual_value)
+            u[shared] = flat(equalities.dual_value) / form.weight
         return Candidate(beta, read_w(), u=u)
 
     program = cp.Problem(cp.Maximize(as_reported(form, gain - conjugate)), constraints + ball)
@@ -79,38 +84,46 @@ class _Box:
         return residuals
 
 
-def _gain(terms: Terms, x: Any) -> Any:
-    gain = terms.target @ x
+def _gain(terms: Terms, x: Any) -> tuple[Any, list[Any]]:
+    """The sum of the dual terms, and the dual cones."""
+    gain, cones = terms.target @ x, list[Any]()
     if np.any(terms.epsilon):
         gain = gain - cp.norm1(cp.multiply(terms.epsilon, x))
     if terms.kappa.any():
         gain = gain - cp.sum_squares(cp.multiply(np.sqrt(terms.kappa), x)) / 2
-    for _, rows, inner, outer in terms.atoms:
-        share = cp.multiply(1 / (inner * outer)[:, 0], x[rows[:, 0]])
-        gain = gain + outer[:, 0] @ (cp.entr(share) + cp.entr(1 - share))
-    return gain
+    for atom, rows, inner, outer in terms.atoms:
+        units = inner / np.abs(inner).max(axis=1, keepdims=True) if atom.is_cone else inner * outer
+        values, constraints = conjugate_of(atom, by_term(x, rows, 1 / units))
+        gain, cones = gain if values is None else gain - outer[:, 0] @ values, cones + constraints
+    return gain, cones
 
 
 def _conjugate(
     form: Form, kept: Array, signs: Array, x: Any, factored: bool
 ) -> tuple[Any, list[Any], Callable[[], Array | None]]:
     """R* with its domain, and how to read w."""
-    if form.regulariser.is_ridge and not factored:
+    if form.regulariser.is_ridge and not (factored or form.norms):
         return _half_squared_norm(form, kept, signs, x), [], lambda: None
-    matrix = scaled_rows(form.term_matrix(form.space.features)[kept], signs).T
-    ridge, l1 = (np.broadcast_to(part, matrix.shape[0]) for part in form.regulariser)
-    if ridge.all() and not l1.any():
+    coordinates = form.space.features if form.space.explicit else form.space.gram.factor.columns
+    matrix = scaled_rows(form.term_matrix(coordinates)[kept], signs).T
+    regulariser, norms = form.penalties_over(coordinates)
+    ridge, l1 = (np.broadcast_to(part, matrix.shape[0]) for part in regulariser)
+    if ridge.all() and not (l1.any() or norms):
         root = scaled_rows(matrix, ridge**-0.5)
         return cp.sum_squares(root @ x) / 2, [], lambda: (matrix @ flat(x.value)) / ridge
-    # The pull stays in the ball of radius l1, or with a ridge part it may leave at a quadratic cost.
-    pull, cost = matrix @ x, 0.0
+    # The pull stays in the ball of radius l1 or in a norm's, or with a ridge part it may leave at a cost.
+    pull, cost, balls = matrix @ x, 0.0, []
     if ridge.any():
         outside = cp.Variable(len(ridge), name="outside")
         pull, cost = pull - cp.multiply(np.sqrt(ridge), outside), cp.sum_squares(outside) / 2
+    for row, scales in norms:
+        inside = cp.Variable(len(ridge), name="inside")
+        pull = pull - cp.multiply(scales, inside)
+        balls.append(cp.norm(inside) <= x[int(np.searchsorted(kept, row))])
     if not l1.any():
-        return cost, [level := pull == 0], lambda: flat(level.dual_value)
+        return cost, [*balls, level := pull == 0], lambda: flat(level.dual_value) / form.weight
     above, below = pull <= l1, -pull <= l1
-    return cost, [above, below], lambda: flat(above.dual_value) - flat(below.dual_value)
+    return cost, [*balls, above, below], lambda: flat(above.dual_value - below.dual_value) / form.weight
 
 
 def _half_squared_norm(form: Form, kept: Array, signs: Array, x: Any) -> Any:

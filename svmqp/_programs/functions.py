@@ -38,11 +38,14 @@ class Use:
     calls: list[tuple[Any, Array]]  # each placeholder, and where its rows are among the points
     ridge: float
     reads_w: bool
+    has_norm: bool = False  # other than in the ridge
     scale: float = 1.0  # of its features, so that the form's ridge is the same for all
 
     def has_features(self, *, wanted: bool) -> bool:
         kernel = self.function.kernel
-        if self.reads_w or ((wanted or not self.ridge) and features_are_affordable(kernel, self.points)):
+        if self.reads_w or (
+            (wanted or not (self.ridge or self.has_norm)) and features_are_affordable(kernel, self.points)
+        ):
             return True
         return features_pay_off(kernel, self.points, 1.0)
 
@@ -64,12 +67,10 @@ class Functions:
         self.written_out = {
             use.function: _variables_for(use)
             for use, has in zip(uses, has_features, strict=True)
-            if has and not explicit and (use.reads_w or not use.ridge)
+            if has and not explicit and (use.reads_w or not (use.ridge or use.has_norm))
         }
         self.uses = uses = [use for use in uses if use.function not in self.written_out]
-        self.unpenalised = "" if explicit else next((use.function._name for use in uses if not use.ridge), "")
-        self.conic_squares = [(use.function, use.ridge / 2) for use in uses if use.ridge and self.unpenalised]
-        largest = 0.0 if self.unpenalised else max(use.ridge for use in uses)
+        largest = max(use.ridge for use in uses)
         for use in uses:
             if largest and use.ridge and not use.reads_w:
                 use.scale, use.ridge = (largest / use.ridge) ** 0.5, largest
@@ -80,7 +81,7 @@ class Functions:
             summands, explicit=explicit, keep_columns=any(use.reads_w for use in uses)
         )
         self.ridge: Any = largest
-        if explicit and any(use.ridge != largest for use in uses):
+        if any(use.ridge != largest for use in uses):
             self.ridge = np.repeat(
                 [use.ridge for use in uses], [each.stop - each.start for each in self.space.groups]
             )
@@ -125,6 +126,14 @@ class Functions:
         pairs = zip(self.uses, norms, strict=True)
         return {use.function._norm.id: norm if use.scale == 1 else use.scale * norm for use, norm in pairs}
 
+    def scales(self, norm_id: int) -> Array:
+        """For each entry of a model's vector, its factor in this norm."""
+        scales = np.zeros(self.space.dimension)
+        for use, group in zip(self.uses, self.space.groups, strict=True):
+            if use.function._norm.id == norm_id:
+                scales[group] = use.scale
+        return scales
+
     def unread_weights(self, unknowns: Unknowns, values: Mapping[int, Any]) -> dict[int, Any]:
         """Where w appears only in ‖w‖², any w of the right length gives the same objective."""
         unread = [use.function for use in self.uses if use.function._w is not None and not use.reads_w]
@@ -165,7 +174,14 @@ def use_of(function: Function, parser: Parser) -> Use:
     check_kernel(function.kernel, points)
     reads_w = function._w is not None and function._w.id in parser.variables
     ridge = 2 * parser.squared_norms.get(function._norm.id, 0.0)
-    return Use(function, points, list(zip(calls, places, strict=True)), ridge, reads_w)
+    return Use(
+        function,
+        points,
+        list(zip(calls, places, strict=True)),
+        ridge,
+        reads_w,
+        function._norm.id in parser.norms,
+    )
 
 
 def _among(function: Function, rows: Matrix) -> Array:

@@ -2,36 +2,39 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import cvxpy as cp
 import numpy as np
+from cvxpy.constraints import Equality, Inequality
 
 from svmqp._form.absorb import absorbed
 from svmqp._form.draft import Draft, Piece
 from svmqp._form.fold import Rewritten, System, fold
-from svmqp._form.form import Cones, Form, Original, Regulariser, Unknowns
+from svmqp._form.form import Form, Norm, Original, Regulariser, Unknowns
 from svmqp._form.scaling import centred
 from svmqp._form.terms import Terms
 from svmqp._form.tidy import tidy
 from svmqp._linalg.arrays import Array
+from svmqp._optimality.sizes import relative_violations, term_sizes
 from svmqp._process import cached_property
 from svmqp._programs.checks import check_leaves
-from svmqp._programs.cones import ConicPart, conic_objective, evaluate
-from svmqp._programs.expressions import described, shaped, substituted
+from svmqp._programs.expressions import flat, shaped, substituted, value_of
 from svmqp._programs.formulation import Formulation
 from svmqp._programs.functions import Functions, use_of
 from svmqp._programs.parse import Parser
 from svmqp._programs.placeholders import Placeholder
 
+_ROUNDING_SHARE = 1e-6  # of a size, so that a violation of 1e-9 of this is a few rounding errors
 _FEW_VARIABLES = 8  # up to this many scalar variables are each worth a line search of their own
 
 
 class Lowering:
-    """`form` is what the solvers get. `stated` keeps the user's own variables and constraints."""
+    """`form` is what the solvers get. `stated` keeps the user's own variables and constraints.
+
+    Ask for one of `form` and `unfolded`. The answers that are passed in later belong to that one.
+    """
 
     def __init__(self, formulation: Formulation, *, wants_features: bool) -> None:
         self.formulation, self.objective = formulation, formulation.objective
@@ -54,6 +57,9 @@ class Lowering:
         for variable in self.parser.variables.values():
             if not isinstance(variable, Placeholder):
                 self.layout.free[self.parser.name(variable.name())] = variable
+        names = {variable.id: name for name, variable in self.layout.free.items()}
+        self._norms = {names[helper.id]: key for key, helper in self.parser.norms.items()}
+        self._norm_blocks = [self.parser.name("tau") for _ in self._norms]
         self.system, self._blocks = self.layout.system(self.parser)
         self._columns = {name: at - self.layout.model_size for name, at in self.layout.columns().items()}
         self._rewritten: Rewritten | None = None
@@ -68,20 +74,28 @@ class Lowering:
         return replace(form, original=original)
 
     @cached_property
+    def unfolded(self) -> Form:
+        """For a program, whose variables are the user's own."""
+        return centred(self.stated)
+
+    @cached_property
     def form(self) -> Form:
         layout = self.layout
-        if self._cone_name:
-            return centred(self.stated)
         is_foldable = np.arange(layout.size) >= layout.model_size
-        for name in self.functions.shifts:
+        for name in [*self.functions.shifts, *self._norms]:
             is_foldable[layout.columns()[name]] = False
         rewritten, is_gone = fold(self.system, is_foldable)
         rewritten = rewritten.then(tidy(rewritten.system, layout.points))
-        self._absorbed = absorbed(rewritten.system, slice(layout.points, layout.model_size))
+        # A norm's conjugate is known only beside the same ridge on all its weights.
+        self._absorbed = absorbed(
+            rewritten.system, slice(layout.points, layout.points if self._norms else layout.model_size)
+        )
         system = self._absorbed.system
         self._rewritten, self._kept = rewritten, np.flatnonzero(~is_gone[layout.model_size :])
         columns = {name: at[~is_gone[at]] for name, at in layout.columns().items() if not is_gone[at].all()}
-        samples = int(np.count_nonzero(np.diff(system.matrix[:, : layout.points].indptr)))
+        samples = int(np.flatnonzero(np.diff(system.matrix[:, : layout.points].indptr)).max(initial=-1)) + 1
+        for _, rows, *_ in system.terms.atoms:  # a term's rows stay in one block
+            samples = int((rows[rows[:, 0] < samples] + 1).max(initial=samples))
         pieces = [
             layout.piece(name, system.matrix[rows], system.terms.take(rows), columns)
             for name, rows in (("beta", slice(samples)), ("rest", slice(samples, None)))
@@ -95,15 +109,22 @@ class Lowering:
 
     def stated_beta(self, beta: Array, vector: Array) -> Array:
         """The multipliers of the stated form, in its own units, from those of the solved one."""
-        form = self.form
         if self._rewritten is None:
             return beta
-        count = len(self._absorbed.system.terms)
+        form, count = self.form, len(self._absorbed.system.terms)
         pull = form.weight * form.pull(beta, precise=False)[0] if self._absorbed.rows.size else np.zeros(0)
         own = self._absorbed.beta_back(
             form.weight * beta[:count], vector, pull - self.functions.ridge * vector if pull.size else pull
         )
-        return self._rewritten.beta_back(own) / self.stated.weight
+        stated, rest = self._rewritten.beta_back(own) / self.stated.weight, len(self._norms)
+        # Then come the term of a linear cost on the model, if there is one, and the norms.
+        return np.concatenate(
+            [
+                stated,
+                self.stated.terms.upper[len(stated) : len(self.stated.terms) - rest],
+                beta[len(beta) - rest :],
+            ]
+        )
 
     def stated_unknowns(self, unknowns: Unknowns) -> Unknowns:
         """A model of the solved form, with the variables that were folded."""
@@ -127,19 +148,30 @@ class Lowering:
         bound |= {each.id: shaped(u[self._columns[name]], each.shape) for name, each in layout.free.items()}
         return bound | self.functions.norms(unknowns.norms)
 
-    def _evaluate(self, unknowns: Unknowns, sizes: tuple[float, float]) -> tuple[float, dict[str, float]]:
-        return self._as_written(self.stated_unknowns(unknowns), sizes)
+    def _evaluate(self, unknowns: Unknowns, sizes: Unknowns) -> tuple[float, dict[str, float]]:
+        unknowns = self.stated_unknowns(unknowns)
+        u, origin = np.abs(unknowns.u), np.zeros(len(unknowns.u))
+        u[self._kept], origin[self._kept] = sizes.u, self.form.origin
+        return self._as_written(unknowns, sizes._replace(u=u), origin)
 
-    def _as_written(self, unknowns: Unknowns, sizes: tuple[float, float]) -> tuple[float, dict[str, float]]:
+    def _as_written(
+        self, unknowns: Unknowns, sizes: Unknowns, origin: Array | None = None
+    ) -> tuple[float, dict[str, float]]:
         """The user's own expressions, at a model of the stated form."""
-        values = self._bound(unknowns)
+        stated, values = self.stated, self._bound(unknowns)
         values |= self.functions.unread_weights(unknowns, values)
-        constraints = [(name, each) for name, each, _ in self.constraints]
-        return evaluate(self.objective, [*constraints, *self.parser.implied], values, self._weights, sizes)
-
-    @property
-    def _weights(self) -> frozenset[int]:
-        return frozenset(each.id for each, _ in self.layout.weights)
+        violations = stated.terms.violations(stated.terms.target - stated.readings(*unknowns[:3]))
+        rows = {block.name: block.rows for block in stated.blocks}
+        for (_, constraint, _), part in zip(self.constraints, self.parser.parts, strict=True):
+            if isinstance(constraint, Inequality | Equality):
+                excess = flat(value_of(constraint.expr, values))
+                violations[rows[part.blocks[0]]] = (
+                    np.abs(excess) if isinstance(constraint, Equality) else excess.clip(0)
+                )
+        # A far-off mean of the targets must not hide a violation, though float64 rounds at that size.
+        own = term_sizes(self.unfolded if origin is None else stated.moved_to(origin), sizes)
+        own += _ROUNDING_SHARE * np.abs(stated.terms.target)
+        return float(np.sum(value_of(self.objective, values))), relative_violations(stated, violations, own)
 
     def _functions(self, wants_features: bool) -> Functions:
         uses = [use_of(function, self.parser) for function in self.formulation._functions]
@@ -153,17 +185,6 @@ class Lowering:
         self.parser.minimise(self.objective)
         for name, constraint, in_list in self.constraints:
             self.parser.require(name, constraint, in_list=in_list)
-
-    @cached_property
-    def _cone_name(self) -> str:
-        if self.parser.cone_costs:
-            return f"the term {described(self.parser.cone_costs[0][1])}"
-        for name, constraint in self.parser.cones:
-            return f"the constraint {name!r}" if name else f"the condition {described(constraint)}"
-        return (
-            self.functions.unpenalised
-            and f"a kernel function with no cost on {self.functions.unpenalised}.norm"
-        )
 
     def _form(
         self,
@@ -184,28 +205,31 @@ class Lowering:
                 name, shape, cost=system.costs[at] / weight, shifts=self.functions.shifts.get(name)
             )
         pieces = pieces or [Piece("none", Terms.of(0.0, 0.0, 0.0))]  # a form has at least one term
+        samples, count = (
+            samples or sum(len(piece.terms) for piece in pieces),
+            sum(len(piece.terms) for piece in pieces),
+        )
+        norms = tuple(
+            Norm(count + k, self.functions.scales(key)) for k, key in enumerate(self._norms.values())
+        )
+        pieces += [
+            Piece(block, Terms.at_least(0.0), free={name: 1.0})
+            for block, name in zip(self._norm_blocks, self._norms, strict=True)
+        ]
+        is_conic = norms or not (system.terms.is_box | system.terms.logistic).all()
         draft.pieces = [replace(piece, terms=piece.terms.weighted(1 / weight)) for piece in pieces]
         scalars = [{name: 1.0} for name, free in draft.free.items() if not free.shape]
         return draft.form(
             source=self.formulation,
             space=self.functions.space,
             regulariser=Regulariser(_shortest(ridge / weight), _shortest(l1 / weight)),
-            samples=samples or sum(len(piece.terms) for piece in pieces),
-            directions=[] if self._cone_name else scalars if len(scalars) <= _FEW_VARIABLES else None,
+            samples=samples,
+            directions=[] if is_conic else scalars if len(scalars) <= _FEW_VARIABLES else None,
             constant=system.constant,
             weight=weight,
-            cones=self._cones(weight) if self._cone_name else Cones(),
+            norms=norms,
             original=Original(),
         )
-
-    def _cones(self, weight: float) -> ConicPart:
-        objective = conic_objective([self.parser])
-        for function, factor in self.functions.conic_squares:
-            square = factor * cp.square(function.norm)
-            objective = square if objective is None else objective + square
-        least = 0.0 if objective is None or objective.is_nonneg() else -math.inf
-        objective = objective if objective is None or weight == 1 else objective / weight
-        return ConicPart(self._cone_name, objective, self.parser.cones, self._bound, self._weights, least)
 
 
 def _shortest(values: Any) -> Any:

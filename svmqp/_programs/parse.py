@@ -1,10 +1,11 @@
-"""From CVXPY expressions to terms over one vector of unknowns. What no term can express is set aside."""
+"""From CVXPY expressions to terms over one vector of unknowns."""
 
 from __future__ import annotations
 
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import cvxpy as cp
@@ -12,13 +13,15 @@ import numpy as np
 import scipy.sparse as sp
 from cvxpy.constraints import Equality, Inequality
 
-from svmqp._form.atoms import Softplus
+from svmqp._form import atoms
+from svmqp._form.atoms import Atom
 from svmqp._form.fold import System
 from svmqp._form.form import Part
 from svmqp._form.terms import Terms
 from svmqp._linalg.arrays import Array, Matrix, dense
 from svmqp._linalg.factor import pivoted_cholesky
-from svmqp._programs.cvxpy_internals import LINEAR_PROGRAMS, DivExpression, Hstack, HuberAtom
+from svmqp._programs.cones import as_cone, in_simpler_cones
+from svmqp._programs.cvxpy_internals import CONE_PROGRAMS, LINEAR_PROGRAMS, DivExpression, Hstack, HuberAtom
 from svmqp._programs.expressions import constant_value, flat, vector
 from svmqp._programs.memory import check_weights_fit, largest_gram
 from svmqp._programs.placeholders import NormOf, WeightsOf
@@ -55,8 +58,7 @@ class Parser:
     rows: list[Residuals] = field(default_factory=list)
     parts: list[Part] = field(default_factory=list)
     squared_norms: dict[int, float] = field(default_factory=dict)  # the weight of each, by its NormOf
-    cone_costs: list[tuple[Array, Any]] = field(default_factory=list)  # weights and their atom
-    cones: list[tuple[str | None, Any]] = field(default_factory=list)  # constraints and their owner
+    norms: dict[int, Any] = field(default_factory=dict)  # the helper that bounds each from above, likewise
     implied: list[tuple[None, Any]] = field(default_factory=list)  # by attributes and domains
     _costs: list[Affine] = field(default_factory=list)
     _starts: dict[int, int] = field(default_factory=dict)  # of each variable in x
@@ -73,12 +75,15 @@ class Parser:
         return name
 
     def minimise(self, objective: Any) -> None:
-        self._owner, atoms = None, []
+        self._owner, curved = None, []
+
+        def pay(expression: Any, weights: Array) -> None:
+            matrix, constant = self._linear(expression)
+            self._costs.append(Affine(sp.csr_array(weights[None]) @ matrix, weights[None] @ constant))
 
         def charge(expression: Any, weights: Array) -> None:
             if _is_piecewise_linear(expression):
-                matrix, constant = self._linear(expression)
-                self._costs.append(Affine(sp.csr_array(weights[None]) @ matrix, weights[None] @ constant))
+                pay(expression, weights)
             elif _has_jacobian(expression):
                 zeros = [np.zeros(each.size) for each in expression.args if not each.is_constant()]
                 jacobians, constant = self._derivative(expression, zeros)
@@ -86,25 +91,22 @@ class Parser:
                 for argument, jacobian in jacobians:
                     charge(argument, weights @ jacobian)
             else:
-                atoms.append((weights, expression))
+                curved.append((weights, expression))
 
         charge(objective, np.ones(1))
-        for weights, atom in atoms:
+        for weights, atom in curved:
             if not weights.any():
                 self._keep_domain(atom)
             elif not self._add_smooth(atom, weights):
-                self.cone_costs.append((weights, atom))
-                self._register(*atom.variables())
+                pay(atom, weights)
             # Even at no cost, each must get a value.
             self._register(*(each for each in atom.variables() if not isinstance(each, WeightsOf)))
 
     def require(self, name: str, constraint: Any, *, in_list: bool) -> None:
         self._owner = name
-        if blocks := self._state(constraint, name, name):
-            self.parts.append(Part(name, constraint.shape, in_list, blocks))
-        else:
-            shape = constraint.shape if _sides(constraint) else (1,)
-            self.parts.append(Part(name, shape, in_list, cone=len(self.cones) - 1))
+        blocks = self._state(constraint, name, name)
+        shape = next(rows.shape for rows in reversed(self.rows) if rows.name == blocks[0])
+        self.parts.append(Part(name, shape, in_list, blocks))
 
     def add_terms(self, name: str, shape: tuple[int, ...], terms: Terms, matrix: Matrix, x: Any) -> None:
         """Terms that are ready made, and read matrix @ x."""
@@ -155,16 +157,33 @@ class Parser:
             self._state(constraint, name, None)
 
     def _state(self, constraint: Any, name: str, owner: str | None) -> tuple[str, ...]:
-        """Add a constraint, and return the names of its blocks of terms. A cone has none."""
-        sides = _sides(constraint)
-        if sides and all(_is_piecewise_linear(side) for side, _ in sides):
+        """Add a constraint, and return the names of the blocks that hold its multipliers."""
+        if sides := _sides(constraint):
             return tuple(self._add(name, side, terms, owner) for side, terms in sides)
-        self._register(*constraint.variables())
-        self.cones.append((owner, constraint))
-        return ()
+        if cone := as_cone(constraint):
+            atom, points = cone
+            shape = (
+                constraint.shape
+                if isinstance(constraint, cp.PSD) and constraint.ndim == 2
+                else (atom.width, -1)
+            )
+            points = cp.reshape(
+                points, shape if points.size > atom.width or min(shape) > 0 else atom.width, order="F"
+            )
+            return (self._add(name, -points, partial(Terms.of_atom, atom), owner),)
+        first, *rest = in_simpler_cones(constraint)
+        self._define(rest, constraint, owner)
+        return self._state(first, name, owner)
+
+    def _define(self, constraints: list[Any], tree: Any, owner: str | None) -> None:
+        """Add the constraints on the helpers that stand in for an atom or a cone."""
+        known = {variable.id for variable in tree.variables()}
+        for constraint in constraints:
+            self.helpers |= {variable.id for variable in constraint.variables()} - known
+            self._state(constraint, "bound" if owner is None else f"{owner}_bound", owner)
 
     def _linear(self, expression: Any) -> Affine:
-        """The expression over x, with a helper for each piecewise linear atom."""
+        """The expression over x, with a helper for each atom that is not affine."""
         if id(expression) not in self._seen:
             self._seen[id(expression)] = expression, self._rebuilt(expression)
         return self._seen[id(expression)][1]
@@ -173,6 +192,12 @@ class Parser:
         size = expression.size
         if expression.is_constant():
             return Affine(sp.csr_array((size, 0)), flat(self._constant(expression).value))
+        if isinstance(expression, cp.abs) and isinstance(expression.args[0], NormOf):
+            expression = expression.args[0]
+        if isinstance(expression, NormOf):
+            expression = self.norms.setdefault(
+                expression.id, cp.Variable(name=expression.name().replace(".", "_"))
+            )
         if isinstance(expression, cp.Variable):
             self._register(expression)
             start = self._starts[expression.id]
@@ -184,12 +209,8 @@ class Parser:
             return Affine(
                 self._product(outer, _stacked([each.matrix for each in inner], self._width)), constant
             )
-        known = {variable.id for variable in expression.variables()}
         value, constraints = _epigraph(expression)
-        for tree in (value, *constraints):
-            self.helpers |= {variable.id for variable in tree.variables()} - known
-        for constraint in constraints:
-            self._state(constraint, "bound" if self._owner is None else f"{self._owner}_bound", self._owner)
+        self._define(constraints, expression, self._owner)
         return self._linear(value)
 
     def _constant(self, expression: Any) -> Any:
@@ -229,7 +250,7 @@ class Parser:
         return _stacked([outer[:, ~is_cut] @ inner[~is_cut]], self._width) + outer[:, is_cut] @ own
 
     def _add_smooth(self, atom: Any, weights: Array) -> bool:
-        """Add Σ weights·atom as terms, if it is a square, Huber's function or the logistic one."""
+        """Add Σ weights·atom as terms, if it is a square, Huber's function or a smooth atom."""
         argument = atom.args[0]
         if isinstance(atom, cp.Power) and atom.p.value == 2:
             return self._add_squares(argument, weights)
@@ -243,14 +264,18 @@ class Parser:
                 return False
             root = pivoted_cholesky(dense(matrix + matrix.T) / 2).columns
             return self._add_squares(root.T @ vector(argument), np.ones(root.shape[1]))
-        if isinstance(atom, HuberAtom) and _is_piecewise_linear(argument):
+        if isinstance(atom, HuberAtom):
             limit = 2 * weights * float(atom.M.value)
             self._add("huber", argument, lambda target: Terms.of(target, -limit, limit, _kappa(weights)))
-        elif isinstance(atom, cp.logistic) and _is_piecewise_linear(argument):
-            self._add("logistic", argument, lambda target: Terms.of_atom(Softplus(), target, weights))
-        else:
-            return False
-        return True
+            return True
+        if smooth := _smooth(atom):
+            name, kind, argument = smooth
+            if not weights.all():
+                self._keep_domain(atom)
+            self._add(
+                name, argument, partial(Terms.of_atom, kind, outer=np.repeat(np.abs(weights), kind.width))
+            )
+        return smooth is not None
 
     def _add_squares(self, argument: Any, weights: Array) -> bool:
         if isinstance(argument, cp.abs):
@@ -264,13 +289,11 @@ class Parser:
             return True
         if isinstance(argument, cp.Pnorm) and argument.p == 2:
             return self._add_squares(argument.args[0], _along(argument, weights))
-        if _is_piecewise_linear(argument):
-            limit = np.where(weights > 0, np.inf, 0.0)
-            self._add("square", argument, lambda target: Terms.of(target, -limit, limit, _kappa(weights)))
-            return True
-        if (factor := _factor_of(argument)) is not None:
+        if not _is_piecewise_linear(argument) and (factor := _factor_of(argument)) is not None:
             return self._add_squares(factor[1], weights * factor[0] ** 2)
-        return False
+        limit = np.where(weights > 0, np.inf, 0.0)
+        self._add("square", argument, lambda target: Terms.of(target, -limit, limit, _kappa(weights)))
+        return True
 
     def _add(
         self, name: str, argument: Any, terms: Callable[[Array], Terms], owner: str | None = None
@@ -327,12 +350,32 @@ def _is_piecewise_linear(expression: Any) -> bool:
     return is_known and all(map(_is_piecewise_linear, expression.args))
 
 
+def _smooth(atom: Any) -> tuple[str, Atom, Any] | None:
+    """The name and entry of an atom that is in the table, and its argument with a column for each term."""
+    argument = atom.args[0]
+    if isinstance(atom, cp.log_sum_exp):
+        axes = np.atleast_1d(np.arange(argument.ndim) if atom.axis is None else atom.axis)
+        argument = cp.moveaxis(argument, axes.tolist(), list(range(len(axes))))
+        return "softmax", atoms.LogSumExp(argument.size // atom.size), argument
+    if isinstance(atom, cp.Power):
+        if (p := float(atom.p.value)) > 1 and p % 2 == 0 and not argument.is_nonneg():
+            argument = cp.abs(argument)
+        if p > 1 and not argument.is_nonneg():
+            return None
+        if p > 1 and isinstance(argument, cp.maximum) and len(argument.args) == 2:  # the atom has its own pos
+            inside, floor = argument.args
+            argument = inside if floor.is_zero() and inside.shape == argument.shape else argument
+        return "power", atoms.Power(p), argument
+    table = {cp.logistic: atoms.Softplus(), cp.exp: atoms.Exponential(), cp.log: atoms.Power(0)}
+    return (type(atom).__name__, table[type(atom)], argument) if type(atom) in table else None
+
+
 def _epigraph(atom: Any) -> tuple[Any, list[Any]]:
     """A helper that bounds the atom, from the side from which a convex program presses on it."""
     if isinstance(atom, cp.norm1):
         return cp.sum(cp.abs(atom.args[0]), axis=atom.axis, keepdims=atom.keepdims), []
     if not isinstance(atom, cp.abs | cp.maximum | cp.minimum):
-        return LINEAR_PROGRAMS[type(atom)](atom, list(atom.args))
+        return (CONE_PROGRAMS | LINEAR_PROGRAMS)[type(atom)](atom, list(atom.args))
     helper = cp.Variable(atom.shape, name="s")
     if isinstance(atom, cp.minimum):
         return helper, [helper <= argument for argument in atom.args]

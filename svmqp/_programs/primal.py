@@ -9,12 +9,11 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from svmqp._form.form import Block, Candidate, Form, Regulariser, Unknowns
+from svmqp._form.form import Block, Candidate, Form, Norm, Regulariser
 from svmqp._form.terms import Terms
 from svmqp._linalg.arrays import Array, Matrix, scaled_rows
+from svmqp._programs.cones import by_term, function_of
 from svmqp._programs.expressions import flat, vector
-
-View = Callable[[Any, Any], Unknowns]  # from a program's own w and u to what cones read
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,40 +24,29 @@ class Statement:
     variables: dict[str, Any]
     read: Callable[[], Candidate]
     titled: dict[str, list[Any]] = field(default_factory=dict)
-    cones: list[Any] = field(default_factory=list)
 
 
-def primal(form: Form, coordinates: Matrix, view: View | None = None, cone_weight: float = 1.0) -> Statement:
+def primal(form: Form, coordinates: Matrix) -> Statement:
     """The scores are coordinates @ w + w₀, over X, the explicit features, or L in G = LLᵀ."""
-    w = cp.Variable(coordinates.shape[1], name="w")
-    view = view or (lambda w, u: unknowns_over(form, coordinates, w, u))
-    return _minimised(
-        form, w, form.term_matrix(coordinates), _penalty(form.regulariser, w), view, cone_weight
-    )
+    w, (regulariser, norms) = cp.Variable(coordinates.shape[1], name="w"), form.penalties_over(coordinates)
+    return _minimised(form, w, form.term_matrix(coordinates), _penalty(regulariser, w), _lengths(norms, w))
 
 
 def representer(form: Form) -> Statement:
     """The scores are Gβ + w₀, and ‖w‖² = βᵀGβ."""
-    gram = form.space.gram
-    G, beta = gram.psd_matrix, cp.Variable(gram.size, name="beta")
-    penalty = cp.quad_form(beta, cp.psd_wrap(G)) / 2 if form.regulariser.ridge else None
-
-    def view(beta: Any, u: Any) -> Unknowns:
-        L = gram.factor.columns
-        return unknowns_over(form, L, L.T @ beta, u)._replace(products=G @ beta)
-
-    return _minimised(form, beta, form.term_matrix(G), penalty, view, 1.0)
+    gram, ridge = form.space.gram, form.regulariser.ridge
+    G, beta, lengths = gram.psd_matrix, cp.Variable(gram.size, name="beta"), {}
+    penalty = cp.quad_form(cp.multiply(ridge, beta) if np.ndim(ridge) else beta, cp.psd_wrap(G)) / 2
+    if form.norms:
+        lengths = _lengths(form.penalties_over(L := gram.factor.columns)[1], L.T @ beta)
+    return _minimised(form, beta, form.term_matrix(G), penalty if np.any(ridge) else None, lengths)
 
 
-def unknowns_over(form: Form, coordinates: Matrix, w: Any, u: Any) -> Unknowns:
-    groups = form.space.columns_by_function(coordinates)
-    norms = [
-        cp.norm(w if len(groups) == 1 else w[group]) if len(group) else cp.Constant(0) for group in groups
-    ]
-    return Unknowns(coordinates @ w, w, u, norms)
+def _lengths(norms: tuple[Norm, ...], w: Any) -> dict[int, Any]:
+    return {row: cp.norm(cp.multiply(scales, w)) for row, scales in norms}
 
 
-def _minimised(form: Form, w: Any, matrix: Matrix, penalty: Any, view: View, cone_weight: float) -> Statement:
+def _minimised(form: Form, w: Any, matrix: Matrix, penalty: Any, lengths: dict[int, Any]) -> Statement:
     free = {each.name: cp.Variable(each.shape, name=each.name) for each in form.free}
     parts = [vector(variable) for variable in free.values()]
     u = cp.hstack(parts) if len(parts) > 1 else parts[0] if parts else np.zeros(0)
@@ -66,7 +54,11 @@ def _minimised(form: Form, w: Any, matrix: Matrix, penalty: Any, view: View, con
     costs = [penalty, form.costs @ u if form.costs.any() else None]
     constraints, titled, readers = [], {}, []  # type: ignore[var-annotated]
     for block in form.blocks:
-        stated = _Terms(form.terms.take(block.rows), _reading(form, block, matrix, w, u), _slack_name(block))
+        stated = _Terms(
+            form.terms.take(block.rows),
+            _reading(form, block, matrix, w, u, lengths.get(block.rows.start)),
+            _slack_name(block),
+        )
         if stated.slack is not None and stated.slack.name() not in variables:
             variables[stated.slack.name()] = stated.slack
         costs += stated.costs
@@ -74,23 +66,17 @@ def _minimised(form: Form, w: Any, matrix: Matrix, penalty: Any, view: View, con
         readers.append(stated.beta)
         if block.title:
             titled.setdefault(block.title, []).extend(stated.constraints)
-    cost, named = form.cones.state(lambda: view(w, u))
-    costs.append(cost if cost is None or cone_weight == 1 else cone_weight * cost)
-    for title, constraint in named:
-        titled.setdefault(title, []).append(constraint)
-    cones = [constraint for _, constraint in named]
-    titled.pop("", None)
     used = [cost for cost in costs if cost is not None] or [0 * cp.sum(w)]
-    program = cp.Problem(cp.Minimize(as_reported(form, sum(used[1:], used[0]))), constraints + cones)
+    program = cp.Problem(cp.Minimize(as_reported(form, sum(used[1:], used[0]))), constraints)
 
     def read() -> Candidate:
-        beta = np.concatenate([np.zeros(0), *(reader() for reader in readers)])
+        beta = np.concatenate([np.zeros(0), *(reader(form.weight) for reader in readers)])
         values = [
             np.zeros(each.size) if each.value is None else flat(each.value) for each in (w, *free.values())
         ]
         return Candidate(beta, values[0], u=np.concatenate([np.zeros(0), *values[1:]]))
 
-    return Statement(program, variables, read, titled, cones)
+    return Statement(program, variables, read, titled)
 
 
 def as_reported(form: Form, objective: Any) -> Any:
@@ -104,14 +90,16 @@ def _slack_name(block: Block) -> str:
     )
 
 
-def _reading(form: Form, block: Block, matrix: Matrix, w: Any, u: Any) -> Callable[[Array, Any], Any]:
-    """For some rows of the block, sign·(S·Φw + A·w + B·u), without the parts that are 0."""
+def _reading(
+    form: Form, block: Block, matrix: Matrix, w: Any, u: Any, length: Any
+) -> Callable[[Array, Any], Any]:
+    """For some rows of the block, sign·(S·Φw + A·w + B·u) less any `length`, without parts that are 0."""
 
     def reading(rows: Array, sign: Any) -> Any:
         signs, rows = np.broadcast_to(sign, len(rows)), rows + block.rows.start
         pairs = [(scaled_rows(part[rows], signs), x) for part, x in ((matrix, w), (form.on_free, u))]
         parts = [part @ x for part, x in pairs if abs(part).sum()] or [pairs[0][0] @ w]
-        return sum(parts[1:], parts[0])
+        return sum(parts[1:], parts[0] if length is None else parts[0] - length)
 
     return reading
 
@@ -140,17 +128,20 @@ class _Terms:
                 terms.slope[rows] @ terms.target[rows] - cp.sum(reading(rows, terms.slope[rows]))
             )
             terms = replace(terms, lower=terms.lower - terms.slope, upper=terms.upper - terms.slope)
-        is_logistic = terms.logistic
         is_equality = terms.is_constraint & (terms.side == 0) & (terms.epsilon == 0)
         if len(rows := np.flatnonzero(is_equality)):
             self._add(rows, 1.0, terms.target[rows] - reading(rows, 1.0) == 0)
-        if len(rows := np.flatnonzero(is_logistic)):
+        for atom, own, inner, outer in terms.atoms:
             # The residuals get a variable of their own, whose multiplier is β.
-            residuals = cp.Variable(len(rows), name="residuals")
+            residuals, rows = cp.Variable(own.size, name="residuals"), own.ravel()
             self._add(rows, 1.0, terms.target[rows] - reading(rows, 1.0) - residuals == 0)
-            _, _, inner, outer = terms.atoms[0]
-            self.costs.append(outer[:, 0] @ cp.logistic(cp.multiply(inner[:, 0], residuals)))
-        self._add_margins(terms, (terms.limit > 0) & ~is_equality & ~is_logistic, reading, slack_name)
+            inner = inner / np.abs(inner).max(axis=1, keepdims=True) if atom.is_cone else inner
+            values, constraints = function_of(
+                atom, by_term(residuals, np.arange(own.size).reshape(own.shape), inner)
+            )
+            self.costs.append(None if values is None else outer[:, 0] @ values)
+            self.constraints += constraints
+        self._add_margins(terms, (terms.limit > 0) & ~is_equality & terms.is_box, reading, slack_name)
 
     def _add_margins(self, terms: Terms, is_margin: Array, reading: Any, slack_name: str) -> None:
         is_soft, epsilon = is_margin & ~terms.is_constraint, np.broadcast_to(terms.epsilon, len(terms))
@@ -171,11 +162,12 @@ class _Terms:
         self.constraints.append(constraint)
         self._parts.append((rows, sign, constraint))
 
-    def beta(self) -> Array:
+    def beta(self, weight: float) -> Array:
+        """The multipliers of a program whose objective is `weight` times the form's."""
         beta = self._slope.copy()
         for rows, sign, constraint in self._parts:
             if constraint.dual_value is not None:
-                beta[rows] += sign * flat(constraint.dual_value)
+                beta[rows] += sign * flat(constraint.dual_value) / weight
         return beta
 
 

@@ -9,22 +9,22 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._form.draft import ROWS, Draft
+from svmqp._form.draft import Draft
 from svmqp._form.fold import fold
 from svmqp._form.form import Form, Unknowns
-from svmqp._form.lower import LOWERINGS, drafted, far_centre, unfold_slacks
+from svmqp._form.lower import LOWERINGS, drafted, unfold_slacks
 from svmqp._form.space import Space
 from svmqp._form.terms import Terms
 from svmqp._form.tidy import tidy
 from svmqp._linalg.arrays import scaled_columns
-from svmqp._optimality.certificate import PrimalPoint, relative_violations, term_values
+from svmqp._optimality.certificate import term_values
 from svmqp._problem import Problem
 from svmqp._programs.expressions import value_of
 from svmqp._programs.formulation import Formulation
 from svmqp._programs.functions import Functions, Use
 from svmqp._programs.lowering import Lowering
 from svmqp._programs.parse import Parser
-from svmqp._programs.trace import Trace, total_loss
+from svmqp._programs.trace import Trace
 
 # The displays and the solution know the problem's own blocks and variables by these names.
 _RESERVED = {"alpha", "alpha_star", "beta", "mu", "delta", "C", "loss", "linear", "rho", "epsilon", "slack"}
@@ -42,12 +42,6 @@ class ProblemLowering(Lowering):
             Formulation(penalty, tuple(trace.constraints), (trace.function,), ()), wants_features=False
         )
 
-    @property
-    def _cone_name(self) -> str:
-        if "scores" in self._variables:
-            return "the custom loss"
-        return "the penalty OfNorm" if self.parser.cone_costs else super()._cone_name
-
     def _add_loss(self, problem: Problem, draft: Draft) -> None:
         if self.trace.loss is not None:
             return self._add_custom_loss(problem, draft)
@@ -60,13 +54,6 @@ class ProblemLowering(Lowering):
         parser, scores, count = Parser(set()), self.trace.scores, len(problem.y)
         name = "beta" if problem.classes is None else "alpha"
         parser.minimise(self.trace.loss)
-        if parser.cone_costs:
-            # The scores get a variable of their own, and the multiplier of that equality is β.
-            self._variables["scores"] = cp.Variable(count, name="scores")
-            self._cost = total_loss(problem, self._variables["scores"])
-            draft.variable("scores", (count,))
-            equal = Terms.of(np.zeros(count), -np.inf, np.inf)
-            return draft.add(name, equal, scores=ROWS, free={"scores": -sp.eye_array(count)})
         system = parser.system(list(({scores.id: scores} | parser.variables).values()))[0]
         folded, is_gone = fold(system, np.arange(len(system.costs)) >= count)
         system, helpers = tidy(folded.system, count).system, np.flatnonzero(~is_gone)[count:]
@@ -75,7 +62,7 @@ class ProblemLowering(Lowering):
             draft.variable("s", helpers.shape, cost=system.costs[helpers])
             free["s"] = system.matrix[:, helpers]
         if len(system.terms):
-            residual = "loss" if system.terms.is_constraint.any() else ""
+            residual = "loss" if system.terms.is_hard.any() else ""
             draft.add(
                 name, system.terms, scores=system.matrix[:, :count] @ rows, free=free, residual=residual
             )
@@ -117,23 +104,11 @@ class ProblemLowering(Lowering):
         if samples is None:  # the stated form, whose formulas `_as_written` checks
             blocks = tuple(replace(block, formula=None) for block in plain.blocks)
             form = replace(form, blocks=blocks + form.blocks[len(blocks) :], samples=plain.samples)
-        if "scores" in self._variables and plain.source.intercept:
-            form = self._at_far_targets(form)
         return replace(form, source=plain.source)
 
-    def _at_far_targets(self, form: Form) -> Form:
-        """No term holds the targets of a loss with cones, so centre it on them here if that lowers it."""
-        centre, origin, scores = far_centre(self.trace.problem), form.origin.copy(), self.trace.scores
-        with np.errstate(all="ignore"):
-            there, here = (
-                value_of(self.trace.loss, {scores.id: np.full(scores.size, at)}) for at in (centre, 0.0)
-            )
-        origin[form.columns("w0")] = origin[form.columns("scores")] = centre
-        return form.moved_to(origin) if there < here else form
-
-    def _as_written(self, unknowns: Unknowns, sizes: tuple[float, float]) -> tuple[float, dict[str, float]]:
-        """With the loss by its own formula, and the margins that the problem itself asks for."""
-        (objective, residuals), plain, trace = super()._as_written(unknowns, sizes), self.plain, self.trace
+    def _as_written(self, unknowns: Unknowns, *rest: Any) -> tuple[float, dict[str, float]]:
+        """With the loss by its own formula."""
+        (objective, residuals), plain, trace = super()._as_written(unknowns, *rest), self.plain, self.trace
         products, w, u = unknowns.products, unknowns.w, unknowns.u[: len(plain.costs)]
         readings = plain.readings(products, w, u)
         if trace.penalty is None:
@@ -142,6 +117,4 @@ class ProblemLowering(Lowering):
             objective += plain.costs @ u + term_values(plain, readings).sum()
         else:
             objective += np.sum(value_of(trace.loss, self._bound(unknowns)))
-        violations = plain.terms.violations(plain.terms.target - readings)
-        model = PrimalPoint(w, u, products, 0 * products)
-        return float(objective), residuals | relative_violations(plain, model, violations)
+        return float(objective), residuals

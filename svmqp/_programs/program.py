@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from svmqp._display.objects import ProgramDisplay
-from svmqp._form.form import Form
+from svmqp._form.form import Candidate, Form
 from svmqp._linalg.arrays import Matrix
 from svmqp._problem import Problem
-from svmqp._process import cached_property
 from svmqp._programs.formulation import Formulation
 from svmqp._programs.identity import renumber
 from svmqp._programs.lock import CVXPY_LOCK
-from svmqp._programs.memory import check_gram_fits
+from svmqp._programs.memory import check_features_fit, check_gram_fits
 from svmqp._programs.setup import form_of
 from svmqp._stored import Stored
 from svmqp.errors import InputError
+
+if TYPE_CHECKING:
+    from svmqp._programs.primal import Statement
 
 FORMS = ("primal", "dual", "representer")
 _WIDEST_W = 10_000_000  # up to here the user's w has an entry for the empty columns too
@@ -28,29 +30,33 @@ _WIDEST_W = 10_000_000  # up to here the user's w has an entry for the empty col
 class Program(Stored, ProgramDisplay, kind="Program"):
     """`cvxpy` is the textbook statement, and `variables` holds its variables by name.
 
-    Solve or change it as you like: `solve(program)` builds its own twin, and neither reads nor fills this.
+    `solve(program)` gives this very problem to its solver, which fills in the variables.
     """
 
     cvxpy: Any
     variables: dict[str, Any]
     form: str
     problem: Problem | Formulation
-    _caches = ("_kept_form",)
+    _caches = ("_built",)
 
-    def __init__(self, form: Form, name: str, cvxpy: Any, variables: dict[str, Any]) -> None:
-        vars(self).update(cvxpy=cvxpy, variables=variables, form=name, problem=form.source)
-        if isinstance(form.source, Problem):
-            vars(self)["_kept_form"] = form
+    def __init__(self, form: Form, name: str) -> None:
+        with CVXPY_LOCK:
+            statement = built(form, name)
+        vars(self).update(
+            cvxpy=statement.cvxpy, variables=statement.variables, form=name, problem=form.source
+        )
+        if isinstance(form.source, Problem) or not any(
+            tree.parameters() for tree in form.source._trees
+        ):  # they may move
+            vars(self)["_built"] = form, statement
+
+    def _current(self) -> tuple[Form, Statement | None]:
+        """Its form and how to read `cvxpy`. After a pickle, or with parameters, the program is built anew."""
+        return vars(self).get("_built") or (form_of(self.problem, for_program=True), None)
 
     @property
     def _form(self) -> Form:
-        """A formulation is lowered anew each time, since its parameters may have moved."""
-        is_fixed = isinstance(self.problem, Problem)
-        return self._kept_form if is_fixed else form_of(self.problem, for_program=True)
-
-    @cached_property
-    def _kept_form(self) -> Form:
-        return form_of(self.problem, for_program=True)
+        return self._current()[0]
 
     def __getstate__(self) -> dict[str, Any]:
         from svmqp._programs.cvxpy_internals import without_cache
@@ -67,64 +73,64 @@ class Program(Stored, ProgramDisplay, kind="Program"):
 
 def primal(problem: Problem | Formulation) -> Program:
     """The program in w, w₀ and the slacks: over X, the explicit features, or the rows of L in G = LLᵀ."""
-    return program_of(form_of(problem, for_program=True), "primal")
+    return Program(form_of(problem, for_program=True), "primal")
 
 
 def dual(problem: Problem | Formulation) -> Program:
     """The box-constrained program in α (for regression, β), over the PSD-wrapped Gram matrix."""
-    return program_of(form_of(problem, for_program=True), "dual")
+    return Program(form_of(problem, for_program=True), "dual")
 
 
 def representer(problem: Problem | Formulation) -> Program:
     """The program in β with w = Σ βᵢφ(xᵢ), over the PSD-wrapped Gram matrix."""
-    return program_of(form_of(problem, for_program=True), "representer")
+    return Program(form_of(problem, for_program=True), "representer")
 
 
-def program_of(form: Form, name: str) -> Program:
-    check_program(stated := form.stated, name)
-    with CVXPY_LOCK:
-        if (program := _textbook(form, name)) is not None:
-            variables = {variable.name(): variable for variable in program.variables()}
+def built(form: Form, name: str) -> Statement:
+    """The program as a user sees it: a textbook's if there is one, and otherwise read off the form."""
+    check_program(form, name)
+    from svmqp._programs import dual, primal
+
+    space, origin = form.space, form.origin
+    coordinates = _coordinates(form) if name == "primal" else None
+    if name == "dual" and not form.is_in_span:
+        coordinates = space.features if space.explicit else space.gram.factor.columns
+    if (statement := _textbook(form, name, coordinates)) is None:
+        form = form.moved_to(0 * origin)
+        if name == "primal":
+            statement = primal.primal(form, coordinates)
         else:
-            program, variables = _from_form(stated.moved_to(0 * stated.origin), name)
-    return Program(form, name, program, variables)
+            statement = dual.dual(form) if name == "dual" else primal.representer(form)
 
+    def read() -> Candidate:
+        answer = statement.read()
+        w = None if answer.w is None else space.vector_of(answer.w, coordinates)
+        return Candidate(answer.beta, w, None if answer.u is None else answer.u - origin)
 
-def why_not(form: Form, name: str) -> str | None:
-    """Why the form has no such program, and what would work. None if it has."""
-    reads_w = form.on_w is not None or form.cones.reads_w
-    has_representer = form.regulariser.is_radial and not reads_w
-    if name == "dual" and form.cones:
-        other = " or representer(problem)" if has_representer else ""
-        return (
-            f"There is no dual program, because {form.cones.name} needs cones. There is one for every "
-            f"quadratic program, under any affine side constraints. Use primal(problem){other}."
-        )
-    if name == "representer" and not has_representer:
-        is_problem = isinstance(form.source, Problem)
-        cause = (
-            ("a constraint on v.w" if is_problem else "a term that reads f.w")
-            if reads_w
-            else "a penalty on the entries of w"
-        )
-        other = "" if why_not(form, "dual") else " or dual(problem)"
-        return (
-            f"The representer theorem does not hold under {cause}, which can move w out of the span of "
-            f"the data. Use primal(problem){other}."
-        )
-    return None
-
-
-def needs_gram(form: Form, name: str) -> bool:
-    return not form.space.explicit or (name != "primal" and form.regulariser.is_radial)
+    return replace(statement, read=read)
 
 
 def check_program(form: Form, name: str) -> None:
     """Before CVXPY is imported, which takes a second."""
-    if reason := why_not(form, name):
-        raise InputError(reason)
-    if needs_gram(form, name):
-        check_gram_fits(form.space.gram.size if form.on_w is None else len(form.terms))
+    space = form.space
+    if name == "representer" and not form.is_radial:
+        cause = "a penalty on the entries of w"
+        if form.on_w is not None:
+            cause = "a constraint on v.w" if isinstance(form.source, Problem) else "a term that reads f.w"
+        raise InputError(
+            f"The representer theorem does not hold under {cause}, which can move w out of the span of "
+            "the data. Use primal(problem) or dual(problem)."
+        )
+    if (
+        not space.explicit
+        or name == "representer"
+        or (name == "dual" and form.regulariser.is_ridge and not form.norms)
+    ):
+        check_gram_fits(space.gram.size if form.on_w is None else len(form.terms))
+    else:  # about as many entries as S·Φ has
+        reads = np.ones(len(form.terms)) if form.on_scores is None else np.diff(form.on_scores.indptr)
+        entries = np.minimum(reads * (space.features.size / space.gram.size), space.dimension).sum()
+        check_features_fit(len(form.terms), space.dimension, int(entries))
 
 
 def _coordinates(form: Form) -> Matrix:
@@ -135,9 +141,10 @@ def _coordinates(form: Form) -> Matrix:
     return space.features if is_whole else space.gram.points
 
 
-def _textbook(form: Form, name: str) -> Any:
+def _textbook(form: Form, name: str, coordinates: Matrix) -> Statement | None:
     """The program as a textbook has it, if one does."""
     from svmqp._programs import textbook
+    from svmqp._programs.primal import Statement
 
     problem = form.source
     if not (isinstance(problem, Problem) and problem._is_textbook):
@@ -149,17 +156,17 @@ def _textbook(form: Form, name: str) -> Any:
     }[problem._kind]
     if (builder := getattr(textbook, f"{family}_{name}", None)) is None:
         return None
-    matrix = _coordinates(form) if name == "primal" else form.space.gram.psd_matrix
-    if name == "dual":
-        matrix = np.outer(problem.y, problem.y) * matrix
-    return builder(matrix, problem.y, *numbers, problem.intercept)
+    matrix, y = coordinates if name == "primal" else form.space.gram.psd_matrix, problem.y
+    program = builder(np.outer(y, y) * matrix if name == "dual" else matrix, y, *numbers, problem.intercept)
+    variables = {variable.name(): variable for variable in program.variables()}
 
+    def read() -> Candidate:
+        """In the primal α is the multiplier of the margins, and in the dual w₀ is that of yᵀα = 0."""
+        values = {each: np.ravel(variable.value) for each, variable in variables.items()}
+        beta, u = np.zeros(len(form.terms)), np.zeros(len(form.costs))
+        beta[: len(y)] = y * values.get("alpha", program.constraints[0].dual_value)
+        if problem.intercept:
+            u[0] = np.sum(values.get("w0", program.constraints[-1].dual_value))
+        return Candidate(beta, values.get("w", values.get("beta")), u)
 
-def _from_form(form: Form, name: str) -> tuple[Any, dict[str, Any]]:
-    from svmqp._programs import dual, primal
-
-    if name == "primal":
-        statement = primal.primal(form, _coordinates(form))
-    else:
-        statement = dual.dual(form) if name == "dual" else primal.representer(form)
-    return statement.cvxpy, statement.variables
+    return Statement(program, variables, read)

@@ -25,9 +25,10 @@ def form_of(problem: Problem | Formulation, *, for_program: bool = False) -> For
         from svmqp._programs.lowering import Lowering
 
         with CVXPY_LOCK:
-            return Lowering(problem, wants_features=for_program).form
+            lowering = Lowering(problem, wants_features=for_program)
+            return lowering.unfolded if for_program else lowering.form
     check_problem(problem)
-    return prepare(problem, explicit=None if for_program else prefers_features(problem))
+    return prepare(problem, explicit=None if for_program else prefers_features(problem), unfolded=for_program)
 
 
 def prepare(
@@ -35,13 +36,14 @@ def prepare(
     *,
     explicit: bool | None = None,
     whole_w: bool = False,
+    unfolded: bool = False,
     matrix: Array | None = None,
     space: Space | None = None,
 ) -> Form:
     """`explicit` says whether to use the feature map; by default it is used where affordable.
 
     `whole_w` asks for the features with their empty columns. `matrix` is the Gram matrix, if already known.
-    `space` is that of another form of the same rows and constraints.
+    `space` is that of another form of the same rows and constraints. `unfolded` keeps the user's variables.
     """
     check_problem(problem)
     if problem.loss._row is None and not isinstance(problem.loss, Logistic | Custom):
@@ -71,7 +73,8 @@ def prepare(
 
     with CVXPY_LOCK:
         trace = Trace(problem)
-        return ProblemLowering(trace, space or space_with(trace.points, trace.reads_w)).form
+        lowering = ProblemLowering(trace, space or space_with(trace.points, trace.reads_w))
+        return lowering.unfolded if unfolded else lowering.form
 
 
 def prefers_features(problem: Problem) -> bool:

@@ -5,17 +5,15 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import partial
 from threading import Event
 from types import MappingProxyType, SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._linalg.arrays import EPS, Array
 from svmqp._process import is_from_signal_handler, on_own_thread, own_warnings
 from svmqp._programs.quiet import ecos_saw_interrupt, passing_on_interrupts, silenced
 from svmqp._watch import Watch
@@ -36,23 +34,9 @@ _ECOS_STATUS = {
 _CLARABEL_STATUS = {"Solved": "solved", "AlmostSolved": "nearly solved"}
 
 
-@dataclass(frozen=True)
-class Run:
-    """With `has_answer` the variables are filled. For a minimisation, `bound` is the solver's dual objective,
-    which its dual residual makes uncertain by `doubt`."""
-
-    status: str
-    has_answer: bool = False
-    bound: float = -math.inf
-    doubt: float = 0.0
-
-
-@dataclass(frozen=True, eq=False)
-class _Raw:
+class _Raw(NamedTuple):
     status: str
     result: Any = None  # in the shape that CVXPY reads back
-    gap: float = math.inf
-    doubt: float = 0.0
 
 
 def installed() -> tuple[str, ...]:
@@ -61,8 +45,8 @@ def installed() -> tuple[str, ...]:
 
 def run(
     program: Any, solver: str, accuracy: float, watch: Watch, given: Mapping[str, Any] = _NO_OPTIONS
-) -> Run:
-    """A failure of any kind is a status, so that the next solver gets its turn. `given` are options."""
+) -> tuple[str, bool]:
+    """The status, and whether the variables are filled. A failure of any kind is a status too."""
     call: dict[str, Callable[..., _Raw]] = {
         "osqp": _osqp,
         "ecos": _ecos,
@@ -74,33 +58,34 @@ def run(
                 return _any_other(program, solver, given)
             data, chain, inverse = program.get_problem_data(solver.upper(), solver_opts={})
             if watch.expired:
-                return Run("out of time")
+                return "out of time", False
 
             def solve(options: dict[str, Any]) -> Any:
                 return chain.solve_via_data(program, dict(data), solver_opts={**options, **given})
 
-            raw = call[solver](data, solve, accuracy, watch)
-            if raw.result is None:
-                return Run(raw.status)
-            program.unpack_results(raw.result, chain, inverse)
-            return Run(raw.status, True, float(program.solution.opt_val) - raw.gap, raw.doubt)
+            status, result = call[solver](data, solve, accuracy, watch)
+            if result is not None:
+                program.unpack_results(result, chain, inverse)
+            return status, result is not None and _is_filled(program)
         except BaseException as error:
             # Rust's panics are no Exception, and have no import.
             is_failure = isinstance(error, Exception) or type(error).__name__ == "PanicException"
             if not is_failure or is_from_signal_handler(error):
                 raise
-            return Run(f"failed: {str(error) or type(error).__name__}".splitlines()[0][:120])
+            return f"failed: {str(error) or type(error).__name__}".splitlines()[0][:120], False
 
 
-def _any_other(program: Any, solver: str, given: Mapping[str, Any]) -> Run:
-    """Through CVXPY's own interface, which gives no dual objective."""
+def _any_other(program: Any, solver: str, given: Mapping[str, Any]) -> tuple[str, bool]:
     with silenced():
         program.solve(solver=solver.upper(), **given)
     status = {cp.OPTIMAL: "solved", cp.OPTIMAL_INACCURATE: "nearly solved"}.get(
         program.status, program.status
     )
-    has_answer = all(variable.value is not None for variable in program.variables())
-    return Run(status.removesuffix("_inaccurate"), has_answer)
+    return status.removesuffix("_inaccurate"), _is_filled(program)
+
+
+def _is_filled(program: Any) -> bool:
+    return all(each.value is not None and np.isfinite(each.value).all() for each in program.variables())
 
 
 def _osqp(data: dict[str, Any], solve: Solve, accuracy: float, watch: Watch) -> _Raw:
@@ -121,8 +106,7 @@ def _osqp(data: dict[str, Any], solve: Solve, accuracy: float, watch: Watch) -> 
         return _Raw(_OSQP_VERDICTS[result.info.status_val])
     if result.info.status_val not in (1, 2, 7, 8):
         return _Raw(result.info.status)
-    A, b = sp.vstack([data["A"], data["F"]]), np.concatenate([data["b"], data["G"]])
-    return _with_gap(result.info.status, result, data["P"], data["q"], A, b, result.x, result.y)
+    return _Raw(result.info.status, result)
 
 
 def _ecos(data: dict[str, Any], solve: Solve, accuracy: float, watch: Watch) -> _Raw:
@@ -150,9 +134,7 @@ def _ecos(data: dict[str, Any], solve: Solve, accuracy: float, watch: Watch) -> 
     if status in ("infeasible", "unbounded"):
         return _Raw(status)
     result["info"]["exitFlag"] = 0  # CVXPY would drop the numbers, but the certificate is the judge
-    given = [(data[A], data[b], result[z]) for A, b, z in ("Aby", "Ghz") if data[A] is not None]
-    A, b, z = zip(*given, strict=True)
-    return _with_gap(status, result, None, data["c"], sp.vstack(A), np.hstack(b), result["x"], np.hstack(z))
+    return _Raw(status, result)
 
 
 def _clarabel(
@@ -197,16 +179,4 @@ def _clarabel(
     result = SimpleNamespace(
         status="Solved", x=x, z=z, obj_val=solution.obj_val, solve_time=0.0, iterations=0
     )
-    return _with_gap(_CLARABEL_STATUS.get(name, "stopped early"), result, P, c, A, b, x, z)
-
-
-def _with_gap(status: str, result: Any, P: Any, c: Array, A: Any, b: Array, x: Array, z: Array) -> _Raw:
-    """Primal minus dual objective of min ½xᵀPx + cᵀx with Ax + s = b, from the solver's numbers."""
-    if not (np.isfinite(x).all() and np.isfinite(z).all()):
-        return _Raw("failed")
-    gradient = c if P is None else P @ x + c
-    roundoff = EPS * (
-        np.abs(gradient) @ np.abs(x) + np.abs(b) @ np.abs(z)
-    )  # large where the data is far from 0
-    doubt = np.abs(gradient + A.T @ z) @ np.abs(x) + roundoff
-    return _Raw(status, result, float(gradient @ x + b @ z), float(doubt))
+    return _Raw(_CLARABEL_STATUS.get(name, "stopped early"), result)

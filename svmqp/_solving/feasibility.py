@@ -4,40 +4,71 @@ from __future__ import annotations
 
 import numpy as np
 
-from svmqp._form.constraints import all_constraints, cheap_constraints
+from svmqp._form.constraints import all_constraints, cheap_constraints, with_room
 from svmqp._form.form import Form
 from svmqp._optimality.certificate import FEASIBILITY
+from svmqp._optimality.equalities import is_balanced
+from svmqp._optimality.rays import falling_variables
+from svmqp._optimality.repair import balanced
 from svmqp._optimality.separability import Witness, find_witness, least_total_slack
 from svmqp._optimality.verdict import Verdict, conclude
 from svmqp._programs.memory import largest_gram
 from svmqp._solving.options import Options
 from svmqp._solving.outcome import warn
+from svmqp._solving.route import Attempt
 from svmqp._watch import Watch
 from svmqp.errors import InfeasibleError, NotSeparableError, SvmqpWarning, UnboundedError, _advice, _cure
 
 _CHEAP_LINEAR_PROGRAM_ROWS = 5000
 
 
-def check_margins(form: Form, watch: Watch) -> None:
-    """Before solving, because solvers call barely separable data infeasible and hang on the rest."""
-    if form.stated.blocks[0].title == "the hard margin" and (witness := find_witness(form, watch)):
+def check_before(form: Form, watch: Watch) -> None:
+    """As far as that is cheap. Solvers call barely separable data infeasible, and hang on the rest."""
+    if getattr(form.source, "_kind", None) == "hard" and (witness := _witness(form, watch)):
         raise NotSeparableError(_not_separable(form, witness), witness=witness)
     if _is_cheap(form):
         _check_budget(form, watch)
-
-
-def check_constraints(form: Form, watch: Watch) -> None:
-    """Before solving, as far as that is cheap."""
     if form.original.parts:
         check_conflicts(form, cheap_constraints(form.stated), watch)
+    if form.has_costs and not is_balanced(form, balanced(form, form.terms.nearest(form.zero.beta))):
+        _check_bounded(form, [])
 
 
-def check_all(form: Form, watch: Watch) -> None:
-    """After every attempt has failed, with the checks that were too slow before."""
-    if not _is_cheap(form):
-        _check_budget(form, watch)
-    if form.original.parts:
-        check_conflicts(form, _exact(form), watch)
+def check_after(form: Form, best: Verdict | None, attempts: list[Attempt], watch: Watch) -> None:
+    """Once every attempt has failed, with the checks that were too slow before."""
+    if best is None or max(best.certificate.residuals.values()) > FEASIBILITY:
+        if not _is_cheap(form):
+            _check_budget(form, watch)
+        if form.original.parts:
+            check_conflicts(form, _exact(form), watch)
+        if form.original.parts and form.norms and form.space.gram.size <= largest_gram():
+            check_conflicts(form, with_room(form.stated), watch)
+    _check_bounded(form, attempts)
+
+
+def _witness(form: Form, watch: Watch) -> Witness | None:
+    return None if form.source.classes is None else find_witness(form, watch)
+
+
+def _check_bounded(form: Form, attempts: list[Attempt]) -> None:
+    if not form.has_costs:  # then the objective is never negative, whatever a solver says
+        return
+    # The folded form first, as it has no slacks to take the blame.
+    names = falling_variables(form) or falling_variables(form.stated)
+    # A dual with no solution means a primal with no bound.
+    said = {
+        ("unbounded" if each.status == "infeasible" else "") if each.form == "dual" else each.status
+        for each in attempts
+        if each.solver not in ("native", "newton")
+    }
+    if not names and "unbounded" in said and not said & {"solved", "nearly solved"}:
+        names = ["w"]
+    if names:
+        raise UnboundedError(
+            f"The problem is unbounded: its objective falls without limit as {_listed([*map(repr, names)])} "
+            f"{'moves' if len(names) == 1 else 'move'}. Bound that with a constraint, or give it a cost that "
+            "grows. An intercept is not penalised."
+        )
 
 
 def within_budget(form: Form, options: Options) -> Verdict | None:
@@ -55,14 +86,6 @@ def within_budget(form: Form, options: Options) -> Verdict | None:
     return verdict if verdict.certificate.ok else None
 
 
-def unbounded(names: list[str]) -> UnboundedError:
-    return UnboundedError(
-        f"The problem is unbounded: its objective falls without limit as {_listed([*map(repr, names)])} "
-        f"move{'s' * (len(names) == 1)}. Bound that with a constraint, or give it a cost that grows. An "
-        "intercept is not penalised."
-    )
-
-
 def check_conflicts(form: Form, relaxed: Form | None, watch: Watch) -> None:
     """`relaxed` is feasible if the form is."""
     if relaxed is None:
@@ -75,7 +98,7 @@ def check_conflicts(form: Form, relaxed: Form | None, watch: Watch) -> None:
         return
     parties = list(dict.fromkeys([*map(repr, names), *involved]))
     least = None
-    if BUDGET in involved and (whole := form if form.cones.has_constraints else _exact(form)):
+    if BUDGET in involved and (whole := form.stated if form.norms else _exact(form)):
         least = least_budget(whole, watch)
     cure = "Loosen or drop one of them." if len(parties) > 1 else "Loosen or drop it."
     cure += "" if least is None else f" The least budget that works is {least:.12g}."

@@ -152,7 +152,7 @@ def optimum_of(form: Form, verdict: Verdict, route: Route) -> Optimum:
         formulation=form.source,
         certificate=verdict.certificate,
         route=route,
-        multipliers=by_name(lowering.stated, lowering.stated_beta(verdict.beta, point.vector), verdict.bound),
+        multipliers=by_name(lowering.stated, lowering.stated_beta(verdict.beta, point.vector)),
         _models=models,
         _values=_kept_values(form.source, values),
         _products=frozen(point.products.astype(float)),

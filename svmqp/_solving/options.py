@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from svmqp._form.form import Candidate
 from svmqp._inputs import as_flag, as_number
 from svmqp._watch import Watch
 from svmqp.errors import InputError, _cure
+
+if TYPE_CHECKING:
+    from svmqp._programs.primal import Statement
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,9 +22,11 @@ class Options:
     polish: bool = True
     cache_mb: float | None = None
     start: Candidate | None = None  # with a feasible β
-    # For many small fits, which repay the engines' start-up but no second opinions.
-    prefers_native: bool = False
-    avoids_native: bool = False  # for a first small fit, which would not
+    solver: str | None = None
+    program: str | None = None  # "primal", "dual" or "representer"
+    statement: Statement | None = None  # of that program, where the user holds it
+    # For many small fits: "native" where they repay the engines' start-up, and "newton" where they would not.
+    first: str | None = None
     solver_options: Mapping[str, Any] = field(default_factory=dict)
 
 
@@ -43,6 +48,6 @@ def checked_solver_options(given: Any, solver: str | None) -> dict[str, Any]:
         return {}
     if not isinstance(given, Mapping) or not all(isinstance(name, str) for name in given):
         raise InputError(f"solver_options must be a dict by the options' names, but it is {given!r}.")
-    if given and solver in (None, "native"):
+    if given and solver in (None, "native", "newton"):
         raise InputError("solver_options belong to one CVXPY solver. Name it too, as in solver='osqp'.")
     return dict(given)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 import warnings
 from pathlib import Path
@@ -24,11 +25,14 @@ from svmqp.kernels import RBF, Laplacian, Polynomial
 # Root mean squares between which data counts as scaled. Two classes out of many may be well off 1.
 _SMALL, _LARGE = 0.1, 5.0
 _COLLAPSED = 1e-10  # beside what it could be, a polished w this short is 0
-_SAFETY = 1000  # w and the objective add up the noise of many rows
 _COARSE = 1e-11  # of the targets' spread: an intercept rounded by this much starts to show in the gap
 _INDEFINITE = (
     "The Gram matrix has slightly negative eigenvalues, as float32 or a few printed digits leave, and at "
     "this C they matter. Keep the kernel in float64, or lower C."
+)
+_NO_CERTIFICATE = (
+    "If the optimum is not attained, or no model meets the cones with room to spare, then no certificate "
+    "exists. "
 )
 _LARGER_TOL = _cure("larger tol", "accept a larger tol")
 _PACKAGE = str(Path(__file__).parents[1])
@@ -69,13 +73,6 @@ def caveat(form: Form, verdict: Verdict, answer: Any, options: Options) -> Warni
     )
 
 
-def no_engine(status: str) -> SolveError:
-    return SolveError(
-        f"The native engine {status}. It needs a working numba, with NUMBA_DISABLE_JIT unset. "
-        "Leave the solver out, and a general solver stands in."
-    )
-
-
 def no_answer(form: Form, attempts: tuple[Attempt, ...], options: Options) -> SolveError:
     if options.watch.expired:
         cure = "Raise time_limit."
@@ -105,17 +102,12 @@ def _cause(form: Form, verdict: Verdict) -> str:
     cost = float(ends.max(where=np.isfinite(ends), initial=0.0))
     stiffness = cost * float(form.space.gram.diagonal.max())
     unmet = [certificate.residuals.get(block.residual, 0.0) for block in _titled(form)]
-    is_all_hard = not (cost or form.has_costs or form.cones)
-    if unmet and (is_all_hard or (max(unmet) > USABLE_GAP and stiffness <= STIFF / 10)):
+    is_all_hard = not (cost or form.has_costs or not form.is_quadratic)
+    is_infeasible = max(unmet, default=0) > USABLE_GAP or certificate.dual > 2 * abs(certificate.primal)
+    if unmet and (is_all_hard or (is_infeasible and stiffness <= STIFF / 10)):
         return _too_little_room(form, scaling)
-    if form.cones:
-        lead = f"With {form.cones.name}, the answer is only as exact as the solver. "
-        size = abs(certificate.primal - form.constant) / (form.weight * form.target_size)
-        if size <= _SAFETY * form.cones.noise:
-            lead += f"The objective is {certificate.primal:.1g}, and at an optimum of 0 the gap stays large. "
-        is_free = not (np.all(form.regulariser.ridge) or np.any(form.regulariser.l1))
-        cures = ["give f.squared_norm a cost"] * is_free + scaling
-        return lead + _advice(*cures, *[_LARGER_TOL] * (certificate._worst <= USABLE_GAP or not cures))
+    if not math.isfinite(certificate.dual) or not np.all(form.regulariser.ridge + form.regulariser.l1):
+        return _NO_CERTIFICATE + _advice("give f.squared_norm a cost", "bound the variables", *scaling)
     if form.has_costs and share_left(form, verdict) < NEARLY_CANCELLED:
         cures = ["raise nu"] if getattr(form.source, "nu", None) else ["reward a wide margin more"]
         return "w is so near 0 that float64 leaves it few digits. " + _advice(*cures, *scaling, _LARGER_TOL)
@@ -173,7 +165,7 @@ def _collapse(form: Form, verdict: Verdict) -> Warning | None:
     # Compare with what w could be at this C, so that a tiny C alone does not look like a collapse.
     longest = float(form.space.lengths.max()) or 1.0
     possible = min(form.target_size / longest, pull * longest)
-    if _length(form, verdict) > max(_COLLAPSED, _SAFETY * form.cones.noise) * possible:
+    if _length(form, verdict) > _COLLAPSED * possible:
         return None
     if nu:
         return SvmqpWarning(

@@ -46,7 +46,11 @@ def _without_slacks(form: Form, own: Array) -> tuple[Array, Array]:
         is_own = form.on_scores is None or np.diff(form.on_scores.indptr)[data] <= 1
         reads = abs(form.on_free[data]).sum(axis=0) > 0
         is_shared = not any(free.shape and reads[free.columns].any() for free in form.free)
-        if not (is_shared and (is_own | (terms.lower == terms.upper)[data]).all()):
+        if not (
+            is_shared
+            and (terms.is_box | terms.logistic)[data].all()
+            and (is_own | (terms.lower == terms.upper)[data]).all()
+        ):
             return np.full(len(own), np.nan), np.full(len(own), np.nan)
         linear = np.where(terms.lower == terms.upper, terms.upper, 0.0)
         lower, upper = (
@@ -84,5 +88,5 @@ def slack_of(form: Form, verdict: Verdict, level: float, epsilon: float | None, 
         slack = level - problem.y * scores
     slack = np.maximum(slack, least).astype(float)
     size = max(form.target_size if problem.classes is None else level, abs(float(w0)))
-    noise = 8 * point.error[: len(slack)] + max(48 * EPS, form.cones.noise) * size
+    noise = 8 * point.error[: len(slack)] + 48 * EPS * size
     return np.where(slack <= noise, 0.0, slack) if verdict.certificate.ok else slack

@@ -14,7 +14,7 @@ from svmqp._form.multipliers import by_name
 from svmqp._linalg.arrays import Array, frozen, row_blocks
 from svmqp._model import Model, Weights
 from svmqp._optimality.certificate import Certificate
-from svmqp._optimality.repair import UNBALANCED
+from svmqp._optimality.equalities import UNBALANCED
 from svmqp._optimality.verdict import Verdict
 from svmqp._problem import Problem
 from svmqp._solving.predictor import model_of
@@ -164,7 +164,7 @@ def solution_of(form: Form, verdict: Verdict, route: Route) -> Solution:
         bounded=frozen(rows.bounded),
         margin=(level if "rho" in free else 1.0) / length if length > 0 else math.inf,
         C=float(beta[limit.rows][0]) if (limit := stated.block("C")) else problem.C,
-        multipliers=by_name(stated, beta, verdict.bound),
+        multipliers=by_name(stated, beta),
         _scores=frozen((point.products[: len(problem.y)] + (w0 + offset)).astype(float)),
         _limits=frozen(rows.limits),
         _mu=frozen(rows.mu),

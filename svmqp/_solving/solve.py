@@ -14,8 +14,7 @@ from svmqp._programs.formulation import Formulation
 from svmqp._programs.program import Program
 from svmqp._programs.setup import form_of
 from svmqp._solving import outcome
-from svmqp._solving.attempts import Attempts
-from svmqp._solving.conic import ConicAttempts
+from svmqp._solving.loop import best_answer
 from svmqp._solving.optimum import Optimum, optimum_of
 from svmqp._solving.options import Options, checked_options, checked_solver_options
 from svmqp._solving.solution import Solution, solution_of
@@ -36,36 +35,34 @@ def solve(
 ) -> Any:
     """Solve a problem or formulation, or one form of it, and certify the answer: a Solution or an Optimum.
 
-    `solver` is "osqp", "ecos", "clarabel", "native" or any installed CVXPY solver, and `solver_options` go to
-    it. A given form or solver is never swapped. `start` is an earlier answer for the same rows. `tol` is the
-    certified relative gap. `polish=False` returns the solver's own numbers with their true certificate, and
-    no warning. `time_limit` is in seconds, and leaves out the compilation of the native engines.
+    `solver` is any installed CVXPY solver, "native" for an engine, or "newton" for the general method.
+    `solver_options` go to a CVXPY solver. A given form or solver is never swapped. `start` is an earlier
+    answer for the same rows. `tol` is the certified relative gap. `polish=False` returns the solver's own
+    numbers with their true certificate, and no warning. `time_limit` is in seconds, and leaves out the
+    compilation of the native engines.
     `cache_mb` limits the native kernel engine's column cache.
     `progress` shows a bar always (True), never (False), or on long work in a terminal or notebook (None).
     """
     options = checked_options(tol, polish, time_limit, cache_mb, progress)
     solver = solver.lower() if isinstance(solver, str) else solver
-    options = replace(options, solver_options=checked_solver_options(solver_options, solver))
-    form, name = (problem._form, problem.form) if isinstance(problem, Program) else (form_of(problem), None)
+    options = replace(options, solver=solver, solver_options=checked_solver_options(solver_options, solver))
+    if isinstance(problem, Program):
+        form, statement = problem._current()
+        options = replace(options, program=problem.form, statement=statement)
+    else:
+        form = form_of(problem)
     if start is not None and (candidate := candidate_from(start, form)) is not None:
         options = replace(options, start=candidate)
     with options.watch:
-        answer, caveat = solved(form, options, name, solver)
+        answer, caveat = solved(form, options)
     if caveat is not None:
         outcome.warn(caveat)
     return answer
 
 
-def solved(
-    form: Form, options: Options, name: str | None = None, solver: str | None = None
-) -> tuple[Any, Warning | None]:
+def solved(form: Form, options: Options) -> tuple[Any, Warning | None]:
     """The answer and its warning, which is not issued, since a worker's would be lost."""
+    verdict, route = best_answer(form, options)
     with np.errstate(all="ignore"):
-        verdict, route = attempts_at(form, options, name, solver).run()
         answer = (solution_of if isinstance(form.source, Problem) else optimum_of)(form, verdict, route)
         return answer, outcome.caveat(form, verdict, answer, options)
-
-
-def attempts_at(form: Form, options: Options, name: str | None = None, solver: str | None = None) -> Attempts:
-    kind = ConicAttempts if form.cones else Attempts
-    return kind(form, options, name, solver)

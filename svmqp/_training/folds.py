@@ -133,7 +133,7 @@ def models_along_C(
         training = training.with_choice(kernel, costs[-1]).among(rows)
     except SvmqpError as error:
         return [error] * len(costs)
-    scheme, options = training.scheme(multi_class), Options(Watch(), tol, prefers_native=True)
+    scheme, options = training.scheme(multi_class), Options(Watch(), tol, first="native")
     answers = solve_jobs(training, [Job(task) for task in training.tasks(scheme)], options, costs=costs)
     return [
         next((each for each in fits if isinstance(each, SvmqpError)), None)
@@ -180,7 +180,7 @@ def _scored(training: Training, model: Model, rows: Array, scorer: Any) -> Score
 
 def _left_out(training: Training, scorer: Any, multi_class: Scheme) -> Score:
     try:
-        model, scores, gap = left_out_scores(training, multi_class, Options(Watch(), prefers_native=True))
+        model, scores, gap = left_out_scores(training, multi_class, Options(Watch(), first="native"))
     except SvmqpError as error:
         return Score(error=_message_of(error))
     rows = np.flatnonzero(training.sample_weights)

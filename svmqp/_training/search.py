@@ -116,7 +116,7 @@ def search(
         by_cost = zip(*(next(results) for _ in folds), strict=True)
         rows += [(kernel, value, *_summarised(scores)) for value, scores in zip(values, by_cost, strict=True)]
     best = _best(rows, refused, grid)
-    options = replace(checked_options(1e-9, True, None, None, progress), prefers_native=True)
+    options = replace(checked_options(1e-9, True, None, None, progress), first="native")
     trained = train(training.with_choice(best.kernel, best.C), multi_class, options, n_jobs)
     plain = [(*row[:-1], str(row[-1])) for row in rows + refused]
     table = pd.DataFrame(plain, columns=["kernel", "C", "score", "std", "gap", "error"])

@@ -9,7 +9,7 @@ from types import ModuleType
 
 from svmqp._gram.tiled import is_in_use
 from svmqp._process import failure_ignored
-from svmqp._solving.dispatch import NATIVE_KERNEL_ROWS
+from svmqp._solving.plan import KERNEL_ROWS
 from svmqp._training.gram_store import WORTH_COMPILING
 from svmqp._watch import load_off_the_clock
 
@@ -20,7 +20,7 @@ _rows_in_numpy = 0
 def spares_the_compiler(rows: int, sizes: Sequence[int]) -> bool:
     """Count the rows solved in numpy, and compile once they pass the limit. `sizes` are the problems'."""
     global _rows_in_numpy
-    is_small = rows <= WORTH_COMPILING and max(sizes, default=0) <= NATIVE_KERNEL_ROWS
+    is_small = rows <= WORTH_COMPILING and max(sizes, default=0) <= KERNEL_ROWS
     is_within_limit = _rows_in_numpy < _MOST_ROWS_IN_NUMPY and sum(sizes) <= 2 * _MOST_ROWS_IN_NUMPY
     if not (is_small and is_within_limit) or is_in_use() or _is_on_disk():
         return False

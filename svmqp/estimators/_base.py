@@ -55,7 +55,7 @@ class BaseSVM(Stored, BaseEstimator):
 
     def _options(self) -> Options:
         options = checked_options(self.tol, True, None, getattr(self, "cache_size", None), bool(self.verbose))
-        return replace(options, prefers_native=True)
+        return replace(options, first="native")
 
     def _training_data(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Array, Array]:
         """X, y and the weights. Without targets, y is all 1."""

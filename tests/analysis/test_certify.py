@@ -73,12 +73,12 @@ def test_multipliers():
         sq.certify(problem, alpha=[1, 1], multipliers={"top": 1.5})
 
 
-def test_on_the_solvers_bound_feasibility_is_still_ours():
+def test_a_model_outside_a_cone_is_not_certified():
     problem = SOFT.subject_to(ball=lambda v: cp.norm(v.w) <= 0.5)
     solution = sq.solve(problem)
     assert sq.certify(problem, w=solution.w, w0=solution.w0).ok
     outside = sq.certify(problem, w=W, w0=W0)
-    assert (outside.ok, outside.basis) == (False, "solver")
+    assert (outside.ok, outside.basis) == (False, "independent")
     assert outside.residuals["constraint ball"] > 0.1
 
 

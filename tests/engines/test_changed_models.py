@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 import svmqp as sq
 from svmqp import kernels, losses, penalties
 from svmqp._programs.setup import form_of
-from svmqp._solving.native import solve_natively
+from svmqp._solving.methods import Engine
 from svmqp._solving.options import Options
 from svmqp._solving.start import candidate_from
 from tests.engines.test_long_work import Recorder
@@ -91,7 +91,6 @@ SMOOTH = kernels.RBF(0.3)
 PATHS = {
     "kernel limit": lambda C=1.0: fair(1500, 4, 10 * C, kernel=SMOOTH),
     "linear limit": lambda C=1.0: fair(4000, 10, C),
-    "logistic limit": lambda C=1.0: fair(2500, 10, C, loss=losses.Logistic()),
     "nu": lambda C=1.0: sq.nu_margin(*noisy(1500, 4), nu=0.5 * C, kernel=SMOOTH),
     "hinge lasso": lambda C=1.0: lasso(losses.Hinge(), C=C),
     "logistic lasso": lambda C=1.0: lasso(losses.Logistic(), C=C),
@@ -111,10 +110,14 @@ def test_goes_native_by_itself_and_depends_on_no_thread(path):
             assert np.array_equal(solution.beta, alone.beta)
 
 
+def engines_verdict(form, **options):
+    return Engine("dual", "native", "").run(form, Options(**options)).verdict
+
+
 @pytest.mark.parametrize("path", PATHS)
 def test_reports_progress_and_stops_when_time_is_up(path):
     form, whole, cut = form_of(PATHS[path]()), Recorder(), Recorder(reports=1)
-    done, early = (solve_natively(form, Options(watch=watch), 1e-9).certificate for watch in (whole, cut))
+    done, early = (engines_verdict(form, watch=watch).certificate for watch in (whole, cut))
     assert len(cut.gaps) < len(whole.gaps)
     assert done.gap <= 1e-9 < early.gap
     assert early.dual <= done.primal
@@ -128,8 +131,8 @@ def test_a_warm_start_changes_the_work_and_not_the_optimum(path):
         cold.objective, rel=2e-9
     )
     form, fresh, warm = form_of(problem), Recorder(), Recorder()
-    solve_natively(form, Options(watch=fresh), 1e-9)
-    solve_natively(form, Options(watch=warm, start=candidate_from(cold, form)), 1e-9)
+    engines_verdict(form, watch=fresh)
+    engines_verdict(form, watch=warm, start=candidate_from(cold, form))
     assert len(warm.gaps) < len(fresh.gaps)
 
 
@@ -177,16 +180,13 @@ def test_the_bar_says_why_before_a_long_program(capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "200")  # tqdm cuts its line at the terminal's edge
     monkeypatch.setenv("LINES", "50")
     problem = sq.soft_margin(*noisy(1000, 4), kernel=kernels.RBF(0.001))
-    with pytest.raises(sq.SolveError):
-        sq.solve(problem.subject_to(ball=lambda v: v.norm <= 1), progress=True, time_limit=1e-3)
-    assert (
-        "may take minutes on 1,000 rows; it runs because the native engines cannot take"
-        in capsys.readouterr().err
-    )
+    with pytest.warns(sq.AccuracyWarning, match="time limit"):
+        sq.solve(problem, solver="osqp", progress=True, time_limit=1e-3)
+    assert "osqp may take minutes on 1,000 rows; the dual has no more unknowns" in capsys.readouterr().err
 
 
 def test_many_constraints_that_clash_are_named_before_an_engine_runs(monkeypatch):
-    monkeypatch.setattr("svmqp._solving.attempts.solve_natively", lambda *_: pytest.fail("an engine ran"))
+    monkeypatch.setattr("svmqp._solving.methods.Engine.run", lambda *_: pytest.fail("an engine ran"))
     data, y = noisy(600, 4)
     soft = sq.soft_margin(data, y, kernel=SMOOTH)
     with pytest.raises(sq.InfeasibleError, match="'high' and 'low' contradict"):

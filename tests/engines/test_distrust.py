@@ -18,7 +18,6 @@ from svmqp._compiled.store import Store
 from svmqp._gram import tiled
 from svmqp._gram.tiled import Tiled
 from svmqp._methods.kernel import engine as kernel_engine
-from svmqp._solving import attempts
 from svmqp._watch import Watch, off_the_clock
 from svmqp.kernels import RBF, Laplacian
 from tests.engines import reference
@@ -135,22 +134,18 @@ solution = sq.solve(sq.soft_margin(X, X[:, 0] > 0))
 print(solution.certificate.ok, solution.route.attempts[0].status.split(":")[0])
 problem = sq.soft_margin(X[:40], X[:40, 0] > 0, kernel=sq.kernels.RBF())
 print(sq.solve(problem).predict([[-1, 0], [1, 0]]).tolist() == [False, True])
-try:
-    sq.solve(problem, solver="native")
-except sq.SolveError as error:
-    print("Leave the solver out" in str(error))
+print(sq.solve(problem, solver="native").route.solver)
 """
-    assert python(script, **environment).split() == ["True", "failed", "True", "True"]
+    assert python(script, **environment).split() == ["True", "failed", "True", "newton"]
 
 
 def test_an_engine_that_raises_falls_to_the_next_step(monkeypatch):
-    monkeypatch.setattr(attempts, "solve_natively", lambda *_: 1 / 0)
+    monkeypatch.setattr("svmqp._methods.engines.run_engine", lambda *_, **__: 1 / 0)
     problem = make(rows=2100, columns=2)
     solution = sq.solve(problem)
     assert solution.certificate.ok and solution.route.solver != "native"
     assert solution.route.attempts[0].status.startswith("failed: ZeroDivisionError")
-    with pytest.raises(sq.SolveError, match="native engine failed: ZeroDivisionError.*Leave the solver out"):
-        sq.solve(problem, solver="native")
+    assert sq.solve(problem, solver="native").route.solver == "newton"
 
 
 def twice(x):

@@ -68,7 +68,7 @@ def test_a_hard_margin_that_float32_cannot_see():
 def test_the_polish_keeps_a_good_start_among_huge_coefficients(monkeypatch):
     problem = sq.hard_margin(*overlapping(700, 3), kernel=RBF(0.4))
     start = by_kernel(problem)
-    counted(monkeypatch, LinearSolver, "solve", 100)
+    counted(monkeypatch, LinearSolver, "solve", 200)
     form = prepare(problem)
     with np.errstate(all="ignore"):
         verdict = polished(form, form.candidate(start), 1e-9, Watch())

@@ -39,7 +39,7 @@ def data(size, classes, seed=0, noise=0.7):
 
 
 def options():
-    return Options(Watch(), prefers_native=True)
+    return Options(Watch(), first="native")
 
 
 @pytest.fixture

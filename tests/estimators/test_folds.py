@@ -18,7 +18,7 @@ X, Y = sq.datasets.moons(24, noise=0.4)
 
 
 def options():
-    return Options(Watch(), prefers_native=True)
+    return Options(Watch(), first="native")
 
 
 def training_of(X, y, **statement):

@@ -166,6 +166,51 @@ def multiple_kernels(make, kernel):
     return f, cp.square(f.norm + 2 * g.norm) / 2 + hinge(lambda rows: f(rows) + g(rows)), {}
 
 
+def unsquared_norm(make, kernel):
+    f = make(kernel)
+    return f, 1.5 * f.norm + hinge(f), {}
+
+
+def bounded_norm(make, kernel):
+    f = make(kernel)
+    return f, hinge(f), {"ball": f.norm <= 1.2}
+
+
+def exponential(make, kernel):
+    f = make(kernel)
+    return f, f.squared_norm / 2 + cp.sum(cp.exp(-cp.multiply(Y, f(X)))), {}
+
+
+def wasserstein(make, kernel):
+    f, price = make(kernel), cp.Variable(name="lambda")
+    margins = cp.multiply(Y, f(X))
+    worst = cp.maximum(1 - margins, 1 + margins - 0.9 * price, 0)
+    return f, 0.03 * price + cp.sum(worst) / N, {"slope": f.norm <= price}
+
+
+def minimax_probability(make, _):
+    f = make(LINEAR, intercept=False)
+    means = [cp.sum(f(X[side == Y])) / np.sum(side == Y) for side in (1, -1)]
+    spreads = [cp.norm(f(X[side == Y]) - mean) for side, mean in zip((1, -1), means, strict=True)]
+    return f, sum(spreads), {"apart": means[0] - means[1] == 1}
+
+
+def top_k(make, kernel):
+    f = make(kernel)
+    return f, f.squared_norm / 2 + cp.sum_largest(cp.pos(1 - cp.multiply(Y, f(X))), 20), {}
+
+
+def softmax(make, kernel):
+    f = make(kernel, outputs=3)
+    return f, f.squared_norm / 2 + cp.sum(cp.log_sum_exp(f(X), axis=1) - f(X)[ROWS, CLASS]), {}
+
+
+def low_rank(make, _):
+    f = make(LINEAR, outputs=3)
+    signs = 2 * np.eye(3)[CLASS] - 1
+    return f, f.squared_norm / 2 + cp.sum(cp.pos(1 - cp.multiply(signs, f(X)))) + 2 * cp.normNuc(f.w), {}
+
+
 QUADRATIC = [
     *(soft, nu, svr, nu_svr, svdd, least_squares, ranking, ordinal, universum, privileged, weston_watkins),
     *(
@@ -177,9 +222,14 @@ QUADRATIC = [
         semiparametric,
         elastic_net,
         no_penalty,
+        top_k,
     ),
 ]
-CONIC = [distance_weighted, group_lasso, robust, multiple_kernels]
+CONIC = [
+    *(distance_weighted, group_lasso, robust, multiple_kernels, unsquared_norm, bounded_norm, exponential),
+    *(wasserstein, minimax_probability, softmax, low_rank),
+]
+NOT_UNIQUE = [bounded_norm, wasserstein]
 
 
 def both(entry, kernel):

@@ -54,11 +54,12 @@ def custom(function):
     return sq.losses.Custom(function, task="regression")
 
 
-def check(state, *makers):
+def check(state, *makers, **options):
     expected = reference(state)
     for make in makers:
-        # Beside a cone the certificate is as exact as the solver.
-        assert sq.solve(make(state), tol=1e-6).objective == pytest.approx(expected, rel=1e-5, abs=1e-6)
+        assert sq.solve(make(state), tol=1e-6, **options).objective == pytest.approx(
+            expected, rel=1e-5, abs=1e-6
+        )
 
 
 def check_refused(state, message, *makers):
@@ -132,8 +133,10 @@ def test_every_atom(name):
         check_refused(as_limit, "not convex|does not take|NaN", built_in)
     else:
         at_targets = pressed(atom(plain)).value
-        check(as_cost, written)
-        check(as_limit, built_in)
+        # These are chains of singular semidefinite cones, for which no feasible dual point is found.
+        options = {"polish": False} if name.startswith("quantum") else {}
+        check(as_cost, written, **options)
+        check(as_limit, built_in, **options)
 
 
 def kinds(base):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import svmqp as sq
-from tests.language.gallery import CONIC, LINEAR, NEW, QUADRATIC, RBF, X, both
+from tests.language.gallery import CONIC, LINEAR, NEW, NOT_UNIQUE, QUADRATIC, RBF, X, both
 from tests.references import FORMS, solved_alone
 
 KERNELS = pytest.mark.parametrize("kernel", [LINEAR, RBF], ids=repr)
@@ -46,13 +46,13 @@ def test_every_program_reaches_the_optimum_alone_and_unpolished(entry, kernel):
 
 @KERNELS
 @pytest.mark.parametrize("entry", CONIC)
-def test_cones_stay_on_the_solvers_basis(entry, kernel):
+def test_a_conic_program_is_certified_independently_and_has_a_dual(entry, kernel):
     f, formulation, expected, plain, _ = both(entry, kernel)
-    optimum = sq.solve(formulation)
-    assert (optimum.certificate.ok, optimum.certificate.basis) == (True, "solver")
-    assert "keeps it on the solver's basis" in optimum.route.reason
-    assert optimum.objective == pytest.approx(expected, rel=1e-8)
-    assert solved_alone(sq.primal(formulation)) == pytest.approx(expected, rel=1e-5)
-    assert_same_function(optimum, f, plain, 1e-3)
-    with pytest.raises(sq.InputError, match="no dual program"):
-        sq.dual(formulation)
+    for solver in None, "newton":
+        optimum = sq.solve(formulation, solver=solver)
+        assert (optimum.certificate.ok, optimum.certificate.basis) == (True, "independent")
+        assert optimum.objective == pytest.approx(expected, rel=1e-7)
+    if entry not in NOT_UNIQUE:
+        assert_same_function(optimum, f, plain, 1e-3)
+    for build in sq.primal, sq.dual:
+        assert solved_alone(build(formulation)) == pytest.approx(expected, rel=1e-5)

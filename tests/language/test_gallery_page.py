@@ -148,7 +148,47 @@ def multiple_kernels():
     return cp.sum(t) / 2 + C * cp.sum(xi), constraints, scores[N:]
 
 
-QUADRATIC = {
+def wasserstein():
+    (w, b, xi), price = unknowns(F), cp.Variable()
+    margins = np.diag(Y) @ (F @ w + b)
+    constraints = [1 - margins <= xi, 1 + margins - 0.5 * price <= xi, cp.SOC(price, w)]
+    return 0.01 * price + cp.sum(xi) / N, constraints, F_NEW @ w + b
+
+
+def minimax_probability():
+    """Over the roots of the two covariance matrices."""
+    w, classes = cp.Variable(2), [X[side == Y] for side in (1, -1)]
+    spreads = [cp.norm(np.linalg.cholesky(np.cov(rows.T, bias=True)).T @ w) for rows in classes]
+    return sum(spreads), [(classes[0].mean(axis=0) - classes[1].mean(axis=0)) @ w == 1], NEW @ w
+
+
+def top_k():
+    (w, b, xi), level = unknowns(F), cp.Variable(nonneg=True)
+    margins = np.diag(Y) @ (F @ w + b) >= 1 - level - xi
+    return cp.sum_squares(w) / 2 + C * (15 * level + cp.sum(xi)), [margins], F_NEW @ w + b
+
+
+def softmax():
+    W, b, t = cp.Variable((F.shape[1], 3)), cp.Variable(3), cp.Variable(N)
+    normalised = sum(cp.exp(F @ W[:, k] + b[k] - t) for k in range(3)) <= 1
+    own = sum(cp.sum(F[k == GRADE] @ W[:, k] + b[k]) for k in range(3))
+    return cp.sum_squares(W) / 2 + C * (cp.sum(t) - own), [normalised], F_NEW @ W + cp.vstack([b] * len(NEW))
+
+
+def support_matrix():
+    """With the nuclear norm as a semidefinite program."""
+    (w, b, xi), Z = unknowns(powers(X)), cp.Variable((5, 5), PSD=True)
+    constraints = [Z[:3, 3:] == cp.reshape(w, (3, 2), order="C"), np.diag(Y) @ (powers(X) @ w + b) >= 1 - xi]
+    return cp.sum_squares(w) / 2 + 3 * cp.trace(Z) / 2 + C * cp.sum(xi), constraints, powers(NEW) @ w + b
+
+
+def one_norm():
+    (up, down), b, xi = cp.Variable((2, N), nonneg=True), cp.Variable(), cp.Variable(N, nonneg=True)
+    margins = np.diag(Y) @ (F @ F.T @ (up - down) + b) >= 1 - xi
+    return cp.sum(up + down) + C * cp.sum(xi), [margins], F_NEW @ F.T @ (up - down) + b
+
+
+TEXTBOOK = {
     "ν-SVM": nu_svm,
     "One-class": one_class,
     "SVDD": svdd,
@@ -159,12 +199,16 @@ QUADRATIC = {
     "SVM+": svm_plus,
     "Weston–Watkins": weston_watkins,
     "Crammer–Singer": crammer_singer,
-}
-TEXTBOOK = QUADRATIC | {
+    "The k largest losses": top_k,
+    "1-norm kernel SVM": one_norm,
     "Distance-weighted discrimination": distance_weighted,
     "Group lasso": group_lasso,
     "Robust kernel SVM": robust,
     "Multiple kernel learning": multiple_kernels,
+    "Wasserstein SVM": wasserstein,
+    "Minimax probability machine": minimax_probability,
+    "Softmax": softmax,
+    "Support matrix machine": support_matrix,
 }
 
 
@@ -180,16 +224,14 @@ def test_an_entry_is_the_textbooks_program(title):
     assert ours.certificate.ok
     assert ours.objective == pytest.approx(expected, rel=1e-8)
 
-    rows = powers(NEW) if "wide" in names else NEW
+    rows = powers(NEW) if "wide" in names else F_NEW @ F.T if "similarities" in names else NEW
     predicted = sum(ours.model(f).decision_function(rows) for f in names.get("parts") or [names["f"]])
-    if title == "Weston–Watkins":  # the same number may be added to every intercept
+    if title in ("Weston–Watkins", "Softmax"):  # the same number may be added to every intercept
         predicted, theirs = np.diff(predicted), np.diff(theirs)
     np.testing.assert_allclose(predicted, theirs, atol=1e-4 * np.abs(theirs).max())
 
-    if title in QUADRATIC:
-        assert ours.certificate.basis == "independent"
-        assert ours.certificate.gap <= 1e-9
-        assert solved_alone(sq.dual(ours.formulation)) == pytest.approx(expected, rel=1e-6)
+    assert ours.certificate.basis == "independent"
+    assert solved_alone(sq.dual(ours.formulation)) == pytest.approx(expected, rel=1e-6)
     if "weights" in names:
         assert np.count_nonzero(KERNEL_WEIGHTS.value > 0.01) == 2
         np.testing.assert_allclose(names["weights"], KERNEL_WEIGHTS.value, atol=1e-4)

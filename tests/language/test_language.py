@@ -122,7 +122,7 @@ def test_parameters_are_read_at_each_solve_and_a_start_is_used():
     assert sq.solve(program).objective == pytest.approx(expected)
     warm = sq.solve(written, start=first)
     assert warm.objective == pytest.approx(expected) and [each.solver for each in warm.route.attempts] == [
-        "polish"
+        "newton"
     ]
 
 
@@ -132,7 +132,7 @@ def test_parameters_are_read_at_each_solve_and_a_start_is_used():
 def test_a_problem_starts_from_a_solution(make):
     cold = sq.solve(make(X, Y))
     warm = sq.solve(make(X + 0.01 * NEW[0] * X, Y), start=cold)
-    assert warm.certificate.ok and warm.route.solver == "polish"
+    assert warm.certificate.ok and warm.route.solver == "newton"
     with pytest.raises(sq.InputError, match="other rows"):
         sq.solve(sq.soft_margin(X[:20], Y[:20]), start=cold)
     with pytest.raises(sq.InputError, match="start must be a Solution"):
@@ -245,10 +245,10 @@ def test_contradictions_and_unbounded_objectives_are_named(extra):
         slip(lambda f, fit: sq.minimize(fit + extra(f) - rho + cp.square(idle), positive=rho >= 0))
 
 
-def test_an_exact_fit_under_a_cone_names_the_cause_and_the_cure():
+def test_an_exact_fit_under_a_cone_is_certified():
     rows, f = sq.datasets.moons(60)[0], sq.Function()
     misfit = cp.norm(f(rows) - rows @ [1, 2])
-    with pytest.raises(sq.SolveError, match=r"optimum of 0.*Give f.squared_norm a cost") as raised:
-        sq.solve(sq.minimize(misfit))
-    np.testing.assert_allclose(raised.value.solution.value(f.w), [1, 2], atol=1e-6)
+    exact = sq.solve(sq.minimize(misfit))
+    assert exact.certificate.ok
+    np.testing.assert_allclose(exact.value(f.w), [1, 2], atol=1e-12)
     assert sq.solve(sq.minimize(misfit + f.squared_norm / 100)).objective == pytest.approx(5 / 100)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import svmqp as sq
-from svmqp import kernels, losses, penalties
+from svmqp import kernels, penalties
 from tests.references import (
     FORMS,
     GRAMS,
@@ -91,10 +91,13 @@ def test_representer_is_half_the_literal_formula():
     np.testing.assert_allclose(G @ program.variables["beta"].value, G @ beta.value, atol=1e-4)
 
 
-def test_the_program_belongs_to_the_user():
+def test_the_builders_own_program_is_the_one_that_runs():
     program = sq.dual(sq.soft_margin([[0], [2]], [0, 1], C=10))
     assert sq.solve(program).objective == pytest.approx(0.5)
-    assert program.variables["alpha"].value is None
+    raw = sq.solve(program, polish=False)
+    assert raw.alpha.tolist() == program.variables["alpha"].value.tolist()
+    assert raw.w0 == program.cvxpy.constraints[-1].dual_value == pytest.approx(-1, abs=1e-5)
+    assert "twin" not in raw.route.reason
     program.variables["alpha"].value = np.array([7.0, 7.0])
     assert sq.solve(program).alpha == pytest.approx([0.5, 0.5])
 
@@ -112,14 +115,6 @@ def test_a_program_too_large_for_memory_is_refused_before_allocating():
     assert peak < 50e6
 
 
-@pytest.mark.parametrize(
-    ("form", "change", "message"),
-    [
-        (sq.representer, {"penalty": penalties.Lasso()}, r"representer theorem.*primal\(problem\) or dual"),
-        (sq.dual, {"penalty": penalties.OfNorm(cp.exp)}, r"no dual.*primal\(problem\) or representer"),
-        (sq.dual, {"loss": losses.Custom(lambda y, f: cp.exp(f), task="classification")}, "custom loss"),
-    ],
-)
-def test_a_form_that_does_not_exist_says_what_would_work(form, change, message):
-    with pytest.raises(sq.InputError, match=message):
-        form(sq.Problem(*sample(), **change))
+def test_a_form_that_does_not_exist_says_what_would_work():
+    with pytest.raises(sq.InputError, match=r"representer theorem.*primal\(problem\) or dual"):
+        sq.representer(sq.Problem(*sample(), penalty=penalties.Lasso()))

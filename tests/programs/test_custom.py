@@ -32,7 +32,7 @@ def test_custom_loss(name, kernel, form):
     f = features @ w + cp.Variable()
     expected = optimum(cp.sum_squares(w) / 2 + 2 * cp.sum(function(y, f)))
     solution = sq.solve(form(sq.Problem(X, y, loss=losses.Custom(function, task=task), C=2, kernel=kernel)))
-    basis = "independent" if name in ("pinball", "huber", "worst case") else "solver"
+    basis = "independent"
     assert (solution.certificate.ok, solution.certificate.basis) == (True, basis)
     assert solution.objective == pytest.approx(expected, rel=1e-8)
     np.testing.assert_allclose(solution.decision_function(X), f.value, atol=1e-4)
@@ -96,7 +96,7 @@ def test_an_unbounded_problem_says_so():
 
 def test_osqp_takes_a_quadratic_custom_loss_and_refuses_a_cone():
     assert sq.solve(regression(pinball), solver="osqp").certificate.ok
-    with pytest.raises(sq.InputError, match="custom loss needs cones.*clarabel"):
+    with pytest.raises(sq.InputError, match="the objective needs cones.*clarabel"):
         sq.solve(regression(CUSTOM["poisson"][0]), solver="osqp")
 
 

@@ -66,7 +66,7 @@ def test_matches_plain_cvxpy_and_prices_the_constraint(name):
     assert sq.solve(problem, polish=False).objective == pytest.approx(objective, rel=1e-6)
     solution = sq.solve(problem)
     assert solution.certificate.ok
-    assert solution.certificate.basis == ("solver" if name in ("ball", "robust") else "independent")
+    assert solution.certificate.basis == "independent"
     assert solution.objective == pytest.approx(objective, rel=1e-8)
     np.testing.assert_allclose(solution.w, v.w.value, atol=1e-4)
     step, price = 1e-3, np.sum(solution.multipliers["rule"])
@@ -251,10 +251,8 @@ def test_bad_constraints_are_named(options, rule, message):
 
 def test_forms_and_solvers_that_cannot_take_a_constraint():
     problem = sq.soft_margin(X, Y).subject_to(ball=lambda v: cp.norm(v.w) <= 1)
-    with pytest.raises(sq.InputError, match=r"constraint on v.w.*Use primal\(problem\)\."):
+    with pytest.raises(sq.InputError, match=r"constraint on v.w.*Use primal\(problem\) or dual"):
         sq.representer(problem)
-    with pytest.raises(sq.InputError, match="side constraints. Use primal"):
-        sq.dual(problem)
     with pytest.raises(sq.InputError, match="'ball' needs cones"):
         sq.solve(problem, solver="osqp")
     with pytest.raises(sq.InputError, match="already has"):
@@ -263,7 +261,7 @@ def test_forms_and_solvers_that_cannot_take_a_constraint():
 
 @pytest.mark.parametrize("loss", [losses.Hinge(), losses.EpsilonInsensitive(0.3)], ids=repr)
 @pytest.mark.parametrize("rule", [AFFINE["signs"], CONES["ball"], AFFINE["monotone"], None])
-def test_many_rows_go_to_an_engine_or_with_cones_through_a_reduced_program(rule, loss):
+def test_many_rows_go_to_an_engine_or_with_cones_to_the_general_method(rule, loss):
     rows, y = sample(loss.task, n=5200)
     weights, v = np.resize([1.0, 0.0, 2.0], len(y)), Plain()
     penalty = penalties.Ridge() if rule else penalties.Lasso()
@@ -271,8 +269,7 @@ def test_many_rows_go_to_an_engine_or_with_cones_through_a_reduced_program(rule,
     objective = optimum(PENALTIES[penalty](v.w) + total, [rule(v, 0)] if rule else [])
     problem = sq.Problem(rows, y, loss=loss, penalty=penalty, sample_weight=weights)
     solution = sq.solve(problem.subject_to(rule=lambda v: rule(v, 0)) if rule else problem)
-    assert "reduced program" in solution.route.reason or rule is not CONES["ball"]
-    assert (solution.route.solver == "native") == (rule is not CONES["ball"])
+    assert solution.route.solver == ("newton" if rule is CONES["ball"] else "native")
     assert len(solution.route.attempts) == 1
     assert solution.objective == pytest.approx(objective, rel=1e-8)
 

@@ -6,7 +6,7 @@ import scipy.sparse as sp
 import svmqp as sq
 from svmqp import kernels
 from svmqp._programs.setup import form_of
-from svmqp._solving.feasibility import check_constraints
+from svmqp._solving.feasibility import check_before
 from svmqp._watch import Watch
 from tests.references import FORMS, GRAMS, optimum, sample
 
@@ -138,10 +138,10 @@ def test_a_raw_column_does_not_make_constraints_clash(scale, offset):
         sq.minimize(f.squared_norm, sure=cp.multiply(y, f(X)) >= 1),
         sq.soft_margin(X, y).subject_to(sure=lambda v: cp.multiply(y, v.scores) >= 1),
     ):
-        check_constraints(form_of(stated), Watch())
+        check_before(form_of(stated), Watch())
     flipped = sq.minimize(f.squared_norm, sure=cp.multiply(y, f(X)) >= 1, odd=y[0] * f(X[:1]) <= 0)
     with pytest.raises(sq.InfeasibleError, match="'sure' and 'odd' contradict"):
-        check_constraints(form_of(flipped), Watch())
+        check_before(form_of(flipped), Watch())
 
 
 @pytest.mark.parametrize(("n", "is_cone"), [(600, False), (50, True)])
@@ -155,7 +155,7 @@ def test_a_margin_that_pays_too_well_is_named_without_an_engine(n, is_cone, monk
 
 @pytest.mark.parametrize("n", [300, 600])
 def test_a_budget_that_a_constraint_overspends_is_named_before_any_solver_runs(n, monkeypatch):
-    monkeypatch.setattr("svmqp._solving.attempts.answer_of", lambda *_: pytest.fail("a solver ran"))
+    monkeypatch.setattr("svmqp._solving.methods.Solver.run", lambda *_: pytest.fail("a solver ran"))
     monkeypatch.setattr("svmqp._methods.engines.run_engine", lambda *_, **__: pytest.fail("an engine ran"))
     X, y = sample(n=n)
     problem = sq.slack_budget(X, y, budget=2, kernel=kernels.RBF(1))
@@ -218,7 +218,7 @@ def test_the_least_budget_under_constraints_is_that_of_the_whole_problem(radius)
 
 
 def test_a_cap_on_the_slacks_that_copies_break_is_named_before_any_solver_runs(monkeypatch):
-    monkeypatch.setattr("svmqp._solving.attempts.answer_of", lambda *_: pytest.fail("a solver ran"))
+    monkeypatch.setattr("svmqp._solving.methods.Solver.run", lambda *_: pytest.fail("a solver ran"))
     X, y = sample(n=300)
     problem = sq.soft_margin(np.vstack([X, X[:1]]), np.append(y, -y[0]), kernel=kernels.RBF(1))
     with pytest.raises(sq.InfeasibleError, match="'cap' cannot be met"):
@@ -228,7 +228,7 @@ def test_a_cap_on_the_slacks_that_copies_break_is_named_before_any_solver_runs(m
 def test_equalities_that_clash_only_by_rounding_are_left_to_the_solver():
     Z, y = sample(n=20)
     X, targets = Z[:, :1] + 1e8, 2 * Z[:, 0] + 1  # the offset rounds X by 1e-8
-    check_constraints(form_of(sq.soft_margin(X, y).subject_to(fit=lambda v: v.scores == targets)), Watch())
+    check_before(form_of(sq.soft_margin(X, y).subject_to(fit=lambda v: v.scores == targets)), Watch())
     bent = sq.soft_margin(X, y).subject_to(fit=lambda v: v.scores == targets + 1e-3 * Z[:, 1])
     with pytest.raises(sq.InfeasibleError, match="'fit' cannot be met"):
-        check_constraints(form_of(bent), Watch())
+        check_before(form_of(bent), Watch())

@@ -9,7 +9,7 @@ import pytest
 
 import svmqp as sq
 from svmqp import kernels, losses, penalties
-from svmqp._solving import attempts
+from svmqp._solving import methods
 from tests.references import FORMS, GRAMS, SOLVERS, margin_problem, sample
 
 RBF = kernels.RBF(gamma=0.7)
@@ -37,14 +37,15 @@ def test_every_form_and_solver_agrees(kind, kernel, solver, capfd):
 
 
 def test_a_failed_solver_falls_back_and_the_route_says_so(monkeypatch):
-    real = attempts.answer_of
+    real = methods.Solver.run
     monkeypatch.setattr(
-        attempts,
-        "answer_of",
-        lambda setup, step, *rest: ("failed", None) if step.solver == "osqp" else real(setup, step, *rest),
+        methods.Solver,
+        "run",
+        lambda self, *rest: methods.Outcome("failed") if self.solver == "osqp" else real(self, *rest),
     )
     route = sq.solve(sq.dual(sq.soft_margin(*sample()))).route
     assert [(attempt.solver, attempt.status) for attempt in route.attempts] == [
+        ("osqp", "failed"),
         ("osqp", "failed"),
         ("clarabel", "solved"),
     ]
@@ -93,7 +94,7 @@ INTERRUPTED = """
 import os, signal, subprocess, sys
 import svmqp as sq
 from svmqp._programs import solvers
-from svmqp._solving import attempts
+from svmqp._solving import methods
 
 name, calls = sys.argv[1], []
 real = getattr(solvers, "_" + name)
@@ -102,8 +103,8 @@ def interrupted(data, solve, accuracy, watch):
     subprocess.Popen(["sh", "-c", f"sleep 0.3; kill -INT {os.getpid()}"])
     return real(data, solve, 1e-16, watch)
 setattr(solvers, "_" + name, interrupted)
-attempts.polished = lambda *_: calls.append("polish")
-X, y = sq.datasets.moons(600, noise=0.4)
+methods.polished = lambda *_: calls.append("polish")
+X, y = sq.datasets.moons(1000, noise=0.4)
 try:
     sq.solve(sq.soft_margin(X, y, C=1e4, kernel=sq.kernels.Laplacian()), solver=name)
 except KeyboardInterrupt:

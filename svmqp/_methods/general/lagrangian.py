@@ -16,7 +16,6 @@ from svmqp._methods.general.newton_system import Direction, Hessian, LinearSolve
 from svmqp._watch import Watch
 
 _MOST_STEPS = 50
-_INEXACTNESS = 0.03  # a round ends once what is left to gain is this share of how far β has moved
 _LINE_SEARCH_TOL = 0.1  # of the first slope
 
 
@@ -71,8 +70,11 @@ class Lagrangian:
         self._respond = form.terms.proximal(centre.beta, self._residuals, sigma)
         self.at_centre = self._at(centre.w, centre.image, centre.u, np.zeros(len(sigma)))
 
-    def minimum(self, watch: Watch) -> tuple[PrimalDual, int]:
-        """The next centre, and the number of Newton steps that it took."""
+    def minimum(self, watch: Watch, inexactness: float) -> tuple[PrimalDual, int]:
+        """The next centre, and the number of Newton steps that it took.
+
+        It ends once what is left to gain is `inexactness` times how far β has moved.
+        """
         form, Z, centre, now = self.form, self.system.Z, self.centre, self.at_centre
         noise, previous, steps = self.noise**2 * form.terms.is_free(centre.beta) @ self.sigma, math.inf, 0
         while steps < _MOST_STEPS:
@@ -92,7 +94,7 @@ class Lagrangian:
             if not form.norms:
                 linearised = before.beta - (hessian.weights * (hessian.L @ step.readings)) @ hessian.L
                 left = (point.beta - linearised) ** 2 @ (1 / self.sigma) + self.system.inexactness * descent
-            if left <= _INEXACTNESS * distance or previous / 2 < descent <= noise or watch.expired:
+            if left <= inexactness * distance or previous / 2 < descent <= noise or watch.expired:
                 break
             previous = descent
         return now.point, steps

@@ -35,6 +35,7 @@ from svmqp.kernels import Linear
 _COLD_SHARPNESS, _WARM_SHARPNESS, _MOST_SHARPNESS = 1.0, 1e4, 1e10
 _CONE_SHARPNESS = 1e5  # the most for a cone, whose projection rounds β by σ times the precision
 _PROXIMAL_WEIGHT = 1e-7  # ρ·sharpness, over the size of a multiplier
+_INEXACTNESS, _LAST_INEXACTNESS = 0.03, 1e-12
 _MOST_ROUNDS = 100
 _PATIENCE, _MOST_IDLE_ROUNDS = 6, 25  # without halving the error: near the end, and while β still grows
 _LARGE_ERROR, _SMALL_ERROR = 1e-3, 1e-7
@@ -52,7 +53,7 @@ def candidates(
         beta = np.append(beta, (smooth.regulariser.ridge * w - beta @ twin.form.space.features)[shrunk])
     for point in _rounds(smooth, beta, w, u, tol, watch, cache_mb):
         beta, w = point.beta[: len(form.terms)], point.w.copy()
-        w[shrunk[smooth.terms.is_free(point.beta)[len(beta) :]]] = 0.0
+        w[shrunk[smooth.terms.is_free(point.beta)[len(beta) :] | (np.abs(w[shrunk]) < EPS)]] = 0.0
         # Stationarity leaves no coefficient outside the support, but round-off does.
         support = beta.any() if form.space.explicit else twin.form.coefficients(beta) != 0
         if not (form.space.explicit and support):
@@ -96,10 +97,11 @@ def _rounds(
     change = lagrangian(point, size, 1.0).at_centre.point.beta - point.beta
     distance = np.abs(np.append(change, form.costs - point.beta @ form.on_free)).max() / size
     sharpness = float(np.clip(1 / distance, _COLD_SHARPNESS, _WARM_SHARPNESS))
-    least, last, idle = math.inf, math.inf, 0
+    least, last, idle, is_round_off = math.inf, math.inf, 0, False
     for _ in range(_MOST_ROUNDS):
         problem = lagrangian(point, size, sharpness)
-        new, steps = problem.minimum(watch)
+        # Round-off keeps β moving, so then only an exact round leaves it stationary.
+        new, steps = problem.minimum(watch, _LAST_INEXACTNESS if is_round_off else _INEXACTNESS)
         if not np.isfinite(np.concatenate([new.beta, new.image, new.u])).all():
             break
         # The optimality conditions are off by what the two proximal terms added.
