@@ -11,14 +11,12 @@ from svmqp._form.form import Block, Candidate, Form, Original, Regulariser
 from svmqp._form.space import Space
 from svmqp._gram.matrix import DEFAULT_CACHE_MB, Gram
 from svmqp._linalg.arrays import Array
-from svmqp._methods.general.multipliers import candidates
+from svmqp._methods.general.multipliers import TIE, candidates
 from svmqp._methods.progress import is_final
 from svmqp._optimality.certificate import PrimalPoint
 from svmqp._optimality.verdict import Verdict, better, conclude
 from svmqp._watch import Watch
 from svmqp.kernels import Linear
-
-_TIE = 1e-12  # of the largest multiplier: one that is nearer to 0 or a bound belongs there
 
 
 def polished(
@@ -76,7 +74,7 @@ def _without_ties(form: Form, beta: Array) -> Array:
     bound = np.where(beta > 0, terms.upper, terms.lower)
     bound = np.where(np.abs(bound - beta) < np.abs(beta), bound, 0.0)
     size = np.minimum(np.abs(beta).max(), terms.upper - terms.lower)
-    return np.where((np.abs(bound - beta) <= _TIE * size) & (terms.is_box | terms.is_hard), bound, beta)
+    return np.where((np.abs(bound - beta) <= TIE * size) & (terms.is_box | terms.is_hard), bound, beta)
 
 
 def _on_simple_bounds(form: Form, candidate: Candidate) -> Candidate:

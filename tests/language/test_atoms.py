@@ -54,12 +54,10 @@ def custom(function):
     return sq.losses.Custom(function, task="regression")
 
 
-def check(state, *makers, **options):
+def check(state, *makers):
     expected = reference(state)
     for make in makers:
-        assert sq.solve(make(state), tol=1e-6, **options).objective == pytest.approx(
-            expected, rel=1e-5, abs=1e-6
-        )
+        assert sq.solve(make(state), tol=1e-6).objective == pytest.approx(expected, rel=1e-5, abs=1e-6)
 
 
 def check_refused(state, message, *makers):
@@ -133,10 +131,8 @@ def test_every_atom(name):
         check_refused(as_limit, "not convex|does not take|NaN", built_in)
     else:
         at_targets = pressed(atom(plain)).value
-        # These are chains of singular semidefinite cones, for which no feasible dual point is found.
-        options = {"polish": False} if name.startswith("quantum") else {}
-        check(as_cost, written, **options)
-        check(as_limit, built_in, **options)
+        check(as_cost, written)
+        check(as_limit, built_in)
 
 
 def kinds(base):

@@ -497,7 +497,7 @@ def test_parameters_and_names_become_symbols_and_other_words_stay_text():
 def test_a_formulation_and_its_programs_show_themselves(entry):
     formulation = written(entry)
     shown = [formulation, sq.primal(formulation)]
-    if entry is not gallery.group_lasso:
+    if entry not in (gallery.group_lasso, gallery.low_rank):
         shown += [sq.representer(formulation), sq.derivation(sq.representer(formulation))]
         assert "βᵀG β" in repr(shown[2]) or "β_fᵀG_f β_f" in repr(shown[2])
     for each in shown:

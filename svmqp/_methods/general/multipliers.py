@@ -37,6 +37,7 @@ _CONE_SHARPNESS = 1e5  # the most for a cone, whose projection rounds β by σ t
 _PROXIMAL_WEIGHT = 1e-7  # ρ·sharpness, over the size of a multiplier
 _INEXACTNESS, _LAST_INEXACTNESS = 0.03, 1e-12
 _MOST_ROUNDS = 100
+TIE = 1e-12  # of its natural size: a number that is nearer to 0 or to its bound belongs there
 _PATIENCE, _MOST_IDLE_ROUNDS = 6, 25  # without halving the error: near the end, and while β still grows
 _LARGE_ERROR, _SMALL_ERROR = 1e-3, 1e-7
 
@@ -53,7 +54,7 @@ def candidates(
         beta = np.append(beta, (smooth.regulariser.ridge * w - beta @ twin.form.space.features)[shrunk])
     for point in _rounds(smooth, beta, w, u, tol, watch, cache_mb):
         beta, w = point.beta[: len(form.terms)], point.w.copy()
-        w[shrunk[smooth.terms.is_free(point.beta)[len(beta) :] | (np.abs(w[shrunk]) < EPS)]] = 0.0
+        w[shrunk[smooth.terms.is_free(point.beta)[len(beta) :] | (np.abs(w[shrunk]) < TIE)]] = 0.0
         # Stationarity leaves no coefficient outside the support, but round-off does.
         support = beta.any() if form.space.explicit else twin.form.coefficients(beta) != 0
         if not (form.space.explicit and support):
@@ -115,7 +116,7 @@ def _rounds(
             break
         if idle > _PATIENCE and (sharpness == _MOST_SHARPNESS or least < _SMALL_ERROR):
             break
-        if is_round_off or last / 3 < error < _SMALL_ERROR or (error < tol / 1000 and not precise):
+        if is_round_off or (idle > 1 and error < _SMALL_ERROR) or (error < tol / 1000 and not precise):
             yield point
             precise = True
         before, size = size, max(size_of(point.beta), size / 100)
