@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from svmqp._inputs import column_names
 from svmqp._linalg.arrays import Array
 from svmqp._process import check_fits
 from svmqp._stored import Stored
@@ -56,56 +57,32 @@ class Preparation(Stored, kind="Preparation"):
     def width(self) -> int:
         return sum(len(column) if isinstance(column, tuple) else 1 for column in self.columns)
 
-    def names(self, columns: Any) -> list[str]:
+    def names(self, columns: Any) -> tuple[str, ...]:
         """Of the features that it makes from these columns."""
-        return [
-            f"{name}{ending}"
-            for name, column in zip(columns, self.columns, strict=True)
-            for ending in ([f"={category}" for category in column] if isinstance(column, tuple) else [""])
-        ]
+        names = []
+        for name, column in zip(columns, self.columns, strict=True):
+            names += [f"{name}={category}" for category in column] if isinstance(column, tuple) else [name]
+        return tuple(names)
 
     def __call__(self, X: Any, names: tuple[str, ...] | None = None, *, warn: bool = True) -> Array:
         """The features. With `names`, a DataFrame's columns are taken by name."""
         table = self._table(X, names)
         size = f"{len(table):,} rows of {self.width:,} prepared features"
         check_fits(8 * len(table) * self.width, size, "Leave out the columns with the most categories.")
-        features, start = np.zeros((len(table), self.width)), 0
-        for (name, cells), column in zip(table.items(), self.columns, strict=True):
-            if not isinstance(column, tuple):
-                numbers = _numbers(cells, name)
-                features[:, start], start = np.where(np.isnan(numbers), column, numbers), start + 1
-                continue
-            codes, values = cells.factorize(use_na_sentinel=False)
-            # A category is matched as it is spelt, and failing that as it is folded.
-            exact = {category: k for k, category in enumerate(column)}
-            alike = {folded(category): k for category, k in exact.items() if category not in GAPS - {""}}
-            found = list(map(category_of, values))
-            known = [exact.get(category, alike.get(folded(category), -1)) for category in found]
-            places = np.array(known, int)[codes]
-            features[places >= 0, start + places[places >= 0]], start = 1, start + len(column)
-            if warn and (places < 0).any():
-                new = sorted({category for category, k in zip(found, known, strict=True) if k < 0})
-                unseen = ", ".join(repr(category[:40]) if category else "a gap" for category in new[:5])
-                warnings.warn(
-                    f"Column {name!r} has categories that training never saw, in {(places < 0).sum():,} of "
-                    f"{len(table):,} rows: {unseen}. They count as none of the known ones.",
-                    SvmqpWarning,
-                    stacklevel=5,
-                )
-        return features
+        blocks = (
+            _indicators(cells, column, warn) if isinstance(column, tuple) else _numbers(cells, column)
+            for (_, cells), column in zip(table.items(), self.columns, strict=True)
+        )
+        return np.column_stack(list(blocks)).astype(float, copy=False)
 
     def _table(self, X: Any, names: tuple[str, ...] | None) -> Any:
         import pandas as pd
 
         given = list(getattr(X, "columns", ()))
-        if names is not None and given and all(isinstance(name, str) for name in given):
+        if names and column_names(X):
             if faulty := [name for name in names if given.count(name) != 1]:
                 raise InputError(f"X needs one column for each of {faulty[:8]}, but it has {given[:12]}.")
-            return (
-                X[list(names)]
-                if isinstance(X, pd.DataFrame)
-                else pd.DataFrame({n: list(X[n]) for n in names})
-            )
+            return pd.DataFrame({name: np.asarray(X[name]) for name in names})
         cells = np.array(X.astype(object).filled(np.nan) if np.ma.is_masked(X) else X, object)
         if cells.shape[1:] != (len(self.columns),):
             raise InputError(
@@ -115,15 +92,32 @@ class Preparation(Stored, kind="Preparation"):
         return pd.DataFrame(cells, columns=names)
 
 
-def _numbers(cells: Any, name: Any) -> Array:
+def _indicators(cells: Any, categories: tuple[str, ...], warn: bool) -> Array:
+    """A category is matched as it is spelt, and failing that as it is folded."""
+    places = {folded(category): k for k, category in enumerate(categories) if category not in GAPS}
+    places |= {category: k for k, category in enumerate(categories)}
+    codes, values = cells.factorize(use_na_sentinel=False)
+    found = np.array([places.get(each, places.get(folded(each), -1)) for each in map(category_of, values)])
+    if warn and (count := (found[codes] < 0).sum()):
+        unseen = ", ".join(repr(category_of(value)[:40] or "a gap") for value in values[found < 0][:5])
+        warnings.warn(
+            f"Column {cells.name!r} has categories that training never saw, in {count:,} of {len(cells):,} "
+            f"rows: {unseen}. They count as none of the known ones.",
+            SvmqpWarning,
+            stacklevel=7,
+        )
+    return found[codes, None] == np.arange(len(categories))
+
+
+def _numbers(cells: Any, median: float) -> Array:
     if cells.dtype.kind in "biuf":
-        return np.asarray(cells.to_numpy(float, na_value=np.nan))
+        return cells.fillna(median).to_numpy(float)
     numbers = np.empty(len(cells))
     for row, cell in enumerate(cells):
         try:
-            numbers[row] = np.nan if category_of(cell) in GAPS else float(cell)
+            numbers[row] = median if category_of(cell) in GAPS else float(cell)
         except (TypeError, ValueError, OverflowError):
             raise InputError(
-                f"Column {name!r} held numbers in training, but row {row} has {cell!r}. Correct it."
+                f"Column {cells.name!r} held numbers in training, but row {row} has {cell!r}. Correct it."
             ) from None
     return numbers

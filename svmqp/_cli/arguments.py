@@ -7,22 +7,20 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, NoReturn
+from functools import partial
+from numbers import Real
+from typing import Any, NoReturn, TypeAlias
 
 from svmqp import __version__
-from svmqp._cli import compare, predict, select, train
 from svmqp._cli.files import is_picture
 from svmqp._cli.statement import LOSSES, PENALTIES
 from svmqp.errors import InputError
+from svmqp.io._models import MODEL_FORMATS
+from svmqp.io._reading import DATA_FORMATS
 from svmqp.kernels._named import NAMES
 
-_FILES = {
-    "demo": "",
-    "compare": "DATA",
-    "train": "DATA [MODEL]",
-    "predict": "DATA MODEL [OUTPUT]",
-    "select": "DATA [MODEL]",
-}
+AddFlag: TypeAlias = Callable[..., None]
+_BITS = ["0", "1"]
 
 
 class _Parser(argparse.ArgumentParser):
@@ -34,15 +32,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     (parser, commands), words = build_parser(), _in_argparse_form(argv)
     if words[0] not in commands:
         return parser.parse_args(words)
-    parse_command = commands[words[0]].parse_intermixed_args  # flags may stand between the file names too
-    if "--plot" in words[:-1]:  # its FILE is optional, so the next word may be DATA
-        at = words.index("--plot")
-        if os.path.exists(words[at + 1]) and not is_picture(words[at + 1]):
-            with suppress(InputError):
-                arguments = parse_command([*words[1:at], *words[at + 1 :], "--plot"])
-                if arguments.data == words[at + 1]:
-                    return arguments
-    return parse_command(words[1:])
+    return commands[words[0]].parse_intermixed_args(words[1:])  # flags may stand between the file names too
 
 
 def build_parser() -> tuple[argparse.ArgumentParser, dict[str, Any]]:
@@ -52,191 +42,175 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, Any]]:
     parser.add_argument("--version", action="version", version=f"svmqp {__version__}")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
 
-    def command(name: str, run: Callable[..., Any], summary: str, example: str) -> Any:
+    def command(name: str, files: str, summary: str, example: str) -> tuple[Any, AddFlag]:
         sub = commands.add_parser(
             name,
             help=summary,
             description=f"{summary[0].upper()}{summary[1:]}.",
-            usage=f"svmqp {name} [options] {_FILES[name]}",
+            usage=f"svmqp {name} [options] {files}",
             epilog=f"example: svmqp {name} {example}",
-            add_help=False,
+            add_help=name != "train",  # where -h is svm-train's
             allow_abbrev=False,
         )
-        sub.add_argument(
-            *(["--help"] if name == "train" else ["-h", "--help"]), action="help", help="show this help"
-        )
-        sub.add_argument("--json", action="store_true", help="print the result as JSON")
-        if name != "demo":
-            _data_flags(sub)
-        sub.set_defaults(run=run)
-        return sub
+        flag = _flags_of(sub)
+        flag("--json", "print the result as JSON", False)
+        if files:
+            _data_flags(sub, flag)
+        sub.set_defaults(command=name)
+        return sub, flag
 
-    command("demo", compare.demo, "compare the forms on the breast cancer data", "")
+    command("demo", "", "compare the forms on the breast cancer data", "")
 
-    sub = command("compare", compare.run, "solve the primal, dual and representer forms", "data.csv --plot")
-    _problem_flags(sub, kernel="linear")
-    sub.add_argument(
-        "--plot",
+    sub, flag = command("compare", "DATA", "solve the primal, dual and representer forms", "data.csv --plot")
+    _problem_flags(sub, "linear")
+    flag(
+        "--plot FILE",
+        "draw the solution, as .png, .svg or .pdf (compare.png)",
         nargs="?",
         const="compare.png",
-        metavar="FILE",
-        help="draw the solution, as .png, .svg or .pdf (compare.png)",
     )
 
-    sub = command(
-        "train", train.run, "train a model; takes svm-train's flags", "--scale -c 10 data.csv my.model"
+    sub, flag = command(
+        "train", "DATA [MODEL]", "train a model; takes svm-train's flags", "--scale -c 10 data.csv my.model"
     )
-    sub.add_argument("model", nargs="?", metavar="MODEL", help="where to save it (DATA's name + .model)")
-    _problem_flags(sub, kernel="rbf")
-    _format_flag(sub)
-    sub.add_argument("-e", "--tol", type=float, default=1e-9, help="the certified gap (1e-9)")
-    sub.add_argument("-m", "--cache", type=float, metavar="MB", default=100, help="the kernel cache (100)")
-    sub.add_argument("-v", "--folds", type=_folds, metavar="N", help="cross-validate, and save no model")
-    sub.add_argument("-h", dest="shrinking", choices=["0", "1"], help="shrinking: accepted, with no effect")
-    sub.add_argument("-b", dest="probability", choices=["0", "1"], help="1: also fit probabilities (0)")
+    sub.add_argument("--help", action="help", help="show this help")
+    _model_flags(flag, "where to save it (DATA's name + .model)")
+    _problem_flags(sub, "rbf")
+    flag("-e --tol TOL", "the certified gap (1e-9)", 1e-9)
+    flag("-m --cache MB", "the kernel cache (100)", 100, type=float)
+    flag("-v --folds N", "cross-validate, and save no model", type=_folds)
+    flag("-h 0|1", "shrinking: accepted, with no effect", dest="shrinking", choices=_BITS)
+    flag("-b 0|1", "1: also fit probabilities (0)", dest="probability", choices=_BITS)
 
-    sub = command(
-        "predict", predict.run, "predict, and score if DATA has labels", "test.csv my.model out.csv"
+    sub, flag = command(
+        "predict", "DATA MODEL [OUTPUT]", "predict, and score if DATA has labels", "test.csv my.model out.csv"
     )
-    sub.add_argument("model", metavar="MODEL", help="a model file of svmqp, LIBSVM or LIBLINEAR")
-    sub.add_argument("output", nargs="?", metavar="OUTPUT", help="one prediction a line; .csv gets a header")
-    sub.add_argument(
-        "-b", dest="probability", choices=["0", "1"], help="1: probabilities, of a model that has them"
-    )
+    flag("model MODEL", "a model file of svmqp, LIBSVM or LIBLINEAR")
+    flag("output OUTPUT", "one prediction a line; .csv gets a header", nargs="?")
+    flag("-b 0|1", "1: probabilities, of a model that has them", dest="probability", choices=_BITS)
 
-    sub = command(
-        "select", select.run, "choose the kernel and C by cross-validation", "--scale data.csv my.model"
+    sub, flag = command(
+        "select", "DATA [MODEL]", "choose the kernel and C by cross-validation", "--scale data.csv my.model"
     )
-    sub.add_argument("model", nargs="?", metavar="MODEL", help="where to save the best model (not saved)")
-    _grid_flags(sub)
-    _format_flag(sub)
-    sub.add_argument("-v", "--folds", type=_folds, default=5, metavar="N", help="the number of folds (5)")
-    sub.add_argument("--scoring", help="a scikit-learn scorer's name (accuracy, or r2)")
-    sub.add_argument("--jobs", type=int, default=-1, metavar="N", help="workers (one a core)")
-    sub.add_argument(
-        "--plot",
-        nargs="?",
-        const="select.png",
-        metavar="FILE",
-        help="draw the scores, as .png, .svg or .pdf (select.png)",
-    )
+    _model_flags(flag, "where to save the best model (not saved)")
+    group = _loss_flags(sub, "--kernel LIST", "linear,rbf", type=_kernel_names, action="extend")
+    listed = partial(_flags_of(group), type=_numbers, action="extend")
+    listed("-c --cost LIST", "as in 1,10,100 (by the data)", dest="C")
+    listed("-g --gamma LIST", "as in 0.01,0.1,1 (by the data)")
+    flag("-v --folds N", "the number of folds (5)", 5, type=_folds)
+    flag("--scoring NAME", "a scikit-learn scorer's name (accuracy, or r2)")
+    flag("--jobs N", "workers (one a core)", -1)
+    flag("--plot FILE", "draw the scores, as .png, .svg or .pdf (select.png)", nargs="?", const="select.png")
     return parser, commands.choices
+
+
+def _flags_of(group: Any) -> AddFlag:
+    def flag(usage: str, help: str, default: Any = None, **settings: Any) -> None:
+        """`usage` is the names and then the value's, as in "-m --cache MB". The default gives the type."""
+        if default is False:
+            group.add_argument(*usage.split(), help=help, action="store_true")
+            return
+        *names, value = usage.split()
+        settings.setdefault("type", type(default) if isinstance(default, Real) else None)
+        group.add_argument(*names, metavar=value, help=help, default=default, **settings)
+
+    return flag
 
 
 def _in_argparse_form(argv: Sequence[str]) -> list[str]:
     """`-wLABEL 5` names its label in the flag, and `-r -1e-3` looks to argparse like two flags."""
     if list(argv) == ["train", "-h"]:
         return ["train", "--help"]
-    words, rest = [], iter(argv)
+    words: list[str] = []
+    rest, last = iter(argv), ""
     for word in rest:
         if word == "-w":
             raise InputError("-w takes its label with no space between, as in -w1 5 or -w-1 5.")
         if re.fullmatch(r"-w.+", word):
             words.append(f"--weight={word[2:]}={next(rest, '')}")
-        elif words and re.fullmatch(r"-\w|--[\w-]+", words[-1]) and re.fullmatch(r"-[\d.][\d.eE+=-]*", word):
+        elif re.fullmatch(r"(-\w|--[\w-]+) -[\d.][\d.eE+=-]*", f"{last} {word}"):
             words[-1] += f"={word}"
+        elif last == "--plot" and os.path.exists(word) and not is_picture(word):  # it is DATA, and not FILE
+            words[-1:] = f"--plot={argv[0]}.png", word
         else:
             words.append(word)
+        last = words[-1]
     return words or ["--help"]
 
 
-def _data_flags(parser: Any) -> None:
-    parser.add_argument("data", metavar="DATA", help="LIBSVM text, CSV, an .xlsx workbook or ARFF")
-    parser.add_argument("-q", "--quiet", action="store_true", help="no progress and no summary")
+def _data_flags(parser: Any, flag: AddFlag) -> None:
+    flag("data DATA", "LIBSVM text, CSV, an .xlsx workbook or ARFF")
+    flag("-q --quiet", "no progress and no summary", False)
     group = parser.add_argument_group("reading DATA (all detected unless given)")
-    group.add_argument(
-        "--label", metavar="COLUMN", help="the label column, by name or position from 0 (last)"
+    flag, either = _flags_of(group), partial(group.add_argument, action=argparse.BooleanOptionalAction)
+    flag("--label COLUMN", "the label column, by name or position from 0 (last)", type=_column)
+    flag("--ignore COLUMN", "leave columns out: a, or a,b", [], type=_column, action="append")
+    either("--header", help="whether a row names the columns")
+    flag(
+        "--separator CHAR",
+        r"between a table's cells; \t for a tab",
+        type=lambda text: text.replace("\\t", "\t"),
     )
-    group.add_argument(
-        "--ignore", action="append", default=[], metavar="COLUMN", help="leave columns out: a, or a,b"
-    )
-    group.add_argument(
-        "--header", action=argparse.BooleanOptionalAction, help="whether a row names the columns"
-    )
-    group.add_argument("--separator", metavar="CHAR", help=r"between a table's cells; \t for a tab")
-    group.add_argument("--decimal", metavar="CHAR", help="the decimal mark, . or ,")
-    group.add_argument("--encoding", metavar="NAME", help="of the text, such as cp1251")
-    group.add_argument(
-        "--zero-based", action=argparse.BooleanOptionalAction, help="whether LIBSVM indices start at 0"
-    )
-    group.add_argument("--sheet", metavar="NAME", help="of a workbook, by name or position from 0")
-    group.add_argument(
-        "--data-format", choices=["libsvm", "precomputed", "csv", "xlsx", "arff"], help="the kind of file"
-    )
+    flag("--decimal CHAR", "the decimal mark, . or ,")
+    flag("--encoding NAME", "of the text, such as cp1251")
+    either("--zero-based", help="whether LIBSVM indices start at 0")
+    flag("--sheet NAME", "of a workbook, by name or position from 0")
+    flag("--data-format KIND", "%(choices)s", choices=DATA_FORMATS)
 
 
-def _loss_flags(parser: Any) -> Any:
+def _model_flags(flag: AddFlag, help: str) -> None:
+    flag("model MODEL", help, nargs="?")
+    flag("--format KIND", "of MODEL: %(choices)s (svmqp)", "svmqp", choices=MODEL_FORMATS)
+
+
+def _loss_flags(parser: Any, kernel_usage: str, kernel: str, **by_name: Any) -> Any:
+    """What states the problem, but for C and gamma, of which `select` takes lists."""
     group = parser.add_argument_group("the problem")
-    group.add_argument(
-        "-s",
+    flag, kind = _flags_of(group), _flags_of(group.add_mutually_exclusive_group())
+    coded = {"type": int, "choices": range(5)}
+    flag(
+        "-s TYPE",
+        "0: C-SVC (default), 1: nu-SVC, 2: one-class, 3: epsilon-SVR, 4: nu-SVR",
         dest="svm_type",
-        type=int,
-        choices=range(5),
-        metavar="TYPE",
-        help="0: C-SVC (default), 1: nu-SVC, 2: one-class, 3: epsilon-SVR, 4: nu-SVR",
+        **coded,
     )
-    group.add_argument("--loss", choices=LOSSES, help="the first three are for classification (hinge)")
-    group.add_argument("-p", "--epsilon", type=float, default=0.1, help="the tube's half-width (0.1)")
-    group.add_argument("--delta", type=float, default=1.0, help="where the huber loss turns linear (1)")
-    group.add_argument("--tau", type=float, default=0.5, help="the quantile loss's share below the fit (0.5)")
-    group.add_argument("--penalty", choices=PENALTIES, default="ridge", help="on the weights (ridge)")
-    group.add_argument(
-        "--l1-ratio", type=float, default=0.5, metavar="R", help="the lasso's share of elastic-net (0.5)"
-    )
-    group.add_argument(
-        "--weight",
+    flag("--loss NAME", "%(choices)s; the first three are for classification (hinge)", choices=LOSSES)
+    flag("-p --epsilon EPSILON", "the tube's half-width (0.1)", 0.1)
+    flag("--delta DELTA", "where the huber loss turns linear (1)", 1.0)
+    flag("--tau TAU", "the quantile loss's share below the fit (0.5)", 0.5)
+    flag("--penalty NAME", "on the weights: %(choices)s (ridge)", "ridge", choices=PENALTIES)
+    flag("--l1-ratio R", "the lasso's share of elastic-net (0.5)", 0.5)
+    flag(
+        "--weight LABEL=W",
+        "multiply one class's C by W; also -wLABEL W. --weight balanced evens out the classes",
+        [],
         action="append",
-        default=[],
-        metavar="LABEL=W",
-        help="multiply one class's C by W; also -wLABEL W. --weight balanced evens out the classes",
     )
-    group.add_argument(
-        "--scale", action="store_true", help="scale each feature to [-1, 1], now and in predict"
-    )
-    group.add_argument(
-        "--prepare", action="store_true", help="turn text into indicators and fill gaps, now and in predict"
-    )
+    flag("--scale", "scale each feature to [-1, 1], now and in predict", False)
+    flag("--prepare", "turn text into indicators and fill gaps, now and in predict", False)
+    kind(kernel_usage, f"among {', '.join(NAMES)} ({kernel})", **by_name)
+    kind("-t TYPE", "0: linear, 1: poly, 2: rbf, 3: sigmoid, 4: precomputed", dest="kernel_type", **coded)
+    flag("-d --degree DEGREE", "of poly, which is (gamma u.v + coef0)^degree (3)", 3)
+    flag("-r --coef0 COEF0", "the constant in poly and sigmoid (0)", 0.0)
+    parser.set_defaults(default_kernel=kernel)
     return group
 
 
 def _problem_flags(parser: Any, kernel: str) -> None:
-    group = _loss_flags(parser)
-    cost = group.add_mutually_exclusive_group()
-    cost.add_argument("-c", "--cost", dest="C", type=float, default=1.0, help="the price of slack (1)")
-    cost.add_argument("--hard", action="store_true", help="a hard margin")
-    group.add_argument("-n", "--nu", type=float, default=0.5, help="of -s 1, 2 and 4 (0.5)")
-    _kernel_flags(group, choices=NAMES, help=f"the kernel, by name ({kernel})")
-    group.add_argument(
-        "-g",
-        "--gamma",
-        type=float,
-        default=0.0,
-        help="of rbf, which is exp(-gamma |u - v|^2), and the other kernels (1 / features)",
+    group = _loss_flags(parser, "--kernel NAME", kernel, choices=NAMES)
+    flag, cost = _flags_of(group), _flags_of(group.add_mutually_exclusive_group())
+    cost("-c --cost C", "the price of slack (1)", 1.0, dest="C")
+    cost("--hard", "a hard margin", False)
+    flag("-n --nu NU", "of -s 1, 2 and 4 (0.5)", 0.5)
+    flag(
+        "-g --gamma GAMMA",
+        "of rbf, which is exp(-gamma |u - v|^2), and the other kernels (1 / features)",
+        0.0,
     )
-    parser.set_defaults(default_kernel=kernel)
 
 
-def _grid_flags(parser: Any) -> None:
-    group, listed = _loss_flags(parser), {"action": "extend", "metavar": "LIST"}
-    group.add_argument("-c", "--cost", dest="C", type=_numbers, help="as in 1,10,100 (by the data)", **listed)
-    _kernel_flags(group, type=_kernel_names, help=f"among {', '.join(NAMES)} (linear,rbf)", **listed)
-    group.add_argument("-g", "--gamma", type=_numbers, help="as in 0.01,0.1,1 (by the data)", **listed)
-
-
-def _kernel_flags(group: Any, **by_name: Any) -> None:
-    kinds = group.add_mutually_exclusive_group()
-    kinds.add_argument("--kernel", **by_name)
-    kinds.add_argument(
-        "-t",
-        dest="kernel_type",
-        type=int,
-        choices=range(5),
-        help="0: linear, 1: poly, 2: rbf, 3: sigmoid, 4: precomputed",
-    )
-    group.add_argument(
-        "-d", "--degree", type=int, default=3, help="of poly, which is (gamma u.v + coef0)^degree (3)"
-    )
-    group.add_argument("-r", "--coef0", type=float, default=0.0, help="the constant in poly and sigmoid (0)")
+def _column(text: str) -> str | int:
+    return int(text) if text.removeprefix("-").isdecimal() else text
 
 
 def _folds(text: str) -> int:
@@ -260,12 +234,3 @@ def _kernel_names(text: str) -> list[str]:
     if not names or not set(names) <= set(NAMES):
         raise argparse.ArgumentTypeError(f"{text!r} is not a list from {', '.join(NAMES)}")
     return names
-
-
-def _format_flag(parser: Any) -> None:
-    parser.add_argument(
-        "--format",
-        choices=["svmqp", "libsvm", "liblinear"],
-        default="svmqp",
-        help="the file format of MODEL (svmqp)",
-    )

@@ -1,4 +1,4 @@
-"""svmqp compare, and svmqp demo"""
+"""svmqp compare"""
 
 from __future__ import annotations
 
@@ -6,13 +6,10 @@ import math
 from argparse import Namespace
 from typing import Any
 
-import numpy as np
-
-from svmqp import datasets, kernels
 from svmqp._analysis.compare import Comparison, compare
 from svmqp._cli.files import TrainingData, about, check_picture, note, picture
 from svmqp._cli.statement import FAMILIES, loss_of, statement_of, targets_of
-from svmqp._problem import Problem, soft_margin, with_nu
+from svmqp._problem import Problem, with_nu
 from svmqp._solving.solution import Solution
 from svmqp._solving.solve import solve
 from svmqp.errors import InputError
@@ -22,7 +19,7 @@ _SLOW_ROWS = 1500
 
 def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
     loss = loss_of(arguments)
-    check_picture(arguments.plot, arguments.data)
+    check_picture(arguments.plot)
     if arguments.hard and arguments.weight:
         raise InputError("A hard margin has no cost to weight. Leave out --hard or the weights.")
     data = TrainingData.of(arguments)
@@ -37,32 +34,14 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
         comparison = compare(problem)
         if not comparison.solutions:
             solve(problem)  # raises the cause, with its witness
-    if arguments.plot is not None and comparison.solutions:
-        _draw(comparison.solutions[0], arguments.plot)
     lines = [data.described(problem, problem.kernel, problem.classes, problem.C), str(comparison)]
-    if arguments.plot:
+    if arguments.plot and comparison.solutions:
+        _draw(comparison.solutions[0], arguments.plot)
         lines.append(f"Saved {arguments.plot}")
-    return "\n".join(lines), _record(comparison)
+    return "\n".join(lines), record_of(comparison)
 
 
-def demo(arguments: Namespace) -> tuple[str, dict[str, Any]]:
-    X, y = datasets.breast_cancer(standardize=False)
-    train, test = np.split(np.random.default_rng(0).permutation(len(y)), [400])
-    X = (X - X[train].mean(axis=0)) / X[train].std(axis=0)
-    sections = [
-        f"Breast cancer: {X.shape[1]} features, {len(train)} rows to train on and {len(test)} held out."
-    ]
-    record = {}
-    for name, kernel, C in (("linear", kernels.Linear(), 1), ("rbf", kernels.RBF(gamma=0.03), 10)):
-        comparison = compare(soft_margin(X[train], y[train], C=C, kernel=kernel))
-        right = int((comparison.solutions[0].predict(X[test]) == y[test]).sum())
-        accuracy = f"Held-out accuracy: {right / len(test):.1%} ({right} of {len(test)})"
-        sections.append(f"Soft margin, {kernel!r}, C = {C}\n{comparison}\n{accuracy}")
-        record[name] = _record(comparison) | {"accuracy": right / len(test)}
-    return "\n\n".join(sections), record
-
-
-def _record(comparison: Comparison) -> dict[str, Any]:
+def record_of(comparison: Comparison) -> dict[str, Any]:
     forms = [
         {
             "form": solution.route.form,
@@ -81,7 +60,7 @@ def _record(comparison: Comparison) -> dict[str, Any]:
         "agree": comparison.agree,
         "forms": forms,
         "failed": failed,
-        "notes": list(comparison._table.notes),
+        "notes": comparison._table.notes,
     }
 
 
@@ -89,9 +68,8 @@ def _draw(solution: Solution, path: str) -> None:
     from svmqp import plot
 
     problem = solution.problem
-    width = 0 if problem.kernel._is_precomputed else problem.X.shape[1]
     with picture(path, 2, (10.4, 4.7)) as (left, right):
-        if problem.classes is not None and width == 2:
+        if problem.classes is not None and problem.X.shape[1] == 2 and not problem.kernel._is_precomputed:
             plot.primal_dual(solution, ax=(left, right))
         elif problem.classes is not None:
             plot.margins(solution, ax=left)

@@ -22,10 +22,10 @@ from svmqp._model import Model, Scaling
 from svmqp._preparation import Preparation
 from svmqp._problem import Problem
 from svmqp.errors import InputError, SvmqpError, _message_of
-from svmqp.io import load, save
+from svmqp.io import save
 from svmqp.io._files import naming, replacing, shown
 from svmqp.io._reading import read_file
-from svmqp.io._record import DataFile
+from svmqp.io._record import DataFile, ReadOptions
 from svmqp.kernels import Kernel
 
 _CREATOR = "drawn by the svmqp command"  # in a picture's metadata, which shows that it may be drawn again
@@ -37,24 +37,11 @@ def note(arguments: Namespace, text: str) -> None:
 
 
 def read(arguments: Namespace, model: Model | None = None) -> DataFile:
-    def column(name: str) -> str | int:
-        return int(name) if name.removeprefix("-").isdecimal() else name
-
-    says_precomputed = getattr(arguments, "kernel_type", None) == 4
-    return read_file(
-        arguments.data,
-        label=None if arguments.label is None else column(arguments.label),
-        ignore=[column(name) for name in arguments.ignore],
-        header=arguments.header,
-        separator=arguments.separator and arguments.separator.replace("\\t", "\t"),
-        decimal=arguments.decimal,
-        encoding=arguments.encoding,
-        zero_based=arguments.zero_based,
-        format=arguments.data_format or ("precomputed" if says_precomputed else None),
-        sheet=arguments.sheet,
-        prepare=getattr(arguments, "prepare", False),
-        model=model,
-    )
+    """The flags have the names of the options, but for these two."""
+    given = vars(arguments)
+    format = arguments.data_format or ("precomputed" if given.get("kernel_type") == 4 else None)
+    options = {name: given[name] for name in ReadOptions._fields if name in given}
+    return read_file(arguments.data, **options | {"format": format, "model": model})
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,18 +61,19 @@ class TrainingData:
         changes = "--prepare" if arguments.prepare else "--scale" if arguments.scale else None
         if changes and (file.is_precomputed or getattr(arguments, "kernel", None) == "precomputed"):
             raise InputError(f"{changes} would spoil a precomputed kernel. Leave it out.")
-        X, names, preparation, scaling = file.X, file.feature_names, None, None
+        X, names = file.X, file.feature_names
+        preparation = scaling = None
         if arguments.prepare and sp.issparse(X):
             note(arguments, "LIBSVM text has neither text nor gaps, so --prepare changes nothing.")
         elif arguments.prepare:
             preparation = Preparation.fitted(X)
             note(arguments, "\n  ".join(["prepared the columns:", *_report(preparation, X)]))
-            X, names = preparation(X, names), names and tuple(preparation.names(names))
+            X, names = preparation(X, names), names and preparation.names(names)
             file = file._replace(largest_index=preparation.width)
         if arguments.scale:
             scaling = _to_unit_range(X := as_matrix(X))
             X = scaling(X)
-        if changes and names is not None:
+        if changes and names:
             X = type(file.X)(X, columns=names)
         return cls(file, X, scaling, preparation)
 
@@ -97,22 +85,27 @@ class TrainingData:
     def described(self, problem: Problem, kernel: Kernel, classes: Array | None, C: float) -> str:
         """What was read and what was asked. `problem` gives the loss and the penalty."""
         kind = "regression" if classes is None else f"{len(classes)} classes"
-        if name := self.file.origin.label_name:
-            kind += f" on {name!r}" if classes is None else f" in {name!r}"
-        asked = f"{problem.loss!r}, {problem.penalty!r}, {kernel!r}, C = {C:g}"
-        if problem._family is not None:
-            asked = f"{problem._family}, {kernel!r}, nu = {problem.nu:g}"
-        if problem._family == "nu_regression":
-            asked += f", C = {C:g}"
+        name = self.file.origin.label_name
         if problem._family == "one_class":
             kind = f"one class, without the labels in {name!r}" if name else "one class"
+        elif name:
+            kind += f" {'on' if classes is None else 'in'} {name!r}"
+        asked = f"{problem.loss!r}, {problem.penalty!r}, {kernel!r}"
+        if problem._family:
+            asked = f"{problem._family}, {kernel!r}, nu = {problem.nu:g}"
+        if problem._family in (None, "nu_regression"):
+            asked += f", C = {C:g}"
         return f"{self.X.shape[0]:,} rows × {self.X.shape[1]:,} features, {kind}: {asked}"
 
     def save(self, model: Model, path: str, format: str) -> None:
         model = replace(model, _scaling=self.scaling, _origin=self.file.origin)
-        if self.preparation is not None:
-            names, width = self.file.feature_names, self.file.X.shape[1]
-            model = replace(model, _preparation=self.preparation, feature_names=names, n_features=width)
+        if preparation := self.preparation:
+            model = replace(
+                model,
+                _preparation=preparation,
+                feature_names=self.file.feature_names,
+                n_features=len(preparation.columns),
+            )
         try:
             save(model, path, format=format)
         except InputError as error:
@@ -133,22 +126,25 @@ def _report(preparation: Preparation, table: Any) -> Iterator[str]:
     unchanged = []
     for (name, cells), column in zip(table.items(), preparation.columns, strict=True):
         if isinstance(column, tuple):
-            listed = [shown(category) for category in column if category]
-            listed = [*listed[:6], "…"] if len(listed) > 7 else listed
+            listed = list(map(shown, filter(None, column)))
             gaps = f"; one more marks {counted((cells == '').sum(), 'gap')}" if "" in column else ""
-            yield f"{name}: {counted(len(column) - bool(gaps), 'indicator')}, for {', '.join(listed)}{gaps}"
-        elif cells.isna().any():
-            yield f"{name}: {counted(cells.isna().sum(), 'gap')} filled with the median, {column:g}"
+            yield f"{name}: {counted(len(column) - bool(gaps), 'indicator')}, for {_some(listed, 7)}{gaps}"
+        elif count := cells.isna().sum():
+            yield f"{name}: {counted(count, 'gap')} filled with the median, {column:g}"
         else:
             unchanged.append(str(name))
     if unchanged:
-        yield f"left as numbers: {', '.join(unchanged[:40])}" + (", …" if len(unchanged) > 40 else "")
+        yield f"left as numbers: {_some(unchanged, 40)}"
+
+
+def _some(words: list[str], most: int) -> str:
+    return ", ".join(words[:most]) + (", …" if words[most:] else "")
 
 
 def _to_unit_range(X: Matrix) -> Scaling:
     """To [−1, 1] as svm-scale does. Sparse data is only divided, since a shift would fill it."""
     if sp.issparse(X) and 10 * X.nnz < X.shape[0] * X.shape[1]:
-        columns = np.unique(X.indices).astype(np.int64)
+        columns = np.unique(X.indices)
         sizes = column_maxima(take_columns(X, columns))
         return Scaling(1 / np.where(sizes > 0, sizes, np.inf), columns=columns)
     low, high = dense(X).min(axis=0), dense(X).max(axis=0)
@@ -168,23 +164,16 @@ def about(path: str, file: DataFile) -> Iterator[None]:
         raise
 
 
-def check_target(path: str | None, kind: str, is_of_kind: Callable[[Path], object], *inputs: str) -> None:
-    """Before any long work: the file can be written, is none of the inputs, and holds nothing else.
+def check_target(path: str | None, kind: str, is_of_kind: Callable[[Path], object]) -> None:
+    """Before any long work: the file can be written, and holds nothing else.
 
     Only a file of the same kind is replaced, or `train train.csv test.csv` would destroy the test file.
     """
     if path is None:
         return
     with naming(path) as target:
-        others = (Path(os.path.expanduser(other)) for other in inputs)
-        if target.exists() and any(other.exists() and target.samefile(other) for other in others):
-            raise InputError(
-                f"{path} is an input of this command, and would be overwritten. Choose another name."
-            )
         is_device = target.exists() and not target.is_file()
-        if target.is_dir() or not (
-            is_device or (target.parent.is_dir() and os.access(target.parent, os.W_OK))
-        ):
+        if target.is_dir() or not (is_device or os.access(f"{target.parent}/", os.W_OK)):
             raise InputError(
                 f"{path} cannot be written. Name a file in a folder that exists and is writable."
             )
@@ -196,18 +185,14 @@ def check_target(path: str | None, kind: str, is_of_kind: Callable[[Path], objec
     raise InputError(f"{path} is not {kind}, and would be overwritten. Choose another name, or delete it.")
 
 
-def check_model_target(path: str | None, *inputs: str) -> None:
-    check_target(path, "a model", load, *inputs)
-
-
 def is_picture(path: str) -> bool:
     return Path(path).suffix.lower() in (".png", ".svg", ".pdf")
 
 
-def check_picture(path: str | None, *inputs: str) -> None:
-    if path is not None and not is_picture(path):
+def check_picture(path: str | None) -> None:
+    if path and not is_picture(path):
         raise InputError(f"--plot needs a name that ends in .png, .svg or .pdf, but got {path}.")
-    check_target(path, "a picture by svmqp", lambda file: _CREATOR.encode() in file.read_bytes(), *inputs)
+    check_target(path, "a picture by svmqp", lambda file: _CREATOR.encode() in file.read_bytes())
 
 
 @contextmanager

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import json
-import math
 import os
 import sys
 import warnings
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Any
 
 from svmqp._cli.arguments import parse
@@ -26,10 +26,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _say("warning", worded(message, command))
             arguments = parse(words)
-            text, record = arguments.run(arguments)
+            # Each command imports only what its own job needs.
+            text, record = import_module(f"svmqp._cli.{arguments.command}").run(arguments)
         if arguments.json:
-            print(json.dumps(_plain(record), indent=2, allow_nan=False), flush=True)
-        elif text:
+            # JSON has no NaN or infinity, so they become null.
+            record = json.loads(json.dumps(record, default=_plain), parse_constant=lambda _: None)
+            text = json.dumps(record, indent=2)
+        if text:
             print(text, flush=True)
         return 0
     except SvmqpError as error:
@@ -61,13 +64,4 @@ def _say(kind: str, text: str) -> None:
 
 
 def _plain(value: Any) -> Any:
-    """What JSON can hold. It has no NaN or infinity, so they become null."""
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    return value if value is None or isinstance(value, str | int) else repr(value)
+    return value.tolist() if hasattr(value, "tolist") else repr(value)

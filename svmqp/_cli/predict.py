@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import time
-import warnings
 from argparse import Namespace
 from itertools import chain
 from pathlib import Path
@@ -15,9 +14,9 @@ import numpy as np
 from svmqp._cli.files import about, check_target, note, read
 from svmqp._cli.scores import scored
 from svmqp._model import Model
-from svmqp.errors import InputError, SvmqpWarning
+from svmqp.errors import InputError
 from svmqp.io import load
-from svmqp.io._files import naming, plain_suffix, replacing_text
+from svmqp.io._files import naming, plain_suffix, replacing_text, warn
 from svmqp.io._writing import format_cell, write_rows
 
 # A bare list of predictions looks just like a list of true labels, and svm-predict's layout has no room for a
@@ -27,34 +26,35 @@ _TICK, _MARK = 10_000_000, 7_319_300  # nanoseconds
 
 def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
     model = load(arguments.model)
-    check_target(
-        arguments.output, "a file of predictions by svmqp", _is_marked, arguments.data, arguments.model
-    )
+    check_target(arguments.output, "a file of predictions by svmqp", _is_marked)
     data = read(arguments, model)
     with about(arguments.data, data):
         columns = {"prediction": model.predict(data.X)}
-    errors = _error_lines(model) if arguments.probability == "1" and model.classes is None else ""
-    if arguments.probability == "1" and model.classes is not None:
+    text, record = "", {"rows": data.X.shape[0], "output": arguments.output}
+    if arguments.probability == "1" and model.classes is None:
+        if model._calibration is None:
+            raise InputError("This model was trained without an estimate of its errors. Train with -b 1.")
+        record["laplace_scale"] = scale = model._calibration.parameters[0]
+        text = (
+            "Prob. model for test data: target value = predicted value + z,\n"
+            f"z: Laplace distribution e^(-|z|/sigma)/(2sigma),sigma={scale:g}\n"
+        )
+    elif arguments.probability == "1" and model.classes is not None:
         probabilities, order = model.predict_proba(data.X), model._order
         if model._family != "one_class" and not model._is_logistic:  # as in LIBSVM, the likeliest class wins
             columns["prediction"] = model.classes[order[np.argmax(probabilities[:, order], axis=1)]]
-        names = (f"probability of {label}" for label in model.classes.tolist())
-        columns |= dict(zip(names, probabilities.T, strict=True))
-    text, record = "", {"rows": data.X.shape[0], "output": arguments.output}
+        columns |= zip(map("probability of {}".format, model.classes.tolist()), probabilities.T, strict=True)
     if data.y is None:
         name = model._origin and model._origin.label_name
         cure = f" If a column other than {name!r} holds them, pass --label." if name else ""
         note(arguments, f"{arguments.data} has no labels, so nothing is scored.{cure}")
     else:
-        unknown = set() if model.classes is None else set(data.y.tolist()) - set(model.classes.tolist())
-        if unknown:
-            message = f"{arguments.data} has labels that the model never saw: {sorted(unknown)[:5]}."
-            warnings.warn(f"{message} They count as wrong.", SvmqpWarning, stacklevel=1)
-        text, score = scored(columns["prediction"], data.y, is_regression=model.classes is None)
-        text, record = "" if arguments.quiet else text, record | score
-    if errors and model._calibration is not None:
-        record["laplace_scale"] = model._calibration.parameters[0]
-        text = "" if arguments.quiet else f"{errors}\n{text}".strip()
+        if model.classes is not None and (unknown := set(data.y.tolist()) - set(model.classes.tolist())):
+            never = f"{arguments.data} has labels that the model never saw: {sorted(unknown)[:5]}."
+            warn(never + " They count as wrong.")
+        summary, score = scored(columns["prediction"], data.y, is_regression=model.classes is None)
+        text, record = text + summary, record | score
+    text = "" if arguments.quiet else text.strip()
     if arguments.output is None:
         record["predictions"] = columns["prediction"]
         if len(columns) > 1:
@@ -63,7 +63,7 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
     with naming(arguments.output) as file:
         with replacing_text(file) as stream:
             if (suffix := plain_suffix(file)) in (".csv", ".tsv"):
-                rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+                rows = zip(*map(np.ndarray.tolist, columns.values()), strict=True)
                 write_rows(stream, suffix, chain([columns], rows))
             else:
                 stream.write(_lines(columns, model) + "\n")
@@ -76,18 +76,9 @@ def _is_marked(path: Path) -> bool:
     return path.stat().st_mtime_ns % _TICK == _MARK
 
 
-def _error_lines(model: Model) -> str:
-    if model._calibration is None:
-        raise InputError("This model was trained without an estimate of its errors. Train with -b 1.")
-    return (
-        "Prob. model for test data: target value = predicted value + z,\n"
-        f"z: Laplace distribution e^(-|z|/sigma)/(2sigma),sigma={model._calibration.parameters[0]:g}"
-    )
-
-
 def _lines(columns: dict[str, Any], model: Model) -> str:
     """As svm-predict writes them, with the classes in the model file's order."""
-    predictions, *probabilities = (column.tolist() for column in columns.values())
+    predictions, *probabilities = map(np.ndarray.tolist, columns.values())
     if model.classes is None or not probabilities:
         return "\n".join(map(format_cell, predictions))
     order = np.arange(len(model.classes)) if model._label_order is None else model._label_order

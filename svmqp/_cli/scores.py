@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from operator import eq
 from typing import Any
 
 import numpy as np
@@ -15,13 +16,13 @@ def scored(
 ) -> tuple[str, dict[str, Any]]:
     prefix, suffix = ("Cross Validation ", "") if is_cross_validated else ("", " (regression)")
     if not is_regression:
-        right = sum(found == true for found, true in zip(predictions.tolist(), y.tolist(), strict=True))
+        right = sum(map(eq, predictions.tolist(), y.tolist()))
         text = f"{prefix}Accuracy = {100 * right / len(y):g}%"
         text += "" if is_cross_validated else f" ({right}/{len(y)}) (classification)"
         return text, {"accuracy": right / len(y), "correct": right, "rows": len(y)}
-    error = float(np.mean((predictions - y) ** 2))
-    varies = np.ptp(predictions) > 0 and np.ptp(y) > 0
-    correlation = float(np.corrcoef(predictions, y)[0, 1] ** 2) if varies else math.nan
+    error = np.mean((predictions - y) ** 2)
+    varies = np.ptp(predictions) and np.ptp(y)
+    correlation = np.corrcoef(predictions, y)[0, 1] ** 2 if varies else math.nan
     text = (
         f"{prefix}Mean squared error = {error:g}{suffix}\n"
         f"{prefix}Squared correlation coefficient = {correlation:g}{suffix}"

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from svmqp._cli.files import TrainingData, about, check_model_target, check_picture, picture
+from svmqp._cli.files import TrainingData, about, check_picture, check_target, picture
 from svmqp._cli.statement import FAMILIES, check_kernel_name, check_labels, costs_of, loss_of, scheme_of
 from svmqp._inputs import as_matrix
 from svmqp._training.candidates import around, default_gammas
 from svmqp._training.search import search
 from svmqp.errors import InputError
+from svmqp.io import load
 from svmqp.kernels import Kernel, Laplacian
 from svmqp.kernels._named import NAMES, named_kernel
 
@@ -22,10 +23,9 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
     if (kind := arguments.svm_type) in FAMILIES:
         raise InputError(f"select tunes -s 0 and -s 3. Try values of nu with train -v 5 -s {kind} -n NU.")
     loss = loss_of(arguments)
-    check_model_target(arguments.model, arguments.data)
-    check_picture(arguments.plot, arguments.data)
+    check_target(arguments.model, "a model", load)
+    check_picture(arguments.plot)
     data = TrainingData.of(arguments)
-    progress = False if arguments.quiet else None
     with about(arguments.data, data.file):
         check_labels(data.file, loss)
         selection = search(
@@ -38,14 +38,14 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
             scoring=arguments.scoring,
             groups=None,
             n_jobs=arguments.jobs,
-            progress=progress,
+            progress=False if arguments.quiet else None,
             multi_class=scheme_of(arguments),
             features_from=data.features_from,
             **costs_of(arguments, data.file, loss),
         )
-    if arguments.model is not None:
+    if arguments.model:
         data.save(selection.model, arguments.model, arguments.format)
-    if arguments.plot is not None:
+    if arguments.plot:
         from svmqp import plot
 
         with picture(arguments.plot, 1, (8, 5)) as ax:
@@ -54,7 +54,7 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
     record = {
         "best": selection.best._asdict(),
         "table": selection.table.to_dict("records"),
-        "certificates": [asdict(certificate) for certificate in selection.certificates],
+        "certificates": list(map(asdict, selection.certificates)),
         "model": arguments.model,
     }
     scoring = arguments.scoring or ("r2" if loss.task == "regression" else "accuracy")

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import warnings
 from argparse import Namespace
-from contextlib import suppress
+from inspect import signature
 from typing import Any, Literal
 
 import numpy as np
@@ -12,23 +11,28 @@ import numpy as np
 from svmqp import losses, penalties
 from svmqp._inputs import as_labels, as_number, class_factors
 from svmqp._linalg.arrays import Array
-from svmqp.errors import InputError, SvmqpWarning
+from svmqp.errors import InputError
+from svmqp.io._files import warn
 from svmqp.io._record import DataFile
 from svmqp.kernels._named import NAMES, named_kernel
 
-# Each with the flags that it reads.
-LOSSES: dict[str, tuple[Any, ...]] = {
-    "hinge": (losses.Hinge,),
-    "squared-hinge": (losses.SquaredHinge,),
-    "logistic": (losses.Logistic,),
-    "squared": (losses.Squared,),
-    "absolute": (losses.Absolute,),
-    "epsilon-insensitive": (losses.EpsilonInsensitive, "epsilon"),
-    "huber": (losses.Huber, "delta"),
-    "quantile": (losses.Quantile, "tau"),
+LOSSES = {
+    "hinge": losses.Hinge,
+    "squared-hinge": losses.SquaredHinge,
+    "logistic": losses.Logistic,
+    "squared": losses.Squared,
+    "absolute": losses.Absolute,
+    "epsilon-insensitive": losses.EpsilonInsensitive,
+    "huber": losses.Huber,
+    "quantile": losses.Quantile,
 }
 PENALTIES = {"ridge": penalties.Ridge, "lasso": penalties.Lasso, "elastic-net": penalties.ElasticNet}
 FAMILIES = {1: "nu_margin", 2: "one_class", 4: "nu_regression"}  # by -s
+
+
+def _built(kind: Any, arguments: Namespace) -> Any:
+    """A loss or a penalty, whose parameters are the flags of the same names."""
+    return kind(*(getattr(arguments, name) for name in signature(kind).parameters))
 
 
 def loss_of(arguments: Namespace) -> losses.Loss:
@@ -38,8 +42,7 @@ def loss_of(arguments: Namespace) -> losses.Loss:
         if arguments.loss or arguments.penalty != "ridge" or getattr(arguments, "hard", False):
             raise InputError(f"-s {kind} is a problem of its own. Leave out --loss, --penalty and --hard.")
         return losses.Hinge() if kind == 1 else losses.Absolute()
-    make, *flags = LOSSES[arguments.loss or ("epsilon-insensitive" if kind == 3 else "hinge")]
-    loss = make(*(getattr(arguments, flag) for flag in flags))
+    loss = _built(LOSSES[arguments.loss or ("epsilon-insensitive" if kind == 3 else "hinge")], arguments)
     if kind is not None and (kind == 3) != (loss.task == "regression"):
         raise InputError(f"--loss {arguments.loss} is for {loss.task}, and -s {kind} is not. Leave -s out.")
     if getattr(arguments, "hard", False) and loss != losses.Hinge():
@@ -55,7 +58,6 @@ def scheme_of(arguments: Namespace) -> Literal["ovo", "ovr"]:
 
 def check_labels(data: DataFile, loss: losses.Loss) -> None:
     """A column of measurements taken as classes would be thousands of meaningless problems."""
-    assert data.y is not None
     if loss.task == "regression" and data.y.dtype.kind == "U":
         raise InputError(
             f"regression needs numbers as labels, and these are text, such as {str(data.y[0])!r}. Choose "
@@ -72,7 +74,6 @@ def check_labels(data: DataFile, loss: losses.Loss) -> None:
 
 def targets_of(arguments: Namespace, data: DataFile, loss: losses.Loss) -> Array:
     """A one-class problem reads no labels."""
-    assert data.y is not None
     if arguments.svm_type != 2:
         check_labels(data, loss)
         return data.y
@@ -106,12 +107,9 @@ def check_kernel_name(name: str | None, data: DataFile) -> None:
 
 def costs_of(arguments: Namespace, data: DataFile, loss: losses.Loss) -> dict[str, Any]:
     """The penalty and the class weights."""
-    assert data.y is not None
-    is_mixed = arguments.penalty == "elastic-net"
-    penalty = penalties.ElasticNet(arguments.l1_ratio) if is_mixed else PENALTIES[arguments.penalty]()
+    penalty = _built(PENALTIES[arguments.penalty], arguments)
     if arguments.weight and (arguments.svm_type in FAMILIES or loss.task == "regression"):
-        message = "class weights have no effect on regression, one class or nu-SVC, as in LIBSVM."
-        warnings.warn(message, SvmqpWarning, stacklevel=1)
+        warn("class weights have no effect on regression, one class or nu-SVC, as in LIBSVM.")
         return {"penalty": penalty}
     return {"penalty": penalty, "class_weight": _class_weights(arguments.weight, data.y)}
 
@@ -126,18 +124,15 @@ def _class_weights(words: list[str], y: Array) -> dict[Any, float] | None:
         if word == "balanced":
             factors *= class_factors(word, classes, codes, np.ones(len(y)))
             continue
-        label, weight = _class_weight(word, y)
+        text, _, number = word.rpartition("=")
+        try:
+            label, weight = text if y.dtype.kind == "U" and text else float(text), float(number)
+        except ValueError:
+            raise InputError(
+                f"a class weight is a label and a number, as in -w1 5, or balanced, but got {word!r}."
+            ) from None
         if label in labels:
             factors[labels.index(label)] *= as_number(weight, f"the weight in {word}", at_least=0)
         else:
-            message = f"the weight {word} has no effect, since the labels are {labels[:20]}."
-            warnings.warn(message, SvmqpWarning, stacklevel=1)
+            warn(f"the weight {word} has no effect, since the labels are {labels[:20]}.")
     return dict(zip(labels, factors.tolist(), strict=True))
-
-
-def _class_weight(pair: str, y: Array) -> tuple[Any, float]:
-    label, equals, weight = pair.rpartition("=")
-    with suppress(ValueError):
-        if equals:
-            return label if y.dtype.kind == "U" else float(label), float(weight)
-    raise InputError(f"a class weight is a label and a number, as in -w1 5, or balanced, but got {pair!r}.")

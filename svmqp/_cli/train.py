@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import warnings
 from argparse import Namespace
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -11,24 +10,26 @@ from typing import Any
 
 import numpy as np
 
-from svmqp._cli.files import TrainingData, about, check_model_target, note
+from svmqp._cli.files import TrainingData, about, check_target, note
 from svmqp._cli.scores import scored
 from svmqp._cli.statement import FAMILIES, loss_of, scheme_of, statement_of, targets_of
 from svmqp._solving.options import Options, checked_options
+from svmqp._training.candidates import scale_warning
 from svmqp._training.multiclass import Trained, train
 from svmqp._training.training import Training
-from svmqp.errors import SvmqpWarning
+from svmqp.io import load
+from svmqp.io._files import warn
 from svmqp.kernels import RBF, Laplacian
 
 _MANY_PROBLEMS = 20
 
 
 def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
-    if arguments.folds is not None and arguments.model is not None:
+    if arguments.folds and arguments.model:
         note(arguments, f"-v saves no model, so {arguments.model} is not written.")
     loss, path = loss_of(arguments), arguments.model or f"{Path(arguments.data).name}.model"
     options = checked_options(arguments.tol, True, None, arguments.cache, False if arguments.quiet else None)
-    check_model_target(path if arguments.folds is None else None, arguments.data)
+    check_target(None if arguments.folds else path, "a model", load)
     data = TrainingData.of(arguments)
     with about(arguments.data, data.file):
         C = math.inf if arguments.hard else arguments.C
@@ -36,10 +37,20 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
         statement = statement_of(arguments, data.file, loss)
         training = Training.of(data.X, y, C=C, family=family, nu=arguments.nu, **statement)
         training.features_from = data.features_from
-        _doubt_scales(training)
+        # A linear model can make up for a feature's scale, and a distance cannot.
+        if isinstance(statement["kernel"], RBF | Laplacian) and (message := scale_warning(training.template)):
+            warn(message)
         scheme = scheme_of(arguments)
-        if arguments.folds is not None:
-            return _cross_validated(training, data, scheme, arguments.folds, options)
+        if arguments.folds:
+            from svmqp._training.folds import held_out_predictions
+
+            predictions = held_out_predictions(training, scheme, arguments.folds, options)
+            return scored(
+                predictions,
+                data.file.y,
+                is_regression=training.template.classes is None,
+                is_cross_validated=True,
+            )
         is_many = len(training.tasks(training.scheme(scheme))) > _MANY_PROBLEMS
         options = replace(options, first="native" if is_many else None)
         trained = train(training, scheme, options)
@@ -69,7 +80,7 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
         "support_vectors": support,
         "gap": gap,
         "ok": ok,
-        "certificates": [asdict(certificate) for certificate in certificates],
+        "certificates": list(map(asdict, certificates)),
     }
     return "" if arguments.quiet else "\n".join(lines), record
 
@@ -84,23 +95,3 @@ def _with_probabilities(training: Training, trained: Trained, options: Options) 
     first_rows = np.unique(training.codes[training.codes >= 0], return_index=True)[1]
     order = np.array([1, 0]) if training.classes.tolist() == [-1, 1] else np.argsort(first_rows)
     return replace(trained, model=replace(trained.model, _label_order=order))
-
-
-def _doubt_scales(training: Training) -> None:
-    """A linear model can make up for a feature's scale, and a distance cannot."""
-    from svmqp._training.candidates import scale_warning
-
-    template = training.template
-    if isinstance(template.kernel, RBF | Laplacian) and (message := scale_warning(template)):
-        warnings.warn(message, SvmqpWarning, stacklevel=1)
-
-
-def _cross_validated(
-    training: Training, data: TrainingData, scheme: Any, folds: int, options: Options
-) -> tuple[str, dict[str, Any]]:
-    from svmqp._training.folds import held_out_predictions
-
-    predictions = held_out_predictions(training, scheme, folds, options)
-    assert data.file.y is not None
-    is_regression = training.template.classes is None
-    return scored(predictions, data.file.y, is_regression=is_regression, is_cross_validated=True)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from svmqp.errors import _CureName, _message_of, _reworded
 
-_PREPARES = "which turns text into indicators and fills gaps"
+_FITTING = "train compare select"
 
-# One wording for every command, or one for each command that has the flag. `{}` stands for the cure's value.
+# One wording for every command, or one for those that have the flag. `{}` stands for the cure's value.
 # An empty or missing wording leaves the cure out.
 WORDS: dict[_CureName, str | dict[str, str]] = {
     "another solver": "",
@@ -15,9 +15,9 @@ WORDS: dict[_CureName, str | dict[str, str]] = {
     "cv": "",
     "decimal": "--decimal {}",
     "encoding": "--encoding",
-    "explicit features": dict.fromkeys(["train", "compare", "select"], "Use -t 0, -t 1 or --penalty ridge."),
-    "fewer folds": dict.fromkeys(["train", "select"], "Use fewer folds, with -v."),
-    "format": dict.fromkeys(["train", "select"], "--format {}"),
+    "explicit features": {_FITTING: "Use -t 0, -t 1 or --penalty ridge."},
+    "fewer folds": {"train select": "Use fewer folds, with -v."},
+    "format": {"train select": "--format {}"},
     "header": "--header",
     "ignore": "--ignore {}",
     "label": "--label {}",
@@ -27,14 +27,16 @@ WORDS: dict[_CureName, str | dict[str, str]] = {
     "n_jobs": {"select": "--jobs"},
     "no header": "--no-header",
     "one_based": "--no-zero-based",
-    "prepare": dict.fromkeys(["train", "compare", "select"], f"Or pass --prepare, {_PREPARES}.")
-    | {"predict": f"Or use a model from `svmqp train --prepare`, {_PREPARES}."},
+    "prepare": {
+        _FITTING: "Or pass --prepare, which turns text into indicators and fills gaps.",
+        "predict": "Or use a model from `svmqp train --prepare`, which takes text and gaps.",
+    },
     "probabilities": {"predict": "Train with -b 1."},
     "scoring": {"select": "--scoring"},
     "separator": "--separator",
     "sheet": "--sheet",
-    "soft margin": dict.fromkeys(["train", "compare"], "use -c instead of --hard"),
-    "standardise": dict.fromkeys(["train", "compare", "select"], "pass --scale"),
+    "soft margin": {"train compare": "use -c instead of --hard"},
+    "standardise": {_FITTING: "pass --scale"},
     "tol": {"train": "-e"},
     "wider grid": {"select": "Extend the grid that way, with -c and -g."},
     "zero_based": "--zero-based",
@@ -46,6 +48,8 @@ def worded(message: BaseException | str, command: str) -> str:
 
     def wording(name: _CureName, value: str) -> str:
         words = WORDS[name]
-        return (words if isinstance(words, str) else words.get(command, "")).format(value).rstrip()
+        if isinstance(words, dict):
+            words = "".join(text for commands, text in words.items() if command in commands)
+        return words.format(value).rstrip()
 
     return _reworded(message if isinstance(message, str) else _message_of(message), wording).rstrip()

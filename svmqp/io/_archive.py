@@ -30,12 +30,14 @@ class Writer:
         if sp.issparse(values):
             values = sp.csr_array(values, dtype=float, copy=True)
             values.sum_duplicates()
-            parts = {part: getattr(values, part) for part in ("data", "indices", "indptr")}
-            stored = {part: self.array(f"{name}.{part}", array) for part, array in parts.items()}
-            return {"type": "csr", "shape": [int(size) for size in values.shape], **stored}
+            stored = {
+                part: self.array(f"{name}.{part}", getattr(values, part))
+                for part in ("data", "indices", "indptr")
+            }
+            return {"type": "csr", "shape": list(map(int, values.shape)), **stored}
         kind = "int64" if values.dtype.kind in "iu" else "float64"
         self._store(name, values.astype(_TYPES[kind], copy=False).tobytes())
-        return {"type": kind, "shape": list(values.shape), "member": name}
+        return {"type": kind, "shape": values.shape, "member": name}
 
     def document(self, document: dict[str, Any]) -> None:
         self._store(DOCUMENT, json.dumps(document, indent=1, allow_nan=False).encode())
@@ -82,11 +84,9 @@ class Reader:
         data = self.numbers(entry["data"], None)
         indices = self.indices(entry["indices"], len(data), shape[1])
         starts = self.indices(entry["indptr"], shape[0] + 1, len(data) + 1)
-        if (np.diff(starts) < 0).any() or starts[-1] != len(data):
-            raise ValueError("the rows of a sparse matrix overlap")
         matrix = sp.csr_array((data, indices, starts), shape=shape)
-        if not matrix.has_canonical_format:
-            raise ValueError("the indices of a sparse matrix do not rise")
+        if (np.diff(starts) < 0).any() or starts[-1] != len(data) or not matrix.has_canonical_format:
+            raise ValueError("the rows of a sparse matrix overlap, or their indices do not rise")
         return matrix
 
     def _array(self, entry: dict[str, Any], kind: str, shape: tuple[int | None, ...]) -> Array:

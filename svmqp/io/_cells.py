@@ -11,7 +11,7 @@ import pandas as pd
 
 from svmqp._linalg.arrays import Array
 from svmqp._preparation import GAPS
-from svmqp.io._files import format_number
+from svmqp.io._files import text_of
 
 Cell: TypeAlias = str | float
 
@@ -20,10 +20,6 @@ _WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(GAPS, np.nan)
 _STYLES = {".": (".", ", \xa0\u202f'’"), ",": (",", ". \xa0\u202f'’"), "plain": (".", "\0")}
 _PATTERN = r"[-+−]?(?:(?:\d+|[1-9]\d?\d?(?:[{1}]\d\d\d)+)(?:[{0}]\d*)?|[{0}]\d+)(?:[eE][-+−]?\d+)?"
 NUMBER = {style: re.compile(_PATTERN.format(*marks)).fullmatch for style, marks in _STYLES.items()}
-
-
-def text_of(cell: Cell) -> str:
-    return cell if isinstance(cell, str) else format_number(cell)
 
 
 def is_number(text: str) -> bool:

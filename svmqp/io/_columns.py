@@ -10,15 +10,15 @@ import numpy as np
 import pandas as pd
 
 from svmqp._linalg.arrays import Array
-from svmqp._model import Model, Origin
+from svmqp._model import Origin
 from svmqp._preparation import GAPS, folded
 from svmqp.errors import _cure
-from svmqp.io._cells import are_row_names, decimal_mark, is_number, numbers_of, text_of
+from svmqp.io._cells import are_row_names, decimal_mark, is_number, numbers_of
 from svmqp.io._features import feature_matrix, look_alikes
-from svmqp.io._files import Fault, from_text, shown, warn
+from svmqp.io._files import Fault, from_text, shown, text_of, warn
 from svmqp.io._heading import LABEL_NAMES, SAMPLE_ROWS
 from svmqp.io._record import DataFile, ReadOptions, whole_if_possible, width_in_use
-from svmqp.io._table import DataTable
+from svmqp.io._table import DataTable, position_of
 
 _ID_NAME = re.compile(r"(?i:(.*[ _.-])?id|index|idx|row|no\.?|nr\.?|#)|.*[a-z]I[dD]")
 _SUMMARY = re.compile(r"(?i)((grand |sub)?totals?|sum|mean|average|avg|median):?")
@@ -32,36 +32,41 @@ def read_table(table: DataTable, options: ReadOptions) -> DataFile:
     features, target, ignored = _choose_columns(table, options)
     if options.n_features not in (None, len(features)):
         raise Fault(f"the table has {len(features)} features, but n_features is {options.n_features}.")
-    if options.model and target is not None:
-        cells = set(map(text_of, pd.unique(table.columns[target])))
-        if cells <= GAPS - options.known_texts:  # the column only holds the place of what is to be predicted
-            target = None
+    # A column of gaps only holds the place of what is to be predicted.
+    if (
+        options.model
+        and target is not None
+        and (GAPS - options.known_texts).issuperset(map(text_of, table.columns[target]))
+    ):
+        target = None
     # To a model that fills gaps, a row of nothing else is one more to predict.
     if table.is_blank.any() and not (options.preparation and target is None):
         table.lines, *table.columns = (column[~table.is_blank] for column in (table.lines, *table.columns))
     length, line = table.shortest
     if length <= max(features):
-        cure = "Give it a separator for each gap."
-        raise Fault(f"the row has only {length} values, so it is unclear which are missing. {cure}", line)
+        raise Fault(
+            f"the row has only {length} values, so it is unclear which are missing. "
+            "Give it a separator for each gap.",
+            line,
+        )
     _refuse_summaries(table, options)
-    labels = [] if target is None else [target]
-    decimal = table.decimal or _decimal_mark(table, features + labels)
+    decimal = table.decimal or _decimal_mark(table, {*features, target})
     y, origin = None, Origin()
     if target is not None:
-        y = _labels(table, target, options.model, decimal)
+        y = _labels(table, target, options, decimal)
         position = sum(j < target for j in features)
         origin = Origin(label_name=table.names[target] or None, label_position=position, ignored=ignored)
     X, names = feature_matrix(table, features, decimal, options), None
     if any(table.names):
-        X, names = pd.DataFrame(X, copy=False), tuple(table.names[j] or f"column {j}" for j in features)
-        X.columns = list(names)
+        X = pd.DataFrame(X, copy=False)
+        X.columns = names = tuple(table.names[j] or f"column {j}" for j in features)
         object.__setattr__(X, "_origin", origin)
     # Row numbers pass for a feature, and in a sorted file they even predict well.
     for j in features:
         if not options.model and _ID_NAME.fullmatch(table.names[j]) and are_row_names(table.columns[j]):
             doubt = f"column {table.title(j)} looks like an identifier. Rename it if it is a feature"
             raise Fault(doubt + table.or_ignore(j))
-    return DataFile(X, y, table.lines, origin, largest_index=len(features), feature_names=names)
+    return DataFile(X, y, table.lines, origin, len(features), names)
 
 
 def _refuse_summaries(table: DataTable, options: ReadOptions) -> None:
@@ -72,13 +77,16 @@ def _refuse_summaries(table: DataTable, options: ReadOptions) -> None:
                 j not in table.nominal and _SUMMARY.fullmatch(str(cell)) and cell not in options.known_texts
             )
             if is_word and (column == cell).sum() == 1:
-                cure = f"Remove it, or if it is a sample, write another word for {shown(cell)}."
-                raise Fault(f"the last row holds totals or means, by its looks. {cure}", line)
+                raise Fault(
+                    "the last row holds totals or means, by its looks. Remove it, or if it is a sample, "
+                    f"write another word for {cell!r}.",
+                    line,
+                )
 
 
-def _decimal_mark(table: DataTable, columns: list[int]) -> str:
+def _decimal_mark(table: DataTable, used: set[int | None]) -> str:
     """The mark under which the numbers among the text make sense. 1,234 alone is never guessed."""
-    texts = (table.columns[j] for j in columns if table.columns[j].dtype == object)
+    texts = (column for j, column in enumerate(table.columns) if j in used and column.dtype == object)
     numbers = {
         cell: column
         for column in texts
@@ -87,20 +95,20 @@ def _decimal_mark(table: DataTable, columns: list[int]) -> str:
     }
     if mark := decimal_mark(numbers):
         return mark
-    for cell in filter(set(table.doubtful_marks).intersection, numbers):
+    # A semicolon, like a workbook, may come from a country where 1.234 is a whole number.
+    for cell in filter(set(",." if table.separator in ";" else ",").intersection, numbers):
         point, comma = (_cure("decimal", f"decimal={mark!r}", repr(mark)) for mark in ".,")
         doubt = f"{shown(cell)} may have a decimal mark or a thousands mark. Pass "
         raise Fault(doubt + point + " or " + comma + ".", table.lines[np.argmax(numbers[cell] == cell)])
     return "."
 
 
-def _labels(table: DataTable, target: int, model: Model | None, decimal: str) -> Array:
+def _labels(table: DataTable, target: int, options: ReadOptions, decimal: str) -> Array:
     column = table.columns[target]
-    classes = [] if model is None or model.classes is None else model.classes.tolist()
-    has_text_classes = any(isinstance(each, str) for each in classes)
-    if column.dtype != object and np.isfinite(column).all() and not has_text_classes:
+    model, classes = options.model, options.classes & options.known_texts
+    if column.dtype != object and np.isfinite(column).all() and not classes:
         return whole_if_possible(column)
-    codes, cells = pd.factorize(np.where(pd.isna(column), "", column.astype(object)))
+    codes, cells = pd.factorize(column, use_na_sentinel=False)
     texts = list(map(text_of, cells))
 
     def fault(k: int, message: str) -> Fault:
@@ -110,12 +118,16 @@ def _labels(table: DataTable, target: int, model: Model | None, decimal: str) ->
         raise Fault(f"the label column {table.title(target)} is empty. Fill it in" + table.or_ignore(target))
     are_declared = target in table.nominal or all(re.fullmatch("[A-Z]{2}", text) for text in texts)  # EU, NA
     for k, text in enumerate(texts):
-        if not text or (text in GAPS and not are_declared and text not in classes):
+        if not text or (text in GAPS - classes and not are_declared):
             raise fault(k, f"the label is missing ({shown(text)}). Fill it in, or remove the row.")
         if "\n" in text or len(text) > 1000:
             raise fault(k, f"the label {shown(text)} runs on. Look for a quotation mark that is open.")
     numbers = numbers_of(cells, decimal)
-    if not has_text_classes if model else _are_numbers(cells, numbers, table.is_typed):
+    if (
+        not classes
+        if model
+        else _are_numbers(texts, numbers, not table.separator and set(map(type, cells)) == {str})
+    ):
         for k in np.flatnonzero(~np.isfinite(numbers)).tolist():
             raise fault(k, f"the label {shown(texts[k])} is not a number. Correct it.")
         return whole_if_possible(numbers)[codes]
@@ -123,7 +135,7 @@ def _labels(table: DataTable, target: int, model: Model | None, decimal: str) ->
     labels = list(map(from_text, composed if len(set(composed)) < len(texts) else texts))
     if not model and not are_declared and (doubt := look_alikes(labels)):
         raise fault(labels.index(doubt[0]), f"the label column {doubt[1]}.")
-    known = {folded(each): each for each in classes if isinstance(each, str)}
+    known = {folded(each): each for each in classes}
     for k, label in enumerate(labels):
         if label not in classes and folded(label) in known:
             labels[k] = known[folded(label)]
@@ -131,11 +143,10 @@ def _labels(table: DataTable, target: int, model: Model | None, decimal: str) ->
     return np.array(labels)[codes]
 
 
-def _are_numbers(cells: Array, numbers: Array, is_typed: bool) -> bool:
+def _are_numbers(texts: list[str], numbers: Array, are_declared_text: bool) -> bool:
     """Whether labels are numbers, perhaps with faults among them, and not names."""
-    texts = list(map(text_of, cells))
     are_distinct = len(set(numbers)) == len(numbers)
-    if is_typed and float not in map(type, cells):  # declared text changes only where nothing is lost
+    if are_declared_text:  # it changes only where nothing is lost
         return are_distinct and all(map(_WHOLE.fullmatch, texts))
     if names := sum(text.isalpha() or not is_number(text) for text in texts):
         return len(texts) > 11 * names
@@ -148,14 +159,13 @@ def _choose_columns(table: DataTable, options: ReadOptions) -> tuple[list[int], 
     # A name takes its expected spelling, if that differs only in case or in how accents are stored.
     meant = {folded(name): name for name in known.difference(table.names)}
     names = table.names = [name if name in known else meant.pop(folded(name), name) for name in table.names]
-    target = None if options.label is None else _position(table, options.label)
-    ignored = set()
-    for entry in options.ignore:
-        is_list = isinstance(entry, str) and entry not in names
-        ignored |= {
-            _position(table, part) for part in (map(str.strip, entry.split(",")) if is_list else [entry])
-        }
-    rest = [j for j in range(len(names)) if j != target and j not in ignored]
+    target = None if options.label is None else position_of(options.label, names, "column")
+    ignored = {
+        position_of(part, names, "column")
+        for entry in options.ignore
+        for part in (re.split(" *, *", entry) if isinstance(entry, str) and entry not in names else [entry])
+    }
+    rest = sorted(set(range(len(names))) - ignored - {target})
     if (
         any(names)
         and 0 in rest
@@ -170,7 +180,7 @@ def _choose_columns(table: DataTable, options: ReadOptions) -> tuple[list[int], 
                 raise Fault(f"the model needs the column {absent[0]!r}, so it cannot be ignored or a label.")
             raise Fault(f"the model needs the columns {absent[:8]}, but the file has {names[:12]}.")
         features = [places.pop(name) for name in model.feature_names]
-        if target is None and origin.label_name is not None:
+        if target is None and origin.label_name:
             target = places.get(origin.label_name)
         elif target is None and (len(places) == 1 or rest[-1] in places.values()):
             target = max(places.values())
@@ -184,24 +194,22 @@ def _choose_columns(table: DataTable, options: ReadOptions) -> tuple[list[int], 
             target = rest.pop(_evident_label(table, rest, options) if position is None else position)
         # An exported model does not state its width, so with the label named, more features are fine.
         if len(rest) < needed or (len(rest) > needed and (model.n_features or options.label is None)):
-            cure = " Name the label, and ignore the columns that training did." if len(rest) > needed else ""
             raise Fault(
-                f"there are {len(rest)} columns beside the label, but the model needs {needed}.{cure}"
+                f"there are {len(rest)} columns beside the label, but the model needs {needed}. "
+                "Give it the columns that it was trained on, and ignore any others."
             )
     if not rest:
-        cure = " If the file has several, pass their " + _cure("separator") + "."
-        raise Fault("there is no column beside the label." + cure)
+        raise Fault(
+            "there is no column beside the label. If the file has several, pass their "
+            + _cure("separator")
+            + "."
+        )
     return rest, target, len(ignored)
 
 
 def _evident_label(table: DataTable, rest: list[int], options: ReadOptions) -> int:
     """0 or -1: the one end of the table that is named as a label, or holds only the model's classes."""
-    assert options.model is not None
-    classes = (
-        set()
-        if options.model.classes is None or options.origin.ignored
-        else set(options.model.classes.tolist())
-    )
+    classes = set() if options.origin.ignored else options.classes
     ends = [k for k in (0, -1) if table.names[rest[k]].lower() in LABEL_NAMES]
     ends = ends or [k for k in (0, -1) if classes.issuperset(table.columns[rest[k]][~table.is_blank])]
     if len(ends) != 1:
@@ -213,13 +221,3 @@ def _evident_label(table: DataTable, rest: list[int], options: ReadOptions) -> i
             + " if it is not."
         )
     return ends[0]
-
-
-def _position(table: DataTable, column: str | int) -> int:
-    count, names = len(table.names), table.names
-    if column not in names and str(column).removeprefix("-").isdecimal() and -count <= int(column) < count:
-        return int(column) % count
-    if str(column) in names:  # a number beyond the positions may be a year
-        return names.index(str(column))
-    named = f"The names are {names[:30]}" if any(names) else "There is no header"
-    raise Fault(f"there is no column {column!r}. {named}, and the positions run from 0 to {count - 1}.")

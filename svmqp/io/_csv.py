@@ -5,9 +5,12 @@ from __future__ import annotations
 import csv
 import io
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import chain, filterfalse, islice, zip_longest
+from functools import partial
+from itertools import chain, count, filterfalse, islice, zip_longest
+from statistics import median_high
 from typing import Any
 
 import numpy as np
@@ -26,9 +29,7 @@ _SAMPLE_BYTES, _PIECE_BYTES, _THREADS = 100_000, 1 << 23, 4
 _LEFT_OVER = re.compile(r"[\t;|,]|\d +-?\d")  # in a cell, a sign that its line was not split rightly
 _CODE = re.compile(r"0\d+|\d{16,}")  # digits that would merge with others as a number
 # From 3.1 on pandas rounds floats rightly by itself.
-_EXACTLY = (
-    {"float_precision": "round_trip"} if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else {}
-)
+_EXACTLY = {"float_precision": "round_trip"} if pd.__version__ < "3.1" else {}
 
 
 def csv_table(text: bytes, options: ReadOptions) -> DataTable:
@@ -64,56 +65,49 @@ def csv_table(text: bytes, options: ReadOptions) -> DataTable:
     }
 
     start = sum(map(len, islice(io.BytesIO(text), top)))
-    spans = list(spans_of(text, start, _PIECE_BYTES))
-    lines = np.arange(top + 1, top + 2 + text.count(b"\n", start, -1))
     length = max(len(names), *(row.length for row in sample))
-    check_cells(len(lines) * length)
+    parse = partial(_parsed, text, plain=plain, separator=separator, decimal=decimal)
     try:
-        columns = _parsed(text, spans, len(lines), length, plain, separator, decimal)
-    except pd.errors.ParserError:  # a row is longer than those at the top, or a cell runs over lines
-        reader = _reader(io.BytesIO(text[start:]), separator)
-        ends, lengths = np.array([(top + reader.line_num, len(cells)) for cells in reader]).T
-        lines, length = np.append(top, ends[:-1]) + 1, max(length, lengths.max())
-        check_cells(len(lines) * length)
+        *columns, heights = parse(spans_of(text, start, _PIECE_BYTES), length)
+    except pd.errors.ParserError:  # a row is longer than those at the top, or a span ends within quotes
+        length = max(length, *map(len, _reader(io.BytesIO(text[start:]), separator)))
         try:
-            columns = _parsed(text, [slice(start, None)], len(lines), length, plain, separator, decimal)
+            *columns, heights = parse([slice(start, None)], length)
         except pd.errors.ParserError:
-            raise Fault("a quotation mark is not closed.", lines[-1]) from None
+            raise Fault("a quotation mark is not closed.", deque(_rows(text, separator), 1)[0].line) from None
+    lines = top + 1 + np.cumsum(heights) - heights
     used = used_columns(names, columns, lines, options)
 
     # pandas fills a short row with gaps, so a row that ends in one is looked up in the text.
     lengths, is_blank = np.full(len(lines), length), np.zeros(len(lines), bool)
-    if (suspects := np.flatnonzero(is_empty(columns[used[-1]]))).size:
-        source, bounds = text.split(b"\n"), [*lines.tolist(), len(text)]
-        for row in suspects.tolist():
-            cells: list[str] = next(_reader(source[bounds[row] - 1 : bounds[row + 1] - 1], separator), [])
-            lengths[row], is_blank[row] = len(cells), not "".join(cells).strip()
-    kept = ~is_blank | (lengths >= len(names)) | (len(names) == 1)
-    shortest = np.argmin(lengths[kept])
+    source = text.split(b"\n") if (suspects := np.flatnonzero(is_empty(columns[used[-1]]))).size else []
+    for row in suspects:
+        cells: list[str] = next(_reader(map(source.__getitem__, count(lines[row] - 1)), separator))
+        lengths[row], is_blank[row] = len(cells), not "".join(cells).strip()
+    if not (kept := ~is_blank | (lengths >= len(names)) | (len(names) == 1)).all():
+        lines, lengths, is_blank, *columns = (column[kept] for column in (lines, lengths, is_blank, *columns))
     return DataTable(
         [names[j] for j in used],
-        [columns[j][kept] for j in used],
-        lines[kept],
-        is_blank[kept],
+        [columns[j] for j in used],
+        lines,
+        is_blank,
         decimal,
-        doubtful_marks=",." if separator == ";" else ",",  # a semicolon suggests that 1.234 may be whole
-        is_typed=False,
-        shortest=(np.searchsorted(used, lengths[kept][shortest]), lines[kept][shortest]),
+        separator,
+        shortest=(np.searchsorted(used, lengths.min()), lines[lengths.argmin()]),
     )
 
 
 def _parsed(
-    text: bytes,
-    spans: list[slice],
-    rows: int,
-    length: int,
-    plain: set[int],
-    separator: str,
-    decimal: str | None,
+    text: bytes, spans: Iterable[slice], length: int, plain: set[int], separator: str, decimal: str | None
 ) -> list[Array]:
-    """The columns. Where pandas meets text among the `plain` numbers, it keeps that span's cells as text."""
+    """The columns, and after them how many lines each row takes.
+
+    Where pandas meets text among the `plain` numbers, it keeps that span's cells as text.
+    """
+    check_cells(text.count(b"\n") * length)
     # Below a row of floats, pandas tries no integers, refuses a longer row, and pads a shorter one.
     zeros = separator.join(["0e0"] * length).encode() + b"\n"
+    is_padded = separator == " " or b'"' in text or f"{separator} ".encode() in text[:_SAMPLE_BYTES]
 
     def parsed(span: slice) -> list[Array]:
         frame = pd.read_csv(
@@ -125,24 +119,21 @@ def _parsed(
             na_values=dict.fromkeys(plain, GAPS),
             keep_default_na=False,
             skip_blank_lines=False,
-            skipinitialspace=True,
+            skipinitialspace=is_padded,
             low_memory=False,
             **_EXACTLY,
         )
-        return [_stripped(np.asarray(column)[1:]) for _, column in frame.items()]
+        columns, heights = [np.asarray(column) for _, column in frame.items()], np.ones(len(frame), int)
+        for j in range(length):
+            if columns[j].dtype == object:
+                codes, cells = pd.factorize(columns[j])
+                cells = [*cells, ""]  # for the code of a gap, which is -1
+                heights += np.array([cell.count("\n") for cell in cells])[codes]
+                columns[j] = np.array(list(map(str.strip, cells)), object)[codes]
+        return [column[1:] for column in (*columns, heights)]
 
     with ThreadPoolExecutor(_THREADS) as pool:
-        parts = list(zip(*pool.map(parsed, spans), strict=True))
-    if sum(map(len, parts[0])) != rows:
-        raise pd.errors.ParserError
-    return list(map(np.concatenate, parts))
-
-
-def _stripped(column: Array) -> Array:
-    if column.dtype != object:
-        return column
-    codes, cells = pd.factorize(column)
-    return np.array([*map(str.strip, cells), ""], object)[codes]
+        return list(map(np.concatenate, zip(*pool.map(parsed, spans), strict=True)))
 
 
 def _reader(lines: Iterable[bytes], separator: str) -> Any:
@@ -162,10 +153,8 @@ def _separator(text: str) -> str:
 
     def demerit(separator: str) -> tuple[bool, int]:
         rows = [line.split(separator.strip(" ") or None) for line in lines]
-        lower = rows[len(rows) // 2 :]
         texts = filterfalse(is_number, map(str.strip, chain(*rows)))
-        return 2 * sum(len(row) > 1 for row in lower) < len(lower), len(
-            list(filter(_LEFT_OVER.search, texts))
-        )
+        unsplit = list(filter(_LEFT_OVER.search, texts))
+        return median_high([0, *map(len, rows[len(rows) // 2 :])]) < 2, len(unsplit)
 
     return min(_SEPARATORS, key=demerit)

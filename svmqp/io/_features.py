@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,8 @@ import pandas as pd
 from svmqp._linalg.arrays import Array
 from svmqp._preparation import GAPS, category_of, folded
 from svmqp.errors import _cure
-from svmqp.io._cells import is_number, numbers_of, text_of
-from svmqp.io._files import Fault, shown
+from svmqp.io._cells import is_number, numbers_of
+from svmqp.io._files import Fault, shown, text_of
 from svmqp.io._record import ReadOptions
 from svmqp.io._table import DataTable
 
@@ -28,6 +29,7 @@ _QUANTITY = re.compile(
     rf"{_MONEY.pattern}|[A-Z]{{3}} {_DIGITS}"
     rf"|(?!\d+(?:st|nd|rd|th|[A-F])$)\+?{_DIGITS}(?:[^\W\d]|[°/. ])+[23]?"
 )
+_CODE = re.compile(r"[-+]?\d+|true|false")
 _MONTH = r"(?:\d\d?|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*)"
 _DAY = (
     r"(?:1[89]|2[01])\d\d[-/.]\d\d?(?:[-/.]\d\d?)?"
@@ -55,8 +57,9 @@ def feature_matrix(table: DataTable, features: list[int], decimal: str, options:
             column, fault = _categories(table.columns[j]), None
         elif options.prepare and is_bad.any():
             column = _categories(table.columns[j])
-            gaps = GAPS.intersection(column)
-            if len(gaps) == 1:  # beside another spelling, a word such as NA is a category of its own
+            if (
+                len(gaps := GAPS.intersection(column)) == 1
+            ):  # beside another spelling, a word such as NA is a category of its own
                 column[column == min(gaps)] = ""
             fault = _why_no_categories(table, j, column, is_bad)
         elif options.prepare and np.isnan(column).all():
@@ -68,18 +71,14 @@ def feature_matrix(table: DataTable, features: list[int], decimal: str, options:
             ending = "." if are_needed else table.or_ignore(j)
             faults.append((table.lines[fault[0]], f"column {table.title(j)} " + fault[1] + ending))
     if faults:
-        (first, message), *others = sorted(faults, key=lambda fault: fault[0])
+        (first, message), *others = sorted(faults, key=itemgetter(0))
         for line, text in others[:_MOST_LISTED]:
             message += f"\nline {line}: " + text
-        if others[_MOST_LISTED:]:
-            message += f"\n{len(others) - _MOST_LISTED:,} more columns have faults."
         if not is_raw:
             cure = _cure("prepare", "Or read it with pandas, and prepare it in a scikit-learn pipeline.")
             message += ("\n" if others else " ") + cure
         raise Fault(message, first)
-    if is_raw:
-        return pd.DataFrame({k: pd.Series(column, dtype=column.dtype) for k, column in enumerate(columns)})
-    return np.array(columns).T if any(table.names) else np.column_stack(columns)
+    return pd.DataFrame(dict(enumerate(columns))) if is_raw else np.array(columns).T
 
 
 def look_alikes(words: Iterable[str]) -> tuple[str, str] | None:
@@ -93,8 +92,8 @@ def look_alikes(words: Iterable[str]) -> tuple[str, str] | None:
 
 
 def _categories(column: Array) -> Array:
-    codes, cells = pd.factorize(column)
-    return np.array([*map(category_of, cells), ""], object)[codes]
+    codes, cells = pd.factorize(column, use_na_sentinel=False)
+    return np.fromiter(map(category_of, cells), object)[codes]
 
 
 def _why_no_numbers(table: DataTable, j: int, numbers: Array, is_needed: bool) -> tuple[Any, str]:
@@ -119,27 +118,24 @@ def _why_no_categories(table: DataTable, j: int, cells: Array, is_text: Array) -
     kinds = dict.fromkeys(filled)
     are_distinct = len(kinds) > max(_NEARLY_ALL * len(filled), _FEW)
     are_many = are_distinct or len(kinds) > _MOST_CODES
-    numbers = [kind for kind in kinds if is_number(kind) or kind.lower().lstrip("+-") in ("inf", "infinity")]
+    numbers = [kind for kind in kinds if is_number(kind) or re.fullmatch(r"(?i)[-+]?inf(inity)?", kind)]
     # A few values with a unit, such as 36 and 60 months, are fair categories. So is milk: 1%, 2% or whole.
     quantities = list(filter((_QUANTITY if are_many else _MONEY).fullmatch, kinds))
     others = len(kinds) - len(numbers) - len(quantities)
     dates = list(filter(_DATE.fullmatch, kinds))
     # Text among numbers is a mistake, where as a category it would hide them all.
-    are_mostly_numbers = 2 * is_text.sum() <= len(filled)
-    if len(numbers) > _MOST_CODES:  # one word, such as "unknown", may fill most of the cells
-        are_measurements = are_mostly_numbers or 2 * len(numbers) > len(kinds)
-    else:
-        is_fractional = not all(kind.lstrip("+-").isalnum() for kind in numbers)
-        are_measurements = len(numbers) == len(kinds) or (are_mostly_numbers and is_fractional)
+    # One word, such as "unknown", may fill most of the cells.
+    are_mostly_numbers = 2 * is_text.sum() <= len(filled) or 2 * len(numbers) > len(kinds)
+    are_codes = len(numbers) <= _MOST_CODES and all(map(_CODE.fullmatch, numbers))
     if are_many and 2 * len(dates) > len(kinds):
         cell, fault = dates[0], (
-            f"holds dates or times, such as {shown(dates[0])}, and categories would lose their order. "
+            f"holds dates or times, such as {dates[0]!r}, and categories would lose their order. "
             "Turn them into numbers, such as the year or a count of days"
         )  # fmt: skip
     elif quantities and (2 * others < len(kinds) if are_many else not others):
         cell, unit = quantities[0], re.sub(r"[-+−()\d.,]", "", quantities[0]).strip()
         fault = f"holds {shown(cell)}, a number with {unit!r}. Write the numbers alone"
-    elif are_measurements:
+    elif are_mostly_numbers and not are_codes:
         return _why_no_numbers(table, j, np.where(is_text, np.inf, 0), True)
     elif are_distinct:
         cell, fault = filled[0], (

@@ -29,9 +29,12 @@ PathLike: TypeAlias = str | os.PathLike[str]
 Block: TypeAlias = tuple[int, str]  # the number of its first line, and whole lines
 
 _BLOCK_SIZE = 1 << 18  # small enough for the parser's arrays to stay in the processor's cache
+_COPIES = 3  # of a text while it is decoded
 _BY_SUFFIX: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
 _BY_MAGIC: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh": bz2, b"\xfd7zXZ\x00": lzma}
+_TELLING_BYTES = 1 << 23  # the first accent may come late
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+_CODECS: dict[Any, Any] = {"ascii": "utf-8", None: "utf-8"}
 _FORMULA = re.compile(r"'*[\s=+\-@＝＋－＠]")
 # A damaged archive can hold anything in any place, and its readers let out whatever that causes.
 DAMAGE = (
@@ -81,6 +84,10 @@ def format_number(value: float) -> str:
     return repr(float(value)).removesuffix(".0")
 
 
+def text_of(cell: str | float) -> str:
+    return cell if isinstance(cell, str) else format_number(cell).replace("nan", "")
+
+
 def as_text(text: str) -> str:
     """Text with an apostrophe before it if a spreadsheet would run it as a formula."""
     return f"'{text}" if _FORMULA.match(text) else text
@@ -98,15 +105,15 @@ def plain_suffix(path: Path) -> str:
 
 def contents(path: Path) -> bytes:
     """The file's bytes, unpacked if its first ones call for that, up to the limit for a file of its size."""
-    size, data = path.stat().st_size, io.BytesIO()
+    size, pieces = path.stat().st_size, list[bytes]()
     check_size(size, size)
-    check_fits(size, f"The text of {path}", "Split it.")
     with path.open("rb") as raw:
         module = next((module for magic, module in _BY_MAGIC.items() if raw.peek(6).startswith(magic)), None)
         with module.open(raw, "rb") if module else raw as stream:
-            while data.write(stream.read(1 << 22)):
-                check_size(data.tell(), size)
-    return data.getvalue()
+            while piece := stream.read(max(size, 1 << 22)):
+                pieces.append(piece)
+                check_size(sum(map(len, pieces)), size)
+    return b"".join(pieces)
 
 
 def check_size(expanded: int, stored: int) -> None:
@@ -115,6 +122,7 @@ def check_size(expanded: int, stored: int) -> None:
     if expanded > limit:
         cure = "Unpack it first." if limit < LARGEST_FILE else "Split it."
         raise Fault(f"the contents are larger than the limit of {limit:,} bytes for this file. {cure}")
+    check_fits(_COPIES * expanded, "Reading this file", "Split it.")
 
 
 def read_text(data: bytes, encoding: str | None = None) -> bytes:
@@ -122,11 +130,12 @@ def read_text(data: bytes, encoding: str | None = None) -> bytes:
     import chardet
 
     data, cure = data.rstrip(b"\x1a"), _cure("encoding")  # \x1a ends DOS files
-    codec = (
-        encoding or chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)["encoding"]
+    found = (
+        encoding or chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=_TELLING_BYTES)["encoding"]
     )
+    codec: Any = encoding or _CODECS.get(found, found)
     try:  # joined files have byte-order marks inside too
-        data = data.decode(codec := codec or "utf-8").replace("\ufeff", "").replace("\x1a", "").encode()
+        data = data.decode(codec).replace("\ufeff", "").replace("\x1a", "").encode()
     except (LookupError, TypeError):
         raise InputError(cure + f" must be a name such as 'cp1252', but it is {encoding!r}.") from None
     except UnicodeError as error:

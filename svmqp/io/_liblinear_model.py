@@ -9,9 +9,9 @@ import numpy as np
 
 from svmqp._model import Model, Origin, Weights
 from svmqp.errors import _cure
-from svmqp.io._files import Fault, format_number
+from svmqp.io._files import Fault
 from svmqp.io._limits import LARGEST_INDEX, MOST_CLASSES, MOST_LIBLINEAR_WEIGHTS
-from svmqp.io._model_text import Header, Line, inexpressible, label_line, linear_form, parse_numbers
+from svmqp.io._model_text import Header, Line, inexpressible, label_line, line_of, linear_form, parse_numbers
 from svmqp.kernels import Linear
 
 _LOGISTIC = ("L2R_LR", "L1R_LR", "L2R_LR_DUAL")
@@ -77,9 +77,9 @@ def liblinear_lines(model: Model) -> Iterator[str]:
     is_one_class = model._family == "one_class"
     w = np.vstack([w, intercepts])  # the intercept is the weight of a constant feature 1
     if is_one_class:
-        yield from ("solver_type ONECLASS_SVM", "nr_class 2")
+        yield "solver_type ONECLASS_SVM\nnr_class 2"
     elif model.classes is None:
-        yield from ("solver_type L2R_L1LOSS_SVR_DUAL", "nr_class 2")
+        yield "solver_type L2R_L1LOSS_SVR_DUAL\nnr_class 2"
     else:
         order = model._order
         if model._scheme == "single":
@@ -89,8 +89,7 @@ def liblinear_lines(model: Model) -> Iterator[str]:
         yield f"solver_type {'L2R_LR' if model._is_logistic else 'L2R_L1LOSS_SVC_DUAL'}"
         yield from (f"nr_class {len(order)}", label_line(model, "LIBLINEAR"))
     yield f"nr_feature {width}"
-    yield from ("bias -1", f"rho {format_number(-intercepts[0])}", "w") if is_one_class else ("bias 1", "w")
-    rows = dict(zip([*columns.tolist(), width], w.tolist(), strict=True))
-    zeros = " ".join(["0"] * w.shape[1])
+    yield line_of("bias -1\nrho", -intercepts[0]) + "\nw" if is_one_class else "bias 1\nw"
+    rows, zeros = dict(zip([*columns, width], w, strict=True)), np.zeros(w.shape[1])
     for column in range(width + (not is_one_class)):
-        yield " ".join(map(format_number, rows[column])) if column in rows else zeros
+        yield line_of(*rows.get(column, zeros))

@@ -13,24 +13,30 @@ from svmqp.io._files import Fault, blocks_of
 from svmqp.io._libsvm_text import ParsedRows, parse_rows
 from svmqp.io._record import DataFile, ReadOptions, whole_if_possible, width_in_use
 
+_ZERO, _ONE = _cure("zero_based", "zero_based=True"), _cure("one_based", "zero_based=False")
+
 
 def read_libsvm(text: bytes, options: ReadOptions) -> DataFile:
     if options.label is not None or options.ignore or options.decimal == ",":
         raise Fault("label, ignore and decimal are for tables, but this is LIBSVM text.")
-    model, zero_based, n_features = options.model, options.zero_based, options.n_features
+    model = options.model
     rows = parse_rows(blocks_of(text))
     if not rows.lines.size:
         raise Fault("there are no rows of data.")
     y = _labels(rows, are_optional=model is not None)
     largest = int(rows.indices.max(initial=0))
-    may_be_kernel = options.format == "precomputed" or (options.format, zero_based, n_features) == (None,) * 3
+    may_be_kernel = options.format == "precomputed" or {
+        options.format,
+        options.zero_based,
+        options.n_features,
+    } == {None}
     serials = _training_serials(rows, largest) if may_be_kernel and model is None else None
     precomputed = model.kernel._is_precomputed if model else options.format == "precomputed" or bool(serials)
     if precomputed:
         X, origin = _kernel_matrix(rows, largest, serials, model), Origin(serials=serials)
     else:
         base = _index_base(rows, largest, options)
-        X, origin = _feature_matrix(rows, base, n_features, model), Origin(index_base=base)
+        X, origin = _feature_matrix(rows, base, options.n_features, model), Origin(index_base=base)
     X._origin = origin
     return DataFile(X, y, rows.lines, origin, largest, is_precomputed=precomputed)
 
@@ -48,35 +54,40 @@ def _labels(rows: ParsedRows, *, are_optional: bool) -> Array | None:
 
 
 def _index_base(rows: ParsedRows, largest: int, options: ReadOptions) -> int:
-    has_zero, model, base = rows.indices.min(initial=1) == 0, options.model, options.origin.index_base
-    zero, one = _cure("zero_based", "zero_based=True"), _cure("one_based", "zero_based=False")
-    if options.zero_based is not None:
-        if model and not model.n_features and base == options.zero_based:
+    model, base, is_zero = options.model, options.origin.index_base, rows.indices == 0
+    if model and not model.n_features:
+        if options.zero_based == base:
             raise Fault(
                 "a model of LIBSVM or LIBLINEAR takes indices as written. Leave out "
-                + (zero if base else one)
+                + _cure("zero_based")
                 + "."
             )
+        if base:  # index 0 is then one more feature that training never set, so any unused index will do
+            rows.indices[is_zero] = max(largest, width_in_use(model)) + 1
+            return base
+    if options.zero_based is not None:
         base = int(not options.zero_based)
     elif base is None:
-        if model and not has_zero and largest < (model.n_features or 0):
-            doubt = "the indices may start at 0 or at 1, and the model does not know which. Pass "
-            raise Fault(doubt + zero + " or " + one + ".")
-        base = int(not has_zero)
-    if base and has_zero:
-        if not (model and not model.n_features):
-            cure = "If this file counts from 0, pass " + zero + "."
+        base = int(not is_zero.any())
+        if base and model and largest < (model.n_features or 0):
             raise Fault(
-                "the row has index 0, but indices start at 1. " + cure, rows.line_of(np.argmin(rows.indices))
+                "the indices may start at 0 or at 1, and the model does not know which. Pass "
+                + _ZERO
+                + " or "
+                + _ONE
+                + "."
             )
-        # To LIBSVM it is one more feature that training never set, so any unused index will do.
-        rows.indices[rows.indices == 0] = max(largest, width_in_use(model)) + 1
+    if base and is_zero.any():
+        raise Fault(
+            "the row has index 0, but indices start at 1. If they start at 0, pass " + _ZERO + ".",
+            rows.line_of(is_zero.argmax()),
+        )
     return base
 
 
 def _feature_matrix(rows: ParsedRows, base: int, n_features: int | None, model: Model | None) -> Matrix:
-    width = max(int(rows.indices.max(initial=0)) + 1 - base, 1)
-    if n_features is not None and width > n_features:
+    width = rows.width(base)
+    if n_features and width > n_features:
         entry = np.argmax(rows.indices - base >= n_features)
         fault = f"index {rows.indices[entry]} lies beyond n_features={n_features}. The file needs {width}."
         raise Fault(fault, rows.line_of(entry))

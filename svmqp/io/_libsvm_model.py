@@ -21,7 +21,16 @@ from svmqp.errors import InputError
 from svmqp.io._files import Fault, format_number
 from svmqp.io._libsvm_text import ParsedRows, format_pairs, parse_rows
 from svmqp.io._limits import HIGHEST_DEGREE, LARGEST_INDEX, MOST_CLASSES, MOST_SUPPORT_VECTORS
-from svmqp.io._model_text import Header, Line, inexpressible, label_line, linear_form, parse_numbers, unscaled
+from svmqp.io._model_text import (
+    Header,
+    Line,
+    inexpressible,
+    label_line,
+    line_of,
+    linear_form,
+    parse_numbers,
+    unscaled,
+)
 
 _KERNELS: dict[str, tuple[Any, tuple[str, ...]]] = {
     "linear": (kernels.Linear, ()),
@@ -37,7 +46,7 @@ _FAMILIES = {
     "epsilon_svr": None,
     "nu_svr": "nu_regression",
 }
-_CERTAIN = 1e30  # stands for the infinite rho that LIBSVM writes where a class has no weight
+_CERTAIN = "1e30"  # stands for the infinite rho that LIBSVM writes where a class has no weight
 
 
 def read_libsvm_model(header: Header, body: Iterator[Line]) -> Model:
@@ -51,7 +60,7 @@ def read_libsvm_model(header: Header, body: Iterator[Line]) -> Model:
     if kernel is not None and kernel._is_precomputed:
         centres = _read_serials(rows) - 1
     else:
-        centres = rows.matrix(base, max(int(rows.indices.max(initial=0)) + 1 - base, 1))
+        centres = rows.matrix(base, rows.width(base))
 
     task: dict[str, Any] = {"classes": np.array([-1, 1]) if kind == "one_class" else None}
     calibration = None
@@ -103,17 +112,16 @@ def libsvm_lines(model: Model) -> Iterator[str]:
 
     kind = "epsilon_svr" if model.classes is None else "c_svc"
     kind = next((each for each, family in _FAMILIES.items() if family and family == model._family), kind)
-    yield f"svm_type {kind}"
-    yield f"kernel_type {name}"
+    yield f"svm_type {kind}\nkernel_type {name}"
     yield from (f"{field} {format_number(getattr(kernel, field))}" for field in _KERNELS[name][1])
-    yield from (f"nr_class {len(order)}", f"total_sv {len(vectors)}")
-    yield " ".join(["rho", *map(format_number, -signs * intercepts[pairs])])
+    yield f"nr_class {len(order)}\ntotal_sv {len(vectors)}"
+    yield line_of("rho", *-signs * intercepts[pairs])
     if kind.endswith("svc"):
         yield label_line(model, "LIBSVM")
     for keyword, values in _probability_lines(model, pairs, signs).items():
-        yield " ".join([keyword, *map(format_number, values)])
+        yield line_of(keyword, *values)
     if kind.endswith("svc"):
-        yield " ".join(["nr_sv", *map(str, np.bincount(owners, minlength=len(order)))])
+        yield line_of("nr_sv", *np.bincount(owners, minlength=len(order)))
     yield "SV"
     origin = model._origin or Origin()
     base = 1 if origin.index_base is None else origin.index_base
@@ -122,7 +130,7 @@ def libsvm_lines(model: Model) -> Iterator[str]:
             point = f" 0:{origin.serials[centres[vector]] if origin.serials else centres[vector] + 1}"
         else:
             point = format_pairs(centres, vector, base)
-        yield " ".join(map(format_number, row)) + point
+        yield line_of(*row) + point
 
 
 def _probability_lines(model: Model, pairs: Array, signs: Array) -> dict[str, Array]:
@@ -142,7 +150,7 @@ def _probability_lines(model: Model, pairs: Array, signs: Array) -> dict[str, Ar
 
 def _read_rho(header: Header, count: int) -> Array:
     line, text = header["rho"]
-    tokens = [{"inf": f"{_CERTAIN}", "-inf": f"{-_CERTAIN}"}.get(token, token) for token in text.split()]
+    tokens = text.replace("inf", _CERTAIN).split()
     return np.array(parse_numbers(tokens, count, "rho", line))
 
 
@@ -232,7 +240,7 @@ def _as_expansion(model: Model, factor: float) -> tuple[Matrix, Matrix, Array]:
         packed = sp.csr_array(w.T)
         shape = (w.shape[1], int(columns.max(initial=0)) + 1)
         centres = sp.csr_array((packed.data, columns[packed.indices], packed.indptr), shape)
-        return centres, sp.csr_array(sp.diags_array(np.ones(shape[0]), shape=(shape[0],) * 2)), intercepts
+        return centres, sp.eye_array(shape[0], format="csr"), intercepts
     if model._scaling is not None:
         raise inexpressible("LIBSVM", "it cannot hold a scaling, so scale the files with svm-scale instead")
     terms = model._terms if isinstance(model._terms, Expansion) else model._expansion

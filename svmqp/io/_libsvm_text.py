@@ -10,6 +10,7 @@ import math
 import re
 from array import array
 from collections.abc import Iterable
+from itertools import filterfalse
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ from svmqp.io._limits import LARGEST_INDEX
 
 _COMMENT, _QUERY = re.compile(r"#.*"), re.compile(r"qid(?<=\S[ \t]qid):\d+(?!\S)")
 _PADDING = re.compile(r"(?<=[0-9d])[ \t]*+:[ \t]*")  # Fortran's fixed widths give `3: .75`
+_QUERY_TOKEN = re.compile(r"qid:\d+")
 _PAIR = re.compile(r"\+?0*([1-9][0-9]*|0):(.*)")
 
 
@@ -35,11 +37,14 @@ class ParsedRows(NamedTuple):
     def line_of(self, entry: int | np.integer) -> int:
         return int(self.lines[np.searchsorted(np.cumsum(self.counts), entry, side="right")])
 
+    def width(self, base: int) -> int:
+        return max(int(self.indices.max(initial=0)) + 1 - base, 1)
+
     def matrix(self, base: int, width: int) -> Matrix:
         """The rows as canonical CSR."""
         # scikit-learn's estimators take only 32-bit indices.
         kind = np.int32 if max(width, len(self.values)) <= LARGEST_INDEX else np.int64
-        starts = np.concatenate([[0], np.cumsum(self.counts)]).astype(kind)
+        starts = np.cumsum(np.append(0, self.counts), dtype=kind)
         return sp.csr_array((self.values, self.indices - base, starts), shape=(len(self.counts), width))
 
 
@@ -47,7 +52,7 @@ def parse_rows(blocks: Iterable[Block]) -> ParsedRows:
     """Every row, with its indices in rising order."""
     parts = [_parse_by_line(1, "")]
     for line, text in blocks:
-        text = _COMMENT.sub("", text) if "#" in text else text
+        text = _COMMENT.sub("", text)
         plain = _parse_plain(line, _QUERY.sub("", text)) if text.isascii() and ":" in text else None
         parts.append(_in_order(plain or _parse_by_line(line, _PADDING.sub(":", text))))
     return ParsedRows(*map(np.concatenate, zip(*parts, strict=True)))
@@ -77,7 +82,7 @@ def _parse_by_line(first_line: int, text: str) -> ParsedRows:
         if not (tokens := content.split()):
             continue
         labels.append(math.nan if ":" in tokens[0] else parse_number(tokens.pop(0), "the label", line))
-        tokens = [token for token in tokens if not (token.startswith("qid:") and token[4:].isdigit())]
+        tokens = list(filterfalse(_QUERY_TOKEN.fullmatch, tokens))
         for token in tokens:
             if not (pair := _PAIR.fullmatch(token)):
                 raise Fault(f"{shown(token)} is not index:value, with a whole index of 0 or more.", line)

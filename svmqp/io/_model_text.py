@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from svmqp._linalg.arrays import EPS, Array, dense, take_columns
 from svmqp._model import FAITHFUL, Model, Weights
 from svmqp.errors import InputError
-from svmqp.io._files import Block, Fault, shown
+from svmqp.io._files import Block, Fault, shown, text_of
 from svmqp.io._libsvm_text import parse_number
 from svmqp.io._limits import LARGEST_INDEX
 from svmqp.kernels import Kernel, Linear
@@ -70,14 +70,14 @@ def split_header(blocks: Iterator[Block]) -> tuple[Header, Iterator[Line]]:
     header, lines = Header(), _lines(blocks)
     for line, text in lines:
         keyword, *rest = text.split(None, 1) or [""]
-        if header and keyword in ("SV", "w"):
-            return header, lines
-        if keyword and (keyword not in _KEYWORDS or keyword in header):
-            if not header:
-                break
-            raise Fault(f"the keyword {shown(keyword)} is unknown or repeated.", line)
-        if keyword:
+        if keyword in _KEYWORDS.difference(header):
             header[keyword] = line, "".join(rest).strip()
+        elif keyword and not header:
+            break
+        elif keyword in ("SV", "w"):
+            return header, lines
+        elif keyword:
+            raise Fault(f"the keyword {shown(keyword)} is unknown or repeated.", line)
     if header:
         raise Fault("the model is cut short in its header.")
     raise Fault("this is not a model file of svmqp, LIBSVM or LIBLINEAR.")
@@ -98,12 +98,16 @@ def inexpressible(tool: str, reason: str) -> InputError:
     )
 
 
+def line_of(*words: str | float) -> str:
+    return " ".join(map(text_of, words))
+
+
 def label_line(model: Model, tool: str) -> str:
     assert model.classes is not None
     labels = model.classes[model._order].tolist()
     if not all(isinstance(x, int | float) and x == int(x) and abs(x) <= LARGEST_INDEX for x in labels):
         raise inexpressible(tool, f"its labels must be 32-bit integers, but they are {shown(labels)}")
-    return "label " + " ".join(str(int(label)) for label in labels)
+    return line_of("label", *labels)
 
 
 def unscaled(kernel: Kernel) -> tuple[Kernel, float]:

@@ -13,6 +13,8 @@ from svmqp.io._libsvm_model import libsvm_lines, read_libsvm_model
 from svmqp.io._model_text import split_header
 from svmqp.io._own_model import read_own_model, write_own_model
 
+MODEL_FORMATS = ("svmqp", "libsvm", "liblinear")
+
 
 def save(model: Any, path: PathLike, *, format: str = "svmqp") -> None:
     """Save a model, or the model of a solution, a selection or a fitted estimator.
@@ -24,18 +26,16 @@ def save(model: Any, path: PathLike, *, format: str = "svmqp") -> None:
     a file already at `path` is left whole.
     """
     model = model_of(model)
-    if format not in ("svmqp", "libsvm", "liblinear"):
+    if format not in MODEL_FORMATS:
         raise InputError(f"format must be 'svmqp', 'libsvm' or 'liblinear', but it is {format!r}.")
     if format != "svmqp" and model._preparation is not None:
         raise InputError(f"The {format} format cannot hold how a table was prepared. Use svmqp's format.")
-    with naming(path) as file:
+    with naming(path) as file, (replacing if format == "svmqp" else replacing_text)(file) as stream:
         if format == "svmqp":
-            with replacing(file) as stream:
-                write_own_model(model, stream)
+            write_own_model(model, stream)
         else:
-            with replacing_text(file) as stream:
-                for line in libsvm_lines(model) if format == "libsvm" else liblinear_lines(model):
-                    stream.write(f"{line}\n")
+            for line in (libsvm_lines if format == "libsvm" else liblinear_lines)(model):
+                print(line, file=stream)
 
 
 def load(path: PathLike) -> Model:

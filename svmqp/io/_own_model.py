@@ -6,6 +6,7 @@ import dataclasses
 import io
 import math
 import zipfile
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from svmqp.io._vocabulary import build_classes, build_kernel, describe_classes, 
 from svmqp.kernels import Kernel
 
 VERSION = 3
+_BOUNDS = ("primal", "dual", "gap")
 _FORMAT = "svmqp-model"
 
 
@@ -32,30 +34,35 @@ def write_own_model(model: Model, stream: Any) -> None:
                 key: writer.array(f"{name}.{key}", array) for key, array in vars(record).items()
             }
 
-        has_weights = isinstance(model._terms, Weights)
-        document = {
-            "format": _FORMAT,
-            # The lowest that holds the model, so that an older svmqp reads it rightly or not at all.
-            "version": 3 if model._breaks_ties else 2,
-            "kernel": describe_kernel(model.kernel),
-            "classes": None if model.classes is None else describe_classes(model.classes),
-            "scheme": model._scheme,
-            "break_ties": model._breaks_ties,
-            "label_order": None if model._label_order is None else model._label_order.tolist(),
-            "logistic": bool(model._is_logistic),
-            "family": model._family,
-            "calibration": model._calibration and _describe_calibration(model._calibration, writer),
-            "n_features": None if model.n_features is None else int(model.n_features),
-            "feature_names": model.feature_names,
-            "preparation": model._preparation and model._preparation.columns,
-            "origin": model._origin and dataclasses.asdict(model._origin),
-            "certificates": [_describe_proof(proof) for proof in model._proofs],
-            "intercepts": writer.array("intercepts", np.asarray(model._intercepts, float)),
-            "weights": arrays("weights", model._terms if has_weights else None),
-            "expansion": arrays("expansion", model._expansion if has_weights else model._terms),
-            "scaling": arrays("scaling", model._scaling),
-        }
-        writer.document(document)
+        has_weights, calibration = isinstance(model._terms, Weights), model._calibration
+        writer.document(
+            {
+                "format": _FORMAT,
+                # The lowest that holds the model, so that an older svmqp reads it rightly or not at all.
+                "version": 3 if model._breaks_ties else 2,
+                "kernel": describe_kernel(model.kernel),
+                "classes": None if model.classes is None else describe_classes(model.classes),
+                "scheme": model._scheme,
+                "break_ties": model._breaks_ties,
+                "label_order": None if model._label_order is None else model._label_order.tolist(),
+                "logistic": bool(model._is_logistic),
+                "family": model._family,
+                "calibration": calibration
+                and {
+                    "method": calibration.method,
+                    "parameters": writer.array("calibration", calibration.parameters),
+                },
+                "n_features": None if model.n_features is None else int(model.n_features),
+                "feature_names": model.feature_names,
+                "preparation": model._preparation and model._preparation.columns,
+                "origin": model._origin and dataclasses.asdict(model._origin),
+                "certificates": list(map(_describe_proof, model._proofs)),
+                "intercepts": writer.array("intercepts", np.asarray(model._intercepts, float)),
+                "weights": arrays("weights", model._terms if has_weights else None),
+                "expansion": arrays("expansion", model._expansion if has_weights else model._terms),
+                "scaling": arrays("scaling", model._scaling),
+            }
+        )
 
 
 def read_own_model(data: bytes) -> Model:
@@ -65,7 +72,7 @@ def read_own_model(data: bytes) -> Model:
             document = reader.document()
             _require(document["format"] == _FORMAT, "format")
             version = document["version"]
-            _require(type(version) is int and version >= 1, "version")
+            _require(_is_within(version, 1, LARGEST_INDEX), "version")
             if version > VERSION:
                 raise Fault(
                     f"the model has format version {shown(version)}, and this svmqp reads up to {VERSION}. "
@@ -77,26 +84,21 @@ def read_own_model(data: bytes) -> Model:
         raise Fault(f"the file is damaged, or is not an svmqp model ({detail[:200]}).") from None
 
 
-def _require(holds: bool, field: str) -> None:
+def _require(holds: object, field: str) -> None:
     if not holds:
         raise ValueError(f"its {field} is not valid")
 
 
 def _describe_proof(proof: Proof) -> dict[str, Any]:
     # As text, because a bound can be infinite and JSON has no such number.
-    numbers = {name: repr(float(getattr(proof, name))) for name in ("primal", "dual", "gap")}
+    numbers = {name: repr(float(getattr(proof, name))) for name in _BOUNDS}
     return {**numbers, "ok": bool(proof.ok), "basis": proof.basis}
 
 
 def _build_proof(entry: dict[str, Any]) -> Proof:
     _require(isinstance(entry["ok"], bool) and isinstance(entry["basis"], str), "certificate")
-    return Proof(
-        float(entry["primal"]), float(entry["dual"]), float(entry["gap"]), entry["ok"], entry["basis"]
-    )
-
-
-def _describe_calibration(calibration: Calibration, writer: Writer) -> dict[str, Any]:
-    return {"method": calibration.method, "parameters": writer.array("calibration", calibration.parameters)}
+    numbers: Any = {name: float(entry[name]) for name in _BOUNDS}
+    return Proof(**entry | numbers)
 
 
 def _build_calibration(entry: Any, reader: Reader, classes: Any, scores: int) -> Calibration | None:
@@ -122,34 +124,34 @@ def _build_model(document: dict[str, Any], reader: Reader) -> Model:
     if scheme == "ovr" and classes is None:  # a function with several outputs and no labels
         count = len(reader.numbers(document["intercepts"], None))
     _require(order is None or sorted(order) == list(range(count)), "label_order")
-    _require(isinstance(document["logistic"], bool), "logistic")
     breaks_ties = document.get("break_ties", False)
-    _require(isinstance(breaks_ties, bool), "break_ties")
+    _require(type(breaks_ties) is type(document["logistic"]) is bool, "logistic or break_ties")
     scores = count if scheme == "ovr" else count * (count - 1) // 2
     width, names = document["n_features"], document["feature_names"]
     _require(width is None or _is_within(width, 1, LARGEST_INDEX + 1), "n_features")
-    are_names = isinstance(names, list) and all(isinstance(name, str) for name in names)
+    are_names = isinstance(names, list) and set(map(type, names)) == {str}
     _require(names is None or (are_names and len(names) == width), "feature_names")
 
     family, calibration = document.get("family"), document.get("calibration")  # version 1 has neither
-    _require(family is None or isinstance(family, str), "family")
+    _require(isinstance(family, str | None), "family")
     _require(family != "one_class" or (scheme == "single" and classes is not None), "family")
 
     columns, preparation = width, _build_preparation(document.get("preparation"), width)
     width = preparation.width if preparation else width
 
-    weights, expansion, scaling = document["weights"], document["expansion"], document["scaling"]
-    expansion = None if expansion is None else _build_expansion(expansion, reader, kernel, width, scores)
-    terms = expansion if weights is None else _build_weights(weights, reader, kernel, width, scores)
-    if terms is None:
-        raise ValueError("it has neither weights nor an expansion")
+    def part(key: str, build: Callable[..., Any], *needs: Any) -> Any:
+        return None if document[key] is None else build(document[key], *needs)
+
+    expansion = part("expansion", _build_expansion, reader, kernel, width, scores)
+    weights = part("weights", _build_weights, reader, kernel, width, scores)
+    _require(weights or expansion, "weights or expansion")
     return Model(
         kernel=kernel,
         classes=classes,
         n_features=columns,
-        feature_names=None if names is None else tuple(names),
-        _terms=terms,
-        _expansion=None if weights is None else expansion,
+        feature_names=names and tuple(names),
+        _terms=weights or expansion,
+        _expansion=weights and expansion,
         _intercepts=reader.numbers(document["intercepts"], scores),
         _scheme=scheme,
         _breaks_ties=breaks_ties,
@@ -158,9 +160,9 @@ def _build_model(document: dict[str, Any], reader: Reader) -> Model:
         _family=family,
         _preparation=preparation,
         _calibration=_build_calibration(calibration, reader, classes, scores),
-        _scaling=None if scaling is None else _build_scaling(scaling, reader, width),
+        _scaling=part("scaling", _build_scaling, reader, width),
         _proofs=tuple(map(_build_proof, document["certificates"])),
-        _origin=None if document["origin"] is None else _build_origin(document["origin"], width),
+        _origin=part("origin", _build_origin, width),
     )
 
 
@@ -168,14 +170,13 @@ def _build_preparation(entry: Any, width: int | None) -> Preparation | None:
     if entry is None:
         return None
     _require(isinstance(entry, list) and len(entry) == width, "preparation")
-    for column in entry:
-        if isinstance(column, list):
-            _require(0 < len(column) == len({c for c in column if isinstance(c, str)}), "preparation")
+    columns = tuple(tuple(column) if isinstance(column, list) else column for column in entry)
+    for column in columns:
+        if isinstance(column, tuple):
+            _require(set(map(type, column)) == {str} and len(set(column)) == len(column), "preparation")
         else:
-            _require(type(column) in (int, float) and math.isfinite(column), "preparation")
-    return Preparation(
-        tuple(tuple(column) if isinstance(column, list) else float(column) for column in entry)
-    )
+            _require(math.isfinite(column), "preparation")
+    return Preparation(columns)
 
 
 def _is_within(value: Any, lowest: int, highest: int) -> bool:
@@ -207,10 +208,13 @@ def _build_scaling(entry: Any, reader: Reader, width: int | None) -> Scaling:
 
 def _build_origin(entry: Any, width: int | None) -> Origin:
     origin = Origin(**entry)
-    _require(origin.index_base is None or _is_within(origin.index_base, 0, 1), "index_base")
-    _require(isinstance(origin.label_name, str | None), "label_name")
-    _require(_is_within(origin.label_position or 0, 0, width or 0), "label_position")
-    _require(type(origin.ignored) is int, "ignored")
-    if (serials := origin.serials) is not None:
+    _require(
+        _is_within(origin.index_base or 0, 0, 1)
+        and _is_within(origin.label_position or 0, 0, width or 0)
+        and isinstance(origin.label_name, str | None)
+        and isinstance(origin.ignored, int),
+        "origin",
+    )
+    if serials := origin.serials:
         _require(len(serials) == width and all(_is_within(s, 1, LARGEST_INDEX) for s in serials), "serials")
     return dataclasses.replace(origin, serials=serials and tuple(serials))

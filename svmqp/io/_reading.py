@@ -16,7 +16,7 @@ from svmqp.io._libsvm_data import read_libsvm
 from svmqp.io._limits import LARGEST_INDEX
 from svmqp.io._record import DataFile, ReadOptions
 
-_FORMATS = ("libsvm", "precomputed", "csv", "xlsx", "arff")
+DATA_FORMATS = ("libsvm", "precomputed", "csv", "xlsx", "arff")
 # Neither a comment nor a label alone, which fit either format.
 _TELLING_LINE = re.compile(rb"^[ \t]*+(?![-+.0-9eE]++[ \t]*+(?:#|$))[^#\s].{0,999}", re.MULTILINE)
 _ARFF = re.compile(rb"(?:\s++|%[^\n]*+)*+@relation\s", re.IGNORECASE)
@@ -66,11 +66,11 @@ def read_file(path: PathLike, **given: Any) -> DataFile:
     options = _checked(ReadOptions(**given))
     with naming(path) as file:
         data, format = contents(file), options.format
-        if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):  # an .xlsx or an .xls workbook
+        if format == "xlsx" or data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):  # or an .xls workbook
             format = "xlsx"
-        if format != "xlsx":
-            if options.sheet is not None:
-                raise Fault("only a workbook has sheets, and this is text.")
+        elif options.sheet is not None:
+            raise Fault("only a workbook has sheets, and this is text.")
+        else:
             data = read_text(data, options.encoding)
             format = format or ("csv" if options.separator else _format_of(data, plain_suffix(file)))
         if format in ("libsvm", "precomputed"):
@@ -91,23 +91,25 @@ def read_file(path: PathLike, **given: Any) -> DataFile:
 
 
 def _checked(options: ReadOptions) -> ReadOptions:
-    label, zero_based, width, model, format, ignore, separator, decimal, header, _, sheet, _ = options
-    ignore = list(ignore) if isinstance(ignore, list | tuple | set) else [ignore]
-    if format not in (None, *_FORMATS):
-        raise InputError(f"format must be one of {_FORMATS}, but it is {format!r}.")
+    format, separator, decimal, width = options.format, options.separator, options.decimal, options.n_features
+    ignore = list(options.ignore) if isinstance(options.ignore, list | tuple | set) else [options.ignore]
+    if format not in (None, *DATA_FORMATS):
+        raise InputError(f"format must be one of {DATA_FORMATS}, but it is {format!r}.")
     if separator is not None and not (isinstance(separator, str) and re.fullmatch(r'[^"\r\n]', separator)):
         raise InputError(_cure("separator") + f" must be one character, such as ';', not {separator!r}.")
     if decimal not in (None, ".", ","):
         raise InputError(_cure("decimal") + f" must be '.' or ',', but it is {decimal!r}.")
     if width is not None and (width := as_count(width, "n_features")) > LARGEST_INDEX + 1:
         raise InputError(f"n_features is {width:,}, but indices are limited to {LARGEST_INDEX:,}.")
-    for place in [*ignore, *(place for place in (label, sheet) if place is not None)]:
-        if isinstance(place, bool) or not isinstance(place, str | Integral):
+    for place in *ignore, options.label, options.sheet:
+        if isinstance(place, bool) or not isinstance(place, str | Integral | None):
             raise InputError(f"A column or sheet is given by its name or position, and {place!r} is neither.")
-    flags: Any = {"zero_based": zero_based, "header": header}
-    flags = {name: as_flag(flag, name) for name, flag in flags.items() if flag is not None}
-    model = None if model is None else model_of(model)
-    return options._replace(model=model, n_features=width, ignore=ignore, **flags)
+    for name in "zero_based", "header":
+        if (flag := getattr(options, name)) is not None:
+            as_flag(flag, name)
+    return options._replace(
+        model=None if options.model is None else model_of(options.model), n_features=width, ignore=ignore
+    )
 
 
 def _format_of(text: bytes, suffix: str) -> str:
@@ -117,6 +119,5 @@ def _format_of(text: bytes, suffix: str) -> str:
     if suffix in (".csv", ".tsv"):
         return "libsvm" if lines and all(map(_ONLY_PAIRS.fullmatch, lines)) else "csv"
     # A time of day looks like a pair too, but stands below a header and among other cells.
-    is_pairs = all(_SOME_PAIRS.match(line) or _ONLY_PAIRS.fullmatch(line) for line in lines)
-    has_a_row = any(_SOME_PAIRS.match(line) and _ONLY_PAIRS.fullmatch(line) for line in lines)
-    return "libsvm" if is_pairs or has_a_row else "csv"
+    signs = [bool(_SOME_PAIRS.match(line)) + bool(_ONLY_PAIRS.fullmatch(line)) for line in lines]
+    return "libsvm" if all(signs) or 2 in signs else "csv"

@@ -44,11 +44,16 @@ class ReadOptions(NamedTuple):
         return _texts([self.label, *self.ignore, *trained, self.origin.label_name])
 
     @property
+    def classes(self) -> set[Any]:
+        return set() if self.model is None or self.model.classes is None else set(self.model.classes.tolist())
+
+    @property
     def known_texts(self) -> set[str]:
         """The model's classes and categories, which stay text even if they look like something else."""
-        classes = () if self.model is None or self.model.classes is None else self.model.classes
         columns = self.preparation.columns if self.preparation else ()
-        return _texts(chain(classes, *(column for column in columns if isinstance(column, tuple)))) - {""}
+        return _texts(chain(self.classes, *(column for column in columns if isinstance(column, tuple)))) - {
+            ""
+        }
 
 
 def _texts(values: Iterable[Any]) -> set[str]:
@@ -57,7 +62,7 @@ def _texts(values: Iterable[Any]) -> set[str]:
 
 class DataFile(NamedTuple):
     X: Matrix  # CSR from LIBSVM text; from CSV a DataFrame, or an array if there is no header
-    y: Array | None  # None if a file read for a model has no labels
+    y: Any  # an array, or None if a file read for a model has no labels
     lines: Array  # the line of each row, for messages
     origin: Origin  # index base and label column; belongs in `Model._origin` after training
     largest_index: int  # as written, or a table's feature count; svm-train's default gamma is 1 over it

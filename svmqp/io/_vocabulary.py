@@ -15,16 +15,15 @@ from svmqp.io._limits import HIGHEST_DEGREE, MOST_CLASSES
 from svmqp.kernels._base import Product, Scaled, Sum
 
 _LONGEST_LABEL_TABLE = 1 << 28  # characters, with every label padded to the longest
-
-
-def _kernel_types() -> dict[str, Any]:
-    public = [getattr(kernels, name) for name in kernels.__all__]
-    excluded = (kernels.Kernel, kernels.Custom)
-    return {kind.__name__: kind for kind in (*public, Sum, Product, Scaled) if kind not in excluded}
+_KERNELS: dict[str, Any] = {
+    kind.__name__: kind
+    for kind in (*map(vars(kernels).get, kernels.__all__), Sum, Product, Scaled)
+    if kind and kind not in (kernels.Kernel, kernels.Custom)
+}
 
 
 def describe_kernel(kernel: Any) -> dict[str, Any]:
-    if type(kernel) not in _kernel_types().values():
+    if type(kernel) not in _KERNELS.values():
         raise InputError(
             f"The kernel {kernel!r} is Python code, and a model file holds none. Train with "
             "kernels.Precomputed() on its matrix to get a model that can be saved."
@@ -39,9 +38,9 @@ def describe_kernel(kernel: Any) -> dict[str, Any]:
 def build_kernel(description: dict[str, Any]) -> kernels.Kernel:
     parameters = dict(description)
     name = parameters.pop("name")
-    if name not in _kernel_types():
+    if name not in _KERNELS:
         raise Fault(f"the kernel {shown(name)} is not known here. A newer svmqp may have it.")
-    kind = _kernel_types()[name]
+    kind = _KERNELS[name]
     if set(parameters) != {field.name for field in dataclasses.fields(kind)} or None in parameters.values():
         raise ValueError(f"the parameters of {name} are wrong")
     if parameters.get("degree", 1) > HIGHEST_DEGREE:

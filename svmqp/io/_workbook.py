@@ -6,20 +6,19 @@ import io
 import re
 import zipfile
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import Any
 
 import numpy as np
 
-from svmqp._linalg.arrays import Array
 from svmqp._process import own_warnings
 from svmqp.errors import _cure
-from svmqp.io._cells import Cell, is_number, text_of
-from svmqp.io._files import DAMAGE, Fault, check_size, shown
+from svmqp.io._cells import Cell, is_number
+from svmqp.io._files import DAMAGE, Fault, check_size, shown, text_of
 from svmqp.io._heading import SAMPLE_ROWS, Row, layout_of, row_of
 from svmqp.io._limits import MOST_SHEET_CELLS
 from svmqp.io._record import ReadOptions
-from svmqp.io._table import DataTable, check_cells, used_columns
+from svmqp.io._table import DataTable, position_of, used_columns
 
 _LAST_ROW = 1 << 20  # of a sheet in Excel
 # When it streams a sheet, openpyxl tells neither which cells are merged nor which values are formulas'.
@@ -40,7 +39,7 @@ def sheet_table(data: bytes, options: ReadOptions) -> DataTable:
         check_size(sum(member.file_size for member in archive.infolist()), len(data))  # zipfile reads no more
         with own_warnings("ignore"):  # of styles and extensions, which are not read
             book = load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
-            sheet = _chosen({sheet.title: sheet for sheet in book.worksheets}, options.sheet)
+            sheet = _chosen(book.worksheets, options.sheet)
             rows = list(_rows(sheet))
         source = archive.read(sheet._worksheet_path)
         merged = [range_boundaries(cells.decode()) for cells in _MERGED.findall(source)]
@@ -53,43 +52,36 @@ def sheet_table(data: bytes, options: ReadOptions) -> DataTable:
         ) from None
     for cell, line, kind, value in _FORMULA.findall(source):
         if value in stand_ins and b'"str"' not in kind:  # a formula may well give an empty text
-            cure = "Open the workbook in a spreadsheet program and save it."
             raise Fault(
-                f"the formula in {cell.decode() or 'a cell'} has no stored value. {cure}", int(line or 1)
+                f"the formula in {cell.decode() or 'a cell'} has no stored value. Open the workbook in a "
+                "spreadsheet program and save it.",
+                int(line or 1),
             )
 
-    looks = list(islice(_looks(rows), SAMPLE_ROWS))
-    names, top, _ = layout_of(looks, options)
-    width = max(map(len, rows))
-    check_cells(len(rows) * width)
-    grid = np.array([cells + [""] * (width - len(cells)) for cells in rows], object)
+    names, top, _ = layout_of(list(islice(_looks(rows), SAMPLE_ROWS)), options)
+    grid = np.array(list(zip_longest(*rows, fillvalue="")), object).T
     for left, first, right, last in merged:
         grid[first - 1 : last, left - 1 : right] = grid[first - 1 : first, left - 1 : left]
     is_blank = (grid == "").all(axis=1)
-    lines = np.arange(top, np.flatnonzero(~is_blank)[-1] + 1) + 1
-    lines = lines[
-        [not _is_comment(rows[line - 1]) and rows[line - 1][: len(names)] != names for line in lines]
-    ]
-    names = names if any(names) else [""] * width
-    columns = list(map(_typed, grid[lines - 1].T))
-    used = used_columns(names, columns, lines, options)
+    names = names if any(names) else [""] * grid.shape[1]
+    body = range(top, np.flatnonzero(~is_blank)[-1] + 1)
+    kept = np.array(
+        [i for i in body if rows[i][: len(names)] != names or is_blank[i]]
+    )  # the header may recur
+    used = used_columns(names, grid[kept].T, kept + 1, options)
     return DataTable(
-        [names[j] for j in used], [columns[j] for j in used], lines, is_blank[lines - 1], options.decimal
+        [names[j] for j in used], list(grid[kept].T[used]), kept + 1, is_blank[kept], options.decimal
     )
 
 
-def _chosen(sheets: dict[str, Any], wanted: str | int | None) -> Any:
-    names = list(sheets)
+def _chosen(sheets: list[Any], wanted: str | int | None) -> Any:
+    names = [sheet.title for sheet in sheets]
     if wanted is None:
-        ranks = {name: _rank(sheet) for name, sheet in sheets.items()}
-        wanted, *others = (name for name in names if ranks[name] == max(ranks.values()))
+        ranks = list(map(_rank, sheets))
+        wanted, *others = (name for name, rank in zip(names, ranks, strict=True) if rank == max(ranks))
         if others:
             raise Fault(f"the sheets {[wanted, *others[:8]]} each hold a table. Pass " + _cure("sheet") + ".")
-    if wanted not in sheets and str(wanted).isdecimal() and int(wanted) < len(names):
-        wanted = names[int(wanted)]
-    if str(wanted) not in sheets:
-        raise Fault(f"there is no sheet {wanted!r}. The sheets are {names[:30]}.")
-    return sheets[str(wanted)]
+    return sheets[position_of(wanted, names, "sheet")]
 
 
 def _rank(sheet: Any) -> tuple[bool, int]:
@@ -107,9 +99,12 @@ def _rows(sheet: Any) -> Iterator[list[Cell]]:
     width = 0
     for line, row in enumerate(sheet.iter_rows(values_only=True), 1):
         if line * (width := max(width, len(row))) > MOST_SHEET_CELLS or line > _LAST_ROW:
-            limits = f"{_LAST_ROW:,} rows or {MOST_SHEET_CELLS:,} cells"
-            raise Fault(f"the sheet is larger than the limit of {limits}. Save it as CSV.")
-        yield list(map(_cell, row))
+            raise Fault(
+                f"the sheet is larger than the limit of 1,048,576 rows or {MOST_SHEET_CELLS:,} cells. "
+                "Save it as CSV."
+            )
+        is_comment = row and str(row[0]).startswith("# ") and not any(row[1:])
+        yield [] if is_comment else list(map(_cell, row))
 
 
 def _cell(value: Any) -> Cell:
@@ -118,17 +113,8 @@ def _cell(value: Any) -> Cell:
     return "" if value is None else str(value).replace("\r", "").strip().removesuffix(" 00:00:00")
 
 
-def _is_comment(cells: list[Cell]) -> bool:
-    return "".join(map(str, cells[:1])).startswith("# ") and set(cells[1:]) <= {""}
-
-
 def _looks(rows: Iterable[list[Cell]]) -> Iterator[Row]:
     for line, cells in enumerate(rows, 1):
         # The further cell says that a sheet's rows are never short.
-        if (row := row_of(line, [*map(text_of, cells), ""])).cells and not _is_comment(cells):
+        if (row := row_of(line, [*map(text_of, cells), ""])).cells:
             yield row
-
-
-def _typed(column: Array) -> Array:
-    is_empty = column == ""
-    return column if str in map(type, column[~is_empty]) else np.where(is_empty, np.nan, column).astype(float)

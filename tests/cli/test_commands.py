@@ -325,7 +325,7 @@ def test_the_demo_in_a_process_of_its_own():
         ("train -t 0 table.csv m --label kind --format libsvm", "kept in svmqp's format as m.svmqp"),
         ("predict two two", "two"),
         ("compare three", "svmqp train or svmqp select"),
-        ("compare two --plot two", ".png"),
+        ("compare two --plot new.jpg", ".png"),
         ("select two -v 1", "-v/--folds: cross-validation needs at least 2 folds"),
         ("train two -v 1", "-v/--folds: cross-validation needs at least 2 folds"),
     ],
