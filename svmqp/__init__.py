@@ -4,11 +4,12 @@ from importlib import import_module as _import_module
 from typing import Any as _Any
 
 from svmqp import _stored, datasets, errors, kernels, losses, penalties
-from svmqp._analysis.certify import certify
+from svmqp._analysis.certify import certify, recover
 from svmqp._analysis.compare import compare
 from svmqp._analysis.derivation import derivation
 from svmqp._analysis.exact import exact
 from svmqp._analysis.mark import mark
+from svmqp._analysis.mark_dual import mark_dual
 from svmqp._analysis.path import regularization_path
 from svmqp._model import Model
 from svmqp._optimality.certificate import Certificate
@@ -71,12 +72,14 @@ __all__ = [
     "kernels",
     "losses",
     "mark",
+    "mark_dual",
     "minimize",
     "nu_margin",
     "nu_regression",
     "one_class",
     "penalties",
     "primal",
+    "recover",
     "regularization_path",
     "representer",
     "select",

@@ -1,4 +1,4 @@
-"""The certificate of anyone's answer."""
+"""The certificate and the solution of anyone's answer."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from svmqp._analysis.answers import in_features, one_row
+from svmqp._analysis.slips import broken_conditions
 from svmqp._form.form import Candidate, Form
 from svmqp._form.multipliers import with_multipliers
 from svmqp._inputs import as_number, as_vector
@@ -22,7 +23,13 @@ from svmqp._problem import Problem
 from svmqp._programs.setup import check_problem, prepare
 from svmqp._solving.loop import best_answer
 from svmqp._solving.options import Options, checked_options
-from svmqp.errors import InputError
+from svmqp._solving.outcome import warn
+from svmqp._solving.route import Route
+from svmqp._solving.solution import Solution, solution_of
+from svmqp.errors import InputError, SvmqpWarning
+
+_ROUNDING = 1e-4  # of the largest α: about what a solver leaves at its default tolerance
+_POOR_GAP = 1e-2
 
 
 def certify(
@@ -34,19 +41,59 @@ def certify(
     w0: float | None = None,
     multipliers: Mapping[str, Any] | None = None,
     tol: float = 1e-9,
+    coefficients: Any = None,
 ) -> Certificate:
-    """Judge an answer given as `alpha` or the signed `beta` (one a row), as `w`, or as both.
+    """Judge an answer: a dual point as `alpha` or the signed `beta` (one a row), a model, or both.
 
-    Without `w` the model is the one that the dual point implies, and without `w0` it gets the best
-    intercept. Given no dual point, or no `multipliers` for side constraints, it solves for them.
+    The model is `w`, or the `coefficients` a of w = Σaᵢφ(xᵢ), or else the one that the dual point implies.
+    Without `w0` it gets the best intercept. Given no dual point, or no `multipliers` for side constraints,
+    it solves for them.
     """
+    return _judged(problem, alpha, beta, coefficients, w0, w, multipliers, tol)[1].certificate
+
+
+def recover(
+    problem: Problem,
+    *,
+    alpha: Any = None,
+    beta: Any = None,
+    coefficients: Any = None,
+    w0: float | None = None,
+) -> Solution:
+    """The `Solution` that anyone's answer gives: w, the best w₀, predictions, and its true certificate.
+
+    The arguments are those of `certify`. The model is not solved for or polished. If the dual point is not
+    feasible, a warning names the conditions that it breaks.
+    """
+    form, verdict = _judged(problem, alpha, beta, coefficients, w0)
+    if (given := _given_beta(problem, alpha, beta)) is not None:
+        given = given if problem.classes is None else given * problem.y
+        if notes := " ".join(broken_conditions(problem, given, _ROUNDING * np.abs(given).max())):
+            warn(SvmqpWarning(f"This dual point is not feasible. {notes}"))
+    route = Route("dual" if coefficients is None else "representer", "given", "it was recovered", (), 0.0)
+    with np.errstate(all="ignore"):
+        return solution_of(form, verdict, route)
+
+
+def _judged(
+    problem: Problem,
+    alpha: Any,
+    beta: Any,
+    coefficients: Any,
+    w0: Any,
+    w: Any = None,
+    multipliers: Mapping[str, Any] | None = None,
+    tol: float = 1e-9,
+) -> tuple[Form, Verdict]:
     check_problem(problem)
     options = checked_options(tol, True, None, None, False)
-    given = _given_beta(problem, alpha, beta)
-    if w is None and given is None:
-        raise InputError("certify needs an answer. Pass alpha (or beta), or w, or both.")
-    if w is None and problem.penalty._l1 == 1:
-        raise InputError("Under the lasso, the dual point does not determine w. Pass w too.")
+    given, has_model = _given_beta(problem, alpha, beta), w is not None or coefficients is not None
+    if not has_model and given is None:
+        raise InputError("This needs an answer. Pass alpha (or beta), coefficients, or to certify, w.")
+    if w is not None and coefficients is not None:
+        raise InputError("Give w or coefficients, not both: w is Σ coefficients · φ(x).")
+    if not has_model and problem.penalty._l1 == 1:
+        raise InputError("Under the lasso, the dual point does not determine w. Pass w too, to certify.")
     if multipliers and not problem._constraints:
         raise InputError("The problem has no side constraints, so leave multipliers out.")
     if w is not None:
@@ -56,15 +103,14 @@ def certify(
         w0 = as_number(np.asarray(w0).item() if np.size(w0) == 1 else w0, "w0")
         if w0 and not problem.intercept:
             raise InputError(f"w0 is {w0:g}, but the problem has no intercept. Leave w0 out.")
-    form = prepare(
-        problem, whole_w=w is not None, unfolded=True
-    )  # the user's multipliers belong to its terms
-    if w is None and not (np.all(form.regulariser.ridge) and not form.norms):
-        cure = (
-            "Pass w too."
-            if form.space.explicit
-            else "This kernel has no w to pass, so use the certificate of solve(problem)."
-        )
+    # The user's multipliers belong to the terms of the unfolded form.
+    form = prepare(problem, whole_w=w is not None, unfolded=True)
+    if coefficients is not None:
+        a = as_vector(one_row(coefficients), "coefficients", len(problem.y))
+        a = np.pad(a, (0, form.space.gram.size - len(a)))  # a constraint may read f at other points
+        w = form.space.combination(a, precise=True)[0].astype(float) if form.space.explicit else a
+    if not has_model and not (np.all(form.regulariser.ridge) and not form.norms):
+        cure = "Pass w too." if form.space.explicit else "Pass coefficients too."
         raise InputError(f"For this problem the dual point does not determine the model. {cure}")
 
     @cache
@@ -72,17 +118,26 @@ def certify(
         return best_answer(form, options)[0]
 
     with np.errstate(all="ignore"):
-        beta = optimum().beta if given is None else _dual_point(form, given / form.weight, optimum)
+        point = optimum().beta if given is None else _dual_point(form, given / form.weight, optimum)
         if multipliers is not None and form.original.parts:
             model = optimum().model  # only to see which side of |a| is tight
             residuals = form.terms.target - form.readings(model.products, model.vector, model.u)
-            beta = with_multipliers(form, beta, multipliers, residuals)
-        candidate = Candidate(with_implied(form, beta), w)
+            point = with_multipliers(form, point, multipliers, residuals)
+        candidate = Candidate(with_implied(form, point), w)
         if w0 is not None:
-            w0 += form.space.gram.offset(form.coefficients(beta)) - form.origin[form.columns("w0")].sum()
-        return as_given(
-            form, replace(candidate, u=_free_variables(form, candidate, w0, options)), tol
-        ).certificate
+            w0 += form.space.gram.offset(form.coefficients(point) if coefficients is None else a)
+            w0 -= form.origin[form.columns("w0")].sum()
+        verdict = as_given(form, replace(candidate, u=_free_variables(form, candidate, w0, options)), tol)
+    found = verdict.certificate
+    if beta is not None and not has_model and found.gap > _POOR_GAP:
+        least = optimum().certificate.primal
+        if abs(found.primal - least) < _ROUNDING * abs(least):
+            message = (
+                "beta gives a nearly optimal model, but it is a poor dual point, so the gap is large. If it "
+                "is the answer of a representer program, pass it as coefficients."
+            )
+            warn(SvmqpWarning(message))
+    return form, verdict
 
 
 def _free_variables(form: Form, candidate: Candidate, w0: float | None, options: Options) -> Array | None:

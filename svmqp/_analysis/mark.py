@@ -34,14 +34,16 @@ class Marking(Stored, ShownAsTable, kind="Marking"):
     correct: bool
     notes: tuple[str, ...]
     _verdicts: tuple[tuple[str, bool], ...]
-    _digits: int
+    _digits: int | None  # None for a program
 
     def __bool__(self) -> bool:
         return self.correct
 
     @property
     def _table(self) -> Table:
-        verdict = f"{'Correct' if self.correct else 'Not correct'} to {counted(self._digits, 'decimal')}"
+        verdict = "Correct" if self.correct else "Not correct"
+        if self._digits is not None:
+            verdict += f" to {counted(self._digits, 'decimal')}"
         rows = [(name, "✓ right" if is_right else "✗ wrong") for name, is_right in self._verdicts]
         counting = ["Rows count from 0."] if any("row " in note.lower() for note in self.notes) else []
         return Table(("Answer", verdict), rows, [*self.notes, *counting])

@@ -14,8 +14,11 @@ import numpy as np
 
 from svmqp._analysis.optimal_set import ROUND_OFF, OptimalSet
 from svmqp._display.table import counted
+from svmqp._form.lower import loss_terms
 from svmqp._linalg.arrays import Array
+from svmqp._problem import Problem
 from svmqp.kernels import Linear
+from svmqp.losses import Custom
 
 _ROWS_NAMED = 3
 _CLOSE = (
@@ -63,7 +66,9 @@ class Submission:
         if all(part.is_right for part in self.parts):
             return []
         of_line = [*self._scale(), *self._sign_of_w0()]
-        of_alpha = [*self._feasibility()] if _is_wrong(self.alpha) else []
+        of_alpha: list[str] = []
+        if self.alpha and not self.alpha.is_right:
+            of_alpha += broken_conditions(self.optimal.problem, self.alpha.given, self.alpha.rounding)
         of_both = [*self._stationarity(), *(self._slackness() if self.alpha and not of_alpha else ())]
         if _is_wrong(self.w) or _is_wrong(self.w0):
             of_line += [*self._margins()]
@@ -110,20 +115,6 @@ class Submission:
             flipped = -self.w0.given[0]
             if abs(flipped - self.optimal.nearest_w0(flipped)) <= self.w0.rounding:
                 yield "w₀ has the wrong sign: f(x) adds w₀, where some books subtract a threshold b."
-
-    def _feasibility(self) -> Iterator[str]:
-        assert self.alpha
-        alpha, rounding = self.alpha.given, self.alpha.rounding
-        problem, limits = self.optimal.problem, self.optimal.problem._costs
-        is_signed = (alpha < -rounding).any() and (alpha * problem.y >= -rounding).all()
-        hint = " Give α itself, not α·y." if is_signed and (alpha > rounding).any() else ""
-        yield from _by_row(alpha < -rounding, lambda i: f"α of row {i} is {_shown(alpha[i])}, below 0.{hint}")
-        yield from _by_row(
-            alpha > limits + rounding,
-            lambda i: f"α of row {i} is {_shown(alpha[i])}, above its limit C = {_shown(limits[i])}.",
-        )
-        if problem.intercept and abs(total := float(alpha @ problem.y)) > rounding * len(alpha):
-            yield f"Σαy is {_shown(total)}, not 0: the α of the two classes must have equal sums."
 
     def _stationarity(self) -> Iterator[str]:
         if not (self.alpha and self.w) or (self.alpha.is_right and self.w.is_right):
@@ -247,6 +238,36 @@ class Submission:
         if objective >= self.optimal.solution.objective:  # so rounding hides that it is not feasible
             return f"α is not optimal: look again at row {self.alpha.errors.argmax()}, and at Σαy."
         return f"α is feasible but not optimal: the dual objective is {_shown(objective)}, and can be higher."
+
+
+def broken_conditions(problem: Problem, given: Array, rounding: float) -> Iterator[str]:
+    """The constraints of the dual that α breaks, or for regression β. A user's own parts change them."""
+    if problem._constraints or isinstance(problem.loss, Custom):
+        return
+    terms, y, slack = loss_terms(problem), problem.y, rounding * len(given)
+    name, limit, signs, hint = "β", "", np.ones(len(y)), ""
+    if problem.classes is not None:
+        name, limit, signs = "α", "its limit C = ", y
+        if (given * y >= -rounding).all() and (given > rounding).any():
+            hint = " Give α itself, not α·y."
+    low, high = np.sort([signs * terms.lower, signs * terms.upper], axis=0)
+
+    def entry(i: int) -> str:
+        return f"{name} of row {i} is {_shown(given[i])}"
+
+    yield from _by_row(given < low - rounding, lambda i: f"{entry(i)}, below {_shown(low[i])}.{hint}")
+    yield from _by_row(given > high + rounding, lambda i: f"{entry(i)}, above {limit}{_shown(high[i])}.")
+    total, size = float(given @ signs), float(np.abs(given).sum())
+    if problem._kind == "one_class":
+        if abs(total - 1) > slack:
+            yield f"Σα is {_shown(total)}, not 1."
+    elif problem.intercept and abs(total) > slack:
+        reason = ": the α of the two classes must have equal sums" if limit else ""
+        yield f"Σ{'αy' if limit else 'β'} is {_shown(total)}, not 0{reason}."
+    if problem._kind == "nu_margin" and size + slack < (problem.nu or 0):
+        yield f"Σα is {_shown(size)}, below ν."
+    if problem._kind == "nu_regression" and size - slack > problem.nu * high.sum():
+        yield f"Σ|β| is {_shown(size)}, above Cνn."
 
 
 def _is_wrong(part: Quantity | None) -> bool:

@@ -128,3 +128,47 @@ def test_a_wrong_row_shows_up_as_a_gap(loss, monkeypatch):
     monkeypatch.setattr(type(loss), "_row", row._replace(slope=row.slope / 2, curvature=2 * row.curvature))
     with pytest.raises(sq.SolveError):
         sq.solve(sq.Problem(*sample(loss.task), loss=loss))
+
+
+@pytest.mark.parametrize("answer", [{"alpha": ALPHA}, {"coefficients": [7, 0.8, 0.4, 0, 0, 0]}])
+def test_an_answer_becomes_a_solution(answer):
+    solution = sq.recover(SOFT, **answer)
+    assert [*solution.w, solution.w0] == pytest.approx([*W, W0])
+    assert solution.certificate.ok and solution.predict(X).tolist() == Y and "given" in repr(solution)
+
+
+def test_recover_does_not_improve_the_answer():
+    solution = sq.recover(SOFT, alpha=np.multiply(ALPHA, 0.5), w0=-1)
+    assert [*solution.w, solution.w0] == pytest.approx([0.4, 0.2, -1])
+    assert (solution.objective, solution.certificate.dual) == pytest.approx((0.1 + 1.6, 0.3))
+
+
+@pytest.mark.parametrize(
+    ("alpha", "words"),
+    [([0, 2, 0, 2, 0, 0], "row 1 is 2, above its limit"), ([0, 0, 0, 1, 0, 0], "Σαy is 1")],
+)
+def test_recover_names_the_condition_that_is_broken(alpha, words):
+    with pytest.warns(sq.SvmqpWarning, match=words):
+        assert not sq.recover(SOFT, alpha=alpha).certificate.ok
+
+
+@pytest.mark.parametrize("name", ["alpha", "beta", "coefficients"])
+def test_recover_names_a_wrong_length(name):
+    with pytest.raises(sq.InputError, match=f"{name}.* 6 "):
+        sq.recover(SOFT, **{name: [1, 2]})
+
+
+@pytest.mark.parametrize("kernel", [kernels.Linear(), kernels.RBF(0.5)], ids=repr)
+def test_the_answer_of_a_representer_program_is_a_model_and_no_dual_point(kernel):
+    rows, y = sq.datasets.moons(60, noise=0.2)
+    G, a = kernel(rows, rows), cp.Variable(60)
+    loss = cp.sum(cp.pos(1 - cp.multiply(y, G @ a)))
+    program = cp.Problem(cp.Minimize(cp.quad_form(a, cp.psd_wrap(G)) + 50 / 60 * loss))
+    program.solve("CLARABEL")
+    problem = sq.soft_margin(rows, y, lam=50, kernel=kernel, intercept=False)
+    certificate = sq.certify(problem, coefficients=a.value, tol=1e-7)
+    assert certificate.ok and 2 * certificate.primal == pytest.approx(program.value)
+    assert sq.recover(problem, coefficients=a.value).decision_function(rows) == pytest.approx(G @ a.value)
+    assert not sq.certify(problem, coefficients=1.1 * a.value, tol=1e-7).ok
+    with pytest.warns(sq.SvmqpWarning, match="pass it as coefficients"):
+        assert not sq.certify(problem, beta=a.value).ok
