@@ -65,8 +65,7 @@ def _arguments(thing: Any) -> tuple[Any, ...]:
 
 
 def _class_of(kind: str) -> type:
-    if module := _LOADED_ON_USE.get(kind.partition(".")[0]):
-        import_module(module)
+    import_module(_LOADED_ON_USE.get(kind.partition(".")[0], "svmqp._public"))
     if kind in _migrate.RETIRED:
         return _migrate.Retired
     if kind not in _CLASSES:

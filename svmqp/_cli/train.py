@@ -14,6 +14,7 @@ from svmqp._cli.files import TrainingData, about, check_target, note
 from svmqp._cli.scores import scored
 from svmqp._cli.statement import FAMILIES, loss_of, scheme_of, statement_of, targets_of
 from svmqp._solving.options import Options, checked_options
+from svmqp._solving.plan import KERNEL_ROWS
 from svmqp._training.candidates import scale_warning
 from svmqp._training.multiclass import Trained, train
 from svmqp._training.training import Training
@@ -51,8 +52,10 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
                 is_regression=training.template.classes is None,
                 is_cross_validated=True,
             )
+        # Importing CVXPY takes longer than the general method does on a few small problems.
         is_many = len(training.tasks(training.scheme(scheme))) > _MANY_PROBLEMS
-        options = replace(options, first="native" if is_many else None)
+        is_small = data.X.shape[0] <= KERNEL_ROWS
+        options = replace(options, first="native" if is_many else "newton" if is_small else None)
         trained = train(training, scheme, options)
         if arguments.probability == "1":
             trained = _with_probabilities(training, trained, options)

@@ -399,3 +399,14 @@ def test_probabilities_are_advised_where_they_lack(run):
     assert "Train with -b 1." in run("predict -b 1 two m", status=2)
     run("train -b 1 two m")
     assert np.sum(run("predict -b 1 two m --json")["probabilities"]) == pytest.approx(len(X))
+
+
+@pytest.mark.parametrize(
+    ("command", "unneeded"),
+    [("train -q two m", "cvxpy numba pandas sklearn"), ("predict -q two m", "cvxpy pandas svmqp._solving")],
+)
+def test_a_command_imports_only_what_its_job_needs(run, command, unneeded):
+    run("train two m")
+    code = f"import sys; from svmqp._cli import main; assert not main({command.split()}); print(*sys.modules)"
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert not set(unneeded.split()) & set(result.stdout.split())
