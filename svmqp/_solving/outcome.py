@@ -65,6 +65,8 @@ def caveat(form: Form, verdict: Verdict, answer: Any, options: Options) -> Warni
         return AccuracyWarning(f"The time limit came first. {found} Raise time_limit.")
     if certificate._worst <= USABLE_GAP:
         return AccuracyWarning(f"The solution is not certified. {found} " + _cause(form, verdict))
+    if answer is None:
+        raise SolveError(f"No attempt came near the optimum. {found} " + _cause(form, verdict))
     raise SolveError(
         f"No attempt came near the optimum ({_listed(answer.route.attempts)}). {found} "
         + _cause(form, verdict)

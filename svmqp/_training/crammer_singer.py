@@ -13,22 +13,19 @@ from svmqp._form.stacked import Summand, stacked_space
 from svmqp._form.terms import Terms
 from svmqp._gram.matrix import Gram
 from svmqp._linalg.arrays import Array, Matrix, stored_width
-from svmqp._methods.progress import USABLE_GAP
-from svmqp._methods.shared_slack import iterates, shortfalls
+from svmqp._methods.polish import polished
 from svmqp._model import Model, Weights
 from svmqp._optimality.certificate import Certificate
-from svmqp._optimality.verdict import Verdict, better, conclude
+from svmqp._optimality.verdict import conclude
 from svmqp._problem import Problem
-from svmqp._process import check_fits
+from svmqp._process import check_fits, failure_ignored
 from svmqp._solving.options import Options
-from svmqp._solving.outcome import warn
+from svmqp._solving.outcome import caveat, warn
 from svmqp._solving.predictor import proof_of
 from svmqp._training.multiclass import train
 from svmqp._training.training import Training
-from svmqp.errors import AccuracyWarning, InputError, SolveError
-
-_PATIENCE = 8  # steps without a better gap, once it is small
-_SMALL_GAP = 1e-5
+from svmqp._watch import load_off_the_clock
+from svmqp.errors import InputError
 
 
 def crammer_singer(training: Training, options: Options) -> tuple[Model, Certificate]:
@@ -50,7 +47,12 @@ def crammer_singer(training: Training, options: Options) -> tuple[Model, Certifi
     )
     form = _form(template, X, codes, costs)
     with options.watch, np.errstate(all="ignore"):
-        verdict = _best_verdict(form, X, codes, costs, options)
+        start = form.zero
+        with failure_ignored():  # as where numba cannot compile
+            start = _ascended(X, codes, costs, options)
+        verdict = conclude(form, start, options.tol)
+        if not verdict.certificate.ok:
+            verdict = polished(form, verdict.candidate, options.tol, options.watch)
     certificate = verdict.certificate
     model = Model(
         kernel=template.kernel,
@@ -61,35 +63,18 @@ def crammer_singer(training: Training, options: Options) -> tuple[Model, Certifi
         _scheme="ovr",
         _proofs=(proof_of(certificate),),
     )
-    if not certificate.ok:
-        found = (
-            f"The gap is {certificate.gap:.1e}, and the tolerance is {options.tol:g}. Centre and standardise "
-            "the features, or choose a lower C."
-        )
-        if not certificate._worst <= USABLE_GAP:
-            raise SolveError(f"No attempt came near the optimum. {found}")
-        warn(AccuracyWarning(f"The solution is not certified. {found}"))
+    if warning := caveat(form, verdict, None, options):
+        warn(warning)
     return model, certificate
 
 
-def _best_verdict(form: Form, X: Matrix, codes: Array, costs: Array, options: Options) -> Verdict:
-    def judged(W: Array, alpha: Array) -> Verdict:
-        slack = shortfalls(X @ W, codes).max(axis=1)
-        return conclude(form, Candidate(alpha.T.ravel(), W.T.ravel(), u=slack), options.tol)
+def _ascended(X: Matrix, codes: Array, costs: Array, options: Options) -> Candidate:
+    load_off_the_clock("svmqp._methods.linear.simplex_ascent")
+    from svmqp._methods.linear.simplex_ascent import ascend
 
-    least, idle, verdict = math.inf, 0, None
-    for W, alpha, gap in iterates(X, codes, costs, options.watch):
-        options.watch.report(gap, options.tol)
-        idle += 1
-        if not gap >= least:
-            least, idle, best = gap, 0, (W, alpha)
-        if gap <= options.tol:
-            verdict = better(verdict, judged(W, alpha))
-            if verdict.certificate.ok:
-                return verdict
-        if idle >= _PATIENCE and least < _SMALL_GAP:
-            break
-    return better(verdict, judged(*best))
+    W, alpha = ascend(X, codes, costs, options.tol, options.watch)
+    scores = X @ W.T - np.eye(len(W))[codes]
+    return Candidate(alpha.T.ravel(), W.ravel(), scores.max(axis=1) - scores[np.arange(len(codes)), codes])
 
 
 def _form(source: Problem, X: Matrix, codes: Array, costs: Array) -> Form:

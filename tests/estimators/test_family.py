@@ -15,7 +15,6 @@ from sklearn.preprocessing import scale
 import svmqp as sq
 from svmqp import estimators
 from svmqp._linalg.arrays import dense
-from svmqp._methods import shared_slack
 from svmqp.estimators import SVR, LinearSVC, NuSVC, OneClassSVM
 from tests.references import optimum
 
@@ -82,26 +81,36 @@ def test_the_linear_two_have_scikit_learns_answers(task, options, container):
 
 
 @settings(max_examples=12)
-@given(st.integers(0, 10**6), st.sampled_from([2, 30]), st.sampled_from([0.01, 1, 100]), st.booleans())
-def test_crammer_singer_has_cvxpys_optimum(seed, width, C, is_factored):
+@given(
+    st.integers(0, 10**6),
+    st.sampled_from([2, 30]),
+    st.sampled_from([0.01, 1, 100]),
+    st.sampled_from([-1, 25]),
+)
+def test_crammer_singer_has_cvxpys_optimum(seed, width, C, patience):
     random, y = np.random.default_rng(seed), np.arange(20) % 4
     rows, W = random.normal(size=(20, width)).round(), cp.Variable((width, 4))
     slack = cp.max(rows @ W + 1 - np.eye(4)[y], axis=1) - (rows @ W)[np.arange(20), y]
     objective = cp.sum_squares(W) / 2 + C * cp.sum(slack)
     expected = optimum(objective, [])
-    with mock.patch.object(shared_slack, "_LARGEST_FACTORED", 1000 * is_factored):
+    with mock.patch("svmqp._methods.linear.simplex_ascent._PATIENCE", patience):
         fitted = LinearSVC(multi_class="crammer_singer", C=C, fit_intercept=False).fit(rows, y)
     W.value = fitted.coef_.T
     assert [objective.value, fitted.certificates_[0].dual] == pytest.approx([expected] * 2, rel=1e-6)
 
 
-def test_crammer_singer_does_not_trust_its_method(monkeypatch):
-    def lying(*arguments):
-        yield *next(shared_slack.iterates(*arguments))[:2], 0.0
+def test_crammer_singer_on_wide_data_needs_no_newton_step(monkeypatch):
+    monkeypatch.setattr("svmqp._training.crammer_singer.polished", lambda *_: pytest.fail("it was polished"))
+    rows = np.random.default_rng(0).normal(size=(40, 400))
+    assert LinearSVC(multi_class="crammer_singer").fit(rows, np.arange(40) % 4).certificates_[0].ok
 
-    monkeypatch.setattr("svmqp._training.crammer_singer.iterates", lying)
-    with pytest.raises(sq.SolveError, match="No attempt came near"):
-        LinearSVC(multi_class="crammer_singer").fit(X, THREE)
+
+def test_crammer_singer_does_not_trust_its_method(monkeypatch):
+    expected = LinearSVC(multi_class="crammer_singer").fit(X, THREE).coef_
+    monkeypatch.setattr("svmqp._methods.linear.simplex_ascent._sweep", lambda *_: 0.0)  # claims a gap of 0
+    np.testing.assert_allclose(
+        LinearSVC(multi_class="crammer_singer").fit(X, THREE).coef_, expected, atol=1e-4
+    )
 
 
 def test_the_hinge_with_an_l1_penalty():

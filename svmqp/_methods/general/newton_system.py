@@ -19,7 +19,16 @@ import scipy  # loads scipy.linalg on first use, which keeps `import svmqp` quic
 import scipy.sparse as sp
 
 from svmqp._form.form import Form
-from svmqp._linalg.arrays import Array, Matrix, dense, scaled_columns, scaled_rows, squared_norms, stack_rows
+from svmqp._linalg.arrays import (
+    Array,
+    Matrix,
+    dense,
+    scaled_columns,
+    scaled_rows,
+    squared_norms,
+    stack_compactly,
+    stack_rows,
+)
 from svmqp._linalg.conjugate import conjugate_gradients
 from svmqp._methods.general.elimination import PIVOT_FLOOR, schur_complement
 from svmqp._watch import Watch
@@ -100,6 +109,7 @@ class LinearSolver:
             ridge += np.bincount(Y.indices[at], weights[is_single] * Y.data[at] ** 2, len(ridge))
         if not is_kept.all():
             Y, E, weights = Y[is_kept], E[is_kept], weights[is_kept]
+        Y = stack_compactly(Y) if self._gram is None else Y
         diagonal = np.append(
             np.abs(weights) @ (Y * Y) if self._gram is None else 0 * D, np.abs(weights) @ E**2
         )
