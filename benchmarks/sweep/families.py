@@ -11,6 +11,7 @@ import svmqp as sq
 from benchmarks.sweep import constraints, judges, problems
 from benchmarks.sweep.problems import pick
 from benchmarks.sweep.reference import Reference
+from benchmarks.sweep.rescaled import rescaled
 from svmqp import kernels, losses
 from svmqp._programs.setup import form_of
 from svmqp._solving.methods import Engine
@@ -31,6 +32,7 @@ class Family(NamedTuple):
     count: int
     is_solvable: bool = True  # so that a refusal is a fault
     is_mild: bool = True  # a small C · max K is reason to expect a certificate
+    is_own_judge: bool = False  # `draw` then solves too, and gives the verdict
 
 
 def general(rng):
@@ -157,6 +159,7 @@ FAMILIES = {
     "cones": Family(partial(constrained, cones=True), 100, is_mild=False),
     "custom": Family(custom, 100, is_mild=False),
     "exports": Family(exports, 200, is_solvable=False, is_mild=False),
+    "rescaled": Family(rescaled, 600, is_own_judge=True),
     "large": Family(large, 12),
     "affine_dual": Family(partial(constrained, form=sq.dual), 100),
     "robust": Family(robust, 200, is_solvable=False),

@@ -35,6 +35,8 @@ def trial(seed, family="general"):
 
 def verdict_on(family, rng, outcome, caught):
     """Solve and judge a case, and describe it in `outcome` on the way."""
+    if family.is_own_judge:
+        return family.draw(rng, outcome)
     solution = None
     try:
         case = family.draw(rng)

@@ -150,6 +150,11 @@ class Terms:
         slope[is_skewed] = ends.mean(axis=0, where=np.isfinite(ends))
         return slope
 
+    @property
+    def can_vanish(self) -> bool:
+        """False if a term only tends to 0, as eˣ does, so that an optimum of 0 is never attained."""
+        return all(atom.is_cone or atom.order > 1 for atom, *_ in self.atoms)
+
     def response(self, residuals: Array) -> Array:
         """The best β for these residuals, of box and logistic terms. For a violated constraint it is ±∞."""
         beta = self._box_response(residuals)

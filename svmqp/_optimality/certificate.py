@@ -105,7 +105,8 @@ def certificate_of(form: Form, model: PrimalPoint, dual: DualPoint, tol: float) 
         if not (mismatch := abs(written - shown) / form.weight - allowed) <= 0:
             shown, difference = written, difference + mismatch
         residuals |= violated
-        if not (penalty or form.coefficients(beta).any() or any(beta[row] for row, _ in form.norms)):
+        is_idle = not (penalty or form.coefficients(beta).any() or any(beta[row] for row, _ in form.norms))
+        if is_idle and terms.can_vanish:
             # w costs nothing, so an optimum of 0 is all round-off.
             scale = max(scale, _ZERO_FLOOR * _objective_size(form, sizes(), beta, readings))
     parts = {
@@ -185,13 +186,18 @@ def _scale(form: Form, model: PrimalPoint, primal: float, penalty: float, beta: 
     doubt = 0.0 if space.explicit else float(np.abs(model.vector) @ model.error)
     scale = max(abs(primal), penalty) - doubt
     length = float(space.lengths.max()) or 1e-100
-    if not scale > EPS * (form.regulariser.at_length(form.target_size / length) or math.inf):
+    if form.terms.can_vanish and not scale > EPS * (
+        form.regulariser.at_length(form.target_size / length) or math.inf
+    ):
         # A term is either paid for or fitted, so no objective is far below the cheaper of the two.
         terms = form.terms.take(slice(form.samples))
         paid = np.where(terms.violations(terms.target) > 0, np.inf, np.abs(terms.values(terms.target)))
         fitted = form.regulariser.at_length(np.abs(terms.target) / length)
         floor = np.minimum(paid, fitted if fitted.any() else np.inf)
         scale = max(scale, EPS * float(floor.max(where=np.isfinite(floor), initial=0.0)))
-    if form.has_costs and not model.vector.any():
-        scale = max(scale, _COLLAPSE_FLOOR * natural_size(form, beta) * (primal == 0))
+    if form.has_costs and not model.vector.any() and primal == 0 and np.all(form.regulariser.ridge):
+        # The bound is then −‖w‖²/2 for a w that cancels, and each feature must cancel at its own size.
+        sizes = space.feature_sizes if space.explicit else np.ones(1)
+        share = sizes.min(where=sizes > 0, initial=np.inf) / sizes.max() if sizes.any() else 1.0
+        scale = max(scale, _COLLAPSE_FLOOR * natural_size(form, beta) * share**2)
     return max(scale, np.finfo(float).tiny)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 import scipy.sparse as sp
 
+from svmqp._form.atoms import Power
 from svmqp._form.form import Form
 
 _CLEAR = 1e-7  # of the costs: a smaller fall along a ray may be the linear program's own tolerance
@@ -12,22 +13,36 @@ _FOLLOWER = 100.0
 
 
 def falling_variables(form: Form) -> list[str]:
-    """Their names. By Farkas' lemma there is such a ray exactly if no β in the box has Bᵀβ = c."""
+    """Their names. By Farkas' lemma there is such a ray exactly if no β in the box has Bᵀβ = c.
+
+    A logarithm's or a root's multiplier cannot be 0. So it is at least 1, and box and costs may grow by τ.
+    """
     from scipy.optimize import linprog
 
     count, terms = len(form.costs), form.terms
     if not (count and form.has_costs):
         return []
-    size = max(np.abs(form.costs).max(), np.abs(terms.slope).max())
-    excess = sp.eye_array(count)
-    prices = np.ones(count)
+    size = max(np.abs(form.costs).max(), np.abs(terms.slope).max()) or 1.0
+    excess, prices, least = sp.eye_array(count), np.ones(count), np.zeros(len(terms))
     for free in form.free:  # slacks only follow a ray, so a scalar takes the blame if it can
         prices[free.columns] = _FOLLOWER if free.shape else 1.0
+    for atom, rows, *_ in terms.atoms:
+        least[rows] = isinstance(atom, Power) and atom.can_be_negative
+    # The unknowns are β, τ, and the excess of each equality in each direction.
+    signs, ends = (
+        sp.vstack([-sp.eye_array(len(terms)), sp.eye_array(len(terms))]),
+        np.r_[-terms.lower, terms.upper],
+    )
+    is_finite = np.isfinite(ends)
+    box = sp.hstack([signs.tocsr()[is_finite], -ends[is_finite, None] / size], format="csr")
+    box.resize((box.shape[0], box.shape[1] + 2 * count))
     result = linprog(
-        np.concatenate([np.zeros(len(terms)), prices, prices]),
-        A_eq=sp.hstack([sp.csr_array(form.on_free.T), excess, -excess]),
-        b_eq=form.costs / size,
-        bounds=np.vstack([np.column_stack([terms.lower, terms.upper]) / size, [(0, np.inf)] * (2 * count)]),
+        np.concatenate([np.zeros(len(terms) + 1), prices, prices]),
+        A_ub=box,
+        b_ub=-np.tile(least, 2)[is_finite],
+        A_eq=sp.hstack([sp.csr_array(form.on_free.T), -form.costs[:, None] / size, excess, -excess]),
+        b_eq=np.zeros(count),
+        bounds=[(None, None)] * len(terms) + [(1, None)] + [(0, None)] * (2 * count),
     )
     if result.status != 0 or result.fun <= _CLEAR:
         return []

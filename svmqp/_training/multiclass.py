@@ -94,7 +94,7 @@ def _joined_expansion(training: Training, fits: list[Fit]) -> Expansion:
 
 
 def _is_over_its_support(fit: Fit, part: Expansion) -> bool:
-    return fit.certificate.basis == "independent" and part.coefficients.shape[0] == len(fit.support)
+    return part.coefficients.shape[0] == len(fit.support)
 
 
 def expansion_over(template: Problem, rows: Sequence[Array], values: Sequence[Array]) -> Expansion:

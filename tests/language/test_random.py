@@ -9,14 +9,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import svmqp as sq
-from svmqp._form import tidy
+from svmqp._form import atoms, tidy
 from tests.language.gallery import LINEAR, OTHER, RBF, Plain, X
 from tests.references import solved_alone
 
 ROWS = X[:9]
 
 
-def random_formulation(make, seed):
+def random_formulation(make, seed, has_cones):
     """The same objective and constraints for the same seed, whatever `make` stands for."""
     rng = np.random.default_rng(seed)
 
@@ -93,11 +93,30 @@ def random_formulation(make, seed):
             lambda: cp.sum(cp.pos(f(OTHER))) <= 0.5,
             lambda: f(ROWS[2:3]) == shared,
         )()
+    for k in range(pick(1, 2) if has_cones else 0):
+        f, e = pick(*functions), affine()
+        square = cp.reshape(e, (3, 3), order="C")
+        objective += pick(
+            lambda: 0.7 * f.norm,
+            lambda: cp.power(f.norm, 3),
+            lambda: cp.norm(e, pick(2, 2, 3)),
+            lambda: cp.sum(cp.power(nonnegative(), pick(1.5, 3))),
+            lambda: cp.sum(cp.exp(e)),
+            lambda: cp.sum(cp.logistic(e)),
+            lambda: cp.log_sum_exp(e),
+            lambda: cp.sum(cp.kl_div(cp.Variable(3, nonneg=True), 2 + f(ROWS[:3]))),
+            lambda: cp.normNuc(square),
+        )()
+        if rng.random() < 0.5:
+            table = cp.reshape(f(ROWS[:4]), (2, 2), order="C")
+            constraints[f"cone{k}"] = pick(
+                f.norm <= 0.4, cp.norm(f(OTHER)) <= 0.5, 0.3 * np.eye(2) - table - table.T >> 0
+            )
     return functions[0], objective, constraints
 
 
-def check(seed):
-    _, objective, constraints = random_formulation(Plain, seed)
+def check(seed, has_cones=False):
+    _, objective, constraints = random_formulation(Plain, seed, has_cones)
     flat = [
         each for stated in constraints.values() for each in (stated if isinstance(stated, list) else [stated])
     ]
@@ -106,21 +125,22 @@ def check(seed):
         expected = cp.Problem(cp.Minimize(objective), flat).solve(
             "CLARABEL", tol_gap_abs=1e-10, tol_gap_rel=1e-10
         )
-        _, objective, ours = random_formulation(sq.Function, seed)
+        _, objective, ours = random_formulation(sq.Function, seed, has_cones)
         written = sq.minimize(objective, **ours)
         optimum = sq.solve(written)
     assert (optimum.certificate.ok, optimum.certificate.basis) == (True, "independent")
     assert optimum.objective == pytest.approx(expected, rel=1e-7, abs=1e-8)
     assert solved_alone(sq.dual(written)) == pytest.approx(expected, rel=1e-5, abs=1e-6)
     # Multipliers are right if they price their constraints exactly: the Lagrangian has the same minimum.
-    _, objective, constraints = random_formulation(Plain, seed)
+    _, objective, constraints = random_formulation(Plain, seed, has_cones)
     for name, stated in constraints.items():
         pairs = (
             zip(stated, optimum.multipliers[name], strict=True)
             if isinstance(stated, list)
             else [(stated, optimum.multipliers[name])]
         )
-        objective += sum(cp.sum(cp.multiply(price, each.expr)) for each, price in pairs)
+        for each, price in pairs:
+            objective += cp.sum(cp.multiply(price, -each.expr if isinstance(each, cp.PSD) else each.expr))
     variables = objective.variables()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -130,10 +150,33 @@ def check(seed):
     assert priced == pytest.approx(expected, rel=1e-4, abs=1e-4)
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(st.integers(0, 10**6))
 def test_a_random_formulation_equals_plain_cvxpy(seed):
     check(seed)
+
+
+@settings(max_examples=25)
+@given(st.integers(0, 10**6))
+def test_a_random_formulation_with_cones_equals_plain_cvxpy(seed):
+    check(seed, has_cones=True)
+
+
+@pytest.mark.parametrize(
+    ("kind", "method", "spoil", "cost"),
+    [
+        (atoms.Exponential, "conjugate", lambda right: right - 0.01, lambda e: cp.sum(cp.exp(e))),
+        (atoms.Power, "conjugate", lambda right: 0.99 * right, lambda e: cp.sum(cp.power(cp.pos(e), 3))),
+        (atoms.SecondOrderCone, "projection", lambda right: (1.01 * right[0], right[1]), cp.norm),
+    ],
+)
+def test_a_wrong_conjugate_or_projection_gets_no_certificate(kind, method, spoil, cost, monkeypatch):
+    f, right = sq.Function(RBF), getattr(kind, method)
+    written = sq.minimize(f.squared_norm + cost(np.arange(9) % 3 - f(ROWS)) + cp.sum_squares(f.w0))
+    assert sq.solve(written, solver="newton").certificate.ok
+    monkeypatch.setattr(kind, method, lambda *given: spoil(right(*given)))
+    with pytest.raises((sq.SolveError, sq.AccuracyWarning)):
+        sq.solve(written, solver="newton")
 
 
 def test_a_lowering_that_is_too_tight_is_caught(monkeypatch):
