@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
@@ -12,7 +13,7 @@ from svmqp._analysis.optimal_set import OptimalSet
 from svmqp._display.table import ShownAsTable, Table
 from svmqp._linalg.arrays import Array
 from svmqp._problem import Problem
-from svmqp._programs.formulation import Formulation
+from svmqp._programs.formulation import Formulation, with_parameters
 from svmqp._programs.program import FORMS, Program
 from svmqp._programs.setup import form_of
 from svmqp._solving.optimum import Optimum
@@ -46,15 +47,17 @@ class Comparison(Stored, ShownAsTable, kind="Comparison"):
     _table: Table
 
 
-def compare(*items: Problem | Formulation | Solution | Optimum) -> Comparison:
+def compare(
+    *items: Problem | Formulation | Solution | Optimum, parameters: Mapping[Any, Any] | None = None
+) -> Comparison:
     """`compare(problem)` solves every form; `compare(*solutions)` takes solutions for the same rows."""
     entries: list[tuple[str, Program | None, Any]]
     if len(items) == 1 and isinstance(items[0], Problem | Formulation):
-        entries = _every_form(items[0])
+        entries = _every_form(with_parameters(items[0], parameters))
     else:
         entries = [(item.route.form, None, item) for item in items if isinstance(item, Solution | Optimum)]
-        if not entries or len(entries) < len(items):
-            raise InputError("compare takes one problem, or any number of solutions.")
+        if not entries or len(entries) < len(items) or parameters is not None:
+            raise InputError("compare takes one problem with its parameters, or any number of solutions.")
     solutions = tuple(result for *_, result in entries if not isinstance(result, str))
     if len({len(_scores(solution)) for solution in solutions}) > 1:
         raise InputError("These solutions were trained on different numbers of rows. Compare like with like.")

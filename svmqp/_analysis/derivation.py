@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ from svmqp._display.problems import in_symbols, is_formulation
 from svmqp._display.statements import Stated
 from svmqp._display.steps import DerivationStep
 from svmqp._display.symbols import Primal
+from svmqp._programs.formulation import with_parameters
 from svmqp._programs.program import Program
 from svmqp._programs.setup import form_of
 from svmqp._stored import Stored
@@ -39,12 +41,12 @@ class Derivation(Stored, kind="Derivation"):
         )
 
 
-def derivation(problem: Any) -> Derivation:
+def derivation(problem: Any, *, parameters: Mapping[Any, Any] | None = None) -> Derivation:
     """The steps from any problem, formulation or program to its dual.
 
     For a representer program, they are the steps to that.
     """
-    source = problem.problem if isinstance(problem, Program) else problem
+    source = with_parameters(problem.problem if isinstance(problem, Program) else problem, parameters)
     primal = in_symbols(source, None if is_formulation(source) else form_of(source))
     if isinstance(problem, Program) and problem.form == "representer":
         steps = _to_representer(primal)

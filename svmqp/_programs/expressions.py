@@ -49,17 +49,25 @@ def substituted(tree: Any, replacement: Callable[[Any], Any]) -> Any:
     return tree.copy(arguments)
 
 
-def with_values(part: Any, value: Callable[[Any], Any]) -> Any:
-    """A copy with `value(leaf)` for each variable and parameter, also for one such as the M of cp.huber."""
-    if isinstance(part, cp.Variable | cp.Parameter):
-        return cp.Constant(value(part))
-    if isinstance(part, list):
-        return [with_values(each, value) for each in part]
-    if not (is_expression(part) and part.args):
-        return part
-    twin = object.__new__(type(part))
-    vars(twin).update({name: with_values(each, value) for name, each in vars(part).items()})
-    return twin
+def copied(part: Any, twins: dict[int, Any]) -> Any:
+    """A copy with the `twins`, by Python's id, in the place of their leaves. Shared parts stay shared.
+
+    It follows attributes too, since the M of cp.huber and a variable's bounds are not among the `args`.
+    """
+    if isinstance(part, list | tuple):
+        return type(part)(copied(each, twins) for each in part)
+    if isinstance(part, dict):
+        return {name: copied(each, twins) for name, each in part.copy().items()}
+    is_tree = isinstance(part, cp.Expression | cp.Constraint)
+    if is_tree and id(part) not in twins and (part.args or part.parameters()):
+        twin = twins[id(part)] = object.__new__(type(part))
+        vars(twin).update(copied(vars(part), twins))
+    return twins.get(id(part), part)
+
+
+def with_values(tree: Any, value: Callable[[Any], Any]) -> Any:
+    """A copy with `value(leaf)` for each variable and parameter."""
+    return copied(tree, {id(leaf): cp.Constant(value(leaf)) for leaf in tree.variables() + tree.parameters()})
 
 
 def is_parameter(value: object) -> bool:

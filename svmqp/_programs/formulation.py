@@ -8,7 +8,10 @@ from itertools import chain
 from types import MappingProxyType
 from typing import Any
 
+import numpy as np
+
 from svmqp._display.objects import ProblemDisplay
+from svmqp._linalg.arrays import dense
 from svmqp._programs.function import Function
 from svmqp._programs.identity import Key, keep_apart, key_of, leaves_of, renumber
 from svmqp._stored import Stored
@@ -38,6 +41,41 @@ class Formulation(Stored, ProblemDisplay, kind="Formulation"):
         """Every variable, placeholder and parameter."""
         return _by_key(self._trees)
 
+    @property
+    def _main(self) -> Function:
+        """The function that predicts: the only one, or else the one named f."""
+        found = [f for f in self._functions if f._name == "f" or len(self._functions) == 1]
+        if len(found) != 1:
+            raise InputError(
+                f"The formulation has the functions {[f._name for f in self._functions]}, so it is not clear "
+                "which one predicts. Name that one 'f', and the others otherwise."
+            )
+        return found[0]
+
+    @property
+    def _parameters(self) -> dict[str, Any]:
+        """By name. A second parameter named C is "C'"."""
+        found: dict[str, Any] = {}
+        for leaf in sorted(
+            {each for tree in self._trees for each in tree.parameters()}, key=lambda leaf: leaf.id
+        ):
+            name = leaf.name()
+            while name in found:
+                name += "'"
+            found[name] = leaf
+        return found
+
+    def _parameter(self, wanted: Any) -> Any:
+        """Its own parameter that has this name, or of which this is a copy."""
+        parameters, key = self._parameters, getattr(wanted, "_svmqp_key", None)
+        for name, leaf in parameters.items():
+            if key_of(leaf) == key or (isinstance(wanted, str) and name == wanted):
+                return leaf
+        raise InputError(
+            f"The formulation has no parameter {str(wanted)!r}. Pass a cp.Parameter that it holds, or one of "
+            f"the names {list(parameters)}."
+        )
+
     def __setstate__(self, data: Any) -> None:
         super().__setstate__(data)
         _by_key(self._trees)  # a key ends in the first id that its leaf had
@@ -62,6 +100,30 @@ def minimize(objective: Any, /, **constraints: Any) -> Formulation:
     functions = functions_in(trees)
     keep_apart(_with_placeholders(trees, functions))
     return Formulation(objective, kept, functions, variables_in(trees))
+
+
+def with_parameters(source: Any, parameters: Mapping[Any, Any] | None) -> Any:
+    """The formulation over copies of these parameters, so that other threads do not see their values."""
+    if parameters is None:
+        return source
+    if not (isinstance(source, Formulation) and isinstance(parameters, Mapping)):
+        raise InputError(
+            "parameters takes a dict such as {C: 2.0}, for a formulation from minimize. For a built-in "
+            "problem, state it again with the other value."
+        )
+    from svmqp._programs.expressions import copied
+
+    values = {source._parameter(wanted): value for wanted, value in parameters.items()}
+    twins = {id(leaf): leaf for leaf in source._parameters.values() if leaf not in values}
+    parts = copied((source.objective, source._constraints, source._functions, source._variables), twins)
+    for leaf, value in values.items():
+        try:
+            twins[id(leaf)].value = np.array(dense(value), float)
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"The parameter {leaf.name()!r}, of the shape {leaf.shape}, cannot take that value: {error}"
+            ) from None
+    return Formulation(*parts)
 
 
 def _with_placeholders(trees: list[Any], functions: tuple[Function, ...]) -> list[Any]:

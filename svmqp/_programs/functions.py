@@ -20,6 +20,7 @@ from svmqp._linalg.repeats import representatives
 from svmqp._model import Expansion, Weights
 from svmqp._programs.expressions import shaped
 from svmqp._programs.function import Function
+from svmqp._programs.identity import Key
 from svmqp._programs.layout import Layout
 from svmqp._programs.memory import check_outputs_fit, check_weights_fit
 from svmqp._programs.parse import Parser
@@ -151,8 +152,23 @@ class Functions:
         own = shaped(own, (len(own) // outputs, outputs))
         if space.explicit:
             return Weights(use.scale * own, space.columns), w0
-        used = np.flatnonzero(own.any(axis=1))
-        return Expansion(function.kernel._centres(use.points, used), use.scale**2 * own[used]), w0
+        return _expansion(use, own)[0], w0
+
+    def supports(self, coefficients: Array) -> dict[Key, tuple[Expansion, Array]]:
+        """For each function, its points with a non-zero coefficient, and which rows of its calls they are."""
+        return {
+            use.function._key: _expansion(
+                use, shaped(coefficients[at], (use.points.shape[0], use.function._outputs))
+            )
+            for use, at in zip(self.uses, self.space.point_groups, strict=True)
+        }
+
+
+def _expansion(use: Use, coefficients: Array) -> tuple[Expansion, Array]:
+    is_used = np.count_nonzero(coefficients, axis=1) > 0
+    centres = use.function.kernel._centres(use.points, np.flatnonzero(is_used))
+    rows = np.flatnonzero(is_used[np.concatenate([at for _, at in use.calls])])
+    return Expansion(centres, use.scale**2 * coefficients[is_used]), rows
 
 
 def use_of(function: Function, parser: Parser) -> Use:

@@ -20,9 +20,11 @@ from svmqp._linalg.arrays import Array
 from svmqp._optimality.sizes import relative_violations, term_sizes
 from svmqp._process import cached_property
 from svmqp._programs.checks import check_leaves
+from svmqp._programs.derivatives import Gradient
 from svmqp._programs.expressions import flat, shaped, substituted, value_of
 from svmqp._programs.formulation import Formulation
 from svmqp._programs.functions import Functions, use_of
+from svmqp._programs.identity import Key
 from svmqp._programs.parse import Parser
 from svmqp._programs.placeholders import Placeholder
 
@@ -139,6 +141,22 @@ class Lowering:
     def values(self, unknowns: Unknowns) -> dict[int, Any]:
         """What each placeholder and variable is, for a model of the solved form."""
         return self._bound(self.stated_unknowns(unknowns))
+
+    def sensitivities(self, values: dict[int, Any], stated_beta: Array) -> dict[Key, Any]:
+        """The gradient of the Lagrangian in each parameter, at the optimum's values and multipliers."""
+        parser, gradient = self.parser, Gradient(values)
+        paid = {key: each for key, each in parser.epigraphs.items() if key not in parser.smooth}
+        gradient.add(self.objective, np.ones(1), paid)
+        for product, weights in parser.scaled_squares:
+            slope = 2 * weights * flat(value_of(product, values))
+            gradient.add_through(product, slope, {}, only_constants=True)
+        places = {block.name: block.rows for block in self.stated.blocks}
+        for rows in parser.rows:
+            if rows.expression is not None:
+                gradient.add(
+                    rows.expression, self.stated.weight * stated_beta[places[rows.name]], parser.epigraphs
+                )
+        return gradient.by_key
 
     def _bound(self, unknowns: Unknowns) -> dict[int, Any]:
         layout, u = self.layout, unknowns.u

@@ -22,6 +22,7 @@ from svmqp._linalg.arrays import Array, Matrix, dense
 from svmqp._linalg.factor import pivoted_cholesky
 from svmqp._programs.cones import as_cone, in_simpler_cones
 from svmqp._programs.cvxpy_internals import CONE_PROGRAMS, LINEAR_PROGRAMS, DivExpression, Hstack, HuberAtom
+from svmqp._programs.derivatives import linearised
 from svmqp._programs.expressions import constant_value, flat, vector
 from svmqp._programs.memory import check_weights_fit, largest_gram
 from svmqp._programs.placeholders import NormOf, WeightsOf
@@ -46,6 +47,7 @@ class Residuals:
     affine: Affine
     terms: Callable[[Array], Terms]
     owner: str | None = None
+    expression: Any = None  # that `affine` was read from
 
 
 @dataclass(eq=False)
@@ -60,6 +62,9 @@ class Parser:
     squared_norms: dict[int, float] = field(default_factory=dict)  # the weight of each, by its NormOf
     norms: dict[int, Any] = field(default_factory=dict)  # the helper that bounds each from above, likewise
     implied: list[tuple[None, Any]] = field(default_factory=list)  # by attributes and domains
+    epigraphs: dict[int, Any] = field(default_factory=dict)  # what stands in for an atom, by Python's id
+    smooth: set[int] = field(default_factory=set)  # the atoms of the objective that are terms, likewise
+    scaled_squares: list[tuple[Any, Array]] = field(default_factory=list)  # each c·e of a weight·(c·e)²
     _costs: list[Affine] = field(default_factory=list)
     _starts: dict[int, int] = field(default_factory=dict)  # of each variable in x
     _width: int = 0
@@ -97,7 +102,9 @@ class Parser:
         for weights, atom in curved:
             if not weights.any():
                 self._keep_domain(atom)
-            elif not self._add_smooth(atom, weights):
+            elif self._add_smooth(atom, weights):
+                self.smooth.add(id(atom))
+            else:
                 pay(atom, weights)
             # Even at no cost, each must get a value.
             self._register(*(each for each in atom.variables() if not isinstance(each, WeightsOf)))
@@ -210,6 +217,7 @@ class Parser:
                 self._product(outer, _stacked([each.matrix for each in inner], self._width)), constant
             )
         value, constraints = _epigraph(expression)
+        self.epigraphs[id(expression)] = value
         self._define(constraints, expression, self._owner)
         return self._linear(value)
 
@@ -223,17 +231,10 @@ class Parser:
 
     def _derivative(self, atom: Any, values: list[Array]) -> tuple[list[tuple[Any, Matrix]], Array]:
         """An affine atom's Jacobian for each argument that varies, and its value where they have these."""
-        arguments = [
-            self._constant(each) if each.is_constant() else cp.Variable(each.shape) for each in atom.args
-        ]
-        pairs = [pair for pair in zip(atom.args, arguments, strict=True) if not pair[0].is_constant()]
-        for (_, stand_in), value in zip(pairs, values, strict=True):
-            stand_in.save_value(value.reshape(stand_in.shape, order="F"))
-        # CVXPY gets the gradient of a first power wrong.
-        copy = arguments[0] if isinstance(atom, cp.Power) else atom.copy(arguments)
-        found = _jacobians(copy)
-        jacobians = [(argument, found[stand_in.id]) for argument, stand_in in pairs]
-        return jacobians, flat(np.broadcast_to(dense(copy.value), atom.shape))
+        arguments = [self._constant(each) if each.is_constant() else each for each in atom.args]
+        varying = [k for k, each in enumerate(atom.args) if not each.is_constant()]
+        jacobians, value = linearised(atom, arguments, dict(zip(varying, values, strict=True)))
+        return [(atom.args[k], jacobian) for k, jacobian in zip(varying, jacobians, strict=True)], value
 
     def _product(self, outer: Matrix, inner: Matrix) -> Matrix:
         """outer @ inner. If that fills in, as m − mean(m) does, each long row of `inner` gets a helper."""
@@ -290,6 +291,7 @@ class Parser:
         if isinstance(argument, cp.Pnorm) and argument.p == 2:
             return self._add_squares(argument.args[0], _along(argument, weights))
         if not _is_piecewise_linear(argument) and (factor := _factor_of(argument)) is not None:
+            self.scaled_squares.append((argument, weights))
             return self._add_squares(factor[1], weights * factor[0] ** 2)
         limit = np.where(weights > 0, np.inf, 0.0)
         self._add("square", argument, lambda target: Terms.of(target, -limit, limit, _kappa(weights)))
@@ -299,7 +301,7 @@ class Parser:
         self, name: str, argument: Any, terms: Callable[[Array], Terms], owner: str | None = None
     ) -> str:
         affine, name = self._linear(argument), self.name(name)
-        self.rows.append(Residuals(name, argument.shape, affine, terms, owner))
+        self.rows.append(Residuals(name, argument.shape, affine, terms, owner, argument))
         return name
 
 
@@ -309,14 +311,6 @@ def _stacked(matrices: list[Matrix], width: int) -> Matrix:
         sp.csr_array((each.data, each.indices, each.indptr), (each.shape[0], width)) for each in matrices
     ]
     return sp.vstack(parts, format="csr") if parts else sp.csr_array((0, width))
-
-
-def _jacobians(atom: Any) -> dict[int, Matrix]:
-    """Of an atom of variables and constants, by each variable's id."""
-    return {
-        each.id: sp.csr_array((part if sp.issparse(part) else np.reshape(part, (each.size, atom.size))).T)
-        for each, part in atom.grad.items()
-    }
 
 
 def _has_jacobian(atom: Any) -> bool:

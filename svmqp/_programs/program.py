@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,7 @@ from svmqp._display.objects import ProgramDisplay
 from svmqp._form.form import Candidate, Form
 from svmqp._linalg.arrays import Matrix
 from svmqp._problem import Problem
-from svmqp._programs.formulation import Formulation
+from svmqp._programs.formulation import Formulation, with_parameters
 from svmqp._programs.identity import renumber
 from svmqp._programs.lock import CVXPY_LOCK
 from svmqp._programs.memory import check_features_fit, check_gram_fits
@@ -50,9 +51,10 @@ class Program(Stored, ProgramDisplay, kind="Program"):
         ):  # they may move
             vars(self)["_built"] = form, statement
 
-    def _current(self) -> tuple[Form, Statement | None]:
+    def _current(self, parameters: Mapping[Any, Any] | None = None) -> tuple[Form, Statement | None]:
         """Its form and how to read `cvxpy`. After a pickle, or with parameters, the program is built anew."""
-        return vars(self).get("_built") or (form_of(self.problem, for_program=True), None)
+        source = with_parameters(self.problem, parameters)
+        return vars(self).get("_built") or (form_of(source, for_program=True), None)
 
     @property
     def _form(self) -> Form:
@@ -71,19 +73,19 @@ class Program(Stored, ProgramDisplay, kind="Program"):
         renumber([self.cvxpy.objective, *self.cvxpy.constraints])
 
 
-def primal(problem: Problem | Formulation) -> Program:
+def primal(problem: Problem | Formulation, *, parameters: Mapping[Any, Any] | None = None) -> Program:
     """The program in w, w₀ and the slacks: over X, the explicit features, or the rows of L in G = LLᵀ."""
-    return Program(form_of(problem, for_program=True), "primal")
+    return Program(form_of(with_parameters(problem, parameters), for_program=True), "primal")
 
 
-def dual(problem: Problem | Formulation) -> Program:
+def dual(problem: Problem | Formulation, *, parameters: Mapping[Any, Any] | None = None) -> Program:
     """The box-constrained program in α (for regression, β), over the PSD-wrapped Gram matrix."""
-    return Program(form_of(problem, for_program=True), "dual")
+    return Program(form_of(with_parameters(problem, parameters), for_program=True), "dual")
 
 
-def representer(problem: Problem | Formulation) -> Program:
+def representer(problem: Problem | Formulation, *, parameters: Mapping[Any, Any] | None = None) -> Program:
     """The program in β with w = Σ βᵢφ(xᵢ), over the PSD-wrapped Gram matrix."""
-    return Program(form_of(problem, for_program=True), "representer")
+    return Program(form_of(with_parameters(problem, parameters), for_program=True), "representer")
 
 
 def built(form: Form, name: str) -> Statement:

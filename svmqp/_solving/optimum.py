@@ -12,18 +12,26 @@ from svmqp._display.objects import OptimumDisplay
 from svmqp._form.form import Form
 from svmqp._form.multipliers import by_name
 from svmqp._inputs import as_labels
-from svmqp._linalg.arrays import Array, dense, frozen, row_blocks
-from svmqp._model import Model, Weights
+from svmqp._linalg.arrays import Array, Matrix, dense, frozen, row_blocks
+from svmqp._model import Expansion, Model, Weights
 from svmqp._optimality.certificate import Certificate
 from svmqp._optimality.verdict import Verdict
 from svmqp._programs.formulation import Formulation
 from svmqp._programs.function import Function
 from svmqp._programs.identity import Key, key_of
+from svmqp._programs.lock import CVXPY_LOCK
 from svmqp._solving.predictor import proof_of
 from svmqp._solving.route import Route
 from svmqp._solving.start import start_of
 from svmqp._stored import Stored
 from svmqp.errors import InputError
+
+_IN_SPAN = 1e-4  # a gap of 1e-9 fixes w to about its square root
+_TOO_OLD = "This optimum comes from an earlier release, which did not keep that. Solve its formulation again."
+_NO_EXPANSION = (
+    "The multipliers do not give {0}.w as a sum over points, since its entries are read or its norm has no "
+    "cost. Use value({0}.w)."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -39,6 +47,9 @@ class Optimum(Stored, OptimumDisplay, kind="Optimum"):
     _products: Array  # ⟨w, φ(x)⟩ at every point
     _support: int
     _start: dict[str, Any]
+    # An earlier release's pickle has neither of these.
+    _supports: dict[Key, tuple[Expansion, Array]] | None = None
+    _gradients: dict[Key, Any] | None = None
 
     @property
     def objective(self) -> float:
@@ -47,15 +58,41 @@ class Optimum(Stored, OptimumDisplay, kind="Optimum"):
     @property
     def parameters(self) -> dict[str, Any]:
         """The values that it was solved with, by name. A second parameter named C is "C'"."""
-        from svmqp._programs.expressions import is_parameter
+        return {name: self.value(leaf) for name, leaf in self.formulation._parameters.items()}
 
-        found: dict[str, Any] = {}
-        for leaf in sorted(filter(is_parameter, self.formulation._leaves.values()), key=lambda leaf: leaf.id):
-            name = leaf.name()
-            while name in found:
-                name += "'"
-            found[name] = self.value(leaf)
-        return found
+    @property
+    def support(self) -> Array:
+        """The rows whose coefficient is not 0, counted through the calls of the main function in turn."""
+        return frozen(self._support_of(self.formulation._main)[1])
+
+    def coefficients(self, function: Function | str | None = None) -> tuple[Matrix, Array]:
+        """`(points, a)` with w = Σaᵢφ(pointᵢ) and no aᵢ = 0. Several outputs have a column each."""
+        function = self._function(function)
+        model, (terms, _) = self._model(function), self._support_of(function)
+        if isinstance(model._terms, Weights):
+            # Under any penalty on ‖w‖ alone, w is a multiple of the sum that the multipliers give.
+            w, pull = (_weights(each, function.w.shape[0]) for each in (model, replace(model, _terms=terms)))
+            factor = np.vdot(w, pull) / (np.vdot(pull, pull) or 1.0)
+            if np.linalg.norm(w - factor * pull) > _IN_SPAN * np.linalg.norm(w):
+                raise InputError(_NO_EXPANSION.format(function._name))
+            terms = replace(terms, coefficients=factor * terms.coefficients)
+        return terms.centres.copy(), terms.coefficients.reshape(-1, *function._shape).copy()
+
+    def sensitivity(self, parameter: Any) -> Any:
+        """The derivative of the optimal objective in a parameter, or in the one of this name, in its shape.
+
+        It is that of the Lagrangian at the optimum. At a kink of the optimal objective it is a subgradient.
+        """
+        leaf = self.formulation._parameter(parameter)
+        if self._gradients is None:
+            raise InputError(_TOO_OLD)
+        value = np.zeros(leaf.shape) + self._gradients.get(key_of(leaf), 0.0)
+        if not np.isfinite(value).all():
+            raise InputError(
+                f"An atom that holds {leaf.name()!r} has no derivative at this value. Make that whole "
+                "expression the parameter, or solve at two values."
+            )
+        return float(value) if value.ndim == 0 else value
 
     def value(self, expression: Any) -> Any:
         """Any expression of the formulation's variables and functions, also of f at new points.
@@ -81,8 +118,7 @@ class Optimum(Stored, OptimumDisplay, kind="Optimum"):
         With `classes` it predicts labels. For one output, give two: the second is for a positive score. For
         several, give one each: the largest score wins.
         """
-        if function is None or isinstance(function, str):
-            function = _named("function", function, [(f._name, f) for f in self.formulation._functions])
+        function = self._function(function)
         model = self._model(function)
         if classes is None:
             return model
@@ -94,6 +130,18 @@ class Optimum(Stored, OptimumDisplay, kind="Optimum"):
                 f"{'output' if function._outputs > 1 else 'sign'} of {function._name}, but has {len(codes)}."
             )
         return replace(model, classes=frozen(labels[codes]))
+
+    def _function(self, function: Function | str | None) -> Function:
+        if function is None or isinstance(function, str):
+            return _named("function", function, [(f._name, f) for f in self.formulation._functions])
+        return function
+
+    def _support_of(self, function: Function) -> tuple[Expansion, Array]:
+        if self._supports is None:
+            raise InputError(_TOO_OLD)
+        if function._key not in self._supports:
+            raise InputError(_NO_EXPANSION.format(function._name))
+        return self._supports[function._key]
 
     def _model(self, function: Any) -> Model:
         if not isinstance(function, Function):
@@ -148,17 +196,26 @@ def optimum_of(form: Form, verdict: Verdict, route: Route) -> Optimum:
             _scheme="single" if function._outputs == 1 else "ovr",
             _proofs=(proof_of(verdict.certificate),),
         )
-    return Optimum(
+    beta = lowering.stated_beta(verdict.beta, point.vector)
+    coefficients = form.coefficients(verdict.beta)
+    optimum = Optimum(
         formulation=form.source,
         certificate=verdict.certificate,
         route=route,
-        multipliers=by_name(lowering.stated, lowering.stated_beta(verdict.beta, point.vector)),
+        multipliers=by_name(lowering.stated, beta),
         _models=models,
         _values=_kept_values(form.source, values),
         _products=frozen(point.products.astype(float)),
-        _support=int(np.count_nonzero(form.coefficients(verdict.beta))),
+        _support=int(np.count_nonzero(coefficients)),
         _start=start_of(form, verdict),
+        _supports=lowering.functions.supports(coefficients if form.space.explicit else point.vector),
     )
+    if not form.source._parameters:
+        return optimum
+    # Now, as the form is not kept. A w that appears only in ‖w‖² was not solved for by name.
+    weights = {f._w.id: optimum._value(f._w) for f in form.source._functions if f._w is not None}
+    with CVXPY_LOCK:
+        return replace(optimum, _gradients=lowering.sensitivities(weights | values, beta))
 
 
 def _kept_values(formulation: Formulation, by_id: dict[int, Any]) -> dict[Key, Array]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from svmqp._form.form import Form
 from svmqp._problem import Problem
-from svmqp._programs.formulation import Formulation
+from svmqp._programs.formulation import Formulation, with_parameters
 from svmqp._programs.program import Program
 from svmqp._programs.setup import form_of
 from svmqp._solving import outcome
@@ -32,6 +32,7 @@ def solve(
     progress: bool | None = None,
     start: Solution | Optimum | None = None,
     solver_options: Mapping[str, Any] | None = None,
+    parameters: Mapping[Any, Any] | None = None,
 ) -> Any:
     """Solve a problem or formulation, or one form of it, and certify the answer: a Solution or an Optimum.
 
@@ -42,15 +43,16 @@ def solve(
     compilation of the native engines.
     `cache_mb` limits the native kernel engine's column cache.
     `progress` shows a bar always (True), never (False), or on long work in a terminal or notebook (None).
+    `parameters` has values for this solve alone, by `cp.Parameter` or by name.
     """
     options = checked_options(tol, polish, time_limit, cache_mb, progress)
     solver = solver.lower() if isinstance(solver, str) else solver
     options = replace(options, solver=solver, solver_options=checked_solver_options(solver_options, solver))
     if isinstance(problem, Program):
-        form, statement = problem._current()
+        form, statement = problem._current(parameters)
         options = replace(options, program=problem.form, statement=statement)
     else:
-        form = form_of(problem)
+        form = form_of(with_parameters(problem, parameters))
     if start is not None and (candidate := candidate_from(start, form)) is not None:
         options = replace(options, start=candidate)
     with options.watch:
