@@ -28,7 +28,8 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
         problem = Problem(data.X, y, C=arguments.C, **statement_of(arguments, data.file, loss))
         if arguments.svm_type in FAMILIES:
             problem = with_nu(problem, FAMILIES[arguments.svm_type], arguments.nu)
-        problem = problem._replace(C=math.inf) if arguments.hard else problem
+        elif arguments.hard:
+            problem = problem._replace(C=math.inf)
         if len(problem.y) > _SLOW_ROWS:
             note(arguments, f"the forms of {len(problem.y):,} rows can take minutes; train is fast.")
         comparison = compare(problem)

@@ -61,7 +61,7 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
             trained = _with_probabilities(training, trained, options)
     data.save(trained.model, path, arguments.format)
     certificates = [fit.certificate for fit in trained.fits]
-    support = len(np.unique(np.concatenate([fit.support for fit in trained.fits])))
+    support = len({row for fit in trained.fits for row in fit.support})
     gap, ok = max(each.gap for each in certificates), all(each.ok for each in certificates)
     lines = [
         f"Trained on {data.described(training.template, trained.model.kernel, training.classes, C)}",

@@ -5,7 +5,6 @@ Nothing is compressed and every array is read once, so the memory for loading is
 
 from __future__ import annotations
 
-import json
 import zipfile
 from typing import Any
 
@@ -15,7 +14,6 @@ import scipy.sparse as sp
 from svmqp._linalg.arrays import Array, Matrix
 from svmqp.io._limits import LARGEST_INDEX
 
-DOCUMENT = "model.json"
 _TYPES = {"float64": "<f8", "int64": "<i8"}
 
 
@@ -36,13 +34,10 @@ class Writer:
             }
             return {"type": "csr", "shape": list(map(int, values.shape)), **stored}
         kind = "int64" if values.dtype.kind in "iu" else "float64"
-        self._store(name, values.astype(_TYPES[kind], copy=False).tobytes())
+        self.store(name, values.astype(_TYPES[kind], copy=False).tobytes())
         return {"type": kind, "shape": values.shape, "member": name}
 
-    def document(self, document: dict[str, Any]) -> None:
-        self._store(DOCUMENT, json.dumps(document, indent=1, allow_nan=False).encode())
-
-    def _store(self, name: str, contents: bytes) -> None:
+    def store(self, name: str, contents: bytes | str) -> None:
         self._archive.writestr(zipfile.ZipInfo(name), contents)  # with no date, equal models give equal files
 
 
@@ -52,9 +47,6 @@ class Reader:
     def __init__(self, archive: zipfile.ZipFile, file_size: int) -> None:
         self._archive = archive
         self._unread = file_size
-
-    def document(self) -> Any:
-        return json.loads(self._member(DOCUMENT))
 
     def numbers(self, entry: dict[str, Any], *shape: int | None) -> Array:
         """Finite floats of the given shape, in which None stands for any size."""
@@ -93,9 +85,9 @@ class Reader:
         if entry["type"] != kind:
             raise ValueError(f"an array that should be {kind} is not")
         declared = _shape(entry, shape)
-        return np.frombuffer(self._member(entry["member"]), _TYPES[kind]).reshape(declared).astype(kind)
+        return np.frombuffer(self.member(entry["member"]), _TYPES[kind]).reshape(declared).astype(kind)
 
-    def _member(self, name: str) -> bytes:
+    def member(self, name: str) -> bytes:
         member = self._archive.getinfo(name)
         self._unread -= max(member.file_size, member.compress_size)
         if member.compress_type != zipfile.ZIP_STORED or self._unread < 0:

@@ -211,7 +211,10 @@ def _evident_label(table: DataTable, rest: list[int], options: ReadOptions) -> i
     """0 or -1: the one end of the table that is named as a label, or holds only the model's classes."""
     classes = set() if options.origin.ignored else options.classes
     ends = [k for k in (0, -1) if table.names[rest[k]].lower() in LABEL_NAMES]
-    ends = ends or [k for k in (0, -1) if classes.issuperset(table.columns[rest[k]][~table.is_blank])]
+    columns = {k: table.columns[rest[k]][~table.is_blank] for k in (0, -1)}
+    ends = ends or [
+        k for k, cells in columns.items() if classes >= set(cells) or classes >= set(numbers_of(cells, "."))
+    ]
     if len(ends) != 1:
         raise Fault(
             f"the model takes {len(rest) - 1} of these {len(rest)} columns, and cannot tell which. Pass "

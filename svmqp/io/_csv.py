@@ -63,6 +63,8 @@ def csv_table(text: bytes, options: ReadOptions) -> DataTable:
     plain = {
         j for j, cells in numeric.items() if known.isdisjoint(cells) and not any(map(_CODE.fullmatch, cells))
     }
+    if all(map(str.isdigit, numeric.get(last := len(names) - 1, ()))):
+        plain.discard(last)  # classes such as 1 and 01, of which the second may come late
 
     start = sum(map(len, islice(io.BytesIO(text), top)))
     length = max(len(names), *(row.length for row in sample))
@@ -148,13 +150,14 @@ def _rows(text: bytes, separator: str) -> Iterator[Row]:
 
 
 def _separator(text: str) -> str:
-    """Of those that split most lines, the one that leaves the fewest cells looking unsplit."""
+    """Of those that split most lines, the one with the fewest cells left unsplit, then the most numbers."""
     lines = re.findall(r"(?m)^ *[^#\n].*", re.sub(r'"[^"]*"', "q", text))[:SAMPLE_ROWS]
 
-    def demerit(separator: str) -> tuple[bool, int]:
+    def demerit(separator: str) -> tuple[bool, int, int]:
         rows = [line.split(separator.strip(" ") or None) for line in lines]
-        texts = filterfalse(is_number, map(str.strip, chain(*rows)))
-        unsplit = list(filter(_LEFT_OVER.search, texts))
-        return median_high([0, *map(len, rows[len(rows) // 2 :])]) < 2, len(unsplit)
+        cells = list(map(str.strip, chain(*rows)))
+        unsplit = list(filter(_LEFT_OVER.search, filterfalse(is_number, cells)))
+        numbers = 0 if separator == " " else sum(map(is_number, cells))  # spaces find one in "Room 1"
+        return median_high([0, *map(len, rows[len(rows) // 2 :])]) < 2, len(unsplit), -numbers
 
     return min(_SEPARATORS, key=demerit)

@@ -18,9 +18,7 @@ def model_of(holder: Any) -> Model:
         return _of_pipeline([step for _, step in holder.steps if step not in (None, "passthrough")])
     if hasattr(holder, "calibrated_classifiers_"):
         return _of_calibrated(holder)
-    if type(holder).__name__ == "FrozenEstimator":
-        return model_of(holder.estimator)
-    for name in ("model", "model_"):
+    for name in ("model", "model_"):  # a FrozenEstimator passes on all of these attributes
         if not isinstance(holder, Model) and hasattr(holder, name) and not callable(getattr(holder, name)):
             holder = getattr(holder, name)
     if not isinstance(holder, Model):

@@ -46,10 +46,11 @@ def _labels(rows: ParsedRows, *, are_optional: bool) -> Array | None:
     if not is_missing.any():
         return whole_if_possible(rows.labels)
     if not (are_optional and is_missing.all()):
-        raise Fault("the row has no label before its index:value pairs.", rows.lines[np.argmax(is_missing)])
-    if (before_gaps := rows.lines[:-1][np.diff(rows.lines) > 1]).size:
-        doubt = "in a file without labels, an empty line may be a row of zeros. Remove it, or write 1:0."
-        raise Fault(doubt, before_gaps[0] + 1)
+        raise Fault("the row has no label before its index:value pairs.", rows.lines[is_missing.argmax()])
+    for line in rows.lines[:-1][np.diff(rows.lines) > 1] + 1:
+        raise Fault(
+            "in a file without labels, an empty line may be a row of zeros. Remove it, or write 1:0.", line
+        )
     return None
 
 
@@ -116,8 +117,8 @@ def _training_serials(rows: ParsedRows, largest: int) -> tuple[int, ...] | None:
 
 def _kernel_matrix(rows: ParsedRows, largest: int, serials: Any, model: Model | None) -> Matrix:
     K, least = rows.matrix(0, largest + 1)[:, 1:], max(largest, 1)
-    if (short := rows.lines[np.diff(K.indptr) < least]).size:
-        raise Fault(f"a precomputed kernel's row needs every index from 1 to {least}, zeros too.", short[0])
+    for line in rows.lines[np.diff(K.indptr) < least]:
+        raise Fault(f"a precomputed kernel's row needs every index from 1 to {least}, zeros too.", line)
     serials = model._origin.serials if model and model._origin else serials
     needed = max(serials) if serials else (model and model.n_features) or largest
     if needed > largest or (needed < largest and not serials):

@@ -125,7 +125,7 @@ def libsvm_lines(model: Model) -> Iterator[str]:
     yield "SV"
     origin = model._origin or Origin()
     base = 1 if origin.index_base is None else origin.index_base
-    for vector, row in zip(vectors.tolist(), table.tolist(), strict=True):
+    for vector, row in zip(vectors, table, strict=True):
         if kernel._is_precomputed:
             point = f" 0:{origin.serials[centres[vector]] if origin.serials else centres[vector] + 1}"
         else:
@@ -180,15 +180,12 @@ def _read_vectors(body: Iterator[Line], columns: int, total: int) -> tuple[Array
 
 
 def _read_serials(rows: ParsedRows) -> Array:
-    is_bad = rows.counts != 1
+    serials, is_bad = rows.values, rows.counts != 1
     if not is_bad.any():
-        serials = rows.values
-        is_bad = (
-            (rows.indices != 0) | (serials < 1) | (serials > LARGEST_INDEX) | (serials != np.rint(serials))
-        )
-    if is_bad.any():
-        raise Fault("a precomputed kernel's vector must be 0:serial alone.", rows.lines[np.argmax(is_bad)])
-    return rows.values.astype(np.int64)
+        is_bad = (rows.indices != 0) | (serials != np.rint(serials).clip(1, LARGEST_INDEX))
+    for line in rows.lines[is_bad]:
+        raise Fault("a precomputed kernel's vector must be 0:serial alone.", line)
+    return serials.astype(np.int64)
 
 
 def _pair_number(a: Array, b: Array, count: int) -> Array:

@@ -60,7 +60,7 @@ def parse_rows(blocks: Iterable[Block]) -> ParsedRows:
 
 def format_pairs(X: Matrix, row: int, base: int) -> str:
     """One row of a CSR matrix as ` index:value` pairs, with every digit."""
-    part = slice(X.indptr[row], X.indptr[row + 1])
+    part = slice(*X.indptr[row : row + 2])
     pairs = zip(X.indices[part].tolist(), X.data[part].tolist(), strict=True)
     return "".join(f" {column + base}:{format_number(value)}" for column, value in pairs)
 

@@ -42,9 +42,11 @@ class Header(dict[str, Line]):
 
     def integers(self, keyword: str, count: int, lowest: int, highest: int) -> Array:
         values = self.numbers(keyword, count)
-        if ((values != np.rint(values)) | (values < lowest) | (values > highest)).any():
-            message = f"{keyword} must be whole, and within the limits {lowest:,} and {highest:,}."
-            raise Fault(message, self[keyword][0])
+        if (values != np.rint(values).clip(lowest, highest)).any():
+            raise Fault(
+                f"{keyword} must be whole, and within the limits {lowest:,} and {highest:,}.",
+                self[keyword][0],
+            )
         return values.astype(np.int64)
 
     def integer(self, keyword: str, lowest: int, highest: int) -> int:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import io
+import json
 import math
 import zipfile
 from collections.abc import Callable
@@ -35,41 +36,40 @@ def write_own_model(model: Model, stream: Any) -> None:
             }
 
         has_weights, calibration = isinstance(model._terms, Weights), model._calibration
-        writer.document(
-            {
-                "format": _FORMAT,
-                # The lowest that holds the model, so that an older svmqp reads it rightly or not at all.
-                "version": 3 if model._breaks_ties else 2,
-                "kernel": describe_kernel(model.kernel),
-                "classes": None if model.classes is None else describe_classes(model.classes),
-                "scheme": model._scheme,
-                "break_ties": model._breaks_ties,
-                "label_order": None if model._label_order is None else model._label_order.tolist(),
-                "logistic": bool(model._is_logistic),
-                "family": model._family,
-                "calibration": calibration
-                and {
-                    "method": calibration.method,
-                    "parameters": writer.array("calibration", calibration.parameters),
-                },
-                "n_features": None if model.n_features is None else int(model.n_features),
-                "feature_names": model.feature_names,
-                "preparation": model._preparation and model._preparation.columns,
-                "origin": model._origin and dataclasses.asdict(model._origin),
-                "certificates": list(map(_describe_proof, model._proofs)),
-                "intercepts": writer.array("intercepts", np.asarray(model._intercepts, float)),
-                "weights": arrays("weights", model._terms if has_weights else None),
-                "expansion": arrays("expansion", model._expansion if has_weights else model._terms),
-                "scaling": arrays("scaling", model._scaling),
-            }
-        )
+        document = {
+            "format": _FORMAT,
+            # The lowest that holds the model, so that an older svmqp reads it rightly or not at all.
+            "version": 3 if model._breaks_ties else 2,
+            "kernel": describe_kernel(model.kernel),
+            "classes": None if model.classes is None else describe_classes(model.classes),
+            "scheme": model._scheme,
+            "break_ties": model._breaks_ties,
+            "label_order": None if model._label_order is None else model._label_order.tolist(),
+            "logistic": bool(model._is_logistic),
+            "family": model._family,
+            "calibration": calibration
+            and {
+                "method": calibration.method,
+                "parameters": writer.array("calibration", calibration.parameters),
+            },
+            "n_features": None if model.n_features is None else int(model.n_features),
+            "feature_names": model.feature_names,
+            "preparation": model._preparation and model._preparation.columns,
+            "origin": model._origin and dataclasses.asdict(model._origin),
+            "certificates": list(map(_describe_proof, model._proofs)),
+            "intercepts": writer.array("intercepts", np.asarray(model._intercepts, float)),
+            "weights": arrays("weights", model._terms if has_weights else None),
+            "expansion": arrays("expansion", model._expansion if has_weights else model._terms),
+            "scaling": arrays("scaling", model._scaling),
+        }
+        writer.store("model.json", json.dumps(document, indent=1, allow_nan=False))
 
 
 def read_own_model(data: bytes) -> Model:
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             reader = Reader(archive, len(data))
-            document = reader.document()
+            document = json.loads(reader.member("model.json"))
             _require(document["format"] == _FORMAT, "format")
             version = document["version"]
             _require(_is_within(version, 1, LARGEST_INDEX), "version")

@@ -78,5 +78,5 @@ def width_in_use(model: Model) -> int:
 
 def whole_if_possible(labels: Array) -> Array:
     """Integers where every label is one, so that predictions read 1 and not 1.0."""
-    is_whole = (labels == np.rint(labels)) & (np.abs(labels) <= 2**53)
+    is_whole = labels == np.rint(labels).clip(-(2**53), 2**53)
     return labels.astype(np.int64) if is_whole.all() else labels

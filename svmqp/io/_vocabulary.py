@@ -51,24 +51,28 @@ def build_kernel(description: dict[str, Any]) -> kernels.Kernel:
     return kind(**parameters | parts)
 
 
+def _are_plain(values: list[Any]) -> bool:
+    return all(isinstance(value, str | int | float) for value in values)
+
+
 def describe_classes(classes: Array) -> dict[str, Any]:
     kind, values = classes.dtype.kind, classes.tolist()
     if kind == "S":
         return {"type": "bytes", "values": [value.decode("latin-1") for value in values]}
     if kind in "mM":
         return {"type": classes.dtype.name, "values": classes.astype(np.int64).tolist()}
-    if not all(isinstance(value, str | int | float) for value in values):
+    if not _are_plain(values):
         raise InputError(f"Labels such as {values[0]!r} cannot be saved. Use text, numbers or numpy dates.")
     return {"type": "str" if kind in "UT" else classes.dtype.name, "values": values}
 
 
 def build_classes(description: dict[str, Any]) -> Array:
     name, values = description["type"], description["values"]
-    if not isinstance(values, list) or not all(isinstance(value, str | int | float) for value in values):
+    if not isinstance(values, list) or not _are_plain(values):
         raise ValueError("the labels are not plain values")
     if (
         not 0 < len(values) <= MOST_CLASSES
-        or len(values) * max(len(str(v)) for v in values) > _LONGEST_LABEL_TABLE
+        or len(values) * max(map(len, map(str, values))) > _LONGEST_LABEL_TABLE
     ):
         raise Fault(
             f"the labels are too long, or their count is not from 1 to the limit of {MOST_CLASSES:,}."

@@ -38,13 +38,14 @@ def write_data(
         format = format or ("csv" if suffix in (".csv", ".tsv") else "libsvm")
         if format != "csv" and classes.dtype.kind not in "biuf":
             raise InputError("LIBSVM text takes only numbers as labels. Write a .csv file, or number them.")
+        labels = classes[codes]
         with replacing_text(file) as stream:
             if format == "csv":
-                _write_table(stream, rows, classes[codes], _header(X, y, rows.shape[1]), suffix)
+                _write_table(stream, rows, labels, _header(X, y, rows.shape[1]), suffix)
             elif format == "precomputed":
-                _write_kernel(stream, rows, classes[codes])
+                _write_kernel(stream, rows, labels)
             else:
-                _write_pairs(stream, sp.csr_array(rows), classes[codes], base)
+                _write_pairs(stream, sp.csr_array(rows), labels, base)
 
 
 def write_rows(stream: Any, suffix: str, rows: Iterable[Iterable[Any]]) -> None:
@@ -76,10 +77,10 @@ def _write_table(stream: Any, X: Matrix, y: Array, header: list[str], suffix: st
 
 
 def _write_kernel(stream: Any, K: Matrix, y: Array) -> None:
-    for row, label in enumerate(y.tolist()):
-        values = enumerate(dense(K[[row]])[0].tolist(), 1)
+    for row, label in enumerate(y):
+        values = enumerate([row + 1, *dense(K[[row]])[0]])  # index 0 holds the serial
         pairs = "".join(f" {index}:{format_number(value)}" for index, value in values)
-        stream.write(f"{format_number(label)} 0:{row + 1}{pairs}\n")
+        stream.write(f"{format_number(label)}{pairs}\n")
 
 
 def _write_pairs(stream: Any, X: Matrix, y: Array, base: int) -> None:
@@ -87,8 +88,8 @@ def _write_pairs(stream: Any, X: Matrix, y: Array, base: int) -> None:
     if last + base > LARGEST_INDEX:
         raise InputError(f"X has {X.shape[1]:,} columns, but indices are limited to {LARGEST_INDEX:,}.")
     # The format states neither base nor width, so explicit zeros in the first row mark them if need be.
-    before = " 0:0" if base == 0 and last > 0 and not (X.indices == 0).any() else ""
-    after = "" if (X.indices == last).any() else f" {last + base}:0"
-    for row, label in enumerate(y.tolist()):
+    before = " 0:0" if base == 0 and last > 0 and 0 not in X.indices else ""
+    after = "" if last in X.indices else f" {last + base}:0"
+    for row, label in enumerate(y):
         stream.write(f"{format_number(label)}{before}{format_pairs(X, row, base)}{after}\n")
         before = after = ""

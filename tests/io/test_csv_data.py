@@ -367,7 +367,7 @@ def test_numbers_with_gaps_are_parsed_once(file, passes, separator):
     path = file(("a,b,c,y\n" + "1.5,?,u,0\nNA,2,v,1\n" * 100).replace(",", separator))
     X = read_file(path, prepare=True).X
     np.testing.assert_array_equal(X[["a", "b"]], [[1.5, np.nan], [np.nan, 2]] * 100)
-    assert passes == [[2]]
+    assert passes == [[2, 3]]
 
 
 def test_the_gaps_of_all_columns_are_named_from_one_pass(file, passes):
@@ -375,7 +375,7 @@ def test_the_gaps_of_all_columns_are_named_from_one_pass(file, passes):
         InputError, match=r"line 2: column 'b' has no value.*\nline 3: column 'a' has no value"
     ):
         read_data(file("a,b,y\n" + "1.5,,0\nNA,2,1\n" * 100))
-    assert passes == [[]]
+    assert passes == [[2]]
 
 
 @pytest.mark.parametrize(("name", "ignore"), [("", []), ("id", ["id"])])

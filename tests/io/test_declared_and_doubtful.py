@@ -49,6 +49,15 @@ def test_a_space_in_a_cell_separates_nothing(read, separator, header, terms):
     assert (list(X.values()), y) == ([terms, [1.5, 2.5]], ["good", "bad"])
 
 
+def test_a_list_in_a_cell_separates_nothing(read):
+    X, y = read("red;blue;grey,1.5,good\nred;green;grey,2.5,bad\n", prepare=True)
+    assert (X, y) == ({0: ["red;blue;grey", "red;green;grey"], 1: [1.5, 2.5]}, ["good", "bad"])
+
+
+def test_codes_that_differ_only_far_down_stay_two_classes(read):
+    assert read("x,y\n" + "5,1\n" * 300 + "6,01\n")[1] == ["1"] * 300 + ["01"]
+
+
 @pytest.mark.parametrize("labels", ["3, 8", "3,8", "3, 8, 12"])
 def test_several_labels_in_libsvm_text_are_refused(file, labels):
     with pytest.raises(InputError, match="line 1: the label is .*takes one number"):

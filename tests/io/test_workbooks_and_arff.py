@@ -77,7 +77,7 @@ def test_a_sheet_reads_the_same_however_it_is_laid_out(read):
 
 def test_a_choice_among_sheets_is_the_users(read):
     book = workbook(first=ROWS, second=ROWS[:2] + ROWS[3:])
-    with pytest.raises(InputError, match=r"\['first', 'second'\] each hold a table. Pass sheet"):
+    with pytest.raises(InputError, match=r"\['first', 'second'\] may each hold the table. Pass sheet"):
         read(book)
     assert read(book, sheet="second")[1] == read(book, sheet=2)[1] == ["café", "café"]
     with pytest.raises(InputError, match="no sheet 'third'"):
