@@ -281,7 +281,8 @@ class Model(Stored, kind="Model"):
 
 def class_scores(model: Model, X: Any) -> Array:
     """Scores with one column a class, or one score for two classes."""
-    return model._in_blocks(X, model._by_class) if model._scheme == "ovo" else model.decision_function(X)
+    scores = model._in_blocks(X, model._by_class) if model._scheme == "ovo" else model.decision_function(X)
+    return scores[:, 1] - scores[:, 0] if scores.shape[1:] == (2,) else scores
 
 
 def widened(X: Matrix, width: int) -> Matrix:

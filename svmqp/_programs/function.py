@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextvars import ContextVar
 from itertools import count
 from typing import Any
 
@@ -19,6 +20,8 @@ from svmqp.kernels import Kernel, Linear
 
 _LINEAR = Linear()
 _numbers = count()
+# Set while a pair of classes is stated, so that every pair gets the same defaults for its kernel.
+ALL_ROWS: ContextVar[Any] = ContextVar("ALL_ROWS", default=None)
 
 
 class Function(Stored, kind="Function"):
@@ -54,7 +57,8 @@ class Function(Stored, kind="Function"):
         scores = ScoresOf.of(self, (rows.shape[0], *self._shape), f"{self._name}(X)")
         scores.rows = frozen(rows)
         if self._first is None:
-            self._kernel = self._kernel._given(X, rows)._fitted(rows, np.ones(rows.shape[0]))
+            seen = ALL_ROWS.get() if np.shape(ALL_ROWS.get())[1:] == rows.shape[1:] != () else rows
+            self._kernel = self._kernel._given(X, rows)._fitted(seen, np.ones(seen.shape[0]))
             self._first, self._feature_names = (
                 scores,
                 None if self._kernel._is_precomputed else column_names(X),

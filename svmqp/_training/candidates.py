@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -91,10 +92,15 @@ def scale_warning(problem: Problem) -> str | None:
 def edges(kernel: Kernel, C: float, grid: dict[Kernel, list[float]]) -> list[str]:
     """The parameters of this point that are at an end of what was tried."""
     gammas = [getattr(other, "gamma", None) for other in grid if type(other) is type(kernel)]
+    return at_ends([("C", C, grid[kernel]), ("gamma", getattr(kernel, "gamma", None), gammas)])
+
+
+def at_ends(choices: Iterable[tuple[str, Any, list[Any]]]) -> list[str]:
+    """Of each name, its value and those that were tried. Only numbers have ends."""
     found = []
-    for name, value, tried in (("C", C, grid[kernel]), ("gamma", getattr(kernel, "gamma", None), gammas)):
-        values = sorted({each for each in tried if each is not None})
-        if len(values) > 1 and value in (values[0], values[-1]):
+    for name, value, tried in choices:
+        values = sorted({each for each in tried if isinstance(each, Real) and not isinstance(each, bool)})
+        if len(values) > 1 and isinstance(value, Real) and value in (values[0], values[-1]):
             found.append(f"{name} = {value:g} is the {'smallest' if value == values[0] else 'largest'} tried")
     return found
 

@@ -156,12 +156,12 @@ def scores_along_C(
     return [
         Score(error=_message_of(model))
         if isinstance(model, SvmqpError)
-        else _scored(training, model, fold[1], scorer)
+        else scored(training, model, fold[1], scorer)
         for model in models_along_C(training, kernel, costs, fold[0], FOLD_TOL, multi_class)
     ]
 
 
-def _scored(training: Training, model: Model, rows: Array, scorer: Any) -> Score:
+def scored(training: Training, model: Model, rows: Array, scorer: Any) -> Score:
     weights, gap = training.sample_weights, max((proof.gap for proof in model._proofs), default=0.0)
     weighted = {"sample_weight": weights[rows]} if np.ptp(weights) > 0 else {}
     X, y = training.template.X[rows], training.labels[rows]
@@ -190,7 +190,7 @@ def _left_out(training: Training, scorer: Any, multi_class: Scheme) -> Score:
     template = training.template
     nothing = Expansion(template.kernel._centres(template.X, rows[:0]), np.zeros((0, scores.shape[1])))
     each = [
-        _scored(training, replace(model, _terms=nothing, _intercepts=scores[row]), np.array([row]), scorer)
+        scored(training, replace(model, _terms=nothing, _intercepts=scores[row]), np.array([row]), scorer)
         for row in rows
     ]
     values, errors = [score.value for score in each], filter(None, (score.error for score in each))

@@ -52,7 +52,7 @@ def joined(training: Training, scheme: Scheme, fits: list[Fit]) -> Model:
         first,
         classes=first.classes if training.classes is None else training.classes,
         n_features=template.X.shape[1] if template.X.ndim == 2 else None,
-        _terms=_joined_weights(weights) if weights else _joined_expansion(training, fits),
+        _terms=joined_weights(weights) if weights else _joined_expansion(training, fits),
         _expansion=None if first._expansion is None else _joined_expansion(training, fits),
         _intercepts=np.concatenate([model._intercepts for model in models]),
         _scheme=scheme,
@@ -60,7 +60,7 @@ def joined(training: Training, scheme: Scheme, fits: list[Fit]) -> Model:
     )
 
 
-def _joined_weights(parts: list[Weights]) -> Weights:
+def joined_weights(parts: list[Weights]) -> Weights:
     if len(parts) == 1 or all(part.columns is None for part in parts):
         return Weights(np.hstack([part.w for part in parts]), parts[0].columns)
     covered = [np.arange(len(part.w)) if part.columns is None else part.columns for part in parts]
@@ -86,11 +86,15 @@ def _joined_expansion(training: Training, fits: list[Fit]) -> Expansion:
     elif len(fits) == 1:
         return expansions[0]
     elif template._constraints or not all(map(_is_over_its_support, fits, expansions)):
-        blocks = sp.block_diag([part.coefficients for part in expansions], format="csr")
-        return Expansion(stack_rows(*(part.centres for part in expansions)), sp.csr_array(blocks))
+        return side_by_side(expansions)
     else:
         rows = [fit.support for fit in fits]
     return expansion_over(template, rows, [part.coefficients[:, 0] for part in expansions])
+
+
+def side_by_side(parts: list[Expansion]) -> Expansion:
+    blocks = sp.block_diag([part.coefficients for part in parts], format="csr")
+    return Expansion(stack_rows(*(part.centres for part in parts)), sp.csr_array(blocks))
 
 
 def _is_over_its_support(fit: Fit, part: Expansion) -> bool:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from copy import deepcopy
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn import get_config
+from sklearn import get_config, svm
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
@@ -17,12 +18,15 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from svmqp import _inputs
 from svmqp._linalg.arrays import Array, Matrix
+from svmqp._model import FAITHFUL, class_scores
 from svmqp._optimality.certificate import Certificate
 from svmqp._solving.options import Options, checked_options
 from svmqp._stored import Stored
 from svmqp.errors import InputError
 
 NO_Y = "no_validation"
+CANNOT_COPY = "scikit-learn cannot hold {}. Keep this estimator, or save it with svmqp.io.save."
+_OURS = ("certificates_", "model_")
 
 
 class BaseSVM(Stored, BaseEstimator):
@@ -113,6 +117,24 @@ class BaseSVM(Stored, BaseEstimator):
         kept = slice(None) if len(classes) == len(trained) else np.isin(classes, trained)
         self.classes_ = np.unique(y)[kept]
         return _inputs.class_factors(self._class_weight(y), classes, codes, weights)[kept]
+
+    def _namesake(self, parameters: dict[str, Any], fitted: dict[str, Any], probes: Matrix) -> Any:
+        """scikit-learn's class of this name, with our fitted attributes, checked on these rows."""
+        twin = getattr(svm, self._stored_as.removeprefix("estimators."))()
+        given = self.get_params(deep=False) | parameters
+        twin.set_params(**{name: given[name] for name in twin.get_params() if name in given})
+        own = {name: value for name, value in vars(self).items() if name.endswith("_") and name not in _OURS}
+        names = {"feature_names_in_": own.pop("feature_names_in_")} if "feature_names_in_" in own else {}
+        vars(twin).update(deepcopy(own | fitted))
+        model = replace(self.model_, feature_names=None)
+        ours = model.predict(probes) if model.classes is None else class_scores(model, probes)
+        if getattr(twin, "decision_function_shape", "") == "ovo":
+            ours = model.decision_function(probes)
+        theirs = getattr(twin, "decision_function", twin.predict)(probes)
+        if not np.allclose(theirs, ours, 0, FAITHFUL * max(np.abs(ours).max(), 1.0)):
+            raise InputError(CANNOT_COPY.format("this model, as its copy gives other scores"))
+        vars(twin).update(names)
+        return twin
 
     def _keep_certificates(self, certificates: list[Certificate], attempts: list[int]) -> None:
         self.certificates_ = certificates

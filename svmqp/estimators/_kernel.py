@@ -8,21 +8,34 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.utils.validation import check_is_fitted
 
 from svmqp import kernels
 from svmqp._inputs import as_matrix
-from svmqp._linalg.arrays import Array, Matrix, frozen
+from svmqp._linalg.arrays import Array, Matrix, dense, frozen
 from svmqp._model import FAITHFUL, Expansion, Weights
 from svmqp._solving.outcome import warn
 from svmqp._training.multiclass import Trained, expansion_over, train
 from svmqp._training.training import Scheme, Training
 from svmqp.errors import InputError, SvmqpWarning
-from svmqp.estimators._base import BaseSVM, as_sparse
+from svmqp.estimators._base import CANNOT_COPY, BaseSVM, as_sparse
 from svmqp.kernels._named import NAMES, named_kernel
 
 # Sparse rows of this size are trained as dense ones, which is quicker. Where the dual has many optima, both
 # containers then also give the same one.
 _SMALL_ENTRIES = 1 << 16
+_PROBES = 64
+_IN_SKLEARN = {
+    kernels.Linear: "linear",
+    kernels.Polynomial: "poly",
+    kernels.RBF: "rbf",
+    kernels.Sigmoid: "sigmoid",
+    kernels.Precomputed: "precomputed",
+}
+_NO_SUM = (
+    "this f, which a sum over the support vectors does not rebuild. That needs standardised features, the "
+    "ridge penalty and no constraints"
+)
 
 
 class KernelSVM(BaseSVM):
@@ -73,6 +86,44 @@ class KernelSVM(BaseSVM):
     @dual_coef_.setter
     def dual_coef_(self, value: Matrix) -> None:
         self.__dict__["dual_coef_"] = value
+
+    def to_sklearn(self) -> Any:
+        """The fitted `sklearn.svm` object that predicts the same, for tools that go by class."""
+        check_is_fitted(self, "certificates_")
+        model, kernel = self.model_, self.model_.kernel
+        for is_refused, what in (
+            (type(kernel) not in _IN_SKLEARN, f"the kernel {kernel!r}"),
+            (model._scheme == "ovr", 'multi_class="ovr", as its SVC is one-against-one'),
+            (not self._dual_drift <= FAITHFUL, _NO_SUM),
+            (not len(self.support_), "a model with no support vectors"),
+        ):
+            if is_refused:
+                raise InputError(CANNOT_COPY.format(what))
+        parameters = {
+            name: getattr(kernel, name) for name in ("degree", "gamma", "coef0") if hasattr(kernel, name)
+        }
+        # scikit-learn keeps LIBSVM's own signs in private, which for two classes are the opposite.
+        sign = -1 if len(self.n_support_) == 2 else 1
+        A, B = (getattr(self, name, np.empty(0)) for name in ("probA_", "probB_"))
+        coefficients = sign * dense(self.dual_coef_)
+        if self._is_sparse:  # it reads only the stored entries, so the zeros must be among them
+            entries, coefficients = coefficients.ravel(), as_sparse(np.ones(coefficients.shape))
+            coefficients.data = entries
+        fitted = {
+            "_sparse": self._is_sparse,
+            "_gamma": parameters.get("gamma", 0.0),
+            "_n_support": np.resize(self.n_support_, max(len(self.n_support_), 2)),
+            "_dual_coef_": coefficients,
+            "_intercept_": sign * self.intercept_,
+            "_probA": A,
+            "_probB": B,
+            "_effective_probability": len(A) > 0,
+        }
+        probes = self.support_vectors_
+        if kernel._is_precomputed:
+            probes = np.random.default_rng(0).random((_PROBES, self.n_features_in_))
+        probes = probes[:: 1 + probes.shape[0] // _PROBES] / 2  # off the margins, and off a tie of votes
+        return self._namesake(parameters | {"kernel": _IN_SKLEARN[type(kernel)]}, fitted, probes)
 
     @property
     def _takes_objects(self) -> bool:

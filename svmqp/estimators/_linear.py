@@ -61,6 +61,12 @@ class LinearSVM(BaseSVM):
             return model
         return replace(model, _terms=Weights(w.astype(float)), _intercepts=intercepts, _proofs=())
 
+    def to_sklearn(self) -> Any:
+        """The fitted `sklearn.svm` object that predicts the same, for tools that go by class."""
+        check_is_fitted(self, "certificates_")
+        width = self.n_features_in_
+        return self._namesake({}, {}, sp.eye_array(width + 1, width, format="csr"))
+
     def _scores(self, X: Any) -> Array:
         return dense(self._rows(X) @ self.coef_.T) + self.intercept_
 

@@ -36,8 +36,9 @@ def boundary(
 ) -> Any:
     """f = 0, the margins f = ±1 or ±ρ, and the support vectors by role, for one to three features.
 
-    It takes a solution, or a `Model` or fitted estimator with `X` and `y`. Several classes get a region each.
-    `w` and `w0` add another answer, such as a student's. Three features need a linear f, and 3-D axes.
+    It takes a solution, or with `X` and `y` an optimum, a `Model` or a fitted estimator. Several classes get
+    a region each. `w` and `w0` add another answer, such as a student's.
+    Three features need a linear f, and 3-D axes.
     """
     if _scene.is_model(solution, X, y, "boundary"):
         scene = _scene.of_model(solution, X, y, "boundary", tuple(_VIEWS))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from itertools import cycle
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,10 @@ from scipy.cluster.hierarchy import leaves_list, linkage
 from svmqp._gram.matrix import Gram
 from svmqp._linalg.arrays import Array, dense
 from svmqp._problem import Problem
+from svmqp._solving.optimum import Optimum
+from svmqp._training.selection import RESULTS, shown
 from svmqp.errors import InputError
-from svmqp.kernels import RBF, Laplacian
+from svmqp.kernels import RBF, Kernel, Laplacian
 from svmqp.losses import Custom, Hinge, Logistic, Loss, SquaredHinge
 from svmqp.plot import _scene, _style
 from svmqp.plot._style import BLUE, DASHED, GREEN, GREY, INK, ORANGE, PURPLE, RED
@@ -61,7 +64,7 @@ def losses(*losses: Loss, ax: Any = None, legend: bool = True) -> Any:
 def tube(solution: Any, *, ax: Any = None, legend: bool = True, X: Any = None, y: Any = None) -> Any:
     """A regression fit with its ε-tube and support vectors. With more features, y against f(x).
 
-    It takes a solution, or a `Model` or fitted estimator with `X` and `y`.
+    It takes a solution, or with `X` and `y` an optimum, a `Model` or a fitted estimator.
     """
     if _scene.is_model(solution, X, y, "tube"):
         scene, y = _scene.of_regressor(solution, X, y)
@@ -86,6 +89,7 @@ def tube(solution: Any, *, ax: Any = None, legend: bool = True, X: Any = None, y
     if epsilon := getattr(solution, "epsilon", 0.0):
         look = {"facecolor": to_rgba(ORANGE, 0.22), "edgecolor": GREY, "linestyle": "dashed"}
         ax.fill_between(grid, fit - epsilon, fit + epsilon, label=f"tube, f ± {epsilon:.3g}", **look)
+    if epsilon or isinstance(solution, Optimum):
         _style.mark_support(ax, support, np.column_stack([x, y]))
     ax.set(xlabel=name, ylabel="$y$")
     if legend:
@@ -139,19 +143,29 @@ def _alike_together(matrix: Array, rows: Array) -> Array:
 
 
 def selection(selection: Any, *, ax: Any = None, legend: bool = True) -> Any:
-    """The cross-validated score of each kernel and C. The best is framed, and × marks a fit that failed."""
+    """The cross-validated scores, with C or else a grid's last keyword across, and the others down.
+
+    The best is framed, and × marks a fit that failed.
+    """
     if not (hasattr(selection, "table") and hasattr(selection, "best")):
         raise InputError(
             f"plot.selection takes what svmqp.select returns, but got {type(selection).__name__}."
         )
     table, best = selection.table, selection.best
-    kernels, costs = list(dict.fromkeys(table["kernel"])), sorted(set(table["C"]))
-    cells = [
-        (kernels.index(kernel), costs.index(C)) for kernel, C in zip(table["kernel"], table["C"], strict=True)
+    *names, last = sorted((name for name in table if name not in RESULTS), key=lambda name: name == "C")
+    points = [
+        *table.to_dict("records"),
+        getattr(best, "parameters", None) or {"kernel": best.kernel, "C": best.C},
     ]
-    scores = np.full((len(kernels), len(costs)), np.nan)
+    down = [", ".join(_label(point[name], f"{name} = ") for name in names) for point in points]
+    across = [point[last] if isinstance(point[last], Real) else _label(point[last]) for point in points]
+    rows, columns = list(dict.fromkeys(down)), list(dict.fromkeys(across))
+    if table[last].dtype.kind in "if":
+        columns.sort()
+    *cells, (best_row, best_column) = zip(map(rows.index, down), map(columns.index, across), strict=True)
+    scores = np.full((len(rows), len(columns)), np.nan)
     scores[tuple(np.transpose(cells))] = table["score"]
-    ax = _style.axes(ax, size=(3.4 + 0.55 * len(costs), 1.6 + 0.34 * len(kernels)))
+    ax = _style.axes(ax, size=(3.4 + 0.55 * len(columns), 1.6 + 0.34 * len(rows)))
     # The worst fits would use up the colours, and the choice is among the good ones.
     low, high = np.nanquantile(scores, [0.25, 1.0])
     image = ax.imshow(scores, cmap="cividis", aspect="auto", vmin=low, vmax=high)
@@ -160,16 +174,21 @@ def selection(selection: Any, *, ax: Any = None, legend: bool = True) -> Any:
         colour = "white" if image.norm(score) < 0.55 else INK
         text = "×" if np.isnan(score) else f"{score:.3f}" if abs(score) < 10 else f"{score:.4g}"
         ax.text(column, row, text, ha="center", va="center", fontsize="x-small", color=colour)
-    corner = costs.index(best.C) - 0.5, kernels.index(best.kernel) - 0.5
+    corner = best_column - 0.5, best_row - 0.5
     ax.add_patch(Rectangle(corner, 1, 1, fill=False, edgecolor=INK, linewidth=2.5, clip_on=False, zorder=3))
-    ax.set_xticks(
-        range(len(costs)), [f"{C:.3g}" if C < 1000 else f"{C:.0f}" for C in costs], fontsize="small"
-    )
-    ax.set_yticks(range(len(kernels)), [_kernel_name(kernel) for kernel in kernels], fontsize="small")
-    ax.set_xlabel("$C$")
+    ticks = [
+        each if isinstance(each, str) else f"{each:.3g}" if each < 1000 else f"{each:.0f}" for each in columns
+    ]
+    ax.set_xticks(range(len(columns)), ticks, fontsize="small")
+    ax.set_yticks(range(len(rows)), rows, fontsize="small")
+    ax.set_xlabel("$C$" if last == "C" else _style.literal(last))
     if legend:
         ax.figure.colorbar(image, ax=ax, label="cross-validated score", extend="min")
     return ax
+
+
+def _label(value: Any, lead: str = "") -> str:
+    return _kernel_name(value) if isinstance(value, Kernel) else _style.literal(lead + shown(value))
 
 
 def _kernel_name(kernel: Any) -> str:

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from svmqp import _inputs
 from svmqp._linalg.arrays import Array, dense
-from svmqp._model import Model
+from svmqp._model import Model, class_scores
 from svmqp._problem import Problem
+from svmqp._solving.optimum import Optimum
 from svmqp._solving.solution import Solution
 from svmqp.errors import InputError
 from svmqp.plot import _style
@@ -66,14 +68,22 @@ def of_solution(solution: Solution, picture: str, widths: tuple[int, ...]) -> Sc
 
 
 def of_model(model: Any, X: Any, y: Any, picture: str, widths: tuple[int, ...]) -> Scene:
-    """Of a Model, or of a fitted estimator or pipeline."""
+    """Of a Model, an Optimum, or a fitted estimator or pipeline."""
+    source = model
+    if isinstance(source, Optimum):
+        if y is None:
+            raise InputError(f"An optimum does not know its labels. Use plot.{picture}(optimum, X=X, y=y).")
+        model = source.model(source.formulation._main, _inputs.as_labels(y, np.size(y))[0])
     rows, names, framed = _data(model, X, picture, widths)
     own = getattr(model, "model_", model)
     classes = model.classes if isinstance(model, Model) else getattr(model, "classes_", None)
     if not hasattr(model, "decision_function") or (isinstance(own, Model) and own.classes is None):
         raise InputError(f"plot.{picture} is for classification, and this model is not. Use plot.tube.")
     family = own._family if isinstance(own, Model) else None
-    scene = Scene(rows, names, [], lambda Z: model.decision_function(framed(Z)), support=support(model, rows))
+    scores_of = (
+        partial(class_scores, model) if model is own and isinstance(own, Model) else model.decision_function
+    )
+    scene = Scene(rows, names, [], lambda Z: scores_of(framed(Z)), support=support(source, rows))
     if classes is None or family == "one_class":
         scores = model.decision_function(X)
         return replace(scene, groups=_sides(scores < -_style.ROUND_OFF * np.abs(scores).max()))
@@ -98,17 +108,21 @@ def of_model(model: Any, X: Any, y: Any, picture: str, widths: tuple[int, ...]) 
 
 def of_regressor(model: Any, X: Any, y: Any) -> tuple[Scene, Array]:
     """Also the targets."""
+    source, model = model, model.model(model.formulation._main) if isinstance(model, Optimum) else model
     rows, names, framed = _data(model, X, "tube", None)
     if getattr(model, "classes", None) is not None or hasattr(model, "classes_") or hasattr(model, "offset_"):
         raise InputError("plot.tube is for regression, and this model is not. Use plot.boundary.")
     if y is None:
         raise InputError("plot.tube needs the targets too. Pass y=y.")
-    scene = Scene(rows, names, [], lambda Z: model.predict(framed(Z)), support=support(model, rows))
+    scene = Scene(rows, names, [], lambda Z: model.predict(framed(Z)), support=support(source, rows))
     return scene, _inputs.as_targets(y, len(rows))
 
 
 def support(model: Any, rows: Array) -> list[Support]:
-    """An estimator's support vectors, if these are the rows that it was fitted on."""
+    """An optimum's or an estimator's support vectors, if these are the rows that it was fitted on."""
+    if isinstance(model, Optimum):
+        is_own = np.array_equal(dense(model.formulation._main._first.rows), rows)
+        return [Support(model.support[model.support < len(rows)], "support vector")] if is_own else []
     found = getattr(model, "support_", None)
     if found is None or found.max(initial=0) >= len(rows):
         return []
@@ -124,7 +138,7 @@ def is_model(source: Any, X: Any, y: Any, picture: str) -> bool:
         raise InputError(
             f"A solution is drawn with its own rows. For others use plot.{picture}(solution.model, X=X, y=y)."
         )
-    return not isinstance(source, Solution) and hasattr(source, "predict")
+    return not isinstance(source, Solution) and (isinstance(source, Optimum) or hasattr(source, "predict"))
 
 
 def _data(

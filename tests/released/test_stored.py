@@ -66,7 +66,9 @@ def test_the_vocabulary_names_only_the_restoring_function():
             parts.append(getattr(module, name)(*needs.get(name, []), **options))
     assert [reopened(part) for part in parts] == parts
     for name in sq.estimators.__all__:
-        assert repr(reopened(getattr(sq.estimators, name)(tol=1e-7))) == f"{name}(tol=1e-07)"
+        given = {"state": None} if name.startswith("Formulation") else {}
+        copy = reopened(getattr(sq.estimators, name)(tol=1e-7, **given))
+        assert repr(copy) == f"{name}({'state=None, ' if given else ''}tol=1e-07)"
 
 
 def test_what_files_and_keys_carry_names_only_the_restoring_function(tmp_path):

@@ -1,0 +1,59 @@
+"""A recipe on one fold, at every point of a grid of its keywords."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from svmqp._linalg.arrays import Array
+from svmqp._process import is_from_signal_handler
+from svmqp._solving.optimum import Optimum
+from svmqp._solving.options import Options
+from svmqp._training.folds import FOLD_TOL, Score, constant_model, scored
+from svmqp._training.recipe import Recipe
+from svmqp._training.selection import RESULTS
+from svmqp._training.training import Training
+from svmqp._watch import Watch
+from svmqp.errors import InputError, SvmqpError
+
+
+def checked_grid(grid: Any) -> dict[str, list[Any]]:
+    is_dict = isinstance(grid, Mapping) and all(
+        isinstance(values, Iterable) and not isinstance(values, str) for values in grid.values()
+    )
+    lists = {name: list(values) for name, values in grid.items()} if is_dict else {}
+    if not (lists and all(lists.values())):
+        raise InputError(
+            f'grid must have a list of values for each keyword, as in {{"C": [1, 4]}}, not {grid!r}.'
+        )
+    if taken := [name for name in lists if name in RESULTS]:
+        raise InputError(f"The table of results has its own column {taken[0]!r}. Rename that keyword.")
+    return lists
+
+
+def winding(sizes: list[int]) -> list[tuple[int, ...]]:
+    """Every place in a grid, each one step from the last."""
+    places: list[tuple[int, ...]] = [()]
+    for size in sizes:
+        places = [(*head, k) for turn, head in enumerate(places) for k in range(size)[:: (-1) ** turn]]
+    return places
+
+
+def scores_along(
+    training: Training, recipes: list[Recipe], fold: tuple[Array, Array], scorer: Any
+) -> list[Score]:
+    """Each fit starts from the last one that worked."""
+    if (constant := constant_model(training, fold[0])) is not None:
+        return [scored(training, constant, fold[1], scorer)] * len(recipes)
+    part, optima, scores = training.among(fold[0]), list[Optimum](), []
+    for recipe in recipes:
+        try:
+            model, optima, _ = recipe.solve(part, Options(Watch(), FOLD_TOL, first="native"), optima)
+            scores.append(scored(training, model, fold[1], scorer))
+        except Exception as error:  # the function is the user's
+            if is_from_signal_handler(error):
+                raise
+            scores.append(
+                Score(error=str(error) if isinstance(error, SvmqpError) else f"The fit raised {error!r}.")
+            )
+    return scores
