@@ -80,7 +80,7 @@ class TrainingData:
     @property
     def features_from(self) -> Callable[[Array], Matrix] | None:
         """For cross-validation, which must prepare the table anew in each fold."""
-        return self.preparation and partial(_prepared_by, self.file.X, self.scaling is not None)
+        return self.preparation and partial(_prepared_by, self.file.X, bool(self.scaling))
 
     def described(self, problem: Problem, kernel: Kernel, classes: Array | None, C: float) -> str:
         """What was read and what was asked. `problem` gives the loss and the penalty."""
@@ -158,7 +158,7 @@ def about(path: str, file: DataFile) -> Iterator[None]:
         yield
     except SvmqpError as error:
         witness, lines = getattr(error, "witness", None), ""
-        if witness is not None and len(witness.weights) == len(file.lines):
+        if witness and len(witness.weights) == len(file.lines):
             lines = f" Those rows are on lines {', '.join(map(str, file.lines[witness.rows[:12]]))}."
         error.args = (f"{path}: " + _message_of(error) + lines,)
         raise

@@ -90,7 +90,7 @@ def statement_of(arguments: Namespace, data: DataFile, loss: losses.Loss) -> dic
     """The keywords of `Problem`, but for C."""
     name = arguments.kernel if arguments.kernel_type is None else NAMES[arguments.kernel_type]
     check_kernel_name(name, data)
-    if name is None:
+    if not name:
         name = "precomputed" if data.is_precomputed else arguments.default_kernel
         name = name if arguments.penalty == "ridge" else "linear"  # only ridge works with any kernel
     gamma = arguments.gamma or 1 / max(data.largest_index, 1)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import math
 import re
 from array import array
 from collections.abc import Iterator, Sequence
@@ -47,7 +46,7 @@ def arff_table(text: bytes) -> DataTable:
 
     def number(j: int, token: str) -> float:
         if token == "?":
-            return math.nan
+            return np.nan
         value = _unquoted(token)
         try:
             if j in codes:
@@ -96,6 +95,6 @@ def _tokens(text: bytes) -> Iterator[tuple[int, list[str]]]:
 
 
 def _unquoted(token: str) -> str:
-    if token[0] not in "'\"" or token[0] != token[-1]:
+    if token[0] + token[-1] not in ("''", '""'):
         return token
     return re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), token[1:-1])

@@ -58,7 +58,6 @@ def read_table(table: DataTable, options: ReadOptions) -> DataFile:
         origin = Origin(label_name=table.names[target] or None, label_position=position, ignored=ignored)
     X, names = feature_matrix(table, features, decimal, options), None
     if any(table.names):
-        X = pd.DataFrame(X, copy=False)
         X.columns = names = tuple(table.names[j] or f"column {j}" for j in features)
         object.__setattr__(X, "_origin", origin)
     # Row numbers pass for a feature, and in a sorted file they even predict well.
@@ -182,7 +181,7 @@ def _choose_columns(table: DataTable, options: ReadOptions) -> tuple[list[int], 
         features = [places.pop(name) for name in model.feature_names]
         if target is None and origin.label_name:
             target = places.get(origin.label_name)
-        elif target is None and (len(places) == 1 or rest[-1] in places.values()):
+        elif target is None and (len(places) == 1 or rest[-1] not in features):
             target = max(places.values())
         return features, target, len(ignored)
     if model is None:

@@ -25,7 +25,9 @@ from svmqp.io._record import ReadOptions
 from svmqp.io._table import DataTable, check_cells, used_columns
 
 _SEPARATORS = "\t;|, "  # ties go to the earlier, since commas and spaces also occur inside cells
-_SAMPLE_BYTES, _PIECE_BYTES, _THREADS = 100_000, 1 << 23, 4
+_SAMPLE_BYTES = 100_000
+_PIECE_BYTES = 4_000_000
+_THREADS = 4
 _LEFT_OVER = re.compile(r"[\t;|,]|\d +-?\d")  # in a cell, a sign that its line was not split rightly
 _CODE = re.compile(r"0\d+|\d{16,}")  # digits that would merge with others as a number
 # From 3.1 on pandas rounds floats rightly by itself.

@@ -44,7 +44,7 @@ _DATE = re.compile(
 
 
 def feature_matrix(table: DataTable, features: list[int], decimal: str, options: ReadOptions) -> Any:
-    """An array; or for a preparation a DataFrame, in which a column is numbers or categories."""
+    """A DataFrame, which for a preparation may hold categories; or without names an array."""
     fitted = options.preparation
     is_raw = options.prepare or fitted
     # Taken by position, a faulty column may be an extra one, which is rightly ignored.
@@ -78,7 +78,9 @@ def feature_matrix(table: DataTable, features: list[int], decimal: str, options:
             cure = _cure("prepare", "Or read it with pandas, and prepare it in a scikit-learn pipeline.")
             message += ("\n" if others else " ") + cure
         raise Fault(message, first)
-    return pd.DataFrame(dict(enumerate(columns))) if is_raw else np.array(columns).T
+    if is_raw or any(table.names):
+        return pd.DataFrame(dict(enumerate(columns)), copy=False)
+    return np.column_stack(columns)
 
 
 def look_alikes(words: Iterable[str]) -> tuple[str, str] | None:

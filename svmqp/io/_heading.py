@@ -138,11 +138,11 @@ def _unnamed_column(heading: Row, body: list[Row], options: ReadOptions) -> int 
         return 0
     if all(re.search(r"(^|,)-?\d+,\d", row.source) and "." not in row.source for row in body):
         return None  # the further column may come from an unquoted decimal comma
-    if heading.length > len(heading.cells):
-        return len(heading.cells)
+    if heading.length > (named := len(heading.cells)):
+        return named
     is_counted = firsts[:3] in (["0", "1", "2"], ["1", "2", "3"])
     is_no_chance = body[0].source[:1] == '"' or is_counted or len(firsts) >= 20 or not firsts[0].isdigit()
     if is_no_chance and are_row_names(firsts):
         return 0
-    ends_in_label = list(map(is_number, body[0].cells)) == [True] * len(heading.cells) + [False]
-    return len(heading.cells) if ends_in_label else None
+    ends_in_label = list(map(is_number, body[0].cells)) == [True] * named + [False]
+    return named if ends_in_label else None

@@ -22,11 +22,10 @@ def model_of(holder: Any) -> Model:
         if not isinstance(holder, Model) and hasattr(holder, name) and not callable(getattr(holder, name)):
             holder = getattr(holder, name)
     if not isinstance(holder, Model):
-        kind = type(holder)
-        name = f"scikit-learn's {kind.__name__}" if kind.__module__.startswith("sklearn") else kind.__name__
+        maker = "scikit-learn's " if type(holder).__module__.startswith("sklearn") else ""
         raise InputError(
-            f"A model is needed, but got {name}. Pass a Model, such as io.load gives, a Solution, "
-            "optimum.model(f), or one of svmqp.estimators after fitting."
+            f"A model is needed, but got {maker}{type(holder).__name__}. Pass a Model, such as io.load "
+            "gives, a Solution, optimum.model(f), or one of svmqp.estimators after fitting."
         )
     return holder
 

@@ -23,14 +23,14 @@ def read_libsvm(text: bytes, options: ReadOptions) -> DataFile:
     rows = parse_rows(blocks_of(text))
     if not rows.lines.size:
         raise Fault("there are no rows of data.")
-    y = _labels(rows, are_optional=model is not None)
+    y = _labels(rows, model)
     largest = int(rows.indices.max(initial=0))
     may_be_kernel = options.format == "precomputed" or {
         options.format,
         options.zero_based,
         options.n_features,
     } == {None}
-    serials = _training_serials(rows, largest) if may_be_kernel and model is None else None
+    serials = _training_serials(rows, largest) if may_be_kernel and not model else None
     precomputed = model.kernel._is_precomputed if model else options.format == "precomputed" or bool(serials)
     if precomputed:
         X, origin = _kernel_matrix(rows, largest, serials, model), Origin(serials=serials)
@@ -41,11 +41,11 @@ def read_libsvm(text: bytes, options: ReadOptions) -> DataFile:
     return DataFile(X, y, rows.lines, origin, largest, is_precomputed=precomputed)
 
 
-def _labels(rows: ParsedRows, *, are_optional: bool) -> Array | None:
+def _labels(rows: ParsedRows, model: Model | None) -> Array | None:
     is_missing = np.isnan(rows.labels)
     if not is_missing.any():
         return whole_if_possible(rows.labels)
-    if not (are_optional and is_missing.all()):
+    if not (model and is_missing.all()):
         raise Fault("the row has no label before its index:value pairs.", rows.lines[is_missing.argmax()])
     for line in rows.lines[:-1][np.diff(rows.lines) > 1] + 1:
         raise Fault(

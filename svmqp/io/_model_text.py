@@ -90,8 +90,10 @@ def _lines(blocks: Iterator[Block]) -> Iterator[Line]:
         *whole, rest = text.split("\n")
         yield from enumerate(whole, first)
         if rest.strip():  # it may have lost digits, and nothing else would show that
-            message = "the last line has no end, so the file may be cut short. If it is whole, add a newline."
-            raise Fault(message, first + len(whole))
+            raise Fault(
+                "the last line has no end, so the file may be cut short. If it is whole, add a newline.",
+                first + len(whole),
+            )
 
 
 def inexpressible(tool: str, reason: str) -> InputError:

@@ -52,7 +52,7 @@ def write_own_model(model: Model, stream: Any) -> None:
                 "method": calibration.method,
                 "parameters": writer.array("calibration", calibration.parameters),
             },
-            "n_features": None if model.n_features is None else int(model.n_features),
+            "n_features": model.n_features and int(model.n_features),
             "feature_names": model.feature_names,
             "preparation": model._preparation and model._preparation.columns,
             "origin": model._origin and dataclasses.asdict(model._origin),

@@ -16,7 +16,7 @@ from svmqp.io._files import Fault, shown
 from svmqp.io._limits import MOST_CELLS
 from svmqp.io._record import ReadOptions
 
-_BYTES_PER_CELL = 16  # once in its column, and once in X
+_BYTES_PER_CELL = 24  # in its column and in X, with room for the text and the pieces that are being parsed
 
 
 @dataclass

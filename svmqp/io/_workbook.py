@@ -20,7 +20,7 @@ from svmqp.io._limits import MOST_SHEET_CELLS
 from svmqp.io._record import ReadOptions
 from svmqp.io._table import DataTable, position_of, used_columns
 
-_LAST_ROW = 1 << 20  # of a sheet in Excel
+_LAST_ROW = 1_048_576  # of a sheet in Excel
 # When it streams a sheet, openpyxl tells neither which cells are merged nor which values are formulas'.
 _MERGED = re.compile(rb'mergeCell ref="([A-Z0-9:]+)"')
 _FORMULA = re.compile(
@@ -68,10 +68,9 @@ def sheet_table(data: bytes, options: ReadOptions) -> DataTable:
     kept = np.array(
         [i for i in body if rows[i][: len(names)] != names or is_blank[i]]
     )  # the header may recur
-    used = used_columns(names, grid[kept].T, kept + 1, options)
-    return DataTable(
-        [names[j] for j in used], list(grid[kept].T[used]), kept + 1, is_blank[kept], options.decimal
-    )
+    columns, lines = grid[kept].T, kept + 1
+    used = used_columns(names, columns, lines, options)
+    return DataTable([names[j] for j in used], list(columns[used]), lines, is_blank[kept], options.decimal)
 
 
 def _chosen(sheets: list[Any], wanted: str | int | None) -> Any:
