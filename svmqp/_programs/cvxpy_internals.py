@@ -9,6 +9,7 @@ from cvxpy.atoms.affine.binary_operators import DivExpression
 from cvxpy.atoms.affine.concatenate import Concatenate
 from cvxpy.atoms.affine.hstack import Hstack
 from cvxpy.atoms.affine.promote import Promote
+from cvxpy.atoms.affine.unary_operators import NegExpression
 from cvxpy.atoms.affine.vstack import Vstack
 from cvxpy.atoms.elementwise.elementwise import Elementwise
 from cvxpy.atoms.suppfunc import SuppFuncAtom
@@ -25,6 +26,7 @@ __all__ = [
     "DivExpression",
     "Elementwise",
     "Hstack",
+    "NegExpression",
     "PartialProblem",
     "Promote",
     "SuppFuncAtom",

@@ -11,13 +11,21 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmqp._linalg.arrays import Array, Matrix, dense
-from svmqp._programs.cvxpy_internals import DivExpression, HuberAtom
+from svmqp._programs.cvxpy_internals import DivExpression, HuberAtom, NegExpression, Promote
 from svmqp._programs.expressions import flat, shaped, value_of
 from svmqp._programs.identity import Key, key_of
+
+# Each entry of these is a multiple of one entry of an argument, plus what the other arguments give.
+_ONE_ENTRY_EACH = (cp.AddExpression, NegExpression, cp.multiply, DivExpression, Promote)
 
 
 def linearised(atom: Any, arguments: list[Any], at: dict[int, Array]) -> tuple[list[Matrix], Array]:
     """The atom's Jacobians in the arguments whose values are in `at`, and its value there."""
+    if isinstance(atom, _ONE_ENTRY_EACH) or (isinstance(atom, cp.Sum) and atom.size == 1):
+        values = [
+            shaped(at[k], each.shape) if k in at else dense(each.value) for k, each in enumerate(arguments)
+        ]
+        return [_plain_jacobian(atom, values, k) for k in at], _entries(atom, values)
     stand_ins = {k: cp.Variable(arguments[k].shape) for k in at}
     for k, stand_in in stand_ins.items():
         stand_in.save_value(shaped(at[k], stand_in.shape))
@@ -30,6 +38,22 @@ def linearised(atom: Any, arguments: list[Any], at: dict[int, Array]) -> tuple[l
         for x in stand_ins.values()
     ]
     return jacobians, flat(np.broadcast_to(dense(copy.value), atom.shape))
+
+
+def _plain_jacobian(atom: Any, values: list[Any], k: int) -> Matrix:
+    """Of the commonest atoms, for which CVXPY's general way takes most of the time of a small solve."""
+    shape, size = np.shape(values[k]), np.size(values[k])
+    if isinstance(atom, cp.Sum):
+        return sp.csr_array(np.ones((1, size)))
+    slopes = np.ones(atom.size)
+    if not isinstance(atom, cp.AddExpression):
+        slopes = _entries(atom, [*values[:k], np.ones(shape), *values[k + 1 :]])
+    columns = flat(np.broadcast_to(shaped(np.arange(size), shape), atom.shape)).astype(int)
+    return sp.csr_array((slopes, columns, np.arange(atom.size + 1)), (atom.size, size))
+
+
+def _entries(atom: Any, values: list[Any]) -> Array:
+    return flat(np.broadcast_to(atom.numeric(values), atom.shape))
 
 
 @dataclass(eq=False)

@@ -44,7 +44,7 @@ def candidate_from(earlier: Any, form: Form) -> Candidate | None:
     limit = form.terms.limit[: form.samples]
     moved = start["is_bounded"] & np.isfinite(limit) & (data != 0)
     if moved.any():
-        data = np.where(moved, np.sign(data) * limit, data * np.median(limit[moved] / np.abs(data[moved])))
+        data = np.where(moved, np.copysign(limit, data), data * np.median(limit[moved] / np.abs(data[moved])))
     beta = np.zeros(len(form.terms))
     beta[: form.samples] = data
     if len(rest) == len(beta) - form.samples:

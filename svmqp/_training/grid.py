@@ -46,9 +46,10 @@ def scores_along(
     if (constant := constant_model(training, fold[0])) is not None:
         return [scored(training, constant, fold[1], scorer)] * len(recipes)
     part, optima, scores = training.among(fold[0]), list[Optimum](), []
+    known: dict[Any, Any] = {}
     for recipe in recipes:
         try:
-            model, optima, _ = recipe.solve(part, Options(Watch(), FOLD_TOL, first="native"), optima)
+            model, optima, _ = recipe.solve(part, Options(Watch(), FOLD_TOL, first="native"), optima, known)
             scores.append(scored(training, model, fold[1], scorer))
         except Exception as error:  # the function is the user's
             if is_from_signal_handler(error):

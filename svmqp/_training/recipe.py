@@ -56,29 +56,41 @@ class Recipe:
         return model, optima
 
     def solve(
-        self, training: Training, options: Options, starts: Sequence[Optimum] = ()
+        self,
+        training: Training,
+        options: Options,
+        starts: Sequence[Optimum] = (),
+        known: dict[Any, Any] | None = None,
     ) -> tuple[Model, list[Optimum], list[Warning]]:
-        """The model, and each problem's optimum. `starts` are those of other keywords, on the same rows."""
+        """The model, and each problem's optimum. A search passes the `starts` and forms of other keywords."""
+        from svmqp._programs.reuse import reused_form
+
         is_joint, classes = self.multi_class == "joint", training.classes
         scheme = "ovr" if is_joint else training.scheme(self.multi_class)
         outputs = len(classes) if is_joint and classes is not None else 1
-        optima, caveats = [], []
-        for k, task in enumerate([Task(0, None)] if is_joint else training.tasks(scheme)):
+        optima, models, caveats = [], [], []
+        for k, task in enumerate(tasks := [Task(0, None)] if is_joint else training.tasks(scheme)):
             rows = training.rows_of(task)
             y = (
                 training.codes[rows]
                 if is_joint and training.codes is not None
                 else training.targets(task, rows)[0]
             )
-            with training.naming(task, rows) if not is_joint else nullcontext():
-                form = form_of(copy_context().run(self._stated, training, rows, y, outputs))
+            with training.naming(task, rows) if len(tasks) > 1 else nullcontext():
+                formulation = copy_context().run(self._stated, training, rows, y, outputs)
+                form = form_of(formulation) if known is None else reused_form(formulation, known)
                 start = None
                 with suppress(InputError):  # a keyword may change the points
                     start = candidate_from(starts[k], form) if starts else None
                 optimum, caveat = solved(form, replace(options, start=start))
             optima.append(optimum)
+            models.append(replace(optimum.model(form.source._main), kernel=formulation._main.kernel))
             caveats.append(caveat)
-        return replace(_joined(optima), classes=classes, _scheme=scheme), optima, [*filter(None, caveats)]
+        return (
+            replace(_joined(models, optima), classes=classes, _scheme=scheme),
+            optima,
+            [*filter(None, caveats)],
+        )
 
     def _stated(self, training: Training, rows: Any, y: Any, outputs: int) -> Formulation:
         X = training.template.X
@@ -104,9 +116,8 @@ class Recipe:
         return formulation
 
 
-def _joined(optima: list[Optimum]) -> Model:
+def _joined(models: list[Model], optima: list[Optimum]) -> Model:
     """One model, with a column for each problem."""
-    models = [each.model(each.formulation._main) for each in optima]
     if len(models) == 1:
         return models[0]
     if any(model.kernel != models[0].kernel for model in models):

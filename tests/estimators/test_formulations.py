@@ -13,6 +13,7 @@ from sklearn import svm
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import make_blobs
+from sklearn.metrics import r2_score
 from sklearn.model_selection import GridSearchCV, KFold, LeaveOneOut, StratifiedKFold, cross_val_score
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
@@ -22,6 +23,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import svmqp as sq
 from svmqp import kernels
 from svmqp._cli import main
+from svmqp._programs import reuse
+from svmqp._programs.setup import form_of
 from svmqp._training import recipe
 from svmqp.estimators import FormulationClassifier, FormulationRegressor
 
@@ -70,7 +73,13 @@ def test_a_search_on_processes_has_svcs_scores(y):
         *(
             (
                 FormulationClassifier(crammer_singer, "joint"),
-                svm.LinearSVC(multi_class="crammer_singer", fit_intercept=False, tol=1e-8),
+                svm.LinearSVC(
+                    multi_class="crammer_singer",
+                    fit_intercept=False,
+                    tol=1e-8,
+                    max_iter=10**6,
+                    random_state=0,
+                ),
                 y,
             )
             for y in (NAMES, CODES == 1)
@@ -147,6 +156,24 @@ def test_select_has_svcs_scores_and_starts_each_fit_from_its_neighbour(monkeypat
     assert selection.model.decision_function(table) == pytest.approx(refit.decision_function(X), abs=1e-4)
     assert selection.model.feature_names == ("a", "b") and selection.certificates[0].ok
     assert (len(starts), starts.count(None)) == (3 * 6 + 1, 3 + 1)
+
+
+def test_select_lowers_once_for_all_kernels_and_anew_for_any_other_change(monkeypatch):
+    def state(X, y, kernel=None, intercept=True, corner=1.0, low=-9, rows=0):
+        f, t = sq.Function(kernel, intercept=intercept), cp.Variable(bounds=[low, None])
+        misfit = cp.sum(cp.huber(y - f(X), corner)) + cp.abs(t)
+        return sq.minimize(f.squared_norm + misfit, level=f(X[[rows]]) == t + 3)
+
+    grid = {"kernel": [kernels.RBF(0.3), kernels.Laplacian(1), kernels.Linear()]}
+    grid |= {"intercept": [True, False], "corner": [0.1, 1], "low": [-9, -1], "rows": [0, 1]}
+    fold, estimator, lowered = [(np.arange(20), np.arange(20, 40))], FormulationRegressor(state), []
+    monkeypatch.setattr(reuse, "form_of", lambda each: lowered.append(each) or form_of(each))
+    ours = sq.select(X, T, estimator=estimator, grid=grid, cv=fold).table
+    assert set(ours["error"]) == {""}
+    assert len(lowered) == 2 * 16  # the linear kernel has features in place of a Gram matrix
+    for *point, score in ours[[*grid, "score"]].itertuples(index=False):
+        alone = sq.solve(state(X[:20], T[:20], *point), solver="newton").model()
+        assert score == pytest.approx(r2_score(T[20:40], alone.predict(X[20:40])), abs=1e-3)
 
 
 def test_select_leaves_one_out_for_a_regressor():
