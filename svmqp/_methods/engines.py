@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -12,14 +13,20 @@ from svmqp._methods.kernel import engine as kernel
 from svmqp._methods.kernel import general as kernel_terms
 from svmqp._methods.linear import engine as linear
 from svmqp._methods.linear import general as linear_terms
+from svmqp._methods.norm_as_ridge import norm_as_ridge
 from svmqp._optimality.repair import balanced
 from svmqp._watch import Watch
+
+_ROUGH_GAP = 1e-6
 
 
 def run_engine(
     form: Form, start: Candidate | None, *, tol: float, watch: Watch, cache_mb: float | None
 ) -> Candidate:
     """One term a row needs no copy of the data, and keeps the intercept's equality exactly."""
+    if form.norms:
+        solve = partial(kernel_terms.solve_terms, tol=_ROUGH_GAP, watch=watch, cache_mb=cache_mb)
+        return start or norm_as_ridge(form, solve, watch)
     rows, space, beta = form.rows, form.space, None if start is None else start.beta
     if rows is not None and not space.explicit:
         beta = vertex(form) if beta is None and rows.total else beta

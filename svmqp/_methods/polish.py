@@ -85,7 +85,8 @@ def _on_simple_bounds(form: Form, candidate: Candidate) -> Candidate:
     if has_w := form.on_w is not None and candidate.w is not None:
         reads, x = sp.hstack([reads, form.on_w], format="csr"), np.append(x, np.asarray(candidate.w))
     is_single = (np.diff(reads.indptr) == 1) & (np.diff(form.on_scores.indptr) == 0) & ~terms.is_curved
-    is_single[[row for row, _ in form.norms]] = False
+    rows = [row for row, _ in form.norms]  # a norm's variable is on its bound only where w is 0
+    is_single[rows] &= np.abs(reads[rows] @ x) <= TIE * np.abs(candidate.u).max(initial=0.0)
     edges = terms.target - np.sign(candidate.beta) * terms.epsilon
     is_tight = terms.is_free(candidate.beta) | (terms.violations(terms.target - reads @ x) > 0)
     at = reads.indptr[:-1][rows := is_single & is_tight]

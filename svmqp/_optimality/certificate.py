@@ -105,8 +105,7 @@ def certificate_of(form: Form, model: PrimalPoint, dual: DualPoint, tol: float) 
         if not (mismatch := abs(written - shown) / form.weight - allowed) <= 0:
             shown, difference = written, difference + mismatch
         residuals |= violated
-        is_idle = not (penalty or form.coefficients(beta).any() or any(beta[row] for row, _ in form.norms))
-        if is_idle and terms.can_vanish:
+        if terms.can_vanish and not (penalty or form.coefficients(beta).any()):
             # w costs nothing, so an optimum of 0 is all round-off.
             scale = max(scale, _ZERO_FLOOR * _objective_size(form, sizes(), beta, readings))
     parts = {

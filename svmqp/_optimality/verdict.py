@@ -53,7 +53,9 @@ def conclude(form: Form, candidate: Candidate, tol: float) -> Verdict:
         _CANCELLED if verdict.certificate.ok else NEARLY_CANCELLED
     ):
         zero = np.zeros(form.space.dimension)
-        at_zero = replace(candidate, w=zero, u=np.zeros(len(form.costs)))
+        at_zero = replace(
+            candidate, w=zero, u=np.zeros(len(form.costs)) if len(form.directions) else candidate.u
+        )
         if (trial := judged(form, at_zero, dual, tol, keeps_u=False)).certificate.ok:
             return trial
         verdict = better(verdict, trial)

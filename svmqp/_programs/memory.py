@@ -13,10 +13,7 @@ _BYTES_AN_ENTRY = 160  # compiling a dense quadratic form takes up to 20 times t
 # Measured on lasso programs, compiled and factored. CVXPY aborts the process if it runs out.
 _BYTES_A_FEATURE_ENTRY, _BYTES_A_VARIABLE = 300, 2000
 _BYTES_A_COPIED_ENTRY = 80  # stacking takes half of it, and a solve keeps a scaled twin
-_NATIVE = (
-    "solve(problem) with no form or solver needs no such program, unless the problem has cones, such as a "
-    "norm, or a free variable for each row."
-)
+_NATIVE = "solve(problem) with no form or solver needs no such program."
 
 
 def largest_gram() -> int:

@@ -22,6 +22,7 @@ from svmqp.errors import InputError, SvmqpError
 
 OWN_SOLVERS = ("osqp", "ecos", "clarabel")
 MOST_FREE_VARIABLES = 64  # of an engine, where each costs a pass over every block
+_ROWS_FOR_A_NORM = 3000  # from here on, a start from the kernel engine saves the general method time
 _POLISH_GAIN = 2  # the most by which the polish divides a gap that is all round-off
 
 
@@ -62,10 +63,14 @@ class Engine(Method):
 
     def refusal(self, form: Form) -> str:
         space, (ridge, l1) = form.space, form.regulariser
-        if form.norms or (form.terms.atoms and not form.has_one_term_a_row):
+        if form.terms.atoms and not form.has_one_term_a_row:
             return "it has terms that are not quadratic"
         if len(form.costs) > MOST_FREE_VARIABLES:
             return f"it has {len(form.costs):,} free variables, and their limit is {MOST_FREE_VARIABLES}"
+        if form.norms:
+            is_lone = len(form.norms) == 1 and (form.norms[0].scales == 1).all() and not space.explicit
+            is_large = space.gram.size > _ROWS_FOR_A_NORM
+            return "" if is_lone and is_large else "the general method is quicker with its unsquared norms"
         if not (space.explicit or form.regulariser.is_ridge):
             return "a kernel function has no cost on its squared norm"
         if form.on_w is not None and (np.any(l1) or not np.all(ridge)) and space.dimension > form.samples:

@@ -176,6 +176,18 @@ def test_constraints_that_clash_are_named_before_an_engine_runs(kernel):
         sq.solve(problem.subject_to(low=lambda v: cp.sum(v.scores) <= 1), time_limit=10)
 
 
+@pytest.mark.parametrize("model", ["unsquared", "bounded", "robust"])
+def test_ridge_models_bring_an_unsquared_norm_near_its_optimum(model, monkeypatch):
+    monkeypatch.setattr("svmqp._solving.methods._ROWS_FOR_A_NORM", 0)
+    (data, y), f = noisy(300, 4), sq.Function(SMOOTH)
+    hinge = cp.sum(cp.pos(1 - cp.multiply(y, f(data)) + (0.05 * f.norm if model == "robust" else 0)))
+    penalty = {"unsquared": 3 * f.norm, "bounded": 0, "robust": f.squared_norm}[model]
+    written = sq.minimize(hinge + penalty, **({"ball": f.norm <= 3} if model == "bounded" else {}))
+    raw, expected = sq.solve(written, solver="native", polish=False), sq.solve(written, solver="clarabel")
+    assert raw.route.solver == "native"
+    assert raw.certificate.dual == pytest.approx(expected.objective, rel=1e-4)
+
+
 def test_the_bar_says_why_before_a_long_program(capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "200")  # tqdm cuts its line at the terminal's edge
     monkeypatch.setenv("LINES", "50")

@@ -5,7 +5,7 @@ import warnings
 import cvxpy as cp
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import svmqp as sq
@@ -93,10 +93,9 @@ def random_formulation(make, seed, has_cones):
             lambda: cp.sum(cp.pos(f(OTHER))) <= 0.5,
             lambda: f(ROWS[2:3]) == shared,
         )()
-    for k in range(pick(1, 2) if has_cones else 0):
-        f, e = pick(*functions), affine()
-        square = cp.reshape(e, (3, 3), order="C")
-        objective += pick(
+
+    def curved(f, e):
+        return pick(
             lambda: 0.7 * f.norm,
             lambda: cp.power(f.norm, 3),
             lambda: cp.norm(e, pick(2, 2, 3)),
@@ -105,8 +104,11 @@ def random_formulation(make, seed, has_cones):
             lambda: cp.sum(cp.logistic(e)),
             lambda: cp.log_sum_exp(e),
             lambda: cp.sum(cp.kl_div(cp.Variable(3, nonneg=True), 2 + f(ROWS[:3]))),
-            lambda: cp.normNuc(square),
+            lambda: cp.normNuc(cp.reshape(e, (3, 3), order="C")),
         )()
+
+    for k in range(pick(1, 2) if has_cones else 0):
+        objective += curved(f := pick(*functions), affine())
         if rng.random() < 0.5:
             table = cp.reshape(f(ROWS[:4]), (2, 2), order="C")
             constraints[f"cone{k}"] = pick(
@@ -158,6 +160,7 @@ def test_a_random_formulation_equals_plain_cvxpy(seed):
 
 @settings(max_examples=25)
 @given(st.integers(0, 10**6))
+@example(106)  # the optimum is at w = 0, where only a norm has a multiplier
 def test_a_random_formulation_with_cones_equals_plain_cvxpy(seed):
     check(seed, has_cones=True)
 

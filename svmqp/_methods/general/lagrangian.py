@@ -41,7 +41,7 @@ class PrimalDual(NamedTuple):
         return cls(beta, w, image, u, np.reshape(pulls, (len(pulls), 2, len(w))))
 
 
-class Trial(NamedTuple):
+class Probe(NamedTuple):
     """The Lagrangian at one model, whose readings have `moved` from those at the centre."""
 
     point: PrimalDual
@@ -99,7 +99,7 @@ class Lagrangian:
             previous = descent
         return now.point, steps
 
-    def _line_search(self, start: Trial, step: Direction, descent: float) -> Trial:
+    def _line_search(self, start: Probe, step: Direction, descent: float) -> Probe:
         """Up to the whole step, to where the slope is nearly 0. Values would drown in round-off."""
         from scipy.optimize import brentq
 
@@ -118,7 +118,7 @@ class Lagrangian:
             return trials[1.0]
         return trials[brentq(slope, 0.0, 1.0, xtol=1e-300, rtol=1e-9, maxiter=80, disp=False)]
 
-    def _at(self, w: Array, image: Array, u: Array, moved: Array) -> Trial:
+    def _at(self, w: Array, image: Array, u: Array, moved: Array) -> Probe:
         form, centre, sigma = self.form, self.centre, self.sigma
         beta, jacobian = self._respond(moved)
         gradient = form.regulariser.ridge * w + self._rho_w * (w - centre.w)
@@ -133,7 +133,7 @@ class Lagrangian:
             beta[row], gradient = max(head, share * length), gradient - scales * pull[0]
             shares.append(share)
         point = PrimalDual(beta, w, image, u, pulls)
-        return Trial(point, moved, gradient, partial(self._hessian, jacobian, point, shares))
+        return Probe(point, moved, gradient, partial(self._hessian, jacobian, point, shares))
 
     def _hessian(
         self, jacobian: Callable[[], tuple[Matrix, Array]], point: PrimalDual, shares: list[float]

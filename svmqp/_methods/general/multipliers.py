@@ -36,6 +36,7 @@ _COLD_SHARPNESS, _WARM_SHARPNESS, _MOST_SHARPNESS = 1.0, 1e4, 1e10
 _CONE_SHARPNESS = 1e5  # the most for a cone, whose projection rounds β by σ times the precision
 _PROXIMAL_WEIGHT = 1e-7  # ρ·sharpness, over the size of a multiplier
 _INEXACTNESS, _LAST_INEXACTNESS = 0.03, 1e-12
+_LEAST_SHARE = 1e-6  # of the largest multiplier: those of the data count as at least this large
 _MOST_ROUNDS = 100
 TIE = 1e-12  # of its natural size: a number that is nearer to 0 or to its bound belongs there
 _PATIENCE, _MOST_IDLE_ROUNDS = 6, 25  # without halving the error: near the end, and while β still grows
@@ -90,7 +91,7 @@ def _rounds(
         return Lagrangian(form, system, point, sigma, _PROXIMAL_WEIGHT * size / sharpness, precise=precise)
 
     def size_of(beta: Array) -> float:
-        return float(np.abs(beta[: form.samples or None]).max())
+        return float(max(np.abs(beta[: form.samples or None]).max(), _LEAST_SHARE * np.abs(beta).max()))
 
     # The nearer the start is to optimal, the sharper the first corners can be.
     point = PrimalDual.near(form, terms.nearest(beta), w, system.image(w), u)
