@@ -12,8 +12,12 @@ from svmqp._analysis.mark import Marking
 from svmqp._analysis.slips import broken_conditions
 from svmqp._linalg.arrays import Array, dense
 from svmqp._problem import Problem
+from svmqp._process import is_from_signal_handler
 from svmqp._programs.lock import CVXPY_LOCK
-from svmqp._solving.solve import solve
+from svmqp._programs.setup import form_of
+from svmqp._solving.options import Options
+from svmqp._solving.solve import solved
+from svmqp._watch import Watch
 from svmqp.errors import InfeasibleError, InputError, SvmqpError, UnboundedError
 
 _TOLERANCE = 1e-6
@@ -51,7 +55,10 @@ def mark_dual(state: Callable[..., Any], dual: Callable[..., Any], data: Any = N
     for name, X, y in _usual_sets() if data is None else _own_sets(data):
         solution = None
         try:
-            primal = (solution := solve(state(X.copy(), y.copy()))).objective
+            solution, _ = solved(
+                form_of(state(X.copy(), y.copy())), Options(Watch())
+            )  # w = 0 is no slip here
+            primal = solution.objective
         except (InfeasibleError, UnboundedError) as error:
             primal = math.inf if isinstance(error, InfeasibleError) else -math.inf
         except SvmqpError as error:  # such as a ν that is too large for these classes
@@ -62,6 +69,8 @@ def mark_dual(state: Callable[..., Any], dual: Callable[..., Any], data: Any = N
                 program = dual(X.copy(), y.copy())
                 trials.append(Trial(name, X, y, primal, dual_value(program), solution, program))
         except Exception as error:  # the function is the student's
+            if is_from_signal_handler(error):
+                raise
             reason = error if isinstance(error, InputError) else f"It raised {error!r}."
             return Marking(False, (f"Your dual fails on the {name}. {reason}",), ((name, False),), None)
     if not any(trial.solution for trial in trials):

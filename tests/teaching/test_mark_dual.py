@@ -116,6 +116,15 @@ def test_the_notes_give_the_smallest_set_that_shows_the_fault():
     assert f"optimum is {sq.solve(sq.hard_margin(names['X'], names['y'])).objective:.6g}," in marking.notes[0]
 
 
+def test_a_primal_that_collapses_on_some_sets_draws_no_warning():
+    def dual(X, y):
+        alpha = cp.Variable(len(y), nonneg=True)
+        limits = [alpha <= 1 / len(y), y @ alpha == 0, cp.sum(alpha) >= 0.1]
+        return cp.Problem(cp.Minimize(cp.sum_squares(X.T @ cp.multiply(y, alpha)) / 2), limits)
+
+    assert sq.mark_dual(partial(sq.nu_margin, nu=0.1), dual)
+
+
 def test_your_own_data_serves_for_regression():
     def dual(X, y, limit=1):
         beta = cp.Variable(len(y))
