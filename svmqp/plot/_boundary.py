@@ -20,7 +20,7 @@ _VIEWS = {1: _line, 2: _plane, 3: _space}
 def points(problem: Problem, *, ax: Any = None, legend: bool = True, numbered: bool = False) -> Any:
     """The labelled rows of a problem with one to three features. `numbered` counts them from 0."""
     scene = _scene.of_problem(_style.checked_problem(problem, "points"), "points", tuple(_VIEWS))
-    return _drawn(scene, ax, legend, numbered, None)
+    return drawn(scene, ax, legend, numbered)
 
 
 def boundary(
@@ -44,10 +44,10 @@ def boundary(
         scene = _scene.of_model(solution, X, y, "boundary", tuple(_VIEWS))
     else:
         scene = _scene.of_solution(solution, "boundary", tuple(_VIEWS))
-    return _drawn(scene, ax, legend, numbered, _other_answer(scene, w, w0))
+    return drawn(scene, ax, legend, numbered, _other_answer(scene, w, w0))
 
 
-def _drawn(scene: Scene, ax: Any, legend: bool, numbered: bool, other: Any) -> Any:
+def drawn(scene: Scene, ax: Any, legend: bool = True, numbered: bool = False, other: Any = None) -> Any:
     ax = _VIEWS[scene.X.shape[1]].draw(ax, scene, numbered, other)
     if legend:
         _style.legend(ax)

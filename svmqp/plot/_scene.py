@@ -106,6 +106,17 @@ def of_model(model: Any, X: Any, y: Any, picture: str, widths: tuple[int, ...]) 
     return replace(scene, level=0.0 if has_no_margin else 1.0)
 
 
+def of_unlabelled(optimum: Optimum) -> Scene:
+    """The rows that its function first saw, all drawn alike."""
+    f = optimum.formulation._main
+    if f._outputs > 1:
+        raise InputError("A picture of several outputs needs the labels. Give the pair (formulation, y).")
+    model = optimum.model(f)
+    rows, names, _ = _data(model, f._first.rows, "sliders", (1, 2))
+    group = ClassRows(_style.UNLABELLED, np.ones(len(rows), bool), "rows")
+    return Scene(rows, names, [group], model.decision_function, support=support(optimum, rows))
+
+
 def of_regressor(model: Any, X: Any, y: Any) -> tuple[Scene, Array]:
     """Also the targets."""
     source, model = model, model.model(model.formulation._main) if isinstance(model, Optimum) else model

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from base64 import b64encode
 from collections.abc import Sequence
+from io import BytesIO
 from typing import Any, NamedTuple
 
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 from matplotlib.transforms import offset_copy
 
@@ -44,6 +47,7 @@ CLASSES = (
         )
     ),
 )
+UNLABELLED = ClassStyle(0, GREY, INK, "o")
 
 
 class ClassRows(NamedTuple):
@@ -72,6 +76,16 @@ def axes(ax: Any, *, size: tuple[float, float] = (6.2, 4.9), projection: str | N
     elif ax.name != projection:
         raise InputError(f'This picture needs axes made by figure.add_subplot(projection="{projection}").')
     return ax
+
+
+def page_axes() -> Any:
+    """For a picture in HTML. Their place is fixed, so they stay still from one picture to the next."""
+    return Figure((5.4, 4.8)).add_axes((0.13, 0.24, 0.85, 0.74))
+
+
+def data_url(ax: Any) -> str:
+    ax.figure.savefig(picture := BytesIO(), format="webp", dpi=150)
+    return f"data:image/webp;base64,{b64encode(picture.getvalue()).decode()}"
 
 
 def legend(ax: Any, *, widest: int = 4) -> None:
