@@ -1,6 +1,7 @@
 """What the notebook tests share."""
 
 import os
+import shutil
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -19,3 +20,10 @@ def require(is_present, what):
 def require_modules(*names):
     for name in names:
         require(find_spec(name), f"the package {name}")
+
+
+def find_chromium():
+    require_modules("playwright")
+    path = os.environ.get("SVMQP_CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
+    require(path, "chromium on PATH, or its path in SVMQP_CHROMIUM")
+    return path

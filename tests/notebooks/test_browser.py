@@ -1,9 +1,7 @@
 """The playground and the formulas, in a real JupyterLab in Chromium."""
 
 import json
-import os
 import re
-import shutil
 from itertools import product
 
 import cvxpy as cp
@@ -27,7 +25,7 @@ from tests.notebooks.lab import (
     run_python,
     second_tab,
 )
-from tests.notebooks.support import NOTEBOOKS, require, require_modules
+from tests.notebooks.support import NOTEBOOKS, find_chromium, require_modules
 
 pytestmark = pytest.mark.servers
 
@@ -48,11 +46,8 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def page(folder):
     """One server, page and kernel for all the tests. Below the playground is the first notebook."""
-    require_modules("playwright", "jupyterlab", "anywidget")
-    chromium = (
-        os.environ.get("SVMQP_CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
-    )
-    require(chromium, "chromium on PATH, or its path in SVMQP_CHROMIUM")
+    require_modules("jupyterlab", "anywidget")
+    chromium = find_chromium()
     from playwright.sync_api import sync_playwright
 
     lesson = json.loads(NOTEBOOKS[0].read_text(encoding="utf-8"))["cells"]
