@@ -141,12 +141,12 @@ def _judged(
 
 
 def _free_variables(form: Form, candidate: Candidate, w0: float | None, options: Options) -> Array | None:
-    """The best ones for this w, and w₀ if that is given. None where they can be chosen along lines."""
+    """The best ones for this w, and w₀ if that is given. None where one line search finds them."""
     chosen, u = form.soft_margin or form, np.zeros(len(form.costs))
     is_open = np.ones(len(u), bool)
     if w0 is not None:
         u[form.columns("w0")], is_open[form.columns("w0")] = w0, False
-    if w0 is None and len(chosen.directions) == len(chosen.costs):
+    if w0 is None and len(chosen.directions) == len(chosen.costs) <= 1:
         return None
     if is_open[: len(chosen.costs)].any():
         u[is_open] = best_free_variables(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import pickle
-from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
 
@@ -16,12 +15,12 @@ from svmqp._programs.functions import Functions
 from svmqp._programs.setup import form_of
 
 
-def reused_form(formulation: Formulation, known: dict[Hashable, Form]) -> Form:
+def reused_form(formulation: Formulation, known: dict[bytes, Form]) -> Form:
     """The form of a formulation. Its `source` may be a known one, which differs only in its kernel."""
     f, *others = formulation._functions
     if others or f.kernel._is_precomputed or f.kernel._takes_objects:
         return form_of(formulation)
-    key = f._has_intercept, _outline(formulation._trees, {})
+    key = pickle.dumps((f._has_intercept, _outline(formulation._trees, {})))
     form = known.get(key) or form_of(formulation)
     if form.space.explicit:
         return form
@@ -32,14 +31,19 @@ def reused_form(formulation: Formulation, known: dict[Hashable, Form]) -> Form:
     return form_of(formulation) if space.explicit else replace(form, space=space)
 
 
-def _outline(part: Any, numbers: dict[int, int]) -> Any:
-    """Everything that CVXPY would copy, with the variables numbered in the order of their first use."""
-    if isinstance(part, list | tuple):
-        return tuple(_outline(each, numbers) for each in part)
+def _outline(part: Any, seen: dict[int, int]) -> Any:
+    """Everything that CVXPY would copy. A part that comes again is given by its number."""
+    if type(part) in (list, tuple):
+        return [_outline(each, seen) for each in part]
+    if not hasattr(part, "get_data"):
+        return part
+    if id(part) in seen:
+        return "again", seen[id(part)]
+    seen[id(part)] = len(seen)
     if isinstance(part, cp.Variable):
-        details = [*part.attributes.values(), getattr(part, "rows", None)]
-        return type(part), numbers.setdefault(id(part), len(numbers)), part.shape, _outline(details, numbers)
-    if not isinstance(part, cp.Expression | cp.Constraint):
-        return pickle.dumps(part)
-    data = part.get_data() if part.args else [part.value]
-    return type(part), _outline([part.args, data[:-1] if isinstance(part, cp.Constraint) else data], numbers)
+        data = [part.shape, getattr(part, "rows", None), *part.attributes.values()]
+    else:
+        data = part.get_data() if part.args else [part.value]
+    return type(part).__name__, _outline(
+        [part.args, data[:-1] if isinstance(part, cp.Constraint) else data], seen
+    )

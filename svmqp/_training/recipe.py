@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from svmqp._linalg.arrays import Matrix, dense, squared_norms
 from svmqp._model import Expansion, Model, Weights
 from svmqp._programs.formulation import Formulation
 from svmqp._programs.function import ALL_ROWS
@@ -108,12 +109,26 @@ class Recipe:
                 f"{f._name} has {f._outputs} outputs, and must have {outputs} to predict. Only under "
                 'multi_class="joint" does it have one for each class, as in Function(outputs=y.max() + 1).'
             )
-        if f._first.rows.shape[1:] != X.shape[1:]:
+        calls = [
+            leaf.rows for leaf in formulation._leaves.values() if hasattr(leaf, "rows") and leaf.function is f
+        ]
+        if not any(_starts_among(points, X) for points in calls):
             raise InputError(
-                f"{f._name} is called on rows of the shape {f._first.rows.shape}, so it cannot predict from "
-                f"the {X.shape[1]} columns of X. Transform the features in a pipeline, not in state."
+                f"{f._name} is never called on rows of X, so it cannot predict from them. Transform the "
+                "features in a pipeline, not in state, and write f(A - B) as f(A) - f(B)."
             )
         return formulation
+
+
+def _starts_among(points: Matrix, X: Matrix) -> bool:
+    """Whether the first point is a row of X, as far as its products with the rows can tell."""
+    if points.shape[1:] != X.shape[1:]:
+        return False
+    first = points[:1]
+    squares = dense(first @ first.T).item()
+    return bool(
+        (np.isclose(dense(X @ first.T).ravel(), squares) & np.isclose(squared_norms(X), squares)).any()
+    )
 
 
 def _joined(models: list[Model], optima: list[Optimum]) -> Model:

@@ -172,3 +172,12 @@ def test_the_answer_of_a_representer_program_is_a_model_and_no_dual_point(kernel
     assert not sq.certify(problem, coefficients=1.1 * a.value, tol=1e-7).ok
     with pytest.warns(sq.SvmqpWarning, match="pass it as coefficients"):
         assert not sq.certify(problem, beta=a.value).ok
+
+
+def test_the_tube_and_the_intercept_are_chosen_together():
+    rows, y = sample("regression", n=30)
+    solution = sq.solve(problem := sq.nu_regression(rows, y - 5, nu=0.43, kernel=kernels.RBF(1)))
+    found = sq.recover(problem, beta=solution.beta)
+    assert found.certificate.ok and (found.w0, found.epsilon) == pytest.approx(
+        (solution.w0, solution.epsilon)
+    )

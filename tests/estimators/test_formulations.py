@@ -133,6 +133,7 @@ def two_functions(X, y):
         (FormulationClassifier(soft, "joint"), "must have 4"),
         (FormulationClassifier(soft, "all"), "multi_class must be"),
         (FormulationClassifier(lambda X, y: soft(X[:, :1], y)), "in a pipeline"),
+        (FormulationClassifier(lambda X, y: soft(X / 3, y, gamma=1)), "in a pipeline"),
         (FormulationClassifier(lambda X, y: soft(X, y, gamma=X.var())), "different kernels"),
     ],
 )
