@@ -30,4 +30,4 @@ def pytest_collection_finish():
 @pytest.fixture(autouse=True)
 def engines_from_the_first_fit(monkeypatch):
     """Otherwise the route of a small fit would depend on the tests before it."""
-    monkeypatch.setattr("svmqp._training.warm_up._MOST_ROWS_IN_NUMPY", 0)
+    monkeypatch.setattr("svmqp._solving.warm_up._MOST_ROWS_IN_NUMPY", 0)

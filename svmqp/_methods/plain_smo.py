@@ -10,7 +10,7 @@ import numpy as np
 from svmqp._form.rows import RowForm
 from svmqp._linalg.arrays import EPS, Array
 
-_MOST_STEPS = 1000  # the general method goes on from there
+_MOST_STEPS = 1000  # or two for each row. The general method goes on from there
 _GOAL = 1e-3  # the worst violation, as a share of `tol`
 _TIE = 256 * EPS  # of the largest β
 _FLAT = 1e-12  # the least curvature of a step
@@ -37,7 +37,7 @@ class PlainEngine:
         place[:, :-1][is_used] = points
         diagonal, kinks = padded[place, place] + kappa, np.where(place >= 0, form.epsilon, 0.0)
         goal = _GOAL * tol * np.abs(gradient).max(axis=1)
-        for _ in range(_MOST_STEPS):
+        for _ in range(max(_MOST_STEPS, 2 * counts.max())):
             rises = np.where(beta < upper, gradient - np.where(beta >= 0, kinks, -kinks), -np.inf)
             falls = np.where(beta > lower, gradient + np.where(beta <= 0, kinks, -kinks), np.inf)
             i = rises.argmax(axis=1)

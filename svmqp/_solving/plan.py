@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from svmqp._form.form import Form
 from svmqp._solving.methods import OWN_SOLVERS, Engine, General, Method, Solver, has_ecos
 from svmqp._solving.options import Options
+from svmqp._solving.warm_up import spares_the_compiler
 from svmqp.errors import InputError
 
 OWN_METHODS: tuple[str, ...] = ("native", "newton")
 # Below these sizes a CVXPY solver takes a fraction of a second, and an engine may have to be compiled.
-KERNEL_ROWS, LINEAR_ROWS = 500, 2000
+KERNEL_ROWS, _LINEAR_ROWS = 500, 2000
 _WIDE_WORK = 5_000_000  # rows · features², from which on explicit features count as a kernel
 _LASSO_ENTRIES = 100_000  # rows · features
 _CLARABEL_ENTRIES = 20_000  # in the matrix of a program; from here on ECOS is the slower
@@ -36,7 +37,10 @@ def _table(form: Form, options: Options) -> Iterator[Method]:
     side = options.program or ("primal" if form.space.explicit else "dual")
     first, reason = options.solver or options.first, "it was asked for"
     if is_open and _is_large(form):
-        first, reason = first or "native", f"{rows:,} rows are too many for a CVXPY solver"
+        reason = f"{rows:,} rows are too many for a CVXPY solver"
+        if not first and spares_the_compiler(rows, [rows], "linear.*" if form.space.explicit else "kernel.*"):
+            first, reason = "newton", f"{reason}, and too few to wait for the compiler"
+        first = first or "native"
     if first in OWN_METHODS:
         engine = Engine(side, "native", reason)
         if first == "native":
@@ -44,7 +48,7 @@ def _table(form: Form, options: Options) -> Iterator[Method]:
             reason = f"no engine takes it, as {engine.refusal(form) or 'they cannot run here'}"
         yield General(side, "newton", reason)
         # A solver's status can show an objective to be unbounded, and cones are harder for Newton's method.
-        if options.solver or rows > LINEAR_ROWS or (form.is_quadratic and not form.has_costs):
+        if options.solver or rows > _LINEAR_ROWS or (form.is_quadratic and not form.has_costs):
             return
     elif is_open and options.start and options.polish:
         yield General(side, "newton", "the start may be near enough")
@@ -63,7 +67,7 @@ def _is_large(form: Form) -> bool:
     space, rows = form.space, rows_of(form)
     is_wide = not space.explicit or rows * space.dimension**2 > _WIDE_WORK
     is_lasso = space.explicit and not form.regulariser.is_ridge
-    return rows > (KERNEL_ROWS if is_wide else LINEAR_ROWS) or (
+    return rows > (KERNEL_ROWS if is_wide else _LINEAR_ROWS) or (
         is_lasso and entries_of(form) > _LASSO_ENTRIES
     )
 

@@ -11,10 +11,10 @@ import scipy.sparse as sp
 from svmqp._gram.matrix import Gram
 from svmqp._gram.tiled import as_tiled, is_in_use
 from svmqp._linalg.arrays import Array, Matrix
+from svmqp._solving.warm_up import WORTH_COMPILING
 from svmqp.kernels import Kernel
 
 LARGEST_STORED = 6000  # rows: 288 MB a matrix
-WORTH_COMPILING = 1000  # rows
 
 
 def bytes_of(X: Matrix) -> int:

@@ -14,10 +14,10 @@ from svmqp._methods.plain_smo import PlainEngine
 from svmqp._problem import Problem
 from svmqp._programs.setup import prefers_features
 from svmqp._solving.options import Options
+from svmqp._solving.warm_up import small_engine, spares_the_compiler
 from svmqp._training.batch import Batch
 from svmqp._training.gram_store import LARGEST_STORED
 from svmqp._training.training import Training
-from svmqp._training.warm_up import small_engine, spares_the_compiler
 from svmqp.kernels import Linear, Polynomial
 
 # Rows of a problem up to which a batch is the quicker: as one of several, as the only one, whose kernel could
@@ -58,7 +58,7 @@ class Plan:
         elif explicit:
             most = _EXPLICIT_ROWS
         else:
-            most = _BATCH_ROWS if len(sizes) > 1 else _LONE_ROWS
+            most = _BATCH_ROWS if len(sizes) > 1 or in_numpy else _LONE_ROWS
         largest = max((each for each in sizes if each <= most), default=0)
         options = replace(options, first="newton") if in_numpy else options
         return cls(costs, options, explicit, shares, stores, in_numpy, largest)

@@ -128,8 +128,9 @@ def test_without_a_working_numba(first, environment):
 import sys
 {first}
 import numpy as np, svmqp as sq
-sq._gram.expansion._WORTH_LOADING = 0
-X = np.random.default_rng(0).normal(size=(2100, 2))
+from svmqp._gram import expansion
+expansion._WORTH_LOADING = 0
+X = np.random.default_rng(0).normal(size=(3100, 2))
 solution = sq.solve(sq.soft_margin(X, X[:, 0] > 0))
 print(solution.certificate.ok, solution.route.attempts[0].status.split(":")[0])
 problem = sq.soft_margin(X[:40], X[:40, 0] > 0, kernel=sq.kernels.RBF())

@@ -208,12 +208,14 @@ def test_a_gap_that_is_all_round_off_gets_no_second_opinion():
 
 def test_a_first_small_fit_needs_neither_the_compiler_nor_cvxpy(tmp_path):
     script = """
-import sys
+import sys, svmqp
 from sklearn import datasets
 from svmqp.estimators import SVC, NuSVR, OneClassSVM
 X, y = datasets.load_iris(return_X_y=True)
 model = SVC().fit(X, y)
 assert not (NuSVR().fit(X, y).fit_status_ or OneClassSVM().fit(X).fit_status_)
+rows = datasets.make_moons(2200, noise=0.2, random_state=0)
+assert not SVC().fit(*rows).fit_status_ and svmqp.solve(svmqp.soft_margin(*rows)).certificate.ok
 print(round(model.score(X, y), 3), not model.fit_status_, {"cvxpy", "numba"} & set(sys.modules))
 """
     assert python(script, NUMBA_CACHE_DIR=str(tmp_path)).split() == ["0.973", "True", "set()"]
@@ -222,7 +224,7 @@ print(round(model.score(X, y), 3), not model.fit_status_, {"cvxpy", "numba"} & s
 
 def test_once_compiled_a_first_small_fit_uses_the_engine():
     estimators.SVC().fit(*data(20, 2))
-    script = "from svmqp._training.warm_up import spares_the_compiler as spares; print(spares(9, [9]))"
+    script = "from svmqp._solving.warm_up import spares_the_compiler as spares; print(spares(9, [9]))"
     assert python(script).split() == ["False"]
 
 

@@ -74,9 +74,10 @@ class LinearSolver:
         Z: Matrix = space.features if space.explicit else form.on_scores
         gram = None if space.explicit else space.gram
         self.Z, self.magnitudes, self._B, self._gram, self._watch = Z, abs(Z), B, gram, watch
-        self._largest_side = max(_SMALL_SIDE, math.isqrt(int(cache_mb * 2**20 / 48)))  # for three matrices
+        # A quarter of the budget is for three matrices of this side, and the rest for G.
+        self._largest_side = max(_SMALL_SIDE, math.isqrt(int(cache_mb * 2**20 / 96)))
         if gram is not None:
-            gram.store(cache_mb * 2**20 / 2)
+            gram.store(0.75 * cache_mb * 2**20)
         self._many = max(8, 2 * math.isqrt(Z.shape[0]))  # entries, from which on a row or column is dense
         self._is_shared = (B != 0).sum(axis=0) > (self._many if sp.issparse(B) else -1)
         for atom, rows, *_ in form.terms.atoms:
