@@ -57,7 +57,7 @@ def compare(
     else:
         entries = [(item.route.form, None, item) for item in items if isinstance(item, Solution | Optimum)]
         if not entries or len(entries) < len(items) or parameters is not None:
-            raise InputError("compare takes one problem with its parameters, or any number of solutions.")
+            raise InputError("compare takes one problem, or any number of solutions and no parameters.")
     solutions = tuple(result for *_, result in entries if not isinstance(result, str))
     if len({len(_scores(solution)) for solution in solutions}) > 1:
         raise InputError("These solutions were trained on different numbers of rows. Compare like with like.")
