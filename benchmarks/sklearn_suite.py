@@ -81,7 +81,7 @@ def main():
         store(self, parameters)
 
     BaseSVM._store = noting
-    for name in estimators.__all__:
+    for name in (each for each in estimators.__all__ if not each.startswith("Formulation")):
         setattr(svm, name, getattr(estimators, name))
     with tempfile.TemporaryDirectory() as folder:
         (settings := Path(folder, "pytest.ini")).touch()  # ours turn warnings into errors

@@ -142,6 +142,12 @@ def test_a_bad_state_is_named_at_fit(estimator, words):
         estimator.fit(X, NAMES)
 
 
+@pytest.mark.parametrize("estimator", [FormulationClassifier(soft), FormulationRegressor(tube)])
+def test_a_masked_value_is_refused(estimator):
+    with pytest.raises(sq.InputError, match="masked value at row 3"):
+        estimator.fit(np.ma.masked_equal(X, X[3, 1]), CODES)
+
+
 def test_select_has_svcs_scores_and_starts_each_fit_from_its_neighbour(monkeypatch):
     starts, solved = [], recipe.solved
     monkeypatch.setattr(recipe, "solved", lambda form, how: starts.append(how.start) or solved(form, how))

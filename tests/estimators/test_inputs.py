@@ -16,7 +16,7 @@ RANDOM = np.random.default_rng(0)
 X, Y = RANDOM.uniform(0.1, 1, (20, 4)), np.arange(20) % 2
 GRAM = kernels.RBF(2)(X)
 WORDS = RANDOM.choice(["red", "green", "blue"], 20)
-ESTIMATORS = [getattr(estimators, name) for name in estimators.__all__]
+ESTIMATORS = [getattr(estimators, name) for name in estimators.__all__ if hasattr(svm, name)]
 
 
 def same(a, b):
