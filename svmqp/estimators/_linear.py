@@ -104,7 +104,7 @@ class LinearSVM(BaseSVM):
             _terms=Weights(w[:width]),
             _intercepts=intercepts,
         )
-        self.coef_ = w[:width].T.copy() if model.classes is not None else w[:width, 0].copy()
+        self.coef_ = w[:width].copy().T if model.classes is not None else w[:width, 0].copy()
         self.intercept_ = intercepts.copy() if self.fit_intercept else 0.0
 
 
