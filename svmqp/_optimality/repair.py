@@ -161,7 +161,7 @@ def _is_noise(form: Balance, beta: Array, ulps: float) -> bool:
 
 def _projected(form: Balance, beta: Array, lower: Array, upper: Array, room: Array) -> Array:
     """Newton steps towards Bᵀβ = c that move each term in proportion to its room."""
-    weights = room
+    weights, repeats = room, 0
     for _ in range(_ROUNDS if room.any() else 0):
         push = -(form.on_free @ _multipliers(form.on_free, weights, imbalance(form, beta)))
         is_stuck = np.where(push > 0, beta >= upper, (push < 0) & (beta <= lower))
@@ -170,7 +170,9 @@ def _projected(form: Balance, beta: Array, lower: Array, upper: Array, room: Arr
         if _is_noise(form, beta, 4):
             break
         is_stuck |= np.where(push > 0, beta >= upper, (push < 0) & (beta <= lower))
-        weights = np.where(is_stuck, 0.0, room)
+        weights, before = np.where(is_stuck, 0.0, room), weights
+        if (repeats := repeats + np.array_equal(weights, before)) > 2:  # the same system gives nothing new
+            break
     return beta
 
 
@@ -190,6 +192,7 @@ def _multipliers(on_free: Matrix, weights: Array, excess: Array) -> Array:
     damping = sp.eye_array(len(excess)) * -UNBALANCED
     system = sp.block_array([[sp.eye_array(len(rows)), root], [root.T, damping]], format="csc")
     try:
-        return -units * splu(system).solve(np.append(np.zeros(len(rows)), units * excess))[len(rows) :]
+        factor = splu(system, "MMD_AT_PLUS_A", diag_pivot_thresh=1e-6)  # few swaps, which would fill it
+        return -units * factor.solve(np.append(np.zeros(len(rows)), units * excess))[len(rows) :]
     except RuntimeError:  # singular, as with NaN from a failed solver
         return 0 * units

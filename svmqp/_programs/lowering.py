@@ -13,7 +13,7 @@ from svmqp._form.absorb import absorbed
 from svmqp._form.draft import Draft, Piece
 from svmqp._form.fold import Rewritten, System, fold
 from svmqp._form.form import Form, Norm, Original, Regulariser, Unknowns
-from svmqp._form.scaling import centred
+from svmqp._form.scaling import centred, natural_sizes
 from svmqp._form.terms import Terms
 from svmqp._form.tidy import tidy
 from svmqp._linalg.arrays import Array
@@ -166,9 +166,15 @@ class Lowering:
         bound |= {each.id: shaped(u[self._columns[name]], each.shape) for name, each in layout.free.items()}
         return bound | self.functions.norms(unknowns.norms)
 
+    @cached_property
+    def _sizes_per_score(self) -> Array:
+        return natural_sizes(self.stated, 1.0)[1]
+
     def _evaluate(self, unknowns: Unknowns, sizes: Unknowns) -> tuple[float, dict[str, float]]:
         unknowns = self.stated_unknowns(unknowns)
-        u, origin = np.abs(unknowns.u), np.zeros(len(unknowns.u))
+        # A folded variable is computed from the scores, and so is as exact as they are.
+        u = np.abs(unknowns.u) + self._sizes_per_score * sizes.products.min()
+        origin = np.zeros(len(u))
         u[self._kept], origin[self._kept] = sizes.u, self.form.origin
         return self._as_written(unknowns, sizes._replace(u=u), origin)
 

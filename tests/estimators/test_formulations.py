@@ -172,7 +172,7 @@ def test_select_lowers_once_for_all_kernels_and_anew_for_any_other_change(monkey
         return sq.minimize(f.squared_norm + misfit, level=f(X[[rows]]) == t + 3)
 
     grid = {"kernel": [kernels.RBF(0.3), kernels.Laplacian(1), kernels.Linear()]}
-    grid |= {"intercept": [True, False], "corner": [0.1, 1], "low": [-9, -1], "rows": [0, 1]}
+    grid |= {"intercept": [True, False], "corner": [0.1, 1], "low": [-9, 0], "rows": [0, 1]}
     fold, estimator, lowered = [(np.arange(20), np.arange(20, 40))], FormulationRegressor(state), []
     monkeypatch.setattr(reuse, "form_of", lambda each: lowered.append(each) or form_of(each))
     ours = sq.select(X, T, estimator=estimator, grid=grid, cv=fold).table

@@ -35,6 +35,7 @@ from svmqp._watch import Watch
 
 _DROPPED = 0.01  # of D: the most that the rows which are left out add to the Hessian together
 _SMALL_SIDE = 300  # up to here a factor costs less than anything else in a step
+_NARROW = 32  # weights and shared variables
 _CG_ACCURACY = 0.02
 _FLOPS_AN_ENTRY = 40  # that LAPACK does while a product reads one entry of a matrix
 _CALL_ENTRIES = 30_000  # that a product reads in the time of an iteration's calls
@@ -98,7 +99,11 @@ class LinearSolver:
         if len(directions):
             Z, B = stack_rows(Z, directions), np.pad(B, ((0, len(directions)), (0, 0)))
         if not is_shared.all():
-            L = sp.hstack([L, L[:, : len(terms)] @ self._local[terms]], format="csr")
+            local, width = L[:, : len(terms)] @ self._local[terms], Z.shape[1]
+            if self._gram is None and (size := width + B.shape[1]) <= min(_NARROW, self._many // 2):
+                # A chain of variables, as of a cumsum, would couple all terms. The weights are fewer.
+                L, (Z, B) = L @ np.hstack([dense(Z), B]), np.hsplit(np.eye(size), [width])
+            L = sp.hstack([sp.csr_array(L), local], format="csr")
         rows, weights, right, recover = schur_complement(L, weights, right_u[~is_shared], rho, self._many)
         Y, E, ridge = rows @ Z, rows @ B, np.append(D, np.full(B.shape[1], rho))
 
