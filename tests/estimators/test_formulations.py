@@ -51,7 +51,10 @@ def crammer_singer(X, y, C=1.0):
     return sq.minimize(f.squared_norm / 2 + C * cp.sum(losses))
 
 
-@parametrize_with_checks([FormulationClassifier(soft), FormulationRegressor(tube)])
+# Without its own ids, which hold the address of `state`, and so differ between workers.
+@pytest.mark.parametrize(
+    *parametrize_with_checks([FormulationClassifier(soft), FormulationRegressor(tube)]).args
+)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
