@@ -12,7 +12,6 @@ from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import nbformat
 from gallery import illustrated
 from sphinx.cmd.build import build_main
 
@@ -35,10 +34,8 @@ def gather(source):
     gallery = source / "docs" / "gallery.md"
     gallery.write_text(illustrated(gallery.read_text("utf-8"), source / "docs" / "pictures"), "utf-8")
     (source / "index.md").write_text(front_page(), "utf-8")
-    for folder in ("notebooks", "reference"):
-        (source / folder).mkdir()
-    for path in (ROOT / "notebooks").glob("*.ipynb"):
-        nbformat.write(with_folded_solutions(path), source / "notebooks" / path.name)
+    shutil.copytree(ROOT / "notebooks", source / "notebooks", ignore=shutil.ignore_patterns(".*"))
+    (source / "reference").mkdir()
     for name in ["svmqp", *(f"svmqp.{name}" for name in MODULES)]:
         (source / "reference" / f"{name}.rst").write_text(reference(import_module(name)), "utf-8")
 
@@ -56,14 +53,6 @@ def front_page():
         for caption, pages in menu.items()
     ]
     return "\n\n".join([title, opening, SLIDERS, rest, *trees])
-
-
-def with_folded_solutions(path):
-    notebook = nbformat.read(path, as_version=4)
-    for cell in notebook.cells:
-        if "solution" in cell.metadata.get("tags", []):
-            cell.metadata.tags.append("hide-cell")
-    return notebook
 
 
 def reference(module):

@@ -13,7 +13,6 @@ myst_dmath_double_inline = True
 myst_heading_anchors = 3
 nb_execution_mode = "off"  # the notebooks are committed with their outputs, and the tests run them
 nb_render_markdown_format = "myst"
-nb_code_prompt_show, nb_code_prompt_hide = "Show the solution", "Hide the solution"
 
 smartquotes = False
 default_role = "code"

@@ -49,6 +49,12 @@ class Marking(Stored, ShownAsTable, kind="Marking"):
         return Table(("Answer", verdict), rows, [*self.notes, *counting])
 
 
+class UnreadableAnswer(InputError):
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows this to the student, in place of a traceback."""
+        return [str(self)]
+
+
 def mark(
     problem: Problem,
     key: Exact | None = None,
@@ -74,17 +80,20 @@ def mark(
         alpha, w, w0 = key.alpha, key.w or None, key.w0
     if alpha is None and w is None and w0 is None:
         raise InputError("mark needs an answer. Pass any of alpha, w and w0.")
-    if alpha is not None:
-        alpha = as_numbers(alpha, "alpha", len(problem.y), "rows")
-    if w is not None:
-        width = problem.kernel._checked_features(problem.X[:1]).shape[1]
-        if width > MAX_FEATURES:
-            raise InputError(f"mark takes a w of at most {MAX_FEATURES:,} entries. Use certify.")
-        w = as_numbers(w, "w", width, _features(problem, width))
-    if w0 is not None:
-        if np.size(w0) != 1:
-            raise InputError(f"w0 must be one number, but it has {np.size(w0)}.")
-        w0 = as_numbers(w0, "w0", 1, "intercept")
+    try:
+        if alpha is not None:
+            alpha = as_numbers(alpha, "alpha", len(problem.y), "rows")
+        if w is not None:
+            width = problem.kernel._checked_features(problem.X[:1]).shape[1]
+            if width > MAX_FEATURES:
+                raise InputError(f"mark takes a w of at most {MAX_FEATURES:,} entries. Use certify.")
+            w = as_numbers(w, "w", width, _features(problem, width))
+        if w0 is not None:
+            if np.size(w0) != 1:
+                raise InputError(f"w0 must be one number, but it has {np.size(w0)}.")
+            w0 = as_numbers(w0, "w0", 1, "intercept")
+    except InputError as error:
+        raise UnreadableAnswer(*error.args) from None
 
     solution = solve(problem)
     if not solution.certificate.ok:

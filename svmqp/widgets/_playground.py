@@ -18,11 +18,13 @@ from svmqp._solving.solve import solved
 from svmqp._solving.start import candidate_from
 from svmqp._watch import Watch
 from svmqp.errors import InputError, NotSeparableError, SvmqpError, _advice
+from svmqp.plot import _style, boundary
 from svmqp.widgets import _scene
 
 try:
     import anywidget
     import traitlets
+    from IPython.display import display
 except ImportError as error:
     raise ImportError("The playground needs anywidget. Run `pip install 'svmqp[notebooks]'`.") from error
 
@@ -30,6 +32,10 @@ MAX_POINTS = 300
 _MOST_SECONDS = 2.0  # for one update
 _KERNELS = ("linear", "polynomial", "rbf")
 _INPUTS = ("points", "C", "hard", "kernel", "degree", "gamma")
+_STILL = """<div class="svmqp-still"><img src="{}" width="480" alt="The playground's first model">
+<p>This is a still picture. To move the points, run this cell in JupyterLab.</p></div>"""
+_TOO_HARD = "No model: the optimum is too hard to compute here. "
+_TOO_THIN = "No model: RBF separates distinct points, but this margin is too thin to compute. "
 
 
 class Playground(anywidget.AnyWidget):
@@ -85,6 +91,14 @@ class Playground(anywidget.AnyWidget):
 
     def __repr__(self) -> str:
         return f"<Playground of {len(self.points)} points: run this cell in JupyterLab to play>"
+
+    def _ipython_display_(self) -> None:
+        """A reopened notebook has lost its widgets, so a picture follows. A live playground hides it."""
+        data, metadata = self._repr_mimebundle_() or ({}, {})
+        display(data, metadata=metadata, raw=True)
+        if self._solution:
+            picture = _style.data_url(boundary(self._solution, ax=_style.page_axes()))
+            display({"text/html": _STILL.format(picture)}, raw=True)
 
     def set_state(self, sync_data: dict[str, Any]) -> None:
         """ipywidgets calls this with each edit made on the page."""
@@ -152,7 +166,7 @@ class Playground(anywidget.AnyWidget):
             return _scene.not_separable(problem, error.witness, self._frame)
         except SvmqpError:
             pass  # its advice is about arguments that the playground does not have
-        return {"message": "No model: the optimum is too hard to compute here. " + self._advice()}
+        return {"message": (_TOO_THIN if self.hard and self.kernel == "rbf" else _TOO_HARD) + self._advice()}
 
     def _advice(self) -> str:
         cures = ["choose the soft margin" if self.hard else "lower C"]

@@ -53,6 +53,7 @@ const PAGE = `<div class="layout">
   <div class="tools">
     ${Object.entries(TOOLS).map(([tool, text]) => `<button data-tool="${tool}">${text}</button>`).join("")}
     <button class="undo">Undo</button>
+    <button class="redo">Redo</button>
     <button class="clear">Clear</button>
   </div>
   <svg class="plane" viewBox="0 0 ${SIDE} ${SIDE}" tabindex="0" role="application"
@@ -99,12 +100,17 @@ const OPTIONS = {
   hard: { read: (text) => text === "true", write: String },
 };
 
+// A cell that runs again makes a new playground. So the page keeps each one's latest state, by the points that it began with.
+const latest = (globalThis.svmqpPlaygrounds ??= new Map());
+
 // What all views of one playground share: the line to Python, and the history of the points.
 class Editor extends EventTarget {
   silence = ""; // what to show in place of the answer, while that is overdue
   past = [];
   future = [];
+  isRerun = false; // until the first edit, if Undo would bring back an earlier playground's points
   #model;
+  #first;
   #current;
   #timers = [];
 
@@ -112,6 +118,10 @@ class Editor extends EventTarget {
     super();
     this.#model = model;
     this.#current = model.get("points");
+    this.#first = JSON.stringify(this.#current);
+    const earlier = latest.get(this.#first);
+    this.isRerun = Boolean(earlier) && JSON.stringify(earlier.points) !== this.#first;
+    if (this.isRerun) this.past = [earlier];
     model.on("change:_answered", () => {
       this.#timers.splice(0).forEach(clearTimeout);
       if (model.get("_answered") < model.get("_asked")) this.#wait();
@@ -120,6 +130,7 @@ class Editor extends EventTarget {
     model.on("change:points", () => {
       if (JSON.stringify(model.get("points")) === JSON.stringify(this.#current)) return;
       this.remember(); // Python assigned them, which can be undone too
+      this.isRerun = false;
       this.#current = model.get("points");
     });
   }
@@ -127,6 +138,10 @@ class Editor extends EventTarget {
   send(values) {
     this.#current = values.points ?? this.#current;
     for (const [name, value] of Object.entries(values)) this.#model.set(name, value);
+    if (values.points) {
+      this.isRerun = false;
+      latest.set(this.#first, this.#state());
+    }
     this.#model.set("_asked", this.#model.get("_asked") + 1);
     if (!this.#timers.length) this.#wait();
     this.#model.save_changes();
@@ -165,6 +180,7 @@ class Editor extends EventTarget {
 function render(model, el, editor) {
   const root = document.createElement("div");
   root.className = "svmqp-playground";
+  root.tabIndex = -1; // so that it gets the keys after a click on any part
   root.innerHTML = PAGE;
   el.append(root);
 
@@ -243,6 +259,7 @@ function render(model, el, editor) {
       marks.lastChild.remove();
     }
     find(".undo").setAttribute("aria-disabled", !editor.past.length); // not disabled, which would drop the focus
+    find(".redo").setAttribute("aria-disabled", !editor.future.length);
     while (marks.children.length < points.length) {
       marks.insertAdjacentHTML(
         "beforeend",
@@ -282,7 +299,7 @@ function render(model, el, editor) {
     for (const name in FACTS) find(`[data-fact=${name}]`).textContent = facts[name] ?? "–";
     find(".shared").style.display = shared ? "" : "none";
     if (shared) find(".shared").setAttribute("transform", `translate(${shared[0] * SIDE} ${(1 - shared[1]) * SIDE})`);
-    find(".message").textContent = message;
+    find(".message").textContent = message || (editor.isRerun ? "The cell ran again. Undo brings back your points." : "");
     drawBars(alpha);
     drawPoints();
   }
@@ -375,6 +392,7 @@ function render(model, el, editor) {
     button.addEventListener("click", () => choose(button.dataset.tool));
   }
   find(".undo").addEventListener("click", editor.undo);
+  find(".redo").addEventListener("click", editor.redo);
   find(".clear").addEventListener("click", () => {
     if (!model.get("points").length) return;
     editor.remember();

@@ -137,6 +137,7 @@ class Screen:
 @pytest.fixture
 def screen(page):
     page.set_viewport_size({"width": 1400, "height": 1100})
+    page.evaluate("globalThis.svmqpPlaygrounds?.clear()")  # forget the last test's points
     run_first_cell(page)
     screen = Screen(page)
     screen.shows(1 / 2)
@@ -230,6 +231,38 @@ def test_undo(page, screen):
     assert screen.pixels() == pytest.approx(before, abs=0.01)
 
 
+def test_undo_after_a_click_on_the_numbers_and_redo_by_mouse(page, screen):
+    screen.drag((1, 0), (0, 0))
+    screen.shows(2)
+    page.locator("[data-fact=primal]").click()
+    page.keyboard.press("Control+z")
+    screen.shows(1 / 2)
+    screen.button("Redo").click()
+    screen.shows(2)
+    expect(screen.button("Redo")).to_be_disabled()
+
+
+def test_running_the_cell_again_can_be_undone(page, screen):
+    screen.drag((1, 0), (0, 0))
+    screen.shows(2)
+    page.keyboard.press("Shift+Enter")
+    expect(page.locator("[data-fact=primal]")).to_have_text("0.5")
+    expect(screen.button("Undo")).to_be_enabled()
+    expect(page.locator(".message")).to_contain_text("Undo brings back")
+    screen.button("Undo").click()
+    screen.shows(2)
+    expect(page.locator(".message")).to_be_empty()
+
+
+def test_a_notebook_that_is_reopened_without_its_kernel_shows_a_picture(page, screen, folder):
+    saved = page.evaluate(f"{PANEL}.content.widgets[0].model.toJSON().outputs")
+    write_notebook(folder / "saved.ipynb", [code_cell(PLAYGROUND, saved)])
+    with second_tab(page, "saved.ipynb") as tab:
+        expect(tab.locator(".jp-OutputArea img")).to_be_visible()
+        expect(tab.get_by_text("run this cell in JupyterLab.")).to_be_visible()
+    expect(page.locator(".svmqp-still")).to_be_hidden()  # under the live playground
+
+
 def test_touch(page, screen):
     screen.button("Remove").tap()
     screen.swipe((1, 0), (0, 0))
@@ -291,11 +324,12 @@ def test_a_restart_is_noticed_and_run_all_reveals_no_solution(page, screen):
 
     command(page, "notebook:run-all-cells")
     Screen(page).shows(1 / 2)
-    solutions = page.locator(".jp-CodeCell").filter(has_text="# Solution")
+    solutions = page.locator(".jp-MarkdownCell details")
     expect(solutions).to_have_count(3)
-    assert page.evaluate(f"{PANEL}.content.widgets.at(-1).model.executionCount") > 10
-    expect(solutions.locator(".jp-InputPlaceholder:visible")).to_have_count(3)
-    expect(solutions.locator(".jp-OutputArea-output:visible")).to_have_count(0)
+    expect(page.locator(".jp-CodeCell").last).to_contain_text("Not correct")
+    expect(solutions.locator("pre:visible")).to_have_count(0)
+    solutions.first.locator("summary").click()
+    expect(solutions.locator("pre:visible")).to_contain_text("assert")
 
 
 def displays():
