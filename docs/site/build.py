@@ -31,6 +31,8 @@ Move C and gamma. Each position is a certified solve, made by [`plot.sliders`](d
 def gather(source):
     shutil.copytree(ROOT / "docs", source / "docs", ignore=shutil.ignore_patterns("site", "*.py"))
     shutil.copy(ROOT / "CHANGELOG.md", source)
+    for page in (source / "docs").glob("*.md"):
+        page.write_text(page.read_text("utf-8").replace("](../README.md", "](../index.md"), "utf-8")
     gallery = source / "docs" / "gallery.md"
     gallery.write_text(illustrated(gallery.read_text("utf-8"), source / "docs" / "pictures"), "utf-8")
     (source / "index.md").write_text(front_page(), "utf-8")
@@ -58,7 +60,8 @@ def front_page():
 def reference(module):
     """A page of the module's public names, from their docstrings."""
     name = module.__name__
-    lines = [name, "=" * len(name), "", f".. automodule:: {name}", ""]
+    title = f"Module {name}"
+    lines = [title, "=" * len(title), "", f".. automodule:: {name}", ""]
     for each in module.__all__:
         thing = getattr(module, each)
         if inspect.isclass(thing) and issubclass(thing, Exception):
