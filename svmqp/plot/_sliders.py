@@ -83,6 +83,7 @@ def _position(state: Any, chosen: dict[str, Any]) -> dict[str, Any]:
     return {
         "picture": _style.data_url(ax),
         "alpha": alpha,
+        "is_alpha": isinstance(answer, Solution) and answer.problem.classes is not None,
         "primal": proof.primal,
         "dual": proof.dual,
         "gap": proof.gap,

@@ -144,7 +144,7 @@ def test_sliders_follow_the_mouse_and_the_keyboard(page, tmp_path):
         """Two rows 4 apart have α = min(C, 1/8), and the dual 2α − 8α²."""
         for side in ("#primal", "#dual"):
             assert float(page.locator(side).text_content()) == pytest.approx(2 * alpha - 8 * alpha**2)
-        expect(page.locator("#caption")).to_contain_text(f"the largest is {alpha}.")
+        expect(page.locator("#caption")).to_contain_text(re.compile(f"^α of .* the largest is {alpha}.$"))
         assert page.locator("#picture").evaluate("image => image.decode().then(() => image.naturalWidth)")
         return page.locator("#picture").get_attribute("src")
 

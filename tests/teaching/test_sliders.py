@@ -56,6 +56,7 @@ def test_a_formulation(state, tmp_path):
     alpha, objective = libsvm(C=2, kernel="linear")
     assert position["alpha"] == pytest.approx(alpha, abs=1e-4)
     assert position["dual"] == pytest.approx(objective, rel=1e-6)
+    assert not position["is_alpha"]  # under another penalty the coefficients are only a multiple of α
 
 
 def test_other_kinds_of_model_are_drawn(tmp_path):
