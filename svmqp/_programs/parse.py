@@ -216,10 +216,19 @@ class Parser:
             return Affine(
                 self._product(outer, _stacked([each.matrix for each in inner], self._width)), constant
             )
-        value, constraints = _epigraph(expression)
+        value, constraints = _epigraph(expression, self._stand_in)
         self.epigraphs[id(expression)] = value
         self._define(constraints, expression, self._owner)
         return self._linear(value)
+
+    def _stand_in(self, expression: Any) -> Any:
+        """The expression with its atoms replaced by their helpers, as CVXPY's cones take only affine ones."""
+        if expression.is_affine():
+            return expression
+        self._linear(expression)
+        if id(expression) in self.epigraphs:
+            return self._stand_in(self.epigraphs[id(expression)])
+        return expression.copy(list(map(self._stand_in, expression.args)))
 
     def _constant(self, expression: Any) -> Any:
         """CVXPY takes a zeroth power or an empty selection for a constant, though it holds variables."""
@@ -364,12 +373,12 @@ def _smooth(atom: Any) -> tuple[str, Atom, Any] | None:
     return (type(atom).__name__, table[type(atom)], argument) if type(atom) in table else None
 
 
-def _epigraph(atom: Any) -> tuple[Any, list[Any]]:
+def _epigraph(atom: Any, stand_in: Callable[[Any], Any]) -> tuple[Any, list[Any]]:
     """A helper that bounds the atom, from the side from which a convex program presses on it."""
     if isinstance(atom, cp.norm1):
         return cp.sum(cp.abs(atom.args[0]), axis=atom.axis, keepdims=atom.keepdims), []
     if not isinstance(atom, cp.abs | cp.maximum | cp.minimum):
-        return (CONE_PROGRAMS | LINEAR_PROGRAMS)[type(atom)](atom, list(atom.args))
+        return (CONE_PROGRAMS | LINEAR_PROGRAMS)[type(atom)](atom, list(map(stand_in, atom.args)))
     helper = cp.Variable(atom.shape, name="s")
     if isinstance(atom, cp.minimum):
         return helper, [helper <= argument for argument in atom.args]

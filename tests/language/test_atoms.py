@@ -135,6 +135,25 @@ def test_every_atom(name):
         check(as_limit, built_in)
 
 
+@pytest.mark.parametrize(
+    "atom",
+    [
+        cp.exp,
+        cp.logistic,
+        cp.log_sum_exp,
+        cp.xexp,
+        lambda e: -cp.log(2 - e),
+        lambda e: cp.rel_entr(1, 2 - e),
+    ],
+)
+def test_a_limit_on_an_atom_of_an_atom(atom):
+    def state(s):
+        limit = cp.sum(atom(cp.Constant(np.full(4, 0.1)))).value
+        return 0, [cp.sum(atom(2 * cp.pos(s - 1))) <= limit]
+
+    check(state, written, built_in)
+
+
 def kinds(base):
     return {name for each in base.__subclasses__() for name in (each.__name__, *kinds(each))}
 
