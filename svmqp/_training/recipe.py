@@ -121,14 +121,13 @@ class Recipe:
 
 
 def _starts_among(points: Matrix, X: Matrix) -> bool:
-    """Whether the first point is a row of X, as far as its products with the rows can tell."""
+    """Whether the first point other than 0, which no scaling moves, is a row of X by its products."""
     if points.shape[1:] != X.shape[1:]:
         return False
-    first = points[:1]
+    first = points[[np.argmax(squared_norms(points) > 0)]]
     squares = dense(first @ first.T).item()
-    return bool(
-        (np.isclose(dense(X @ first.T).ravel(), squares) & np.isclose(squared_norms(X), squares)).any()
-    )
+    products = [dense(X @ first.T).ravel(), squared_norms(X)]
+    return bool(np.isclose(products, squares, atol=0).all(axis=0).any())
 
 
 def _joined(models: list[Model], optima: list[Optimum]) -> Model:

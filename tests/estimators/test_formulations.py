@@ -255,3 +255,10 @@ def test_the_pictures_take_an_optimum():
         )
     with pytest.raises(sq.InputError, match="does not know its labels"):
         sq.plot.boundary(optimum, X=X)
+
+
+@pytest.mark.parametrize("rows", [X * 1e-6, X - X[0]], ids=["small units", "first row at the origin"])
+def test_a_state_that_rescales_its_rows_is_refused(rows):
+    with pytest.raises(sq.InputError, match="never called on rows of X"):
+        FormulationRegressor(lambda X, y: tube(10 * X, y)).fit(rows, T)
+    assert FormulationRegressor(tube).fit(rows, T).score(rows, T) > 0.5
