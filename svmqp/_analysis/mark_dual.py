@@ -115,6 +115,7 @@ def _notes(trials: list[Trial]) -> Iterator[str]:
     ratios = [each.dual / each.primal for each in trials if each.solution and abs(each.primal) > _TOLERANCE]
     if (
         len(ratios) > 1
+        and trial.solution
         and 0 < abs(ratios[0]) < math.inf
         and np.allclose(ratios, ratios[0], 100 * _TOLERANCE, 0)
     ):

@@ -161,3 +161,12 @@ def test_a_broken_state_is_an_error():
         sq.mark_dual(lambda X, y: None, print)
     with pytest.raises(sq.InputError, match="two functions"):
         sq.mark_dual(sq.soft_margin([[0], [1]], [0, 1]), print)
+
+
+def test_a_box_on_the_hard_margins_dual_is_no_wrong_factor():
+    def boxed(X, y):
+        alpha = cp.Variable(len(y))
+        gain = cp.sum(alpha) - cp.sum_squares(X.T @ cp.multiply(y, alpha)) / 2
+        return cp.Problem(cp.Maximize(gain), [alpha >= 0, alpha <= 1000, y @ alpha == 0])
+
+    assert "a constraint is too tight" in sq.mark_dual(sq.hard_margin, boxed).notes[1]
