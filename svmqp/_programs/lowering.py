@@ -16,7 +16,7 @@ from svmqp._form.form import Form, Norm, Original, Regulariser, Unknowns
 from svmqp._form.scaling import centred, natural_sizes
 from svmqp._form.terms import Terms
 from svmqp._form.tidy import tidy
-from svmqp._linalg.arrays import Array
+from svmqp._linalg.arrays import Array, dense
 from svmqp._optimality.sizes import relative_violations, term_sizes
 from svmqp._process import cached_property
 from svmqp._programs.checks import check_leaves
@@ -29,6 +29,7 @@ from svmqp._programs.parse import Parser
 from svmqp._programs.placeholders import Placeholder
 
 _ROUNDING_SHARE = 1e-6  # of a size, so that a violation of 1e-9 of this is a few rounding errors
+_CANCELLATION = 100  # how far one move can fall short of the worst, where entries of both signs are summed
 _FEW_VARIABLES = 8  # up to this many scalar variables are each worth a line search of their own
 
 
@@ -186,16 +187,29 @@ class Lowering:
         values |= self.functions.unread_weights(unknowns, values)
         violations = stated.terms.violations(stated.terms.target - stated.readings(*unknowns[:3]))
         rows = {block.name: block.rows for block in stated.blocks}
-        for (_, constraint, _), part in zip(self.constraints, self.parser.parts, strict=True):
-            if isinstance(constraint, Inequality | Equality):
-                excess = flat(value_of(constraint.expr, values))
-                violations[rows[part.blocks[0]]] = (
-                    np.abs(excess) if isinstance(constraint, Equality) else excess.clip(0)
-                )
         # A far-off mean of the targets must not hide a violation, though float64 rounds at that size.
         own = term_sizes(self.unfolded if origin is None else stated.moved_to(origin), sizes)
         own += _ROUNDING_SHARE * np.abs(stated.terms.target)
+        for (_, constraint, _), part in zip(self.constraints, self.parser.parts, strict=True):
+            if isinstance(constraint, Inequality | Equality):
+                at, excess = rows[part.blocks[0]], flat(value_of(constraint.expr, values))
+                violations[at] = np.abs(excess) if isinstance(constraint, Equality) else excess.clip(0)
+                if violations[at].any() and not constraint.expr.is_affine():
+                    # A helper takes its size from its cone, whose constants ignore the user's units.
+                    own[at] = np.fmin(own[at], self._written_size(constraint, unknowns, sizes))
         return float(np.sum(value_of(self.objective, values))), relative_violations(stated, violations, own)
+
+    def _written_size(self, constraint: Any, unknowns: Unknowns, sizes: Unknowns) -> Array:
+        """How large its two sides get when each unknown moves by its own size, in no regular pattern."""
+        step = sizes.products.max() / (self.functions.space.lengths.max() or 1.0)
+        products, w, u = (
+            x + size * np.cos(np.arange(len(x))) for x, size in zip(unknowns[:3], sizes[:3], strict=True)
+        )
+        moved = Unknowns(products, w, u, [norm + step for norm in unknowns.norms])
+        values = self._bound(moved)
+        values |= self.functions.unread_weights(moved, values)
+        left, right = (np.abs(dense(value_of(side, values))) for side in constraint.args)
+        return _CANCELLATION * flat(np.where(left + right > 0, left + right, np.inf))
 
     def _functions(self, wants_features: bool) -> Functions:
         uses = [use_of(function, self.parser) for function in self.formulation._functions]

@@ -48,6 +48,19 @@ def test_a_small_reward_without_a_limit_is_unbounded(price, reward):
         sq.solve(sq.minimize(cp.sum_squares(f(X) - y) + f.squared_norm - price * reward(v)))
 
 
+def test_a_limit_on_squares_in_tiny_units_is_met_or_not_certified():
+    (X, y), f = sq.datasets.moons(12), sq.Function()
+    errors = f(X) - X[:, 0]
+    hinge = cp.sum(cp.pos(1 - cp.multiply(y, f(X))))
+    formulation = sq.minimize(f.norm + hinge, near=cp.sum_squares(1e-14 * errors) <= 1e-30)
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            optimum = sq.solve(formulation, solver="clarabel")
+        except sq.SolveError as error:
+            optimum = error.solution
+    assert not optimum.certificate.ok or optimum.value(cp.norm(errors)) <= 0.1 + 1e-6
+
+
 def test_an_optimum_that_is_not_attained_has_no_certificate():
     (X, y), f = sq.datasets.blobs(20, noise=0.1), sq.Function()
     with pytest.raises(sq.SolveError, match="not attained.*no certificate exists"):
