@@ -121,7 +121,7 @@ def certificate_of(form: Form, model: PrimalPoint, dual: DualPoint, tol: float) 
 
 def natural_size(form: Form, beta: Array) -> float:
     """What ‖w‖² would be if nothing in Σ cᵢφ(xᵢ) cancelled."""
-    return float(np.abs(form.coefficients(beta)) @ form.space.lengths) ** 2
+    return float(np.square(np.abs(form.coefficients(beta)) @ form.space.lengths))
 
 
 def term_values(form: Form, readings: Array) -> Array:

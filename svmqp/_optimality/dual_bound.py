@@ -70,7 +70,7 @@ def _half_square(
     """½cᵀGc, written around the model's own products so that their round-off cancels in P − D."""
     difference = coefficients - vector
     quadratic = (coefficients + difference) @ products
-    roundoff = float(np.abs(difference) @ form.space.lengths) ** 2  # at least differenceᵀ·G·difference
+    roundoff = float(np.square(np.abs(difference) @ form.space.lengths))  # at least differenceᵀ·G·difference
     if roundoff > EPS * EPS**0.25 * abs(quadratic):
         image, error = form.space.scores(difference.astype(float), precise=precise)
         quadratic, roundoff = quadratic + difference @ image, float(np.abs(difference) @ error)

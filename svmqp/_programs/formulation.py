@@ -114,6 +114,8 @@ def with_parameters(source: Any, parameters: Mapping[Any, Any] | None) -> Any:
     from svmqp._programs.expressions import copied
 
     values = {source._parameter(wanted): value for wanted, value in parameters.items()}
+    if len(values) < len(parameters):
+        raise InputError("parameters gives one parameter twice, by itself and by its name. Keep one of them.")
     twins = {id(leaf): leaf for leaf in source._parameters.values() if leaf not in values}
     parts = copied((source.objective, source._constraints, source._functions, source._variables), twins)
     for leaf, value in values.items():

@@ -215,3 +215,10 @@ def test_a_w_outside_the_span_has_no_coefficients():
     f, objective, constraints = gallery.elastic_net(sq.Function, LINEAR)
     with pytest.raises(sq.InputError, match=r"Use value\(f.w\)"):
         sq.solve(sq.minimize(objective, **constraints)).coefficients(f)
+
+
+def test_a_parameter_that_is_given_twice_is_refused():
+    f, price = sq.Function(), cp.Parameter(nonneg=True, name="price")
+    written = sq.minimize(price * f.squared_norm + cp.sum_squares(f([[0], [1]]) - np.arange(2)))
+    with pytest.raises(sq.InputError, match="twice"):
+        sq.solve(written, parameters={price: 1, "price": 2})
