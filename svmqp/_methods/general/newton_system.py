@@ -15,7 +15,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-import scipy  # loads scipy.linalg on first use, which keeps `import svmqp` quick
 import scipy.sparse as sp
 
 from svmqp._form.form import Form
@@ -199,5 +198,7 @@ def _with_diagonal(matrix: Array, diagonal: Array, right: Array) -> Array:
     if not len(right):
         return right
     matrix[np.diag_indices(len(matrix))] += diagonal
-    factor, pivots, _ = scipy.linalg.lapack.dgetrf(matrix.T, overwrite_a=True)
-    return scipy.linalg.lapack.dgetrs(factor, pivots, right, trans=1)[0]
+    try:  # by numpy, since the idle threads of scipy's own BLAS would fight with those of numpy's
+        return np.linalg.solve(matrix, right)
+    except np.linalg.LinAlgError:
+        return np.full(len(right), np.nan)
