@@ -47,7 +47,10 @@ def solved(rng, outcome):
     objective, limits = model(seed, X, y, X @ w + cp.Variable(), w, t)
     plain = cp.Problem(cp.Minimize(objective), [g <= 0 for g in limits])
     with warnings.catch_warnings(action="ignore"):
-        expected = plain.solve(solver_path=["CLARABEL", "ECOS"])
+        try:
+            expected = plain.solve("CLARABEL")
+        except cp.SolverError:
+            expected = plain.solve("ECOS")
     f, columns, (unit, weight) = sq.Function(), units(rng, WIDTH), units(rng, 2)
     objective, limits = model(seed, X, y, f(X * columns), cp.multiply(columns, f.w), unit * cp.Variable())
     stated = {f"g{k}": each * g <= 0 for k, (each, g) in enumerate(zip(units(rng, 3), limits, strict=False))}
