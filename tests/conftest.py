@@ -23,6 +23,19 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+SLOW_FILES = (
+    *("language/test_atoms.py", "language/test_random.py", "language/test_parameters.py"),
+    *("solving/test_real_data.py", "solving/test_properties.py"),
+    *("estimators/test_formulations.py", "engines/test_endings.py"),
+)
+
+
+def pytest_itemcollected(item):
+    """These are left to CI, so that the README's command stays within five minutes."""
+    if item.path.as_posix().endswith(SLOW_FILES):
+        item.add_marker("slow")
+
+
 def pytest_collection_finish():
     gc.freeze()
 
