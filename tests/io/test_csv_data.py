@@ -24,15 +24,6 @@ FINITE = st.floats(allow_nan=False, allow_infinity=False)
 pytestmark = pytest.mark.filterwarnings("ignore:The text is read as Windows-1252")
 
 
-@pytest.fixture
-def file(tmp_path):
-    def write(contents):
-        (tmp_path / "data").write_bytes(contents.encode() if isinstance(contents, str) else contents)
-        return tmp_path / "data"
-
-    return write
-
-
 def test_public_files_equal_pandas_reading():
     paths = [path for folder in ("uci", "esl", "hard-grid") for path in data_path(folder).iterdir()]
     assert paths

@@ -17,15 +17,6 @@ from tests.io.test_workbooks_and_arff import workbook
 
 
 @pytest.fixture
-def file(tmp_path):
-    def write(contents):
-        (tmp_path / "data").write_bytes(contents.encode() if isinstance(contents, str) else contents)
-        return tmp_path / "data"
-
-    return write
-
-
-@pytest.fixture
 def read(file):
     def read(contents, **options):
         X, y = read_file(file(contents), **options)[:2]

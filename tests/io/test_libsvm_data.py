@@ -26,15 +26,6 @@ FINITE = st.floats(allow_nan=False, allow_infinity=False)
 pytestmark = pytest.mark.filterwarnings("ignore:The text is read as Windows-1252")
 
 
-@pytest.fixture
-def file(tmp_path):
-    def write(contents):
-        (tmp_path / "data").write_bytes(contents.encode() if isinstance(contents, str) else contents)
-        return tmp_path / "data"
-
-    return write
-
-
 def test_public_files_equal_scikit_learns_reading():
     paths = sorted(data_path("libsvm").iterdir())
     assert paths
