@@ -11,16 +11,14 @@ from svmqp._analysis.answers import as_numbers, in_features
 from svmqp._linalg.arrays import Array, dense
 from svmqp._problem import Problem
 from svmqp.errors import InputError
-from svmqp.plot import _line, _plane, _scene, _space, _style
-from svmqp.plot._scene import Scene
-
-_VIEWS = {1: _line, 2: _plane, 3: _space}
+from svmqp.plot import _line, _plane, _space
+from svmqp.plot._scene import Scene, is_model, of_classifier, of_problem, of_solution
+from svmqp.plot._style import finished
 
 
 def points(problem: Problem, *, ax: Any = None, legend: bool = True, numbered: bool = False) -> Any:
     """The labelled rows of a problem with one to three features. `numbered` counts them from 0."""
-    scene = _scene.of_problem(_style.checked_problem(problem, "points"), "points", tuple(_VIEWS))
-    return drawn(scene, ax, legend, numbered)
+    return finished(drawn(of_problem(problem), ax, numbered), legend)
 
 
 def boundary(
@@ -40,24 +38,19 @@ def boundary(
     a region each. `w` and `w0` add another answer, such as a student's.
     Three features need a linear f, and 3-D axes.
     """
-    if _scene.is_model(solution, X, y, "boundary"):
-        scene = _scene.of_model(solution, X, y, "boundary", tuple(_VIEWS))
-    else:
-        scene = _scene.of_solution(solution, "boundary", tuple(_VIEWS))
-    return drawn(scene, ax, legend, numbered, _other_answer(scene, w, w0))
+    scene = of_classifier(solution, X, y) if is_model(solution, X, y) else of_solution(solution)
+    if w is not None or w0 is not None:
+        scene.given = _other_answer(scene, w, w0)
+    return finished(drawn(scene, ax, numbered), legend)
 
 
-def drawn(scene: Scene, ax: Any, legend: bool = True, numbered: bool = False, other: Any = None) -> Any:
-    ax = _VIEWS[scene.X.shape[1]].draw(ax, scene, numbered, other)
-    if legend:
-        _style.legend(ax)
-    return ax
+def drawn(scene: Scene, ax: Any, numbered: bool = False) -> Any:
+    scene.numbered = numbered
+    return (_line, _plane, _space)[scene.X.shape[1] - 1].draw(ax, scene)
 
 
-def _other_answer(scene: Scene, w: Any, w0: Any) -> Callable[[Array], Array] | None:
+def _other_answer(scene: Scene, w: Any, w0: Any) -> Callable[[Array], Array]:
     """Its f. Beside a solution whose kernel has features, w weighs those; otherwise the columns of X."""
-    if w is None and w0 is None:
-        return None
     problem = scene.solution and scene.solution.problem
     if w is None or (w0 is None and not (problem and not problem.intercept)):
         raise InputError("Another answer needs both w and w0. For a line through the origin, pass w0=0.")

@@ -2,53 +2,76 @@
 
 from __future__ import annotations
 
+import re
 from itertools import cycle
 from numbers import Real
 from typing import Any
 
 import numpy as np
-from matplotlib.colors import to_rgba
 from matplotlib.patches import Rectangle
 from scipy.cluster.hierarchy import leaves_list, linkage
 
 from svmqp._gram.matrix import Gram
+from svmqp._inputs import as_targets
 from svmqp._linalg.arrays import Array, dense
 from svmqp._problem import Problem
 from svmqp._solving.optimum import Optimum
-from svmqp._training.selection import RESULTS, shown
+from svmqp._training.selection import RESULTS, Selection, shown
 from svmqp.errors import InputError
-from svmqp.kernels import RBF, Kernel, Laplacian
+from svmqp.kernels import Kernel
 from svmqp.losses import Custom, Hinge, Logistic, Loss, SquaredHinge
-from svmqp.plot import _scene, _style
-from svmqp.plot._style import BLUE, DASHED, GREEN, GREY, INK, ORANGE, PURPLE, RED
+from svmqp.plot._scene import (
+    axis_names,
+    check_problem,
+    classes_of,
+    group,
+    is_model,
+    of_fitted,
+    problem_of,
+    support_of,
+)
+from svmqp.plot._style import (
+    BLUE,
+    BOUNDARY,
+    GREEN,
+    GREY,
+    INK,
+    ORANGE,
+    PURPLE,
+    RED,
+    STEM,
+    axes,
+    finished,
+    literal,
+    require,
+    scatter,
+)
 
-_LINES = ((BLUE, "solid"), (RED, DASHED), (GREEN, "dashdot"), (PURPLE, (0, (1, 1))), (ORANGE, (0, (8, 2))))
+_LINES = ((BLUE, "-"), (RED, "--"), (GREEN, "-."), (PURPLE, ":"), (ORANGE, (0, (8, 2))))
 _LARGEST_GRAM = 2000
 
 
 def losses(*losses: Loss, ax: Any = None, legend: bool = True) -> Any:
     """Classification losses against yf, or regression losses against y − f. By default, the first kind."""
     losses = losses or (Hinge(), SquaredHinge(), Logistic())
-    if not all(isinstance(loss, Loss) for loss in losses):
-        raise InputError(
-            "plot.losses takes losses one by one, as in plot.losses(losses.Hinge(), losses.Logistic())."
-        )
+    for loss in losses:
+        require(loss, Loss, "losses one by one, as in plot.losses(losses.Hinge(), losses.Logistic())")
     if len({loss.task for loss in losses}) > 1:
         raise InputError(
             "Classification and regression losses have different horizontal axes. Plot them apart."
         )
     is_regression = losses[0].task == "regression"
     t = np.linspace(-2.5, 2.5, 501)
-    y, f = (t, np.zeros(len(t))) if is_regression else (np.ones(len(t)), t)
-    ax = _style.axes(ax)
+    y, f = (t, 0 * t) if is_regression else (np.ones_like(t), t)
+    ax = axes(ax)
     if not is_regression:
-        ax.plot([-2.5, 0, 0, 2.5], [1, 1, 0, 0], color=GREY, linewidth=1, label="0–1 error")
+        ax.plot([-2.5, 0, 0, 2.5], [1, 1, 0, 0], label="0–1 error", **STEM)
     for loss, (colour, dashes) in zip(losses, cycle(_LINES)):
         values = loss(y, f)
         if values.shape != t.shape:
             raise InputError("This custom loss returns one total. To plot it, return one value a row.")
         has_twin = sum(type(other) is type(loss) for other in losses) > 1 and not isinstance(loss, Custom)
-        name = _style.literal(repr(loss)) if has_twin else type(loss).__name__
+        name = literal(repr(loss)) if has_twin else type(loss).__name__
         ax.plot(t, values, color=colour, linestyle=dashes, linewidth=2.2, label=name)
     ax.set(
         xlim=(-2.5, 2.5),
@@ -56,9 +79,7 @@ def losses(*losses: Loss, ax: Any = None, legend: bool = True) -> Any:
         xlabel="$y - f(x)$" if is_regression else "$y\\,f(x)$",
         ylabel="loss",
     )
-    if legend:
-        _style.legend(ax)
-    return ax
+    return finished(ax, legend)
 
 
 def tube(solution: Any, *, ax: Any = None, legend: bool = True, X: Any = None, y: Any = None) -> Any:
@@ -66,67 +87,64 @@ def tube(solution: Any, *, ax: Any = None, legend: bool = True, X: Any = None, y
 
     It takes a solution, or with `X` and `y` an optimum, a `Model` or a fitted estimator.
     """
-    if _scene.is_model(solution, X, y, "tube"):
-        scene, y = _scene.of_regressor(solution, X, y)
-        rows, names, support, predict = scene.X, scene.names, scene.support, scene.scores
-        assert predict is not None
-        scores, is_line = predict(rows), rows.shape[1] == 1
+    if is_model(solution, X, y):
+        scene, _ = of_fitted(solution, X, "regression")
+        if y is None:
+            raise InputError("This picture needs the targets too. Pass y=y.")
+        rows, y, names = scene.X, as_targets(y, len(scene.X)), scene.names
+        support, predict, is_line = scene.support, scene.scores, rows.shape[1] == 1
     else:
-        problem = _style.checked_solution(solution, "tube", task="regression")
-        rows, y, names = problem.X, problem.y, _style.axis_names(problem.feature_names, 1)
-        support, predict, scores = _style.support_of(solution), solution.predict, solution._scores
+        problem = problem_of(solution, "regression")
+        rows, y, names = problem.X, problem.y, axis_names(problem.feature_names, 1)
+        support, predict = support_of(solution), solution.predict
         is_line = rows.shape[1:] == (1,) and not problem.kernel._is_precomputed
-    ax = _style.axes(ax, size=(6.4, 4.2))
     if is_line:
         x = dense(rows)[:, 0]
         grid = np.linspace(x.min(), x.max(), 400)
         fit, name = predict(grid[:, None]), names[0]
     else:
-        x, name = scores, "$f(x)$"
-        grid = fit = np.array([x.min(), x.max()])
-    ax.scatter(x, y, s=22, color=BLUE, label="data", zorder=4)
-    ax.plot(grid, fit, color=INK, linewidth=1.8, label="fit, f")
-    if epsilon := getattr(solution, "epsilon", 0.0):
-        look = {"facecolor": to_rgba(ORANGE, 0.22), "edgecolor": GREY, "linestyle": "dashed"}
-        ax.fill_between(grid, fit - epsilon, fit + epsilon, label=f"tube, f ± {epsilon:.3g}", **look)
-    if epsilon or isinstance(solution, Optimum):
-        _style.mark_support(ax, support, np.column_stack([x, y]))
+        x, name = predict(rows), "$f(x)$"
+        grid = fit = np.sort(x)
+    ax, epsilon = axes(ax, (6.4, 4.2)), getattr(solution, "epsilon", 0.0)
+    is_sparse = epsilon or isinstance(solution, Optimum)  # or else every row is a support vector
+    scatter(ax, [group(0, range(len(y)), "data"), *(support if is_sparse else [])], np.c_[x, y])
+    ax.plot(grid, fit, label="fit, f", **BOUNDARY)
+    if epsilon:
+        ax.fill_between(
+            grid,
+            fit - epsilon,
+            fit + epsilon,
+            label=f"tube, f ± {epsilon:.3g}",
+            facecolor=(ORANGE, 0.22),
+            edgecolor=GREY,
+            linestyle="dashed",
+        )
     ax.set(xlabel=name, ylabel="$y$")
-    if legend:
-        _style.legend(ax)
-    return ax
+    return finished(ax, legend)
 
 
 def gram(problem: Problem, *, ax: Any = None, legend: bool = True) -> Any:
     """The Gram matrix, sorted by class and then by likeness, or by target. The legend is the colour bar."""
-    rows = len(_style.checked_problem(problem, "gram", task=None).y)
-    if rows > _LARGEST_GRAM:
+    check_problem(problem, None)
+    if (rows := len(problem.y)) > _LARGEST_GRAM:
         raise InputError(
             f"plot.gram draws at most {_LARGEST_GRAM:,} rows, and there are {rows:,}. Pass a sample."
         )
-    ax = _style.axes(ax, size=(5.2, 4.2))
-    matrix = Gram(problem.kernel, problem.X).matrix
-    order = np.argsort(problem.y, kind="stable")
-    if problem.classes is not None:
-        order = np.concatenate(
-            [_alike_together(matrix, np.flatnonzero(problem.y == sign)) for sign in (-1, 1)]
-        )
+    ax, matrix = axes(ax, (5.2, 4.2)), Gram(problem.kernel, problem.X).matrix
+    groups = [] if problem.classes is None else classes_of(problem)
+    order = [row for each in groups for row in _alike_together(matrix, np.flatnonzero(each.rows))]
+    order = order or list(np.argsort(problem.y, kind="stable"))
     image = ax.imshow(matrix[np.ix_(order, order)], cmap="cividis")
-    if problem.classes is None:
-        ax.set(xlabel="rows, by target", ylabel="rows, by target")
-    elif problem._kind == "one_class":
-        ax.set(xlabel="rows, by likeness", ylabel="rows, by likeness")
-    else:
-        split = int((problem.y < 0).sum())
-        middles, names = (
-            [(split - 1) / 2, (split + rows - 1) / 2],
-            [name for *_, name in _style.classes(problem)],
-        )
-        ax.axhline(split - 0.5, color="white", linewidth=1)
-        ax.axvline(split - 0.5, color="white", linewidth=1)
+    if len(groups) == 2:
+        split, names = groups[0].rows.sum(), [each.name for each in groups]
+        middles = (split - 1) / 2, (split + rows - 1) / 2
+        ax.axhline(split - 0.5, color="white")
+        ax.axvline(split - 0.5, color="white")
         ax.set_xticks(middles, names)
         ax.set_yticks(middles, names, rotation=90, va="center")
-        ax.tick_params(length=0)
+    else:
+        name = "rows, by likeness" if groups else "rows, by target"
+        ax.set(xlabel=name, ylabel=name)
     if legend:
         ax.figure.colorbar(image, ax=ax, label="$K(x_i, x_j)$", shrink=0.85)
     return ax
@@ -147,16 +165,10 @@ def selection(selection: Any, *, ax: Any = None, legend: bool = True) -> Any:
 
     The best is framed, and × marks a fit that failed.
     """
-    if not (hasattr(selection, "table") and hasattr(selection, "best")):
-        raise InputError(
-            f"plot.selection takes what svmqp.select returns, but got {type(selection).__name__}."
-        )
+    require(selection, Selection, "what svmqp.select returns")
     table, best = selection.table, selection.best
     *names, last = sorted((name for name in table if name not in RESULTS), key=lambda name: name == "C")
-    points = [
-        *table.to_dict("records"),
-        getattr(best, "parameters", None) or {"kernel": best.kernel, "C": best.C},
-    ]
+    points = [*table.to_dict("records"), getattr(best, "parameters", None) or best._asdict()]
     down = [", ".join(_label(point[name], f"{name} = ") for name in names) for point in points]
     across = [point[last] if isinstance(point[last], Real) else _label(point[last]) for point in points]
     rows, columns = list(dict.fromkeys(down)), list(dict.fromkeys(across))
@@ -165,10 +177,9 @@ def selection(selection: Any, *, ax: Any = None, legend: bool = True) -> Any:
     *cells, (best_row, best_column) = zip(map(rows.index, down), map(columns.index, across), strict=True)
     scores = np.full((len(rows), len(columns)), np.nan)
     scores[tuple(np.transpose(cells))] = table["score"]
-    ax = _style.axes(ax, size=(3.4 + 0.55 * len(columns), 1.6 + 0.34 * len(rows)))
+    ax = axes(ax, (3.4 + 0.55 * len(columns), 1.6 + 0.34 * len(rows)))
     # The worst fits would use up the colours, and the choice is among the good ones.
-    low, high = np.nanquantile(scores, [0.25, 1.0])
-    image = ax.imshow(scores, cmap="cividis", aspect="auto", vmin=low, vmax=high)
+    image = ax.imshow(scores, cmap="cividis", aspect="auto", vmin=np.nanquantile(scores, 0.25))
     for row, column in cells:
         score = scores[row, column]
         colour = "white" if image.norm(score) < 0.55 else INK
@@ -181,19 +192,13 @@ def selection(selection: Any, *, ax: Any = None, legend: bool = True) -> Any:
     ]
     ax.set_xticks(range(len(columns)), ticks, fontsize="small")
     ax.set_yticks(range(len(rows)), rows, fontsize="small")
-    ax.set_xlabel("$C$" if last == "C" else _style.literal(last))
+    ax.set_xlabel("$C$" if last == "C" else literal(last))
     if legend:
         ax.figure.colorbar(image, ax=ax, label="cross-validated score", extend="min")
     return ax
 
 
 def _label(value: Any, lead: str = "") -> str:
-    return _kernel_name(value) if isinstance(value, Kernel) else _style.literal(lead + shown(value))
-
-
-def _kernel_name(kernel: Any) -> str:
-    if isinstance(kernel, RBF | Laplacian) and kernel.gamma is not None:
-        if getattr(kernel, "_is_by_width", False):
-            return f"RBF, width {1 / kernel.gamma:.3g}"
-        return f"{type(kernel).__name__}, gamma {kernel.gamma:.3g}"
-    return _style.literal(repr(kernel).removesuffix("()"))
+    if not isinstance(value, Kernel):
+        return literal(lead + shown(value))
+    return literal(re.sub(r"\d+\.\d+", lambda number: f"{float(number[0]):.3g}", repr(value)))

@@ -2,188 +2,235 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from matplotlib.patheffects import withStroke
+from matplotlib.transforms import offset_copy
 
-from svmqp import _inputs
+from svmqp._inputs import as_flag, as_labels, as_matrix, column_names
 from svmqp._linalg.arrays import Array, dense
 from svmqp._model import Model, class_scores
 from svmqp._problem import Problem
 from svmqp._solving.optimum import Optimum
 from svmqp._solving.solution import Solution
 from svmqp.errors import InputError
-from svmqp.plot import _style
-from svmqp.plot._style import CLASSES, ClassRows, Support
+from svmqp.plot._style import COLOURS, MARKERS, ROUND_OFF, Marks, literal, require, scatter
 
 _MOST_NUMBERED = 200
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass
 class Scene:
     X: Array
     names: list[str]  # of the axes
-    groups: list[ClassRows]
-    scores: Callable[[Array], Array] | None = None  # f, or with several classes the position of the winner
+    groups: list[Marks]
+    support: list[Marks] = field(default_factory=list)
+    scores: Any = None  # the function f, or with several classes the position of the winner
+    given: Any = None  # the f of another answer
     level: float = 0.0  # of the margins, if there are any
     level_label: str = "margins, f = ±1"
-    support: list[Support] = field(default_factory=list)
-    solution: Solution | None = None
-    has_many_classes: bool = False
+    solution: Any = None
+    numbered: bool = False
+    has_one_unit: bool = True  # on both axes of a plane
 
-    def draw_rows(self, ax: Any, coordinates: Array, numbered: bool) -> None:
-        if _inputs.as_flag(numbered, "numbered"):
-            if len(coordinates) > _MOST_NUMBERED:
-                raise InputError(
-                    f"At most {_MOST_NUMBERED} rows can be numbered legibly, and there are "
-                    f"{len(coordinates):,}. Leave numbered out."
-                )
-            _style.number_rows(ax, coordinates)
-        _style.scatter_groups(ax, self.groups, coordinates)
-        _style.mark_support(ax, self.support, coordinates)
+    @property
+    def has_many_classes(self) -> bool:
+        return len(self.groups) > 2
 
+    @property
+    def margins(self) -> list[float]:
+        return [-self.level, self.level] if self.level > 0 else []
 
-def of_problem(problem: Problem, picture: str, widths: tuple[int, ...]) -> Scene:
-    _check_width(problem.X.shape, picture, widths, problem.kernel._is_precomputed)
-    names = _style.axis_names(problem.feature_names, problem.X.shape[1])
-    return Scene(dense(problem.X), names, _style.classes(problem))
+    @property
+    def rows_with_slack(self) -> Any:
+        if self.solution is None or self.solution.problem.loss._row is None:
+            return []
+        return np.flatnonzero((self.solution.slack > 0) & (self.solution.problem._weights > 0))
 
-
-def of_solution(solution: Solution, picture: str, widths: tuple[int, ...]) -> Scene:
-    problem = _style.checked_solution(solution, picture)
-    scene = of_problem(problem, picture, widths)
-    level = "ρ" if problem._kind == "nu_margin" else "1"
-    return replace(
-        scene,
-        groups=_sides(solution.slack > 0) if problem._kind == "one_class" else scene.groups,
-        scores=solution.decision_function,
-        level=solution._level,
-        level_label=("margins, " if problem.loss._row is not None else "") + f"f = ±{level}",
-        support=_style.support_of(solution),
-        solution=solution,
-    )
+    def draw_rows(self, ax: Any, coordinates: Array) -> None:
+        scatter(ax, self.groups + self.support, coordinates)
+        if not as_flag(self.numbered, "numbered"):
+            return
+        if len(coordinates) > _MOST_NUMBERED:
+            raise InputError(f"At most {_MOST_NUMBERED} rows can be numbered legibly. Leave numbered out.")
+        for place in np.unique(coordinates, axis=0):  # rows in one place share a label
+            ax.text(
+                *place,
+                ", ".join(map(str, np.flatnonzero((coordinates == place).all(axis=1)))),
+                transform=offset_copy(ax.transData, ax.figure, 7, 7, "points"),
+                path_effects=[withStroke(linewidth=2.5, foreground="white")],
+                zorder=7,
+            )
 
 
-def of_model(model: Any, X: Any, y: Any, picture: str, widths: tuple[int, ...]) -> Scene:
-    """Of a Model, an Optimum, or a fitted estimator or pipeline."""
-    source = model
+def check_problem(problem: Problem, task: str | None = "classification") -> None:
+    require(problem, Problem, "a problem, such as soft_margin(X, y)")
+    _check_task(problem.loss.task, task)
+
+
+def problem_of(solution: Solution, task: str = "classification") -> Problem:
+    require(solution, Solution, "a solution, from solve(problem)")
+    check_problem(solution.problem, task)
+    return solution.problem
+
+
+def check_width(rows: Any, kernel: Any, widths: Sequence[int]) -> None:
+    if (
+        getattr(kernel, "_is_precomputed", kernel == "precomputed")
+        or rows.ndim != 2
+        or rows.shape[1] not in widths
+    ):
+        raise InputError(
+            f"This picture needs rows of {' or '.join(map(str, widths))} numeric features and no precomputed "
+            f"kernel, and X has the shape {rows.shape}. Train on two columns, or use plot.margins, which "
+            "takes any data."
+        )
+
+
+def _check_task(found: str, wanted: str | None) -> None:
+    if wanted not in (None, found):
+        other = "tube" if found == "regression" else "boundary or plot.margins"
+        raise InputError(f"This picture is for {wanted}, and it was given {found}. Use plot.{other}.")
+
+
+def is_model(source: Any, X: Any, y: Any) -> bool:
+    """Whether it needs X and y beside it."""
+    if not isinstance(source, Solution):
+        return isinstance(source, Optimum) or hasattr(source, "predict")
+    if X is not None or y is not None:
+        raise InputError("A solution is drawn with its own rows. For others pass solution.model, X and y.")
+    return False
+
+
+def of_problem(problem: Problem, widths: Sequence[int] = (1, 2, 3)) -> Scene:
+    check_problem(problem)
+    check_width(problem.X, problem.kernel, widths)
+    return Scene(dense(problem.X), axis_names(problem.feature_names, problem.X.shape[1]), classes_of(problem))
+
+
+def of_solution(solution: Solution, widths: Sequence[int] = (1, 2, 3)) -> Scene:
+    scene = of_problem(problem := problem_of(solution), widths)
+    scene.solution, scene.support = solution, support_of(solution)
+    scene.scores, scene.level = solution.decision_function, solution._level
+    if problem._kind == "one_class":
+        scene.groups = _sides(solution.slack > 0)
+    elif problem._kind == "nu_margin":
+        scene.level_label = "margins, f = ±ρ"
+    elif problem.loss._row is None:
+        scene.level_label = "f = ±1"
+    return scene
+
+
+def of_fitted(source: Any, X: Any, task: str | None, y: Any = None) -> tuple[Scene, Any]:
+    """The rows and the predictions of an optimum, a Model, an estimator or a pipeline; and what predicts."""
+    if X is None:
+        raise InputError("A model does not keep its rows. Pass them as X, and their labels as y.")
+    model = source
     if isinstance(source, Optimum):
-        if y is None:
-            raise InputError(f"An optimum does not know its labels. Use plot.{picture}(optimum, X=X, y=y).")
-        model = source.model(source.formulation._main, _inputs.as_labels(y, np.size(y))[0])
-    rows, names, framed = _data(model, X, picture, widths)
-    own = getattr(model, "model_", model)
-    classes = model.classes if isinstance(model, Model) else getattr(model, "classes_", None)
-    if not hasattr(model, "decision_function") or (isinstance(own, Model) and own.classes is None):
-        raise InputError(f"plot.{picture} is for classification, and this model is not. Use plot.tube.")
-    family = own._family if isinstance(own, Model) else None
-    scores_of = (
-        partial(class_scores, model) if model is own and isinstance(own, Model) else model.decision_function
-    )
-    scene = Scene(rows, names, [], lambda Z: scores_of(framed(Z)), support=support(source, rows))
+        model = source.model(source.formulation._main, None if y is None else as_labels(y, np.size(y))[0])
+    model.predict(X)  # the model makes its own checks: that it is fitted, and of the columns
+    is_regression = _classes(model) is None and not hasattr(model, "offset_")
+    _check_task("regression" if is_regression else "classification", task)
+    rows = dense(as_matrix(X))
+    names = axis_names(column_names(X) or getattr(model, "feature_names", None), rows.shape[1])
+    support = Marks(_support_among(rows, source), "support vector")
+    return Scene(rows, names, [], [support], partial(_call, model, model.predict)), model
+
+
+def of_classifier(source: Any, X: Any, y: Any) -> Scene:
+    if y is None and isinstance(source, Optimum):
+        raise InputError("An optimum does not know its labels. Pass y=y.")
+    scene, model = of_fitted(source, X, "classification", y)
+    own, classes, predict = getattr(model, "model_", model), _classes(model), scene.scores
+    check_width(scene.X, getattr(own, "kernel", None), (1, 2, 3))
+    if not hasattr(model, "decision_function"):
+        raise InputError("This picture draws a model's decision_function, and this model has none.")
+    scores = partial(class_scores, model) if isinstance(model, Model) else model.decision_function
+    scene.scores, family = partial(_call, model, scores), getattr(own, "_family", None)
     if classes is None or family == "one_class":
-        scores = model.decision_function(X)
-        return replace(scene, groups=_sides(scores < -_style.ROUND_OFF * np.abs(scores).max()))
+        values = scene.scores(scene.X)
+        scene.groups = _sides(values < -ROUND_OFF * np.abs(values).max())
+        return scene
     if y is None:
-        raise InputError(f"plot.{picture} needs the labels too. Pass y=y.")
-    labels, codes = _inputs.as_labels(y, len(rows))
-    known = np.asarray(classes).tolist()
+        raise InputError("This picture needs the labels too. Pass y=y.")
+    (labels, codes), known = as_labels(y, len(scene.X)), classes.tolist()
     if strangers := [label for label in labels.tolist() if label not in known]:
         raise InputError(f"y holds the label {strangers[0]!r}, and the model's classes are {known}.")
-    positions = np.array([known.index(label) for label in labels.tolist()])[codes]
-    scene = replace(scene, groups=_style.groups_of(known, positions))
-    if len(known) > 2:
-
-        def winners(Z: Array) -> Array:
-            return (model.predict(framed(Z))[:, None] == np.asarray(classes)).argmax(axis=1)
-
-        return replace(scene, scores=winners, has_many_classes=True)
+    scene.groups = _groups(known, labels[codes])
+    if scene.has_many_classes:
+        scene.scores = lambda Z: (predict(Z)[:, None] == classes).argmax(axis=1)
     # A Model does not keep the ρ of nu_margin, and the logistic loss has no margin.
-    has_no_margin = (model is own and family == "nu_margin") or getattr(own, "_is_logistic", False)
-    return replace(scene, level=0.0 if has_no_margin else 1.0)
+    elif not ((model is own and family == "nu_margin") or getattr(own, "_is_logistic", False)):
+        scene.level = 1.0
+    return scene
 
 
-def of_unlabelled(optimum: Optimum) -> Scene:
-    """The rows that its function first saw, all drawn alike."""
-    f = optimum.formulation._main
-    if f._outputs > 1:
-        raise InputError("A picture of several outputs needs the labels. Give the pair (formulation, y).")
-    model = optimum.model(f)
-    rows, names, _ = _data(model, f._first.rows, "sliders", (1, 2))
-    group = ClassRows(_style.UNLABELLED, np.ones(len(rows), bool), "rows")
-    return Scene(rows, names, [group], model.decision_function, support=support(optimum, rows))
+def _classes(model: Any) -> Any:
+    return model.classes if isinstance(model, Model) else getattr(model, "classes_", None)
 
 
-def of_regressor(model: Any, X: Any, y: Any) -> tuple[Scene, Array]:
-    """Also the targets."""
-    source, model = model, model.model(model.formulation._main) if isinstance(model, Optimum) else model
-    rows, names, framed = _data(model, X, "tube", None)
-    if getattr(model, "classes", None) is not None or hasattr(model, "classes_") or hasattr(model, "offset_"):
-        raise InputError("plot.tube is for regression, and this model is not. Use plot.boundary.")
-    if y is None:
-        raise InputError("plot.tube needs the targets too. Pass y=y.")
-    scene = Scene(rows, names, [], lambda Z: model.predict(framed(Z)), support=support(source, rows))
-    return scene, _inputs.as_targets(y, len(rows))
+def _call(model: Any, method: Any, rows: Array) -> Array:
+    """An estimator that was fitted on a table expects one."""
+    names = getattr(model, "feature_names_in_", None)
+    return method(rows if names is None else pd.DataFrame(rows, columns=names))
 
 
-def support(model: Any, rows: Array) -> list[Support]:
+def _support_among(rows: Array, model: Any) -> Any:
     """An optimum's or an estimator's support vectors, if these are the rows that it was fitted on."""
-    if isinstance(model, Optimum):
-        is_own = np.array_equal(dense(model.formulation._main._first.rows), rows)
-        return [Support(model.support[model.support < len(rows)], "support vector")] if is_own else []
+    if isinstance(model, Optimum) and np.array_equal(dense(model.formulation._main._first.rows), rows):
+        return model.support[model.support < len(rows)]
     found = getattr(model, "support_", None)
     if found is None or found.max(initial=0) >= len(rows):
         return []
-    return (
-        [Support(found, "support vector")]
-        if np.array_equal(rows[found], dense(model.support_vectors_))
-        else []
-    )
+    return found if np.array_equal(rows[found], dense(model.support_vectors_)) else []
 
 
-def is_model(source: Any, X: Any, y: Any, picture: str) -> bool:
-    if isinstance(source, Solution) and (X is not None or y is not None):
+def support_of(solution: Solution) -> list[Marks]:
+    """A box about each support vector that may have slack, and a ring about the others."""
+    row, boxes = solution.problem.loss._row, partial(Marks, marker="s", size=2.7)
+    if row is None:  # every row is in the support, or its role is unknown
+        return []
+    if row.curvature:  # β grows with the slack, so no support vector is on its margin
+        return [boxes(solution.support, "SV with slack")]
+    free = "support vector" if solution.problem._kind == "hard" else "free SV"
+    return [Marks(solution.free, free), boxes(solution.bounded, "bounded SV")]
+
+
+def classes_of(problem: Any) -> list[Marks]:
+    if problem._kind == "one_class":
+        return [group(1, problem.y > 0, "data")]
+    return _groups(problem.classes.tolist(), problem.classes[1 * (problem.y > 0)])
+
+
+def group(position: int, rows: Any, name: str) -> Marks:
+    """With the shape and colour of the class at this position."""
+    return Marks(rows, name, MARKERS[position], 1, COLOURS[position])
+
+
+def _groups(labels: list[Any], y: Array) -> list[Marks]:
+    if len(labels) > len(COLOURS):
         raise InputError(
-            f"A solution is drawn with its own rows. For others use plot.{picture}(solution.model, X=X, y=y)."
+            f"A picture tells at most {len(COLOURS)} classes apart, and there are {len(labels)}."
         )
-    return not isinstance(source, Solution) and (isinstance(source, Optimum) or hasattr(source, "predict"))
+    groups = []
+    for position, label in enumerate(labels):
+        # matplotlib leaves a name that starts with an underscore out of the legend.
+        name = literal(label if isinstance(label, str) and label[:1] != "_" else f"class {label}")
+        if len(labels) == 2:
+            sign = "y = +1" if position else "y = −1"
+            name = sign if labels == [-1, 1] else f"{sign}: {name}"
+        groups.append(group(position, np.array([each == label for each in y.tolist()]), name))
+    return groups
 
 
-def _data(
-    model: Any, X: Any, picture: str, widths: tuple[int, ...] | None
-) -> tuple[Array, list[str], Callable[[Array], Any]]:
-    """The rows, the axes' names, and how to hand the model other points."""
-    if X is None:
-        raise InputError(f"A model does not keep its rows. Pass them, as in plot.{picture}(model, X=X, y=y).")
-    model.predict(X)  # the model makes its own checks: that it is fitted, and of the columns
-    rows, names = _inputs.as_matrix(X), _inputs.column_names(X)
-    kernel = getattr(getattr(model, "model_", model), "kernel", None)
-    if widths:
-        _check_width(rows.shape, picture, widths, getattr(kernel, "_is_precomputed", kernel == "precomputed"))
-
-    def framed(Z: Array) -> Any:
-        if not hasattr(model, "feature_names_in_"):
-            return Z
-        import pandas as pd
-
-        return pd.DataFrame(Z, columns=model.feature_names_in_)
-
-    names = names or getattr(model, "feature_names", None)
-    return dense(rows), _style.axis_names(names, rows.shape[1]), framed
+def _sides(is_outside: Array) -> list[Marks]:
+    return [group(1, ~is_outside, "inside"), group(0, is_outside, "outside")]
 
 
-def _sides(is_outside: Array) -> list[ClassRows]:
-    return [ClassRows(CLASSES[1], ~is_outside, "inside"), ClassRows(CLASSES[0], is_outside, "outside")]
-
-
-def _check_width(shape: tuple[int, ...], picture: str, widths: tuple[int, ...], is_precomputed: bool) -> None:
-    if is_precomputed or len(shape) != 2 or shape[1] not in widths:
-        count = {(2,): "two", (1, 2): "one or two"}.get(widths, "one to three")
-        found = "is a precomputed kernel" if is_precomputed else f"has the shape {shape}"
-        raise InputError(
-            f"plot.{picture} needs rows of {count} numeric features, and X {found}. Train on two columns, or "
-            "use plot.margins, which takes any data."
-        )
+def axis_names(names: Sequence[str] | None, width: int) -> list[str]:
+    return list(map(literal, names)) if names else ["$x_1$", "$x_2$", "$x_3$"] if width > 1 else ["$x$"]

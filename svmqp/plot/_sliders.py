@@ -18,9 +18,10 @@ from svmqp._solving.solve import solve
 from svmqp._watch import Watch
 from svmqp.errors import InputError, SvmqpError
 from svmqp.io._files import naming, replacing_text
-from svmqp.plot import _scene, _style
 from svmqp.plot._boundary import boundary, drawn
 from svmqp.plot._charts import tube
+from svmqp.plot._scene import check_width, of_fitted
+from svmqp.plot._style import GREY, Marks, data_url, finished, page_axes
 
 MAX_POSITIONS = 1000  # a page of about 30 MB
 
@@ -78,10 +79,10 @@ def _position(state: Any, chosen: dict[str, Any]) -> dict[str, Any]:
     proof = answer.certificate
     if not proof.ok:
         return {"message": f"The best answer found is not certified. Its relative gap is {proof.gap:.1e}."}
-    ax = _style.page_axes()
+    ax = page_axes()
     alpha = _draw(answer, y, ax)
     return {
-        "picture": _style.data_url(ax),
+        "picture": data_url(ax),
         "alpha": alpha,
         "is_alpha": isinstance(answer, Solution) and answer.problem.classes is not None,
         "primal": proof.primal,
@@ -97,10 +98,15 @@ def _draw(answer: Any, y: Any, ax: Any) -> list[float]:
         return np.abs(answer.beta).tolist()
     f = answer.formulation._main
     X = f._first.rows
-    if y is None:
-        drawn(_scene.of_unlabelled(answer), ax)
-    else:
+    if y is not None:
         (tube if len(np.unique(y)) > max(f._outputs, 2) else boundary)(answer, ax=ax, X=X, y=y)
+    elif f._outputs > 1:
+        raise InputError("A picture of several outputs needs the labels. Give the pair (formulation, y).")
+    else:
+        scene, model = of_fitted(answer, X, None)
+        check_width(scene.X, model.kernel, (1, 2))
+        scene.groups = [Marks(range(len(scene.X)), "rows", size=1, colour=GREY)]
+        finished(drawn(scene, ax), legend=True)
     with suppress(InputError):  # under an L1 penalty, say, w is no sum over the rows
         sizes = np.abs(answer.coefficients(f)[1]).reshape(-1, f._outputs).max(axis=1)
         return np.bincount(answer.support, sizes, X.shape[0]).tolist()

@@ -18,7 +18,8 @@ from svmqp._solving.solve import solved
 from svmqp._solving.start import candidate_from
 from svmqp._watch import Watch
 from svmqp.errors import InputError, NotSeparableError, SvmqpError, _advice
-from svmqp.plot import _style, boundary
+from svmqp.plot import boundary
+from svmqp.plot._style import data_url, page_axes
 from svmqp.widgets import _scene
 
 try:
@@ -97,7 +98,7 @@ class Playground(anywidget.AnyWidget):
         data, metadata = self._repr_mimebundle_() or ({}, {})
         display(data, metadata=metadata, raw=True)
         if self._solution:
-            picture = _style.data_url(boundary(self._solution, ax=_style.page_axes()))
+            picture = data_url(boundary(self._solution, ax=page_axes()))
             display({"text/html": _STILL.format(picture)}, raw=True)
 
     def set_state(self, sync_data: dict[str, Any]) -> None:

@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -8,6 +6,7 @@ from matplotlib.contour import ContourSet
 
 import svmqp as sq
 from svmqp import estimators, kernels, losses, plot
+from svmqp._training.selection import Best, Selection
 
 X = np.array([[0, 0], [1, 0], [0, 1], [3, 1], [4, 3], [2, 4]])
 y = [0, 0, 0, 1, 1, 1]
@@ -40,13 +39,13 @@ def in_space(ax, label):
 @pytest.fixture
 def planes(monkeypatch):
     """The corners of each plane that is drawn, by its label."""
-    found, draw = {}, plot._space._draw_plane
+    found, draw = {}, plot._space._draw_planes
 
-    def record(ax, corners, label, *look):
-        found[label] = corners
-        return draw(ax, corners, label, *look)
+    def record(ax, polygons, label, *look):
+        found[label] = np.vstack(polygons)
+        return draw(ax, polygons, label, *look)
 
-    monkeypatch.setattr(plot._space, "_draw_plane", record)
+    monkeypatch.setattr(plot._space, "_draw_planes", record)
     return found
 
 
@@ -126,7 +125,7 @@ def test_the_lifted_plane_is_the_boundary():
     ax = plot.lift(solution)
     ax.figure.canvas.draw()
     assert len(named(ax, "plane, f = 0").get_paths()[0].vertices) >= 3
-    corners = plot._space.cut(np.zeros(3), np.ones(3), np.ones(3), -1.5)
+    corners = (plot._space.cut(np.ones(3), 0) + 1) / 2
     assert np.allclose(corners.sum(axis=1), 1.5)
     assert np.allclose(
         np.linalg.norm(corners - np.roll(corners, 1, axis=0), axis=1), np.full(6, np.sqrt(0.5))
@@ -141,7 +140,7 @@ def test_one_feature_and_its_parabola():
     x, f = named(ax, "f(x)").get_data()
     assert f == pytest.approx(2 * x**2 / 3 - 16 * x / 3 + 9)
     assert named(ax, "given answer").get_ydata() == pytest.approx(x**2 - 9)
-    roots = [segment[0, 0] for segment in named(ax, "boundary, f = 0").get_segments()]
+    roots = sorted({round(x, 9) for _, path in contours(ax) for x in path.vertices[:, 0]})
     assert roots == pytest.approx([4 - 2.5**0.5, 4 + 2.5**0.5], abs=1e-4)
     ax = plot.lift(solution)
     assert offsets(ax, "y = −1").tolist() == [[4, 16], [5, 25]]
@@ -224,7 +223,11 @@ def test_several_classes_and_one():
     assert offsets(ax, "a").tolist() == [[4, 0]]
     borders = np.concatenate([path.vertices[:, 0] for _, path in contours(ax)])
     assert set(borders.round(1)) == {1, 3}
-    assert ax.images[0].get_array()[0, [0, 220, -1]].tolist() == [1, 2, 0]
+    regions = [each for each in ax.get_children() if isinstance(each, ContourSet) and each.filled]
+    assert len(regions) == 3
+    for region, label in zip(regions, "abc", strict=True):
+        assert region.get_paths()[0].contains_point(offsets(ax, label)[0])
+        assert (region.get_facecolor()[0, :3] == named(ax, label).get_facecolor()[0, :3]).all()
     cluster = [[0, 0], [0, 0.1], [0.1, 0], [0.1, 0.1], [5, 5]]
     ax = plot.boundary(estimators.OneClassSVM(gamma=1, nu=0.6).fit(cluster), X=cluster)
     assert offsets(ax, "outside").tolist() == [[5, 5]]
@@ -243,7 +246,7 @@ def test_losses_the_tube_and_the_gram_matrix():
 def test_a_selection_with_a_gap_and_a_failure():
     linear, rbf = kernels.Linear(), kernels.RBF(0.5)
     table = pd.DataFrame({"kernel": [linear, rbf, rbf], "C": [1.0, 1.0, 10.0], "score": [0.7, np.nan, 0.9]})
-    ax = plot.selection(SimpleNamespace(table=table, best=SimpleNamespace(kernel=rbf, C=10.0)))
+    ax = plot.selection(Selection(table, Best(rbf, 10.0, 0.9), None, []))
     assert {text.get_position(): text.get_text() for text in ax.texts} == {
         (0, 0): "0.700",
         (0, 1): "×",
