@@ -69,7 +69,7 @@ _OLD_NAMES = {
     "kernels._gram": "Factor Gram",
     "kernels._standard": "kernels.Laplacian kernels.Linear kernels.Polynomial kernels.RBF kernels.Sigmoid",
 }
-_RENAMED = {"_Step": "Step"}
+_RENAMED = {"_Step": "Step", "_Advice": "_Message", "_Cure": "_Message"}
 RETIRED = "Affine Factor Gram Instance Part Setup Space StandardForm Start Stated Trace".split()  # noqa: SIM905
 
 

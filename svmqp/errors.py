@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any, Literal, TypeAlias
 
 from svmqp._stored import Stored
@@ -70,8 +69,8 @@ class AccuracyWarning(SvmqpWarning):
     """The answer is returned although its certificate misses the tolerance."""
 
 
-# Cures as data. The library advises `ignore=['id']` where the command must advise `--ignore 'id'`, so a raise
-# site names its cure, and `_cli/wording.py` has the command's words for each name.
+# The library advises `ignore=['id']` where the command must advise `--ignore 'id'`. So a raise site names its
+# cure, and while the command runs, `_words` holds its words for each name, from `_cli/wording.py`.
 
 _CureName: TypeAlias = Literal[
     "another solver", "attribute", "cache_mb", "cv", "decimal",
@@ -79,57 +78,19 @@ _CureName: TypeAlias = Literal[
     "less memory", "many classes", "n_jobs", "no header", "one_based", "prepare", "probabilities", "scoring",
     "separator", "sheet", "soft margin", "standardise", "tol", "wider grid", "zero_based",
 ]  # fmt: skip
-
-
-class _Message(Stored, str, kind="_Message"):
-    """Text that remembers the cures in it. Join it to other text with `+`, since an f-string forgets them."""
-
-    parts: tuple[str, ...]
-
-    def __add__(self, other: str) -> _Message:
-        return _made_of(_Message(f"{self}{other}"), self, other)
-
-    def __radd__(self, other: str) -> _Message:
-        return _made_of(_Message(f"{other}{self}"), other, self)
-
-
-class _Cure(_Message, kind="_Cure"):
-    name: _CureName
-    value: str
-
-
-class _Advice(_Message, kind="_Advice"):
-    """A sentence of alternative cures."""
-
-
-def _made_of(message: _Message, *parts: str) -> _Message:
-    message.parts = parts
-    return message
+_words: dict[_CureName, str] = {}
 
 
 def _cure(name: _CureName, text: str | None = None, value: str = "") -> str:
     """`text` is the library's wording, by default the name. `value` is what the option should be set to."""
-    cure = _Cure(name if text is None else text)
-    cure.name, cure.value = name, value
-    return cure
+    return _words[name].format(value).rstrip() if _words else text or name
 
 
-def _advice(*cures: str) -> _Message:
-    """The sentence "A, or b, or c." """
+def _advice(*cures: str) -> str:
+    """The sentence "A, or b, or c.", without the cures that are empty."""
     text = ", or ".join(filter(None, cures))
-    return _made_of(_Advice(text and f"{text[0].upper()}{text[1:]}."), *cures)
+    return text and f"{text[0].upper()}{text[1:]}."
 
 
-def _message_of(error: BaseException) -> str:
-    """`str(error)`, with its cures."""
-    return error.args[0] if len(error.args) == 1 and isinstance(error.args[0], str) else str(error)
-
-
-def _reworded(message: str, wording: Callable[[_CureName, str], str]) -> str:
-    """The message with `wording(name, value)` for each cure. Advice drops a cure that is worded as ""."""
-    if isinstance(message, _Cure):
-        return wording(message.name, message.value)
-    if not isinstance(message, _Message):
-        return message
-    parts = [_reworded(part, wording) for part in message.parts]
-    return str(_advice(*parts)) if isinstance(message, _Advice) else "".join(parts)
+class _Message(Stored, str, kind="_Message"):
+    """The text of an error in a pickle of release 0.2.0."""

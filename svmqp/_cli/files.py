@@ -21,7 +21,7 @@ from svmqp._linalg.arrays import Array, Matrix, column_maxima, dense, take_colum
 from svmqp._model import Model, Scaling
 from svmqp._preparation import Preparation
 from svmqp._problem import Problem
-from svmqp.errors import InputError, SvmqpError, _message_of
+from svmqp.errors import InputError, SvmqpError
 from svmqp.io import save
 from svmqp.io._files import naming, replacing, shown
 from svmqp.io._reading import read_file
@@ -113,8 +113,7 @@ class TrainingData:
             if format == "svmqp" or os.path.lexists(spare):
                 raise
             save(model, spare)
-            kept = f" The trained model is kept in svmqp's format as {spare}."
-            raise InputError(_message_of(error) + kept) from None
+            raise InputError(f"{error} The trained model is kept in svmqp's format as {spare}.") from None
 
 
 def _prepared_by(table: Any, scale: bool, rows: Array) -> Matrix:
@@ -160,7 +159,7 @@ def about(path: str, file: DataFile) -> Iterator[None]:
         witness, lines = getattr(error, "witness", None), ""
         if witness and len(witness.weights) == len(file.lines):
             lines = f" Those rows are on lines {', '.join(map(str, file.lines[witness.rows[:12]]))}."
-        error.args = (f"{path}: " + _message_of(error) + lines,)
+        error.args = (f"{path}: {error}{lines}",)
         raise
 
 

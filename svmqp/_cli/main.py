@@ -11,8 +11,8 @@ from importlib import import_module
 from typing import Any
 
 from svmqp._cli.arguments import parse
-from svmqp._cli.wording import worded
-from svmqp.errors import InputError, SvmqpError, _advice, _cure
+from svmqp._cli.wording import words_of
+from svmqp.errors import InputError, SvmqpError, _advice, _cure, _words
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -20,12 +20,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")  # a console may lack α and w₀
-    words = sys.argv[1:] if argv is None else argv
-    command = words[0] if words else ""
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: _say("warning", worded(message, command))
-            arguments = parse(words)
+            warnings.showwarning = lambda message, *_, **__: _say("warning", message)
+            arguments = parse(sys.argv[1:] if argv is None else argv)
+            _words.update(words_of(arguments.command))
             # Each command imports only what its own job needs.
             text, record = import_module(f"svmqp._cli.{arguments.command}").run(arguments)
         if arguments.json:
@@ -36,10 +35,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             print(text, flush=True)
         return 0
     except SvmqpError as error:
-        _say("error", worded(error, command))
+        _say("error", error)
         return 2 if isinstance(error, InputError) else 1
     except MemoryError:
-        _say("error", worded("Out of memory. " + _advice("use fewer rows", _cure("less memory")), command))
+        _say("error", "Out of memory. " + _advice("use fewer rows", _cure("less memory")))
         return 1
     except KeyboardInterrupt:
         _say("error", "Interrupted.")
@@ -47,6 +46,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains on exit
         return 141
+    finally:
+        _words.clear()
 
 
 def train_alone() -> int:
@@ -59,8 +60,8 @@ def predict_alone() -> int:
     return main(["predict", *sys.argv[1:]])
 
 
-def _say(kind: str, text: str) -> None:
-    print(f"svmqp: {kind}: {text}", file=sys.stderr)
+def _say(kind: str, text: object) -> None:
+    print(f"svmqp: {kind}: {text}".rstrip(), file=sys.stderr)
 
 
 def _plain(value: Any) -> Any:

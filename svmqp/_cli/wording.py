@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from svmqp.errors import _CureName, _message_of, _reworded
+from svmqp.errors import _CureName
 
 _FITTING = "train compare select"
 
@@ -43,13 +43,8 @@ WORDS: dict[_CureName, str | dict[str, str]] = {
 }
 
 
-def worded(message: BaseException | str, command: str) -> str:
-    """The message of an error or a warning, for the user of `svmqp COMMAND`."""
-
-    def wording(name: _CureName, value: str) -> str:
-        words = WORDS[name]
-        if isinstance(words, dict):
-            words = "".join(text for commands, text in words.items() if command in commands)
-        return words.format(value).rstrip()
-
-    return _reworded(message if isinstance(message, str) else _message_of(message), wording).rstrip()
+def words_of(command: str) -> dict[_CureName, str]:
+    return {
+        name: words if isinstance(words, str) else "".join(words[key] for key in words if command in key)
+        for name, words in WORDS.items()
+    }

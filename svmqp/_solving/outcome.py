@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import sys
 import warnings
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +35,7 @@ _NO_CERTIFICATE = (
     "If the optimum is not attained, or no model meets the cones with room to spare, then no certificate "
     "exists. "
 )
-_LARGER_TOL = _cure("larger tol", "accept a larger tol")
+_larger_tol = partial(_cure, "larger tol", "accept a larger tol")
 _PACKAGE = str(Path(__file__).parents[1])
 
 
@@ -97,7 +98,7 @@ def _cause(form: Form, verdict: Verdict) -> str:
     if form.origin.any() and EPS * np.abs(form.origin).max() > _COARSE * form.spread:
         step = EPS * np.abs(form.origin).max()
         lead = f"The targets are so far from 0 that float64 holds the intercept only to {step:.0e}. "
-        return lead + _advice("subtract their mean", _LARGER_TOL)
+        return lead + _advice("subtract their mean", _larger_tol())
     ends = np.abs(
         [terms.lower, terms.upper, np.divide(0.5, terms.kappa, out=0 * terms.kappa, where=terms.kappa > 0)]
     )
@@ -112,17 +113,17 @@ def _cause(form: Form, verdict: Verdict) -> str:
         return _NO_CERTIFICATE + _advice("give f.squared_norm a cost", "bound the variables", *scaling)
     if form.has_costs and share_left(form, verdict) < NEARLY_CANCELLED:
         cures = ["raise nu"] if getattr(form.source, "nu", None) else ["reward a wide margin more"]
-        return "w is so near 0 that float64 leaves it few digits. " + _advice(*cures, *scaling, _LARGER_TOL)
+        return "w is so near 0 that float64 leaves it few digits. " + _advice(*cures, *scaling, _larger_tol())
     if stiffness > STIFF / 10:
         limit = (
             f"limits the gap to about {EPS * stiffness:.0e}" if EPS * stiffness < 0.01 else "is too coarse"
         )
         cures = [*scaling, "choose a lower C"]
         cures += ["lower the kernel's gamma or degree"] * isinstance(kernel, Polynomial)
-        cures += [_LARGER_TOL] * (certificate._worst <= USABLE_GAP)
+        cures += [_larger_tol()] * (certificate._worst <= USABLE_GAP)
         return f"C · max K(x, x) is {stiffness:.0e}, so float64 {limit}. " + _advice(*cures)
     if certificate.gap <= 4 * certificate.residuals["round-off"] or certificate.gap < 1e-13:
-        return "That is the round-off of float64 here. " + _advice(*scaling, _LARGER_TOL)
+        return "That is the round-off of float64 here. " + _advice(*scaling, _larger_tol())
     other = _cure("another solver", "try another form or solver")
     return "Progress stopped there. " + _advice(*scaling, "choose a lower C", other)
 

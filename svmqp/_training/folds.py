@@ -25,7 +25,7 @@ from svmqp._training.leave_one_out import left_out_scores, predictions_from
 from svmqp._training.multiclass import joined, train
 from svmqp._training.training import Scheme, Training
 from svmqp._watch import Watch
-from svmqp.errors import InputError, SvmqpError, SvmqpWarning, _cure, _message_of
+from svmqp.errors import InputError, SvmqpError, SvmqpWarning, _cure
 from svmqp.kernels import Kernel
 from svmqp.losses import Logistic
 
@@ -154,9 +154,7 @@ def scores_along_C(
         return [_left_out(training.with_choice(kernel, C), scorer, multi_class) for C in costs]
     training = training.learnt_from(fold[0])
     return [
-        Score(error=_message_of(model))
-        if isinstance(model, SvmqpError)
-        else scored(training, model, fold[1], scorer)
+        Score(error=str(model)) if isinstance(model, SvmqpError) else scored(training, model, fold[1], scorer)
         for model in models_along_C(training, kernel, costs, fold[0], FOLD_TOL, multi_class)
     ]
 
@@ -182,7 +180,7 @@ def _left_out(training: Training, scorer: Any, multi_class: Scheme) -> Score:
     try:
         model, scores, gap = left_out_scores(training, multi_class, Options(Watch(), first="native"))
     except SvmqpError as error:
-        return Score(error=_message_of(error))
+        return Score(error=str(error))
     rows = np.flatnonzero(training.sample_weights)
     predictions, y = predictions_from(model, scores)[rows], training.labels[rows]
     if _is_accuracy(scorer):

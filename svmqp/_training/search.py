@@ -16,7 +16,7 @@ from svmqp._training.multiclass import train
 from svmqp._training.selection import RESULTS, Best, BestPoint, Selection
 from svmqp._training.training import Scheme, Training
 from svmqp._training.workers import run_tasks
-from svmqp.errors import InputError, SolveError, SvmqpWarning, _cure, _message_of
+from svmqp.errors import InputError, SolveError, SvmqpWarning, _cure
 from svmqp.kernels import Kernel, Linear
 from svmqp.losses import Hinge, Loss
 from svmqp.penalties import Penalty, Ridge
@@ -118,9 +118,7 @@ def search(
             kernel = training.fitted(kernel._given(X, training.template.X))
             grid[kernel] = costs or candidates.default_costs(training.template, kernel)
         except InputError as error:
-            refused += [
-                (kernel, value, np.nan, np.nan, np.nan, _message_of(error)) for value in costs or [1.0]
-            ]
+            refused += [(kernel, value, np.nan, np.nan, np.nan, str(error)) for value in costs or [1.0]]
     tasks = [
         (training, kernel, values, fold, scorer, multi_class)
         for kernel, values in grid.items()

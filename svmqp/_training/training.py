@@ -20,7 +20,7 @@ from svmqp._problem import Problem, check_penalty, largest_nu, with_nu
 from svmqp._process import check_fits
 from svmqp._programs.setup import prepare
 from svmqp._training.gram_store import GramStore, bytes_of
-from svmqp.errors import InputError, SvmqpError, _message_of
+from svmqp.errors import InputError, SvmqpError
 from svmqp.kernels import Kernel
 from svmqp.losses import Custom, Loss
 
@@ -217,7 +217,7 @@ class Training:
         try:
             yield
         except SvmqpError as error:
-            error.args = (self.describe(task, rows) + _message_of(error),)
+            error.args = (self.describe(task, rows) + str(error),)
             raise
 
     def describe(self, task: Task, rows: Array) -> str:

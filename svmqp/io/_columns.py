@@ -63,8 +63,10 @@ def read_table(table: DataTable, options: ReadOptions) -> DataFile:
     # Row numbers pass for a feature, and in a sorted file they even predict well.
     for j in features:
         if not options.model and _ID_NAME.fullmatch(table.names[j]) and are_row_names(table.columns[j]):
-            doubt = f"column {table.title(j)} looks like an identifier. Rename it if it is a feature"
-            raise Fault(doubt + table.or_ignore(j))
+            raise Fault(
+                f"column {table.title(j)} looks like an identifier. Rename it if it is a feature"
+                f"{table.or_ignore(j)}"
+            )
     return DataFile(X, y, table.lines, origin, len(features), names)
 
 
@@ -97,8 +99,10 @@ def _decimal_mark(table: DataTable, used: set[int | None]) -> str:
     # A semicolon, like a workbook, may come from a country where 1.234 is a whole number.
     for cell in filter(set(",." if table.separator in ";" else ",").intersection, numbers):
         point, comma = (_cure("decimal", f"decimal={mark!r}", repr(mark)) for mark in ".,")
-        doubt = f"{shown(cell)} may have a decimal mark or a thousands mark. Pass "
-        raise Fault(doubt + point + " or " + comma + ".", table.lines[np.argmax(numbers[cell] == cell)])
+        raise Fault(
+            f"{shown(cell)} may have a decimal mark or a thousands mark. Pass {point} or {comma}.",
+            table.lines[np.argmax(numbers[cell] == cell)],
+        )
     return "."
 
 
@@ -114,7 +118,7 @@ def _labels(table: DataTable, target: int, options: ReadOptions, decimal: str) -
         return Fault(message, table.lines[np.argmax(codes == k)])
 
     if texts == [""]:
-        raise Fault(f"the label column {table.title(target)} is empty. Fill it in" + table.or_ignore(target))
+        raise Fault(f"the label column {table.title(target)} is empty. Fill it in{table.or_ignore(target)}")
     are_declared = target in table.nominal or all(re.fullmatch("[A-Z]{2}", text) for text in texts)  # EU, NA
     for k, text in enumerate(texts):
         if not text or (text in GAPS - classes and not are_declared):
@@ -199,9 +203,7 @@ def _choose_columns(table: DataTable, options: ReadOptions) -> tuple[list[int], 
             )
     if not rest:
         raise Fault(
-            "there is no column beside the label. If the file has several, pass their "
-            + _cure("separator")
-            + "."
+            f"there is no column beside the label. If the file has several, pass their {_cure('separator')}."
         )
     return rest, target, len(ignored)
 
@@ -217,9 +219,7 @@ def _evident_label(table: DataTable, rest: list[int], options: ReadOptions) -> i
     if len(ends) != 1:
         raise Fault(
             f"the model takes {len(rest) - 1} of these {len(rest)} columns, and cannot tell which. Pass "
-            + _cure("label", "label=COLUMN", "COLUMN")
-            + " if the other is the label, and "
-            + _cure("ignore", "ignore=[COLUMN]", "COLUMN")
-            + " if it is not."
+            f"{_cure('label', 'label=COLUMN', 'COLUMN')} if the other is the label, and "
+            f"{_cure('ignore', 'ignore=[COLUMN]', 'COLUMN')} if it is not."
         )
     return ends[0]

@@ -69,11 +69,11 @@ def feature_matrix(table: DataTable, features: list[int], decimal: str, options:
         columns.append(column)
         if fault:
             ending = "." if are_needed else table.or_ignore(j)
-            faults.append((table.lines[fault[0]], f"column {table.title(j)} " + fault[1] + ending))
+            faults.append((table.lines[fault[0]], f"column {table.title(j)} {fault[1]}{ending}"))
     if faults:
         (first, message), *others = sorted(faults, key=itemgetter(0))
         for line, text in others[:_MOST_LISTED]:
-            message += f"\nline {line}: " + text
+            message += f"\nline {line}: {text}"
         if not is_raw:
             cure = _cure("prepare", "Or read it with pandas, and prepare it in a scikit-learn pipeline.")
             message += ("\n" if others else " ") + cure
@@ -108,7 +108,7 @@ def _why_no_numbers(table: DataTable, j: int, numbers: Array, is_needed: bool) -
         label = _cure("label", f"label={table.title(j)}", table.title(j))
         return (
             row,
-            f"holds text, such as {shown(cell)}. Encode it as numbers, pass " + label + " if it is the label",
+            f"holds text, such as {shown(cell)}. Encode it as numbers, pass {label} if it is the label",
         )
     style = " with the others' decimal mark" if is_number(cell) else ""
     return row, f"holds {shown(cell)}, which is not a finite number{style}. Correct it"

@@ -18,11 +18,12 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from svmqp._process import check_fits
-from svmqp.errors import InputError, SvmqpWarning, _cure, _message_of
+from svmqp.errors import InputError, SvmqpWarning, _cure
 from svmqp.io._limits import ANY_EXPANSION, LARGEST_FILE, LONGEST_LINE, MOST_EXPANSION
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -43,12 +44,12 @@ DAMAGE = (
 )
 
 
+@dataclass(eq=False)
 class Fault(Exception):
     """Something wrong in the file at hand. `naming` turns it into an InputError."""
 
-    def __init__(self, message: str, line: int | None = None) -> None:
-        super().__init__(message)
-        self.line = line
+    message: str
+    line: int | None = None
 
 
 @contextmanager
@@ -60,7 +61,7 @@ def naming(path: PathLike) -> Iterator[Path]:
         yield Path(os.path.expanduser(path))
     except Fault as fault:
         place = "" if fault.line is None else f", line {fault.line}"
-        raise InputError(f"{path}{place}: " + _message_of(fault)) from None
+        raise InputError(f"{path}{place}: {fault.message}") from None
     except csv.Error as error:
         raise InputError(
             f"{path}: a quotation mark is not closed, or a cell is too long ({error})."
@@ -137,14 +138,14 @@ def read_text(data: bytes, encoding: str | None = None) -> bytes:
     try:  # joined files have byte-order marks inside too
         data = data.decode(codec).replace("\ufeff", "").replace("\x1a", "").encode()
     except (LookupError, TypeError):
-        raise InputError(cure + f" must be a name such as 'cp1252', but it is {encoding!r}.") from None
+        raise InputError(f"{cure} must be a name such as 'cp1252', but it is {encoding!r}.") from None
     except UnicodeError as error:
         line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        raise Fault(f"this is not valid {codec} text. If it is text, pass its " + cure + ".", line) from None
+        raise Fault(f"this is not valid {codec} text. If it is text, pass its {cure}.", line) from None
     if b"\0" in data:
         raise Fault("this is binary data, not text.", data.count(b"\n", 0, data.index(b"\0")) + 1)
     if not encoding and "1252" in codec:
-        warn(f"The text is read as {codec}. If its letters look wrong, pass its " + cure + ".")
+        warn(f"The text is read as {codec}. If its letters look wrong, pass its {cure}.")
     return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
 
 

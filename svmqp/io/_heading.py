@@ -18,7 +18,6 @@ from svmqp.io._record import ReadOptions
 
 SAMPLE_ROWS = 200
 LABEL_NAMES = {"label", "class", "target"}
-_HEADER, _NO_HEADER = _cure("header", "header=True"), _cure("no header", "header=False")
 
 
 class Row(NamedTuple):
@@ -49,7 +48,8 @@ def layout_of(rows: list[Row], options: ReadOptions) -> tuple[list[str], int, li
     if len(names) < width:
         raise Fault(
             f"the header names {len(names)} columns, but rows have {width}. Name every column, and quote "
-            "cells that hold the separator. If this line is a title, pass " + _NO_HEADER + ".",
+            "cells that hold the separator. If this line is a title, pass "
+            f"{_cure('no header', 'header=False')}.",
             heading.line,
         )
     return names, heading.line + heading.source.count("\n"), body
@@ -107,10 +107,11 @@ def _split(rows: list[Row], options: ReadOptions) -> tuple[Row | None, list[Row]
             or (rows[1:] and list(filter(_counts_up, rows)) == [row])
         )
         if is_odd and len(row.cells) == width:
-            doubt = (
+            raise Fault(
                 "this line is unlike the rest, so it may be a header or a row of data. Correct it, or pass "
+                f"{_cure('header', 'header=True')} or {_cure('no header', 'header=False')}.",
+                row.line,
             )
-            raise Fault(doubt + _HEADER + " or " + _NO_HEADER + ".", row.line)
         return False
 
     merits = [is_full(row) and 1 + (has_values(row) and not is_prose(row)) for row in rows]

@@ -17,7 +17,6 @@ from svmqp.kernels import Linear
 _LOGISTIC = ("L2R_LR", "L1R_LR", "L2R_LR_DUAL")
 _MARGIN = ("L2R_L2LOSS_SVC_DUAL", "L2R_L2LOSS_SVC", "L2R_L1LOSS_SVC_DUAL", "L1R_L2LOSS_SVC", "MCSVM_CS")
 _REGRESSION = ("L2R_L2LOSS_SVR", "L2R_L2LOSS_SVR_DUAL", "L2R_L1LOSS_SVR_DUAL")
-_LIBSVM = _cure("format", "format='libsvm'", "libsvm")
 
 
 def read_liblinear_model(header: Header, body: Iterator[Line]) -> Model:
@@ -59,20 +58,20 @@ def read_liblinear_model(header: Header, body: Iterator[Line]) -> Model:
 
 
 def liblinear_lines(model: Model) -> Iterator[str]:
-    form = linear_form(model)
+    form, libsvm = linear_form(model), _cure("format", "format='libsvm'", "libsvm")
     if form is None:
         raise inexpressible("LIBLINEAR", f"it has only the linear kernel, and this is {model.kernel!r}")
     if model._scheme == "ovo":
-        raise inexpressible("LIBLINEAR", "it has no one-against-one voting, as " + _LIBSVM + " has")
+        raise inexpressible("LIBLINEAR", f"it has no one-against-one voting, as {libsvm} has")
     if model._calibration is not None:
-        raise inexpressible("LIBLINEAR", "it has no place for fitted probabilities, as " + _LIBSVM + " has")
+        raise inexpressible("LIBLINEAR", f"it has no place for fitted probabilities, as {libsvm} has")
     if model._origin is not None and model._origin.index_base == 0:
         raise inexpressible("LIBLINEAR", "its indices start at 1, and the training file's started at 0")
     columns, w, intercepts = form
     width = model.n_features or int(columns.max(initial=-1)) + 1
     if width * w.shape[1] > MOST_LIBLINEAR_WEIGHTS:
         raise inexpressible(
-            "LIBLINEAR", f"it would list {width * w.shape[1]:,} weights, zeros too, unlike " + _LIBSVM
+            "LIBLINEAR", f"it would list {width * w.shape[1]:,} weights, zeros too, unlike {libsvm}"
         )
     is_one_class = model._family == "one_class"
     w = np.vstack([w, intercepts])  # the intercept is the weight of a constant feature 1

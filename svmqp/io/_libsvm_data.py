@@ -13,8 +13,6 @@ from svmqp.io._files import Fault, blocks_of
 from svmqp.io._libsvm_text import ParsedRows, parse_rows
 from svmqp.io._record import DataFile, ReadOptions, whole_if_possible, width_in_use
 
-_ZERO, _ONE = _cure("zero_based", "zero_based=True"), _cure("one_based", "zero_based=False")
-
 
 def read_libsvm(text: bytes, options: ReadOptions) -> DataFile:
     if options.label is not None or options.ignore or options.decimal == ",":
@@ -59,9 +57,7 @@ def _index_base(rows: ParsedRows, largest: int, options: ReadOptions) -> int:
     if model and not model.n_features:
         if options.zero_based == base:
             raise Fault(
-                "a model of LIBSVM or LIBLINEAR takes indices as written. Leave out "
-                + _cure("zero_based")
-                + "."
+                f"a model of LIBSVM or LIBLINEAR takes indices as written. Leave out {_cure('zero_based')}."
             )
         if base:  # index 0 is then one more feature that training never set, so any unused index will do
             rows.indices[is_zero] = max(largest, width_in_use(model)) + 1
@@ -73,14 +69,12 @@ def _index_base(rows: ParsedRows, largest: int, options: ReadOptions) -> int:
         if base and model and largest < (model.n_features or 0):
             raise Fault(
                 "the indices may start at 0 or at 1, and the model does not know which. Pass "
-                + _ZERO
-                + " or "
-                + _ONE
-                + "."
+                f"{_cure('zero_based', 'zero_based=True')} or {_cure('one_based', 'zero_based=False')}."
             )
     if base and is_zero.any():
         raise Fault(
-            "the row has index 0, but indices start at 1. If they start at 0, pass " + _ZERO + ".",
+            "the row has index 0, but indices start at 1. If they start at 0, pass "
+            f"{_cure('zero_based', 'zero_based=True')}.",
             rows.line_of(is_zero.argmax()),
         )
     return base

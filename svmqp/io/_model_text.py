@@ -98,7 +98,7 @@ def _lines(blocks: Iterator[Block]) -> Iterator[Line]:
 
 def inexpressible(tool: str, reason: str) -> InputError:
     return InputError(
-        f"This model cannot be saved for {tool}: " + reason + ". The format 'svmqp' has no such limit."
+        f"This model cannot be saved for {tool}: {reason}. The format 'svmqp' has no such limit."
     )
 
 

@@ -96,9 +96,9 @@ def _checked(options: ReadOptions) -> ReadOptions:
     if format not in (None, *DATA_FORMATS):
         raise InputError(f"format must be one of {DATA_FORMATS}, but it is {format!r}.")
     if separator is not None and not (isinstance(separator, str) and re.fullmatch(r'[^"\r\n]', separator)):
-        raise InputError(_cure("separator") + f" must be one character, such as ';', not {separator!r}.")
+        raise InputError(f"{_cure('separator')} must be one character, such as ';', not {separator!r}.")
     if decimal not in (None, ".", ","):
-        raise InputError(_cure("decimal") + f" must be '.' or ',', but it is {decimal!r}.")
+        raise InputError(f"{_cure('decimal')} must be '.' or ',', but it is {decimal!r}.")
     if width is not None and (width := as_count(width, "n_features")) > LARGEST_INDEX + 1:
         raise InputError(f"n_features is {width:,}, but indices are limited to {LARGEST_INDEX:,}.")
     for place in *ignore, options.label, options.sheet:

@@ -34,9 +34,8 @@ class DataTable:
         return shown(self.names[j] or j)
 
     def or_ignore(self, j: int) -> str:
-        return (
-            ", or pass " + _cure("ignore", f"ignore=[{self.title(j)}]", self.title(j)) + " to leave it out."
-        )
+        title = self.title(j)
+        return f", or pass {_cure('ignore', f'ignore=[{title}]', title)} to leave it out."
 
 
 def position_of(key: str | int, names: list[str], what: str) -> int:

@@ -79,9 +79,7 @@ def _chosen(sheets: list[Any], wanted: str | int | None) -> Any:
         ranks = list(map(_rank, sheets))
         wanted, *others = (name for name, rank in zip(names, ranks, strict=True) if rank == max(ranks))
         if others:
-            raise Fault(
-                f"the sheets {[wanted, *others[:8]]} may each hold the table. Pass " + _cure("sheet") + "."
-            )
+            raise Fault(f"the sheets {[wanted, *others[:8]]} may each hold the table. Pass {_cure('sheet')}.")
     return sheets[position_of(wanted, names, "sheet")]
 
 

@@ -56,9 +56,7 @@ def draw(ax: Any, scene: Scene) -> Any:
 
 def _on_grid(ax: Any, function: Any, resolution: int = _RESOLUTION) -> list[Array]:
     """Both coordinates and the function's values, over the axes' limits."""
-    x, y = np.meshgrid(
-        np.linspace(*ax.get_xlim(), num=resolution), np.linspace(*ax.get_ylim(), num=resolution)
-    )
+    x, y = np.meshgrid(*(np.linspace(low, high, resolution) for low, high in (ax.get_xlim(), ax.get_ylim())))
     return [x, y, function(np.column_stack([x.ravel(), y.ravel()])).reshape(x.shape)]
 
 

@@ -177,7 +177,7 @@ class Playground(anywidget.AnyWidget):
             cures.append("lower the degree")
         if self.kernel != "rbf" and not 0.01 < np.abs(np.array(self.points)[:, :2]).max() < 100:
             cures.append("assign standardised points")
-        return str(_advice(*cures))
+        return _advice(*cures)
 
 
 def _solve_again(problem: Problem, previous: Solution | None) -> Solution:

@@ -1,4 +1,3 @@
-import pickle
 import re
 from typing import get_args
 
@@ -7,7 +6,7 @@ import pytest
 import svmqp as sq
 from svmqp._cli import main
 from svmqp._cli.arguments import build_parser
-from svmqp._cli.wording import WORDS, worded
+from svmqp._cli.wording import WORDS, words_of
 from svmqp.errors import _advice, _cure, _CureName
 
 COMMANDS = build_parser()[1]
@@ -19,8 +18,7 @@ def test_every_cure_has_the_commands_words():
 
 @pytest.mark.parametrize("command", ["train", "predict", "select", "compare"])
 def test_no_flag_is_advised_that_the_command_lacks(command):
-    for name in WORDS:
-        text = worded(_cure(name, value="x"), command)
+    for name, text in words_of(command).items():
         other = re.search(r"`svmqp (\w+)", text)
         flags = set(COMMANDS[other[1] if other else command]._option_string_actions)
         flags |= {"-w"} if "--weight" in flags else set()
@@ -45,14 +43,16 @@ def test_the_users_own_words_are_not_taken_for_options(tmp_path, capsys):
         sq.io.read_data(path)
 
 
-@pytest.mark.parametrize("kind", [sq.SolveError, sq.AccuracyWarning])
-def test_cures_survive_pickling_and_one_with_no_flag_is_left_out(kind):
-    sent = kind("Stuck. " + _advice(_cure("larger tol", "accept a larger tol"), "lower C"))
-    error = pickle.loads(pickle.dumps(sent))
-    assert str(error) == "Stuck. Accept a larger tol, or lower C."
-    assert repr(error) == repr(kind(str(error)))
-    assert worded(error, "train") == "Stuck. Accept a larger -e, or lower C."
-    assert worded(error, "compare") == "Stuck. Lower C."
+def test_a_cure_with_no_flag_is_left_out_and_the_library_keeps_its_words(monkeypatch, capsys):
+    def stuck(*_, **__):
+        raise sq.SolveError("Stuck. " + _advice(_cure("larger tol", "accept a larger tol"), "lower C"))
+
+    monkeypatch.setattr("svmqp._cli.files.read_file", stuck)
+    for command, advice in ("train", "Accept a larger -e, or lower C."), ("compare", "Lower C."):
+        assert main([command, "data.csv"]) == 1
+        assert capsys.readouterr().err == f"svmqp: error: Stuck. {advice}\n"
+    with pytest.raises(sq.SolveError, match="Stuck. Accept a larger tol, or lower C."):
+        stuck()
 
 
 @pytest.mark.parametrize(
