@@ -5,100 +5,99 @@ Nothing is compressed and every array is read once, so the memory for loading is
 
 from __future__ import annotations
 
+import io
+import json
 import zipfile
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._linalg.arrays import Array, Matrix
+from svmqp._linalg.arrays import Array
+from svmqp.io._files import Fault
 from svmqp.io._limits import LARGEST_INDEX
+from svmqp.io._vocabulary import build_kernel, describe_kernel, require
+from svmqp.kernels import Kernel
 
+FORMAT, VERSION = "svmqp-model", 3
 _TYPES = {"float64": "<f8", "int64": "<i8"}
+_CSR_PARTS = "data", "indices", "indptr"
 
 
-class Writer:
-    def __init__(self, archive: zipfile.ZipFile) -> None:
-        self._archive = archive
+def write_archive(document: dict[str, Any], stream: Any) -> None:
+    """The document may hold arrays, kernels and dataclasses."""
 
-    def array(self, name: str, values: Matrix | None) -> dict[str, Any] | None:
-        """Store an array, and return what stands for it in the document."""
-        if values is None:
-            return None
-        if sp.issparse(values):
-            values = sp.csr_array(values, dtype=float, copy=True)
-            values.sum_duplicates()
-            stored = {
-                part: self.array(f"{name}.{part}", getattr(values, part))
-                for part in ("data", "indices", "indptr")
-            }
-            return {"type": "csr", "shape": list(map(int, values.shape)), **stored}
-        kind = "int64" if values.dtype.kind in "iu" else "float64"
-        self.store(name, values.astype(_TYPES[kind], copy=False).tobytes())
-        return {"type": kind, "shape": values.shape, "member": name}
+    def store(name: str, contents: bytes | str) -> None:
+        archive.writestr(zipfile.ZipInfo(name), contents)  # with no date, equal models give equal files
 
-    def store(self, name: str, contents: bytes | str) -> None:
-        self._archive.writestr(zipfile.ZipInfo(name), contents)  # with no date, equal models give equal files
+    def encoded(value: Any) -> Any:
+        if isinstance(value, Kernel):
+            return describe_kernel(value)
+        if isinstance(value, np.generic):
+            return value.item()
+        if sp.issparse(value):
+            value = sp.csr_array(value, dtype=float, copy=True)
+            value.sum_duplicates()
+            return {"type": "csr", "shape": value.shape} | {part: getattr(value, part) for part in _CSR_PARTS}
+        if not isinstance(value, np.ndarray):
+            return vars(value)
+        kind, name = "int64" if value.dtype.kind in "iu" else "float64", f"array{len(archive.filelist)}"
+        store(name, value.astype(_TYPES[kind], copy=False).tobytes())
+        return {"type": kind, "shape": value.shape, "member": name}
+
+    with zipfile.ZipFile(stream, "w") as archive:
+        store("model.json", json.dumps(document, indent=1, allow_nan=False, default=encoded))
 
 
-class Reader:
-    """Raises ValueError, or whatever zipfile and json raise, for anything amiss."""
+def read_archive(data: bytes) -> Any:
+    """The document, with its arrays and kernels. Anything amiss raises one of the errors in `DAMAGE`."""
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    members = archive.infolist()
+    if any(each.compress_type for each in members) or sum(each.compress_size for each in members) > len(data):
+        raise ValueError("its members are compressed, or claim more bytes than the file has")
+    unread = dict(archive.NameToInfo)
+    text = archive.read(unread.pop("model.json"))
+    plain = json.loads(text)
+    require(plain["format"] == FORMAT and is_within(plain["version"], 1, LARGEST_INDEX), "format or version")
+    if plain["version"] > VERSION:
+        raise Fault(
+            f"the model has format version {plain['version']}, and this svmqp reads up to {VERSION}. "
+            "Upgrade svmqp."
+        )
 
-    def __init__(self, archive: zipfile.ZipFile, file_size: int) -> None:
-        self._archive = archive
-        self._unread = file_size
-
-    def numbers(self, entry: dict[str, Any], *shape: int | None) -> Array:
-        """Finite floats of the given shape, in which None stands for any size."""
-        values = self._array(entry, "float64", shape)
-        if not np.isfinite(values).all():
-            raise ValueError(f"{entry['member']} is not finite")
-        return values
-
-    def indices(self, entry: dict[str, Any], length: int | None, below: int) -> Array:
-        values = self._array(entry, "int64", (length,))
-        if ((values < 0) | (values >= below)).any():
-            raise ValueError(f"{entry['member']} is out of range")
-        return values
-
-    def columns(self, entry: dict[str, Any] | None, width: int | None) -> Array | None:
-        if entry is None:
-            return None
-        columns = self.indices(entry, None, width or LARGEST_INDEX + 1)
-        if (np.diff(columns) <= 0).any():
-            raise ValueError(f"{entry['member']} does not rise")
-        return columns
-
-    def matrix(self, entry: dict[str, Any], rows: int | None, columns: int | None) -> Matrix:
-        if entry["type"] != "csr":
-            return self.numbers(entry, rows, columns)
-        shape = _shape(entry, (rows, columns))
-        data = self.numbers(entry["data"], None)
-        indices = self.indices(entry["indices"], len(data), shape[1])
-        starts = self.indices(entry["indptr"], shape[0] + 1, len(data) + 1)
-        matrix = sp.csr_array((data, indices, starts), shape=shape)
-        if (np.diff(starts) < 0).any() or starts[-1] != len(data) or not matrix.has_canonical_format:
-            raise ValueError("the rows of a sparse matrix overlap, or their indices do not rise")
+    def decoded(entry: dict[str, Any]) -> Any:
+        if "name" in entry:
+            return build_kernel(**entry)
+        if "shape" not in entry:
+            return entry
+        kind, shape = entry["type"], tuple(entry["shape"])
+        require(all(is_within(size, 0, LARGEST_INDEX + 1) for size in shape), "size of an array")
+        if kind != "csr":
+            values = np.frombuffer(archive.read(unread.pop(entry["member"])), _TYPES[kind])
+            require(np.isfinite(values).all(), entry["member"])
+            return values.reshape(shape).astype(kind)
+        values, indices, starts = (entry[part] for part in _CSR_PARTS)
+        check_numbers(values, None)
+        check_indices(indices, shape[1])
+        check_indices(starts, len(values) + 1)
+        matrix = sp.csr_array((values, indices, starts), shape)
+        is_whole = (np.diff(starts) >= 0).all() and starts[-1] == len(values)
+        require(is_whole and matrix.has_canonical_format, "sparse matrix")
         return matrix
 
-    def _array(self, entry: dict[str, Any], kind: str, shape: tuple[int | None, ...]) -> Array:
-        if entry["type"] != kind:
-            raise ValueError(f"an array that should be {kind} is not")
-        declared = _shape(entry, shape)
-        return np.frombuffer(self.member(entry["member"]), _TYPES[kind]).reshape(declared).astype(kind)
-
-    def member(self, name: str) -> bytes:
-        member = self._archive.getinfo(name)
-        self._unread -= max(member.file_size, member.compress_size)
-        if member.compress_type != zipfile.ZIP_STORED or self._unread < 0:
-            raise ValueError(f"{name} is compressed, or claims more bytes than the file has")
-        return self._archive.read(member)
+    return json.loads(text, object_hook=decoded)
 
 
-def _shape(entry: dict[str, Any], expected: tuple[int | None, ...]) -> tuple[int, ...]:
-    shape = tuple(entry["shape"])
-    if not all(type(size) is int and 0 <= size <= LARGEST_INDEX + 1 for size in shape):
-        raise ValueError(f"an array's size is not within the limit of {LARGEST_INDEX + 1:,}")
-    if len(shape) != len(expected) or any(b not in (None, a) for a, b in zip(shape, expected, strict=True)):
-        raise ValueError(f"an array has the shape {shape[:4]} where {expected} is needed")
-    return shape
+def is_within(value: Any, lowest: int, highest: int) -> bool:
+    return type(value) is int and lowest <= value <= highest
+
+
+def check_numbers(values: Any, *shape: int | None, may_be_sparse: bool = False) -> None:
+    """Floats of this shape, in which None stands for any size."""
+    fits = all(wanted in (None, size) for wanted, size in zip(shape, values.shape, strict=True))
+    require(fits and values.dtype == float and (may_be_sparse or not sp.issparse(values)), "array of numbers")
+
+
+def check_indices(values: Array, below: int) -> None:
+    is_list = values.ndim == 1 and values.dtype == np.int64
+    require(is_list and ((values >= 0) & (values < below)).all(), "array of indices")

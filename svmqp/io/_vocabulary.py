@@ -7,19 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from svmqp import kernels
 from svmqp._linalg.arrays import Array
 from svmqp.errors import InputError
 from svmqp.io._files import Fault, shown
 from svmqp.io._limits import HIGHEST_DEGREE, MOST_CLASSES
+from svmqp.kernels import RBF, Kernel, Laplacian, Linear, Polynomial, Precomputed, Sigmoid
 from svmqp.kernels._base import Product, Scaled, Sum
 
 _LONGEST_LABEL_TABLE = 1 << 28  # characters, with every label padded to the longest
 _KERNELS: dict[str, Any] = {
     kind.__name__: kind
-    for kind in (*map(vars(kernels).get, kernels.__all__), Sum, Product, Scaled)
-    if kind and kind not in (kernels.Kernel, kernels.Custom)
+    for kind in (Linear, Polynomial, RBF, Laplacian, Sigmoid, Precomputed, Sum, Product, Scaled)
 }
+
+
+def require(holds: object, field: str) -> None:
+    if not holds:
+        raise ValueError(f"its {field} is not valid")
 
 
 def describe_kernel(kernel: Any) -> dict[str, Any]:
@@ -28,27 +32,22 @@ def describe_kernel(kernel: Any) -> dict[str, Any]:
             f"The kernel {kernel!r} is Python code, and a model file holds none. Train with "
             "kernels.Precomputed() on its matrix to get a model that can be saved."
         )
-    description: dict[str, Any] = {"name": type(kernel).__name__}
-    for field in dataclasses.fields(kernel):
-        value = getattr(kernel, field.name)
-        description[field.name] = describe_kernel(value) if isinstance(value, kernels.Kernel) else value
-    return description
+    return {"name": type(kernel).__name__} | {name: getattr(kernel, name) for name in _parameters_of(kernel)}
 
 
-def build_kernel(description: dict[str, Any]) -> kernels.Kernel:
-    parameters = dict(description)
-    name = parameters.pop("name")
+def _parameters_of(kernel: Any) -> list[str]:
+    return [field.name for field in dataclasses.fields(kernel)]
+
+
+def build_kernel(name: str, **parameters: Any) -> Kernel:
     if name not in _KERNELS:
         raise Fault(f"the kernel {shown(name)} is not known here. A newer svmqp may have it.")
-    kind = _KERNELS[name]
-    if set(parameters) != {field.name for field in dataclasses.fields(kind)} or None in parameters.values():
-        raise ValueError(f"the parameters of {name} are wrong")
+    require(
+        set(parameters) == set(_parameters_of(_KERNELS[name])) and None not in parameters.values(), "kernel"
+    )
     if parameters.get("degree", 1) > HIGHEST_DEGREE:
         raise Fault(f"the kernel's degree is above the limit of {HIGHEST_DEGREE:,}.")
-    parts = {key: build_kernel(value) for key, value in parameters.items() if isinstance(value, dict)}
-    if kind is Scaled:  # only the operator checks the factor
-        return parts["kernel"] * float(parameters["factor"])
-    return kind(**parameters | parts)
+    return _KERNELS[name](**parameters)
 
 
 def _are_plain(values: list[Any]) -> bool:
@@ -68,8 +67,9 @@ def describe_classes(classes: Array) -> dict[str, Any]:
 
 def build_classes(description: dict[str, Any]) -> Array:
     name, values = description["type"], description["values"]
-    if not isinstance(values, list) or not _are_plain(values):
-        raise ValueError("the labels are not plain values")
+    require(
+        isinstance(values, list) and _are_plain(values) and len(set(values)) == len(values), "list of labels"
+    )
     if (
         not 0 < len(values) <= MOST_CLASSES
         or len(values) * max(map(len, map(str, values))) > _LONGEST_LABEL_TABLE
@@ -77,11 +77,8 @@ def build_classes(description: dict[str, Any]) -> Array:
         raise Fault(
             f"the labels are too long, or their count is not from 1 to the limit of {MOST_CLASSES:,}."
         )
-    if len(set(values)) < len(values):
-        raise ValueError("a label is repeated")
     if name == "bytes":
         return np.array([value.encode("latin-1") for value in values])
-    if name != "str" and (not isinstance(name, str) or np.dtype(name).kind not in "biufmMO"):
-        raise ValueError(f"labels cannot have the type {shown(name)}")
+    require(name == "str" or (isinstance(name, str) and np.dtype(name).kind in "biufmMO"), "type of labels")
     with np.errstate(all="raise"):
         return np.array(values, dtype=name)

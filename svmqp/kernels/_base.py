@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -23,6 +23,11 @@ class Kernel(Stored):
 
     __array_ufunc__ = None  # so that np.float64(2) * kernel reaches __rmul__
     _is_precomputed = False
+    # These four are properties in some kernels.
+    _is_psd: Any = False  # whether every Gram matrix is PSD by construction. If not, it is checked
+    _separates_all: Any = False  # whether the Gram matrix of any distinct rows is nonsingular
+    _takes_objects: Any = False
+    _latex: Any = "K(x, z)"
 
     def __call__(self, A: Any, B: Any = None) -> Array:
         """The matrix of K(a, b). B is A unless given. A parameter left open is set from B."""
@@ -34,8 +39,7 @@ class Kernel(Stored):
 
     def features(self, X: Any) -> Matrix:
         """The rows φ(x) of the explicit feature map, so that K(x, z) = φ(x)·φ(z)."""
-        X = self._rows(X, "X")
-        return self._checked_features(X)
+        return self._checked_features(self._rows(X, "X"))
 
     def __add__(self, other: object) -> Kernel:
         if not isinstance(other, Kernel):
@@ -45,10 +49,8 @@ class Kernel(Stored):
     def __radd__(self, other: object) -> Kernel:
         return self if other == 0 else self + other  # sum() starts from 0
 
-    def __mul__(self, other: object) -> Kernel:
-        if isinstance(other, Kernel):
-            return Product(self, other)
-        return Scaled(self, as_number(other, "A kernel's factor", above=0))
+    def __mul__(self, other: Any) -> Kernel:
+        return Product(self, other) if isinstance(other, Kernel) else Scaled(self, other)
 
     __rmul__ = __mul__
 
@@ -78,24 +80,6 @@ class Kernel(Stored):
 
     def _features(self, X: Matrix) -> Matrix:
         raise NotImplementedError
-
-    @property
-    def _is_psd(self) -> bool:
-        """Whether every Gram matrix is positive semidefinite by construction. If not, it is checked."""
-        return False
-
-    @property
-    def _separates_all(self) -> bool:
-        """Whether the Gram matrix of any distinct rows is nonsingular."""
-        return False
-
-    @property
-    def _takes_objects(self) -> bool:
-        return False
-
-    @property
-    def _latex(self) -> str:
-        return "K(x, z)"
 
     def _rows(self, X: Any, name: str, *, copy: bool = True, empty: bool = False) -> Matrix:
         return as_objects(X, name) if self._takes_objects else as_matrix(X, name, copy=copy, empty=empty)
@@ -134,47 +118,52 @@ class Kernel(Stored):
         return values
 
 
-def _combinable(*parts: Kernel) -> None:
-    if any(part._is_precomputed for part in parts):
-        raise InputError("Precomputed() cannot be combined. Add or multiply the matrices themselves.")
+class _Combined(Kernel):
+    """A dataclass whose fields are kernels, but for a factor."""
+
+    _operation: Any  # on the parts' values
+
+    def __post_init__(self) -> None:
+        if any(part._is_precomputed for part in self._parts.values()):
+            raise InputError("Precomputed() cannot be combined. Add or multiply the matrices themselves.")
+
+    @property
+    def _parts(self) -> dict[str, Kernel]:
+        return {name: part for name, part in vars(self).items() if name != "factor"}
+
+    def _given(self: Any, X: Any, rows: Matrix) -> Any:
+        return replace(self, **{name: part._given(X, rows) for name, part in self._parts.items()})
+
+    def _fitted(self: Any, X: Matrix, weights: Array) -> Any:
+        return replace(self, **{name: part._fitted(X, weights) for name, part in self._parts.items()})
+
+    def _block(self, A: Matrix, B: Matrix) -> Array:
+        return self._operation(*(part._block(A, B) for part in self._parts.values()))
+
+    def _diagonal(self, X: Matrix) -> Array:
+        return self._operation(*(part._diagonal(X) for part in self._parts.values()))
+
+    @property
+    def _is_psd(self) -> bool:
+        return all(part._is_psd for part in self._parts.values())
+
+    @property
+    def _separates_all(self) -> bool:
+        return self._is_psd and any(part._separates_all for part in self._parts.values())
+
+    @property
+    def _takes_objects(self) -> bool:
+        return all(part._takes_objects for part in self._parts.values())
 
 
 @dataclass(frozen=True, repr=False)
-class _Pair(Kernel):
+class _Pair(_Combined):
     left: Kernel
     right: Kernel
-    _operation: ClassVar[Any]  # which also gives the number of features
-
-    def __post_init__(self) -> None:
-        _combinable(self.left, self.right)
-
-    def _given(self, X: Any, rows: Matrix) -> Self:
-        return replace(self, left=self.left._given(X, rows), right=self.right._given(X, rows))
-
-    def _fitted(self, X: Matrix, weights: Array) -> Self:
-        return replace(self, left=self.left._fitted(X, weights), right=self.right._fitted(X, weights))
-
-    def _block(self, A: Matrix, B: Matrix) -> Array:
-        return self._operation(self.left._block(A, B), self.right._block(A, B))
-
-    def _diagonal(self, X: Matrix) -> Array:
-        return self._operation(self.left._diagonal(X), self.right._diagonal(X))
 
     def _feature_count(self, width: int) -> int | None:
         left, right = self.left._feature_count(width), self.right._feature_count(width)
         return self._operation(left, right) if left and right else None
-
-    @property
-    def _is_psd(self) -> bool:
-        return self.left._is_psd and self.right._is_psd
-
-    @property
-    def _separates_all(self) -> bool:
-        return self._is_psd and (self.left._separates_all or self.right._separates_all)
-
-    @property
-    def _takes_objects(self) -> bool:
-        return self.left._takes_objects and self.right._takes_objects
 
 
 class Sum(_Pair, kind="kernels.Sum"):
@@ -211,44 +200,24 @@ class Product(_Pair, kind="kernels.Product"):
 
 
 @dataclass(frozen=True, repr=False)
-class Scaled(Kernel, kind="kernels.Scaled"):
+class Scaled(_Combined, kind="kernels.Scaled"):
     """c · K, for c > 0"""
 
     kernel: Kernel
     factor: float
 
     def __post_init__(self) -> None:
-        _combinable(self.kernel)
+        super().__post_init__()
+        vars(self)["factor"] = as_number(self.factor, "A kernel's factor", above=0)
 
-    def _block(self, A: Matrix, B: Matrix) -> Array:
-        return self.factor * self.kernel._block(A, B)
-
-    def _diagonal(self, X: Matrix) -> Array:
-        return self.factor * self.kernel._diagonal(X)
-
-    def _given(self, X: Any, rows: Matrix) -> Self:
-        return replace(self, kernel=self.kernel._given(X, rows))
-
-    def _fitted(self, X: Matrix, weights: Array) -> Self:
-        return replace(self, kernel=self.kernel._fitted(X, weights))
+    def _operation(self, values: Array) -> Array:
+        return self.factor * values
 
     def _feature_count(self, width: int) -> int | None:
         return self.kernel._feature_count(width)
 
     def _features(self, X: Matrix) -> Matrix:
         return math.sqrt(self.factor) * dense(self.kernel._features(X))
-
-    @property
-    def _is_psd(self) -> bool:
-        return self.kernel._is_psd
-
-    @property
-    def _separates_all(self) -> bool:
-        return self.kernel._separates_all
-
-    @property
-    def _takes_objects(self) -> bool:
-        return self.kernel._takes_objects
 
     @property
     def _latex(self) -> str:

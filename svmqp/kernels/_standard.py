@@ -6,7 +6,7 @@ import math
 from collections import Counter
 from dataclasses import KW_ONLY, InitVar, dataclass, replace
 from itertools import combinations_with_replacement
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -19,14 +19,22 @@ from svmqp.kernels._base import Kernel
 __all__ = ["RBF", "Laplacian", "Linear", "Polynomial", "Sigmoid"]
 
 
-def _check_gamma(kernel: RBF | Laplacian | Sigmoid) -> None:
-    if kernel.gamma is not None:
-        object.__setattr__(kernel, "gamma", as_number(kernel.gamma, "gamma", above=0))
+class _Formula(Kernel):
+    gamma: Any  # None until the kernel is fitted, if it was left open
+
+    def __post_init__(self) -> None:
+        if self.gamma is not None:
+            vars(self)["gamma"] = as_number(self.gamma, "gamma", above=0)
+
+    def _fitted(self: Any, X: Matrix, weights: Array) -> Any:
+        return self if self.gamma else replace(self, gamma=1 / X.shape[1])
 
 
-def _set(gamma: float | None) -> float:
-    assert gamma is not None, "a kernel is fitted before it is evaluated"
-    return gamma
+class _OfDistance(_Formula):
+    _is_psd = _separates_all = True
+
+    def _diagonal(self, X: Matrix) -> Array:
+        return np.ones(X.shape[0])
 
 
 @dataclass(frozen=True)
@@ -62,9 +70,11 @@ class Polynomial(Kernel, kind="kernels.Polynomial"):
     coef0: float = 1.0
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "degree", as_count(self.degree, "degree"))
-        object.__setattr__(self, "gamma", as_number(self.gamma, "gamma", above=0))
-        object.__setattr__(self, "coef0", as_number(self.coef0, "coef0"))
+        vars(self).update(
+            degree=as_count(self.degree, "degree"),
+            gamma=as_number(self.gamma, "gamma", above=0),
+            coef0=as_number(self.coef0, "coef0"),
+        )
 
     def _of_products(self, products: Array) -> Array:
         base = self.gamma * products + self.coef0
@@ -104,33 +114,30 @@ class Polynomial(Kernel, kind="kernels.Polynomial"):
 
 
 @dataclass(frozen=True)
-class RBF(Kernel, kind="kernels.RBF"):
+class RBF(_OfDistance, kind="kernels.RBF"):
     """K(x, z) = exp(−gamma · ‖x − z‖²), where gamma = 1 / width.
 
     With neither given, gamma = 1 / (columns · weighted variance of the training data).
     """
 
-    gamma: float | None = None
+    gamma: Any = None
     _: KW_ONLY
     width: InitVar[float | None] = None
 
-    _is_psd = True
-    _separates_all = True
     _is_by_width = False  # how it was stated, and so how it shows
 
     def __post_init__(self, width: float | None) -> None:
         if width is not None:
             if self.gamma is not None:
                 raise InputError("RBF takes gamma or width, not both: gamma is 1 / width.")
-            object.__setattr__(self, "gamma", 1 / as_number(width, "width", above=0))
-            object.__setattr__(self, "_is_by_width", True)
-        _check_gamma(self)
+            vars(self).update(gamma=1 / as_number(width, "width", above=0), _is_by_width=True)
+        super().__post_init__()
 
     def __repr__(self) -> str:
-        # Of the widths that give this gamma, the one with the fewest digits is the one that was typed.
-        width = self._is_by_width and 1 / _set(self.gamma)
-        width = short if width and 1 / (short := float(f"{width:.15g}")) == self.gamma else width
-        return f"{type(self).__qualname__}({f'width={width!r}' if width else f'gamma={self.gamma!r}'})"
+        if not self._is_by_width:
+            return f"{type(self).__qualname__}(gamma={self.gamma!r})"
+        typed = float(f"{1 / self.gamma:.15g}")  # of the widths that give this gamma, the one with few digits
+        return f"{type(self).__qualname__}(width={typed if 1 / typed == self.gamma else 1 / self.gamma!r})"
 
     def _fitted(self, X: Matrix, weights: Array) -> Self:
         if self.gamma is not None:
@@ -140,18 +147,15 @@ class RBF(Kernel, kind="kernels.RBF"):
         return type(self)(1 / spread if spread > 1e-300 else 1.0)
 
     def _block(self, A: Matrix, B: Matrix) -> Array:
-        squared = squared_distances(A, B, 1 / _set(self.gamma))
-        squared *= -_set(self.gamma)
+        squared = squared_distances(A, B, 1 / self.gamma)
+        squared *= -self.gamma
         return np.exp(squared, out=squared)
-
-    def _diagonal(self, X: Matrix) -> Array:
-        return np.ones(X.shape[0])
 
     @property
     def _latex(self) -> str:
         if self._is_by_width:
-            return rf"\exp(-\lVert x - z \rVert^2 / {1 / _set(self.gamma):.4g})"
-        return rf"\exp(-{_set(self.gamma):.4g}\, \lVert x - z \rVert^2)"
+            return rf"\exp(-\lVert x - z \rVert^2 / {1 / self.gamma:.4g})"
+        return rf"\exp(-{self.gamma:.4g}\, \lVert x - z \rVert^2)"
 
 
 # The dataclass leaves the default of `width` on the class, where it would read as None on every kernel.
@@ -159,52 +163,37 @@ RBF.width = property(lambda self: self.gamma and 1 / self.gamma)  # type: ignore
 
 
 @dataclass(frozen=True)
-class Laplacian(Kernel, kind="kernels.Laplacian"):
+class Laplacian(_OfDistance, kind="kernels.Laplacian"):
     """K(x, z) = exp(−gamma · ‖x − z‖₁). gamma is 1 / columns unless given."""
 
-    gamma: float | None = None
-
-    _is_psd = True
-    _separates_all = True
-
-    def __post_init__(self) -> None:
-        _check_gamma(self)
-
-    def _fitted(self, X: Matrix, weights: Array) -> Self:
-        return replace(self, gamma=self.gamma or 1 / X.shape[1])
+    gamma: Any = None
 
     def _block(self, A: Matrix, B: Matrix) -> Array:
-        return np.exp(-_set(self.gamma) * manhattan_distances(A, B))
-
-    def _diagonal(self, X: Matrix) -> Array:
-        return np.ones(X.shape[0])
+        return np.exp(-self.gamma * manhattan_distances(A, B))
 
     @property
     def _latex(self) -> str:
-        return rf"\exp(-{_set(self.gamma):.4g}\, \lVert x - z \rVert_1)"
+        return rf"\exp(-{self.gamma:.4g}\, \lVert x - z \rVert_1)"
 
 
 @dataclass(frozen=True)
-class Sigmoid(Kernel, kind="kernels.Sigmoid"):
+class Sigmoid(_Formula, kind="kernels.Sigmoid"):
     """K(x, z) = tanh(gamma · xᵀz + coef0). gamma is 1 / columns unless given.
 
     It is not a kernel in general, and trains only where its Gram matrix is positive semidefinite.
     """
 
-    gamma: float | None = None
+    gamma: Any = None
     _: KW_ONLY
     coef0: float = 0.0
 
     def __post_init__(self) -> None:
-        _check_gamma(self)
-        object.__setattr__(self, "coef0", as_number(self.coef0, "coef0"))
-
-    def _fitted(self, X: Matrix, weights: Array) -> Self:
-        return replace(self, gamma=self.gamma or 1 / X.shape[1])
+        super().__post_init__()
+        vars(self)["coef0"] = as_number(self.coef0, "coef0")
 
     def _block(self, A: Matrix, B: Matrix) -> Array:
-        return np.tanh(_set(self.gamma) * inner_products(A, B) + self.coef0)
+        return np.tanh(self.gamma * inner_products(A, B) + self.coef0)
 
     @property
     def _latex(self) -> str:
-        return rf"\tanh({_set(self.gamma):.4g}\, x^\top z {self.coef0:+.4g})"
+        return rf"\tanh({self.gamma:.4g}\, x^\top z {self.coef0:+.4g})"
