@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._form.rows import RowAnswer, RowForm
+from svmqp._form.rows import RowForm
 from svmqp._form.space import Space
 from svmqp._form.terms import Terms
 from svmqp._linalg.arrays import EPS, Array, Matrix, Wide, lengths, scaled_columns
@@ -258,9 +258,17 @@ class Form:
         return "a norm that is not squared"
 
     @cached_property
-    def has_one_term_a_row(self) -> bool:
-        """Whether it would be a row form under ridge."""
-        return replace(self, regulariser=Regulariser()).rows is not None
+    def unpenalised_rows(self) -> RowForm | None:
+        """The row form that it would be under ridge."""
+        return replace(self, regulariser=Regulariser()).rows
+
+    @property
+    def is_smooth_fit(self) -> bool:
+        """Whether it is a loss with no corner for each row of explicit features, and one penalty for all."""
+        rows, is_uniform = self.unpenalised_rows, not any(map(np.ndim, self.regulariser))
+        if rows is None or rows.total or not (is_uniform and self.space.explicit):
+            return False
+        return bool((rows.is_curved | (rows.limit == 0)).all())
 
     @property
     def is_in_span(self) -> bool:
@@ -305,7 +313,3 @@ class Form:
         if not (is_alike and is_plain) or count > 1 or not (self.on_free == 1).all():
             return None
         return RowForm.of_terms(replace(terms, epsilon=epsilon), count == 1, float(self.costs.sum()))
-
-    def candidate(self, answer: RowAnswer) -> Candidate:
-        u = None if answer.w0 is None else np.full(len(self.costs), answer.w0)
-        return Candidate(answer.beta, answer.w if answer.coefficients is None else answer.coefficients, u)

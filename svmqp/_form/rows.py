@@ -1,8 +1,9 @@
-"""The simplest case of the form, which the active-set polish and the native engines are tuned for."""
+"""The simplest case of the form, which the native engines are tuned for."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, fields
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,11 +26,6 @@ class RowForm(Terms):
     def of_terms(cls, terms: Terms, intercept: bool = False, total: float = 0.0) -> RowForm:
         return cls(*(getattr(terms, field.name) for field in fields(Terms)), intercept, total)  # type: ignore
 
-    @cached_property
-    def y(self) -> Array:
-        """The targets, or for the logistic loss the labels."""
-        return self.side if self.atoms else self.target
-
     @property
     def terms(self) -> Terms:
         return self
@@ -43,11 +39,9 @@ class RowForm(Terms):
         return np.full(int(self.intercept), self.total)
 
 
-@dataclass(frozen=True, eq=False)
-class RowAnswer:
-    """What a method for a `RowForm` found. Only β is needed."""
+class RowAnswer(NamedTuple):
+    """What a method found for a `RowForm` over explicit features."""
 
     beta: Array
-    w: Array | None = None
-    coefficients: Array | None = None
-    w0: float | None = None
+    w: Array
+    w0: float

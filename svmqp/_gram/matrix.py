@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import numpy as np
+import scipy  # loads scipy.linalg on first use, which keeps `import svmqp` quick
 import scipy.sparse as sp
 
 from svmqp._gram.expansion import expand
+from svmqp._gram.tiled import as_tiled, is_in_use
 from svmqp._linalg.arrays import EPS, Array, Matrix, dense, scaled_rows
 from svmqp._linalg.factor import Factor, pivoted_cholesky
 from svmqp._linalg.repeats import merged_product, representatives
@@ -13,7 +15,9 @@ from svmqp._process import cached_property
 from svmqp.kernels._base import Kernel
 
 DEFAULT_CACHE_MB = 2000.0
+WORTH_COMPILING = 3000  # rows, up to which numpy is done long before the compiler would be
 _FEW_POINTS = 8
+_BEYOND_THE_CACHE = 2000  # rows. A smaller product is not worth waking the threads of scipy's own BLAS
 
 
 class Gram:
@@ -102,7 +106,9 @@ class Gram:
         """G @ coefficients, from the columns whose coefficient is not zero."""
         used = np.flatnonzero(coefficients)
         if self.is_stored and (2 * len(used) > self.size or self.size < 500):
-            return self.matrix @ coefficients
+            if self.size < _BEYOND_THE_CACHE:
+                return self.matrix @ coefficients
+            return scipy.linalg.blas.dsymv(1.0, self.matrix.T, coefficients)  # reads half of the memory
         if self.is_stored:  # a sparse product reads those rows without copying them
             return (sp.csr_array((coefficients[used], used, [0, len(used)]), (1, self.size)) @ self.matrix)[0]
         return merged_product(self.source, self._product, np.arange(self.size), used, coefficients[used])
@@ -133,8 +139,17 @@ class Gram:
 
     def store(self, room: float) -> None:
         """Keep the whole matrix if it takes at most so many bytes."""
-        if 8 * self.size**2 <= room:
-            _ = self.matrix
+        if 8 * self.size**2 <= room and not self.is_stored:
+            self.__dict__["matrix"] = self.computed()
+
+    def computed(self, *, compiled: bool = False) -> Array:
+        """The whole matrix, by compiled code where that is asked for, loaded already, or worth the wait."""
+        is_worth = compiled or self.size > WORTH_COMPILING or is_in_use()
+        tiled = as_tiled(self.kernel, self.points, self.points) if is_worth else None
+        if tiled is None or (tiles := tiled.compiled()) is None:
+            return self.matrix
+        tiles.square(np.arange(self.size), matrix := np.empty((self.size, self.size)))
+        return matrix
 
     def _product(self, rows: Array, columns: Array, coefficients: Array) -> Array:
         points = self.points if len(rows) == self.size else self.points[rows]

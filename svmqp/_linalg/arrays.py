@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -122,12 +122,18 @@ def lengths(matrix: Matrix) -> Array:
 def scaled_rows(matrix: Matrix, factors: Array) -> Matrix:
     if not sp.issparse(matrix):
         return matrix * factors[:, None]
-    matrix = sp.csr_array(matrix, dtype=float, copy=True)
-    matrix.data *= np.repeat(factors, np.diff(matrix.indptr))
-    if not factors.all():
-        matrix.eliminate_zeros()
-    return matrix
+    return _scaled_entries(matrix, lambda rows: np.repeat(factors, np.diff(rows.indptr)))
 
 
 def scaled_columns(matrix: Matrix, factors: Array) -> Matrix:
-    return sp.csr_array(matrix @ sp.diags_array(factors)) if sp.issparse(matrix) else matrix * factors
+    if not sp.issparse(matrix):
+        return matrix * factors
+    return _scaled_entries(matrix, lambda rows: factors[rows.indices])
+
+
+def _scaled_entries(matrix: Matrix, factors_of: Callable[[Matrix], Array]) -> Matrix:
+    matrix = sp.csr_array(matrix, dtype=float, copy=True)
+    matrix.data *= factors_of(matrix)
+    if not matrix.data.all():
+        matrix.eliminate_zeros()
+    return matrix

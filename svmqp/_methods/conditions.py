@@ -5,7 +5,10 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from svmqp._compiled.jit import inner, loop
+from svmqp._compiled.lanes import at
 from svmqp._compiled.rows import constant
 from svmqp._form.rows import RowForm
 from svmqp._linalg.arrays import Array
@@ -22,13 +25,18 @@ class Box(NamedTuple):
     lower: Array
     upper: Array
     kappa: Array
-    epsilon: float
+    epsilon: Array
     intercept: bool
 
 
 def box_of(form: RowForm) -> Box:
-    arrays = constant(form.lower), constant(form.upper), constant(form.kappa)
-    return Box(*arrays, float(form.epsilon), bool(form.intercept))
+    parts = form.lower, form.upper, form.kappa, np.full(len(form), form.epsilon)
+    return Box._make((*map(constant, parts), bool(form.intercept)))
+
+
+@inner
+def limits(box: Box, i: int) -> tuple[float, float, float]:
+    return at(box.lower, i), at(box.upper, i), at(box.epsilon, i)
 
 
 @inner
@@ -67,7 +75,7 @@ def kkt_violations(box: Box, beta: Array, gradient: Array, violations: Array) ->
     """
     highest, lowest = -math.inf, math.inf
     for i in range(len(beta) if box.intercept else 0):
-        up, down = subgradients(beta[i], box.lower[i], box.upper[i], box.epsilon)
+        up, down = subgradients(beta[i], *limits(box, i))
         highest, lowest = max(highest, gradient[i] - up), min(lowest, gradient[i] - down)
     if highest > -math.inf:
         w0 = (highest + lowest) / 2 if lowest < math.inf else highest
@@ -80,7 +88,7 @@ def kkt_violations(box: Box, beta: Array, gradient: Array, violations: Array) ->
 def violations_at(box: Box, beta: Array, gradient: Array, w0: float, violations: Array) -> float:
     worst = 0.0
     for i in range(len(beta)):
-        up, down = subgradients(beta[i], box.lower[i], box.upper[i], box.epsilon)
+        up, down = subgradients(beta[i], *limits(box, i))
         violations[i] = max(gradient[i] - up - w0, w0 - gradient[i] + down)
         worst = max(worst, violations[i])
     return worst
@@ -95,12 +103,12 @@ def row_gaps(box: Box, beta: Array, residuals: Array) -> float:
     total = size = shortfall = 0.0
     for i in range(len(beta)):
         residual, kappa, b = residuals[i], box.kappa[i], beta[i]
-        excess = max(abs(residual) - box.epsilon, 0.0)
-        upper, lower = box.upper[i], box.lower[i]
+        lower, upper, epsilon = limits(box, i)
+        excess = max(abs(residual) - epsilon, 0.0)
         best = min(upper if residual > 0 else -lower, excess / kappa if kappa > 0 else math.inf)
         if best == math.inf:
             shortfall, best = max(shortfall, excess), 0.0
-        total += best * (excess - kappa * best / 2) - (b * (residual - kappa * b / 2) - box.epsilon * abs(b))
+        total += best * (excess - kappa * best / 2) - (b * (residual - kappa * b / 2) - epsilon * abs(b))
         size += abs(b)
     return total + 2 * shortfall * size if shortfall < _LARGEST_SHORTFALL else math.inf
 

@@ -5,14 +5,12 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
-from svmqp._form.form import Candidate, Form, Regulariser
-from svmqp._methods.flat import vertex
-from svmqp._methods.kernel import engine as kernel
+from svmqp._form.form import Candidate, Form
 from svmqp._methods.kernel import general as kernel_terms
-from svmqp._methods.linear import engine as linear
+from svmqp._methods.kernel.engine import solve_kernel
+from svmqp._methods.kernel.vertex import vertex
 from svmqp._methods.linear import general as linear_terms
+from svmqp._methods.linear.engine import solve_linear
 from svmqp._methods.norm_as_ridge import norm_as_ridge
 from svmqp._optimality.repair import balanced
 from svmqp._watch import Watch
@@ -27,21 +25,14 @@ def run_engine(
     if form.norms:
         solve = partial(kernel_terms.solve_terms, tol=_ROUGH_GAP, watch=watch, cache_mb=cache_mb)
         return start or norm_as_ridge(form, solve, watch)
-    rows, space, beta = form.rows, form.space, None if start is None else start.beta
+    rows, space, beta = form.unpenalised_rows, form.space, None if start is None else start.beta
     if rows is not None and not space.explicit:
         beta = vertex(form) if beta is None and rows.total else beta
-        answer = kernel.solve_kernel(rows, space.gram, tol=tol, watch=watch, cache_mb=cache_mb, start=beta)
-        return form.candidate(answer)
-    if rows is not None and not rows.total:
-        return form.candidate(linear.solve_linear(rows, space.features, tol=tol, watch=watch, start=beta))
-    ridge, l1 = form.regulariser
-    if np.ndim(ridge) == np.ndim(l1) == 0 and l1 > 0:
-        rows = replace(form, regulariser=Regulariser()).rows
-        if rows is not None and not rows.total and (rows.is_curved | (rows.limit == 0)).all():
-            w = None if start is None else start.w
-            return form.candidate(
-                linear.solve_sparse(rows, space.features, ridge, l1, tol=tol, watch=watch, start=w)
-            )
+        return Candidate(solve_kernel(rows, space.gram, tol=tol, watch=watch, cache_mb=cache_mb, start=beta))
+    if rows is not None and not rows.total and (form.regulariser.is_ridge or form.is_smooth_fit):
+        return solve_linear(
+            rows, space.features, tol=tol, watch=watch, start=start, regulariser=form.regulariser
+        )
     if space.explicit:
         found = linear_terms.solve_terms(form, tol=tol, watch=watch, start=start)
     else:

@@ -11,7 +11,8 @@ from svmqp._form.form import Block, Candidate, Form, Original, Regulariser
 from svmqp._form.space import Space
 from svmqp._gram.matrix import DEFAULT_CACHE_MB, Gram
 from svmqp._linalg.arrays import Array
-from svmqp._methods.general.multipliers import TIE, candidates
+from svmqp._methods.general.multipliers import candidates
+from svmqp._methods.general.smooth_twin import TIE
 from svmqp._methods.progress import is_final
 from svmqp._optimality.certificate import PrimalPoint
 from svmqp._optimality.verdict import Verdict, better, conclude

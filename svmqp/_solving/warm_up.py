@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
 
+from svmqp._gram.matrix import WORTH_COMPILING
 from svmqp._gram.tiled import is_in_use
 from svmqp._process import failure_ignored
 from svmqp._watch import load_off_the_clock
 
-WORTH_COMPILING = 3000  # rows, up to which numpy is done long before the compiler would be
 _MOST_ROWS_IN_NUMPY = 10_000  # of all problems together, which take some seconds
 _rows_in_numpy = 0
 

@@ -5,13 +5,10 @@ from __future__ import annotations
 import threading
 from typing import Any
 
-import numpy as np
 import scipy.sparse as sp
 
 from svmqp._gram.matrix import Gram
-from svmqp._gram.tiled import as_tiled, is_in_use
 from svmqp._linalg.arrays import Array, Matrix
-from svmqp._solving.warm_up import WORTH_COMPILING
 from svmqp.kernels import Kernel
 
 LARGEST_STORED = 6000  # rows: 288 MB a matrix
@@ -38,7 +35,7 @@ class GramStore:
         with self._lock:
             if self._latest is None or self._latest[0] != kernel or self._latest[1] is not X:
                 self._latest = None  # so that there are never two
-                self._latest = kernel, X, _computed(kernel, X, compiled)
+                self._latest = kernel, X, Gram(kernel, X).computed(compiled=compiled)
             return self._latest[2]
 
     def block(self, kernel: Kernel, X: Matrix, rows: Array) -> Array | None:
@@ -46,15 +43,6 @@ class GramStore:
         if len(rows) > LARGEST_STORED or kernel._is_precomputed:
             return None
         if X.shape[0] > LARGEST_STORED:
-            return _computed(kernel, X[rows])
+            return Gram(kernel, X[rows]).computed()
         matrix = self.whole(kernel, X)
         return matrix if len(rows) == len(matrix) else matrix.take(rows, 0).take(rows, 1)
-
-
-def _computed(kernel: Kernel, X: Matrix, compiled: bool = False) -> Array:
-    size = X.shape[0]
-    tiled = as_tiled(kernel, X, X) if compiled or size > WORTH_COMPILING or is_in_use() else None
-    if tiled is None or (tiles := tiled.compiled()) is None:
-        return Gram(kernel, X).matrix
-    tiles.square(np.arange(size), matrix := np.empty((size, size)))
-    return matrix

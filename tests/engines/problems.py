@@ -6,11 +6,14 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmqp import kernels, losses
-from svmqp._form.lower import loss_terms
+from svmqp._form.form import Candidate
+from svmqp._form.lower import loss_terms, lower
 from svmqp._form.rows import RowForm
+from svmqp._form.space import Space
 from svmqp._gram.matrix import Gram
 from svmqp._methods.kernel.engine import solve_kernel
 from svmqp._methods.linear.engine import solve_linear
+from svmqp._methods.polish import polished
 from svmqp._problem import Problem
 from svmqp._watch import Watch
 from svmqp.kernels._base import Scaled, Sum
@@ -49,12 +52,21 @@ def by_kernel(problem, *, stored=False, watch=None, cache_mb=None, start=None):
     gram = Gram(problem.kernel, problem.X)
     if stored:
         assert gram.matrix.ndim == 2
+    watch = watch or Watch()
+    if problem.loss == losses.Logistic():  # which no engine takes over a Gram matrix
+        form = lower(problem, Space(gram, explicit=False))
+        found = polished(
+            form, form.zero if start is None else Candidate(start), 1e-9, watch, cache_mb
+        ).candidate
+        return reference.Answer(found.beta, w0=found.u.sum(), coefficients=found.w)
     form = standard_form(problem)
-    return solve_kernel(form, gram, tol=1e-9, watch=watch or Watch(), cache_mb=cache_mb, start=start)
+    return reference.Answer(solve_kernel(form, gram, tol=1e-9, watch=watch, cache_mb=cache_mb, start=start))
 
 
 def by_features(problem, *, watch=None, start=None):
-    return solve_linear(standard_form(problem), problem.X, tol=1e-9, watch=watch or Watch(), start=start)
+    start = None if start is None else Candidate(start, start @ problem.X)
+    found = solve_linear(standard_form(problem), problem.X, tol=1e-9, watch=watch or Watch(), start=start)
+    return reference.Answer(found.beta, found.w, found.u.sum())
 
 
 def clarabel_optimum(problem):

@@ -74,6 +74,16 @@ class Statement:
         return -limit, limit
 
 
+@dataclass
+class Answer:
+    """Only β is needed."""
+
+    beta: Any
+    w: Any = None
+    w0: Any = None
+    coefficients: Any = None
+
+
 def inner_products(X):
     return X @ X.T
 

@@ -14,8 +14,8 @@ from threadpoolctl import threadpool_limits
 import svmqp as sq
 from svmqp import kernels, losses, penalties
 from svmqp._programs.setup import form_of
-from svmqp._solving.methods import Engine
 from svmqp._solving.options import Options
+from svmqp._solving.plan import plan
 from svmqp._solving.start import candidate_from
 from tests.engines.test_long_work import Recorder
 from tests.language import gallery
@@ -104,14 +104,17 @@ def test_goes_native_by_itself_and_depends_on_no_thread(path):
     with threadpool_limits(1):
         alone = sq.solve(problem)
     assert alone.certificate.ok
-    assert [attempt.solver for attempt in alone.route.attempts] == ["native"]
+    assert [each.solver for each in alone.route.attempts] == [
+        "newton" if path == "kernel logistic" else "native"
+    ]
     with ThreadPoolExecutor(2) as pool:
         for solution in pool.map(sq.solve, [problem] * 2):
             assert np.array_equal(solution.beta, alone.beta)
 
 
 def engines_verdict(form, **options):
-    return Engine("dual", "native", "").run(form, Options(**options)).verdict
+    options = Options(solver="native", **options)
+    return plan(form, options)[0].run(form, options).verdict
 
 
 @pytest.mark.parametrize("path", PATHS)

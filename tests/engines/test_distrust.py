@@ -17,7 +17,6 @@ from svmqp._compiled.jit import loop
 from svmqp._compiled.store import Store
 from svmqp._gram import tiled
 from svmqp._gram.tiled import Tiled
-from svmqp._methods.kernel import engine as kernel_engine
 from svmqp._watch import Watch, off_the_clock
 from svmqp.kernels import RBF, Laplacian
 from tests.engines import reference
@@ -108,7 +107,7 @@ def test_a_spoiled_kernel_reaches_neither_certificate_nor_prediction(kernel, pow
     problem = make(rows=1000, kernel=kernel)
     solution = sq.solve(problem)
     assert solution.certificate.ok and solution.route.solver == "native"
-    assert gap(problem, kernel_engine.RowAnswer(solution.beta)) <= 1e-9
+    assert gap(problem, reference.Answer(solution.beta)) <= 1e-9
     scores = reference.radial(problem.X, 0.3, power) @ solution.beta + solution.w0
     assert solution.decision_function(problem.X) == pytest.approx(scores, abs=1e-10)
 

@@ -7,7 +7,7 @@ from sklearn.preprocessing import scale
 
 import svmqp as sq
 from benchmarks.endings import overlapping
-from svmqp._form.rows import RowAnswer
+from svmqp._form.form import Candidate
 from svmqp._methods.general.newton_system import LinearSolver
 from svmqp._methods.kernel import engine as kernel
 from svmqp._methods.linear import proximal
@@ -17,6 +17,7 @@ from svmqp._programs.setup import prepare
 from svmqp._watch import Watch
 from svmqp.kernels import RBF, Laplacian, Polynomial
 from tests.engines.problems import by_features, by_kernel, gap, make
+from tests.engines.reference import Answer
 from tests.shared_data import data_path
 
 
@@ -71,8 +72,8 @@ def test_the_polish_keeps_a_good_start_among_huge_coefficients(monkeypatch):
     counted(monkeypatch, LinearSolver, "solve", 200)
     form = prepare(problem)
     with np.errstate(all="ignore"):
-        verdict = polished(form, form.candidate(start), 1e-9, Watch())
-    assert gap(problem, RowAnswer(verdict.beta)) < 1e-2
+        verdict = polished(form, Candidate(start.beta), 1e-9, Watch())
+    assert gap(problem, Answer(verdict.beta)) < 1e-2
 
 
 def test_a_budget_that_only_a_huge_w_could_meet():

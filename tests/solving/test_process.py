@@ -301,7 +301,7 @@ def test_cvxpy_still_has_the_table_of_linear_programs_that_we_read():
 @posix
 def test_what_a_handler_raises_is_no_failure_of_an_engine(monkeypatch):
     monkeypatch.setattr(
-        "svmqp._methods.linear.engine.solve_linear", lambda *_, **__: signal.raise_signal(signal.SIGUSR1)
+        "svmqp._methods.engines.solve_linear", lambda *_, **__: signal.raise_signal(signal.SIGUSR1)
     )
     with handling(signal.SIGUSR1, time_is_up), pytest.raises(TimeoutError):
         sq.solve(PAIR, solver="native")

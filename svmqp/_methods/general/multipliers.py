@@ -16,20 +16,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-import scipy.sparse as sp
 
 from svmqp._form.form import Candidate, Form
-from svmqp._form.scaling import twin_of
-from svmqp._form.space import Space
-from svmqp._form.terms import Terms
-from svmqp._gram.matrix import Gram
-from svmqp._linalg.arrays import EPS, Array, stack_compactly
+from svmqp._linalg.arrays import EPS, Array
 from svmqp._methods.general.lagrangian import Lagrangian, PrimalDual
 from svmqp._methods.general.newton_system import LinearSolver
+from svmqp._methods.general.smooth_twin import SmoothTwin
 from svmqp._methods.progress import has_no_digits
-from svmqp._optimality.verdict import primal_point
 from svmqp._watch import Watch
-from svmqp.kernels import Linear
 
 # The sharpness is σ over the size of a multiplier, so a rounded corner is 1 / sharpness of a residual wide.
 _COLD_SHARPNESS, _WARM_SHARPNESS, _MOST_SHARPNESS = 1.0, 1e4, 1e10
@@ -38,7 +32,6 @@ _PROXIMAL_WEIGHT = 1e-7  # ρ·sharpness, over the size of a multiplier
 _INEXACTNESS, _LAST_INEXACTNESS = 0.03, 1e-12
 _LEAST_SHARE = 1e-6  # of the largest multiplier: those of the data count as at least this large
 _MOST_ROUNDS = 100
-TIE = 1e-12  # of its natural size: a number that is nearer to 0 or to its bound belongs there
 _PATIENCE, _MOST_IDLE_ROUNDS = 6, 25  # without halving the error: near the end, and while β still grows
 _LARGE_ERROR, _SMALL_ERROR = 1e-3, 1e-7
 
@@ -47,35 +40,14 @@ def candidates(
     form: Form, start: Candidate, tol: float, watch: Watch, cache_mb: float
 ) -> Iterator[Candidate]:
     """Answers that are as exact as the method can tell, until it stops improving. There is at least one."""
-    twin = twin_of(form, "features" if form.space.explicit else "gram")
-    model = primal_point(form, start, precise=False, keeps_u=True)[0]
-    beta, w, u = twin.apply(start.beta, model.vector, model.u.astype(float))
-    smooth, shrunk = _with_l1_as_terms(twin.form)
-    if len(shrunk):  # their multipliers follow from stationarity
-        beta = np.append(beta, (smooth.regulariser.ridge * w - beta @ twin.form.space.features)[shrunk])
-    for point in _rounds(smooth, beta, w, u, tol, watch, cache_mb):
-        beta, w = point.beta[: len(form.terms)], point.w.copy()
-        w[shrunk[smooth.terms.is_free(point.beta)[len(beta) :] | (np.abs(w[shrunk]) < TIE)]] = 0.0
+    twin = SmoothTwin(form)
+    for beta, w, _, u, _ in _rounds(twin.form, *twin.apply(start), tol, watch, cache_mb):
         # Stationarity leaves no coefficient outside the support, but round-off does.
-        support = beta.any() if form.space.explicit else twin.form.coefficients(beta) != 0
+        support = beta[: len(form.terms)].any() if form.space.explicit else twin.form.coefficients(beta) != 0
         if not (form.space.explicit and support):
-            sparse = twin.invert(Candidate(beta, w * support, point.u))
+            sparse = twin.invert(beta, w * support, u)
             yield replace(sparse, w=None) if form.is_in_span else sparse
-        yield twin.invert(Candidate(beta, w, point.u))
-
-
-def _with_l1_as_terms(form: Form) -> tuple[Form, Array]:
-    """The twin with one more term for each l1·|wⱼ|, and those j."""
-    space, l1 = form.space, form.regulariser.l1
-    if not len(shrunk := np.flatnonzero(l1)):
-        return form, shrunk
-    features = stack_compactly(space.features, sp.eye_array(space.dimension, format="csr")[shrunk])
-    return replace(
-        form,
-        terms=Terms.stack([form.terms, Terms.of(0.0, -l1[shrunk], l1[shrunk])]),
-        space=Space(Gram(Linear(), features), explicit=True, keep_columns=True),
-        on_free=stack_compactly(form.on_free, sp.csr_array((len(shrunk), len(form.costs)))),
-    ), shrunk
+        yield twin.invert(beta, w, u)
 
 
 def _rounds(
@@ -84,6 +56,9 @@ def _rounds(
     terms, system, precise = form.terms, LinearSolver(form, watch, cache_mb), form.space.is_small
     is_cone = terms.is_hard & ~terms.is_box
     is_cone[[row for row, _ in form.norms]] = True
+
+    # Where no term has a corner, the gap is of second order in the error.
+    enough = tol / 1000 if (terms.is_box | is_cone).any() else math.sqrt(tol)
 
     def lagrangian(point: PrimalDual, size: float, sharpness: float) -> Lagrangian:
         sigma = np.where(terms.limit > 0, np.minimum(terms.limit, size), size)
@@ -94,7 +69,7 @@ def _rounds(
         return float(max(np.abs(beta[: form.samples or None]).max(), _LEAST_SHARE * np.abs(beta).max()))
 
     # The nearer the start is to optimal, the sharper the first corners can be.
-    point = PrimalDual.near(form, terms.nearest(beta), w, system.image(w), u)
+    point = PrimalDual.near(form, beta, w, system.image(w), u)
     size = size_of(point.beta) or 1.0
     change = lagrangian(point, size, 1.0).at_centre.point.beta - point.beta
     distance = np.abs(np.append(change, form.costs - point.beta @ form.on_free)).max() / size
@@ -117,7 +92,7 @@ def _rounds(
             break
         if idle > _PATIENCE and (sharpness == _MOST_SHARPNESS or least < _SMALL_ERROR):
             break
-        if is_round_off or (idle > 1 and error < _SMALL_ERROR) or (error < tol / 1000 and not precise):
+        if is_round_off or (idle > 1 and error < _SMALL_ERROR) or (error < enough and not precise):
             yield point
             precise = True
         before, size = size, max(size_of(point.beta), size / 100)

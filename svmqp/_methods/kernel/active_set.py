@@ -14,7 +14,7 @@ from svmqp._compiled.cholesky import RIDGE_GROWTH, Cholesky, append, backward, f
 from svmqp._compiled.jit import inner, loop
 from svmqp._compiled.lanes import INDEX_BITS, LOWEST_RANK, at, ranked
 from svmqp._linalg.arrays import Array
-from svmqp._methods.conditions import Box, kkt_violations, piece, violations_at
+from svmqp._methods.conditions import Box, kkt_violations, limits, piece, violations_at
 from svmqp._methods.kernel.equalities import BlockEqualities
 from svmqp._watch import Watch
 
@@ -85,7 +85,7 @@ def finish(
 @loop
 def _distances_to_bounds(box: Box, beta: Array, out: Array) -> None:
     for i in range(len(beta)):
-        floor, ceiling, _ = piece(beta[i], 1.0, box.lower[i], box.upper[i], box.epsilon)
+        floor, ceiling, _ = piece(beta[i], 1.0, *limits(box, i))
         out[i] = max(min(beta[i] - floor, ceiling - beta[i]), 0.0)
 
 
@@ -95,9 +95,7 @@ def describe(
 ) -> None:
     for k in range(first, last):
         i = order[k]
-        floor, ceiling, subgradient = piece(
-            beta[i], gradient[i] - w0, box.lower[i], box.upper[i], box.epsilon
-        )
+        floor, ceiling, subgradient = piece(beta[i], gradient[i] - w0, *limits(box, i))
         work[_FLOOR, k], work[_CEILING, k], work[_SUBGRADIENT, k] = floor, ceiling, subgradient
 
 
@@ -126,7 +124,7 @@ def rounds(
     while spent < _SLICE:
         before = count
         count, arrived = _descend(box.intercept, beta, gradient, w0, L, order, count, work)
-        moved = _update_gradient(matrix, box.kappa, beta, synced, gradient)
+        moved = update_gradient(matrix, box.kappa, beta, synced, gradient)
         steps += 1 + before - count
         spent += (1 + before - count) * before * before + (moved + 16) * len(beta)
         if not arrived:
@@ -213,7 +211,7 @@ def _descend(
 
 
 @inner
-def _update_gradient(matrix: Array, kappa: Array, beta: Array, synced: Array, gradient: Array) -> int:
+def update_gradient(matrix: Array, kappa: Array, beta: Array, synced: Array, gradient: Array) -> int:
     moved = 0
     for i in range(len(beta)):
         change = beta[i] - synced[i]

@@ -30,7 +30,11 @@ class Copies:
         if len(form) < _LEAST_ROWS or alike is None:
             return None
         limit = np.nan_to_num(form.upper - form.lower, posinf=-1.0)
-        source = representatives(np.column_stack([alike, form.y, limit, form.side, form.kappa]))
+        source = representatives(
+            np.column_stack(
+                np.broadcast_arrays(alike, form.target, limit, form.side, form.kappa, form.epsilon)
+            )
+        )
         kept, group, counts = np.unique(source, return_inverse=True, return_counts=True)
         if len(kept) > (1 - _LEAST_SHARE) * len(form):
             return None

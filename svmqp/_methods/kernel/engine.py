@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from svmqp._compiled.cholesky import Cholesky
-from svmqp._form.rows import RowAnswer, RowForm
+from svmqp._form.rows import RowForm
 from svmqp._gram.matrix import Gram
 from svmqp._linalg.arrays import EPS, SINGLE_EPS, Array
 from svmqp._linalg.conjugate import dot
@@ -24,12 +24,10 @@ from svmqp._methods.conditions import (
     row_gaps,
     violations_at,
 )
-from svmqp._methods.entropy import solve_entropy
 from svmqp._methods.kernel.block import solve_block
 from svmqp._methods.kernel.columns import Columns
 from svmqp._methods.kernel.copies import Copies
 from svmqp._methods.kernel.equalities import BlockEqualities, Equalities
-from svmqp._methods.kernel.kernel_space import KernelSpace
 from svmqp._methods.kernel.residuals import TrackedResiduals
 from svmqp._methods.kernel.single_precision import SingleColumns
 from svmqp._methods.kernel.working_set import choose_rows
@@ -60,10 +58,8 @@ def solve_kernel(
     watch: Watch,
     cache_mb: float | None,
     start: Array | None = None,
-) -> RowAnswer:
+) -> Array:
     """Maximise the dual until the relative gap is below `tol`, round-off prevails, or time runs out."""
-    if form.atoms:
-        return solve_entropy(form, KernelSpace(form, gram, Columns(gram, cache_mb), watch), tol, watch, start)
     beta = np.zeros(gram.size) if start is None else np.array(start, dtype=float)
     if (copies := Copies.of(form, None if gram.is_stored else gram.source)) is None:
         _ascend(form, gram, cache_mb, beta, watch, tol)
@@ -71,7 +67,7 @@ def solve_kernel(
         gram, total = Gram(gram.kernel, gram.points[copies.kept]), copies.merge(beta)
         _ascend(copies.merged_form, gram, cache_mb, total, watch, tol)
         beta = copies.split(total)
-    return RowAnswer(without_remainder(form, beta))
+    return without_remainder(form, beta)
 
 
 def _ascend(form: RowForm, gram: Gram, cache_mb: float | None, beta: Array, watch: Watch, tol: float) -> None:
@@ -99,7 +95,7 @@ class Ascent:
     ) -> None:
         self.form, self.columns, self.diagonal, self.beta, self.watch = form, columns, diagonal, beta, watch
         self.equalities, self.kept = equalities, np.zeros(0, int) if kept is None else kept
-        self.residuals = TrackedResiduals(columns, single, form.y, beta)
+        self.residuals = TrackedResiduals(columns, single, form.target, beta)
         self.factor = Cholesky(columns.block_limit)
         self.single_suffices = True
         self.trend = Trend(_TREND_ROUNDS * len(beta) / columns.block_limit)
@@ -113,7 +109,7 @@ class Ascent:
         is_stuck, lengths = False, np.sqrt(np.maximum(self.diagonal, 0.0))
         for _ in range(_MOST_ROUNDS):
             gradient, sizes = residuals.values - form.kappa * beta, np.abs(beta)
-            dual = dot(beta, form.y + gradient) / 2 - form.epsilon * float(sizes.sum())
+            dual = dot(beta, form.target + gradient) / 2 - dot(box.epsilon, sizes)
             if equalities is None:
                 w0, worst = kkt_violations(box, beta, gradient, violations)
                 difference = row_gaps(box, beta, residuals.values - w0)
@@ -124,7 +120,8 @@ class Ascent:
                 difference = row_gaps(box, beta, residuals.values - w0) + drift * float(sizes.sum())
             # A linear cost can make the objective negative. ½‖w‖² then shows its size.
             gap = relative(
-                difference, max(abs(dual), dot(beta, form.y - residuals.values) / 2) if dual < 0 else dual
+                difference,
+                max(abs(dual), dot(beta, form.target - residuals.values) / 2) if dual < 0 else dual,
             )
             self.trend.note(difference=difference, worst=worst, inverse_dual=1 / dual if dual else 0.0)
             watch.report(gap, tol)
@@ -148,7 +145,7 @@ class Ascent:
 
             is_free = form.is_free(beta)
             is_free[self.kept] = True
-            rising = gradient > w0 if equalities is None else beta < form.upper
+            rising = (beta < form.upper) & ((beta <= form.lower) | (gradient > w0))
             if equalities is not None:
                 is_free[equalities.counterweights(is_free, rising, violations)] = True
                 moves = np.where(rising, form.upper, form.lower) - beta

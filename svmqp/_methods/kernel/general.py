@@ -10,12 +10,12 @@ from svmqp._form.rows import RowForm
 from svmqp._form.terms import Terms
 from svmqp._linalg.arrays import Array, Matrix, dense, scaled_rows
 from svmqp._linalg.repeats import representatives
-from svmqp._methods.flat import Flat, vertex
 from svmqp._methods.kernel.columns import DEFAULT_CACHE_MB, Columns, block_limit_for
 from svmqp._methods.kernel.copies import Copies
 from svmqp._methods.kernel.engine import Ascent
 from svmqp._methods.kernel.equalities import Equalities
 from svmqp._methods.kernel.term_columns import TermColumns
+from svmqp._methods.kernel.vertex import vertex
 from svmqp._watch import Watch
 
 _FEW_POINTS = 8  # a term that reads more has its column stored
@@ -30,23 +30,20 @@ def solve_terms(
     form: Form, *, tol: float, watch: Watch, cache_mb: float | None, start: Array | None
 ) -> Candidate:
     gram, typical = form.space.gram, float(form.space.gram.diagonal.mean()) or 1.0
-    flat, S = (
-        Flat.of(form.terms),
-        sp.eye_array(gram.size, format="csr") if form.on_scores is None else form.on_scores,
-    )
-    is_stored = _is_stored(flat, np.diff(S.indptr)[flat.source])
-    flat, count = flat.take(np.argsort(is_stored, kind="stable")), int(np.count_nonzero(~is_stored))
-    rows, B = flat.rows_of(S), dense(flat.rows_of(form.on_free))
+    S = sp.eye_array(gram.size, format="csr") if form.on_scores is None else form.on_scores
+    is_stored = _is_stored(form.terms, np.diff(S.indptr))
+    order, count = np.argsort(is_stored, kind="stable"), int(np.count_nonzero(~is_stored))
+    rows, B = S[order], dense(form.on_free[order])
     stored = gram.images(rows[count:])
     # One unit for all residuals: a plain term reads its point once, and a stored one has a typical length.
     units = np.append(rows.data, 1.0)[rows.indptr[:-1]]
     units[:count] = np.where(np.diff(rows.indptr[: count + 1]) == 1, units[:count], np.abs(units[:count]))
     units[count:] = _lengths(rows[count:], stored, B[count:], form.space.lengths, typical)
-    flat, rows, B = flat.in_units(units), scaled_rows(rows, 1 / units), scaled_rows(B, 1 / units)
+    rows, B = scaled_rows(rows, 1 / units), scaled_rows(B, 1 / units)
     rows.data[rows.indptr[:count][np.diff(rows.indptr[: count + 1]) == 1]] = 1.0
-    beta = flat.there(vertex(form) if start is None else start)
+    terms = RowForm.of_terms(form.terms.take(order).in_units(units))
+    beta = terms.nearest((vertex(form) if start is None else start)[order] * units)
 
-    terms = RowForm(flat.terms.target, flat.terms.lower, flat.terms.upper, flat.terms.kappa)
     if (copies := Copies.of(terms, _alike(rows, B, gram.source, count))) is not None:
         terms, beta, rows, B = copies.merged_form, copies.merge(beta), rows[copies.kept], B[copies.kept]
         count = int(np.searchsorted(copies.kept, count))
@@ -57,16 +54,13 @@ def solve_terms(
     columns = TermColumns(Columns(gram, share), rows[:count], border, block_limit_for(len(whole), share))
     equalities = Equalities(np.pad(B, ((0, 1), (0, 0))), form.costs, _stiffness(whole, typical))
     diagonal = np.append((abs(rows[:count]) @ form.space.lengths) ** 2, np.diagonal(border[count:]))
-    beta, grounded = (
-        np.append(beta, 0.0),
-        RowForm(whole.target, whole.lower, whole.upper, whole.kappa, intercept=True),
-    )
+    beta, grounded = np.append(beta, 0.0), RowForm.of_terms(whole, intercept=True)
     kept = np.arange(max(count, len(whole) - 1 - _STORED_TERMS), len(whole))
     Ascent(grounded, columns, columns.in_single_precision(gram), diagonal, beta, watch, equalities, kept).run(
         tol
     )
     beta = beta[:-1] if copies is None else copies.split(beta[:-1])
-    return Candidate(flat.back(beta, form.terms), u=equalities.u)
+    return Candidate((beta / units)[np.argsort(order)], u=equalities.u)
 
 
 def _stiffness(terms: Terms, typical: float) -> float:
@@ -78,10 +72,10 @@ def _stiffness(terms: Terms, typical: float) -> float:
     return min(max(typical, reach / (_EXCESS_ROWS * bound)), _STIFFEST * typical)
 
 
-def _is_stored(flat: Flat, reads: Array) -> Array:
+def _is_stored(terms: Terms, reads: Array) -> Array:
     is_odd = (reads > _FEW_POINTS) | (reads == 0)
     # Constraints are often much alike, which only Newton steps cope with.
-    is_constraint = flat.terms.is_constraint & (reads > 1)
+    is_constraint = terms.is_constraint & (reads > 1)
     return is_odd | is_constraint if np.count_nonzero(is_constraint) <= _STORED_TERMS else is_odd
 
 

@@ -20,8 +20,16 @@ from svmqp._compiled.rows import FlatMatrix, constant
 from svmqp._compiled.tiles import Operands, Tiles, evaluate, no_table
 from svmqp._form.rows import RowForm
 from svmqp._linalg.arrays import EPS, Array
-from svmqp._methods.conditions import AIM, Box, is_free, kkt_violations, piece, row_gaps
-from svmqp._methods.kernel.active_set import BROKEN, SOLVED, STUCK, WORK_ROWS, describe, rounds
+from svmqp._methods.conditions import AIM, Box, is_free, kkt_violations, limits, piece, row_gaps
+from svmqp._methods.kernel.active_set import (
+    BROKEN,
+    SOLVED,
+    STUCK,
+    WORK_ROWS,
+    describe,
+    rounds,
+    update_gradient,
+)
 from svmqp._methods.kernel.block import newton_is_due
 from svmqp._methods.kernel.columns import DEFAULT_CACHE_MB
 from svmqp._methods.kernel.smo import smo
@@ -35,7 +43,8 @@ _TIE = 256 * EPS  # of the largest β: what the steps can leave between another 
 _NO_MATRIX = constant(np.empty((0, 0)))
 
 # The rows of `Scratch.table`, which are swapped together.
-_TARGET, _LOWER, _UPPER, _KAPPA, _BETA, _GRADIENT, _VIOLATION, _DIAGONAL, _SPARE, _TABLE_ROWS = range(10)
+_TARGET, _LOWER, _UPPER, _KAPPA, _EPSILON, _BETA, _SYNCED, _SYNCED_GRADIENT, _GRADIENT, _VIOLATION = range(10)
+_DIAGONAL, _SPARE, _TABLE_ROWS = range(10, 13)
 _POINT, _PLACE, _ORDER, _CAME_FROM = range(4)
 
 
@@ -78,7 +87,9 @@ class SmallEngine:
             scratch = self._spare.pop()
         except IndexError:
             scratch = self._scratch(form)
-        given = np.array([form.target, form.lower, form.upper, form.kappa, start])
+        given = np.array(
+            [form.target, form.lower, form.upper, form.kappa, np.full(len(form), form.epsilon), start]
+        )
         points, kernel = (
             constant(points, np.int64),
             (self._stored, self._tiles.operands, no_table(np.float64)),
@@ -97,7 +108,7 @@ class SmallEngine:
         stride, capacity = self._stride, self._capacity
         table, indices = aligned(_TABLE_ROWS * stride).reshape(-1, stride), np.empty((4, stride), np.int64)
         columns, fixed = aligned(capacity * stride).reshape(capacity, stride), constant(table)
-        box = Box(fixed[_LOWER], fixed[_UPPER], fixed[_KAPPA], float(form.epsilon), bool(form.intercept))
+        box = Box._make((*fixed[_LOWER:_BETA], bool(form.intercept)))
         factor, work = np.empty(capacity * (capacity + 1) // 2), np.empty((WORK_ROWS, stride))
         (panel, tile), points = self._tiles.scratch(), constant(indices[_POINT], np.int64)
         views = box, points, constant(columns)
@@ -130,6 +141,7 @@ def _solve(
         for row in range(_BETA + 1):
             table[row, i] = given[row, first + places[i]]
         scratch.indices[_POINT, i] = points[places[i]]
+        table[_SYNCED, i], table[_SYNCED_GRADIENT, i] = 0.0, y[i]
         scale = max(scale, abs(y[i]))
     _make_feasible(box, beta)
     wanted = size
@@ -150,7 +162,7 @@ def _solve(
             work, is_due = _run_smo(scratch, size, goal, _MOST_WORK - spent)
             spent += work + (_finish(scratch, size, goal, _MOST_WORK - spent) if is_due else 0.0)
         _round_to_bounds(box, beta[:size])
-        w0, worst, gap = _review(scratch, size, count)
+        w0, worst, gap = _review(scratch, count)
         spent += size * count / 4
         if gap <= AIM * tol or worst <= 4 * EPS * scale or not (spent < _MOST_WORK and worst < math.inf):
             break
@@ -207,7 +219,7 @@ def _round_to_bounds(box: Box, beta: Array) -> None:
     for value in beta:
         noise = max(noise, _TIE * abs(value))
     for i in range(len(beta)):
-        floor, ceiling, _ = piece(beta[i], 1.0, box.lower[i], box.upper[i], box.epsilon)
+        floor, ceiling, _ = piece(beta[i], 1.0, *limits(box, i))
         nearest = floor if beta[i] - floor < ceiling - beta[i] else ceiling
         if abs(beta[i] - nearest) <= noise:
             beta[i] = nearest
@@ -236,36 +248,18 @@ def _gather(stored: Array, scratch: Scratch, first: int, last: int, count: int) 
 
 
 @inner
-def _review(scratch: Scratch, size: int, count: int) -> tuple[float, float, float]:
-    """Compute every row's gradient and violation afresh. Returns w₀, the worst violation and the gap."""
+def _review(scratch: Scratch, count: int) -> tuple[float, float, float]:
+    """Bring every row's gradient and violation up to date. Returns w₀, the worst violation and the gap."""
     table, box = scratch.table, scratch.box
     y, beta, gradient, residuals = table[_TARGET], table[_BETA][:count], table[_GRADIENT], table[_SPARE]
+    synced, dual = table[_SYNCED_GRADIENT], 0.0
+    update_gradient(scratch.matrix, box.kappa, beta, table[_SYNCED], synced)
     for i in range(count):
-        residuals[i] = y[i]
-    used, support, columns = scratch.indices[_ORDER], 0, scratch.columns
-    for j in range(size):
-        used[support] = j
-        support += beta[j] != 0
-    for k in range(0, support, 4):  # four columns share each pass over the residuals
-        p, q, r, s = (
-            used[k],
-            used[min(k + 1, support - 1)],
-            used[min(k + 2, support - 1)],
-            used[min(k + 3, support - 1)],
-        )
-        a, b = beta[p], beta[q] if q > p else 0.0
-        c, d = beta[r] if r > q else 0.0, beta[s] if s > r else 0.0
-        stride = columns.shape[1]
-        for i in range(count):
-            near = a * at(columns, p * stride + i) + b * at(columns, q * stride + i)
-            residuals[i] -= near + c * at(columns, r * stride + i) + d * at(columns, s * stride + i)
-    dual = 0.0
-    for i in range(count):
-        gradient[i] = residuals[i] - box.kappa[i] * beta[i]
-        dual += beta[i] * (y[i] + gradient[i]) / 2 - box.epsilon * abs(beta[i])
+        gradient[i] = synced[i]
+        dual += beta[i] * (y[i] + gradient[i]) / 2 - box.epsilon[i] * abs(beta[i])
     w0, worst = kkt_violations(box, beta, gradient, table[_VIOLATION])
     for i in range(count):
-        residuals[i] -= w0
+        residuals[i] = gradient[i] + box.kappa[i] * beta[i] - w0
     difference = max(row_gaps(box, beta, residuals), 0.0)
     return w0, worst, difference / (dual + difference) if dual > 0 and difference < math.inf else 1.0
 
@@ -343,7 +337,7 @@ def _finish(scratch: Scratch, size: int, goal: float, allowance: float) -> float
             count = zero
             for i in range(size):
                 order[count] = i
-                count += is_free(beta[i], box.lower[i], box.upper[i], box.epsilon)
+                count += is_free(beta[i], *limits(box, i))
             fill(L, matrix, order, zero, count, shift, box.kappa, ridge)
             spent += count**3 / 64
             if not eliminate(L, zero, count, zero, count, ridge, scratch.factor_panel):

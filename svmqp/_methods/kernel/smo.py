@@ -5,7 +5,7 @@ from __future__ import annotations
 from svmqp._compiled.jit import inner, loop
 from svmqp._compiled.lanes import INDEX_BITS, LOWEST_RANK, at, ranked
 from svmqp._linalg.arrays import Array
-from svmqp._methods.conditions import Box, is_free, piece, subgradients
+from svmqp._methods.conditions import Box, is_free, limits, piece, subgradients
 
 _FLAT = 1e-14  # the least curvature of a step, relative to the diagonal
 _TINY = 1e-200  # keeps a row whose diagonal is 0 from dividing by it
@@ -26,10 +26,9 @@ def smo(
 
     Returns the number of free rows, and of rows that became free or stopped being so.
     """
-    lower, upper, epsilon = box.lower, box.upper, box.epsilon
     ups, downs, before = work[0], work[1], work[2]
     for k in range(len(beta)):
-        ups[k], downs[k] = subgradients(beta[k], lower[k], upper[k], epsilon)
+        ups[k], downs[k] = subgradients(beta[k], *limits(box, k))
         before[k] = beta[k]
     if box.intercept:
         _move_pairs(matrix, diagonal, box, beta, gradient, ups, downs, goal, steps)
@@ -37,9 +36,9 @@ def smo(
         _move_singles(matrix, diagonal, box, beta, gradient, ups, downs, goal, steps)
     free = changed = 0
     for k in range(len(beta)):
-        now = is_free(beta[k], lower[k], upper[k], epsilon)
+        now = is_free(beta[k], *limits(box, k))
         free += now
-        changed += (beta[k] != before[k]) & ~(now & is_free(before[k], lower[k], upper[k], epsilon))
+        changed += (beta[k] != before[k]) & ~(now & is_free(before[k], *limits(box, k)))
     return free, changed
 
 
@@ -48,7 +47,7 @@ def _shift(box: Box, beta: Array, gradient: Array, ups: Array, downs: Array, k: 
     """Set βₖ, and return its change."""
     change, beta[k] = value - beta[k], value
     gradient[k] -= box.kappa[k] * change
-    ups[k], downs[k] = subgradients(value, box.lower[k], box.upper[k], box.epsilon)
+    ups[k], downs[k] = subgradients(value, *limits(box, k))
     return change
 
 
@@ -86,8 +85,8 @@ def _move_pairs(
         if best <= INDEX_BITS:
             return
         j = best & INDEX_BITS
-        ceiling = piece(beta[i], 1.0, box.lower[i], box.upper[i], box.epsilon)[1]
-        floor = piece(beta[j], -1.0, box.lower[j], box.upper[j], box.epsilon)[0]
+        ceiling = piece(beta[i], 1.0, *limits(box, i))[1]
+        floor = piece(beta[j], -1.0, *limits(box, j))[0]
         above, below = ceiling - beta[i], beta[j] - floor
         curvature = max(own + diagonal[j] - 2 * matrix[i, j], flat)
         length = min((top - (gradient[j] - downs[j])) / curvature, min(above, below))
@@ -119,6 +118,6 @@ def _move_singles(
             return
         i = best & INDEX_BITS
         direction = 1.0 if gradient[i] > ups[i] else -1.0
-        floor, ceiling, subgradient = piece(beta[i], direction, box.lower[i], box.upper[i], box.epsilon)
+        floor, ceiling, subgradient = piece(beta[i], direction, *limits(box, i))
         target = beta[i] + (gradient[i] - subgradient) / max(diagonal[i], _TINY)
         change = _shift(box, beta, gradient, ups, downs, i, min(max(target, floor), ceiling))

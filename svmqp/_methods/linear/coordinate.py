@@ -40,7 +40,7 @@ def solve_by_coordinates(
     curvatures = np.maximum(norms + form.kappa + penalty, _LEAST_CURVATURE)
     table = aligned(8 * features.count).reshape(-1, 8)
     np.stack(
-        [form.y, form.lower, form.upper, form.kappa, 1 / curvatures, beta, starts[:-1], np.diff(starts)],
+        [form.target, form.lower, form.upper, form.kappa, 1 / curvatures, beta, starts[:-1], np.diff(starts)],
         1,
         table,
     )

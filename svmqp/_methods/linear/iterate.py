@@ -35,7 +35,7 @@ NO_ANCHOR = Anchor(np.zeros(0, int), np.zeros(0), np.zeros(0))
 
 def residual_scale(form: RowForm) -> float:
     """The size of the residuals before anything is fitted."""
-    y = form.y[form.lower < form.upper]
+    y = form.target[form.lower < form.upper]
     return float(np.abs(y - y.mean() * form.intercept).max()) or 1.0
 
 
@@ -49,7 +49,7 @@ class Iterate:
         self.form, self.box, self.features, self.point = form, box_of(form), features, point
         self.rows: Array | slice = slice(None)
         self.beta = self._whole_beta = beta
-        self.residuals = form.y - features.times(point.w, point.w0)
+        self.residuals = form.target - features.times(point.w, point.w0)
         self.image = features.combine(beta)  # Xᵀβ over all rows, which is w at the optimum
         self.imbalance = float(beta.sum()) * form.intercept
         self._shrunk_dual = 0.0  # the dual terms of the shrunk rows

@@ -7,7 +7,6 @@ rows, whichever are few, and left to conjugate gradients if neither are.
 from __future__ import annotations
 
 import numpy as np
-import scipy.sparse as sp
 
 from svmqp._compiled.cholesky import Cholesky
 from svmqp._compiled.features import Features
@@ -19,32 +18,21 @@ FACTORED = 4000  # the side of the largest matrix that is factored
 _FEW_COLUMNS = 400  # the normal matrix is then cheap, however few rows are curved
 _COLUMNS_PER_ROW = 4  # up to here, updating the normal matrix beats building one over the rows each time
 _MOST_UPDATES = 32  # of the normal matrix, which subtract, and so let round-off add up
-_CUBE_PER_ENTRY = 30  # this much of side³ in a factorisation takes as long as one entry of X in an iteration
-_FEW_ITERATIONS = 20  # a factor that costs fewer is always the better choice
+_ACCURACY = 0.01  # of an iterative step; more is wasted while rows still cross corners
 _WEAK_SCALING = 0.01  # with few rows most eigenvalues are exactly 1, and full scaling would spread them
 
 
 class NewtonSystem:
-    def __init__(
-        self,
-        features: Features,
-        intercept: bool,
-        watch: Watch,
-        *,
-        is_smooth: bool = False,
-        ridge: Array | None = None,
-    ) -> None:
+    def __init__(self, features: Features, intercept: bool, watch: Watch, ridge: Array | None = None) -> None:
         self._features, self._intercept, self._watch = features, intercept, watch
         self._ridge = ridge  # in the place of the ones on the diagonal
         self._factor = Cholesky(min(FACTORED, features.width) + 1)
         self._normal: Array | None = None
         self._curvatures = np.zeros(features.count)
         self._updates = 0
-        # A smooth loss is often conditioned well enough for a few products with sparse rows to beat a factor.
-        self._may_iterate = is_smooth and not features.rows.is_dense
         self.is_exact = True  # whether the last system was factored
 
-    def solve(self, curvatures: Array, rhs: Array, rhs0: float, accuracy: float) -> tuple[Array, float]:
+    def solve(self, curvatures: Array, rhs: Array, rhs0: float) -> tuple[Array, float]:
         """The steps in w and w₀, where `rhs` and `rhs0` are minus the gradient."""
         width = self._features.width
         rows = np.flatnonzero(curvatures != 0)
@@ -53,26 +41,14 @@ class NewtonSystem:
             return rhs if self._ridge is None else rhs / self._ridge, rhs0 if self._intercept else 0.0
         is_tall = width <= _FEW_COLUMNS or width <= min(FACTORED, _COLUMNS_PER_ROW * len(rows))
         is_tall |= self._ridge is not None and width <= FACTORED
-        side = width if is_tall else len(rows)
-        steps = int(side**3 / _CUBE_PER_ENTRY / (len(rows) * self._features.row_length + width))
-        self._may_iterate &= steps > _FEW_ITERATIONS
-        if is_tall and not self._may_iterate:
+        if is_tall:
             return self._over_columns(curvatures, rows, rhs, rhs0)
         # Centring the rows on their weighted mean takes w₀ out of the system.
         weights = curvatures[rows]
         total = float(weights.sum())
         mean = self._features.combine(weights / total, rows) if self._intercept else np.zeros(width)
-        can_factor, centred = (
-            is_tall or (len(rows) <= self._factor.capacity and self._ridge is None),
-            rhs - rhs0 * mean,
-        )
-        if can_factor and not self._may_iterate:
-            step = self._over_rows(rows, weights, mean, centred)
-        else:
-            step, is_met = self._iteratively(
-                rows, weights, mean, centred, accuracy, steps if can_factor else None
-            )
-            self._may_iterate &= is_met
+        can_factor = len(rows) <= self._factor.capacity and self._ridge is None
+        step = (self._over_rows if can_factor else self._iteratively)(rows, weights, mean, rhs - rhs0 * mean)
         return step, rhs0 / total - dot(mean, step) if self._intercept else 0.0
 
     def _over_columns(self, curvatures: Array, rows: Array, rhs: Array, rhs0: float) -> tuple[Array, float]:
@@ -106,9 +82,7 @@ class NewtonSystem:
         coefficients = self._factor.solve(features.times(rhs, -dot(mean, rhs), rows))
         return rhs - features.combine(coefficients, rows) + coefficients.sum() * mean
 
-    def _iteratively(
-        self, rows: Array, weights: Array, mean: Array, rhs: Array, accuracy: float, steps: int | None
-    ) -> tuple[Array, bool]:
+    def _iteratively(self, rows: Array, weights: Array, mean: Array, rhs: Array) -> Array:
         features, self.is_exact = self._features, False
         ridge = 1.0 if self._ridge is None else self._ridge
 
@@ -117,15 +91,8 @@ class NewtonSystem:
                 weights * features.times(vector, -dot(mean, vector), rows), rows
             )
 
-        if (
-            len(rows) <= features.width and self._may_iterate
-        ):  # most eigenvalues are then exactly 1, and scaling would spread them
-            return conjugate_gradients(times, rhs, np.copy, accuracy, self._watch, steps)
-        part = features.take(rows)
-        squares = (
-            weights @ part.power(2) if sp.issparse(part) else np.einsum("i,ij,ij->j", weights, part, part)
-        )
+        squares = weights @ features.take(rows) ** 2
         diagonal = ridge + (squares if len(rows) > features.width else _WEAK_SCALING * squares)
-        return conjugate_gradients(
-            times, rhs, lambda residual: residual / diagonal, accuracy, self._watch, steps
-        )
+        return conjugate_gradients(times, rhs, lambda residual: residual / diagonal, _ACCURACY, self._watch)[
+            0
+        ]

@@ -47,7 +47,7 @@ def solve_proximal(
     start: Array | None,
     anchor: Anchor = NO_ANCHOR,
 ) -> RowAnswer:
-    scale = residual_scale(form) if form.y.any() else _score_scale(form, features)
+    scale = residual_scale(form) if form.target.any() else _score_scale(form, features)
     softness = scale * _unit_softness(form, features)  # so that a corner is scale / sharpness wide
     iterate, sharpness = (
         _opening(form, features, softness, watch, anchor)
@@ -97,7 +97,8 @@ def _opening(
 ) -> tuple[Iterate, float]:
     """β = 0. Where rows are many, w starts from a step on a sample of them, which is cheaper."""
     point = Point(
-        np.zeros(features.width), float(np.median(form.y[:: 1 + features.count // 1000])) * form.intercept
+        np.zeros(features.width),
+        float(np.median(form.target[:: 1 + features.count // 1000])) * form.intercept,
     )
     count = features.count // _SAMPLING
     if count >= max(_SAMPLE_PER_COLUMN * features.width, _LEAST_SAMPLE):

@@ -18,13 +18,12 @@ from svmqp._compiled.jit import inner, loop
 from svmqp._compiled.lanes import at
 from svmqp._linalg.arrays import Array
 from svmqp._linalg.conjugate import dot
-from svmqp._methods.conditions import Box, is_free
+from svmqp._methods.conditions import Box, is_free, limits
 from svmqp._methods.linear.iterate import Iterate
 from svmqp._methods.linear.newton_system import NewtonSystem
 from svmqp._watch import Watch
 
 MOST_NEWTON_STEPS = 200  # a backstop: a proximal step usually takes a few
-_ACCURACY = 0.01  # of an iterative Newton step; more is wasted while rows still cross corners
 _ROUNDOFF = 1e-22  # a predicted descent below this share of ‖w‖² is round-off
 _FLAT = 0.02  # the line search ends at this share of its first slope
 _MOST_TRIALS = 60  # enough for bisection to run out of digits
@@ -53,10 +52,10 @@ def proximal_step(iterate: Iterate, softness: Array, watch: Watch, proximal_weig
     while steps < MOST_NEWTON_STEPS and not watch.expired:
         steps += 1
         rhs = iterate.image + pull - ridge * point.w
-        step, step0 = system.solve(curvatures, rhs, iterate.imbalance, _ACCURACY)
+        step, step0 = system.solve(curvatures, rhs, iterate.imbalance)
         if iterate.imbalance and not curvatures.any():
             # Nothing curves along w₀, so aim past the corners and let the line search find the first.
-            step0 = math.copysign(float(np.abs(shifted).max()) + box.epsilon, iterate.imbalance)
+            step0 = math.copysign((np.abs(shifted) + box.epsilon).max(), iterate.imbalance)
         descent = dot(rhs, step) + iterate.imbalance * step0
         if not descent > 0:
             break
@@ -79,8 +78,8 @@ def proximal_step(iterate: Iterate, softness: Array, watch: Watch, proximal_weig
 
 @inner
 def _best_beta(box: Box, i: int, shifted: float, gain: float) -> float:
-    shrunk = shifted - min(max(shifted, -box.epsilon), box.epsilon)
-    return min(max(shrunk * gain, at(box.lower, i)), at(box.upper, i))
+    lower, upper, epsilon = limits(box, i)
+    return min(max((shifted - min(max(shifted, -epsilon), epsilon)) * gain, lower), upper)
 
 
 @loop
@@ -116,7 +115,7 @@ def _line_search(
             score, gain = at(scores, i), at(gains, i)
             value = _best_beta(box, i, at(shifted, i) - length * score, gain)
             slope -= (value - at(beta, i)) * score
-            free = is_free(value, at(box.lower, i), at(box.upper, i), box.epsilon)
+            free = is_free(value, *limits(box, i))
             curvature += gain * score * score if free else 0.0
         if abs(slope) <= _FLAT * descent or (slope < 0 and length == 1):
             return length
@@ -146,7 +145,7 @@ def _advance(
     for k in range(len(rows)):
         i = rows[k]
         value = _best_beta(box, i, at(shifted, i), at(gains, i))
-        free = is_free(value, at(box.lower, i), at(box.upper, i), box.epsilon)
+        free = is_free(value, *limits(box, i))
         changes[k] = value - beta[i]
         crossed += (changes[k] != 0) & ~(free & (curvatures[i] != 0))
         beta[i], curvatures[i] = value, gains[i] if free else 0.0

@@ -1,4 +1,4 @@
-"""A smooth loss under an L1 penalty: proximal Newton steps on a working set of columns.
+"""A smooth loss with any penalty: proximal Newton steps, under L1 on a working set of columns (as in glmnet).
 
 Each step's quadratic model is a box-free problem of the kernel engine's block solver, with l1 for ε.
 So the zeros are exact, and the last steps converge like Newton's.
@@ -10,16 +10,16 @@ import math
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.special import expit
 
 from svmqp._compiled.cholesky import Cholesky
 from svmqp._compiled.features import Features
-from svmqp._compiled.jit import loop
-from svmqp._compiled.rows import constant
+from svmqp._form.atoms import Softplus
 from svmqp._form.rows import RowAnswer, RowForm
+from svmqp._form.terms import Terms
 from svmqp._linalg.arrays import EPS, Array, Matrix
 from svmqp._linalg.conjugate import dot
-from svmqp._methods import entropy
-from svmqp._methods.conditions import AIM, Box
+from svmqp._methods.conditions import AIM, box_of
 from svmqp._methods.kernel.block import solve_block
 from svmqp._methods.progress import Trend
 from svmqp._process import cached_property
@@ -33,12 +33,12 @@ _SPARE = 2  # newcomers for each violator
 _LARGEST_SET = 8000  # its matrix and factor take 0.8 GB
 _REDUCTION = 0.01  # of the violation, in one step's model. More is wasted while the model is far from true
 _STALE = 0.03  # a row's curvature may be off by this share. It only slows the last steps to that rate
-_TILE = 32
+_LEAST_CURVATURE = 1e-12  # 1 − expit rounds to 0 on a row that is far on the wrong side
 _SUFFICIENT, _MOST_HALVINGS = 0.01, 50  # Armijo's rule
 
 
-def solve_lasso(
-    form: RowForm, X: Matrix, ridge: float, l1: float, *, tol: float, watch: Watch, start: Array | None
+def solve_smooth(
+    form: RowForm, X: Matrix, ridge: float, l1: float, tol: float, watch: Watch, start: Array | None
 ) -> RowAnswer:
     """`start` is a w."""
     features = Features(X)
@@ -56,7 +56,7 @@ def solve_lasso(
         gradient, excess = features.combine(beta) - ridge * w, float(beta.sum()) * form.intercept
         violations = np.where(w == 0, np.abs(gradient) - l1, np.abs(gradient - l1 * np.sign(w)))
         # Scaling β into the ball costs the dual about this share of itself.
-        size = l1 + ridge * float(np.abs(w).max())
+        size = l1 + ridge * float(np.abs(w).max()) or 1.0
         worst = max(float(violations.max()), abs(excess) * length, 0.0)
         watch.report(worst / size, tol)
         trend.spend(1)
@@ -65,7 +65,7 @@ def solve_lasso(
             best, least = RowAnswer(beta, w=w, w0=w0), worst
         if worst <= AIM * tol * size or trend.has_stalled or watch.expired:
             break
-        columns = model.choose(w, violations)
+        columns = model.choose(w, violations) if l1 and len(w) > _FEW_COLUMNS else model.columns
         is_settled = (model.is_same(curvatures) and len(w) <= _FEW_COLUMNS) or worst < math.sqrt(tol) * size
         goal = max(
             AIM * tol * size / 8, 0.0 if is_settled and model.is_whole(violations) else _REDUCTION * worst
@@ -94,53 +94,47 @@ def solve_lasso(
 
 
 def _slopes(form: RowForm, scores: Array) -> tuple[Array, Array]:
+    """Minus the first derivative of each row's loss, and the second."""
     if form.atoms:
-        return entropy.slopes(form, scores)
+        shares = expit(-form.side * scores)
+        beta = (form.upper + form.lower) * shares
+        return beta, np.abs(beta) * np.maximum(1 - shares, _LEAST_CURVATURE)
     beta = form.response(form.target - scores)
     return beta, np.divide(1.0, form.kappa, out=np.zeros(len(beta)), where=form.is_free(beta))
 
 
 def _loss(form: RowForm, scores: Array) -> float:
-    return entropy.loss(form, scores) if form.atoms else float(form.values(form.target - scores).sum())
+    if form.atoms:
+        return dot(form.limit, Softplus().value(-form.side * scores))
+    return float(form.values(form.target - scores).sum())
 
 
 def _penalty(w: Array, ridge: float, l1: float) -> float:
     return l1 * float(np.abs(w).sum()) + ridge * dot(w, w) / 2
 
 
-@loop
-def _centred(lower: Array, total: float, means: Array, out: Array) -> None:
-    """The symmetric matrix with this lower triangle, less total · means · meansᵀ. Tiles stay in cache."""
-    for first in range(0, len(out), _TILE):
-        for i in range(first, len(out)):
-            for j in range(first, min(first + _TILE, i + 1)):
-                out[i, j] = out[j, i] = lower[i, j] - total * means[i] * means[j]
-
-
 class _Model:
     """The loss's Hessian on the working set, which is updated where few curvatures have changed."""
 
     def __init__(self, features: Features, X: Matrix, intercept: bool) -> None:
-        self._X, self._intercept, self.part, self._columns = X, intercept, features, np.arange(features.width)
+        self._X, self._intercept, self.part, self.columns = X, intercept, features, np.arange(features.width)
         self._normal: Array | None = None
         self._curvatures = np.zeros(features.count)
 
     def choose(self, w: Array, violations: Array) -> Array:
         """The columns in use, and the worst violators. It stays as it is while that is nearly so."""
-        if len(w) <= _FEW_COLUMNS:
-            return self._columns
         used, is_wanted = np.flatnonzero(w), (w == 0) & (violations > 0)
-        if len(self._columns) < len(w) and np.count_nonzero(is_wanted) == np.count_nonzero(
-            is_wanted[self._columns]
+        if len(self.columns) < len(w) and np.count_nonzero(is_wanted) == np.count_nonzero(
+            is_wanted[self.columns]
         ):
-            return self._columns
+            return self.columns
         # Columns that are near to violating come too, or each would cost a step of its own later.
         count = min(max(_NEWCOMERS, len(used) // 2), _SPARE * int(np.count_nonzero(is_wanted)) + _NEWCOMERS)
         count = min(count, max(_LARGEST_SET - len(used), 1), len(w) - 1)
         columns = np.union1d(used, np.argpartition(np.where(w == 0, -violations, np.inf), count)[:count])
-        if not np.array_equal(columns, self._columns):
-            self._columns, self.part, self._normal = columns, Features(self._taken(columns)), None
-        return self._columns
+        if not np.array_equal(columns, self.columns):
+            self.columns, self.part, self._normal = columns, Features(self._taken(columns)), None
+        return self.columns
 
     @cached_property
     def _by_column(self) -> Matrix:
@@ -151,7 +145,7 @@ class _Model:
         return part.tocsr() if sp.issparse(part) else part
 
     def is_whole(self, violations: Array) -> bool:
-        return np.count_nonzero(violations > 0) == np.count_nonzero(violations[self._columns] > 0)
+        return np.count_nonzero(violations > 0) == np.count_nonzero(violations[self.columns] > 0)
 
     def is_same(self, curvatures: Array) -> bool:
         return np.array_equal(curvatures, self._curvatures)
@@ -173,16 +167,12 @@ class _Model:
         if total > 0:  # centring the columns takes w₀ out
             means = normal[count, :count] / total
             gradient = gradient - excess * means
-        matrix = np.empty((count, count))
-        _centred(normal, total, means, matrix)
+        lower = normal[:count, :count]
+        matrix = np.where(np.tri(count, dtype=bool), lower, lower.T) - total * np.outer(means, means)
         # Where no row is curved, as beyond Huber's corner, the model must still have a minimum.
         damping = np.maximum(EPS * 16 * normal.diagonal()[:count], 0.0) + (total == 0 and self._intercept)
         matrix[np.diag_indices(count)] += np.where(matrix.diagonal() > 0, damping, 1.0)
-        ends = np.full(count, np.inf)
-        box, target = (
-            Box(constant(-ends), constant(ends), constant(np.full(count, ridge)), l1, False),
-            w.copy(),
-        )
+        box, target = box_of(RowForm.of_terms(Terms.of(w, -np.inf, np.inf, ridge, l1))), w.copy()
         solve_block(matrix, box, target, gradient.copy(), goal, Cholesky(count), watch)
         return target, (excess / total if total > 0 else excess / len(curvatures)) - dot(means, target - w)
 
