@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -195,51 +196,49 @@ class Model(Stored, kind="Model"):
 
     def _winners(self, scores: Array) -> Array:
         order = self._order
-        if self._calibration is not None and self._calibration.method == "class_sigmoid":
-            return np.argmax(self._probabilities(scores), axis=1)
+        if self._method == "class_sigmoid":
+            return self._probabilities(scores).argmax(axis=1)
         if self._scheme == "single":
             return np.where(scores[:, 0] == 0, order[1], scores[:, 0] > 0)
         if self._scheme == "ovo":
-            scores = self._by_class(scores) if self._breaks_ties else votes(scores, len(order), order)
-        return order[np.argmax(scores[:, order], axis=1)]
+            scores = self._by_class(scores) if self._breaks_ties else _votes(scores, order)
+        return order[scores[:, order].argmax(axis=1)]
 
     def _by_class(self, scores: Array) -> Array:
         """Pairs' scores become each class's votes, plus a confidence too small to outweigh a vote."""
         if self._scheme != "ovo":
             return scores
         count = len(self._order)
-        first, second = np.triu_indices(count, 1)
-        identity = sp.eye_array(count, format="csr")
-        confidence = scores @ (identity[first] - identity[second])
-        return votes(scores, count) + confidence / (3 * (np.abs(confidence) + 1))
+        confidence = (_sides(count) @ scores.T).T
+        return _votes(scores, np.arange(count)) + confidence / (3 * (np.abs(confidence) + 1))
+
+    @property
+    def _method(self) -> str | None:
+        return self._calibration.method if self._calibration else None
 
     def _probabilities(self, scores: Array) -> Array:
-        calibration = self._calibration
-        if calibration is not None and calibration.method == "density":
-            return of_density(scores, calibration.parameters)
-        if calibration is not None and calibration.method == "class_sigmoid":
-            return normalised(log_odds(self._by_class(scores), calibration.parameters))
-        odds = scores if calibration is None else log_odds(scores, calibration.parameters)
-        if self._scheme == "ovo":
-            return coupled(odds, self._order) if odds.shape[1] else np.ones((len(odds), 1))
-        is_clipped = calibration is not None and self._scheme == "single"
-        return normalised(odds).clip(LEAST, 1 - LEAST) if is_clipped else normalised(odds)
+        if self._method == "class_sigmoid":
+            scores = self._by_class(scores)
+        if self._calibration:
+            if self._method == "density":
+                return of_density(scores, self._calibration.parameters)
+            scores = log_odds(scores, self._calibration.parameters)
+        if self._scheme == "ovo" and self._method != "class_sigmoid":
+            return coupled(scores, self._order) if scores.shape[1] else np.ones((len(scores), 1))
+        is_clipped = self._method == "sigmoid" and self._scheme == "single"
+        return normalised(scores).clip(LEAST, 1 - LEAST) if is_clipped else normalised(scores)
 
     def _in_blocks(self, X: Any, summary: Callable[[Array], Array]) -> Array:
         """`summary` of each row's scores, of which many classes have too many to hold for all rows."""
         X = self._checked(X)
-        blocks = list(row_blocks(X.shape[0], len(self._intercepts), _BLOCK_SCORES))
-        if len(blocks) <= 1:
+        count, scores = X.shape[0], len(self._intercepts)
+        if count * scores <= _BLOCK_SCORES:
             return summary(self._scores(X))
-        first = summary(self._scores(X[blocks[0]]))
-        check_fits(
-            first[:1].nbytes * X.shape[0],
-            f"{first[0].size:,} scores for each of {X.shape[0]:,} rows",
-            "Pass fewer rows at a time, or use predict.",
-        )
-        result = np.empty((X.shape[0], *first.shape[1:]), first.dtype)
-        result[blocks[0]] = first
-        for rows in blocks[1:]:
+        first = summary(self._scores(X[:1]))
+        subject = f"{first.size:,} scores for each of {count:,} rows"
+        check_fits(first.nbytes * count, subject, "Pass fewer rows at a time, or use predict.")
+        result = first.repeat(count, axis=0)
+        for rows in row_blocks(count, scores, _BLOCK_SCORES):
             result[rows] = summary(self._scores(X[rows]))
         return result
 
@@ -259,24 +258,23 @@ class Model(Stored, kind="Model"):
         return float(errors.max() / (max(np.ptp(scores), rounding / FAITHFUL) or 1.0))
 
     def _checked(self, X: Any) -> Matrix:
-        if self._preparation is not None:
-            rows = self.kernel._rows(self._preparation(X, self.feature_names), "X", copy=False, empty=True)
-            return rows if self._scaling is None else self._scaling(rows)
+        width = self.n_features
+        if self._preparation:
+            X, width = self._preparation(X, self.feature_names), None
         check_columns(X, self.feature_names)
         rows = self.kernel._rows(X, "X", copy=False, empty=True)
         # The reader marks a test file whose further features were all 0 in training, and so have a meaning.
-        is_wider_file = getattr(X, "_wider_than", -1) == self.n_features if sp.issparse(X) else False
-        if self.n_features is not None and rows.shape[1:] != (self.n_features,) and not is_wider_file:
+        if width and rows.shape[1:] != (width,) and getattr(X, "_wider_than", None) != width:
             if self.kernel._is_precomputed:
                 raise InputError(
-                    f"A precomputed kernel must be n_test × n_train ({rows.shape[0]} × {self.n_features}) to "
+                    f"A precomputed kernel must be n_test × n_train ({rows.shape[0]} × {width}) to "
                     f"predict, but it is {rows.shape[0]} × {rows.shape[1]}. Pass kernel(X_test, X_train)."
                 )
             raise InputError(
                 f"X has {rows.shape[1] if rows.ndim == 2 else 'no numeric'} columns, but the model was "
-                f"trained on {self.n_features}. Pass the same features in the same order."
+                f"trained on {width}. Pass the same features in the same order."
             )
-        return rows if self._scaling is None else self._scaling(rows)
+        return self._scaling(rows) if self._scaling else rows
 
 
 def class_scores(model: Model, X: Any) -> Array:
@@ -293,10 +291,17 @@ def widened(X: Matrix, width: int) -> Matrix:
     return sp.csr_array((X.data, X.indices, X.indptr), shape=(X.shape[0], width))
 
 
-def votes(pair_scores: Array, class_count: int, order: Array | None = None) -> Array:
+@lru_cache(maxsize=4)
+def _sides(count: int) -> Matrix:
+    """A row for each class: +1 for the pairs in which it is first, and −1 for those in which it is second."""
+    first, second = np.triu_indices(count, 1)
+    identity = sp.eye_array(count, format="csr")
+    return (identity[first] - identity[second]).T
+
+
+def _votes(pair_scores: Array, order: Array) -> Array:
     """How many of its pairs each class wins. A score of 0 goes to the class that is later in `order`."""
-    first, second = np.triu_indices(class_count, 1)
-    rank = np.arange(class_count) if order is None else np.argsort(order)
-    first_wins = np.where(pair_scores == 0, rank[first] > rank[second], pair_scores > 0)
-    winners = np.where(first_wins, first, second) + class_count * np.arange(len(pair_scores))[:, None]
-    return np.bincount(winners.ravel(), minlength=len(pair_scores) * class_count).reshape(-1, class_count)
+    sides, signs = _sides(len(order)), np.sign(pair_scores)
+    if not signs.all():
+        signs = np.where(signs, signs, np.sign(order.argsort() @ sides))
+    return ((sides @ signs.T).T + (len(order) - 1)) / 2

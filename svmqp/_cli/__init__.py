@@ -1,5 +1,12 @@
 """The `svmqp` command."""
 
-from svmqp._cli.main import main, predict_alone, train_alone
+import gc
 
-__all__ = ["main", "predict_alone", "train_alone"]
+# The libraries' objects live as long as the command, so searching them for cycles only slows its start.
+gc.disable()
+from svmqp._cli.main import main as main  # noqa: E402
+from svmqp._cli.main import predict_alone as predict_alone  # noqa: E402
+from svmqp._cli.main import train_alone as train_alone  # noqa: E402
+
+gc.freeze()
+gc.enable()

@@ -113,18 +113,15 @@ class Gram:
             return (sp.csr_array((coefficients[used], used, [0, len(used)]), (1, self.size)) @ self.matrix)[0]
         return merged_product(self.source, self._product, np.arange(self.size), used, coefficients[used])
 
-    def times_columns(self, columns: Array, coefficients: Array) -> Array:
-        """G[:, columns] @ coefficients, for a matrix of them."""
-        if coefficients.shape[1] == 1:
-            return self.times(np.bincount(columns, coefficients[:, 0], self.size))[:, None]
-        if self.is_stored:
-            return (coefficients.T @ (self.matrix if len(columns) == self.size else self.matrix[columns])).T
-        return expand(self.kernel, self.points, self.points[columns], np.ascontiguousarray(coefficients))
-
     def images(self, rows: Matrix) -> Array:
         """G·rowsᵀ for sparse rows, in one pass over the columns of G that they read."""
+        if rows.shape[0] == 1:
+            return self.times(dense(rows)[0])[:, None]
         used = np.unique(rows.indices)
-        return self.times_columns(used, dense(rows[:, used]).T) if len(used) else np.zeros(rows.shape[::-1])
+        coefficients = dense(rows[:, used])
+        if self.is_stored:
+            return (coefficients @ (self.matrix if len(used) == self.size else self.matrix[used])).T
+        return expand(self.kernel, self.points, self.points[used], np.ascontiguousarray(coefficients.T))
 
     def between(self, rows: Matrix) -> Array:
         """rows·G·rowsᵀ for sparse rows. Those that read many points need no block of G of their own."""

@@ -58,11 +58,10 @@ def is_tiled(kernel: Kernel) -> bool:
     return type(kernel) in (RBF, Laplacian, Polynomial)  # a subclass may have another formula
 
 
-def as_tiled(kernel: Kernel, X: Matrix, centres: Matrix) -> Tiled | None:
+def as_tiled(kernel: Any, X: Matrix, centres: Matrix) -> Tiled | None:
     """None for another kernel, and for wide sparse rows that only `kernel._block` handles well."""
-    if not (isinstance(kernel, RBF | Laplacian | Polynomial) and is_tiled(kernel)):
+    if not is_tiled(kernel):
         return None
-    assert kernel.gamma is not None, "a kernel is fitted before it is evaluated"
     manhattan = isinstance(kernel, Laplacian)
     degree, coef0 = (kernel.degree, kernel.coef0) if isinstance(kernel, Polynomial) else (0, 0.0)
     if X.shape[1] > _WIDEST:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterator
+from math import isclose
 
 import numpy as np
 import scipy  # loads scipy.linalg on first use, which keeps `import svmqp` quick
@@ -17,7 +18,7 @@ from svmqp.kernels._base import Kernel
 
 WHOLE_CHECK_ROWS, _WHOLE_STORED_ROWS = 4000, 6000  # where the matrix must be computed, and where it is given
 _SPECTRUM_ROWS, _HARMLESS_SHARE = 1000, 1e-5
-_SQUARE = 192  # rows of a part of the matrix that is transposed within the processor's cache
+_BAND = 32  # columns that are transposed at a time, within the processor's cache
 _FLOOR = 1e-12  # added to a matrix of size 1 in float32, where tiny entries would make subnormal products
 _PRINTED_DIGITS, _PRINTED_DECIMALS = (5, 6), (4, 5, 6)  # what %g, %f and their shorter kin keep
 _COARSEST_PRINT = 1e-3  # of the matrix's norm: entries that are rounded by more are no longer a kernel's
@@ -54,10 +55,8 @@ def check_kernel(kernel: Kernel, X: Matrix, *, may_centre: bool = False) -> bool
     # A user's numbers may have passed through float32; those of our own formulas have not.
     unit = 2 * SINGLE_EPS if is_given else 64 * EPS
     for fault in filter(None, (_fault(part, unit, kernel) for part in _parts(kernel, X))):
-        if not (may_centre and is_given and (kernel._is_precomputed or size <= WHOLE_CHECK_ROWS)):
-            raise InputError(fault)
-        matrix = Gram(kernel, X).matrix
-        if _fault(matrix, unit, kernel, is_centred=True):
+        may_centre = may_centre and is_given and (kernel._is_precomputed or size <= WHOLE_CHECK_ROWS)
+        if not may_centre or _fault(Gram(kernel, X).matrix, unit, kernel, is_centred=True):
             raise InputError(fault)
         return True
     if kernel._is_precomputed and np.isfinite(image).all():
@@ -78,13 +77,10 @@ def hides_curvature(gram: Gram, support: Array, beta: Array, objective: float) -
 def is_above(symmetric: Array, least: float, dtype: type = np.float64) -> bool:
     """Whether every eigenvalue exceeds `least`, up to the round-off of a factorisation in this type."""
     size = max(float(symmetric.diagonal().max()), abs(least)) or 1.0
-    matrix: Array = np.empty(symmetric.shape, dtype)
-
-    def convert(rows: slice) -> None:
-        with np.errstate(over="ignore"):
-            matrix[rows] = symmetric[rows] * (1 / size) + (_FLOOR if dtype is np.float32 else 0.0)
-
-    run_all(convert, row_blocks(len(matrix), len(matrix), _SQUARE**2))
+    with np.errstate(over="ignore"):
+        matrix = np.multiply(symmetric, 1 / size, out=np.empty(symmetric.shape, dtype))
+    if dtype is np.float32:
+        matrix += _FLOOR
     matrix.flat[:: len(matrix) + 1] -= least / size
     factorise = scipy.linalg.get_lapack_funcs("potrf", (matrix,))
     factor, failure = factorise(matrix.T, lower=True, overwrite_a=True, clean=False)
@@ -107,22 +103,15 @@ def _parts(kernel: Kernel, X: Matrix) -> Iterator[Array]:
 
 
 def _symmetrised(matrix: Array, rows: Array) -> Array:
-    size, out = len(matrix), np.empty(matrix.shape)
-    faults = [(0.0, 0, 0)]
+    out, errors = np.empty(matrix.shape), np.empty(len(matrix))
 
-    def average(top: int) -> None:
-        for left in range(top, size, _SQUARE):
-            down, across = slice(top, top + _SQUARE), slice(left, left + _SQUARE)
-            upper, half = matrix[down, across] / 2, matrix[across, down].T.copy()
-            half /= 2
-            difference = np.abs(half - upper)
-            i, j = np.unravel_index(difference.argmax(), half.shape)
-            faults.append((float(difference[i, j]), top + int(i), left + int(j)))
-            half += upper
-            out[down, across], out[across, down] = half, half.T
+    def average(part: slice) -> None:
+        half, mirrored = matrix[part] / 2, (matrix[:, part] / 2).T.copy()
+        out[part], errors[part] = half + mirrored, np.abs(half - mirrored).max(axis=1)
 
-    run_all(average, range(0, size, _SQUARE))
-    worst, i, j = max(faults, key=lambda fault: (fault[0], -fault[1], -fault[2]))
+    run_all(average, row_blocks(len(matrix), 1, _BAND))
+    i, worst = errors.argmax(), errors.max()
+    j = np.abs(out[i] - matrix[i]).argmax()
     limit = 32 * SINGLE_EPS
     if worst > limit * np.abs(matrix.diagonal()).max() and worst > limit * max(matrix.max(), -matrix.min()):
         raise InputError(
@@ -158,17 +147,17 @@ def _fault(symmetric: Array, unit: float, kernel: Kernel, *, is_centred: bool = 
 def _printing_error(matrix: Array, norm: float) -> float:
     """How far an eigenvalue can have moved, if every entry shows that it was printed with a few digits."""
     sample = matrix[:: 1 + len(matrix) // 64].ravel()
-    sample = sample[sample != 0]
-    leading = 10.0 ** np.floor(np.log10(np.abs(sample)))
-    formats = [(leading * 10.0 ** (1 - digits), 5 * 10.0**-digits * norm) for digits in _PRINTED_DIGITS]
-    formats += [(10.0**-decimals, 10.0**-decimals / 2 * len(matrix)) for decimals in _PRINTED_DECIMALS]
-    errors = [
-        error
-        for step, error in formats
-        if error <= _COARSEST_PRINT * norm
-        and np.abs(sample / step - np.rint(sample / step)).max(initial=0) < 1e-6
-    ]
-    return max(errors, default=0.0)
+    errors = {f".{digits}g": 5 * 10.0**-digits * norm for digits in _PRINTED_DIGITS}
+    errors |= {f".{decimals}f": 10.0**-decimals / 2 * len(matrix) for decimals in _PRINTED_DECIMALS}
+    return max(
+        (
+            error
+            for style, error in errors.items()
+            if error <= _COARSEST_PRINT * norm
+            and all(isclose(float(format(entry, style)), entry, rel_tol=1e-11) for entry in sample)
+        ),
+        default=0.0,
+    )
 
 
 def _krylov_projection(kernel: Kernel, X: Matrix, width: int = 48, depth: int = 6) -> Array:

@@ -16,16 +16,12 @@ from svmqp.errors import InputError
 def as_labels(y: Any, rows: int) -> tuple[Array, Array]:
     """The sorted classes, and each row's position among them."""
     # A list goes through objects, or numpy would turn a NaN among strings into the label "nan".
-    is_list = isinstance(y, list | tuple)
-    if is_list:
-        refuse_masked(y, "y")
-    labels = one_a_row(np.array(y, dtype=object) if is_list else np.asarray(dense(y)), "y", rows)
+    refuse_masked(y, "y")
+    labels = one_a_row(np.asarray(dense(y), object if isinstance(y, list | tuple) else None), "y", rows)
     if labels.dtype.kind == "O":
-        missing = np.fromiter((is_missing(label) for label in labels), bool, rows)
+        missing = np.fromiter(map(is_missing, labels), bool)
     else:
         missing = ~np.isfinite(labels) if labels.dtype.kind in "fmM" else np.zeros(rows, bool)
-    if np.ma.is_masked(y):
-        missing = missing | np.ma.getmaskarray(y).ravel()
     if missing.any():
         raise InputError(
             f"The label of row {np.argmax(missing)} is missing or not finite. Label the row, or drop it."
@@ -35,7 +31,7 @@ def as_labels(y: Any, rows: int) -> tuple[Array, Array]:
     except TypeError:
         kinds = sorted({type(label).__name__ for label in labels})
         raise InputError(f"y mixes labels of the types {kinds}. Convert them to one type.") from None
-    if classes.dtype.kind == "O" and all(np.isscalar(label) for label in classes):
+    if classes.dtype.kind == "O" and all(map(np.isscalar, classes)):
         classes = np.array(classes.tolist())
     return classes, codes
 
@@ -58,8 +54,7 @@ def as_weights(sample_weight: Any, rows: int) -> Array:
     if sample_weight is None:
         return np.ones(rows)
     weights = as_vector(sample_weight, "sample_weight", rows)
-    if (weights < 0).any():
-        row = int(np.argmax(weights < 0))
+    for row in np.flatnonzero(weights < 0):
         raise InputError(
             f"sample_weight is negative at row {row} ({weights[row]:g}). Use 0 to leave a row out."
         )
@@ -74,15 +69,13 @@ def class_factors(class_weight: Any, classes: Array, codes: Array, weights: Arra
         return np.ones(len(classes))
     if isinstance(class_weight, str) and class_weight == "balanced":
         totals = np.bincount(codes, weights, len(classes))
-        share = totals.sum() / np.count_nonzero(totals)
-        return np.divide(share, totals, out=np.zeros(len(classes)), where=totals > 0)
+        return totals.sum() / np.count_nonzero(totals) / np.where(totals, totals, np.inf)
     if not isinstance(class_weight, Mapping):
         raise InputError(
             f'class_weight must be "balanced" or a dict from label to weight, but it is {class_weight!r}.'
         )
     labels = classes.tolist()
-    unknown = [label for label in class_weight if label not in labels]
-    if unknown:
+    if unknown := [label for label in class_weight if label not in labels]:
         raise InputError(f"class_weight names {unknown}, but the labels are {labels}. Use those as keys.")
     return np.array(
         [

@@ -2,28 +2,28 @@
 
 from __future__ import annotations
 
-import math
+from math import inf
 from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 
 from svmqp.errors import InputError
 
 
-def as_number(
-    value: object, name: str, *, above: float | None = None, at_least: float | None = None, cure: str = ""
-) -> float:
+def as_number(value: Any, name: str, *, above: float = -inf, at_least: float = -inf, cure: str = "") -> float:
     """A finite float within the given limit."""
-    wanted = "a finite number"
-    if above is not None:
-        wanted += f" greater than {above:g}"
-    if at_least is not None:
-        wanted += f" of at least {at_least:g}"
-    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
-    too_small = (above is not None and number <= above) or (at_least is not None and number < at_least)
-    if too_small or not math.isfinite(number):
-        raise InputError(name + f" must be {wanted}, but it is {value!r}. {cure}".rstrip())
-    return number
+    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else inf
+    if above < number < inf and number >= at_least:
+        return number
+    limit = (
+        f" greater than {above:g}"
+        if above > -inf
+        else f" of at least {at_least:g}"
+        if at_least > -inf
+        else ""
+    )
+    raise InputError(f"{name} must be a finite number{limit}, but it is {value!r}. {cure}".rstrip())
 
 
 def as_count(value: object, name: str, *, at_least: int = 1) -> int:

@@ -24,7 +24,6 @@ def column_names(X: Any) -> tuple[str, ...] | None:
 
 def as_matrix(X: Any, name: str = "X", *, copy: bool = True, empty: bool = False) -> Matrix:
     """X as a finite float64 matrix: C-ordered, or canonical CSR. `empty` allows it to have no rows."""
-    names = column_names(X)
     raw = X if sp.issparse(X) else _as_array(X, name)
     if raw.ndim > 0 and raw.shape[0] == 0 and not (empty and raw.ndim == 2):
         raise InputError(f"{name} has no rows. Pass at least one row for each class.")
@@ -40,14 +39,7 @@ def as_matrix(X: Any, name: str = "X", *, copy: bool = True, empty: bool = False
         )
     if raw.shape[1] == 0:
         raise InputError(f"{name} has no columns. Pass at least one feature.")
-    if sp.issparse(raw):
-        _refuse_kind(raw.dtype, name)
-        matrix = sp.csr_array(raw, dtype=np.float64, copy=True)
-        matrix.sum_duplicates()
-    else:
-        matrix = _as_floats(raw, name, names, copy=copy)
-    _refuse_non_finite(matrix, name, names)
-    return matrix
+    return _as_floats(raw, name, column_names(X), copy)
 
 
 def as_objects(X: Any, name: str = "X") -> Matrix:
@@ -71,9 +63,7 @@ def as_objects(X: Any, name: str = "X") -> Matrix:
 
 def as_vector(values: Any, name: str, length: int, unit: str = "rows") -> Array:
     """One finite float for each of `length` things; a single column is accepted."""
-    vector = _as_floats(one_a_row(_as_array(values, name), name, length, unit), name, None, copy=True)
-    _refuse_non_finite(vector, name, None)
-    return vector
+    return _as_floats(one_a_row(_as_array(values, name), name, length, unit), name)
 
 
 def one_a_row(values: Array, name: str, length: int, unit: str = "rows") -> Array:
@@ -117,8 +107,8 @@ def refuse_masked(values: Any, name: str) -> None:
     is_list = isinstance(values, list | tuple)
     for row, part in enumerate(values if is_list else [values]):
         if isinstance(part, np.ma.MaskedArray) and np.ma.is_masked(part):
-            index = tuple(np.argwhere(np.ma.getmaskarray(part))[0])
-            place = _place((row, *index) if is_list else index or (0,), None)
+            index = np.argwhere(part.mask)[0].tolist()
+            place = _place([row, *index] if is_list else index or [0])
             raise InputError(f"{name} has a masked value at {place}. Fill it in, or drop the row.")
 
 
@@ -135,44 +125,36 @@ def _as_array(values: Any, name: str) -> Array:
         ) from None
 
 
-def _refuse_kind(dtype: np.dtype[Any], name: str) -> None:
-    if dtype.kind in "cmMV":
-        kind = {"c": "complex numbers", "V": "records"}.get(dtype.kind, "dates or durations")
+def _as_floats(raw: Matrix, name: str, names: tuple[str, ...] | None = None, copy: bool = True) -> Matrix:
+    if raw.dtype.kind in "cmMV":
+        kind = {"c": "complex numbers", "V": "records"}.get(raw.dtype.kind, "dates or durations")
         raise InputError(f"{name} holds {kind}. Convert them to real numbers first.")
-
-
-def _as_floats(raw: Array, name: str, names: tuple[str, ...] | None, *, copy: bool) -> Array:
-    _refuse_kind(raw.dtype, name)
-    if raw.dtype.kind in "biuf":
+    if sp.issparse(raw):
+        floats = sp.csr_array(raw, dtype=float, copy=True)
+        floats.sum_duplicates()
+    elif raw.dtype.kind in "biuf":
         with np.errstate(over="ignore"):
-            return np.array(raw, dtype=np.float64, order="C", copy=copy or None)
-    floats = np.empty(raw.shape)
-    for index, value in np.ndenumerate(raw):
-        try:
-            floats[index] = np.nan if is_missing(value) else float(value)
-        except (TypeError, ValueError, OverflowError):
-            shown = value.item() if isinstance(value, np.generic) else value
-            kind = "text" if isinstance(value, str | bytes) else "something other than a real number"
-            raise InputError(
-                f"{name} holds {kind} at {_place(index, names)}: {shown!r}. Encode it as numbers "
-                "(pandas.get_dummies does that for categories), or drop it."
-            ) from None
-    return floats
+            floats = np.array(raw, float, order="C", copy=copy or None)
+    else:
+        floats = np.empty(raw.shape)
+        for index, value in np.ndenumerate(raw.astype(object)):
+            try:
+                floats[index] = np.nan if is_missing(value) else float(value)
+            except (TypeError, ValueError, OverflowError):
+                kind = "text" if isinstance(value, str | bytes) else "something other than a real number"
+                raise InputError(
+                    f"{name} holds {kind} at {_place(index, names)}: {value!r}. Encode it as numbers "
+                    "(pandas.get_dummies does that for categories), or drop it."
+                ) from None
+    if np.isfinite(floats.data if sp.issparse(floats) else floats).all():
+        return floats
+    entries = sp.coo_array(floats)
+    first = np.isfinite(entries.data).argmin()
+    kind = "NaN (a missing value)" if np.isnan(entries.data[first]) else "infinity"
+    place = _place([axis[first] for axis in entries.coords], names)
+    raise InputError(f"{name} holds {kind} at {place}. Fill it in, or drop the row.")
 
 
-def _refuse_non_finite(matrix: Matrix, name: str, names: tuple[str, ...] | None) -> None:
-    values = matrix.data if sp.issparse(matrix) else matrix
-    finite = np.isfinite(values)
-    if finite.all():
-        return
-    index = np.unravel_index(np.argmin(finite), values.shape)
-    kind = "NaN (a missing value)" if np.isnan(values[index]) else "infinity"
-    if sp.issparse(matrix):
-        index = (np.searchsorted(matrix.indptr, index[0], side="right") - 1, matrix.indices[index[0]])
-    raise InputError(f"{name} holds {kind} at {_place(index, names)}. Fill it in, or drop the row.")
-
-
-def _place(index: tuple[Any, ...], names: tuple[str, ...] | None) -> str:
-    if len(index) < 2:
-        return f"row {index[0]}"
-    return f"row {index[0]}, column {index[1]}" + (f" ({names[index[1]]!r})" if names else "")
+def _place(index: Any, names: tuple[str, ...] | None = None) -> str:
+    place = ", column ".join(map(str, index[:2]))
+    return f"row {place} ({names[index[1]]!r})" if names else f"row {place}"

@@ -5,9 +5,19 @@ from __future__ import annotations
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._linalg.arrays import Array, Matrix, dense, row_blocks, squared_norms, without_empty_columns
+from svmqp._linalg.arrays import (
+    Array,
+    Matrix,
+    dense,
+    row_blocks,
+    squared_norms,
+    stored_width,
+    without_empty_columns,
+)
 
 _DIRECT_WORK = 1 << 26
+_NUMPY_WORK = 1 << 20  # less takes a few milliseconds, and importing scipy.spatial a hundred
+_WIDEST_DENSE_ROW = 1 << 20
 NARROW = 512
 FAR = 16.0
 
@@ -21,7 +31,10 @@ def squared_distances(A: Matrix, B: Matrix, resolution: float) -> Array:
     """‖a − b‖², right to a few units of round-off in the larger of itself and `resolution`."""
     A, B = _fastest_layout(A, B)
     if not (sp.issparse(A) or sp.issparse(B)):
-        if A.shape[0] * B.shape[0] * A.shape[1] <= _DIRECT_WORK:
+        if len(A) * B.size <= _NUMPY_WORK:
+            differences = A[:, None] - B
+            return np.einsum("ijk,ijk->ij", differences, differences)
+        if len(A) * B.size <= _DIRECT_WORK:
             return _direct(A, B, "sqeuclidean")
         centre = np.median(B[:: max(1, len(B) // 64)], axis=0)
         shifted_a, shifted_b = A - centre, B - centre
@@ -35,7 +48,7 @@ def squared_distances(A: Matrix, B: Matrix, resolution: float) -> Array:
     # Expanding the square cancels for close pairs far from the centre, so those are done again.
     far = np.flatnonzero(norms_a > FAR * resolution)
     rows, columns = np.nonzero(~(distances[far] > norms_a[far, None] / FAR))
-    for part in row_blocks(len(rows), min(A.shape[1], 4096)):
+    for part in row_blocks(len(rows), stored_width(A) + stored_width(B)):
         i, j = far[rows[part]], columns[part]
         distances[i, j] = squared_norms(A[i] - B[j])
     return np.maximum(distances, 0, out=distances)
@@ -74,9 +87,12 @@ def _fastest_layout(A: Matrix, B: Matrix) -> tuple[Matrix, Matrix]:
     if not (sp.issparse(A) or sp.issparse(B)):
         return A, B
     if A.shape[1] > NARROW:
+        if A.shape[0] == 1 and A.shape[1] <= _WIDEST_DENSE_ROW:  # its products then take one pass over B
+            return dense(A), B
         A, B = without_empty_columns(sp.csr_array(A), sp.csr_array(B))
     return (dense(A), dense(B)) if A.shape[1] <= NARROW else (A, B)
 
 
 def _with_small_indices(X: Matrix) -> Matrix:
-    return sp.csr_matrix((X.data.copy(), X.indices.astype(np.int32), X.indptr.astype(np.int32)), X.shape)
+    X = sp.csr_array(X, copy=True)
+    return sp.csr_matrix((X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)), X.shape)

@@ -100,7 +100,9 @@ class BaseSVM(Stored, BaseEstimator):
 
     def _needs_no_conversion(self, X: Any, y: Any, reset: bool) -> bool:
         """Whether `validate_data`, which takes a third of a small fit's time, would only note the width."""
-        if not (_is_clean(X, 2) and X.dtype == np.float64) or hasattr(self, "feature_names_in_"):
+        is_csr = sp.issparse(X) and X.format == "csr" and X.ndim == 2 and not reset
+        is_clean = _is_clean(X.data, 1) if is_csr else _is_clean(X, 2)
+        if not (is_clean and X.dtype == np.float64) or hasattr(self, "feature_names_in_"):
             return False
         fits = reset or X.shape[1] == getattr(self, "n_features_in_", None)
         return fits and (y is NO_Y or (_is_clean(y, 1) and len(y) == len(X)))
