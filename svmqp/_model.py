@@ -191,8 +191,7 @@ class Model(Stored, kind="Model"):
         """The order that settles ties: a score of 0 goes to the later class, a vote to the earlier."""
         if self._label_order is not None:
             return self._label_order
-        assert self.classes is not None
-        return np.array([1, 0]) if self._scheme == "single" else np.arange(len(self.classes))
+        return np.array([1, 0]) if self._scheme == "single" else np.arange(np.size(self.classes))  # type: ignore[arg-type]
 
     def _winners(self, scores: Array) -> Array:
         order = self._order
@@ -209,7 +208,7 @@ class Model(Stored, kind="Model"):
         if self._scheme != "ovo":
             return scores
         count = len(self._order)
-        confidence = (_sides(count) @ scores.T).T
+        confidence = (pair_sides(count) @ scores.T).T
         return _votes(scores, np.arange(count)) + confidence / (3 * (np.abs(confidence) + 1))
 
     @property
@@ -292,16 +291,16 @@ def widened(X: Matrix, width: int) -> Matrix:
 
 
 @lru_cache(maxsize=4)
-def _sides(count: int) -> Matrix:
+def pair_sides(count: int) -> Matrix:
     """A row for each class: +1 for the pairs in which it is first, and −1 for those in which it is second."""
     first, second = np.triu_indices(count, 1)
     identity = sp.eye_array(count, format="csr")
-    return (identity[first] - identity[second]).T
+    return (identity[first] - identity[second]).T.tocsr()
 
 
 def _votes(pair_scores: Array, order: Array) -> Array:
     """How many of its pairs each class wins. A score of 0 goes to the class that is later in `order`."""
-    sides, signs = _sides(len(order)), np.sign(pair_scores)
+    sides, signs = pair_sides(len(order)), np.sign(pair_scores)
     if not signs.all():
         signs = np.where(signs, signs, np.sign(order.argsort() @ sides))
     return ((sides @ signs.T).T + (len(order) - 1)) / 2

@@ -66,6 +66,8 @@ def feature_matrix(table: DataTable, features: list[int], decimal: str, options:
             fault = 0, "is empty. Fill it in"
         else:
             fault = _why_no_numbers(table, j, column, are_needed) if is_bad.any() else None
+        if not fault and j in table.nominal and len(pd.unique(column)) < len(set(table.columns[j])):
+            fault = 0, "declares values that would be read as one, as 1 and 01 would. Spell them apart"
         columns.append(column)
         if fault:
             ending = "." if are_needed else table.or_ignore(j)

@@ -10,7 +10,6 @@ import io
 import lzma
 import os
 import re
-import secrets
 import shutil
 import struct
 import warnings
@@ -35,7 +34,6 @@ _BY_SUFFIX: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
 _BY_MAGIC: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh": bz2, b"\xfd7zXZ\x00": lzma}
 _TELLING_BYTES = 1 << 23  # the first accent may come late
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-_CODECS: dict[Any, Any] = {"ascii": "utf-8", None: "utf-8"}
 _FORMULA = re.compile(r"'*[\s=+\-@＝＋－＠]")
 # A damaged archive can hold anything in any place, and its readers let out whatever that causes.
 DAMAGE = (
@@ -128,13 +126,8 @@ def check_size(expanded: int, stored: int) -> None:
 
 def read_text(data: bytes, encoding: str | None = None) -> bytes:
     """The text in UTF-8, which pandas parses in place, with a newline for every kind of line end."""
-    import chardet
-
     data, cure = data.rstrip(b"\x1a"), _cure("encoding")  # \x1a ends DOS files
-    found = (
-        encoding or chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=_TELLING_BYTES)["encoding"]
-    )
-    codec: Any = encoding or _CODECS.get(found, found)
+    codec = encoding or _encoding_of(data)
     try:  # joined files have byte-order marks inside too
         data = data.decode(codec).replace("\ufeff", "").replace("\x1a", "").encode()
     except (LookupError, TypeError):
@@ -149,14 +142,22 @@ def read_text(data: bytes, encoding: str | None = None) -> bytes:
     return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
 
 
+def _encoding_of(data: bytes) -> str:
+    if data.isascii() and b"\0" not in data:
+        return "utf-8"
+    import chardet
+
+    found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=_TELLING_BYTES)["encoding"]
+    return (found or "ascii").replace("ascii", "utf-8")
+
+
 def spans_of(text: bytes, start: int, size: int) -> Iterator[slice]:
     """Whole lines, about `size` bytes at a time."""
     while start < len(text):
         yield slice(start, start := text.find(b"\n", start + size) + 1 or len(text))
 
 
-def blocks_of(text: bytes) -> Iterator[Block]:
-    line = 1
+def blocks_of(text: bytes, line: int = 1) -> Iterator[Block]:
     for block in map(text.__getitem__, spans_of(text, 0, _BLOCK_SIZE)):
         first, line = line, line + block.count(b"\n", 0, -1) + 1
         if len(block) > LONGEST_LINE + _BLOCK_SIZE:
@@ -173,7 +174,7 @@ def replacing(path: Path) -> Iterator[Any]:
         path.write_bytes(buffer.getbuffer())
         return
     path = Path(os.path.realpath(path))
-    draft = path.with_name(f".svmqp-{secrets.token_hex(8)}.tmp")
+    draft = path.with_name(f".svmqp-{os.urandom(8).hex()}.tmp")
     try:
         with draft.open("xb") as stream:
             if path.exists():

@@ -114,9 +114,7 @@ def _parse_plain(first_line: int, text: str) -> ParsedRows | None:
 
 def _in_order(rows: ParsedRows) -> ParsedRows:
     keys = np.repeat(np.arange(len(rows.counts)) << 32, rows.counts) + rows.indices
-    if (keys[1:] > keys[:-1]).all():
-        return rows
-    order = np.argsort(keys)
+    order = keys.argsort(kind="stable")  # which takes one pass if they are in order
     for entry in order[1:][np.diff(keys[order]) == 0]:
         raise Fault(f"index {rows.indices[entry]} is repeated. Keep one value.", rows.line_of(entry))
     return rows._replace(indices=rows.indices[order], values=rows.values[order])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,13 +11,11 @@ import scipy.sparse as sp
 from svmqp._linalg.arrays import EPS, Array, dense, take_columns
 from svmqp._model import FAITHFUL, Model, Weights
 from svmqp.errors import InputError
-from svmqp.io._files import Block, Fault, shown, text_of
+from svmqp.io._files import Fault, blocks_of, shown, text_of
 from svmqp.io._libsvm_text import parse_number
-from svmqp.io._limits import LARGEST_INDEX
+from svmqp.io._limits import LARGEST_INDEX, MOST_CLASSES
 from svmqp.kernels import Kernel, Linear
 from svmqp.kernels._base import Scaled
-
-Line = tuple[int, str]
 
 _KEYWORDS = {
     *("svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv", "rho", "label", "nr_sv"),
@@ -24,10 +23,27 @@ _KEYWORDS = {
 }
 
 
-class Header(dict[str, Line]):
-    """Each keyword's line number and text."""
+class ModelText(dict[str, tuple[int, str]]):
+    """The line number and the text of each keyword in the header. `body` has the lines below it."""
 
-    def __missing__(self, keyword: str) -> Line:
+    def __init__(self, contents: bytes) -> None:
+        self.body = _lines(contents)
+        for line, text in self.body:
+            keyword, *rest = text.split(None, 1) or [""]
+            if keyword in _KEYWORDS.difference(self):
+                self[keyword] = line, "".join(rest).strip()
+            elif keyword and not self:
+                break
+            elif keyword in ("SV", "w"):
+                self.end = line
+                return
+            elif keyword:
+                raise Fault(f"the keyword {shown(keyword)} is unknown or repeated.", line)
+        if self:
+            raise Fault("the model is cut short in its header.")
+        raise Fault("this is not a model file of svmqp, LIBSVM or LIBLINEAR.")
+
+    def __missing__(self, keyword: str) -> tuple[int, str]:
         raise Fault(f"the model has no {keyword} line.")
 
     def word(self, keyword: str, choices: Collection[str]) -> str:
@@ -38,7 +54,7 @@ class Header(dict[str, Line]):
 
     def numbers(self, keyword: str, count: int) -> Array:
         line, text = self[keyword]
-        return np.array(parse_numbers(text.split(), count, keyword, line))
+        return np.array(_numbers(text.split(), count, keyword, line))
 
     def integers(self, keyword: str, count: int, lowest: int, highest: int) -> Array:
         values = self.numbers(keyword, count)
@@ -52,6 +68,9 @@ class Header(dict[str, Line]):
     def integer(self, keyword: str, lowest: int, highest: int) -> int:
         return int(self.integers(keyword, 1, lowest, highest)[0])
 
+    def class_count(self, is_classifier: bool) -> int:
+        return self.integer("nr_class", 1, MOST_CLASSES) if is_classifier else self.integer("nr_class", 2, 2)
+
     def classes(self, count: int) -> tuple[Array, Array]:
         """The sorted classes, and the position among them of each label of the file."""
         labels = self.integers("label", count, -LARGEST_INDEX - 1, LARGEST_INDEX)
@@ -60,33 +79,28 @@ class Header(dict[str, Line]):
             raise Fault("a label is repeated.", self["label"][0])
         return classes, order
 
+    def table(self, rows: int, columns: int, *, has_points: bool) -> tuple[Array, str]:
+        """The numbers that start each line of the body, and the rest as LIBSVM text with the label 0."""
+        numbers, points = [], []
+        for line, text in self.body:
+            if tokens := text.split(None, columns if has_points else -1):
+                numbers.append(
+                    _numbers(tokens[:columns] if has_points else tokens, columns, "the line", line)
+                )
+            points.append(" ".join(["0", *tokens[columns:]]) if tokens else "")
+        if len(numbers) != rows:
+            raise Fault(f"the header promises {rows:,} lines below it, but {len(numbers):,} follow.")
+        return np.reshape(numbers, (rows, columns)), "\n".join(points)
 
-def parse_numbers(tokens: list[str], count: int, what: str, line: int) -> list[float]:
+
+def _numbers(tokens: list[str], count: int, what: str, line: int) -> list[float]:
     if len(tokens) != count:
         raise Fault(f"{what} should have {count:,} values, but has {len(tokens):,}.", line)
     return [parse_number(token, f"a value of {what}", line) for token in tokens]
 
 
-def split_header(blocks: Iterator[Block]) -> tuple[Header, Iterator[Line]]:
-    """The header, and the lines after its closing `SV` or `w`."""
-    header, lines = Header(), _lines(blocks)
-    for line, text in lines:
-        keyword, *rest = text.split(None, 1) or [""]
-        if keyword in _KEYWORDS.difference(header):
-            header[keyword] = line, "".join(rest).strip()
-        elif keyword and not header:
-            break
-        elif keyword in ("SV", "w"):
-            return header, lines
-        elif keyword:
-            raise Fault(f"the keyword {shown(keyword)} is unknown or repeated.", line)
-    if header:
-        raise Fault("the model is cut short in its header.")
-    raise Fault("this is not a model file of svmqp, LIBSVM or LIBLINEAR.")
-
-
-def _lines(blocks: Iterator[Block]) -> Iterator[Line]:
-    for first, text in blocks:
+def _lines(contents: bytes) -> Iterator[tuple[int, str]]:
+    for first, text in blocks_of(contents):
         *whole, rest = text.split("\n")
         yield from enumerate(whole, first)
         if rest.strip():  # it may have lost digits, and nothing else would show that
@@ -106,21 +120,16 @@ def line_of(*words: str | float) -> str:
     return " ".join(map(text_of, words))
 
 
-def label_line(model: Model, tool: str) -> str:
-    assert model.classes is not None
+def label_line(model: Any, tool: str) -> str:
     labels = model.classes[model._order].tolist()
     if not all(isinstance(x, int | float) and x == int(x) and abs(x) <= LARGEST_INDEX for x in labels):
         raise inexpressible(tool, f"its labels must be 32-bit integers, but they are {shown(labels)}")
     return line_of("label", *labels)
 
 
-def unscaled(kernel: Kernel) -> tuple[Kernel, float]:
+def unscaled(kernel: Kernel, factor: float = 1.0) -> tuple[Kernel, float]:
     """K and c, for the kernel c · K."""
-    factor = 1.0
-    while isinstance(kernel, Scaled):
-        factor *= kernel.factor
-        kernel = kernel.kernel
-    return kernel, factor
+    return unscaled(kernel.kernel, factor * kernel.factor) if isinstance(kernel, Scaled) else (kernel, factor)
 
 
 def linear_form(model: Model) -> tuple[Array, Array, Array] | None:

@@ -6,11 +6,11 @@ from typing import Any
 
 from svmqp._model import Model
 from svmqp.errors import InputError
-from svmqp.io._files import Fault, PathLike, blocks_of, contents, naming, read_text, replacing, replacing_text
+from svmqp.io._files import Fault, PathLike, contents, naming, read_text, replacing, replacing_text
 from svmqp.io._holders import model_of
 from svmqp.io._liblinear_model import liblinear_lines, read_liblinear_model
 from svmqp.io._libsvm_model import libsvm_lines, read_libsvm_model
-from svmqp.io._model_text import split_header
+from svmqp.io._model_text import ModelText
 from svmqp.io._own_model import read_own_model, write_own_model
 
 MODEL_FORMATS = ("svmqp", "libsvm", "liblinear")
@@ -46,5 +46,5 @@ def load(path: PathLike) -> Model:
             return read_own_model(data)
         if data.startswith(b"\x80"):
             raise Fault("this looks like a pickle, which could run code. Save models with svmqp.io.save.")
-        header, body = split_header(blocks_of(read_text(data)))
-        return (read_libsvm_model if "svm_type" in header else read_liblinear_model)(header, body)
+        text = ModelText(read_text(data))
+        return read_libsvm_model(text) if "svm_type" in text else read_liblinear_model(text)

@@ -66,6 +66,15 @@ def test_arff_types_are_not_guessed_again(read):
     assert read(text, prepare=True) == ({"candidate": ["candidate", "other"]}, ["y", "n"])
 
 
+@pytest.mark.parametrize(("twin", "prepare"), [("01", False), ("1.0", False), ("1.0", True)])
+def test_two_nominal_values_are_never_read_as_one(read, twin, prepare):
+    attributes = [f"c {{1,{twin}}}", "y {1,01}"]
+    with pytest.raises(InputError, match="column 'c' declares values that would be read as one"):
+        read(arff(attributes, "1,1", f"{twin},01"), prepare=prepare)
+    kept = read(arff(["c {1,01}", "y {1,01}"], "1,1", "01,01"), prepare=True)
+    assert kept == ({"c": ["1", "01"]}, ["1", "01"])
+
+
 @pytest.mark.parametrize("separator", [",", " ", "\t", " , "])
 def test_arff_is_split_as_weka_splits_it(read, separator):
     letters = ",".join("abcdefghijklmnopqrstuvwxyz")
