@@ -60,8 +60,8 @@ __all__ = [
 
 
 def __getattr__(name: str) -> _Any:
-    # These bring heavy libraries with them, so they load on first use.
-    if name in ("estimators", "io", "plot", "widgets"):
+    # A module loads on first use, and alone.
+    if name in ("datasets", "estimators", "io", "kernels", "losses", "penalties", "plot", "widgets"):
         return _import_module(f"svmqp.{name}")
     if name in __all__:
         return globals().setdefault(name, getattr(_import_module("svmqp._public"), name))

@@ -69,11 +69,11 @@ class Preparation(Stored, kind="Preparation"):
         table = self._table(X, names)
         size = f"{len(table):,} rows of {self.width:,} prepared features"
         check_fits(8 * len(table) * self.width, size, "Leave out the columns with the most categories.")
-        blocks = (
+        blocks = [
             _indicators(cells, column, warn) if isinstance(column, tuple) else _numbers(cells, column)
             for (_, cells), column in zip(table.items(), self.columns, strict=True)
-        )
-        return np.column_stack(list(blocks)).astype(float, copy=False)
+        ]
+        return np.column_stack(blocks).astype(float, copy=False)
 
     def _table(self, X: Any, names: tuple[str, ...] | None) -> Any:
         import pandas as pd

@@ -46,7 +46,7 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, Any]]:
         sub = commands.add_parser(
             name,
             help=summary,
-            description=f"{summary[0].upper()}{summary[1:]}.",
+            description=summary,
             usage=f"svmqp {name} [options] {files}",
             epilog=f"example: svmqp {name} {example}",
             add_help=name != "train",  # where -h is svm-train's

@@ -22,7 +22,7 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
     check_picture(arguments.plot)
     if arguments.hard and arguments.weight:
         raise InputError("A hard margin has no cost to weight. Leave out --hard or the weights.")
-    data = TrainingData.of(arguments)
+    data = TrainingData(arguments)
     with about(arguments.data, data.file):
         y = targets_of(arguments, data.file, loss)
         problem = Problem(data.X, y, C=arguments.C, **statement_of(arguments, data.file, loss))

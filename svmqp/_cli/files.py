@@ -7,7 +7,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,11 +16,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmqp._display.table import counted
-from svmqp._inputs import as_matrix
-from svmqp._linalg.arrays import Array, Matrix, column_maxima, dense, take_columns
+from svmqp._inputs import as_matrix, column_names
+from svmqp._linalg.arrays import Array, Matrix, column_maxima, dense, inverse, take_columns
 from svmqp._model import Model, Scaling
 from svmqp._preparation import Preparation
-from svmqp._problem import Problem
 from svmqp.errors import InputError, SvmqpError
 from svmqp.io import save
 from svmqp.io._files import naming, replacing, shown
@@ -44,45 +43,35 @@ def read(arguments: Namespace, model: Model | None = None) -> DataFile:
     return read_file(arguments.data, **options | {"format": format, "model": model})
 
 
-@dataclass(frozen=True, eq=False)
 class TrainingData:
     """`X` is the file's, after any preparation and scaling."""
 
-    file: DataFile
-    X: Matrix
-    scaling: Scaling | None
+    scaling: Scaling | None = None
     preparation: Preparation | None = None
+    features_from: Callable[[Array], Matrix] | None = None  # a fold prepares the table anew, from these rows
 
-    @classmethod
-    def of(cls, arguments: Namespace) -> TrainingData:
+    def __init__(self, arguments: Namespace) -> None:
         if arguments.prepare and getattr(arguments, "format", "svmqp") != "svmqp":
             raise InputError("Only svmqp's format can hold what --prepare does. Leave out --format.")
-        file = read(arguments)
+        self.file = file = read(arguments)
         changes = "--prepare" if arguments.prepare else "--scale" if arguments.scale else None
-        if changes and (file.is_precomputed or getattr(arguments, "kernel", None) == "precomputed"):
+        if changes and (file.is_precomputed or arguments.kernel == "precomputed"):
             raise InputError(f"{changes} would spoil a precomputed kernel. Leave it out.")
-        X, names = file.X, file.feature_names
-        preparation = scaling = None
+        X, names = file.X, column_names(file.X)
         if arguments.prepare and sp.issparse(X):
             note(arguments, "LIBSVM text has neither text nor gaps, so --prepare changes nothing.")
         elif arguments.prepare:
-            preparation = Preparation.fitted(X)
+            self.preparation = preparation = Preparation.fitted(X)
+            self.features_from = partial(_prepared_by, X, arguments.scale)
+            self.file = file._replace(largest_index=preparation.width)
             note(arguments, "\n  ".join(["prepared the columns:", *_report(preparation, X)]))
             X, names = preparation(X, names), names and preparation.names(names)
-            file = file._replace(largest_index=preparation.width)
         if arguments.scale:
-            scaling = _to_unit_range(X := as_matrix(X))
-            X = scaling(X)
-        if changes and names:
-            X = type(file.X)(X, columns=names)
-        return cls(file, X, scaling, preparation)
+            self.scaling = _to_unit_range(X := as_matrix(X))
+            X = self.scaling(X)
+        self.X: Matrix = type(file.X)(X, columns=names) if changes and names else X
 
-    @property
-    def features_from(self) -> Callable[[Array], Matrix] | None:
-        """For cross-validation, which must prepare the table anew in each fold."""
-        return self.preparation and partial(_prepared_by, self.file.X, bool(self.scaling))
-
-    def described(self, problem: Problem, kernel: Kernel, classes: Array | None, C: float) -> str:
+    def described(self, problem: Any, kernel: Kernel, classes: Array | None, C: float) -> str:
         """What was read and what was asked. `problem` gives the loss and the penalty."""
         kind = "regression" if classes is None else f"{len(classes)} classes"
         name = self.file.origin.label_name
@@ -99,12 +88,13 @@ class TrainingData:
 
     def save(self, model: Model, path: str, format: str) -> None:
         model = replace(model, _scaling=self.scaling, _origin=self.file.origin)
-        if preparation := self.preparation:
+        if self.preparation:
+            table = self.file.X
             model = replace(
                 model,
-                _preparation=preparation,
-                feature_names=self.file.feature_names,
-                n_features=len(preparation.columns),
+                _preparation=self.preparation,
+                feature_names=column_names(table),
+                n_features=table.shape[1],
             )
         try:
             save(model, path, format=format)
@@ -144,10 +134,9 @@ def _to_unit_range(X: Matrix) -> Scaling:
     """To [−1, 1] as svm-scale does. Sparse data is only divided, since a shift would fill it."""
     if sp.issparse(X) and 10 * X.nnz < X.shape[0] * X.shape[1]:
         columns = np.unique(X.indices)
-        sizes = column_maxima(take_columns(X, columns))
-        return Scaling(1 / np.where(sizes > 0, sizes, np.inf), columns=columns)
+        return Scaling(inverse(column_maxima(take_columns(X, columns))), columns=columns)
     low, high = dense(X).min(axis=0), dense(X).max(axis=0)
-    return Scaling(np.divide(2, high - low, out=np.zeros(len(low)), where=high > low), (low + high) / 2)
+    return Scaling(2 * inverse(high - low), (low + high) / 2)
 
 
 @contextmanager

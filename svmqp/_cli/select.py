@@ -25,7 +25,7 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
     loss = loss_of(arguments)
     check_target(arguments.model, "a model", load)
     check_picture(arguments.plot)
-    data = TrainingData.of(arguments)
+    data = TrainingData(arguments)
     with about(arguments.data, data.file):
         check_labels(data.file, loss)
         selection = search(

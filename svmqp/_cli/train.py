@@ -31,7 +31,7 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
     loss, path = loss_of(arguments), arguments.model or f"{Path(arguments.data).name}.model"
     options = checked_options(arguments.tol, True, None, arguments.cache, False if arguments.quiet else None)
     check_target(None if arguments.folds else path, "a model", load)
-    data = TrainingData.of(arguments)
+    data = TrainingData(arguments)
     with about(arguments.data, data.file):
         C = math.inf if arguments.hard else arguments.C
         y, family = targets_of(arguments, data.file, loss), FAMILIES.get(arguments.svm_type)

@@ -1,22 +1,16 @@
 """Validation: whatever the caller passes becomes our own checked copy, or an InputError."""
 
-from svmqp._inputs.labels import as_labels, as_targets, as_weights, class_factors, weighted_classes
-from svmqp._inputs.options import as_count, as_flag, as_number
-from svmqp._inputs.rows import as_matrix, as_objects, as_vector, check_columns, column_names, refuse_masked
-
-__all__ = [
-    "as_count",
-    "as_flag",
-    "as_labels",
-    "as_matrix",
-    "as_number",
-    "as_objects",
-    "as_targets",
-    "as_vector",
-    "as_weights",
-    "check_columns",
-    "class_factors",
-    "column_names",
-    "refuse_masked",
-    "weighted_classes",
-]
+from svmqp._inputs.labels import as_labels as as_labels
+from svmqp._inputs.labels import as_targets as as_targets
+from svmqp._inputs.labels import as_weights as as_weights
+from svmqp._inputs.labels import class_factors as class_factors
+from svmqp._inputs.labels import weighted_classes as weighted_classes
+from svmqp._inputs.options import as_count as as_count
+from svmqp._inputs.options import as_flag as as_flag
+from svmqp._inputs.options import as_number as as_number
+from svmqp._inputs.rows import as_matrix as as_matrix
+from svmqp._inputs.rows import as_objects as as_objects
+from svmqp._inputs.rows import as_vector as as_vector
+from svmqp._inputs.rows import check_columns as check_columns
+from svmqp._inputs.rows import column_names as column_names
+from svmqp._inputs.rows import refuse_masked as refuse_masked

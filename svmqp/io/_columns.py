@@ -56,9 +56,9 @@ def read_table(table: DataTable, options: ReadOptions) -> DataFile:
         y = _labels(table, target, options, decimal)
         position = sum(j < target for j in features)
         origin = Origin(label_name=table.names[target] or None, label_position=position, ignored=ignored)
-    X, names = feature_matrix(table, features, decimal, options), None
+    X = feature_matrix(table, features, decimal, options)
     if any(table.names):
-        X.columns = names = tuple(table.names[j] or f"column {j}" for j in features)
+        X.columns = [table.names[j] or f"column {j}" for j in features]
         object.__setattr__(X, "_origin", origin)
     # Row numbers pass for a feature, and in a sorted file they even predict well.
     for j in features:
@@ -67,7 +67,7 @@ def read_table(table: DataTable, options: ReadOptions) -> DataFile:
                 f"column {table.title(j)} looks like an identifier. Rename it if it is a feature"
                 f"{table.or_ignore(j)}"
             )
-    return DataFile(X, y, table.lines, origin, len(features), names)
+    return DataFile(X, y, table.lines, origin, len(features))
 
 
 def _refuse_summaries(table: DataTable, options: ReadOptions) -> None:

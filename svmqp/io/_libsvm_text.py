@@ -8,9 +8,8 @@ from __future__ import annotations
 
 import math
 import re
-from array import array
-from collections.abc import Iterable
-from itertools import filterfalse
+from collections.abc import Iterable, Iterator
+from itertools import chain, filterfalse, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +20,8 @@ from svmqp._process import own_warnings
 from svmqp.io._files import Block, Fault, format_number, shown
 from svmqp.io._limits import LARGEST_INDEX
 
+_LABEL = LARGEST_INDEX + 1  # a label is read as one more pair, with this index
+_ENTRY = "u4,f8"
 _COMMENT, _QUERY = re.compile(r"#.*"), re.compile(r"qid(?<=\S[ \t]qid):\d+(?!\S)")
 _PADDING = re.compile(r"(?<=[0-9d])[ \t]*+:[ \t]*")  # Fortran's fixed widths give `3: .75`
 _QUERY_TOKEN = re.compile(r"qid:\d+")
@@ -50,12 +51,28 @@ class ParsedRows(NamedTuple):
 
 def parse_rows(blocks: Iterable[Block]) -> ParsedRows:
     """Every row, with its indices in rising order."""
-    parts = [_parse_by_line(1, "")]
-    for line, text in blocks:
-        text = _COMMENT.sub("", text)
-        plain = _parse_plain(line, _QUERY.sub("", text)) if text.isascii() and ":" in text else None
-        parts.append(_in_order(plain or _parse_by_line(line, _PADDING.sub(":", text))))
+    parts = starmap(_parse_block, chain([(1, "")], blocks))
     return ParsedRows(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _parse_block(first_line: int, text: str) -> ParsedRows:
+    text = _COMMENT.sub("", text)
+    lines = first_line + np.flatnonzero([bool(row.strip()) for row in text.split("\n")])
+    entries = _parse_plain(text) if text.isascii() and ":" in text else None
+    if entries is None:
+        entries = np.fromiter(_parse_by_line(first_line, text), _ENTRY)
+    is_pair = entries["f0"] < _LABEL
+    labels, indices, values = (
+        entries["f1"][~is_pair],
+        entries["f0"][is_pair].view("i4"),
+        entries["f1"][is_pair],
+    )
+    counts = np.diff(np.flatnonzero(~is_pair), append=len(entries)) - 1
+    keys = np.repeat(lines << 32, counts) + indices
+    order = keys.argsort(kind="stable")  # which takes one pass if they are in order
+    for entry in order[1:][np.diff(keys[order]) == 0]:
+        raise Fault(f"index {indices[entry]} is repeated. Keep one value.", keys[entry] >> 32)
+    return ParsedRows(lines, labels, counts, indices[order], values[order])
 
 
 def format_pairs(X: Matrix, row: int, base: int) -> str:
@@ -76,45 +93,26 @@ def parse_number(token: str, what: str, line: int) -> float:
     return number
 
 
-def _parse_by_line(first_line: int, text: str) -> ParsedRows:
-    lines, labels, counts, indices, values = array("q"), array("d"), array("q"), array("i"), array("d")
-    for line, content in enumerate(text.split("\n"), first_line):
-        if not (tokens := content.split()):
-            continue
-        labels.append(math.nan if ":" in tokens[0] else parse_number(tokens.pop(0), "the label", line))
-        tokens = list(filterfalse(_QUERY_TOKEN.fullmatch, tokens))
-        for token in tokens:
+def _parse_by_line(first_line: int, text: str) -> Iterator[tuple[int, float]]:
+    for line, content in enumerate(_PADDING.sub(":", text).split("\n"), first_line):
+        if tokens := content.split():
+            yield _LABEL, math.nan if ":" in tokens[0] else parse_number(tokens.pop(0), "the label", line)
+        for token in filterfalse(_QUERY_TOKEN.fullmatch, tokens):
             if not (pair := _PAIR.fullmatch(token)):
                 raise Fault(f"{shown(token)} is not index:value, with a whole index of 0 or more.", line)
             if float(index := pair[1]) > LARGEST_INDEX:
                 raise Fault(f"the index {shown(index)} is above the limit of {LARGEST_INDEX:,}.", line)
-            indices.append(int(index))
-            values.append(parse_number(pair[2], f"the value of index {index}", line))
-        lines.append(line)
-        counts.append(len(tokens))
-    return ParsedRows(*map(np.array, (lines, labels, counts, indices, values)))
+            yield int(index), parse_number(pair[2], f"the value of index {index}", line)
 
 
-def _parse_plain(first_line: int, text: str) -> ParsedRows | None:
-    """The rows, or None unless every line is blank or a label with well-formed pairs."""
-    rows = list(map(str.strip, text.split("\n")))
-    lines = first_line + np.flatnonzero(np.fromiter(rows, bool))
-    tokens = f" {LARGEST_INDEX + 1}:".join(["", *filter(None, rows)]).split()  # labels become pairs too
+def _parse_plain(text: str) -> Array | None:
+    """The entries, or None unless every line is blank or a label with well-formed pairs."""
+    rows = list(filter(None, map(str.strip, _QUERY.sub("", text).split("\n"))))
     try:
         with own_warnings("error"):  # of an index such as 2.5, NumPy before 2.3 only warns
-            indices, values = np.loadtxt(tokens, "u4,f8", delimiter=":", ndmin=1, unpack=True)
+            entries = np.loadtxt(f" {_LABEL}:".join(["", *rows]).split(), _ENTRY, delimiter=":", ndmin=1)
     except ValueError:
         return None
-    is_pair = indices <= LARGEST_INDEX
-    if len(starts := np.flatnonzero(~is_pair)) != len(lines) or not np.isfinite(values).all():
-        return None
-    counts = np.diff(starts, append=len(tokens)) - 1
-    return ParsedRows(lines, values[starts], counts, indices[is_pair].astype(np.int32), values[is_pair])
-
-
-def _in_order(rows: ParsedRows) -> ParsedRows:
-    keys = np.repeat(np.arange(len(rows.counts)) << 32, rows.counts) + rows.indices
-    order = keys.argsort(kind="stable")  # which takes one pass if they are in order
-    for entry in order[1:][np.diff(keys[order]) == 0]:
-        raise Fault(f"index {rows.indices[entry]} is repeated. Keep one value.", rows.line_of(entry))
-    return rows._replace(indices=rows.indices[order], values=rows.values[order])
+    return (
+        entries if (entries["f0"] >= _LABEL).sum() == len(rows) and np.isfinite(entries["f1"]).all() else None
+    )

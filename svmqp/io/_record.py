@@ -66,7 +66,6 @@ class DataFile(NamedTuple):
     lines: Array  # the line of each row, for messages
     origin: Origin  # index base and label column; belongs in `Model._origin` after training
     largest_index: int  # as written, or a table's feature count; svm-train's default gamma is 1 over it
-    feature_names: tuple[str, ...] | None = None
     is_precomputed: bool = False
 
 

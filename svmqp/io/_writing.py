@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import csv
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import scipy.sparse as sp
@@ -38,14 +38,13 @@ def write_data(
         format = format or ("csv" if suffix in (".csv", ".tsv") else "libsvm")
         if format != "csv" and classes.dtype.kind not in "biuf":
             raise InputError("LIBSVM text takes only numbers as labels. Write a .csv file, or number them.")
-        labels = classes[codes]
         with replacing_text(file) as stream:
             if format == "csv":
-                _write_table(stream, rows, labels, _header(X, y, rows.shape[1]), suffix)
-            elif format == "precomputed":
-                _write_kernel(stream, rows, labels)
-            else:
-                _write_pairs(stream, sp.csr_array(rows), labels, base)
+                write_rows(stream, suffix, _table(rows, classes[codes], _header(X, y, rows.shape[1])))
+                return
+            points = _kernel_points(rows) if format == "precomputed" else _points(sp.csr_array(rows), base)
+            for label, point in zip(classes[codes], points, strict=True):
+                stream.write(f"{format_number(label)}{point}\n")
 
 
 def write_rows(stream: Any, suffix: str, rows: Iterable[Iterable[Any]]) -> None:
@@ -70,26 +69,25 @@ def _header(X: Any, y: Any, width: int) -> list[str]:
     return [*names, label]
 
 
-def _write_table(stream: Any, X: Matrix, y: Array, header: list[str], suffix: str) -> None:
-    write_rows(stream, suffix, [header])
+def _table(X: Matrix, y: Array, header: list[str]) -> Iterator[Iterable[Any]]:
+    yield header
     for block in row_blocks(*X.shape):
-        write_rows(stream, suffix, zip(*dense(X[block]).T.tolist(), y[block].tolist(), strict=True))
+        yield from zip(*dense(X[block]).T.tolist(), y[block].tolist(), strict=True)
 
 
-def _write_kernel(stream: Any, K: Matrix, y: Array) -> None:
-    for row, label in enumerate(y):
+def _kernel_points(K: Matrix) -> Iterator[str]:
+    for row in range(K.shape[0]):
         values = enumerate([row + 1, *dense(K[[row]])[0]])  # index 0 holds the serial
-        pairs = "".join(f" {index}:{format_number(value)}" for index, value in values)
-        stream.write(f"{format_number(label)}{pairs}\n")
+        yield "".join(f" {index}:{format_number(value)}" for index, value in values)
 
 
-def _write_pairs(stream: Any, X: Matrix, y: Array, base: int) -> None:
+def _points(X: Matrix, base: int) -> Iterator[str]:
     last = X.shape[1] - 1
     if last + base > LARGEST_INDEX:
         raise InputError(f"X has {X.shape[1]:,} columns, but indices are limited to {LARGEST_INDEX:,}.")
     # The format states neither base nor width, so explicit zeros in the first row mark them if need be.
     before = " 0:0" if base == 0 and last > 0 and 0 not in X.indices else ""
     after = "" if last in X.indices else f" {last + base}:0"
-    for row, label in enumerate(y):
-        stream.write(f"{format_number(label)}{before}{format_pairs(X, row, base)}{after}\n")
+    for row in range(X.shape[0]):
+        yield before + format_pairs(X, row, base) + after
         before = after = ""

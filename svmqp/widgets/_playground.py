@@ -32,7 +32,7 @@ except ImportError as error:
 MAX_POINTS = 300
 _MOST_SECONDS = 2.0  # for one update
 _KERNELS = ("linear", "polynomial", "rbf")
-_INPUTS = ("points", "C", "hard", "kernel", "degree", "gamma")
+_OPTIONS = ("C", "hard", "kernel", "degree", "gamma")
 _STILL = """<div class="svmqp-still"><img src="{}" width="480" alt="The playground's first model">
 <p>This is a still picture. To move the points, run this cell in JupyterLab.</p></div>"""
 _TOO_HARD = "No model: the optimum is too hard to compute here. "
@@ -60,6 +60,8 @@ class Playground(anywidget.AnyWidget):
     # The page numbers its edits. While the last has no answer, what it holds in `_drawn` is stale.
     _asked = traitlets.Int().tag(sync=True)
     _answered = traitlets.Int().tag(sync=True)
+    _solution: Solution | None = None
+    _is_page_editing = False
 
     def __init__(
         self,
@@ -81,10 +83,8 @@ class Playground(anywidget.AnyWidget):
             )
         points = self._checked_points({"value": np.column_stack([dense(problem.X), problem.y])})
         super().__init__(points=points, C=C, hard=hard, kernel=kernel, degree=degree, gamma=gamma)
-        self._solution: Solution | None = None
-        self._is_page_editing = False
         self._update()
-        self.observe(self._update, list(_INPUTS))
+        self.observe(self._update, ["points", *_OPTIONS])
 
     @property
     def solution(self) -> Solution | None:
@@ -124,26 +124,20 @@ class Playground(anywidget.AnyWidget):
             )
         return [[first, second, int(label)] for first, second, label in points.tolist()]
 
-    @traitlets.validate("C", "gamma", "degree", "hard", "kernel")
+    @traitlets.validate(*_OPTIONS)
     def _checked_option(self, proposal: Any) -> Any:
         name, value = proposal["trait"].name, proposal["value"]
         if name == "kernel":
             if not (isinstance(value, str) and value in _KERNELS):
-                raise InputError(
-                    f"kernel must be one of {', '.join(map(repr, _KERNELS))}, but it is {value!r}."
-                )
+                raise InputError(f"kernel must be one of {_KERNELS}, but it is {value!r}.")
             return value
         if name == "hard":
             return as_flag(value, name)
         return as_count(value, name) if name == "degree" else as_number(value, name, above=0)
 
     def _problem(self) -> Problem:
-        kernel = {
-            "linear": kernels.Linear(),
-            "polynomial": kernels.Polynomial(self.degree),
-            "rbf": kernels.RBF(self.gamma),
-        }[self.kernel]
-        X, y = np.array(self.points)[:, :2], np.array(self.points)[:, 2]
+        choices = kernels.Linear(), kernels.Polynomial(self.degree), kernels.RBF(self.gamma)
+        kernel, (X, y) = choices[_KERNELS.index(self.kernel)], np.hsplit(np.array(self.points), [2])
         return hard_margin(X, y, kernel=kernel) if self.hard else soft_margin(X, y, C=self.C, kernel=kernel)
 
     def _update(self, change: Any = None) -> None:

@@ -5,6 +5,7 @@ Positions are shares of the frame's side, since SVG has too few digits for data 
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -17,13 +18,7 @@ from svmqp._solving.solution import Solution
 from svmqp.kernels import Linear
 
 _RESOLUTION = 90
-_BANDS = {
-    "negative": (-np.inf, -1),
-    "negative-band": (-1, 0),
-    "positive-band": (0, 1),
-    "positive": (1, np.inf),
-}
-_LINES = {"boundary": (0,), "margin": (-1, 1)}
+_BANDS = "negative", "negative-band", "positive-band", "positive"
 
 
 def solved(solution: Solution, frame: list[float]) -> dict[str, Any]:
@@ -57,7 +52,7 @@ def not_separable(problem: Problem, witness: Any, frame: list[float]) -> dict[st
     }
     if not is_linear:  # the hulls meet in feature space, off the page
         return scene
-    positions, positive = (problem.X - np.array(frame[:2])) / frame[2], problem.y > 0
+    positions, positive = (problem.X - frame[:2]) / frame[2], problem.y > 0
     shared = witness.weights[positive] @ positions[positive]
     spokes = [np.array([positions[row], shared]) for row in witness.rows]
     return scene | {
@@ -68,16 +63,13 @@ def not_separable(problem: Problem, witness: Any, frame: list[float]) -> dict[st
 
 
 def _contours(solution: Solution, frame: list[float]) -> dict[str, str]:
-    x, y = np.meshgrid(*[np.linspace(0, 1, _RESOLUTION)] * 2)
-    grid = frame[:2] + frame[2] * np.column_stack([x.ravel(), y.ravel()])
-    scores = solution.decision_function(grid).reshape(x.shape)
+    shares = np.linspace(0, 1, _RESOLUTION)
+    grid = np.stack(np.meshgrid(shares, shares), axis=-1).reshape(-1, 2)
     # Rounded, because the contours of a constant f would trace its round-off.
-    generator: Any = contour_generator(x, y, scores.round(9), line_type="Separate", fill_type="OuterOffset")
-    paths = {
-        name: _svg([line for level in levels for line in generator.lines(level)])
-        for name, levels in _LINES.items()
-    }
-    for name, band in _BANDS.items():
+    scores = solution.decision_function(frame[:2] + frame[2] * grid).round(9).reshape(_RESOLUTION, -1)
+    generator: Any = contour_generator(shares, shares, scores)
+    paths = {"boundary": _svg(generator.lines(0)), "margin": _svg(generator.lines(-1) + generator.lines(1))}
+    for name, band in zip(_BANDS, pairwise([-np.inf, -1, 0, 1, np.inf]), strict=True):
         outlines = zip(*generator.filled(*band), strict=True)
         paths[name] = _svg([ring for points, starts in outlines for ring in np.split(points, starts[1:-1])])
     return paths

@@ -171,10 +171,8 @@ def test_data_comes_back_to_the_last_bit(tmp_path, data, name, zero_based):
 )
 def test_the_fast_parser_agrees_with_the_plain_one(pieces):
     text = "1 7:1" + "".join(pieces)
-    fast = _parse_plain(1, text)
-    if fast is not None:
-        for ours, plain in zip(fast, _parse_by_line(1, text), strict=True):
-            np.testing.assert_array_equal(ours, plain)
+    fast = _parse_plain(text)
+    assert fast is None or fast.tolist() == list(_parse_by_line(1, text))
 
 
 @settings(max_examples=200)
