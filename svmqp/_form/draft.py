@@ -15,7 +15,7 @@ from svmqp._form.terms import Terms
 from svmqp._linalg.arrays import Array, Matrix, dense
 
 ROWS = "the score of each training row"
-_DENSE_COLUMNS = 16  # up to which B is kept dense
+DENSE_COLUMNS = 16  # up to which B is kept dense
 _CANCELLED = 1e-13  # a sum this small beside its parts was meant to be 0, as a centred indicator's is
 
 
@@ -26,9 +26,7 @@ class Piece:
     name: str
     terms: Terms
     scores: Any = None
-    w: Matrix | None = None
     free: Mapping[str, Any] = field(default_factory=dict)  # by variable: a matrix, a column or a number
-    shape: tuple[int, ...] | None = None
     details: Mapping[str, Any] = field(default_factory=dict)  # further fields of its Block
 
 
@@ -55,7 +53,7 @@ class Draft:
         self._costs[index] = self._costs[index] + cost
 
     def add(self, name: str, terms: Terms, *, scores: Any = None, free: Any = None, **details: Any) -> None:
-        self.pieces.append(Piece(name, terms, scores, None, free or {}, None, details))
+        self.pieces.append(Piece(name, terms, scores, free or {}, details))
 
     def form(self, *, directions: Any = None, **rest: Any) -> Form:
         """`directions` lists dicts by variable. By default each intercept is one."""
@@ -69,7 +67,7 @@ class Draft:
         return Form(
             terms=Terms.stack([piece.terms for piece in pieces]),
             on_scores=None if is_identity else _stacked([self._on_scores(piece) for piece in pieces]),
-            on_w=self._on_w(),
+            on_w=None,
             on_free=_stacked([self._on_free(piece, len(costs)) for piece in pieces]),
             costs=costs,
             blocks=blocks,
@@ -85,17 +83,11 @@ class Draft:
             return sp.eye_array(*shape, format="csr")
         return sp.csr_array(shape) if piece.scores is None else sp.csr_array(piece.scores)
 
-    def _on_w(self) -> Matrix | None:
-        width = next((piece.w.shape[1] for piece in self.pieces if piece.w is not None), None)
-        if width is None:
-            return None
-        return _stacked([sp.csr_array((len(p.terms), width) if p.w is None else p.w) for p in self.pieces])
-
     def _on_free(self, piece: Piece, width: int) -> Matrix:
         count, parts = len(piece.terms), list(piece.free.items())
         if piece.scores is not None:
             parts += [(name, self._shift(piece, shifts)) for name, shifts in self._shifts.items()]
-        matrix = np.zeros((count, width)) if width <= _DENSE_COLUMNS else sp.csr_array((count, width))
+        matrix = np.zeros((count, width)) if width <= DENSE_COLUMNS else sp.csr_array((count, width))
         for name, part in parts:
             columns = self.free[name].columns
             if np.ndim(part) < 2:
@@ -110,10 +102,7 @@ class Draft:
         return matrix
 
     def _shift(self, piece: Piece, shifts: Matrix) -> Matrix:
-        if piece.scores is ROWS:
-            return shifts[: len(piece.terms)]
-        total = piece.scores @ shifts
-        return total * (abs(total) > _CANCELLED * (abs(piece.scores) @ shifts))
+        return shifts[: len(piece.terms)] if piece.scores is ROWS else on_intercepts(piece.scores, shifts)
 
     def _directions(self, given: Any, width: int) -> Array:
         if given is None:
@@ -125,9 +114,13 @@ class Draft:
         return directions
 
 
+def on_intercepts(on_scores: Matrix, shifts: Matrix) -> Matrix:
+    """What terms read of the intercepts, by way of the scores."""
+    total = on_scores @ shifts
+    return total * (abs(total) > _CANCELLED * (abs(on_scores) @ shifts))
+
+
 def _shape(piece: Piece) -> tuple[int, ...]:
-    if piece.shape is not None:
-        return piece.shape
     return () if len(piece.terms) == 1 and piece.scores is None else (len(piece.terms),)
 
 

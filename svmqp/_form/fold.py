@@ -13,9 +13,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmqp._form.terms import Terms
-from svmqp._linalg.arrays import EPS, Array, Matrix, scaled_rows
+from svmqp._linalg.arrays import EPS, Array, Matrix, scaled_rows, stack_rows
 
 _DEEPEST = 12  # helpers nested further than this stay in u, which is slower and just as right
+Combination = tuple[Array, Array]  # for each of some new terms, an old row and its factor
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,24 @@ class System:
     terms: Terms
     costs: Array
     constant: float = 0.0
+
+    @property
+    def sizes(self) -> Array:
+        """How many unknowns each term reads."""
+        return np.diff(self.matrix.indptr)
+
+    @property
+    def firsts(self) -> Array:
+        """The first unknown that each term reads, or the length of x. The rows must be sorted."""
+        return np.where(
+            self.sizes, np.append(self.matrix.indices, 0)[self.matrix.indptr[:-1]], len(self.costs)
+        )
+
+    def take(self, rows: Array) -> System:
+        return replace(self, matrix=self.matrix[rows], terms=self.terms.take(rows))
+
+    def extended(self, matrix: Matrix, terms: Terms) -> System:
+        return replace(self, matrix=stack_rows(self.matrix, matrix), terms=Terms.stack([self.terms, terms]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,10 +67,12 @@ def fold(system: System, is_foldable: Array) -> tuple[Rewritten, Array]:
     """The system without its helpers, and which unknowns are gone."""
     result, is_gone = Rewritten(system), np.zeros(len(is_foldable), bool)
     for _ in range(_DEEPEST):
-        helpers = _Helpers(result.system, _candidates(result.system, is_foldable & ~is_gone))
+        if not len(candidates := _candidates(result.system, is_foldable & ~is_gone)):
+            break
+        helpers = _Helpers(result.system, candidates)
         if not len(chosen := helpers.independent()):
             break
-        if len(chosen) < len(helpers.columns):
+        if len(chosen) < len(candidates):
             helpers = _Helpers(result.system, chosen)
         result, is_gone[chosen] = result.then(helpers.folded()), True
     return result, is_gone
@@ -59,28 +80,29 @@ def fold(system: System, is_foldable: Array) -> tuple[Rewritten, Array]:
 
 def _entries(system: System, columns: Array) -> tuple[Array, Array, Array, Array]:
     """Every entry in these columns, by column: its row, its place, its value, and if it is alone."""
-    entries = sp.csc_array(system.matrix)[:, columns].tocoo()
-    rows, places, terms = entries.row, entries.col, system.terms
-    is_alone = np.diff(system.matrix.indptr)[rows] == 1
+    entries, terms = system.matrix[:, columns].tocsc(), system.terms
+    rows, places = entries.indices, np.arange(len(columns)).repeat(np.diff(entries.indptr))
+    is_alone = system.sizes[rows] == 1
     # The slack of a constant, such as a row's margin over its own class, shares nothing: any bound will do.
     is_apart = np.bincount(places[~is_alone], minlength=len(columns)) == 0
-    is_floor = (terms.is_constraint & (terms.slope == 0))[rows] & (terms.side[rows] * entries.data > 0)
-    floors = np.flatnonzero(is_floor & is_apart[places])
+    floors = np.flatnonzero(_is_plain(terms)[rows] & (terms.side[rows] * entries.data > 0) & is_apart[places])
     is_alone[floors[np.unique(places[floors], return_index=True)[1]]] = False
     return rows, places, entries.data, is_alone
+
+
+def _is_plain(terms: Terms) -> Array:
+    return terms.is_constraint & (terms.slope == 0)
 
 
 def _candidates(system: System, is_foldable: Array) -> Array:
     """Unknowns that share only one equality, or one or two inequalities that bound them from one side."""
     columns, terms = np.flatnonzero(is_foldable), system.terms
     rows, places, values, is_alone = _entries(system, columns)
-    is_plain = (terms.is_constraint & (terms.slope == 0))[rows]
-
-    def count(where: Array) -> Array:
-        return np.bincount(places[where], minlength=len(columns))
-
-    shared, odd = count(~is_alone), count((~is_alone & ~is_plain) | ~terms.is_box[rows])
-    sides = np.bincount(places[~is_alone], (terms.side[rows] * np.sign(values))[~is_alone], len(columns))
+    is_odd = ~np.where(is_alone, terms.is_box[rows], _is_plain(terms)[rows])
+    shared, odd, sides = (
+        np.bincount(places, each, len(columns))
+        for each in (~is_alone, is_odd, np.where(is_alone, 0, terms.side[rows] * np.sign(values)))
+    )
     return columns[(odd == 0) & ((shared == 1) | ((shared == 2) & (np.abs(sides) == 2)))]
 
 
@@ -88,49 +110,50 @@ class _Helpers:
     """Each is signed to be bounded from below, s ≥ aₖ = tₖ − mₖ·x, and has a convex cost g(s) of its own."""
 
     def __init__(self, system: System, columns: Array) -> None:
-        self.system, self.columns, count = system, columns, len(columns)
+        self.system, self.columns, terms = system, columns, system.terms
         rows, places, values, is_alone = _entries(system, columns)
-        self.bounds, self.bounded = rows[~is_alone], places[~is_alone]
+        self.bounds, self.bounded, entries = rows[~is_alone], places[~is_alone], values[~is_alone]
         self.own, self.owner = rows[is_alone], places[is_alone]
-        self.first = first = np.searchsorted(self.bounded, np.arange(count))
-        self.last = last = np.searchsorted(self.bounded, np.arange(count), side="right") - 1
-        side = (system.terms.side[self.bounds] * np.sign(values[~is_alone]))[first]
-        self.sign = np.where(side == 0, 1.0, side)
+        self.first, self.last = first, last = [
+            np.searchsorted(self.bounded, np.arange(len(columns)) + k) - k for k in (0, 1)
+        ]
+        side = (terms.side[self.bounds] * np.sign(entries))[first]
+        is_defined, is_pair = side == 0, last > first  # by an equality; by two bounds
+        self.sign = np.where(is_defined, 1.0, side)
         self.cost = self.sign * system.costs[columns]
 
-        self.unit = values[~is_alone] * self.sign[self.bounded]
-        itself = sp.csr_array(
-            (values[~is_alone], (np.arange(len(self.bounds)), columns[self.bounded])),
-            shape=(len(self.bounds), system.matrix.shape[1]),
+        # A bound's row times `unit` is s + mₖ·x. A term of g reads `own_unit` times s.
+        self.unit, self.own_unit = (
+            1 / (entries * self.sign[self.bounded]),
+            values[is_alone] * self.sign[self.owner],
         )
-        self.m = scaled_rows(system.matrix[self.bounds] - itself, 1 / self.unit)
-        self.t = system.terms.target[self.bounds] / self.unit
-        self.own_unit = values[is_alone] * self.sign[self.owner]
-        self.g = g = system.terms.take(self.own).in_units(self.own_unit)
+        self.m = m = scaled_rows(system.matrix[self.bounds], self.unit)
+        m.data[m.indices == columns[self.bounded].repeat(np.diff(m.indptr))] = 0.0
+        self.t = terms.target[self.bounds] / entries * self.sign[self.bounded]
+        self.g = g = terms.take(self.own).in_units(self.own_unit)
 
         # Two bounds that face each other, as those of |e| do, are never both above where they cross.
-        lengths = abs(self.m).sum(axis=1)
+        lengths = abs(m).sum(axis=1)
         both = lengths[first] + lengths[last]
         self.share = share = lengths[last] / np.where(both > 0, both, 1.0)
-        mixture = scaled_rows(self.m[first], share) + scaled_rows(self.m[last], 1 - share)
-        is_pair = last > first
+        mixture = scaled_rows(m[first], share) + scaled_rows(m[last], 1 - share)
         is_facing = is_pair & (abs(mixture).sum(axis=1) <= 8 * EPS * share * lengths[first])
         self.crossing = np.where(is_facing, share * self.t[first] + (1 - share) * self.t[last], -np.inf)
 
-        is_bare = np.bincount(self.owner, minlength=count) == 0
-        self.is_copied = (side == 0) | (is_bare & ~is_facing)  # s is simply a₁, or a₁ + max(0, a₂ − a₁)
+        # Such an s is simply a₁, or a₁ + max(0, a₂ − a₁).
+        self.is_copied = is_defined | ((self._total(None) == 0) & ~is_facing)
         floor = np.maximum(
             self.crossing, self._largest(np.where(np.isinf(g.upper) & (g.kappa == 0), g.target, -np.inf))
         )
         self.floor = np.where(np.isfinite(floor), floor, -self._largest(-g.target))
         self.floor[self.is_copied] = -np.inf
         at = np.where(self.is_copied, 0.0, self.floor)[self.owner]
-        self.slopes = -np.where((g.kappa == 0) & (at == g.target), g.lower, g.response(g.target - at))
-        left = -np.where((g.kappa == 0) & (at == g.target), g.upper, -self.slopes)
-        self.slope = self.cost + np.bincount(self.owner, self.slopes, count)
-        is_least = np.isfinite(floor) | (self.cost + np.bincount(self.owner, left, count) <= 0)
-        rises = np.isfinite(self.slope) & (self.slope >= 0) & is_least & (is_facing | ~is_pair)
-        self.fits = np.where(self.is_copied, (side == 0) | (self.cost > 0), rises)
+        self.is_kink = (g.kappa == 0) & (at == g.target)
+        self.slopes = -np.where(self.is_kink, g.lower, g.response(g.target - at))
+        self.slope = self.cost + self._total(self.slopes)
+        left = self.cost + self._total(np.where(self.is_kink, -g.upper, self.slopes))
+        rises = np.isfinite(self.slope) & (self.slope >= 0) & (np.isfinite(floor) | (left <= 0))
+        self.fits = np.where(self.is_copied, is_defined | (self.cost > 0), rises & (is_facing | ~is_pair))
 
     def independent(self) -> Array:
         """Those that can be folded together, because no two of them share a term."""
@@ -141,75 +164,71 @@ class _Helpers:
         return self.columns[self.fits & (losses == 0)]
 
     def folded(self) -> Rewritten:
-        system, g, first, last = self.system, self.g, self.first, self.last
-        new = _Growing(system)
-        kept = np.ones(len(system.terms), bool)
-        kept[self.bounds] = kept[self.own] = False
-        rows = np.flatnonzero(kept)
-        new.link(rows, new.add(system.matrix[rows], system.terms.take(rows)), 1.0)
+        new = _Growing(self.system)
+        rows = np.delete(np.arange(len(self.system.terms)), np.append(self.bounds, self.own))
+        new.add(self.system.terms.take(rows), (rows, np.ones(len(rows))))
         self._copy(new)
-        is_slack = ~self.is_copied
-        mine = np.flatnonzero(is_slack[self.owner])
-        floor, slopes = self.floor[self.owner[mine]], self.slopes[mine]
-        new.constant += (
-            self.cost[is_slack] @ self.floor[is_slack] + g.take(mine).values(g.target[mine] - floor).sum()
-        )
-        new.offset[self.own[mine]] = -slopes / self.own_unit[mine]
-        # What the bounds leave of the slope at the floor is the multiplier of whatever makes that floor.
-        holders, shares = self._floor_holders(is_slack)
-        for rows, share in zip(holders, shares, strict=True):
-            np.add.at(new.offset, rows, share * np.where(is_slack, self.slope, 0.0))
-        for bounds, has in (first, is_slack), (last, is_slack & (last > first)):
-            # Above the floor, g is its tangent there, which is a hinge, plus what each of its terms adds.
-            each = np.flatnonzero(has & (self.slope > 0))
-            k = bounds[each]
-            hinges = new.add(self.m[k], Terms.of(self.t[k] - self.floor[each], 0.0, self.slope[each]))
-            new.link(self.bounds[k], hinges, 1 / self.unit[k])
-            for rows, share in zip(holders, shares, strict=True):
-                new.link(rows[each], hinges, -share[each])
-            own = np.flatnonzero(has[self.owner] & (-g.lower > self.slopes))
-            k, knots = bounds[self.owner[own]], g.target[own] + g.kappa[own] * self.slopes[own]
-            extra = Terms.of(self.t[k] - knots, 0.0, -g.lower[own] - self.slopes[own], g.kappa[own])
-            added = new.add(self.m[k], extra)
-            new.link(self.bounds[k], added, 1 / self.unit[k])
-            new.link(self.own[own], added, -1 / self.own_unit[own])
-        new.costs[self.columns] = 0.0
-        return new.rewritten(self._filled)
+        self._charge(new)
+        return new.rewritten(self.columns, self._filled)
 
     def _copy(self, new: _Growing) -> None:
         """Put a₁ in the place of s."""
-        each = np.flatnonzero(self.is_copied)
-        k, cost = self.first[each], self.cost[each]
-        new.costs -= cost @ self.m[k]
+        k, cost = self.first[self.is_copied], self.cost[self.is_copied]
+        new.costs -= np.bincount(k, cost, len(self.t)) @ self.m
         new.constant += cost @ self.t[k]
-        new.offset[self.bounds[k]] = cost / self.unit[k]
-        own = np.flatnonzero(self.is_copied[self.owner])
+        new.offset[self.bounds[k]] = cost * self.unit[k]
+        own = self.is_copied[self.owner]
         k, terms = self.first[self.owner[own]], self.g.take(own)
-        added = new.add(-self.m[k], replace(terms, target=terms.target - self.t[k]))
-        new.link(self.own[own], added, 1 / self.own_unit[own])
-        new.link(self.bounds[k], added, -1 / self.unit[k])
-        each = each[self.last[each] > self.first[each]]
-        k, other = self.first[each], self.last[each]
-        added = new.add(self.m[other] - self.m[k], Terms.of(self.t[other] - self.t[k], 0.0, self.cost[each]))
-        new.link(self.bounds[other], added, 1 / self.unit[other])
-        new.link(self.bounds[k], added, -1 / self.unit[k])
-
-    def _floor_holders(self, is_slack: Array) -> tuple[list[Array], list[Array]]:
-        """The terms whose multipliers take up a spare slope, and how much of it each takes."""
-        g, count = self.g, len(self.columns)
-        is_kink = (g.kappa == 0) & (g.target == self.floor[self.owner])
-        kinks = np.flatnonzero(is_kink)[
-            np.argsort(g.upper[is_kink], kind="stable")
-        ]  # a constraint comes last
-        rows, share = np.zeros(count, int), np.zeros(count)
-        is_crossed = is_slack & (self.crossing == self.floor)
-        rows[self.owner[kinks]], share[self.owner[kinks]] = self.own[kinks], 1 / self.own_unit[kinks]
-        ends = self.first, self.last
-        parts = (
-            part * is_crossed / self.unit[k]
-            for part, k in zip((self.share, 1 - self.share), ends, strict=True)
+        new.add(
+            replace(terms, target=terms.target - self.t[k]),
+            (self.own[own], 1 / self.own_unit[own]),
+            self._bound(k, -1),
         )
-        return [rows, *(self.bounds[k] for k in ends)], [share * (is_slack & ~is_crossed), *parts]
+        pairs = self.is_copied & (self.last > self.first)
+        k, other = self.first[pairs], self.last[pairs]
+        new.add(
+            Terms.of(self.t[other] - self.t[k], 0.0, self.cost[pairs]), self._bound(other), self._bound(k, -1)
+        )
+
+    def _charge(self, new: _Growing) -> None:
+        """Above the floor, g is its tangent there, which is a hinge, plus what each of its terms adds."""
+        g, is_slack, slopes = self.g, ~self.is_copied, self.slopes
+        own = is_slack[self.owner]
+        new.constant += self.cost[is_slack] @ self.floor[is_slack]
+        new.constant += g.take(own).values(g.target[own] - self.floor[self.owner[own]]).sum()
+        new.offset[self.own[own]] = -slopes[own] / self.own_unit[own]
+        # What the bounds leave of the slope at the floor is the multiplier of whatever makes that floor.
+        holders = self._floor_holders()
+        for rows, share in holders:
+            np.add.at(new.offset, rows[is_slack], share[is_slack] * self.slope[is_slack])
+        for bounds, has in (self.first, is_slack), (self.last, is_slack & (self.last > self.first)):
+            k = bounds[each := has & (self.slope > 0)]
+            hinges = new.add(Terms.of(self.t[k] - self.floor[each], 0.0, self.slope[each]), self._bound(k))
+            new.paid += [(rows[each], hinges, -share[each]) for rows, share in holders]
+            own = has[self.owner] & (-g.lower > slopes)
+            k, knots = bounds[self.owner[own]], g.target[own] + g.kappa[own] * slopes[own]
+            extra = Terms.of(self.t[k] - knots, 0.0, -g.lower[own] - slopes[own], g.kappa[own])
+            new.add(extra, self._bound(k), (self.own[own], -1 / self.own_unit[own]))
+
+    def _bound(self, k: Array, factor: float | Array = 1.0) -> Combination:
+        return self.bounds[k], factor * self.unit[k]
+
+    def _floor_holders(self) -> list[Combination]:
+        """The terms whose multipliers take up a spare slope, and how much of it each takes."""
+        is_crossed = self.crossing == self.floor
+        kinks = np.flatnonzero(self.is_kink)
+        kinks = kinks[np.argsort(self.g.upper[kinks], kind="stable")]  # a constraint comes last
+        rows, share = np.zeros_like(self.columns), np.zeros_like(self.share)
+        rows[self.owner[kinks]], share[self.owner[kinks]] = self.own[kinks], 1 / self.own_unit[kinks]
+        return [
+            (rows, share * ~is_crossed),
+            self._bound(self.first, self.share * is_crossed),
+            self._bound(self.last, (1 - self.share) * is_crossed),
+        ]
+
+    def _total(self, values: Array | None) -> Array:
+        """Over each helper's own terms. Without values, their number."""
+        return np.bincount(self.owner, values, len(self.columns))
 
     def _largest(self, values: Array) -> Array:
         largest = np.full(len(self.columns), -np.inf)
@@ -218,34 +237,37 @@ class _Helpers:
 
     def _filled(self, x: Array) -> Array:
         x, bounds = x.copy(), self.t - self.m @ x
-        x[self.columns] = self.sign * np.maximum(
-            np.maximum(bounds[self.first], bounds[self.last]), self.floor
-        )
+        x[self.columns] = self.sign * np.max([bounds[self.first], bounds[self.last], self.floor], axis=0)
         return x
 
 
 class _Growing:
-    """A new system, with the affine map from its multipliers to those of the old one."""
+    """A new system whose rows are combinations of the old ones. Its multipliers go back the same way."""
 
     def __init__(self, old: System) -> None:
         self.costs, self.constant, self.offset = old.costs.copy(), old.constant, np.zeros(len(old.terms))
-        self._matrices: list[Matrix] = []
-        self._terms: list[Terms] = []
-        self._links: list[tuple[Array, ...]] = []
+        self.paid: list[tuple[Array, Array, Array]] = []  # links that only the multipliers follow
+        self._links: list[tuple[Array, Array, Array]] = []  # old rows, new rows and factors
+        self._matrix, self._terms = old.matrix, list[Terms]()
 
-    def add(self, matrix: Matrix, terms: Terms) -> Array:
-        start = sum(map(len, self._terms))
-        self._matrices.append(matrix)
+    def add(self, terms: Terms, *parts: Combination) -> Array:
+        added = sum(map(len, self._terms)) + np.arange(len(terms))
         self._terms.append(terms)
-        return np.arange(start, start + len(terms))
+        self._links += [(rows, added, factors) for rows, factors in parts]
+        return added
 
-    def link(self, old: Array, new: Array, factor: float | Array) -> None:
-        self._links.append((old, new, np.broadcast_to(factor, len(old))))
+    def rewritten(self, gone: Array, x_back: Callable[[Array], Array]) -> Rewritten:
+        terms = Terms.stack(self._terms)
 
-    def rewritten(self, x_back: Callable[[Array], Array]) -> Rewritten:
-        matrix, terms = sp.vstack(self._matrices, format="csr"), Terms.stack(self._terms)
+        def linked(links: list[tuple[Array, Array, Array]]) -> Matrix:
+            old, new, factors = map(np.concatenate, zip(*links, strict=True))
+            return sp.csr_array((factors, (new, old)), (len(terms), len(self.offset)))
+
+        matrix, back = linked(self._links) @ self._matrix, linked(self._links + self.paid)
+        matrix.data[np.isin(matrix.indices, gone)] = self.costs[gone] = 0.0
         matrix.eliminate_zeros()
-        old, new, factors = map(np.concatenate, zip(*self._links, strict=True))
-        offset, back = self.offset, sp.coo_array((factors, (old, new)), shape=(len(self.offset), len(terms)))
-        system = System(matrix, terms, self.costs, float(self.constant))
-        return Rewritten(system, lambda beta: back @ beta + offset, x_back)
+        return Rewritten(
+            System(matrix, terms, self.costs, float(self.constant)),
+            lambda beta: beta @ back + self.offset,
+            x_back,
+        )

@@ -17,24 +17,19 @@ def implied_blocks(form: Form) -> list[Block]:
         is_bound = (
             terms.is_constraint.all() and not np.any(terms.epsilon) and (np.diff(own.indptr) == 1).all()
         )
-        if (
-            not is_bound
-            or reads_model(form, block)
-            or block.name == "C"
-            or block.rows.start in dict(form.norms)
-        ):
-            continue
-        if not is_taken[own.indices].any() and len(np.unique(own.indices)) == len(terms):
-            is_taken[own.indices] = True
-            implied.append(block)
+        if is_bound and block.name != "C" and not _reads_model(form, block.rows):
+            columns = np.unique(own.indices)
+            if len(columns) == len(terms) and not is_taken[columns].any():
+                is_taken[columns] = True
+                implied.append(block)
     return implied
 
 
-def reads_model(form: Form, block: Block) -> bool:
-    """Whether the block reads a score or w."""
-    if form.on_scores is None:
-        return bool(abs(form.space.features[block.rows]).sum()) if form.space.explicit else True
-    return bool(form.on_scores[block.rows].nnz or (form.on_w is not None and form.on_w[block.rows].nnz))
+def _reads_model(form: Form, rows: slice) -> bool:
+    """Whether these terms read a score, w or its norm."""
+    if form.on_scores is None and form.space.explicit and rows.start not in dict(form.norms):
+        return bool(abs(form.space.features[rows]).sum())
+    return bool(form.gains[rows].any())
 
 
 def signs_of(form: Form) -> Array:

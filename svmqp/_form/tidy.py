@@ -22,16 +22,16 @@ def tidy(system: System, scores: int) -> Rewritten:
 def _normalised(system: System) -> Rewritten:
     """Without the terms that are 0, and with 1 as each term's first coefficient."""
     rows = np.flatnonzero(system.terms.limit > 0)
-    matrix, terms = system.matrix[rows], system.terms.take(rows)
+    kept = system.take(rows)
+    matrix, terms = kept.matrix, kept.terms
     matrix.sort_indices()
-    units = np.where(np.diff(matrix.indptr) > 0, np.append(matrix.data, 1.0)[matrix.indptr[:-1]], 1.0)
+    units = np.where(kept.sizes, np.append(matrix.data, 1.0)[matrix.indptr[:-1]], 1.0)
     units = np.where(terms.is_box, units, np.where(terms.logistic, np.sign(units), 1.0))
-    matrix.data = matrix.data / np.repeat(units, np.diff(matrix.indptr))
-
-    def beta_back(beta: Array) -> Array:
-        return np.bincount(rows, beta / units, len(system.terms))
-
-    return Rewritten(replace(system, matrix=matrix, terms=terms.in_units(units)), beta_back)
+    matrix.data /= units.repeat(kept.sizes)
+    return Rewritten(
+        replace(kept, terms=terms.in_units(units)),
+        lambda beta: np.bincount(rows, beta / units, len(system.terms)),
+    )
 
 
 def _merged(system: System) -> Rewritten:
@@ -60,25 +60,26 @@ def _merged(system: System) -> Rewritten:
         return beta
 
     terms = replace(terms, target=target, lower=lower, epsilon=widths)
-    return Rewritten(replace(system, matrix=matrix[kept], terms=terms.take(kept)), beta_back)
+    return Rewritten(replace(system, terms=terms).take(kept), beta_back)
 
 
 def _sorted(system: System, scores: int) -> Rewritten:
     """By the first unknown that each term reads. If each reads one score of its own, every score gets one."""
-    matrix, terms, count = system.matrix, system.terms, len(system.terms)
-    sizes = np.diff(matrix.indptr)
-    firsts = np.where(sizes > 0, np.append(matrix.indices, 0)[matrix.indptr[:-1]], matrix.shape[1])
+    terms, firsts = system.terms, system.firsts
     for atom, rows, *_ in terms.atoms:
         if atom.width > 1:  # its rows must keep their order
             firsts[rows] = scores - 1 if (firsts[rows] < scores).any() else scores
-    if (sizes == 1).all() and (firsts < scores).all() and (np.bincount(firsts, minlength=1) <= 1).all():
-        unread = np.flatnonzero(np.bincount(firsts, minlength=scores) == 0)
+    if (
+        (system.sizes == 1).all()
+        and (firsts < scores).all()
+        and len(np.unique(firsts)) == len(terms) < scores
+    ):
+        unread = np.setdiff1d(np.arange(scores), firsts)
         idle = Terms.of(np.zeros(len(unread)), 0.0, 0.0, 0.0, np.max(terms.epsilon, initial=0.0))
-        matrix = sp.vstack([matrix, sp.eye_array(matrix.shape[1], format="csr")[unread]], format="csr")
-        terms, firsts = Terms.stack([terms, idle]), np.append(firsts, unread)
+        system = system.extended(sp.eye_array(len(system.costs), format="csr")[unread], idle)
+        firsts = np.append(firsts, unread)
     order = np.argsort(firsts, kind="stable")
-    system = replace(system, matrix=matrix[order], terms=terms.take(order))
-    return Rewritten(system, lambda beta: np.bincount(order, beta)[:count])
+    return Rewritten(system.take(order), lambda beta: np.bincount(order, beta)[: len(terms)])
 
 
 def _rounded(values: Array) -> Array:

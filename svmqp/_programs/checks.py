@@ -23,7 +23,7 @@ from svmqp._programs.cvxpy_internals import (
     SuppFuncAtom,
     Vstack,
 )
-from svmqp._programs.expressions import constant_value, described, stored
+from svmqp._programs.expressions import constant_value, described, jacobian_size, stored
 from svmqp._programs.placeholders import NormOf, Placeholder, ScoresOf, WeightsOf
 from svmqp.errors import InputError
 
@@ -85,31 +85,34 @@ def checked_objective(objective: Any) -> Any:
     return objective
 
 
-def checked_constraints(name: str, given: Any, *, values: bool = True) -> list[Any]:
-    """A user's constraint, or list of them, as a list."""
-    constraints = list(given) if isinstance(given, list | tuple) else [given]
-    if not constraints:
-        raise InputError(f"The constraint {name!r} is an empty list. Leave it out.")
-    for index, constraint in enumerate(constraints):
+def checked_constraints(name: str, given: Any, *, values: bool = True) -> Any:
+    """A user's constraint, or their list as a tuple."""
+    subject = f"The constraint {name!r}"
+
+    def checked(constraint: Any) -> Any:
         if not isinstance(constraint, cp.Constraint):
             verb, example = ("returned", "v.w >= 0") if values else ("is", "f(X) >= 0")
             raise InputError(
-                f"The constraint {name!r} {verb} {type(constraint).__name__}. Give a CVXPY constraint, such "
+                f"{subject} {verb} {type(constraint).__name__}. Give a CVXPY constraint, such "
                 f"as {example}, or a list of them. Convert any pandas object with .to_numpy()."
             )
-        check_leaves(f"The constraint {name!r}", constraint, values=values)
+        check_leaves(subject, constraint, values=values)
         if not all(side.size for side in constraint.args):
-            raise InputError(
-                f"The constraint {name!r} has no entries. Check what it selects, or leave it out."
-            )
-        constraints[index] = constraint = in_magnitudes(constraint)
+            raise InputError(f"{subject} has no entries. Check what it selects, or leave it out.")
+        constraint = in_magnitudes(constraint)
         if not constraint.is_dcp():
             cure = _NORM if _holds_norm(constraint) else "Write it as convex <= concave, or affine == affine."
             raise InputError(
-                f"The constraint {name!r} is not convex by CVXPY's rules (DCP): {described(constraint)}. "
+                f"{subject} is not convex by CVXPY's rules (DCP): {described(constraint)}. "
                 f"{cure}{_parameter_hint(constraint)}"
             )
-    return constraints
+        return constraint
+
+    if not isinstance(given, list | tuple):
+        return checked(given)
+    if not given:
+        raise InputError(f"{subject} is an empty list. Leave it out.")
+    return tuple(map(checked, given))
 
 
 def check_leaves(subject: str, tree: Any, *, values: bool = True) -> None:
@@ -128,7 +131,11 @@ def check_leaves(subject: str, tree: Any, *, values: bool = True) -> None:
         if isinstance(part, _ENTRYWISE):
             _check_broadcast(subject, part)
     if values:
-        entries = sum(_entries(part) for part in parts if isinstance(part, cp.Expression))
+        entries = sum(
+            jacobian_size(part)
+            for part in parts
+            if isinstance(part, cp.Expression) and not part.is_constant()
+        )
         cure = "Use fewer rows, outputs or features."
         check_fits(_BYTES_AN_ENTRY * entries, f"{subject}, whose parts have {entries:,} entries,", cure)
         for parameter in tree.parameters():
@@ -224,19 +231,6 @@ def _check_broadcast(subject: str, part: Any) -> None:
 
 def _holds_scores(tree: Any) -> bool:
     return any(isinstance(each, ScoresOf) and each.ndim == 1 for each in tree.variables())
-
-
-def _entries(part: Any) -> int:
-    """About how many its Jacobian has."""
-    if part.is_constant():
-        return 0
-    if isinstance(part, cp.conv | cp.convolve | cp.dotsort):
-        return part.args[0].size * part.args[1].size
-    if type(part) is cp.MulExpression:
-        factor, other = sorted(part.args, key=lambda each: not each.is_constant())
-        count = np.size(stored(factor.value)) if isinstance(factor, cp.Constant) else factor.size
-        return part.size + count * other.size // part.args[1].shape[-min(part.args[1].ndim, 2)]
-    return part.size
 
 
 def _is_known(part: Any, values: bool) -> bool:

@@ -126,6 +126,17 @@ def constant_value(expression: Any) -> Any:
         return value_of(expression, {each.id: np.zeros(each.shape) for each in expression.variables()})
 
 
+def jacobian_size(atom: Any) -> int:
+    """About how many entries its Jacobian has."""
+    if isinstance(atom, cp.conv | cp.convolve | cp.dotsort):
+        return atom.args[0].size * atom.args[1].size
+    if type(atom) is cp.MulExpression:
+        factor, other = sorted(atom.args, key=lambda each: not each.is_constant())
+        count = np.size(stored(factor.value)) if isinstance(factor, cp.Constant) else factor.size
+        return atom.size + count * other.size // atom.args[1].shape[-min(atom.args[1].ndim, 2)]
+    return atom.size
+
+
 def stored(value: Any) -> Any:
     """A value's numbers, without the zeros that a sparse one leaves out."""
     return value.data if sp.issparse(value) else value

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from itertools import chain
+from dataclasses import dataclass, replace
 from types import MappingProxyType
 from typing import Any
 
@@ -24,17 +23,26 @@ class Formulation(Stored, ProblemDisplay, kind="Formulation"):
 
     objective: Any
     _constraints: tuple[tuple[str, Any], ...]
-    _functions: tuple[Function, ...]
-    _variables: tuple[Any, ...]  # the user's own
+    _functions: tuple[Function, ...] = ()
+    _variables: tuple[Any, ...] = ()  # the user's own
 
     @property
     def constraints(self) -> Mapping[str, Any]:
         return MappingProxyType(dict(self._constraints))
 
     @property
+    def _each_constraint(self) -> list[tuple[str, Any, bool]]:
+        """With its name, and whether it is in a list."""
+        return [
+            (name, each, isinstance(given, tuple))
+            for name, given in self._constraints
+            for each in (given if isinstance(given, tuple) else [given])
+        ]
+
+    @property
     def _trees(self) -> list[Any]:
-        lists = (given if isinstance(given, tuple) else [given] for _, given in self._constraints)
-        return _with_placeholders([self.objective, *chain(*lists)], self._functions)
+        placeholders = [each for function in self._functions for each in function._placeholders]
+        return [self.objective, *(each for _, each, _ in self._each_constraint), *placeholders]
 
     @property
     def _leaves(self) -> dict[Key, Any]:
@@ -90,16 +98,14 @@ def minimize(objective: Any, /, **constraints: Any) -> Formulation:
     from svmqp._programs.checks import checked_constraints, checked_objective, functions_in, variables_in
 
     objective = checked_objective(objective)
-    lists = {name: checked_constraints(name, given, values=False) for name, given in constraints.items()}
-    kept = tuple(
-        (name, tuple(each) if isinstance(constraints[name], list | tuple) else each[0])
-        for name, each in lists.items()
+    named = tuple(
+        (name, checked_constraints(name, given, values=False)) for name, given in constraints.items()
     )
-    trees = [objective, *(constraint for each in lists.values() for constraint in each)]
+    trees = Formulation(objective, named)._trees
     _by_key(trees)
-    functions = functions_in(trees)
-    keep_apart(_with_placeholders(trees, functions))
-    return Formulation(objective, kept, functions, variables_in(trees))
+    formulation = Formulation(objective, named, functions_in(trees))
+    keep_apart(formulation._trees)
+    return replace(formulation, _variables=variables_in(trees))
 
 
 def with_parameters(source: Any, parameters: Mapping[Any, Any] | None) -> Any:
@@ -126,10 +132,6 @@ def with_parameters(source: Any, parameters: Mapping[Any, Any] | None) -> Any:
                 f"The parameter {leaf.name()!r}, of the shape {leaf.shape}, cannot take that value: {error}"
             ) from None
     return Formulation(*parts)
-
-
-def _with_placeholders(trees: list[Any], functions: tuple[Function, ...]) -> list[Any]:
-    return trees + [each for function in functions for each in function._placeholders]
 
 
 def _by_key(trees: list[Any]) -> dict[Key, Any]:

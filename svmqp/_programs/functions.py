@@ -8,9 +8,7 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
-import scipy.sparse as sp
 
-from svmqp._form.form import Unknowns
 from svmqp._form.space import Space, features_are_affordable, features_pay_off
 from svmqp._form.stacked import Summand, stacked_space
 from svmqp._gram.matrix import Gram
@@ -86,8 +84,6 @@ class Functions:
             self.ridge = np.repeat(
                 [use.ridge for use in uses], [each.stop - each.start for each in self.space.groups]
             )
-        self.shifts: dict[str, Matrix] = {}
-        self._intercepts: dict[Function, str] = {}
 
     def write_out(self, variable: Any) -> Any:
         if not (isinstance(variable, Placeholder) and variable.function in self.written_out):
@@ -107,25 +103,27 @@ class Functions:
         space = self.space
         layout = Layout(space.gram.size, space.dimension if any(use.reads_w for use in self.uses) else 0)
         for use, points, columns in zip(self.uses, space.point_groups, space.groups, strict=True):
-            function, count = use.function, use.points.shape[0]
-            starts = (points.start or 0) + count * np.arange(function._outputs)
-            layout.scores += [(scores, (starts[:, None] + at).ravel()) for scores, at in use.calls]
+            function = use.function
+            own = np.arange(layout.points)[points].reshape(function._outputs, -1)
+            layout.places |= {scores: own[:, at].ravel() for scores, at in use.calls}
             if use.reads_w:
-                layout.weights.append((function.w, np.arange(space.dimension)[columns]))
+                layout.places[function.w] = np.arange(layout.points, layout.model_size)[columns]
             if function._has_intercept:
                 name = parser.name("w0" if len(self.uses) == 1 else f"{function._name}_w0")
-                layout.free[name], self._intercepts[function] = function._w0, name
-                rows = np.arange(count * function._outputs)
-                entries = np.ones(len(rows)), (starts[0] + rows, rows // count)
-                self.shifts[name] = sp.csr_array(entries, (layout.points, function._outputs))
+                layout.intercepts[own.T] = layout.add(name, function._w0)
+        for variable in parser.variables.values():
+            if not isinstance(variable, Placeholder):
+                layout.add(parser.name(variable.name()), variable)
         return layout
 
-    def scores(self, products: Any, u: Any, columns: Mapping[str, Array]) -> Any:
-        return sum((shifts @ u[columns[name]] for name, shifts in self.shifts.items()), products)
-
-    def norms(self, norms: list[Any]) -> dict[int, Any]:
-        pairs = zip(self.uses, norms, strict=True)
-        return {use.function._norm.id: norm if use.scale == 1 else use.scale * norm for use, norm in pairs}
+    def values(self, norms: list[float], *, any_w: bool) -> dict[int, Any]:
+        """Each ‖w‖ in the user's units, and with `any_w` some w of that length."""
+        values: dict[int, Any] = {}
+        for use, norm in zip(self.uses, norms, strict=True):
+            values[use.function._norm.id] = length = use.scale * norm
+            if any_w and (w := use.function._w) is not None:
+                values[w.id] = np.broadcast_to(length / w.size**0.5, w.shape)
+        return values
 
     def scales(self, norm_id: int) -> Array:
         """For each entry of a model's vector, its factor in this norm."""
@@ -134,11 +132,6 @@ class Functions:
             if use.function._norm.id == norm_id:
                 scales[group] = use.scale
         return scales
-
-    def unread_weights(self, unknowns: Unknowns, values: Mapping[int, Any]) -> dict[int, Any]:
-        """Where w appears only in ‖w‖², any w of the right length gives the same objective."""
-        unread = [use.function for use in self.uses if use.function._w is not None and not use.reads_w]
-        return {f._w.id: np.full(f._w.shape, values[f._norm.id] / f._w.size**0.5) for f in unread}
 
     def predictor(self, function: Function, vector: Array, values: Mapping[int, Any]) -> tuple[Any, Array]:
         """The terms and the intercepts of a `Model`."""

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable
-from dataclasses import dataclass, field
+import math
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -16,60 +16,69 @@ from cvxpy.constraints import Equality, Inequality
 from svmqp._form import atoms
 from svmqp._form.atoms import Atom
 from svmqp._form.fold import System
-from svmqp._form.form import Part
+from svmqp._form.form import Block, Part
 from svmqp._form.terms import Terms
-from svmqp._linalg.arrays import Array, Matrix, dense
+from svmqp._linalg.arrays import Array, dense, inverse
 from svmqp._linalg.factor import pivoted_cholesky
 from svmqp._programs.cones import as_cone, in_simpler_cones
-from svmqp._programs.cvxpy_internals import CONE_PROGRAMS, LINEAR_PROGRAMS, DivExpression, Hstack, HuberAtom
-from svmqp._programs.derivatives import linearised
-from svmqp._programs.expressions import constant_value, flat, vector
+from svmqp._programs.cvxpy_internals import (
+    CONE_PROGRAMS,
+    LINEAR_PROGRAMS,
+    AffAtom,
+    Concatenate,
+    DivExpression,
+    Hstack,
+    HuberAtom,
+    Vstack,
+    coefficients,
+    graph_of,
+)
+from svmqp._programs.expressions import constant_value, flat, jacobian_size, shaped, vector
 from svmqp._programs.memory import check_weights_fit, largest_gram
 from svmqp._programs.placeholders import NormOf, WeightsOf
 
 # A Jacobian is written out up to this many entries, or this many times those of its factors.
 _SMALL_JACOBIAN, _MOST_FILL = 250_000, 8
+_READ_ONCE = (cp.Sum, Hstack, Vstack, Concatenate)  # each entry of their arguments
 
 
 class Affine(NamedTuple):
-    """matrix·x + constant, where x has the variables that the parser had met by then, in their order."""
+    """CVXPY's operator for an affine expression, and about how many entries its matrix has."""
 
-    matrix: Matrix
-    constant: Array
+    graph: Any
+    entries: float = 0.0
 
 
-@dataclass(frozen=True, eq=False)
-class Residuals:
+class Residuals(NamedTuple):
     """Terms of one affine expression, which is their residual. `owner` is the constraint that they serve."""
 
     name: str
     shape: tuple[int, ...]
-    affine: Affine
-    terms: Callable[[Array], Terms]
+    graph: Any
+    terms: Callable[[Array], Terms]  # from their targets
     owner: str | None = None
-    expression: Any = None  # that `affine` was read from
+    expression: Any = None  # that `graph` was read from
 
 
-@dataclass(eq=False)
 class Parser:
-    """`taken` holds the names that variables and blocks may not get."""
+    """Gives each atom that is not affine its terms or a helper variable. CVXPY makes a matrix of the rest."""
 
-    taken: set[str]
-    variables: dict[int, Any] = field(default_factory=dict)  # the user's, the placeholders and our helpers
-    helpers: set[int] = field(default_factory=set)
-    rows: list[Residuals] = field(default_factory=list)
-    parts: list[Part] = field(default_factory=list)
-    squared_norms: dict[int, float] = field(default_factory=dict)  # the weight of each, by its NormOf
-    norms: dict[int, Any] = field(default_factory=dict)  # the helper that bounds each from above, likewise
-    implied: list[tuple[None, Any]] = field(default_factory=list)  # by attributes and domains
-    epigraphs: dict[int, Any] = field(default_factory=dict)  # what stands in for an atom, by Python's id
-    smooth: set[int] = field(default_factory=set)  # the atoms of the objective that are terms, likewise
-    scaled_squares: list[tuple[Any, Array]] = field(default_factory=list)  # each c·e of a weight·(c·e)²
-    _costs: list[Affine] = field(default_factory=list)
-    _starts: dict[int, int] = field(default_factory=dict)  # of each variable in x
-    _width: int = 0
-    _seen: dict[int, tuple[Any, Affine]] = field(default_factory=dict)
-    _owner: str | None = None
+    def __init__(self) -> None:
+        self.taken = {"w", "beta", "linear", "outside"}  # names that variables and blocks may not get
+        self.variables: dict[int, Any] = {}  # the user's, the placeholders and our helpers
+        self.rows: list[Residuals] = []
+        self.parts: list[Part] = []
+        self.squared_norms: dict[int, float] = {}  # the weight of each, by its NormOf
+        self.norms: dict[int, Any] = {}  # the helper that bounds each from above, likewise
+        self.epigraphs: dict[Any, Any] = {}  # what stands in for an atom
+        self.smooth: set[Any] = set()  # the atoms of the objective that are terms
+        self.scaled_squares: list[tuple[Any, Array]] = []  # each c·e of a weight·(c·e)²
+        self._costs: list[Array] = []  # each over the part of x that was known by then
+        self._constant = 0.0
+        self._starts: dict[int, int] = {}  # of each variable in x
+        self._width = 0
+        self._seen: dict[Any, Affine] = {}
+        self._owner: str | None = None
 
     def name(self, wanted: str) -> str:
         """A name like this one that nothing else has."""
@@ -80,63 +89,75 @@ class Parser:
         return name
 
     def minimise(self, objective: Any) -> None:
-        self._owner, curved = None, []
+        curved, paid = [], []
 
-        def pay(expression: Any, weights: Array) -> None:
-            matrix, constant = self._linear(expression)
-            self._costs.append(Affine(sp.csr_array(weights[None]) @ matrix, weights[None] @ constant))
-
-        def charge(expression: Any, weights: Array) -> None:
+        def outermost(expression: Any) -> Affine:
+            """Each curved atom gets columns that are left out later. Their costs are its weights."""
             if _is_piecewise_linear(expression):
-                pay(expression, weights)
-            elif _has_jacobian(expression):
-                zeros = [np.zeros(each.size) for each in expression.args if not each.is_constant()]
-                jacobians, constant = self._derivative(expression, zeros)
-                self._costs.append(Affine(sp.csr_array((1, 0)), weights[None] @ constant))
-                for argument, jacobian in jacobians:
-                    charge(argument, weights @ jacobian)
-            else:
-                curved.append((weights, expression))
+                return self._linear(expression)
+            if _is_linear_map(expression):
+                return self._mapped(expression, outermost)
+            if isinstance(expression, cp.Power) and expression.p.value == 1:
+                return outermost(expression.args[0])
+            curved.append((expression, self._width))
+            return self._placed(cp.Variable(expression.shape))
 
-        charge(objective, np.ones(1))
-        for weights, atom in curved:
+        costs = self._pay(outermost(objective))
+        for atom, start in curved:
+            weights = costs[start : start + atom.size]
             if not weights.any():
                 self._keep_domain(atom)
             elif self._add_smooth(atom, weights):
-                self.smooth.add(id(atom))
+                self.smooth.add(atom)
             else:
-                pay(atom, weights)
+                paid.append(weights @ vector(atom))
             # Even at no cost, each must get a value.
             self._register(*(each for each in atom.variables() if not isinstance(each, WeightsOf)))
+        if paid:
+            self._pay(self._linear(cp.sum(paid)))
 
     def require(self, name: str, constraint: Any, *, in_list: bool) -> None:
         self._owner = name
-        blocks = self._state(constraint, name, name)
-        shape = next(rows.shape for rows in reversed(self.rows) if rows.name == blocks[0])
-        self.parts.append(Part(name, shape, in_list, blocks))
+        sides = self._state(constraint, name, name)
+        self.parts.append(Part(name, sides[0].shape, in_list, tuple(side.name for side in sides)))
 
-    def add_terms(self, name: str, shape: tuple[int, ...], terms: Terms, matrix: Matrix, x: Any) -> None:
-        """Terms that are ready made, and read matrix @ x."""
-        residuals = Affine(-matrix @ self._linear(x).matrix, terms.target)
-        self.rows.append(Residuals(name, shape, residuals, lambda _: terms))
+    def add(
+        self, name: str, residual: Any, terms: Callable[[Array], Terms], owner: str | None = None
+    ) -> Residuals:
+        graph = self._linear(residual).graph
+        self.rows.append(Residuals(self.name(name), residual.shape, graph, terms, owner, residual))
+        return self.rows[-1]
 
-    def system(self, order: list[Any]) -> tuple[System, list[slice]]:
-        """The terms over these variables, one after the other, and where each block of rows is."""
-        # A variable that no expression reads takes its columns from beyond x, where all entries are 0.
-        columns = np.concatenate(
-            [
-                np.zeros(0, int),
-                *(self._starts.get(each.id, self._width) + np.arange(each.size) for each in order),
-            ]
-        )
-        width = self._width + len(columns)
-        matrix = -_stacked([rows.affine.matrix for rows in self.rows], width)[:, columns]
-        matrix.eliminate_zeros()
-        costs = _stacked([cost.matrix for cost in self._costs], width).sum(axis=0)[columns]
-        terms = [rows.terms(rows.affine.constant) for rows in self.rows]
-        stops = np.cumsum([0, *map(len, terms)]).tolist()
-        constant = float(sum(cost.constant[0] for cost in self._costs))
-        return System(matrix, Terms.stack(terms), costs, constant), list(map(slice, stops, stops[1:]))
+    def system(self, places: Mapping[Any, Array], size: int) -> tuple[System, list[Block]]:
+        """The terms over a vector in which the entries of each variable have these places."""
+        self._register(*places)
+        sources = np.concatenate([self._starts[each.id] + np.arange(each.size) for each in places])
+        entries = np.ones(len(sources)), (sources, np.concatenate([*places.values()]))
+        gather = sp.csr_array(entries, (self._width, size))
+        matrix, targets = coefficients([rows.graph for rows in self.rows], self._starts, self._width)
+        blocks, terms, at = [], [], slice(0)
+        for name, shape, _, terms_of, owner, _ in self.rows:
+            at = slice(at.stop, at.stop + math.prod(shape))
+            terms.append(terms_of(targets[at]))
+            if owner:
+                blocks.append(Block(name, at, shape, f"constraint {owner}", repr(owner)))
+            else:
+                blocks.append(
+                    Block(name, at, shape, "variable bounds" if terms[-1].is_constraint.any() else "")
+                )
+        costs = sum(np.pad(each, (0, self._width - len(each))) for each in self._costs)
+        return System(-matrix @ gather, Terms.stack(terms), costs @ gather, self._constant), blocks
+
+    def _pay(self, cost: Affine) -> Array:
+        matrix, constant = coefficients([cost.graph], self._starts, self._width)
+        self._costs.append(flat(matrix))
+        self._constant += constant.item()
+        return self._costs[-1]
+
+    def _placed(self, variable: Any) -> Affine:
+        self._starts[variable.id] = self._width
+        self._width += variable.size
+        return Affine(graph_of(variable), variable.size)
 
     def _register(self, *variables: Any) -> None:
         """Give each new variable its place in x, and state its attributes as constraints."""
@@ -145,188 +166,152 @@ class Parser:
                 continue
             if isinstance(variable, WeightsOf):
                 check_weights_fit(variable.function, variable.function._first.rows)
-            self.variables[variable.id], self._starts[variable.id] = variable, self._width
-            self._width += variable.size
+            self.variables[variable.id], self._seen[variable] = variable, self._placed(variable)
             implied = list(variable.domain)
             if variable.ndim > 1 and variable.shape[-1] > 1 and variable.is_symmetric():
                 rows, columns = np.triu_indices(variable.shape[-1], 1)
                 implied.append(variable[..., rows, columns] == variable[..., columns, rows])
-            self._imply(implied, f"{variable.name()}_bound")
+            for constraint in implied:
+                self._state(constraint, f"{variable.name()}_bound")
 
     def _keep_domain(self, expression: Any) -> None:
         """An expression whose value does not count still confines its variables, as 0 · log(v) does."""
-        # CVXPY takes a convex argument of such an atom only where its sign already puts it in the domain.
-        self._imply([each for each in expression.domain if each.variables() and each.is_dcp()], "domain")
+        for constraint in expression.domain:
+            # CVXPY takes a convex argument of such an atom only where its sign already puts it in the domain.
+            if constraint.variables() and constraint.is_dcp():
+                self._state(constraint, "domain")
 
-    def _imply(self, constraints: list[Any], name: str) -> None:
-        for constraint in constraints:
-            self.implied.append((None, constraint))
-            self._state(constraint, name, None)
-
-    def _state(self, constraint: Any, name: str, owner: str | None) -> tuple[str, ...]:
-        """Add a constraint, and return the names of the blocks that hold its multipliers."""
+    def _state(self, constraint: Any, name: str, owner: str | None = None) -> list[Residuals]:
+        """Add a constraint, and return the blocks that hold its multipliers."""
         if sides := _sides(constraint):
-            return tuple(self._add(name, side, terms, owner) for side, terms in sides)
+            return [self.add(name, *side, owner) for side in sides]
         if cone := as_cone(constraint):
             atom, points = cone
-            shape = (
-                constraint.shape
-                if isinstance(constraint, cp.PSD) and constraint.ndim == 2
-                else (atom.width, -1)
-            )
-            points = cp.reshape(
-                points, shape if points.size > atom.width or min(shape) > 0 else atom.width, order="F"
-            )
-            return (self._add(name, -points, partial(Terms.of_atom, atom), owner),)
+            if isinstance(constraint, cp.PSD) and constraint.ndim == 2:
+                points = shaped(points, constraint.shape)
+            elif points.size == atom.width:
+                points = vector(points)
+            return [self.add(name, -points, partial(Terms.of_atom, atom), owner)]
         first, *rest = in_simpler_cones(constraint)
-        self._define(rest, constraint, owner)
+        self._define(rest, owner)
         return self._state(first, name, owner)
 
-    def _define(self, constraints: list[Any], tree: Any, owner: str | None) -> None:
+    def _define(self, constraints: list[Any], owner: str | None) -> None:
         """Add the constraints on the helpers that stand in for an atom or a cone."""
-        known = {variable.id for variable in tree.variables()}
         for constraint in constraints:
-            self.helpers |= {variable.id for variable in constraint.variables()} - known
-            self._state(constraint, "bound" if owner is None else f"{owner}_bound", owner)
+            self._state(constraint, f"{owner}_bound" if owner else "bound", owner)
 
     def _linear(self, expression: Any) -> Affine:
         """The expression over x, with a helper for each atom that is not affine."""
-        if id(expression) not in self._seen:
-            self._seen[id(expression)] = expression, self._rebuilt(expression)
-        return self._seen[id(expression)][1]
+        if expression not in self._seen:
+            self._seen[expression] = self._rebuilt(expression)
+        return self._seen[expression]
 
     def _rebuilt(self, expression: Any) -> Affine:
-        size = expression.size
         if expression.is_constant():
-            return Affine(sp.csr_array((size, 0)), flat(self._constant(expression).value))
-        if isinstance(expression, cp.abs) and isinstance(expression.args[0], NormOf):
-            expression = expression.args[0]
-        if isinstance(expression, NormOf):
-            expression = self.norms.setdefault(
-                expression.id, cp.Variable(name=expression.name().replace(".", "_"))
-            )
+            # CVXPY takes a zeroth power or an empty selection for a constant, though it holds variables.
+            self._register(*expression.variables())
+            self._keep_domain(expression)
+            return Affine(graph_of(cp.Constant(constant_value(expression))))
+        if isinstance(norm := _without(cp.abs, expression), NormOf):
+            expression = self.norms.setdefault(norm.id, cp.Variable(name=norm.name().replace(".", "_")))
         if isinstance(expression, cp.Variable):
             self._register(expression)
-            start = self._starts[expression.id]
-            return Affine(sp.eye_array(size, start + size, k=start, format="csr"), np.zeros(size))
-        if _has_jacobian(expression):
-            inner = [self._linear(each) for each in expression.args if not each.is_constant()]
-            jacobians, constant = self._derivative(expression, [each.constant for each in inner])
-            outer = sp.hstack([jacobian for _, jacobian in jacobians], format="csr")
-            return Affine(
-                self._product(outer, _stacked([each.matrix for each in inner], self._width)), constant
-            )
-        value, constraints = _epigraph(expression, self._stand_in)
-        self.epigraphs[id(expression)] = value
-        self._define(constraints, expression, self._owner)
-        return self._linear(value)
+            return self._seen[expression]
+        if _is_linear_map(expression):
+            return self._mapped(expression, self._linear)
+        self.epigraphs[expression], constraints = _epigraph(expression, self._stand_in)
+        self._define(constraints, self._owner)
+        return self._linear(self.epigraphs[expression])
+
+    def _mapped(self, atom: Any, read: Callable[[Any], Affine]) -> Affine:
+        """An affine atom. Where it would fill in, as m − mean(m) does, the shared part gets a helper."""
+        graphs, total = [], 0.0
+        for argument in atom.args:
+            (graph, entries), size = read(argument), argument.size or 1
+            readers = 1 if isinstance(atom, _READ_ONCE) else jacobian_size(atom) / size
+            if readers * entries > max(_SMALL_JACOBIAN, _MOST_FILL * (readers * size + entries)):
+                graph, entries = self._linear(helper := cp.Variable(argument.shape, name="shared"))
+                difference = self._linear(argument - helper).graph
+                self.rows.append(Residuals(self.name("definition"), helper.shape, difference, _equal))
+            graphs.append(graph)
+            total += readers * entries
+        return Affine(graph_of(atom, *graphs), total)
 
     def _stand_in(self, expression: Any) -> Any:
         """The expression with its atoms replaced by their helpers, as CVXPY's cones take only affine ones."""
         if expression.is_affine():
             return expression
         self._linear(expression)
-        if id(expression) in self.epigraphs:
-            return self._stand_in(self.epigraphs[id(expression)])
+        if expression in self.epigraphs:
+            return self._stand_in(self.epigraphs[expression])
         return expression.copy(list(map(self._stand_in, expression.args)))
-
-    def _constant(self, expression: Any) -> Any:
-        """CVXPY takes a zeroth power or an empty selection for a constant, though it holds variables."""
-        if not expression.variables():
-            return expression
-        self._register(*expression.variables())
-        self._keep_domain(expression)
-        return cp.Constant(constant_value(expression))
-
-    def _derivative(self, atom: Any, values: list[Array]) -> tuple[list[tuple[Any, Matrix]], Array]:
-        """An affine atom's Jacobian for each argument that varies, and its value where they have these."""
-        arguments = [self._constant(each) if each.is_constant() else each for each in atom.args]
-        varying = [k for k, each in enumerate(atom.args) if not each.is_constant()]
-        jacobians, value = linearised(atom, arguments, dict(zip(varying, values, strict=True)))
-        return [(atom.args[k], jacobian) for k, jacobian in zip(varying, jacobians, strict=True)], value
-
-    def _product(self, outer: Matrix, inner: Matrix) -> Matrix:
-        """outer @ inner. If that fills in, as m − mean(m) does, each long row of `inner` gets a helper."""
-        readers, lengths = np.bincount(outer.indices, minlength=inner.shape[0]), np.diff(inner.indptr)
-        entries = min(readers @ lengths, outer.shape[0] * np.count_nonzero(np.bincount(inner.indices)))
-        if entries <= max(_SMALL_JACOBIAN, _MOST_FILL * (outer.nnz + inner.nnz)):
-            return outer @ inner
-        is_cut = readers * lengths > _MOST_FILL * (readers + lengths)
-        helper = cp.Variable(int(is_cut.sum()), name="shared")
-        self.helpers.add(helper.id)
-        own, zero = self._linear(helper)
-        definition = Affine(_stacked([inner[is_cut]], self._width) - own, zero)
-        self.rows.append(Residuals(self.name("definition"), helper.shape, definition, _equal))
-        return _stacked([outer[:, ~is_cut] @ inner[~is_cut]], self._width) + outer[:, is_cut] @ own
 
     def _add_smooth(self, atom: Any, weights: Array) -> bool:
         """Add Σ weights·atom as terms, if it is a square, Huber's function or a smooth atom."""
-        argument = atom.args[0]
-        if isinstance(atom, cp.Power) and atom.p.value == 2:
-            return self._add_squares(argument, weights)
-        if isinstance(atom, cp.quad_over_lin) and atom.args[1].is_constant():
-            return self._add_squares(argument, _along(atom, weights) / float(np.sum(atom.args[1].value)))
-        if isinstance(atom, cp.QuadForm) and atom.args[1].is_constant():
-            matrix = weights[0] * atom.args[1].value
-            if (diagonal := matrix.diagonal()).sum() == abs(matrix).sum():
-                return self._add_squares(argument, diagonal)
-            if sp.issparse(matrix) and argument.size > largest_gram():  # its factor would be dense
-                return False
-            root = pivoted_cholesky(dense(matrix + matrix.T) / 2).columns
-            return self._add_squares(root.T @ vector(argument), np.ones(root.shape[1]))
-        if isinstance(atom, HuberAtom):
-            limit = 2 * weights * float(atom.M.value)
-            self._add("huber", argument, lambda target: Terms.of(target, -limit, limit, _kappa(weights)))
-            return True
-        if smooth := _smooth(atom):
+        if squares := _as_squares(atom, weights):
+            self._add_squares(*squares)
+        elif isinstance(atom, HuberAtom):
+            self.add("huber", atom.args[0], _rounded(weights, 2 * weights * float(atom.M.value)))
+        elif smooth := _smooth(atom):
             name, kind, argument = smooth
             if not weights.all():
                 self._keep_domain(atom)
-            self._add(
-                name, argument, partial(Terms.of_atom, kind, outer=np.repeat(np.abs(weights), kind.width))
-            )
-        return smooth is not None
-
-    def _add_squares(self, argument: Any, weights: Array) -> bool:
-        if isinstance(argument, cp.abs):
-            argument = argument.args[0]
-        whole = argument.args[0] if isinstance(argument, cp.reshape) else argument
-        if isinstance(whole, WeightsOf) and np.ptp(weights) == 0:
-            argument = whole.function._norm
-        if norms := _norms_in(argument):
-            for norm, weight in zip(norms, weights[: len(norms)].tolist(), strict=True):
-                self.squared_norms[norm.id] = self.squared_norms.get(norm.id, 0.0) + weight
-            return True
-        if isinstance(argument, cp.Pnorm) and argument.p == 2:
-            return self._add_squares(argument.args[0], _along(argument, weights))
-        if not _is_piecewise_linear(argument) and (factor := _factor_of(argument)) is not None:
-            self.scaled_squares.append((argument, weights))
-            return self._add_squares(factor[1], weights * factor[0] ** 2)
-        limit = np.where(weights > 0, np.inf, 0.0)
-        self._add("square", argument, lambda target: Terms.of(target, -limit, limit, _kappa(weights)))
+            self.add(name, argument, partial(Terms.of_atom, kind, outer=np.abs(weights).repeat(kind.width)))
+        else:
+            return False
         return True
 
-    def _add(
-        self, name: str, argument: Any, terms: Callable[[Array], Terms], owner: str | None = None
-    ) -> str:
-        affine, name = self._linear(argument), self.name(name)
-        self.rows.append(Residuals(name, argument.shape, affine, terms, owner, argument))
-        return name
+    def _add_squares(self, argument: Any, weights: Array) -> None:
+        argument = _without(cp.abs, argument)
+        if isinstance(whole := _without(cp.reshape, argument), WeightsOf) and np.ptp(weights) == 0:
+            argument = whole.function._norm
+        if norms := _norms_in(argument):
+            for norm, weight in zip(norms, weights.tolist(), strict=False):
+                self.squared_norms[norm.id] = self.squared_norms.get(norm.id, 0.0) + weight
+        elif isinstance(argument, cp.Pnorm) and argument.p == 2:
+            self._add_squares(argument.args[0], _along(argument, weights))
+        elif _is_product(argument) and argument.size == 1 and not _is_piecewise_linear(argument):
+            (inner,) = (part for part in argument.args if not part.is_constant())
+            factor = argument.numeric(
+                [np.ones(part.shape) if part is inner else part.value for part in argument.args]
+            )
+            self.scaled_squares.append((argument, weights))
+            self._add_squares(inner, weights * np.sum(factor) ** 2)
+        else:
+            self.add("square", argument, _rounded(weights, np.where(weights > 0, np.inf, 0.0)))
 
 
-def _stacked(matrices: list[Matrix], width: int) -> Matrix:
-    """One above the other, each filled up with columns of zeros."""
-    parts = [
-        sp.csr_array((each.data, each.indices, each.indptr), (each.shape[0], width)) for each in matrices
-    ]
-    return sp.vstack(parts, format="csr") if parts else sp.csr_array((0, width))
+def _without(kind: Any, expression: Any) -> Any:
+    return expression.args[0] if isinstance(expression, kind) else expression
 
 
-def _has_jacobian(atom: Any) -> bool:
-    """Whether it is affine, but for a long running sum. That has a dense Jacobian, and a short recurrence."""
-    if isinstance(atom, cp.cumsum):
-        return atom.size * (atom.size if atom.axis is None else atom.shape[atom.axis]) <= 2 * _SMALL_JACOBIAN
-    return atom.is_atom_affine()
+def _is_linear_map(atom: Any) -> bool:
+    """A running sum is left out. It has a dense Jacobian, and a short recurrence."""
+    return isinstance(atom, AffAtom) and not isinstance(atom, cp.cumsum)
+
+
+def _as_squares(atom: Any, weights: Array) -> tuple[Any, Array] | None:
+    """e and c, if Σ weights·atom is Σ c·e²."""
+    argument = atom.args[0]
+    if isinstance(atom, cp.Power) and atom.p.value == 2:
+        return argument, weights
+    if not (isinstance(atom, cp.quad_over_lin | cp.QuadForm) and atom.args[1].is_constant()):
+        return None
+    if isinstance(atom, cp.quad_over_lin):
+        return argument, _along(atom, weights) / np.sum(atom.args[1].value)
+    matrix = weights[0] * atom.args[1].value
+    if matrix.trace() == abs(matrix).sum():
+        return argument, matrix.diagonal()
+    if sp.issparse(matrix) and argument.size > largest_gram():  # its factor would be dense
+        return None
+    root = pivoted_cholesky(dense(matrix + matrix.T) / 2).columns
+    return root.T @ vector(argument), np.ones(root.shape[1])
+
+
+def _rounded(weights: Array, limit: Array) -> Callable[[Array], Terms]:
+    """weight·r², as far as its slope is within the limit."""
+    return partial(Terms.of, lower=-limit, upper=limit, kappa=_kappa(weights))
 
 
 def _equal(target: Array) -> Terms:
@@ -412,15 +397,6 @@ def _inside_abs(expression: Any) -> Any:
     return None
 
 
-def _factor_of(expression: Any) -> tuple[float, Any] | None:
-    """c and e, if the expression is the number c times the single value e."""
-    if not (_is_product(expression) and expression.size == 1):
-        return None
-    inner = next(part for part in expression.args if not part.is_constant())
-    ones = [np.ones(part.shape) if part is inner else part.value for part in expression.args]
-    return float(np.sum(expression.numeric(ones))), inner
-
-
 def _is_product(expression: Any) -> bool:
     return isinstance(expression, cp.multiply | DivExpression) and not expression.is_constant()
 
@@ -436,4 +412,4 @@ def _along(atom: Any, weights: Array) -> Array:
 
 def _kappa(weights: Array) -> Array:
     """weight·r² is the largest βr − κβ²/2."""
-    return np.divide(0.5, weights, out=np.zeros(len(weights)), where=weights > 0)
+    return inverse(2 * weights)

@@ -19,9 +19,11 @@ from svmqp._form.tidy import tidy
 from svmqp._linalg.arrays import scaled_columns
 from svmqp._optimality.certificate import term_values
 from svmqp._problem import Problem
+from svmqp._process import cached_property
 from svmqp._programs.expressions import value_of
 from svmqp._programs.formulation import Formulation
 from svmqp._programs.functions import Functions, Use
+from svmqp._programs.layout import Layout
 from svmqp._programs.lowering import Lowering
 from svmqp._programs.parse import Parser
 from svmqp._programs.trace import Trace
@@ -33,14 +35,11 @@ _RESERVED = {"alpha", "alpha_star", "beta", "mu", "delta", "C", "loss", "linear"
 class ProblemLowering(Lowering):
     """`plain` is the form without the constraints. The stated form begins with its terms and variables."""
 
-    def __init__(self, trace: Trace, space: Space) -> None:
-        self.trace, self._variables = trace, {"w0": trace.function.w0, "slack": trace.slack}
-        self._cost: Any = 0.0
+    def __init__(self, trace: Trace, space: Space, for_program: bool) -> None:
+        self.trace, self._cost = trace, 0.0
         self.plain = drafted(trace.problem, space, self._add_loss)
         penalty = cp.Constant(0.0) if trace.penalty is None else trace.penalty
-        super().__init__(
-            Formulation(penalty, tuple(trace.constraints), (trace.function,), ()), wants_features=False
-        )
+        super().__init__(Formulation(penalty, trace.constraints), for_program=for_program)
 
     def _add_loss(self, problem: Problem, draft: Draft) -> None:
         if self.trace.loss is not None:
@@ -51,11 +50,15 @@ class ProblemLowering(Lowering):
 
     def _add_custom_loss(self, problem: Problem, draft: Draft) -> None:
         """Folded on its own, so that each row has one multiplier, as under a built-in loss."""
-        parser, scores, count = Parser(set()), self.trace.scores, len(problem.y)
+        parser, count = Parser(), len(problem.y)
         name = "beta" if problem.classes is None else "alpha"
         parser.minimise(self.trace.loss)
-        system = parser.system(list(({scores.id: scores} | parser.variables).values()))[0]
-        folded, is_gone = fold(system, np.arange(len(system.costs)) >= count)
+        layout = Layout(0, 0)
+        for variable in self.trace.scores, *parser.variables.values():
+            if variable not in layout.places:
+                layout.add("", variable)
+        system = parser.system(layout.places, layout.size)[0]
+        folded, is_gone = fold(system, np.arange(layout.size) >= count)
         system, helpers = tidy(folded.system, count).system, np.flatnonzero(~is_gone)[count:]
         rows, free, self._cost = sp.eye_array(count, draft.points), {}, system.constant
         if len(helpers):
@@ -70,23 +73,19 @@ class ProblemLowering(Lowering):
             draft.add("linear", Terms.of(0.0, 1.0, 1.0), scores=-system.costs[None, :count] @ rows)
 
     def _new_parser(self) -> Parser:
-        parser, plain, trace = super()._new_parser(), self.plain, self.trace
+        parser, plain, trace = Parser(), self.plain, self.trace
         parser.taken |= (
             _RESERVED | {block.name for block in plain.blocks} | {free.name for free in plain.free}
         )
-        variables = [
-            cp.vec(self._variables.get(free.name, cp.Variable(free.shape, name=free.name)), order="F")
-            for free in plain.free
-        ]
-        x = cp.hstack([trace.scores, *variables])
+        known = {"w0": trace.function.w0, "slack": trace.slack}
+        free = [known.get(each.name, cp.Variable(each.shape, name=each.name)) for each in plain.free]
+        x = cp.hstack([trace.scores, *free])
         parser.minimise(np.append(np.zeros(trace.scores.size), plain.costs) @ x + self._cost)
-        on_scores = sp.eye_array(len(plain.terms)) if plain.on_scores is None else plain.on_scores
         is_read = np.ones(len(plain.costs))
         is_read[plain.columns("w0")] = 0.0  # the scores include it
-        on_free = sp.csr_array(scaled_columns(plain.on_free, is_read))
-        matrix = sp.hstack([on_scores.tocsr()[:, : trace.scores.size], on_free], format="csr")
-        for block in plain.blocks:
-            parser.add_terms(block.name, block.shape, plain.terms.take(block.rows), matrix[block.rows], x)
+        on_scores = plain.term_matrix(sp.eye_array(plain.space.gram.size, trace.scores.size))
+        matrix = sp.hstack([on_scores, scaled_columns(plain.on_free, is_read)])
+        parser.add("loss", -matrix @ x, lambda _: plain.terms)
         return parser
 
     def _functions(self, wants_features: bool) -> Functions:
@@ -97,24 +96,29 @@ class ProblemLowering(Lowering):
         calls = list(zip(trace.calls, places, strict=False))
         return Functions([Use(trace.function, space.gram.points, calls, ridge, trace.reads_w)], space=space)
 
-    def _form(self, *arguments: Any, samples: int | None) -> Form:
-        form, plain = super()._form(*arguments, samples=samples), self.plain
-        if self.trace.penalty is None:
-            form = replace(form, regulariser=plain.regulariser)
-        if samples is None:  # the stated form, whose formulas `_as_written` checks
-            blocks = tuple(replace(block, formula=None) for block in plain.blocks)
-            form = replace(form, blocks=blocks + form.blocks[len(blocks) :], samples=plain.samples)
-        return replace(form, source=plain.source)
+    @cached_property
+    def stated(self) -> Form:
+        """Its first block stands for those of `plain`, whose formulas `_objective` checks."""
+        form = self._form(
+            self._system, self._blocks, self._free, self.functions.ridge, samples=self.plain.samples
+        )
+        return replace(
+            form, blocks=(*(replace(each, formula=None) for each in self.plain.blocks), *form.blocks[1:])
+        )
 
-    def _as_written(self, unknowns: Unknowns, *rest: Any) -> tuple[float, dict[str, float]]:
+    def _form(self, *arguments: Any, **options: Any) -> Form:
+        form = super()._form(*arguments, **options)
+        regulariser = self.plain.regulariser if self.trace.penalty is None else form.regulariser
+        return replace(form, source=self.plain.source, regulariser=regulariser)
+
+    def _objective(self, unknowns: Unknowns, values: dict[int, Any]) -> float:
         """With the loss by its own formula."""
-        (objective, residuals), plain, trace = super()._as_written(unknowns, *rest), self.plain, self.trace
+        plain, trace = self.plain, self.trace
         products, w, u = unknowns.products, unknowns.w, unknowns.u[: len(plain.costs)]
-        readings = plain.readings(products, w, u)
-        if trace.penalty is None:
-            objective += float(plain.regulariser.value(plain.space, w, products))
         if trace.loss is None:
-            objective += plain.costs @ u + term_values(plain, readings).sum()
+            loss = plain.costs @ u + term_values(plain, plain.readings(products, w, u)).sum()
         else:
-            objective += np.sum(value_of(trace.loss, self._bound(unknowns)))
-        return float(objective), residuals
+            loss = np.sum(value_of(trace.loss, values))
+        if trace.penalty is None:
+            return float(loss + plain.regulariser.value(plain.space, w, products))
+        return float(loss) + super()._objective(unknowns, values)

@@ -22,11 +22,14 @@ from svmqp.penalties import OfNorm
 def form_of(problem: Problem | Formulation, *, for_program: bool = False) -> Form:
     """A program uses the explicit features where they are affordable, and a solve where they pay off."""
     if isinstance(problem, Formulation):
+        from svmqp._programs.checks import check_leaves
         from svmqp._programs.lowering import Lowering
 
+        check_leaves("The objective", problem.objective)  # now with the values of its parameters
+        for name, constraint, _ in problem._each_constraint:
+            check_leaves(f"The constraint {name!r}", constraint)
         with CVXPY_LOCK:
-            lowering = Lowering(problem, wants_features=for_program)
-            return lowering.unfolded if for_program else lowering.form
+            return Lowering(problem, for_program=for_program).form
     check_problem(problem)
     return prepare(problem, explicit=None if for_program else prefers_features(problem), unfolded=for_program)
 
@@ -73,8 +76,7 @@ def prepare(
 
     with CVXPY_LOCK:
         trace = Trace(problem)
-        lowering = ProblemLowering(trace, space or space_with(trace.points, trace.reads_w))
-        return lowering.unfolded if unfolded else lowering.form
+        return ProblemLowering(trace, space or space_with(trace.points, trace.reads_w), unfolded).form
 
 
 def prefers_features(problem: Problem) -> bool:

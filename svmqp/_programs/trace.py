@@ -14,6 +14,7 @@ from svmqp._problem import Problem
 from svmqp._process import is_from_signal_handler, own_warnings
 from svmqp._programs.checks import check_leaves, checked_constraints, in_magnitudes
 from svmqp._programs.expressions import vector
+from svmqp._programs.formulation import Formulation
 from svmqp._programs.function import Function
 from svmqp._programs.identity import keep_apart, leaves_of
 from svmqp._programs.placeholders import ScoresOf
@@ -39,12 +40,11 @@ class Trace:
         self.function = f = Function(problem.kernel, intercept=problem.intercept, name="v")
         self.scores = f._first = self.scores_at(problem.X, "v.scores")
         self.slack = cp.Variable(len(problem.y), name="slack")
-        self.constraints: list[tuple[str, Any]] = []
-        trees = []
-        for name, function in problem._constraints:
-            given = call(f"the constraint {name!r}", function, ModelView(self))
-            trees += (each := checked_constraints(name, given))
-            self.constraints.append((name, tuple(each) if isinstance(given, list | tuple) else each[0]))
+        self.constraints = tuple(
+            (name, checked_constraints(name, call(f"the constraint {name!r}", function, ModelView(self))))
+            for name, function in problem._constraints
+        )
+        trees = Formulation(self.scores, self.constraints)._trees
         # A worker gets the user's own variables with the ids that they had in another process.
         keep_apart([*f._placeholders, self.slack, *self.calls, *trees])
         read = {id(leaf) for leaf in leaves_of(trees)}
