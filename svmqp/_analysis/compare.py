@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, zip_longest
 from typing import Any
 
 import numpy as np
 
 from svmqp._analysis.optimal_set import OptimalSet
 from svmqp._display.table import ShownAsTable, Table
-from svmqp._linalg.arrays import Array
+from svmqp._linalg.arrays import soft_threshold
 from svmqp._problem import Problem
 from svmqp._programs.formulation import Formulation, with_parameters
 from svmqp._programs.program import FORMS, Program
@@ -51,98 +51,93 @@ def compare(
     *items: Problem | Formulation | Solution | Optimum, parameters: Mapping[Any, Any] | None = None
 ) -> Comparison:
     """`compare(problem)` solves every form; `compare(*solutions)` takes solutions for the same rows."""
-    entries: list[tuple[str, Program | None, Any]]
     if len(items) == 1 and isinstance(items[0], Problem | Formulation):
-        entries = _every_form(with_parameters(items[0], parameters))
+        results = _every_form(with_parameters(items[0], parameters))
+    elif items and parameters is None and all(isinstance(item, Solution | Optimum) for item in items):
+        results = [*map(_Entry, items)]
     else:
-        entries = [(item.route.form, None, item) for item in items if isinstance(item, Solution | Optimum)]
-        if not entries or len(entries) < len(items) or parameters is not None:
-            raise InputError("compare takes one problem, or any number of solutions and no parameters.")
-    solutions = tuple(result for *_, result in entries if not isinstance(result, str))
-    if len({len(_scores(solution)) for solution in solutions}) > 1:
+        raise InputError("compare takes one problem, or any number of solutions and no parameters.")
+    entries = [each for each in results if isinstance(each, _Entry)]
+    if len({len(each.products) for each in entries}) > 1:
         raise InputError("These solutions were trained on different numbers of rows. Compare like with like.")
-    agree = bool(solutions) and all(_agree(*pair) for pair in combinations(solutions, 2))
-    rows = [
-        (form, result) if isinstance(result, str) else _row(result, program, solutions)
-        for form, program, result in entries
-    ]
+    agree = bool(entries) and all(first.agrees(second) for first, second in combinations(entries, 2))
+    rows = [each.row(entries) if isinstance(each, _Entry) else each for each in results]
+    solutions = tuple(each.answer for each in entries)
     return Comparison(solutions, agree, Table(_HEADERS, rows, _notes(solutions, agree)))
 
 
-def _every_form(problem: Problem | Formulation) -> list[tuple[str, Program | None, Any]]:
-    lowered = form_of(problem, for_program=True)
-    entries: list[tuple[str, Program | None, Any]] = []
+class _Entry:
+    """What a solution and an optimum have in common. `products` are f − w₀ on the training rows."""
+
+    def __init__(self, answer: Any, program: Program | None = None) -> None:
+        self.answer, self.program = answer, program
+        self.source: Problem | Formulation
+        if isinstance(answer, Solution):
+            self.source, self.support, self.w0 = answer.problem, len(answer.support), [answer.w0]
+            self.products, self.rooms = answer._scores - answer.w0, [np.ptp(answer.w0_interval)]
+        else:
+            self.source, self.support, self.products, self.rooms = (
+                answer.formulation,
+                answer._support,
+                answer._products,
+                [],
+            )
+            self.w0 = [w0 for model in answer._models.values() for w0 in model._intercepts]
+
+    def difference(self, other: _Entry) -> float:
+        """The largest difference in decision values, less what a non-unique intercept explains."""
+        room = max(
+            self.rooms + other.rooms, default=np.inf
+        )  # equal objectives vouch for an optimum's intercepts
+        return np.abs(
+            self.products - other.products + soft_threshold(np.subtract(self.w0[0], other.w0[0]), room)
+        ).max()
+
+    def agrees(self, other: _Entry) -> bool:
+        first, second = self.answer, other.answer
+        size = max(abs(first.objective), abs(second.objective))
+        both_vanish = (
+            size < 1e-24 and first.certificate.ok and second.certificate.ok and self.source is other.source
+        )
+        is_close = abs(first.objective - second.objective) <= _OBJECTIVE_TOLERANCE * size < np.inf
+        return (is_close or both_vanish) and self.difference(other) <= _DECISION_TOLERANCE
+
+    def row(self, entries: list[_Entry]) -> tuple[str, ...]:
+        answer, program, route, sizes = self.answer, self.program, self.answer.route, ["–", "–"]
+        had_program = route.solver not in ("native", "newton") and route.form in FORMS
+        if program is None and had_program and len(self.products) <= 2000:
+            program = Program(form_of(self.source, for_program=True), route.form)
+        if program is not None:
+            sizes = [
+                str(sum(each.size for each in parts))
+                for parts in (program.cvxpy.variables(), program.cvxpy.constraints)
+            ]
+        return (
+            route.form,
+            route.solver,
+            *sizes,
+            f"{answer.objective:.10g}",
+            f"{answer.certificate.gap:.1e}",
+            f"{self.w0[0]:.6g}" + (", …" if self.w0[1:] else ""),
+            str(self.support),
+            f"{route.seconds:.3f}",
+            f"{max(map(self.difference, entries)):.1e}",
+        )
+
+
+def _every_form(problem: Problem | Formulation) -> list[Any]:
+    """A form that fails is a row of its name and the reason."""
+    lowered, results = form_of(problem, for_program=True), list[Any]()
     for form in FORMS:
         try:
             program = Program(lowered, form)
-            entries.append((form, program, solve(program)))
+            results.append(_Entry(solve(program), program))
         except (InfeasibleError, UnboundedError) as error:
             # The fault is the problem's, so the other forms would only find it again.
-            return [(each, None, str(error) if each == FORMS[0] else "The same.") for each in FORMS]
+            return list(zip_longest(FORMS, [str(error)], fillvalue="The same."))
         except SvmqpError as error:
-            entries.append((form, None, str(error)))
-    return entries
-
-
-def _scores(answer: Any) -> Array:
-    return answer._scores if isinstance(answer, Solution) else answer._products + sum(_intercepts(answer)[:1])
-
-
-def _intercepts(optimum: Optimum) -> list[float]:
-    return [float(w0) for model in optimum._models.values() for w0 in model._intercepts]
-
-
-def _source(answer: Any) -> Any:
-    return answer.problem if isinstance(answer, Solution) else answer.formulation
-
-
-def _difference(first: Any, second: Any) -> float:
-    """The largest difference in decision values, less what a non-unique intercept explains."""
-    if isinstance(first, Optimum) and isinstance(
-        second, Optimum
-    ):  # equal objectives vouch for the intercepts
-        return float(np.abs(first._products - second._products).max())
-    room = max(np.ptp(each.w0_interval) for each in (first, second) if isinstance(each, Solution))
-    w0 = [each.w0 if isinstance(each, Solution) else _intercepts(each)[0] for each in (first, second)]
-    return float(np.abs(_scores(first) - _scores(second) - np.clip(w0[0] - w0[1], -room, room)).max())
-
-
-def _agree(first: Any, second: Any) -> bool:
-    size = max(abs(first.objective), abs(second.objective))
-    is_same = first.certificate.ok and second.certificate.ok and _source(first) is _source(second)
-    both_vanish = is_same and size < 1e-24
-    close = abs(first.objective - second.objective) <= _OBJECTIVE_TOLERANCE * size < np.inf or both_vanish
-    return bool(close) and _difference(first, second) <= _DECISION_TOLERANCE
-
-
-def _row(solution: Any, program: Program | None, solutions: tuple[Any, ...]) -> tuple[str, ...]:
-    route = solution.route
-    if (
-        program is None
-        and route.solver not in ("native", "newton")
-        and route.form in FORMS
-        and len(_scores(solution)) <= 2000
-    ):
-        program = Program(form_of(_source(solution), for_program=True), route.form)
-    sizes = ("–", "–")
-    if isinstance(solution, Solution):
-        w0, support = [solution.w0], len(solution.support)
-    else:
-        w0, support = _intercepts(solution), solution._support
-    if program is not None:
-        variables = sum(variable.size for variable in program.cvxpy.variables())
-        sizes = (str(variables), str(sum(constraint.size for constraint in program.cvxpy.constraints)))
-    return (
-        route.form,
-        route.solver,
-        *sizes,
-        f"{solution.objective:.10g}",
-        f"{solution.certificate.gap:.1e}",
-        f"{w0[0]:.6g}" + (", …" if len(w0) > 1 else ""),
-        str(support),
-        f"{route.seconds:.3f}",
-        f"{max(_difference(solution, other) for other in solutions):.1e}",
-    )
+            results.append((form, str(error)))
+    return results
 
 
 def _notes(solutions: tuple[Solution, ...], agree: bool) -> list[str]:
@@ -157,7 +152,7 @@ def _notes(solutions: tuple[Solution, ...], agree: bool) -> list[str]:
     low, high = best.w0_interval
     if low < high:
         notes.append(f"w₀ is not unique: any value from {low:.6g} to {high:.6g} is optimal.")
-    unique = OptimalSet(best).is_point()
+    unique = OptimalSet(best).is_point() if best.certificate.ok else None
     if unique is None and agree and all(solution.certificate.ok for solution in solutions):
         spread = np.ptp([solution.beta for solution in solutions], axis=0).max()
         unique = spread <= 1e-4 * np.abs(best.beta).max()

@@ -3,21 +3,29 @@
 from __future__ import annotations
 
 import math
+import textwrap
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from itertools import zip_longest
 
 import numpy as np
 
 from svmqp._analysis.answers import Coefficients
 from svmqp._analysis.exact_kkt import NotProved, RationalOptimum, RationalProblem
-from svmqp._analysis.rational import as_fractions, is_semidefinite
+from svmqp._analysis.optimal_set import OptimalSet
+from svmqp._analysis.rational import as_fractions, common_denominator, is_semidefinite
 from svmqp._display import latex, monomials
 from svmqp._display.problems import in_columns
-from svmqp._linalg.arrays import dense
+from svmqp._linalg.arrays import Array, dense
 from svmqp._problem import Problem
+from svmqp._programs.setup import form_of
+from svmqp._solving.options import Options
 from svmqp._solving.solution import Solution
+from svmqp._solving.solve import solved
 from svmqp._stored import Stored
+from svmqp._watch import Watch
 from svmqp.errors import InputError, SolveError
 from svmqp.kernels import Linear, Polynomial
 
@@ -25,7 +33,8 @@ MAX_ROWS, MAX_FREE, MAX_FEATURES = 200, 30, 500
 MAX_PRECOMPUTED_ROWS = 40
 _LARGEST_DENOMINATOR = 10**9  # of a precomputed matrix as a whole: beyond it, entries are rounded irrationals
 _AGREEMENT = 1e-6
-_SHOWN = 12
+_WORTH_OF_EVENNESS = 6  # rows that are alike get equal α, unless denominators grow by more than this factor
+_SHOWN, _LINE = 12, 72  # entries of a vector, and characters of a list of rows
 
 
 @dataclass(frozen=True, repr=False)
@@ -67,36 +76,33 @@ class Exact(Stored, kind="Exact"):
 
     def _lines(self) -> list[tuple[str, str]]:
         low, high = self.w0_interval
-        lines = self._alpha_lines()
+        lines, w = self._alpha_lines(), _vector(map(_number, self.w))
         if any(len(monomial) != 1 for monomial in self._monomials):
-            terms = _vector(self._formulas())
-            lines.append(("w", rf"{_vector([*map(_number, self.w)])}\text{{ on }}{terms}"))
-            lines.append(("f(x) - w_0", self._polynomial()))
+            lines += [
+                ("w", rf"{w}\text{{ on }}{_vector(self._formulas())}"),
+                ("f(x) - w_0", self._polynomial()),
+            ]
         elif self.w:
-            lines.append(("w", _vector([*map(_number, self.w)])))
+            lines.append(("w", w))
         lines += [("w_0", _number(self.w0)), (r"\text{objective}", _number(self.objective))]
-        notes = [r"\text{The KKT conditions hold exactly.}"]
+        lines.append(("", r"\text{The KKT conditions hold exactly.}"))
         if low < high:
-            notes.append(rf"w_0\text{{ is not unique: }}{_number(low)} \le w_0 \le {_number(high)}")
+            lines.append(("", rf"w_0\text{{ is not unique: }}{_number(low)} \le w_0 \le {_number(high)}"))
         if not self._alpha_is_unique:
-            notes.append(r"\alpha\text{ is not unique: the rows on the margin are dependent.}")
-        return lines + [("", note) for note in notes]
+            lines.append(("", r"\alpha\text{ is not unique: the rows on the margin are dependent.}"))
+        return lines
 
     def _alpha_lines(self) -> list[tuple[str, str]]:
         """A long α is mostly zeros and bounds, so it is listed by value."""
         if len(self.alpha) <= _SHOWN:
-            return [(r"\alpha", _vector([*map(_number, self.alpha)]))]
+            return [(r"\alpha", _vector(map(_number, self.alpha)))]
         lines = []
         for value in sorted(set(self.alpha) - {0}, reverse=True):
-            rows = [str(row) for row, each in enumerate(self.alpha) if each == value]
-            for start in range(0, len(rows), _SHOWN):
-                part = rows[start : start + _SHOWN]
-                noun = "rows" if len(part) > 1 else "row"
-                lines.append(rf"{_number(value)}\text{{ in {noun} }}" + r",\, ".join(part))
-        lines.append(
-            (r"0\text{ in the other rows. }" if 0 in self.alpha else "") + r"\text{Rows count from 0.}"
-        )
-        return [("" if i else r"\alpha", line) for i, line in enumerate(lines)]
+            rows = r",\, ".join(str(row) for row, each in enumerate(self.alpha) if each == value)
+            for part in textwrap.wrap(rows, _LINE):
+                lines.append(rf"{_number(value)}\text{{ in {'rows' if ',' in rows else 'row'} }}{part}")
+        zeros = r"0\text{ in the other rows. }" if 0 in self.alpha else ""
+        return list(zip_longest([r"\alpha"], [*lines, zeros + r"\text{Rows count from 0.}"], fillvalue=""))
 
     def _polynomial(self) -> str:
         terms = []
@@ -116,8 +122,8 @@ def _number(value: Fraction) -> str:
     return str(value) if value.denominator == 1 else rf"\tfrac{{{value.numerator}}}{{{value.denominator}}}"
 
 
-def _vector(entries: list[str]) -> str:
-    return "(" + r",\, ".join(latex.shortened(entries, _SHOWN)) + ")"
+def _vector(entries: Iterable[str]) -> str:
+    return "(" + r",\, ".join(latex.shortened([*entries], _SHOWN)) + ")"
 
 
 def exact(solution: Solution) -> Exact:
@@ -126,50 +132,55 @@ def exact(solution: Solution) -> Exact:
     The data is read as written, 0.1 as 1/10. A solution that is not the optimum raises SolveError.
     """
     _check(solution)
-    rational = RationalProblem(solution.problem)
+    problem = solution.problem
+    # Solved again, so that the key is the same whoever computed the solution.
+    rational, optimal = RationalProblem(problem), OptimalSet(solved(form_of(problem), Options(Watch()))[0])
+    is_unique = bool(optimal.is_point())
     try:
-        optimum = _proved(rational, solution)
-        _check_agreement(solution, optimum)
+        optimum = (
+            _proved(rational, optimal, optimal.solution.alpha) if is_unique else _simplest(rational, optimal)
+        )
+        _check_agreement(solution, optimum, optimal.nearest_alpha(solution.alpha))
     except NotProved as fault:
         raise SolveError(
             f"This solution is not the exact optimum: {fault}. Pass a polished one, from solve(problem).",
             solution=solution,
         ) from None
-    is_unique = rational.alpha_is_unique(optimum)
-    optimum = optimum if is_unique else rational.simplest(optimum)
-    coefficients = rational.coefficients(optimum.alpha)
-    low, high = optimum.w0_interval
+    alpha, (low, high), objective, _ = optimum
+    w = rational.coefficients(alpha)
     key = Exact(
-        alpha=tuple(optimum.alpha),
-        w=tuple(coefficients.values()),
-        w0=(low + high) / 2,
-        w0_interval=(low, high),
-        objective=optimum.objective,
-        _alpha_is_unique=is_unique,
-        _monomials=tuple(coefficients),
+        tuple(alpha), tuple(w.values()), (low + high) / 2, (low, high), objective, is_unique, tuple(w)
     )
-    if not isinstance(kernel := solution.problem.kernel, Polynomial):
+    if not isinstance(problem.kernel, Polynomial):
         return key
-    w = Coefficients(key.w)
-    w.names, w.factors = key.monomials, monomials.factors(kernel, solution.problem.X.shape[1])
-    return replace(key, w=w)
+    named = Coefficients(key.w)
+    named.names, named.factors = key.monomials, monomials.factors(problem.kernel, problem.X.shape[1])
+    return replace(key, w=named)
 
 
-def _proved(rational: RationalProblem, solution: Solution) -> RationalOptimum:
-    """Take the solution's roles: first with each α that is nearly on a bound put there, then as they are."""
-    alpha = solution.alpha
-    limits = solution._limits if rational.C or rational.budget else np.full(len(alpha), np.inf)
+def _simplest(rational: RationalProblem, optimal: OptimalSet) -> RationalOptimum:
+    """Of many optimal α, an evenly spread one, unless one on few rows has much smaller denominators."""
+    corner = _proved(rational, optimal, optimal.corner())
+    with suppress(NotProved, InputError):
+        even = _proved(rational, optimal, optimal.solution.alpha)
+        if common_denominator(even.alpha) <= _WORTH_OF_EVENNESS * common_denominator(corner.alpha):
+            return even
+    return corner
+
+
+def _proved(rational: RationalProblem, optimal: OptimalSet, alpha: Array) -> RationalOptimum:
+    """Take the roles of this α: first with each entry that is near a bound put there, then as they are."""
 
     def attempt(nearness: float) -> RationalOptimum:
         in_support = alpha > nearness * alpha.max()
-        at_limit = in_support & (alpha >= limits * (1 - nearness))
+        at_limit = in_support & (alpha >= optimal.limits(alpha) * (1 - nearness))
         free = np.flatnonzero(in_support & ~at_limit)
         if len(free) > MAX_FREE:
             raise InputError(
                 f"exact takes at most {MAX_FREE} free support vectors, and this solution has {len(free)}. "
-                "Use fewer rows or features, and a polished solution; or rely on solution.certificate."
+                "Use fewer rows or features, or rely on solution.certificate."
             )
-        return rational.prove(*rational.solve(free, np.flatnonzero(at_limit), alpha, solution.C))
+        return rational.optimum(free, at_limit)
 
     for nearness in (1e-10, _AGREEMENT):
         with suppress(NotProved):
@@ -177,19 +188,17 @@ def _proved(rational: RationalProblem, solution: Solution) -> RationalOptimum:
     return attempt(0.0)
 
 
-def _check_agreement(solution: Solution, optimum: RationalOptimum) -> None:
-    """The right roles with wrong numbers are still a wrong solution."""
-    low, high = map(float, optimum.w0_interval)
-    problem, alpha = solution.problem, optimum.alpha.astype(float)
-    products = problem.y * (optimum.excess.astype(float) + 1) - (low + high) / 2
-    predicted = solution.decision_function(problem.X) - solution.w0
-    for name, given, proved, size in (
-        ("α", solution.alpha, alpha, alpha.max()),
-        ("w₀", solution.w0, np.clip(solution.w0, low, high), max(1.0, abs(low))),
-        ("f(x)", predicted, products, max(1.0, np.abs(products).max())),
-        ("objective", solution.objective, float(optimum.objective), float(optimum.objective)),
+def _check_agreement(solution: Solution, optimum: RationalOptimum, alpha: Array) -> None:
+    """The right roles with wrong numbers are still a wrong solution. `alpha` is the nearest optimal one."""
+    w0, products = np.clip(solution.w0, *np.array(optimum.w0_interval, float)), optimum.products.astype(float)
+    predicted = solution.decision_function(solution.problem.X) - solution.w0
+    for name, given, proved, least_size in (
+        ("α", solution.alpha, alpha, 0),
+        ("w₀", solution.w0, w0, 1),
+        ("f(x)", predicted, products, 1),
+        ("objective", solution.objective, float(optimum.objective), 0),
     ):
-        if not (error := np.abs(given - proved).max()) <= _AGREEMENT * size:
+        if not (error := np.abs(given - proved).max()) <= _AGREEMENT * max(least_size, np.abs(proved).max()):
             raise NotProved(f"its {name} is off by {error:.1e}")
 
 
@@ -219,7 +228,7 @@ def _check_matrix(problem: Problem) -> None:
             f"{len(problem.y):,}. Use a smaller problem, or rely on solution.certificate."
         )
     matrix = as_fractions(dense(problem.X))
-    if math.lcm(*(value.denominator for value in matrix.ravel())) > _LARGEST_DENOMINATOR:
+    if common_denominator(matrix) > _LARGEST_DENOMINATOR:
         raise InputError(
             "exact needs rational kernel values, and this matrix holds long decimals. Give it whole numbers, "
             "simple fractions or short decimals, or rely on solution.certificate."

@@ -10,11 +10,10 @@ import numpy as np
 from svmqp._analysis.answers import as_numbers
 from svmqp._analysis.exact import Exact
 from svmqp._analysis.optimal_set import OptimalSet
-from svmqp._analysis.slips import Quantity, Submission
+from svmqp._analysis.slips import Submission
 from svmqp._display import latex, monomials
 from svmqp._display.table import ShownAsTable, Table, counted
 from svmqp._inputs import as_count
-from svmqp._linalg.arrays import Array
 from svmqp._problem import Problem
 from svmqp._programs.setup import check_problem
 from svmqp._solving.solve import solve
@@ -74,11 +73,12 @@ def mark(
     most = MAX_BUDGET_DIGITS if problem.budget else MAX_DIGITS
     if (digits := as_count(digits, "digits", at_least=0)) > most:
         raise InputError(f"digits can be at most {most} here, but it is {digits}. For more, use exact.")
+    is_named = any(part is not None for part in (alpha, w, w0))
     if key is not None:
-        if not isinstance(key, Exact) or any(part is not None for part in (alpha, w, w0)):
+        if is_named or not isinstance(key, Exact):
             raise InputError("Pass either a key from exact, or the answer by name, as in w=[1, 2], w0=-3.")
         alpha, w, w0 = key.alpha, key.w or None, key.w0
-    if alpha is None and w is None and w0 is None:
+    elif not is_named:
         raise InputError("mark needs an answer. Pass any of alpha, w and w0.")
     try:
         if alpha is not None:
@@ -101,21 +101,10 @@ def mark(
             "There is no certified optimum to mark against. Scale the features, or lower C.",
             solution=solution,
         )
-    optimal = OptimalSet(solution)
-    accuracy = optimal.accuracy
     with np.errstate(all="ignore"):  # a wild answer may overflow, and is simply wrong
-        weights, factors = (None, 1.0) if w is None else _weights(optimal, w, digits)
-        answer = Submission(
-            optimal,
-            None if alpha is None else Quantity("α", alpha, optimal.nearest_alpha(alpha), digits, accuracy),
-            weights,
-            None
-            if w0 is None
-            else Quantity("w₀", w0, np.array([optimal.nearest_w0(w0[0])]), digits, accuracy),
-            factors,
-        )
+        answer = Submission(OptimalSet(solution), alpha, w, w0, digits)
         verdicts = tuple((part.name, part.is_right) for part in answer.parts)
-        return Marking(all(is_right for _, is_right in verdicts), tuple(answer.notes()), verdicts, digits)
+        return Marking(not answer.wrong, tuple(answer.notes()), verdicts, digits)
 
 
 def _features(problem: Problem, width: int) -> str:
@@ -125,24 +114,6 @@ def _features(problem: Problem, width: int) -> str:
     columns = problem.X.shape[1]
     terms = [monomials.formula(each, columns) for each in monomials.monomials(problem.kernel, columns)]
     return f"features ({latex.plain(', '.join(terms))})"
-
-
-def _weights(optimal: OptimalSet, w: Array, digits: int) -> tuple[Quantity, Array | float]:
-    """Of the ways to write a polynomial's w, the one in which it is right, or else nearest in direction."""
-    problem, best = optimal.problem, optimal.solution.w
-    scalings: list[Array | float] = [1.0]
-    if isinstance(problem.kernel, Polynomial):
-        scalings.append(monomials.factors(problem.kernel, problem.X.shape[1]))
-
-    def fit(reading: tuple[Quantity, Array | float]) -> tuple[bool, float, float]:
-        part = reading[0]
-        alignment = abs(w @ part.nearest) / (np.linalg.norm(part.nearest) * np.linalg.norm(w) or 1.0)
-        return part.is_right, round(float(alignment), 9), -part.errors.max()
-
-    return max(
-        ((Quantity("w", w, best * factors, digits, optimal.accuracy), factors) for factors in scalings),
-        key=fit,
-    )
 
 
 def _check(problem: Problem) -> None:

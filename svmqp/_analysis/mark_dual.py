@@ -55,9 +55,8 @@ def mark_dual(state: Callable[..., Any], dual: Callable[..., Any], data: Any = N
     for name, X, y in _usual_sets() if data is None else _own_sets(data):
         solution = None
         try:
-            solution, _ = solved(
-                form_of(state(X.copy(), y.copy())), Options(Watch())
-            )  # w = 0 is no slip here
+            # Without its warning, since w = 0 is no slip here.
+            solution, _ = solved(form_of(state(X.copy(), y.copy())), Options(Watch()))
             primal = solution.objective
         except (InfeasibleError, UnboundedError) as error:
             primal = math.inf if isinstance(error, InfeasibleError) else -math.inf
@@ -76,7 +75,8 @@ def mark_dual(state: Callable[..., Any], dual: Callable[..., Any], data: Any = N
     if not any(trial.solution for trial in trials):
         raise refusal or InputError("The primal has no optimum on any of the data sets. Pass others as data.")
     verdicts = tuple((trial.name, trial.is_right) for trial in trials)
-    return Marking(all(trial.is_right for trial in trials), tuple(_notes(trials)), verdicts, None)
+    wrong = sorted((trial for trial in trials if not trial.is_right), key=lambda trial: len(trial.y))
+    return Marking(not wrong, tuple(_notes(wrong[0], trials) if wrong else ()), verdicts, None)
 
 
 def _usual_sets() -> Iterator[tuple[str, Array, Array]]:
@@ -107,10 +107,8 @@ def _own_sets(data: Any) -> list[tuple[str, Array, Array]]:
         raise InputError("data must be a list of pairs, as in data=[(X, y)].") from None
 
 
-def _notes(trials: list[Trial]) -> Iterator[str]:
-    if not (wrong := [trial for trial in trials if not trial.is_right]):
-        return
-    trial = min(wrong, key=lambda trial: len(trial.y))
+def _notes(trial: Trial, trials: list[Trial]) -> Iterator[str]:
+    """On one trial that failed."""
     yield f"On the {trial.name} the primal's optimum is {trial.primal:.6g}, and yours is {trial.dual:.6g}."
     ratios = [each.dual / each.primal for each in trials if each.solution and abs(each.primal) > _TOLERANCE]
     if (

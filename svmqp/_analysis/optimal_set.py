@@ -22,7 +22,7 @@ _MOST_ROWS = 2000  # that are free, up to which uniqueness is decided
 
 
 class Polytope(NamedTuple):
-    """The optimal β on `rows` are the solution's plus moves·t, for each t with matrix·t ≤ room."""
+    """The optimal α, or β, on `rows` are the solution's plus moves·t, for each t with matrix·t ≤ room."""
 
     rows: Array
     moves: Array
@@ -32,18 +32,24 @@ class Polytope(NamedTuple):
 
 class OptimalSet:
     def __init__(self, solution: Solution) -> None:
-        self.solution, self.problem = solution, solution.problem
-        self.is_hard = math.isinf(self.problem.C) and not self.problem.budget
-        self.accuracy = _BUDGET_ROUND_OFF if self.problem.budget else ROUND_OFF
-        self.form = prepare(self.problem._replace(C=solution.C, budget=None))
+        self.solution = solution
+        self.problem = problem = solution.problem
+        self.is_hard = math.isinf(problem.C) and not problem.budget
+        self.accuracy = _BUDGET_ROUND_OFF if problem.budget else ROUND_OFF
+        self.form = prepare(problem._replace(C=solution.C if problem.budget else problem.C, budget=None))
         self.gram = self.form.space.gram
+        self._signs = np.ones_like(problem.y) if problem.classes is None else problem.y
 
     @cached_property
     def features(self) -> Array:
         return dense(self.problem.kernel._checked_features(self.problem.X))
 
-    def nearest_w0(self, w0: float) -> float:
-        return float(np.clip(w0, *self.solution.w0_interval))
+    def nearest_w0(self, w0: Array) -> Array:
+        return np.clip(w0, *self.solution.w0_interval)
+
+    def limits(self, alpha: Array) -> Array:
+        """Of this α. A budget's C is the largest α."""
+        return np.full_like(alpha, alpha.max()) if self.problem.budget else self.problem._costs
 
     def nearest_alpha(self, alpha: Array) -> Array:
         """The optimal α whose largest difference from this one is least."""
@@ -51,10 +57,8 @@ class OptimalSet:
         if not moves.size or not (distance := np.abs(alpha - nearest).max()):
             return nearest
         # The unknowns are t and the largest difference, in units of `distance`.
-        moves, miss = self.problem.y[rows, None] * moves, (alpha - nearest)[rows]
-        matrix = np.column_stack(
-            [np.vstack([moves, -moves, matrix]), np.repeat([-1, 0], [2 * len(rows), len(room)])]
-        )
+        miss, on_largest = (alpha - nearest)[rows], np.repeat([-1, 0], [2 * len(rows), len(room)])
+        matrix = np.column_stack([np.vstack([moves, -moves, matrix]), on_largest])
         found = _minimised(
             np.eye(matrix.shape[1])[-1], matrix, np.concatenate([miss, -miss, room]) / distance
         )
@@ -65,19 +69,23 @@ class OptimalSet:
         nearest[rows] += distance * moves @ found.x[:-1]
         return nearest
 
+    def corner(self, sign: int = 1) -> Array:
+        """An optimal α, or β, that is least in a random positive direction, or greatest. NaN if none is."""
+        (rows, moves, matrix, room), corner = self._polytope, self._signs * self.solution.beta
+        if moves.size:
+            costs, size = np.random.default_rng(0).uniform(1, 2, len(rows)), np.abs(corner).max() or 1.0
+            found = _minimised(sign * costs @ moves, matrix, room / size)
+            corner[rows] += size * moves @ found.x if found.success else np.nan
+        return corner
+
     def is_point(self) -> bool | None:
-        """Whether β is unique: whether the polytope has no width in a random direction. None if unknown."""
+        """Whether β is unique: whether the polytope's opposite corners are one. None if unknown."""
         form, solution = self.form, self.solution
         if not form.norms and ((form.terms.is_curved & ~form.terms.is_hard) | (form.terms.limit == 0)).all():
             return True
-        if form.rows is None or not solution.certificate.ok or len(solution.free) > _MOST_ROWS:
+        if form.rows is None or len(solution.free) > _MOST_ROWS:
             return None
-        _, moves, matrix, room = self._polytope
-        if not moves.size:
-            return True
-        direction, size = np.random.default_rng(0).normal(size=moves.shape[1:]), np.abs(solution.beta).max()
-        ends = (_minimised(sign * direction, matrix, room / (size or 1.0)) for sign in (-1, 1))
-        return all(end.success and end.fun > -_UNIQUE_TOL for end in ends)
+        return np.allclose(self.corner(), self.corner(-1), 0, _UNIQUE_TOL * np.abs(solution.beta).max())
 
     @cached_property
     def _polytope(self) -> Polytope:
@@ -92,10 +100,7 @@ class OptimalSet:
         rows = np.flatnonzero(on_margin | (solution.beta != 0) if problem.budget else on_margin)
         beta, lower, upper = solution.beta[rows], terms.lower[rows], terms.upper[rows]
         if terms.epsilon:  # on each edge of a tube, β has one sign
-            lower, upper = (
-                np.where(residuals[rows] > 0, 0.0, lower),
-                np.where(residuals[rows] < 0, 0.0, upper),
-            )
+            lower[residuals[rows] > 0] = upper[residuals[rows] < 0] = 0.0
         # A column for each row on the margin. The last row is the relative change of C.
         basis = np.eye(len(rows) + 1)[:, np.flatnonzero(on_margin[rows])]
         if problem.budget:  # the rows with slack follow C
@@ -105,7 +110,12 @@ class OptimalSet:
         moves, bounds = basis[:-1], np.append(upper, -lower)
         is_finite = np.isfinite(bounds)
         matrix = np.vstack([moves, -moves])[is_finite] - np.outer(bounds[is_finite], basis[-1])
-        return Polytope(rows, moves, matrix, (bounds - np.append(beta, -beta))[is_finite].clip(0))
+        return Polytope(
+            rows,
+            self._signs[rows, None] * moves,
+            matrix,
+            (bounds - np.append(beta, -beta))[is_finite].clip(0),
+        )
 
     def _effects(self, rows: Array) -> Array:
         """What these rows' β do to w and to Σβ, in equations of size 1."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -86,12 +87,11 @@ class Path(Stored, ShownAsTable, kind="Path"):
         return solution
 
     def _candidate(self, C: float) -> Candidate:
-        right = int(np.clip(np.searchsorted(self._knots, C), 1, len(self._knots) - 1))
-        (low, high), (first, second) = self._knots[right - 1 : right + 1], self._alphas[right - 1 : right + 1]
-        alpha = first + (second - first) * ((C - low) / (high - low) if high > low else 0.0)
-        problem = self._problem
-        limits = C * problem._weights
-        return Candidate(problem.y * np.choose(_roles(alpha, limits), [0.0, alpha, limits]))
+        right = np.searchsorted(self._knots[:-1], C).clip(1)
+        first, second = self._alphas[right - 1 : right + 1]
+        alpha = first + (second - first) * np.interp(C, self._knots[right - 1 : right + 1], [0, 1])
+        limits = C * self._problem._weights
+        return Candidate(self._problem.y * np.choose(_roles(alpha, limits), [0.0, alpha, limits]))
 
     @property
     def _table(self) -> Table:
@@ -153,12 +153,10 @@ def _roles(alpha: Array, limits: Array) -> Array:
 
 def _events(knots: Array, alphas: Array, weights: Array) -> tuple[Event, ...]:
     """The changes of role between the middles of neighbouring pieces. Ties leave pieces of no length."""
-    events: list[Event] = []
-    before = None
-    for piece in np.flatnonzero(np.diff(knots) > _SAME_C * knots[1:]):
-        after = _roles(alphas[piece] + alphas[piece + 1], (knots[piece] + knots[piece + 1]) * weights)
-        if before is not None:
-            changed = np.flatnonzero(before != after).tolist()
-            events += [Event(float(knots[piece]), i, ROLES[before[i]], ROLES[after[i]]) for i in changed]
-        before = after
-    return tuple(events)
+    pieces = np.flatnonzero(np.diff(knots) > _SAME_C * knots[1:])
+    roles = (_roles(alphas[k] + alphas[k + 1], (knots[k] + knots[k + 1]) * weights) for k in pieces)
+    return tuple(
+        Event(C, i, ROLES[before[i]], ROLES[after[i]])
+        for C, (before, after) in zip(knots[pieces[1:]].tolist(), pairwise(roles), strict=True)
+        for i in np.flatnonzero(before != after).tolist()
+    )

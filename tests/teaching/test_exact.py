@@ -141,8 +141,7 @@ def test_a_key_holds_no_solver_noise(solver):
 
     # Each facing pair has the same α, and each class sums to 1/2.
     square = alpha(sq.hard_margin([[0, 0], [0, 1], [2, 0], [2, 1]], [-1, -1, 1, 1]))
-    assert square in [(F(1, 4),) * 4, (F(1, 2), 0, F(1, 2), 0), (0, F(1, 2), 0, F(1, 2))]
-    assert square == (F(1, 4),) * 4 or solver == "native"
+    assert square == (F(1, 4),) * 4
     copies = alpha(sq.soft_margin([[0], [0], [0], [2]], [-1, -1, -1, 1], sample_weight=[0.1, 1, 1, 1]))
     assert (sum(copies), max(value.denominator for value in copies) <= 10) == (1, True)
     # Any C from 1/12 to 1/4 is the budget's price, with α = (1/4 − C)/2 on the outer rows.

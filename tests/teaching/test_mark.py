@@ -133,6 +133,10 @@ def test_a_budget_has_many_prices():
     assert "The slack adds up to 2.5, above the budget of 1" in notes(problem, w=[0.25], w0=0)
 
 
+def test_a_budget_of_zero_limits_no_alpha():
+    assert sq.mark(sq.slack_budget(SQUARE.X, SQUARE.y, budget=0), alpha=[0.5, 0, 0.5, 0])
+
+
 def test_keys_fractions_and_text():
     key = sq.exact(solution := sq.solve(XOR))
     assert sq.mark(XOR, key, digits=8)
