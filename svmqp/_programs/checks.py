@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
 import cvxpy as cp
@@ -117,9 +116,9 @@ def checked_constraints(name: str, given: Any, *, values: bool = True) -> Any:
 
 def check_leaves(subject: str, tree: Any, *, values: bool = True) -> None:
     """Refuse parts that cannot be solved for, or are slips. With `values`, parameters and sizes count too."""
-    parts = list(_parts(tree, set()))
+    parts = _parts(tree, {})
     for part in parts:
-        if cure := next((cure for kind, cure in _REFUSED_KINDS.items() if isinstance(part, kind)), None):
+        if cure := _REFUSED_KINDS.get(type(part)):
             raise InputError(
                 f"{subject} holds CVXPY's {type(part).__name__}, which svmqp does not take. {cure}"
             )
@@ -199,20 +198,17 @@ def functions_in(trees: list[Any]) -> tuple[Any, ...]:
 
 
 def variables_in(trees: list[Any]) -> tuple[Any, ...]:
-    found = {
-        each.id: each for tree in trees for each in tree.variables() if not isinstance(each, Placeholder)
-    }
-    return tuple(found[key] for key in sorted(found))
+    found = {each for tree in trees for each in tree.variables() if not isinstance(each, Placeholder)}
+    return tuple(sorted(found, key=lambda each: each.id))
 
 
-def _parts(tree: Any, seen: set[int]) -> Iterator[Any]:
+def _parts(tree: Any, found: dict[Any, None]) -> dict[Any, None]:
     """Each part once, and after the parts inside it."""
-    if id(tree) not in seen:
-        seen.add(id(tree))
-        if not isinstance(tree, tuple(_REFUSED_KINDS)):
-            for argument in tree.args:
-                yield from _parts(argument, seen)
-        yield tree
+    if tree not in found:
+        for argument in () if type(tree) in _REFUSED_KINDS else tree.args:
+            _parts(argument, found)
+        found[tree] = None
+    return found
 
 
 def _check_broadcast(subject: str, part: Any) -> None:
@@ -248,10 +244,9 @@ def _check_divisor(subject: str, part: Any) -> None:
 
 def _culprit(expression: Any) -> Any:
     """The smallest part that keeps the expression from being convex."""
-    if not expression.is_dcp():
-        broken = next((part for part in expression.args if not part.is_dcp()), None)
-        if broken is not None:
-            return _culprit(broken)
+    for part in expression.args:
+        if not part.is_dcp():
+            return _culprit(part)
     if isinstance(expression, cp.AddExpression):
         return _culprit(next(part for part in expression.args if not part.is_convex()))
     return expression

@@ -79,9 +79,9 @@ def conjugate_of(atom: Atom, z: Any) -> tuple[Any, list[Any]]:
     return -1 - cp.log(-z), []
 
 
-def by_term(values: Any, rows: Any, factors: Any) -> Any:
-    """Some entries of a vector, times factors, with a row for each term."""
-    return cp.multiply(factors, cp.reshape(values[rows.ravel()], rows.shape, order="C"))
+def by_term(values: Any, factors: Any) -> Any:
+    """A vector times factors, which have a row for each term."""
+    return cp.multiply(factors, cp.reshape(values, factors.shape, order="C"))
 
 
 def _square(entries: Any) -> Any:

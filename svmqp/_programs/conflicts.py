@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+from typing import Any
+
 import cvxpy as cp
 import numpy as np
 
@@ -17,48 +20,35 @@ BUDGET = "the slack budget"
 _BEYOND_ANY_PENALTY = 1e60  # as the size of the objective
 
 
-def conflicting(form: Form, watch: Watch) -> tuple[str, ...]:
+def conflicting(form: Form, watch: Watch) -> list[str]:
     """The titles of a set that cannot all hold, from which none can be left out. Empty if all can hold."""
-    with CVXPY_LOCK:
-        try:
-            statement = _statement(form)
-        except InputError:  # too large to look into
-            return ()
-        groups = statement.titled
-        titled = {constraint.id for group in groups.values() for constraint in group}
-        always = [constraint for constraint in statement.cvxpy.constraints if constraint.id not in titled]
+    with CVXPY_LOCK, suppress(InputError):  # where it is too large to look into
+        statement = _statement(form)
         # Every variable stays in the program, even where only constant constraints are left.
-        nothing = cp.Minimize(sum(0 * cp.sum(variable) for variable in statement.variables.values()))
-
-        def is_infeasible(titles: list[str]) -> bool:
-            constraints = always + [constraint for title in titles for constraint in groups[title]]
-            program = cp.Problem(nothing, constraints)
-            return bool(constraints) and run(program, "clarabel", 1e-9, watch)[0] == "infeasible"
-
-        involved = list(groups)
-        if not is_infeasible(involved):
-            return ()
-        for title in groups:
-            if is_infeasible(rest := [other for other in involved if other != title]):
-                involved = rest
-    return tuple(involved)
+        nothing = sum(0 * cp.sum(variable) for variable in statement.variables.values())
+        left_out: list[str] = []
+        if _status(statement, nothing, left_out, 1e-9, watch) == "infeasible":
+            for title in statement.titled:
+                if _status(statement, nothing, [*left_out, title], 1e-9, watch) == "infeasible":
+                    left_out.append(title)
+            return [title for title in statement.titled if title not in left_out]
+    return []
 
 
 def least_budget(form: Form, watch: Watch) -> float | None:
     """The least total slack under the other constraints."""
-    with CVXPY_LOCK:
-        try:
-            statement = _statement(form)
-        except InputError:
-            return None
-        limit = {each.id for each in statement.titled[BUDGET]}
-        total = cp.sum(statement.variables["slack"])
-        least = cp.Problem(
-            cp.Minimize(total), [each for each in statement.cvxpy.constraints if each.id not in limit]
-        )
-        if run(least, "clarabel", 1e-11, watch)[0] != "solved":
-            return None
-        return float(np.asarray(statement.read().u)[form.columns("slack")].sum())
+    with CVXPY_LOCK, suppress(InputError):
+        statement = _statement(form)
+        if _status(statement, cp.sum(statement.variables["slack"]), [BUDGET], 1e-11, watch) == "solved":
+            return float(np.asarray(statement.read().u)[form.columns("slack")].sum())
+    return None
+
+
+def _status(statement: Statement, cost: Any, left_out: list[str], accuracy: float, watch: Watch) -> str:
+    """Of minimising the cost, without the constraints that have these titles."""
+    dropped = {each for title in left_out for each in statement.titled[title]}
+    constraints = [each for each in statement.cvxpy.constraints if each not in dropped]
+    return run(cp.Problem(cp.Minimize(cost), constraints), "clarabel", accuracy, watch)[0]
 
 
 def _statement(form: Form) -> Statement:

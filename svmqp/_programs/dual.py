@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import cvxpy as cp
@@ -14,7 +14,7 @@ from svmqp._form.implied import implied_blocks, signs_of
 from svmqp._form.terms import Terms
 from svmqp._linalg.arrays import Array, Matrix, dense, scaled_rows
 from svmqp._programs.cones import by_term, conjugate_of
-from svmqp._programs.expressions import flat, vector
+from svmqp._programs.expressions import flat, joined, some
 from svmqp._programs.primal import Statement, as_reported
 
 _MANY_TERMS = 1.5  # times the points, from which on G itself is smaller than the terms' Gram matrix
@@ -31,22 +31,18 @@ def dual(form: Form, *, factored: bool = False, named: bool = True) -> Statement
     signs = signs_of(form)[kept]
     shapes = {block.name: block.shape for block in blocks} if named else {"beta": (len(kept),)}
     variables = {name: cp.Variable(shape, name=name) for name, shape in shapes.items()}
-    parts = [vector(variable) for variable in variables.values()]
-    x = cp.hstack(parts) if len(parts) > 1 else parts[0]
-    terms = form.terms.take(kept).in_units(signs)
+    x, terms = joined(variables.values()), form.terms.take(kept).in_units(signs)
     gain, constraints = _gain(terms, x)
-    constraints += _Box(terms, x).constraints
+    constraints += [constraint for *_, constraint in _box(terms, x)]
 
     balance = sp.csr_array(scaled_rows(form.on_free[kept], signs).T)
     own, bounds = sp.csr_array(form.on_free[gone]), form.terms.take(gone)
     shared = np.setdiff1d(np.arange(len(form.costs)), own.indices)
     if len(gone):
         rest = form.costs[own.indices] / own.data - scaled_rows(balance[own.indices], 1 / own.data) @ x
-        box = _Box(bounds, rest)
-        gain, constraints = (
-            gain + bounds.target @ rest if bounds.target.any() else gain,
-            constraints + box.constraints,
-        )
+        box = [*_box(bounds, rest)]
+        constraints += [constraint for *_, constraint in box]
+        gain += bounds.target @ rest if bounds.target.any() else 0
     if len(shared):
         constraints.append(equalities := balance[shared] @ x == form.costs[shared])
     conjugate, ball, read_w = _conjugate(form, kept, signs, x, factored)
@@ -55,46 +51,38 @@ def dual(form: Form, *, factored: bool = False, named: bool = True) -> Statement
         beta, u = np.zeros(len(form.terms)), np.zeros(len(form.costs))
         beta[kept] = signs * flat(x.value)
         if len(gone):
-            beta[gone], u[own.indices] = (
-                flat(rest.value),
-                (bounds.target - box.residuals() / form.weight) / own.data,
-            )
+            beta[gone], readings = flat(rest.value), bounds.target.copy()
+            for sign, rows, constraint in box:  # its multipliers are the terms' residuals
+                readings[rows] -= sign * flat(constraint.dual_value) / form.weight
+            u[own.indices] = readings / own.data
         if len(shared):
             u[shared] = flat(equalities.dual_value) / form.weight
-        return Candidate(beta, read_w(), u=u)
+        return Candidate(beta, read_w(), u)
 
     program = cp.Problem(cp.Maximize(as_reported(form, gain - conjugate)), constraints + ball)
     return Statement(program, variables, read)
 
 
-class _Box:
-    def __init__(self, terms: Terms, x: Any) -> None:
-        self._size, self._sides = len(terms), []
-        for sign, ends in (-1, terms.lower), (1, terms.upper):
-            if len(rows := np.flatnonzero(np.isfinite(ends))):
-                part = x if len(rows) == len(ends) else x[rows]
-                self._sides.append((sign, rows, part <= ends[rows] if sign > 0 else part >= ends[rows]))
-        self.constraints = [constraint for *_, constraint in self._sides]
-
-    def residuals(self) -> Array:
-        """The multipliers of the box are the terms' residuals."""
-        residuals = np.zeros(self._size)
-        for sign, rows, constraint in self._sides:
-            residuals[rows] += sign * flat(constraint.dual_value)
-        return residuals
+def _box(terms: Terms, x: Any) -> Iterator[tuple[int, Array, Any]]:
+    """Each side that has finite ends, with their rows and its constraint."""
+    if len(rows := np.flatnonzero(np.isfinite(terms.lower))):
+        yield -1, rows, some(x, rows) >= terms.lower[rows]
+    if len(rows := np.flatnonzero(np.isfinite(terms.upper))):
+        yield 1, rows, some(x, rows) <= terms.upper[rows]
 
 
 def _gain(terms: Terms, x: Any) -> tuple[Any, list[Any]]:
     """The sum of the dual terms, and the dual cones."""
     gain, cones = terms.target @ x, list[Any]()
     if np.any(terms.epsilon):
-        gain = gain - cp.norm1(cp.multiply(terms.epsilon, x))
+        gain -= cp.norm1(cp.multiply(terms.epsilon, x))
     if terms.kappa.any():
-        gain = gain - cp.sum_squares(cp.multiply(np.sqrt(terms.kappa), x)) / 2
+        gain -= cp.sum_squares(cp.multiply(np.sqrt(terms.kappa), x)) / 2
     for atom, rows, inner, outer in terms.atoms:
         units = inner / np.abs(inner).max(axis=1, keepdims=True) if atom.is_cone else inner * outer
-        values, constraints = conjugate_of(atom, by_term(x, rows, 1 / units))
-        gain, cones = gain if values is None else gain - outer[:, 0] @ values, cones + constraints
+        values, constraints = conjugate_of(atom, by_term(x[rows.ravel()], 1 / units))
+        gain -= 0 if values is None else outer[:, 0] @ values
+        cones += constraints
     return gain, cones
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import textwrap
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import cvxpy as cp
@@ -34,19 +34,15 @@ def shaped(values: Any, shape: tuple[int, ...]) -> Any:
     return (cp.reshape if isinstance(values, cp.Expression) else np.reshape)(values, shape, order="F")
 
 
-def substituted(tree: Any, replacement: Callable[[Any], Any]) -> Any:
-    """An expression or constraint, with `replacement(variable)` in the place of each variable."""
-    if isinstance(tree, cp.Variable):
-        is_symmetric = tree.ndim == 2 and tree.size > 1 and tree.is_symmetric()  # which some atoms ask for
-        return cp.symmetric_wrap(replacement(tree)) if is_symmetric else replacement(tree)
-    if not tree.args:
-        return tree
-    arguments = [substituted(argument, replacement) for argument in tree.args]
-    if isinstance(tree, cp.abs) and arguments[0].is_nonneg():
-        return arguments[0]
-    if isinstance(tree, cp.Constraint):  # a copy would share its id, and so its multiplier
-        return type(tree)(*arguments, *(tree.get_data() or [None])[:-1])
-    return tree.copy(arguments)
+def some(variable: Any, rows: Array) -> Any:
+    """These entries, in rising order."""
+    return variable if len(rows) == variable.size else variable[rows]
+
+
+def joined(variables: Iterable[Any]) -> Any:
+    """As one vector. A single variable stays one, which spares a quadratic program a copy of it."""
+    parts = [*map(vector, variables)] or [np.zeros(0)]
+    return cp.hstack(parts) if len(parts) > 1 else parts[0]
 
 
 def copied(part: Any, twins: dict[int, Any]) -> Any:
@@ -82,19 +78,16 @@ def described(tree: Any) -> str:
     """An expression or constraint on one short line, with each array as its shape."""
 
     def shortened(part: Any) -> Any:
-        if isinstance(part, NormOf):
-            return part
         if isinstance(part, cp.abs) and isinstance(part.args[0], NormOf):
             return part.args[0]
-        if not (part.variables() or part.parameters()):
+        if is_expression(part) and not (part.variables() or part.parameters()):
             if part.size and not sp.issparse(value := part.value) and np.ptp(value) == 0:
                 return cp.Parameter(part.shape, name=f"{np.ravel(value)[0]:g}")
             return cp.Parameter(part.shape, name=f"[{'×'.join(map(str, part.shape))} numbers]")
         return part.copy([shortened(argument) for argument in part.args]) if part.args else part
 
-    sides = [shortened(side) for side in tree.args] if isinstance(tree, cp.Constraint) else None
     try:
-        text = str(shortened(tree) if sides is None else type(tree)(*sides))
+        text = str(shortened(tree))
     except (TypeError, ValueError):  # an atom or cone that insists on real constants
         text = str(tree)
     text = re.sub(r", None, False|Approx|\.0(?=\))", "", text).replace("+ -", "- ")
@@ -113,11 +106,7 @@ def value_of(expression: Any, values: Mapping[int, Any]) -> Any:
         if any(not np.any(stored(factor)) for factor in factors):
             return np.zeros(expression.shape)
     value = expression.numeric([value_of(argument, values) for argument in expression.args])
-    return (
-        value
-        if sp.issparse(value) or np.shape(value) == expression.shape
-        else np.reshape(value, expression.shape)
-    )
+    return value if sp.issparse(value) else np.reshape(value, expression.shape)
 
 
 def constant_value(expression: Any) -> Any:

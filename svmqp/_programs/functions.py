@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,13 +16,13 @@ from svmqp._gram.validity import check_kernel
 from svmqp._linalg.arrays import SINGLE_EPS, Array, Matrix, dense, stack_rows
 from svmqp._linalg.repeats import representatives
 from svmqp._model import Expansion, Weights
-from svmqp._programs.expressions import shaped
+from svmqp._programs.expressions import vector
 from svmqp._programs.function import Function
 from svmqp._programs.identity import Key
 from svmqp._programs.layout import Layout
 from svmqp._programs.memory import check_outputs_fit, check_weights_fit
 from svmqp._programs.parse import Parser
-from svmqp._programs.placeholders import InterceptOf, NormOf, Placeholder, ScoresOf, WeightsOf
+from svmqp._programs.placeholders import Placeholder, ScoresOf
 from svmqp.errors import InputError
 
 _WORTH_MERGING = 0.75  # of the rows of all calls. Merging fewer would only mix up the terms of a plain loss
@@ -40,13 +40,14 @@ class Use:
     has_norm: bool = False  # other than in the ridge
     scale: float = 1.0  # of its features, so that the form's ridge is the same for all
 
+    @property
+    def needs_weights(self) -> bool:
+        return self.reads_w or not (self.ridge or self.has_norm)
+
     def has_features(self, *, wanted: bool) -> bool:
-        kernel = self.function.kernel
-        if self.reads_w or (
-            (wanted or not (self.ridge or self.has_norm)) and features_are_affordable(kernel, self.points)
-        ):
-            return True
-        return features_pay_off(kernel, self.points, 1.0)
+        kernel, points = self.function.kernel, self.points
+        is_wanted = (wanted or self.needs_weights) and features_are_affordable(kernel, points)
+        return self.reads_w or is_wanted or features_pay_off(kernel, points, 1.0)
 
 
 class Functions:
@@ -56,17 +57,17 @@ class Functions:
     """
 
     def __init__(self, uses: list[Use], *, wants_features: bool = False, space: Space | None = None) -> None:
-        has_features = [space.explicit if space else use.has_features(wanted=wants_features) for use in uses]
-        explicit = all(has_features)
+        featured = [
+            use for use in uses if (space.explicit if space else use.has_features(wanted=wants_features))
+        ]
+        explicit = featured == uses
         for use in uses:
-            if use.reads_w:
-                check_weights_fit(use.function, use.points)
             if explicit and use.function._outputs > 1:
                 check_outputs_fit(use.function, use.points)
         self.written_out = {
-            use.function: _variables_for(use)
-            for use, has in zip(uses, has_features, strict=True)
-            if has and not explicit and (use.reads_w or not (use.ridge or use.has_norm))
+            use.function: _variables_for(use.function)
+            for use in featured
+            if use.needs_weights and not explicit
         }
         self.uses = uses = [use for use in uses if use.function not in self.written_out]
         largest = max(use.ridge for use in uses)
@@ -85,19 +86,15 @@ class Functions:
                 [use.ridge for use in uses], [each.stop - each.start for each in self.space.groups]
             )
 
-    def write_out(self, variable: Any) -> Any:
-        if not (isinstance(variable, Placeholder) and variable.function in self.written_out):
-            return variable
-        function = variable.function
-        w, w0 = self.written_out[function]
-        if isinstance(variable, ScoresOf):
-            products = function.kernel._checked_features(variable.rows) @ w
-            return (
-                products + (cp.vstack([w0]) if function._shape else w0)
-                if function._has_intercept
-                else products
-            )
-        return {WeightsOf: w, InterceptOf: w0, NormOf: cp.norm(cp.vec(w, order="F"))}[type(variable)]
+    def write_out(self, variables: Iterable[Any]) -> dict[int, Any]:
+        """By Python's id, what takes the place of each placeholder of such a function."""
+        twins: dict[int, Any] = {}
+        for function, (w, w0) in self.written_out.items():
+            twins |= {id(function._w): w, id(function._w0): w0, id(function._norm): cp.norm(vector(w))}
+            for scores in _calls(function, variables):
+                products = function.kernel._checked_features(scores.rows) @ w
+                twins[id(scores)] = products + w0 if function._has_intercept else products
+        return twins
 
     def layout(self, parser: Parser) -> Layout:
         space = self.space
@@ -139,20 +136,18 @@ class Functions:
         if function in self.written_out:
             w, w0 = self.written_out[function]
             return Weights(values[w.id].reshape(-1, outputs)), zero + values.get(w0.id, 0.0)
-        index = next(index for index, use in enumerate(self.uses) if use.function is function)
-        use, space = self.uses[index], self.space
-        own, w0 = vector[space.groups[index]], zero + values.get(function._w0.id, 0.0)
-        own = shaped(own, (len(own) // outputs, outputs))
-        if space.explicit:
-            return Weights(use.scale * own, space.columns), w0
+        ((use, group),) = (
+            pair for pair in zip(self.uses, self.space.groups, strict=True) if pair[0].function is function
+        )
+        own, w0 = vector[group].reshape(outputs, -1).T, zero + values.get(function._w0.id, 0.0)
+        if self.space.explicit:
+            return Weights(use.scale * own, self.space.columns), w0
         return _expansion(use, own)[0], w0
 
     def supports(self, coefficients: Array) -> dict[Key, tuple[Expansion, Array]]:
         """For each function, its points with a non-zero coefficient, and which rows of its calls they are."""
         return {
-            use.function._key: _expansion(
-                use, shaped(coefficients[at], (use.points.shape[0], use.function._outputs))
-            )
+            use.function._key: _expansion(use, coefficients[at].reshape(use.function._outputs, -1).T)
             for use, at in zip(self.uses, self.space.point_groups, strict=True)
         }
 
@@ -164,11 +159,13 @@ def _expansion(use: Use, coefficients: Array) -> tuple[Expansion, Array]:
     return Expansion(centres, use.scale**2 * coefficients[is_used]), rows
 
 
+def _calls(function: Function, variables: Iterable[Any]) -> list[Any]:
+    calls = (each for each in variables if isinstance(each, ScoresOf) and each.function is function)
+    return sorted(calls, key=lambda each: each.id) or [function._first]
+
+
 def use_of(function: Function, parser: Parser) -> Use:
-    calls = [
-        each for each in parser.variables.values() if isinstance(each, ScoresOf) and each.function is function
-    ]
-    calls = sorted(calls, key=lambda each: each.id) or [function._first]
+    calls = _calls(function, parser.variables.values())
     if function.kernel._is_precomputed:
         points = function._first.rows
         places = [_among(function, each.rows) for each in calls]
@@ -181,7 +178,8 @@ def use_of(function: Function, parser: Parser) -> Use:
                 points, place = points[kept], merged
         places = np.split(place, np.cumsum([each.shape[0] for each in calls])[:-1])
     check_kernel(function.kernel, points)
-    reads_w = function._w is not None and function._w.id in parser.variables
+    if reads_w := function._w is not None and function._w.id in parser.variables:
+        check_weights_fit(function, points)
     ridge = 2 * parser.squared_norms.get(function._norm.id, 0.0)
     return Use(
         function,
@@ -209,7 +207,6 @@ def _among(function: Function, rows: Matrix) -> Array:
     return nearest
 
 
-def _variables_for(use: Use) -> tuple[Any, Any]:
-    function = use.function
+def _variables_for(function: Function) -> tuple[Any, Any]:
     w = cp.Variable(function.w.shape, name=f"{function._name}_w")
     return w, cp.Variable(function._shape, name=f"{function._name}_w0")

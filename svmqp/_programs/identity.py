@@ -20,7 +20,7 @@ def key_of(leaf: Any) -> Key:
 
 def leaves_of(trees: Iterable[Any]) -> list[Any]:
     """The variables and parameters, each once."""
-    return list({id(leaf): leaf for tree in trees for leaf in tree.variables() + tree.parameters()}.values())
+    return list(dict.fromkeys(leaf for tree in trees for leaf in tree.variables() + tree.parameters()))
 
 
 def keep_apart(trees: list[Any]) -> None:
@@ -38,13 +38,11 @@ def renumber(trees: list[Any]) -> None:
     """Give every part an id of this process, in the same order."""
     from svmqp._programs.cvxpy_internals import give_new_id
 
-    parts, waiting = {}, [*trees, *leaves_of(trees)]
+    parts, waiting = dict[Any, None](), [*trees, *leaves_of(trees)]
     while waiting:
-        if id(part := waiting.pop()) not in parts:
-            parts[id(part)] = part
+        if (part := waiting.pop()) not in parts:
+            parts[part] = None
             waiting += part.args
     with CVXPY_LOCK:
-        for part in sorted(
-            (each for each in parts.values() if hasattr(each, "id")), key=lambda each: each.id
-        ):
+        for part in sorted((each for each in parts if hasattr(each, "id")), key=lambda each: each.id):
             give_new_id(part)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,7 @@ from svmqp._linalg.arrays import Array, Matrix, dense
 from svmqp._optimality.sizes import relative_violations, term_sizes
 from svmqp._process import cached_property
 from svmqp._programs.derivatives import Gradient
-from svmqp._programs.expressions import flat, shaped, substituted, value_of
+from svmqp._programs.expressions import copied, flat, shaped, value_of
 from svmqp._programs.formulation import Formulation
 from svmqp._programs.functions import Functions, use_of
 from svmqp._programs.identity import Key
@@ -42,9 +41,8 @@ class Lowering:
         self._parse()
         self.functions = self._functions(for_program)
         if self.functions.written_out:
-            rewrite = partial(substituted, replacement=self.functions.write_out)
-            self.objective = rewrite(self.objective)
-            self.constraints = [(name, rewrite(each), in_list) for name, each, in_list in self.constraints]
+            twins = self.functions.write_out(self.parser.variables.values())
+            self.objective, self.constraints = copied((self.objective, self.constraints), twins)
             self._parse()
         self.layout = layout = self.functions.layout(self.parser)
         self._norms = {self.parser.name("tau"): pair for pair in self.parser.norms.items()}

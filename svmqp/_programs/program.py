@@ -46,9 +46,7 @@ class Program(Stored, ProgramDisplay, kind="Program"):
         vars(self).update(
             cvxpy=statement.cvxpy, variables=statement.variables, form=name, problem=form.source
         )
-        if isinstance(form.source, Problem) or not any(
-            tree.parameters() for tree in form.source._trees
-        ):  # they may move
+        if isinstance(form.source, Problem) or not form.source._parameters:  # which may move
             vars(self)["_built"] = form, statement
 
     def _current(self, parameters: Mapping[Any, Any] | None = None) -> tuple[Form, Statement | None]:
@@ -160,7 +158,7 @@ def _textbook(form: Form, name: str, coordinates: Matrix) -> Statement | None:
         return None
     matrix, y = coordinates if name == "primal" else form.space.gram.psd_matrix, problem.y
     program = builder(np.outer(y, y) * matrix if name == "dual" else matrix, y, *numbers, problem.intercept)
-    variables = {variable.name(): variable for variable in program.variables()}
+    variables = program.var_dict
 
     def read() -> Candidate:
         """In the primal α is the multiplier of the margins, and in the dual w₀ is that of yᵀα = 0."""

@@ -8,35 +8,29 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from threading import Event
 from types import MappingProxyType, SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
 from svmqp._process import is_from_signal_handler, on_own_thread, own_warnings
+from svmqp._programs.cvxpy_internals import dims_to_solver_cones
 from svmqp._programs.quiet import ecos_saw_interrupt, passing_on_interrupts, silenced
 from svmqp._watch import Watch
 
 Solve = Callable[[dict[str, Any]], Any]  # from a solver's options to its result
+Raw = tuple[str, Any]  # a status, and any result in the shape that CVXPY reads back
 
 _NO_OPTIONS: Mapping[str, Any] = MappingProxyType({})
 _OSQP_INTERRUPTED, _ECOS_INTERRUPTED = 10, -4
 _OSQP_VERDICTS = {3: "infeasible", 4: "infeasible", 5: "unbounded", 6: "unbounded"}
-_ECOS_STATUS = {
-    0: "solved",
-    10: "nearly solved",
-    1: "infeasible",
-    11: "infeasible",
-    2: "unbounded",
-    12: "unbounded",
+_OSQP_ANSWERS = (1, 2, 7, 8)
+_ECOS_VERDICTS = {1: "infeasible", 11: "infeasible", 2: "unbounded", 12: "unbounded"}
+_STATUS = {  # of an answer from ECOS, from Clarabel and from CVXPY
+    **dict.fromkeys((0, "Solved", cp.OPTIMAL), "solved"),
+    **dict.fromkeys((10, "AlmostSolved", cp.OPTIMAL_INACCURATE), "nearly solved"),
 }
-_CLARABEL_STATUS = {"Solved": "solved", "AlmostSolved": "nearly solved"}
-
-
-class _Raw(NamedTuple):
-    status: str
-    result: Any = None  # in the shape that CVXPY reads back
 
 
 def installed() -> tuple[str, ...]:
@@ -47,10 +41,10 @@ def run(
     program: Any, solver: str, accuracy: float, watch: Watch, given: Mapping[str, Any] = _NO_OPTIONS
 ) -> tuple[str, bool]:
     """The status, and whether the variables are filled. A failure of any kind is a status too."""
-    call: dict[str, Callable[..., _Raw]] = {
+    call: dict[str, Callable[..., Raw]] = {
         "osqp": _osqp,
         "ecos": _ecos,
-        "clarabel": partial(_clarabel, given=given) if given else _clarabel,
+        "clarabel": partial(_clarabel, **given),
     }
     with own_warnings("ignore"), np.errstate(all="ignore"):
         try:
@@ -78,9 +72,7 @@ def run(
 def _any_other(program: Any, solver: str, given: Mapping[str, Any]) -> tuple[str, bool]:
     with silenced():
         program.solve(solver=solver.upper(), **given)
-    status = {cp.OPTIMAL: "solved", cp.OPTIMAL_INACCURATE: "nearly solved"}.get(
-        program.status, program.status
-    )
+    status = _STATUS.get(program.status, program.status)
     return status.removesuffix("_inaccurate"), _is_filled(program)
 
 
@@ -88,7 +80,7 @@ def _is_filled(program: Any) -> bool:
     return all(each.value is not None and np.isfinite(each.value).all() for each in program.variables())
 
 
-def _osqp(data: dict[str, Any], solve: Solve, accuracy: float, watch: Watch) -> _Raw:
+def _osqp(data: dict[str, Any], solve: Solve, accuracy: float, watch: Watch) -> Raw:
     options = {
         "eps_abs": accuracy,
         "eps_rel": accuracy,
@@ -102,14 +94,11 @@ def _osqp(data: dict[str, Any], solve: Solve, accuracy: float, watch: Watch) -> 
             return solve(options | {"time_limit": min(max(watch.remaining, 1e-6), 1e10)})
 
     result = passing_on_interrupts(solve_silently, lambda result: result.info.status_val == _OSQP_INTERRUPTED)
-    if result.info.status_val in _OSQP_VERDICTS:
-        return _Raw(_OSQP_VERDICTS[result.info.status_val])
-    if result.info.status_val not in (1, 2, 7, 8):
-        return _Raw(result.info.status)
-    return _Raw(result.info.status, result)
+    code = result.info.status_val
+    return _OSQP_VERDICTS.get(code, result.info.status), result if code in _OSQP_ANSWERS else None
 
 
-def _ecos(data: dict[str, Any], solve: Solve, accuracy: float, watch: Watch) -> _Raw:
+def _ecos(data: dict[str, Any], solve: Solve, accuracy: float, watch: Watch) -> Raw:
     def iterate(iterations: int) -> Any:
         options = {
             "abstol": accuracy * 1e-3,
@@ -130,16 +119,13 @@ def _ecos(data: dict[str, Any], solve: Solve, accuracy: float, watch: Watch) -> 
         iterations = min(iterations, int(watch.remaining / (time.perf_counter() - started)))
     if result is None or iterations > 1:
         result = iterate(iterations)
-    status = _ECOS_STATUS.get(result["info"]["exitFlag"], "stopped early")
-    if status in ("infeasible", "unbounded"):
-        return _Raw(status)
+    if (code := result["info"]["exitFlag"]) in _ECOS_VERDICTS:
+        return _ECOS_VERDICTS[code], None
     result["info"]["exitFlag"] = 0  # CVXPY would drop the numbers, but the certificate is the judge
-    return _Raw(status, result)
+    return _STATUS.get(code, "stopped early"), result
 
 
-def _clarabel(
-    data: dict[str, Any], _: Solve, accuracy: float, watch: Watch, given: Mapping[str, Any] = _NO_OPTIONS
-) -> _Raw:
+def _clarabel(data: dict[str, Any], _: Solve, accuracy: float, watch: Watch, /, **given: Any) -> Raw:
     """Called directly, since CVXPY has no way to pass on a callback."""
     import clarabel
 
@@ -151,16 +137,7 @@ def _clarabel(
         setattr(settings, name, value)
     c, A, b = data["c"], data["A"], data["b"]
     P = data.get("P", sp.csc_array((len(c), len(c))))
-    sizes = data["dims"]
-    cones = [
-        *[clarabel.ZeroConeT(sizes.zero)] * (sizes.zero > 0),
-        *[clarabel.NonnegativeConeT(sizes.nonneg)] * (sizes.nonneg > 0),
-        *map(clarabel.SecondOrderConeT, sizes.soc),
-        *map(clarabel.PSDTriangleConeT, sizes.psd),
-        *[clarabel.ExponentialConeT()] * sizes.exp,
-        *map(clarabel.PowerConeT, sizes.p3d),
-        *(clarabel.GenPowerConeT(powers, 1) for powers in getattr(sizes, "pnd", ())),
-    ]
+    cones = dims_to_solver_cones(data["dims"])
 
     def solve(stop: Event) -> Any:
         solver = clarabel.DefaultSolver(sp.triu(P).tocsc(), c, A, b, cones, settings)
@@ -171,12 +148,12 @@ def _clarabel(
     name = str(solution.status)
     x, z = np.array(solution.x), np.array(solution.z)
     if name.endswith("DualInfeasible"):
-        return _Raw("unbounded")
+        return "unbounded", None
     if name.endswith("Infeasible"):
         # Its proof has Aᵀz ≈ 0 beside bᵀz < 0, which any large enough b passes. Ask for it at b's own scale.
         is_proof = np.abs(A.T @ z).max() * np.abs(b).max() <= 1e-3 * abs(b @ z) * (abs(A).max() or 1.0)
-        return _Raw("infeasible" if is_proof else "failed")
+        return "infeasible" if is_proof else "failed", None
     result = SimpleNamespace(
         status="Solved", x=x, z=z, obj_val=solution.obj_val, solve_time=0.0, iterations=0
     )
-    return _Raw(_CLARABEL_STATUS.get(name, "stopped early"), result)
+    return _STATUS.get(name, "stopped early"), result

@@ -13,7 +13,7 @@ from svmqp._inputs import check_columns
 from svmqp._problem import Problem
 from svmqp._process import is_from_signal_handler, own_warnings
 from svmqp._programs.checks import check_leaves, checked_constraints, in_magnitudes
-from svmqp._programs.expressions import vector
+from svmqp._programs.expressions import some, vector
 from svmqp._programs.formulation import Formulation
 from svmqp._programs.function import Function
 from svmqp._programs.identity import keep_apart, leaves_of
@@ -47,8 +47,8 @@ class Trace:
         trees = Formulation(self.scores, self.constraints)._trees
         # A worker gets the user's own variables with the ids that they had in another process.
         keep_apart([*f._placeholders, self.slack, *self.calls, *trees])
-        read = {id(leaf) for leaf in leaves_of(trees)}
-        self.reads_w, self.reads_slack = id(f._w) in read, id(self.slack) in read
+        read = set(leaves_of(trees))
+        self.reads_w, self.reads_slack = f._w in read, self.slack in read
         self.points = [each.rows for each in self.calls[1:]]  # besides the training rows
         self.loss = total_loss(problem, self.scores) if isinstance(problem.loss, Custom) else None
         self.penalty = of_norm(problem, f.norm) if isinstance(problem.penalty, OfNorm) else None
@@ -135,9 +135,7 @@ def total_loss(problem: Problem, scores: Any) -> Any:
         raise InputError("The custom loss must depend on the scores f, and on no other CVXPY variable.")
     if values.size == len(problem.y):
         counted = np.flatnonzero(problem._costs)
-        return problem._costs[counted] @ (
-            vector(values)[counted] if len(counted) < values.size else vector(values)
-        )
+        return problem._costs[counted] @ some(vector(values), counted)
     if values.size != 1:
         raise InputError(
             f"The custom loss has the shape {values.shape}. Return one value for each of the "

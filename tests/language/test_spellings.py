@@ -74,3 +74,15 @@ def test_an_optimum_from_another_process_keeps_its_variables_apart(monkeypatch):
     for row in NEW:
         assert optimum.value(f([row])) == pytest.approx(optimum.model(f).decision_function([row]))
     assert sq.solve(optimum.formulation).objective == pytest.approx(optimum.objective)
+
+
+def weights_beside_a_kernel(make, kernel):
+    f, g = make(kernel, outputs=2, intercept=False), make(LINEAR, outputs=2, name="g")
+    misfit = cp.sum_squares(f(X) + g(X) - X[:, :2]) + cp.sum_squares(g(NEW) - 1)
+    objective = f.squared_norm + g.squared_norm + cp.norm1(g.w) + misfit
+    return f, objective, {"short": g.norm <= 0.2, "level": g.w0 <= 0.1}
+
+
+def test_a_function_whose_weights_are_read_keeps_its_norm_beside_a_kernel():
+    _, formulation, expected, *_ = both(weights_beside_a_kernel, RBF)
+    assert sq.solve(formulation).objective == pytest.approx(expected, rel=1e-7)
