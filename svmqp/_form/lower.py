@@ -13,14 +13,12 @@ import scipy.sparse as sp
 from svmqp._form.atoms import Softplus
 from svmqp._form.draft import ROWS, Draft
 from svmqp._form.form import Form, Original, Regulariser
-from svmqp._form.scaling import FAR_OFF
+from svmqp._form.scaling import centred
 from svmqp._form.space import Space
 from svmqp._form.terms import Terms
 from svmqp._linalg.arrays import Array
 from svmqp._problem import Problem
 from svmqp.errors import _cure
-
-_SAMPLE = 1000  # rows that are enough to find the median of the targets
 
 
 def loss_terms(problem: Problem) -> Terms:
@@ -116,11 +114,7 @@ def lower(problem: Problem, space: Space) -> Form:
     form = drafted(problem, space, LOWERINGS[problem._kind])
     if problem.budget is not None:
         return replace(form, soft_margin=lower(problem._replace(C=1.0, budget=None), space))
-    if problem.classes is None and problem.intercept and (centre := far_centre(problem)):
-        origin = np.zeros(len(form.costs))
-        origin[form.columns("w0")] = centre
-        return form.moved_to(origin)
-    return form
+    return centred(form) if problem.classes is None else form
 
 
 def drafted(problem: Problem, space: Space, add_terms: Callable[[Problem, Draft], Any]) -> Form:
@@ -165,12 +159,3 @@ def unfold_slacks(problem: Problem, draft: Draft) -> None:
     if terms.is_curved.any():
         draft.add("loss", Terms.of(0.0, -price, 0.0, terms.kappa), free=each, formula=formula)
     draft.pieces += others
-
-
-def far_centre(problem: Problem) -> float:
-    """The weighted median of the targets if it is far from 0, and otherwise 0."""
-    rows = np.flatnonzero(problem._weights)
-    rows = rows[:: 1 + len(rows) // _SAMPLE]
-    median = partial(np.quantile, q=0.5, weights=problem._weights[rows], method="inverted_cdf")
-    centre = float(median(problem.y[rows]))
-    return centre if abs(centre) > FAR_OFF * median(np.abs(problem.y[rows] - centre)) else 0.0

@@ -12,7 +12,7 @@ from svmqp._optimality.verdict import Verdict
 
 USABLE_GAP = 1e-3
 _LUCK = 10.0  # how far below an estimate of its round-off an answer's gap may fall
-SURELY_HOPELESS = 2.0  # a loop goes on to here, so that the certificate's own dual value will agree
+SURELY_HOPELESS = 2.0  # a loop goes on to here, so that the repaired β is past the limit too
 
 
 class Trend:
@@ -36,40 +36,25 @@ class Trend:
         return self._idle > self._patience
 
 
-def hopelessness(coefficients: Array, lengths: Array, dual: float, reach: float) -> float:
-    """Above 1, this point's dual value shows that no kernel expansion in float64 has a usable gap.
+def digits_lost(coefficients: Array, lengths: Array, reach: float) -> float:
+    """Above 1, rounding this expansion moves a score so far that no gap in float64 is usable.
 
-    The optimum has reach · Σ|β| ≥ D, so a large D means large coefficients, and scores with few digits.
     `lengths` is ‖φ(xᵢ)‖, and `reach` is the size of the targets.
     """
-    sizes = np.abs(coefficients) * lengths
-    doubt = EPS * math.sqrt(np.square(sizes).sum()) * float(sizes.sum())
-    if not (dual > 0 and 0 < doubt < math.inf and reach > 0):
-        return 0.0
-    # The dual is concave, so at t times the point it is at least t·dual − t²·doubt.
-    t = min(1.0, dual / (2 * doubt))
-    proved = t * (dual - t * doubt)
-    least_gap = EPS * proved * (float(lengths.min()) / reach) ** 2 / math.sqrt(np.count_nonzero(sizes))
-    return least_gap / (_LUCK * USABLE_GAP)
+    return (
+        EPS * np.sqrt(np.square(coefficients * lengths).sum()) * lengths.max() / (_LUCK * USABLE_GAP * reach)
+    )
 
 
-def has_no_digits(form: Form, beta: Array) -> bool:
-    """Whether rounding the expansion that goes with β moves a score by a good part of its size."""
+def has_no_digits(form: Form, beta: Array, level: float = 1.0) -> bool:
     if form.space.explicit or not form.is_in_span:
         return False
-    lengths = form.space.lengths
-    noise = EPS * np.linalg.norm(form.coefficients(beta) * lengths) * lengths.max()
-    return bool(noise * np.median(form.gains[: form.samples]) > _LUCK * USABLE_GAP * form.target_size)
+    reach = form.target_size / np.median(form.gains[: form.samples])
+    return digits_lost(form.coefficients(beta), form.space.lengths, reach) > level
 
 
 def is_hopeless(form: Form, verdict: Verdict, level: float = 1.0) -> bool:
-    certificate, space = verdict.certificate, form.space
-    if space.explicit or certificate._worst <= USABLE_GAP:
-        return False
-    if form.on_scores is not None:  # the argument from the dual value needs one term for each point
-        return has_no_digits(form, verdict.beta)
-    dual = (certificate.dual - form.constant) / form.weight
-    return hopelessness(verdict.model.vector, space.lengths, dual, form.target_size) > level
+    return verdict.certificate._worst > USABLE_GAP and has_no_digits(form, verdict.beta, level)
 
 
 def is_rounded(verdict: Verdict) -> bool:
@@ -85,4 +70,4 @@ def is_final(form: Form, verdict: Verdict, tol: float) -> bool:
     certificate = verdict.certificate
     if certificate.ok or (is_rounded(verdict) and certificate.residuals["round-off"] > _LUCK * tol):
         return True
-    return is_hopeless(form, verdict, 1 / _LUCK)  # the polish had its chance of luck
+    return is_hopeless(form, verdict, 1 / _LUCK)  # with no allowance for luck, since the polish has run

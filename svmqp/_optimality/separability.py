@@ -1,11 +1,8 @@
-"""Whether margins can be met at all: the witness that they cannot, and the least total slack."""
+"""The witness that no model meets every margin."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import partial
-from threading import Event
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -13,14 +10,12 @@ import scipy.sparse as sp
 from svmqp._form.form import Form
 from svmqp._linalg.arrays import EPS, Array, Matrix, Wide, column_maxima, dense, frozen, take_columns
 from svmqp._linalg.factor import pivoted_cholesky
-from svmqp._process import on_own_thread
 from svmqp._stored import Stored
 from svmqp._watch import Watch
 
 _BATCH = 400
 _ROUNDS = 60
 _LARGEST_SUBSET = 2400
-LARGEST_FACTORED = 3000
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +35,7 @@ def find_witness(form: Form, watch: Watch) -> Witness | None:
     """A checked witness, or None where the data is separable or none turned up among 2,400 chosen rows."""
     problem, space = form.source, form.space
     y = problem.y
-    groups = _equal_rows(problem.X) if problem.kernel._separates_all else None
+    groups = equal_rows(problem.X) if problem.kernel._separates_all else None
     if groups is not None:
         mixed = np.intersect1d(groups[y < 0], groups[y > 0])
         if not len(mixed):
@@ -68,52 +63,6 @@ def find_witness(form: Form, watch: Watch) -> Witness | None:
         kept = subset if weights is None else subset[weights > 0]
         subset = np.union1d(subset if len(subset) < 2 * _BATCH else kept, wrong)
     return None
-
-
-def least_total_slack(form: Form, watch: Watch) -> float | None:
-    """The least Σξ of any model, or None where that would take a factor of a large Gram matrix."""
-    problem, space = form.source, form.space
-    y = problem.y
-    if problem.kernel._separates_all:
-        groups = _equal_rows(problem.X)
-        return 2.0 * float(np.minimum(np.bincount(groups, y > 0), np.bincount(groups, y < 0)).sum())
-    if not space.explicit and len(y) > LARGEST_FACTORED:
-        return None
-    coordinates = (space.features if space.explicit else space.gram.factor.L)[: len(y)]
-    if not space.explicit and coordinates.shape[1] == space.gram.size:
-        return 0.0
-    if not sp.issparse(coordinates) and problem.intercept:
-        coordinates = coordinates - coordinates[0]
-    sizes = column_maxima(coordinates)
-    balance = sp.diags_array(1 / np.where(sizes > 0, sizes, 1.0)) @ sp.csr_array(coordinates).T
-    if problem.intercept:
-        balance = sp.vstack([balance, np.ones((1, len(y)))])
-    return on_own_thread(partial(_largest_sum, sp.csc_array(balance @ sp.diags_array(y)), watch))
-
-
-def _largest_sum(A: Matrix, watch: Watch, stop: Event) -> float | None:
-    """max Σu with Au = 0 and 0 ≤ u ≤ 1. Through scipy, HiGHS would not stop for Ctrl-C."""
-    import highspy
-
-    highs, (rows, columns) = highspy.Highs(), A.shape
-    options: dict[str, Any] = {
-        "output_flag": False,
-        "solver": "simplex",
-        "presolve": "off",  # it cannot be interrupted
-        "primal_feasibility_tolerance": 1e-10,
-        "dual_feasibility_tolerance": 1e-10,
-        "time_limit": min(max(watch.remaining, 0.01), 600.0),
-    }
-    for option in options.items():
-        highs.setOptionValue(*option)
-    ones, none = np.ones(columns), np.zeros(0, np.int32)
-    highs.addRows(rows, np.zeros(rows), np.zeros(rows), 0, none, none, np.zeros(0))
-    highs.addCols(columns, -ones, 0 * ones, ones, A.nnz, A.indptr[:-1], A.indices, A.data)
-    highs.cbSimplexInterrupt.subscribe(lambda event: event.interrupt(stop.is_set()))
-    highs.run()
-    highs.resetGlobalScheduler(False)  # this thread's workers, which can hang its exit on Windows
-    is_solved = highs.getModelStatus() == highspy.HighsModelStatus.kOptimal
-    return max(0.0, -highs.getObjectiveValue()) if is_solved else None
 
 
 def _nearest_hull_points(form: Form, subset: Array) -> tuple[Array | None, Array]:
@@ -179,7 +128,7 @@ def _checked(form: Form, rows: Array, weights: Array) -> Witness | None:
     return Witness(frozen(spread), frozen(np.sort(rows)), residual)
 
 
-def _equal_rows(X: Matrix) -> Array:
+def equal_rows(X: Matrix) -> Array:
     """A group number for each row, shared by equal rows."""
     X = sp.csr_array(X, copy=True)
     X.eliminate_zeros()

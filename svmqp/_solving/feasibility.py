@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from svmqp._form.constraints import all_constraints, cheap_constraints, with_room
-from svmqp._form.form import Form
+from svmqp._form.form import Form, Regulariser
+from svmqp._form.lower import lower
+from svmqp._form.space import Space
+from svmqp._gram.matrix import Gram
+from svmqp._methods.polish import polished
 from svmqp._optimality.certificate import FEASIBILITY
 from svmqp._optimality.equalities import is_balanced
 from svmqp._optimality.rays import falling_variables
 from svmqp._optimality.repair import balanced
-from svmqp._optimality.separability import Witness, find_witness, least_total_slack
+from svmqp._optimality.separability import Witness, equal_rows, find_witness
 from svmqp._optimality.verdict import Verdict, conclude
 from svmqp._programs.memory import largest_gram
 from svmqp._solving.options import Options
@@ -18,13 +24,16 @@ from svmqp._solving.outcome import warn
 from svmqp._solving.route import Attempt
 from svmqp._watch import Watch
 from svmqp.errors import InfeasibleError, NotSeparableError, SvmqpWarning, UnboundedError, _advice, _cure
+from svmqp.kernels import Linear
 
-_CHEAP_LINEAR_PROGRAM_ROWS = 5000
+_CHEAP_LINEAR_PROGRAM_ROWS, _LARGEST_FACTORED = 5000, 3000
+_LEAST_SLACK_TOL = 1e-12
 
 
 def check_before(form: Form, watch: Watch) -> None:
     """As far as that is cheap. Solvers call barely separable data infeasible, and hang on the rest."""
-    if getattr(form.source, "_kind", None) == "hard" and (witness := _witness(form, watch)):
+    is_hard_margin = getattr(form.source, "_kind", None) == "hard" and form.source.classes is not None
+    if is_hard_margin and (witness := find_witness(form, watch)):
         raise NotSeparableError(_not_separable(form, witness), witness=witness)
     if _is_cheap(form):
         _check_budget(form, watch)
@@ -44,10 +53,6 @@ def check_after(form: Form, best: Verdict | None, attempts: list[Attempt], watch
         if form.original.parts and form.norms and form.space.gram.size <= largest_gram():
             check_conflicts(form, with_room(form.stated), watch)
     _check_bounded(form, attempts)
-
-
-def _witness(form: Form, watch: Watch) -> Witness | None:
-    return None if form.source.classes is None else find_witness(form, watch)
 
 
 def _check_bounded(form: Form, attempts: list[Attempt]) -> None:
@@ -121,9 +126,8 @@ def _is_cheap(form: Form) -> bool:
 
 
 def _check_budget(form: Form, watch: Watch) -> None:
-    if (budget := getattr(form.source, "budget", None)) is None or (
-        least := least_total_slack(form, watch)
-    ) is None:
+    budget = getattr(form.source, "budget", None)
+    if budget is None or (least := _least_total_slack(form, watch)) is None:
         return
     if least - budget > FEASIBILITY * max(budget, 1.0) / 2:
         raise InfeasibleError(
@@ -132,9 +136,26 @@ def _check_budget(form: Form, watch: Watch) -> None:
         )
 
 
+def _least_total_slack(form: Form, watch: Watch) -> float | None:
+    """The optimum of the hinge loss alone. None where that would take a factor of a large Gram matrix."""
+    problem, space, count = form.source, form.space, len(form.source.y)
+    if problem.kernel._separates_all:
+        groups = equal_rows(problem.X)
+        return 2.0 * np.minimum(np.bincount(groups, problem.y > 0), np.bincount(groups, problem.y < 0)).sum()
+    if not space.explicit and count > _LARGEST_FACTORED:
+        return None
+    coordinates = (space.features if space.explicit else space.gram.factor.columns)[:count]
+    if not space.explicit and coordinates.shape[1] == space.gram.size:
+        return 0.0
+    soft = lower(problem._replace(C=1.0, budget=None), Space(Gram(Linear(), coordinates), explicit=True))
+    found = polished(
+        replace(soft, regulariser=Regulariser(0.0)), soft.zero, _LEAST_SLACK_TOL, watch
+    ).certificate
+    return found.primal if found.gap <= FEASIBILITY else None
+
+
 def _not_separable(form: Form, witness: Witness) -> str:
     problem, rows = form.source, witness.rows
-    assert problem.classes is not None
     cure = _advice(_cure("soft margin", "use soft_margin or slack_budget"), "check those rows' labels")
     if (
         len(rows) == 2
@@ -159,7 +180,7 @@ def _not_separable(form: Form, witness: Witness) -> str:
 
 
 def _rows(rows: np.ndarray) -> str:
-    shown = [str(row) for row in rows[:12]] + [f"{len(rows) - 12} more"] * (len(rows) > 12)
+    shown = list(map(str, rows)) if len(rows) <= 12 else [*map(str, rows[:12]), f"{len(rows) - 12} more"]
     return ("row " if len(rows) == 1 else "rows ") + _listed(shown)
 
 

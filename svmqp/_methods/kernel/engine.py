@@ -31,7 +31,7 @@ from svmqp._methods.kernel.equalities import BlockEqualities, Equalities
 from svmqp._methods.kernel.residuals import TrackedResiduals
 from svmqp._methods.kernel.single_precision import SingleColumns
 from svmqp._methods.kernel.working_set import choose_rows
-from svmqp._methods.progress import SURELY_HOPELESS, USABLE_GAP, Trend, hopelessness
+from svmqp._methods.progress import SURELY_HOPELESS, Trend, digits_lost
 from svmqp._optimality.repair import without_remainder
 from svmqp._watch import Watch
 
@@ -43,7 +43,6 @@ _TREND_ROUNDS = 500
 _UNSOLVED_ROUNDS = 10  # what a block counts for if it missed its goal, as it then ran to its own limits
 _LEAST_ERROR_SHARE = 0.003  # a residual's true error is taken to be at least this share of its estimate
 _DUAL_ROUNDOFF = 64 * EPS  # a smaller relative gain in the dual is no progress
-_NO_DIGITS = 1000  # round-off in the scores, in units of the targets, at which β is clearly running away
 # An exact solve is wasted while rows outside the block keep upsetting it. So a block only divides the worst
 # violation by `_REDUCTION`, until the gap is small. A larger gap will do if the last goal still holds.
 _REDUCTION, _EXACT_GAP, _SETTLED_GAP, _SETTLED = 10, 1e-5, 0.02, 1.5
@@ -129,12 +128,9 @@ class Ascent:
                 0 if gap < PROGRESS * best_gap or dual > best_dual + _DUAL_ROUNDOFF * abs(dual) else idle + 1
             )
             best_gap, best_dual = min(gap, best_gap), max(dual, best_dual)
-            noise = EPS * dot(sizes, self.diagonal) / (scale or 1.0)
-            has_no_digits = noise > _NO_DIGITS or (  # as where no hard margin exists
-                noise > USABLE_GAP
-                and equalities is None
-                and hopelessness(beta, lengths, dual, scale) > SURELY_HOPELESS
-            )
+            has_no_digits = (
+                digits_lost(beta, lengths, scale) > SURELY_HOPELESS
+            )  # as where no hard margin exists
             if has_no_digits or self.trend.has_stalled or watch.expired:
                 return
             if gap <= AIM * tol or worst <= resolution or idle > patience or is_stuck:

@@ -19,6 +19,7 @@ from svmqp._linalg.arrays import (
     take_columns,
 )
 from svmqp._methods.general.smooth_twin import SmoothTwin
+from svmqp._methods.kernel.working_set import worst_rows
 from svmqp._methods.linear.iterate import Anchor
 from svmqp._methods.linear.proximal import solve_proximal
 from svmqp._watch import Watch
@@ -38,29 +39,22 @@ def solve_terms(form: Form, *, tol: float, watch: Watch, start: Candidate | None
     (ridge, l1), space = form.regulariser, form.space
     if space.dimension <= _FEW_COLUMNS or np.ndim(l1) or np.ndim(ridge) or not l1 or form.on_w is not None:
         return _solve(form, tol, watch, start)
-    terms, w = form.terms, np.zeros(space.dimension) if start is None or start.w is None else start.w
-    beta = (
-        np.nan_to_num(terms.response(terms.target), posinf=0.0, neginf=0.0) if start is None else start.beta
-    )
-    columns, answer, accuracy = np.zeros(0, int), Candidate(beta, w), _FIRST_ACCURACY
+    w, columns, accuracy = np.zeros(space.dimension), np.zeros(0, int), max(_FIRST_ACCURACY, tol)
+    answer = start or Candidate(np.nan_to_num(form.terms.response(form.terms.target), posinf=0.0, neginf=0.0))
     for count in range(_MOST_ROUNDS):
         pull = np.abs(form.pull(answer.beta, precise=False)[0]) / l1
-        is_outside = np.ones(len(w), bool)
-        is_outside[columns] = False
-        wanted = np.flatnonzero(is_outside & (pull > 1))
-        if count and (watch.expired or (accuracy == tol and not len(wanted))):
+        outside = np.delete(np.arange(len(w)), columns)
+        wanted = np.count_nonzero(pull[outside] > 1)
+        if count and (watch.expired or (accuracy == tol and not wanted)):
             break
-        accuracy = accuracy if len(wanted) or not count else tol
+        accuracy = tol if count and not wanted else accuracy
         # Idle columns leave, but only in the first rounds, so that none can come and go for ever.
-        is_kept = (w != 0) | (~is_outside & (pull > (_NEAR if count < _SHRINKING_ROUNDS else 0)))
-        size = max(_FEW_COLUMNS // 2, np.count_nonzero(w))
-        columns = np.union1d(
-            np.flatnonzero(is_kept),
-            np.argsort(-pull * is_outside, kind="stable")[: min(size, 2 * len(wanted) + 1)],
-        )
+        kept = columns[(w[columns] != 0) | (pull[columns] > _NEAR) | (count >= _SHRINKING_ROUNDS)]
+        newcomers = min(max(_FEW_COLUMNS // 2, np.count_nonzero(w)), 2 * wanted + 1)
+        columns = np.union1d(kept, worst_rows(outside, pull, newcomers))
         part = Space(Gram(Linear(), take_columns(space.features, columns)), explicit=True, keep_columns=True)
-        answer, w = _solve(replace(form, space=part), max(accuracy, tol), watch, None), np.zeros(len(w))
-        w[columns], accuracy = answer.w, max(accuracy, tol)
+        answer, w = _solve(replace(form, space=part), accuracy, watch, None), np.zeros(len(w))
+        w[columns] = answer.w
     return replace(answer, w=w)
 
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from svmqp._compiled.features import Features
 from svmqp._form.rows import RowAnswer, RowForm
-from svmqp._linalg.arrays import Array
+from svmqp._linalg.arrays import Array, inverse
 from svmqp._linalg.conjugate import dot
-from svmqp._methods.conditions import box_of, row_gaps, violations_at
+from svmqp._methods.conditions import box_of, relative, row_gaps, violations_at
 
 
 @dataclass
@@ -63,31 +63,17 @@ class Iterate:
         return RowAnswer(self._whole_beta.copy(), w=self.point.w.copy(), w0=self.point.w0)
 
     def gap(self, scale: float) -> float:
-        """The relative gap once Σβ = 0 is restored, if the shrunk rows meet their conditions."""
-        if len(self.anchor.columns):
-            return self._anchored_gap(scale)
-        mismatch = self.image - self.point.w
-        dual = (
-            self._shrunk_dual + float(self.form.dual_terms(self.beta).sum()) - dot(self.image, self.image) / 2
-        )
+        """The relative gap once the equalities are restored, if the shrunk rows meet their conditions."""
+        (columns, costs, radii, _), w, square = self.anchor, self.point.w, self.features.typical_square
+        image, mismatch = self.image.copy(), self.image - w
+        excess, image[columns], mismatch[columns] = np.abs(image[columns] - costs), 0.0, 0.0
+        penalty = dot(image, image) / 2
+        dual = self._shrunk_dual + self.form.dual_terms(self.beta).sum() - penalty
         gap = row_gaps(self.box, self.beta, self.residuals) + dot(mismatch, mismatch) / 2
-        primal = dual + gap - self.imbalance * self.point.w0
-        gap += abs(self.imbalance) * scale + self.imbalance**2 * self.features.typical_square
-        return 0.0 if gap == 0 else gap / primal if 0 < primal < math.inf else math.inf
-
-    def _anchored_gap(self, scale: float) -> float:
-        columns, w, image = self.anchor.columns, self.point.w, self.image.copy()
-        excess, image[columns] = image[columns] - self.anchor.costs, 0.0
-        mismatch = image - w
-        mismatch[columns] = 0.0
-        dual = self._shrunk_dual + float(self.form.dual_terms(self.beta).sum()) - dot(image, image) / 2
-        gap = row_gaps(self.box, self.beta, self.residuals) + dot(mismatch, mismatch) / 2
-        gap += float(
-            np.abs(excess) @ (np.abs(w[columns]) + scale / math.sqrt(self.features.typical_square or 1.0))
-        )
-        radii = self.anchor.radii
-        gap += abs(dual) * float(np.divide(np.abs(excess), radii, out=0 * radii, where=radii > 0).max())
-        return gap / size if gap < (size := max(abs(dual), dot(image, image) / 2)) else 1.0
+        gap += abs(self.imbalance) * scale + self.imbalance**2 * square
+        gap += excess @ (np.abs(w[columns]) + scale / math.sqrt(square or 1.0))
+        gap += abs(dual) * (excess * inverse(radii)).max(initial=0.0)
+        return relative(gap, max(abs(dual), penalty) if len(columns) else dual)
 
     def violations(self) -> Array:
         out = np.empty(len(self.beta))

@@ -1,6 +1,6 @@
 """The Newton system of ½‖w‖² + Σ lossᵢ(xᵢᵀw + w₀), where the loss of row i has curvature cᵢ ≥ 0.
 
-Its matrix is diag(1, …, 1, 0) + Σ cᵢzᵢzᵢᵀ with z = (x, 1). It is factored over the columns or over the curved
+Its matrix is diag(ridge, 0) + Σ cᵢzᵢzᵢᵀ with z = (x, 1). It is factored over the columns or over the curved
 rows, whichever are few, and left to conjugate gradients if neither are.
 """
 
@@ -12,24 +12,22 @@ from svmqp._compiled.cholesky import Cholesky
 from svmqp._compiled.features import Features
 from svmqp._linalg.arrays import Array, dense
 from svmqp._linalg.conjugate import conjugate_gradients, dot
+from svmqp._methods.linear.normal_matrix import NormalMatrix
 from svmqp._watch import Watch
 
 FACTORED = 4000  # the side of the largest matrix that is factored
 _FEW_COLUMNS = 400  # the normal matrix is then cheap, however few rows are curved
 _COLUMNS_PER_ROW = 4  # up to here, updating the normal matrix beats building one over the rows each time
-_MOST_UPDATES = 32  # of the normal matrix, which subtract, and so let round-off add up
 _ACCURACY = 0.01  # of an iterative step; more is wasted while rows still cross corners
 _WEAK_SCALING = 0.01  # with few rows most eigenvalues are exactly 1, and full scaling would spread them
 
 
 class NewtonSystem:
-    def __init__(self, features: Features, intercept: bool, watch: Watch, ridge: Array | None = None) -> None:
+    def __init__(self, features: Features, intercept: bool, watch: Watch, ridge: Array) -> None:
         self._features, self._intercept, self._watch = features, intercept, watch
-        self._ridge = ridge  # in the place of the ones on the diagonal
+        self._ridge, self._is_uniform = ridge, (ridge == 1).all()
         self._factor = Cholesky(min(FACTORED, features.width) + 1)
-        self._normal: Array | None = None
-        self._curvatures = np.zeros(features.count)
-        self._updates = 0
+        self._normal = NormalMatrix(features)
         self.is_exact = True  # whether the last system was factored
 
     def solve(self, curvatures: Array, rhs: Array, rhs0: float) -> tuple[Array, float]:
@@ -38,37 +36,29 @@ class NewtonSystem:
         rows = np.flatnonzero(curvatures != 0)
         self.is_exact = len(rows) > 0
         if not len(rows):
-            return rhs if self._ridge is None else rhs / self._ridge, rhs0 if self._intercept else 0.0
+            return rhs / self._ridge, rhs0
         is_tall = width <= _FEW_COLUMNS or width <= min(FACTORED, _COLUMNS_PER_ROW * len(rows))
-        is_tall |= self._ridge is not None and width <= FACTORED
+        is_tall |= not self._is_uniform and width <= FACTORED
         if is_tall:
-            return self._over_columns(curvatures, rows, rhs, rhs0)
+            return self._over_columns(curvatures, rhs, rhs0)
         # Centring the rows on their weighted mean takes w₀ out of the system.
         weights = curvatures[rows]
         total = float(weights.sum())
         mean = self._features.combine(weights / total, rows) if self._intercept else np.zeros(width)
-        can_factor = len(rows) <= self._factor.capacity and self._ridge is None
+        can_factor = len(rows) <= self._factor.capacity and self._is_uniform
         step = (self._over_rows if can_factor else self._iteratively)(rows, weights, mean, rhs - rhs0 * mean)
         return step, rhs0 / total - dot(mean, step) if self._intercept else 0.0
 
-    def _over_columns(self, curvatures: Array, rows: Array, rhs: Array, rhs0: float) -> tuple[Array, float]:
-        features = self._features
-        changed = np.flatnonzero(curvatures != self._curvatures)
-        if self._normal is None or 2 * len(changed) > len(rows) or self._updates > _MOST_UPDATES:
-            self._normal, self._updates = features.normal_matrix(), 0
-            features.add_normal_matrix(rows, curvatures[rows], self._normal)
-        else:
-            features.add_normal_matrix(changed, curvatures[changed] - self._curvatures[changed], self._normal)
-            self._updates += 1
-        self._curvatures = curvatures.copy()
-        size = features.width + self._intercept
-        penalty = np.append(np.ones(features.width) if self._ridge is None else self._ridge, 0.0)
+    def _over_columns(self, curvatures: Array, rhs: Array, rhs0: float) -> tuple[Array, float]:
+        width = self._features.width
+        step = np.append(rhs, rhs0)[: width + self._intercept]
+        if self._is_factored(self._normal.at(curvatures), np.append(self._ridge, 0.0)[: len(step)]):
+            step = self._factor.solve(step)
+        return step[:width], step[width:].sum()
+
+    def _is_factored(self, matrix: Array, diagonal: Array) -> bool:
         self._factor.ridge = 0.0
-        if not self._factor.factor(self._normal, np.arange(size), 0.0, penalty, self._watch):
-            self._normal = None
-            return rhs, rhs0 if self._intercept else 0.0
-        step = self._factor.solve(np.append(rhs, rhs0)[:size])
-        return step[: features.width], float(step[-1]) if self._intercept else 0.0
+        return self._factor.factor(matrix, np.arange(len(diagonal)), 0.0, diagonal, self._watch)
 
     def _over_rows(self, rows: Array, weights: Array, mean: Array, rhs: Array) -> Array:
         """By the Woodbury identity."""
@@ -76,15 +66,13 @@ class NewtonSystem:
         part = features.take(rows)
         along = features.times(mean, rows=rows) - dot(mean, mean) / 2
         products = dense(part @ part.T) - along - along[:, None]
-        self._factor.ridge = 0.0
-        if not self._factor.factor(products, np.arange(len(rows)), 0.0, 1 / weights, self._watch):
+        if not self._is_factored(products, 1 / weights):
             return rhs
         coefficients = self._factor.solve(features.times(rhs, -dot(mean, rhs), rows))
         return rhs - features.combine(coefficients, rows) + coefficients.sum() * mean
 
     def _iteratively(self, rows: Array, weights: Array, mean: Array, rhs: Array) -> Array:
-        features, self.is_exact = self._features, False
-        ridge = 1.0 if self._ridge is None else self._ridge
+        features, ridge, self.is_exact = self._features, self._ridge, False
 
         def times(vector: Array) -> Array:
             return ridge * vector + features.combine(

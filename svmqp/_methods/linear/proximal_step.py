@@ -35,7 +35,7 @@ def proximal_step(iterate: Iterate, softness: Array, watch: Watch, proximal_weig
     anchor, ridge, pull = iterate.anchor, np.ones(len(point.w)), np.zeros(len(point.w))
     ridge[anchor.columns] = proximal_weight
     pull[anchor.columns] = proximal_weight * point.w[anchor.columns] - anchor.costs
-    system = NewtonSystem(features, box.intercept, watch, ridge=None if proximal_weight == 1 else ridge)
+    system = NewtonSystem(features, box.intercept, watch, ridge)
     centre, gains, offsets = beta.copy(), 1 / (box.kappa + softness), beta * softness
     curvatures, changes, moving = np.zeros(len(beta)), np.empty(len(beta)), np.arange(len(beta))
     shifted = iterate.residuals
