@@ -16,14 +16,15 @@ from svmqp._process import cached_property
 class RowForm(Terms):
     """Ridge, and one term for each point's score, all with the same ε and all logistic or none.
 
-    With an `intercept`, the dual has the equality Σβ = `total`.
+    With an `intercept`, the dual has the equality Σβ = `total`. In a batch of ν problems `intercept` is 2:
+    the terms with β ≥ 0 have a sum of their own, and so have those with β ≤ 0.
     """
 
-    intercept: bool = False
+    intercept: int = 0
     total: float = 0.0
 
     @classmethod
-    def of_terms(cls, terms: Terms, intercept: bool = False, total: float = 0.0) -> RowForm:
+    def of_terms(cls, terms: Terms, intercept: int = 0, total: float = 0.0) -> RowForm:
         return cls(*(getattr(terms, field.name) for field in fields(Terms)), intercept, total)  # type: ignore
 
     @property

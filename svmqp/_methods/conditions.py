@@ -16,6 +16,7 @@ from svmqp._linalg.arrays import Array
 # The engines aim below the tolerance, to leave room for the certificate's allowance for round-off.
 AIM = 0.25
 PROGRESS = 0.9  # a gap must fall below this share of its best, or the round counts as idle
+FIRST, SECOND = np.arange(2)  # a literal would have each function that takes it compiled again
 _LARGEST_SHORTFALL = 0.25  # of a hard margin, up to which `row_gaps` can price it
 
 
@@ -26,12 +27,12 @@ class Box(NamedTuple):
     upper: Array
     kappa: Array
     epsilon: Array
-    intercept: bool
+    intercept: int  # how many sums of β are held, as in `RowForm`
 
 
 def box_of(form: RowForm) -> Box:
     parts = form.lower, form.upper, form.kappa, np.full(len(form), form.epsilon)
-    return Box._make((*map(constant, parts), bool(form.intercept)))
+    return Box._make((*map(constant, parts), int(form.intercept)))
 
 
 @inner
@@ -67,26 +68,41 @@ def is_free(beta: float, lower: float, upper: float, epsilon: float) -> bool:
     return (lower < beta) & (beta < upper) & ((beta != 0) | (epsilon == 0))
 
 
+@inner
+def group_of(box: Box, i: int) -> int:
+    """Which of the sums has this β in it."""
+    return (box.intercept == 2) & (at(box.lower, i) < 0)
+
+
+@inner
+def offset_of(box: Box, beta: Array, gradient: Array, group: int, default: float) -> float:
+    """The multiplier of one sum: the middle of what its rows' conditions allow."""
+    highest, lowest = -math.inf, math.inf
+    for i in range(len(beta) if group < box.intercept else 0):
+        if group_of(box, i) == group:
+            up, down = subgradients(beta[i], *limits(box, i))
+            highest, lowest = max(highest, gradient[i] - up), min(lowest, gradient[i] - down)
+    if highest > -math.inf:
+        return (highest + lowest) / 2 if lowest < math.inf else highest
+    return lowest if lowest < math.inf else default
+
+
 @loop
 def kkt_violations(box: Box, beta: Array, gradient: Array, violations: Array) -> tuple[float, float]:
     """Estimate w₀, and fill in each row's violation of its condition: negative where it holds strictly.
 
     `gradient` is y − Gβ − κβ. Returns w₀ and the largest violation.
     """
-    highest, lowest = -math.inf, math.inf
-    for i in range(len(beta) if box.intercept else 0):
-        up, down = subgradients(beta[i], *limits(box, i))
-        highest, lowest = max(highest, gradient[i] - up), min(lowest, gradient[i] - down)
-    if highest > -math.inf:
-        w0 = (highest + lowest) / 2 if lowest < math.inf else highest
-    else:
-        w0 = lowest if lowest < math.inf else 0.0
-    return w0, violations_at(box, beta, gradient, w0, violations)
+    w0 = offset_of(box, beta, gradient, FIRST, 0.0)
+    return w0, violations_at(box, beta, gradient, w0, offset_of(box, beta, gradient, SECOND, w0), violations)
 
 
 @loop
-def violations_at(box: Box, beta: Array, gradient: Array, w0: float, violations: Array) -> float:
+def violations_at(box: Box, beta: Array, gradient: Array, w0: float, w1: float, violations: Array) -> float:
+    """Only differences within a group matter, so the second's gradient is shifted from w₁ to the same w₀."""
     worst = 0.0
+    for i in range(len(beta) if w1 != w0 else 0):
+        gradient[i] -= (w1 - w0) * group_of(box, i)
     for i in range(len(beta)):
         up, down = subgradients(beta[i], *limits(box, i))
         violations[i] = max(gradient[i] - up - w0, w0 - gradient[i] + down)

@@ -25,7 +25,7 @@ class PlainEngine:
     def solve(
         self, form: RowForm, points: Array, ends: Array, start: Array, tol: float
     ) -> tuple[Array, Array]:
-        """β for all terms, and each problem's w₀. It always starts from 0."""
+        """β for all terms, and each problem's w₀, twice. It always starts from 0."""
         counts = np.diff(ends)
         each, is_used = np.arange(len(counts)), np.arange(counts.max()) < counts[:, None]
         # The last column is no term. Without an intercept it is every step's partner, and takes any amount.
@@ -58,4 +58,4 @@ class PlainEngine:
             gradient[each, i] -= step * kappa[each, i]
             gradient[each, j] += step * kappa[each, j]
         intercepts = (rises.max(axis=1) + falls.min(axis=1)) / 2
-        return beta[:, :-1][is_used], intercepts * form.intercept
+        return beta[:, :-1][is_used], np.outer(intercepts * form.intercept, np.ones(2))

@@ -20,7 +20,8 @@ def certificates_of(
     ends: Array,
     losses: Callable[[Array], Array],
     beta: Array,
-    intercepts: Array,
+    offsets: Array,
+    sums: Array,
     products: Array,
     lengths: Array,
     tol: float,
@@ -28,21 +29,28 @@ def certificates_of(
     """One for each problem that is optimal within `tol`. Problem k has the terms ends[k] to ends[k + 1].
 
     `products` is Gβ within each problem, `lengths` is ‖φ(xᵢ)‖, and `losses` is Cᵢ·loss of the scores.
+    `offsets` has what a problem adds to the scores of its terms with β ≥ 0, and to those of the others. It
+    pays for each by the `sums` that their β must have. With one intercept, only the whole sum counts.
     """
     starts, counts, sizes = ends[:-1], np.diff(ends), np.abs(beta)
 
     def total(values: Array) -> Array:
         return np.add.reduceat(values, starts)
 
-    scores, natural = products + np.repeat(intercepts, counts), total(sizes * lengths)
+    is_second = (form.lower < 0) & (form.intercept == 2)
+    scores = products + np.where(is_second, *np.repeat(offsets.T[::-1], counts, axis=1))
+    natural, second = total(sizes * lengths), total(beta * is_second)
     error = 2 * EPS * lengths * np.repeat(natural, counts) + EPS * np.abs(scores)
     values, penalty = losses(scores), np.maximum(total(beta * products), 0) / 2
-    primal, dual = penalty + total(values), total(form.dual_terms(beta)) - penalty
-    imbalance = np.abs(total(beta)) * form.intercept
+    primal = penalty + total(values) + np.vecdot(offsets, sums)
+    dual = total(form.dual_terms(beta)) - penalty
+    imbalance = (np.abs(total(beta) - second - sums[:, 0]) + np.abs(second - sums[:, 1])) * bool(
+        form.intercept
+    )
     roundoff = total(gap_growth(losses, scores, values, error, beta))
-    roundoff += (imbalance + EPS * total(sizes)) * np.abs(intercepts)
+    roundoff += (imbalance + EPS * total(sizes)) * np.abs(offsets).max(axis=1)
     roundoff += 2 * EPS * (total(np.abs(form.target) * sizes) + penalty)
-    scale = primal - 2 * EPS * natural**2
+    scale = np.maximum(np.abs(primal), penalty) - 2 * EPS * natural**2
     gap = (np.abs(primal - dual) + roundoff) / scale
     is_inside = np.logical_and.reduceat((form.lower <= beta) & (beta <= form.upper), starts)
     ok = is_inside & (imbalance <= UNBALANCED * total(sizes)) & (scale > 0) & (gap <= tol)

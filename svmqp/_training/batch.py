@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from svmqp._form.lower import loss_terms
 from svmqp._form.rows import RowForm
+from svmqp._form.terms import Terms
 from svmqp._gram.matrix import Gram
 from svmqp._gram.validity import hides_curvature
 from svmqp._linalg.arrays import Array
@@ -18,12 +18,20 @@ from svmqp._model import Expansion, Weights
 from svmqp._optimality.together import certificates_of
 from svmqp._solving.predictor import model_from
 from svmqp._training.fit import Fit, Job
+from svmqp._training.nu import in_libsvm_scale, two_sums
 from svmqp._training.training import Training
 
 if TYPE_CHECKING:
     from svmqp._compiled.tiles import Tiles
     from svmqp._methods.kernel.small import SmallEngine
     from svmqp._methods.plain_smo import PlainEngine
+
+
+class _Answer(NamedTuple):
+    fit: Fit | None  # where it is certified
+    beta: Array  # of each row, as are the products
+    products: Array
+    offsets: Array
 
 
 class Batch:
@@ -42,54 +50,102 @@ class Batch:
         self._gram = Gram(training.template.kernel, training.template.X, stored)
         self._lengths = np.sqrt(np.maximum(self._gram.diagonal, 0.0))
 
-    def solve(self, jobs: Sequence[Job], costs: Sequence[float], tol: float) -> Iterator[list[Fit | Array]]:
-        """For each C, each job's certified answer, or else the β to go on from."""
+    def solve(self, jobs: Sequence[Job], costs: Sequence[float], tol: float) -> Iterator[list[Any]]:
+        """For each C, each job's certified `Fit`, or else the β to go on from, or None."""
         training, template = self._training, self._training.template
+        if template._family:
+            yield self._solve_nu(jobs, tol)
+            return
         rows = [job.rows(training) for job in jobs]
-        points, ends = np.concatenate(rows), np.cumsum([0, *map(len, rows)])
-        parts = [slice(*pair) for pair in pairwise(ends.tolist())]
         sides = [training.targets(job.task, own) for job, own in zip(jobs, rows, strict=True)]
         y, weights = map(np.concatenate, zip(*sides, strict=True))
         # A row that is held out only loses its weight, so that the folds can share their columns.
-        is_kept = np.concatenate([job.kept(own) for job, own in zip(jobs, rows, strict=True)])
-        weights = weights * is_kept
-        beta = np.concatenate([job.start(own) for job, own in zip(jobs, rows, strict=True)])
+        kept = list(map(Job.kept, jobs, rows))
+        weights, beta = weights * np.concatenate(kept), np.concatenate(list(map(Job.start, jobs, rows)))
+        ends = np.cumsum([0, *map(len, rows)])
         for k, C in enumerate(costs):
-            problem = template._replace(y=y, _weights=weights, C=C)
-            form = RowForm.of_terms(loss_terms(problem), template.intercept)
-            beta, intercepts = self._engine.solve(form, points, ends, beta, tol)
-            used = [beta[part].nonzero()[0] for part in parts]
-            supports = [own[each] for own, each in zip(rows, used, strict=True)]
-            values = [beta[part][each] for part, each in zip(parts, used, strict=True)]
-            products, ws = self._products(rows, supports, values)
-            certificates = certificates_of(
-                form,
-                ends,
-                lambda scores, C=C: C * weights * template.loss(y, scores),  # type: ignore[misc]
-                beta,
-                intercepts,
-                np.concatenate(products),
-                self._lengths[points],
-                tol,
+            form = RowForm.of_terms(
+                loss_terms(template._replace(y=y, _weights=weights, C=C)), template.intercept
             )
-            answers: list[Fit | Array] = []
-            for j, (certificate, support) in enumerate(zip(certificates, supports, strict=True)):
-                if certificate is None or hides_curvature(self._gram, support, values[j], certificate.primal):
-                    answers.append(beta[parts[j]][is_kept[parts[j]]])
-                    continue
-                centres = used[j] if template.kernel._is_precomputed else template.X[support]
-                expansion = Expansion(centres, values[j][:, None])
-                terms = Weights(ws[j][:, None]) if ws else expansion
-                for_export = expansion if ws and self._features is not template.X else None
-                model = model_from(template, terms, intercepts[j], certificate, for_export)
-                answers.append(Fit(model, rows[j], support, values[j], certificate, 1, None))
-            yield answers
+
+            def losses(scores: Array, C: float = C) -> Array:
+                return C * weights * template.loss(y, scores)
+
+            answers = self._answers(form, losses, rows, ends, np.zeros((len(jobs), 2)), beta, tol)
+            yield [each.fit or each.beta[is_kept] for each, is_kept in zip(answers, kept, strict=True)]
+            beta = np.concatenate([each.beta for each in answers])
             if k + 1 < len(costs):  # rows on their bound mostly stay there, and with none nothing moves
                 is_held = np.logical_or.reduceat(np.abs(beta) >= form.limit, ends[:-1])
                 beta = beta * np.repeat(np.where(is_held, costs[k + 1] / C, 1.0), np.diff(ends))
 
+    def _solve_nu(self, jobs: Sequence[Job], tol: float) -> list[Fit | None]:
+        """The offsets are w₀ ∓ ρ, or w₀ ± ε. Neither ρ nor ε may be negative."""
+        rows, problems = zip(
+            *(self._training.without(job.held_out).problem(job.task) for job in jobs), strict=True
+        )
+        terms, sums, starts = zip(*map(two_sums, problems), strict=True)
+        form, ends = RowForm.of_terms(Terms.stack(terms), 2), np.cumsum([0, *map(len, terms)])
+        answers = self._answers(
+            form,
+            lambda scores: form.values(form.target - scores),
+            rows,
+            ends,
+            np.array(sums),
+            np.concatenate(starts),
+            tol,
+        )
+        fits: list[Fit | None] = []
+        for problem, (fit, beta, products, (first, second)) in zip(problems, answers, strict=True):
+            if fit is None or (first < second if problem.classes is None else first > second):
+                fits.append(None)
+                continue
+            free_scores = (products + first)[(beta > 0) & (beta < problem._costs)]
+            model, beta = in_libsvm_scale(problem, fit.model, fit.beta, (second - first) / 2, free_scores)
+            fits.append(fit._replace(model=model, beta=beta))
+        return fits
+
+    def _answers(
+        self,
+        form: RowForm,
+        losses: Callable[[Array], Array],
+        rows: Sequence[Array],
+        ends: Array,
+        sums: Array,
+        start: Array,
+        tol: float,
+    ) -> list[_Answer]:
+        """Problem k has the terms from ends[k] to ends[k + 1], which go through its rows once or twice."""
+        template, counts = self._training.template, np.diff(ends)
+        points = np.concatenate(list(map(np.resize, rows, counts)))
+        beta, offsets = self._engine.solve(form, points, ends, start, tol)
+        betas = [
+            part.reshape(-1, len(own)).sum(axis=0)
+            for part, own in zip(np.split(beta, ends[1:-1]), rows, strict=True)
+        ]
+        supports, values = (
+            [own[each != 0] for own, each in zip(rows, betas, strict=True)],
+            [each[each != 0] for each in betas],
+        )
+        products, ws = self._products(rows, supports, values)
+        by_term = np.concatenate(list(map(np.resize, products, counts)))
+        certificates = certificates_of(
+            form, ends, losses, beta, offsets, sums, by_term, self._lengths[points], tol
+        )
+        answers = []
+        for j, (certificate, support) in enumerate(zip(certificates, supports, strict=True)):
+            fit = None
+            if certificate and not hides_curvature(self._gram, support, values[j], abs(certificate.primal)):
+                centres = np.flatnonzero(betas[j]) if template.kernel._is_precomputed else template.X[support]
+                expansion = Expansion(centres, values[j][:, None])
+                terms = Weights(ws[j][:, None]) if ws else expansion
+                for_export = expansion if ws and self._features is not template.X else None
+                model = model_from(template, terms, sum(offsets[j]) / 2, certificate, for_export)
+                fit = Fit(model, rows[j], support, values[j], certificate, 1, None)
+            answers.append(_Answer(fit, betas[j], products[j], offsets[j]))
+        return answers
+
     def _products(
-        self, rows: list[Array], supports: list[Array], values: list[Array]
+        self, rows: Sequence[Array], supports: list[Array], values: list[Array]
     ) -> tuple[list[Array], list[Array]]:
         """Each problem's Gβ, by other code than the engine's, and each w if there are features."""
         source, features = self._source, self._features

@@ -10,7 +10,7 @@ from svmqp._linalg.arrays import Array
 from svmqp._model import Model
 from svmqp._optimality.certificate import Certificate
 from svmqp._solving.solution import Solution
-from svmqp._training.nu_scale import in_libsvm_scale
+from svmqp._training.nu import in_libsvm_scale
 from svmqp._training.training import Task, Training
 
 
@@ -30,7 +30,9 @@ class Fit(NamedTuple):
         model, support = solution.model, solution.support
         beta, attempts = solution.beta[support], len(solution.route.attempts)
         if solution.problem._family is not None:
-            model, beta = in_libsvm_scale(solution, beta)
+            model, beta = in_libsvm_scale(
+                solution.problem, model, beta, solution._level, solution._scores[solution.free]
+            )
         return cls(model, rows, rows[support], beta, solution.certificate, attempts, caveat)
 
 

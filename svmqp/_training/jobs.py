@@ -108,7 +108,7 @@ def _on_its_own(
     training: Training, job: Job, plan: Plan, keep: Keep, answers: Answers, keeps_errors: bool
 ) -> Answers:
     """Fill in the answers that are missing, each from the last solution or else from the batch's β."""
-    part = training if job.held_out is None else training.without(job.held_out)
+    part = training.without(job.held_out)
     rows, form, last = None, None, None
     for k, (C, answer) in enumerate(zip(plan.costs, answers, strict=True)):
         if isinstance(answer, _Done):

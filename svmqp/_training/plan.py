@@ -53,7 +53,9 @@ class Plan:
         shares = in_numpy or (not explicit and (kernel._is_precomputed or (fits and pays)))
         stores = not explicit and (in_numpy or len(costs) > 1 or (shares and work >= _DEAR))
         has_entries = explicit or shares or is_tiled(kernel)  # that compiled code can read or compute
-        if not (options.first == "native" and has_entries and _is_plain(template, explicit)):
+        if not (options.first == "native" and has_entries and _is_plain(template, explicit)) or (
+            in_numpy and template._family
+        ):
             most = 0
         elif explicit:
             most = _EXPLICIT_ROWS
@@ -93,15 +95,19 @@ class Plan:
             source = tiles  # type: ignore[assignment]
         else:
             return None
-        engine = small.SmallEngine(source, self.batch_rows, self.options.cache_mb)
+        engine = small.SmallEngine(
+            source,
+            self.batch_rows * (2 if training.template._family == "nu_regression" else 1),
+            self.options.cache_mb,
+        )
         return Batch(training, source, features, engine)
 
 
 def _is_plain(template: Problem, explicit: bool) -> bool:
-    """Whether its problems are row forms of the loss table, whose features if any are dense."""
+    """Whether its problems are row forms of the loss table or ν problems, whose features if any are dense."""
     if explicit and not (
         isinstance(template.X, np.ndarray) and type(template.kernel) in (Linear, Polynomial)
     ):
         return False
     is_changed = template._is_centred or not template._is_sum_over_support
-    return template._kind == "soft" and template.loss._row is not None and not is_changed
+    return template._kind not in ("hard", "budget") and template.loss._row is not None and not is_changed

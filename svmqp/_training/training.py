@@ -158,8 +158,10 @@ class Training:
         classes, codes = _only(present, self.classes, self.codes)
         return replace(training, classes=classes, codes=codes)
 
-    def without(self, rows: Array) -> Training:
+    def without(self, rows: Array | None) -> Training:
         """Like `among` for all other rows, but every class keeps its code."""
+        if rows is None:
+            return self
         weights, kept = self.template._weights.copy(), np.ones(len(self.labels), bool)
         weights[rows], kept[rows] = 0.0, False
         return replace(self, template=self.template._replace(_weights=weights), in_fold=kept)

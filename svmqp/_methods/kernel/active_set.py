@@ -14,7 +14,16 @@ from svmqp._compiled.cholesky import RIDGE_GROWTH, Cholesky, append, backward, f
 from svmqp._compiled.jit import inner, loop
 from svmqp._compiled.lanes import INDEX_BITS, LOWEST_RANK, at, ranked
 from svmqp._linalg.arrays import Array
-from svmqp._methods.conditions import Box, kkt_violations, limits, piece, violations_at
+from svmqp._methods.conditions import (
+    FIRST,
+    SECOND,
+    Box,
+    group_of,
+    kkt_violations,
+    limits,
+    piece,
+    violations_at,
+)
 from svmqp._methods.kernel.equalities import BlockEqualities
 from svmqp._watch import Watch
 
@@ -28,10 +37,9 @@ _STEPS_PER_ROW, _SPARE_STEPS = 64, 1024  # a backstop: a row seldom changes set 
 # larger to free its row, and to count as progress.
 _ABOVE_NOISE, _FAR_ABOVE_NOISE = 2, 64
 
-# The rows of the work array. The first five follow the order of the factor.
-_FLOOR, _CEILING, _SUBGRADIENT, _RHS, _ONES, _STEP, _COSINES, _SINES, _SYNCED, _VIOLATIONS, WORK_ROWS = range(
-    11
-)
+# The rows of the work array. The first six follow the order of the factor, and `_ONES` has one for each sum.
+_FLOOR, _CEILING, _SUBGRADIENT, _RHS, _ONES = range(5)
+_STEP, _COSINES, _SINES, _SYNCED, _VIOLATIONS, WORK_ROWS = range(6, 12)
 
 
 def finish(
@@ -116,14 +124,13 @@ def rounds(
 ) -> tuple[int, int, int]:
     """Returns why it stopped, the size of the free set, and the number of steps."""
     violations, synced = work[_VIOLATIONS], work[_SYNCED]
-    spent, steps, idle, least, w0 = 0.0, 0, 0, math.inf, 0.0
+    spent, steps, idle, least = 0.0, 0, 0, math.inf
     for i in range(len(beta)):
         synced[i] = beta[i]
-    if box.intercept and count:
-        w0 = gradient[order[0]] - work[_SUBGRADIENT, 0]
+    w0 = _free_offset(box, gradient, order, count, work, FIRST, 0.0)
     while spent < _SLICE:
         before = count
-        count, arrived = _descend(box.intercept, beta, gradient, w0, L, order, count, work)
+        count, arrived = _descend(box, beta, gradient, w0, L, order, count, work)
         moved = update_gradient(matrix, box.kappa, beta, synced, gradient)
         steps += 1 + before - count
         spent += (1 + before - count) * before * before + (moved + 16) * len(beta)
@@ -132,10 +139,9 @@ def rounds(
         middle, worst = kkt_violations(box, beta, gradient, violations)
         if worst <= goal:
             return SOLVED, count, steps
-        w0, noise = middle, 0.0
-        if box.intercept and count:
-            w0 = gradient[order[0]] - work[_SUBGRADIENT, 0]
-            violations_at(box, beta, gradient, w0, violations)
+        w0, noise = _free_offset(box, gradient, order, count, work, FIRST, middle), 0.0
+        w1 = _free_offset(box, gradient, order, count, work, SECOND, middle)
+        violations_at(box, beta, gradient, w0, w1, violations)
         for k in range(count):
             noise = max(noise, abs(gradient[order[k]] - work[_SUBGRADIENT, k] - w0))
             violations[order[k]] = 0.0
@@ -169,28 +175,51 @@ def rounds(
 
 
 @inner
+def _free_offset(
+    box: Box, gradient: Array, order: Array, count: int, work: Array, group: int, default: float
+) -> float:
+    """The multiplier of a sum, as its first free row gives it."""
+    for k in range(count if group < box.intercept else 0):
+        if group_of(box, order[k]) == group:
+            return gradient[order[k]] - work[_SUBGRADIENT, k]
+    return default
+
+
+@inner
+def _project(vector: Array, normal: Array, count: int) -> None:
+    along = square = 0.0
+    for k in range(count):
+        along, square = along + normal[k] * vector[k], square + normal[k] * normal[k]
+    for k in range(count if square else 0):
+        vector[k] -= along / square * normal[k]
+
+
+@inner
 def _descend(
-    intercept: bool, beta: Array, gradient: Array, w0: float, L: Array, order: Array, count: int, work: Array
+    box: Box, beta: Array, gradient: Array, w0: float, L: Array, order: Array, count: int, work: Array
 ) -> tuple[int, bool]:
     """Head for the optimum of the free rows. Returns how many stay free, and whether it got there."""
-    floors, ceilings, rhs, ones, step = work[_FLOOR], work[_CEILING], work[_RHS], work[_ONES], work[_STEP]
+    floors, ceilings, rhs, step = work[_FLOOR], work[_CEILING], work[_RHS], work[_STEP]
+    vectors = range(_RHS, _ONES + box.intercept)  # each is held as L⁻¹ times itself
     for k in range(count):
-        rhs[k], ones[k] = gradient[order[k]] - work[_SUBGRADIENT, k] - w0, 1.0
-    forward(L, count, rhs)
-    forward(L, count if intercept else 0, ones)
+        rhs[k], group = gradient[order[k]] - work[_SUBGRADIENT, k] - w0, group_of(box, order[k])
+        work[_ONES, k], work[_ONES + 1, k] = 1 - group, group
+    for row in vectors:
+        forward(L, count, work[row])
     for _ in range(16 + int(_SLICE) // (count * count + 1)):
-        along = square = total = 0.0
-        for k in range(count if intercept else 0):
-            along += ones[k] * rhs[k]
-            square += ones[k] * ones[k]
+        for normal in range(_ONES, _ONES + box.intercept):  # Gram–Schmidt
+            for row in vectors:
+                if row == _RHS or row > normal:
+                    _project(work[row], work[normal], count)
         for k in range(count):
-            step[k] = rhs[k] = rhs[k] - (along / square * ones[k] if intercept else 0.0)
+            step[k] = rhs[k]
         backward(L, count, step)
-        for k in range(count if intercept else 0):
-            total += step[k]
+        for group in range(box.intercept):  # takes out round-off
+            for k in range(count):
+                work[_SINES, k] = group_of(box, order[k]) == group
+            _project(step, work[_SINES], count)
         length, gone = 1.0, count
         for k in range(count):
-            step[k] -= total / count
             room = (ceilings[k] if step[k] > 0 else floors[k]) - beta[order[k]]
             if abs(room) < length * abs(step[k]):
                 length, gone = room / step[k], k
@@ -201,8 +230,8 @@ def _descend(
             return count, True
         beta[order[gone]] = ceilings[gone] if step[gone] > 0 else floors[gone]
         remove(L, count, gone, work[_COSINES], work[_SINES])
-        rotate(rhs, gone, count, work[_COSINES], work[_SINES], rhs)
-        rotate(ones, gone, count, work[_COSINES], work[_SINES], ones)
+        for row in vectors:
+            rotate(work[row], gone, count, work[_COSINES], work[_SINES], work[row])
         count -= 1
         for k in range(gone, count):
             order[k], floors[k], ceilings[k] = order[k + 1], floors[k + 1], ceilings[k + 1]

@@ -115,7 +115,7 @@ class Ascent:
             else:
                 w0, excess = equalities.shifts(), equalities.excess(beta)
                 drift = float(np.abs(excess).max(initial=0.0) * np.abs(equalities.B).max(initial=0.0))
-                worst = max(violations_at(box, beta, gradient - w0, 0.0, violations), drift)
+                worst = max(violations_at(box, beta, gradient - w0, 0.0, 0.0, violations), drift)
                 difference = row_gaps(box, beta, residuals.values - w0) + drift * float(sizes.sum())
             # A linear cost can make the objective negative. ½‖w‖² then shows its size.
             gap = relative(

@@ -20,7 +20,17 @@ from svmqp._compiled.rows import FlatMatrix, constant
 from svmqp._compiled.tiles import Operands, Tiles, evaluate, no_table
 from svmqp._form.rows import RowForm
 from svmqp._linalg.arrays import EPS, Array
-from svmqp._methods.conditions import AIM, Box, is_free, kkt_violations, limits, piece, row_gaps
+from svmqp._methods.conditions import (
+    AIM,
+    SECOND,
+    Box,
+    is_free,
+    kkt_violations,
+    limits,
+    offset_of,
+    piece,
+    row_gaps,
+)
 from svmqp._methods.kernel.active_set import (
     BROKEN,
     SOLVED,
@@ -79,7 +89,9 @@ class SmallEngine:
     def solve(
         self, form: RowForm, points: Array, ends: Array, start: Array, tol: float
     ) -> tuple[Array, Array]:
-        """β for all terms, and each problem's w₀. `start` may be any β.
+        """β for all terms, and for each problem the offsets of its two groups, which for one sum are both w₀.
+
+        With two sums, `start` must be feasible. Otherwise it may be any β.
 
         Problem k has the terms from ends[k] to ends[k + 1], and each term reads its entry of `points`.
         """
@@ -98,8 +110,8 @@ class SmallEngine:
         for first, last in pairwise(ends.tolist()):
             own = points[first:last]  # the folds of one problem have the same points, and keep its columns
             kept = size if len(own) == len(before) and (own == before).all() else 0
-            w0, size = _solve(given, own, first, kept, *kernel, tol, scratch)
-            intercepts.append(w0)
+            *offsets, size = _solve(given, own, first, kept, *kernel, tol, scratch)
+            intercepts.append(offsets)
             before = own
         self._spare.append(scratch)
         return given[_BETA], np.array(intercepts)
@@ -108,7 +120,7 @@ class SmallEngine:
         stride, capacity = self._stride, self._capacity
         table, indices = aligned(_TABLE_ROWS * stride).reshape(-1, stride), np.empty((4, stride), np.int64)
         columns, fixed = aligned(capacity * stride).reshape(capacity, stride), constant(table)
-        box = Box._make((*fixed[_LOWER:_BETA], bool(form.intercept)))
+        box = Box._make((*fixed[_LOWER:_BETA], int(form.intercept)))
         factor, work = np.empty(capacity * (capacity + 1) // 2), np.empty((WORK_ROWS, stride))
         (panel, tile), points = self._tiles.scratch(), constant(indices[_POINT], np.int64)
         views = box, points, constant(columns)
@@ -131,8 +143,8 @@ def _solve(
     no_table: FlatMatrix,
     tol: float,
     scratch: Scratch,
-) -> tuple[float, int]:
-    """For the terms from `first` on, with `size` columns held. Returns w₀, and how many are held then."""
+) -> tuple[float, float, int]:
+    """For the terms from `first` on, with `size` columns held. Returns the offsets, and how many are held."""
     table, box, count, places = scratch.table, scratch.box, len(points), scratch.indices[_PLACE]
     y, beta = table[_TARGET], table[_BETA][:count]
     scale, zero = 0.0, np.int64(0)  # a literal 0 would have each part compiled twice
@@ -180,7 +192,8 @@ def _solve(
     stretch = _stretch(scratch, size, worst, tol)
     for i in range(count):
         given[_BETA, first + places[i]] = stretch * beta[i]
-    return stretch * w0, size if wanted <= len(scratch.columns) else 0
+    w1 = offset_of(box, beta, table[_SYNCED_GRADIENT], SECOND, w0)
+    return stretch * w0, stretch * w1, size if wanted <= len(scratch.columns) else 0
 
 
 @inner
@@ -191,7 +204,7 @@ def _stretch(scratch: Scratch, size: int, worst: float, tol: float) -> float:
     for i in range(size):
         beta, own = abs(table[_BETA, i]), box.upper[i] - box.lower[i]
         is_margin = abs(table[_TARGET, i]) == 1 and box.lower[i] * box.upper[i] == box.kappa[i] == 0
-        if not (is_margin and beta <= own / 2):
+        if not (is_margin and beta <= own / 2 and box.intercept < 2):
             return 1.0
         total, largest, limit = total + beta, max(largest, table[_DIAGONAL, i]), max(limit, own)
     excess = worst + 4 * EPS * (total * largest + 2)
@@ -205,7 +218,7 @@ def _make_feasible(box: Box, beta: Array) -> None:
     for i in range(len(beta)):
         beta[i] = min(max(beta[i], box.lower[i]), box.upper[i])
         excess, size = excess + beta[i], size + abs(beta[i])
-    for takes_bounded in range(2 if box.intercept and abs(excess) > EPS * size else 0):
+    for takes_bounded in range(2 if box.intercept == 1 and abs(excess) > EPS * size else 0):
         for i in range(len(beta)):
             if beta[i] * excess > 0 and (takes_bounded or box.lower[i] < beta[i] < box.upper[i]):
                 taken = beta[i] if abs(beta[i]) < abs(excess) else excess
@@ -261,7 +274,7 @@ def _review(scratch: Scratch, count: int) -> tuple[float, float, float]:
     for i in range(count):
         residuals[i] = gradient[i] + box.kappa[i] * beta[i] - w0
     difference = max(row_gaps(box, beta, residuals), 0.0)
-    return w0, worst, difference / (dual + difference) if dual > 0 and difference < math.inf else 1.0
+    return w0, worst, difference / (abs(dual) + difference) if dual and difference < math.inf else 1.0
 
 
 @inner

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
+
 from svmqp._compiled.jit import inner, loop
 from svmqp._compiled.lanes import INDEX_BITS, LOWEST_RANK, at, ranked
 from svmqp._linalg.arrays import Array
-from svmqp._methods.conditions import Box, is_free, limits, piece, subgradients
+from svmqp._methods.conditions import Box, group_of, is_free, limits, piece, subgradients
 
 _FLAT = 1e-14  # the least curvature of a step, relative to the diagonal
 _TINY = 1e-200  # keeps a row whose diagonal is 0 from dividing by it
@@ -28,12 +30,15 @@ def smo(
     """
     ups, downs, before = work[0], work[1], work[2]
     for k in range(len(beta)):
-        ups[k], downs[k] = subgradients(beta[k], *limits(box, k))
         before[k] = beta[k]
-    if box.intercept:
-        _move_pairs(matrix, diagonal, box, beta, gradient, ups, downs, goal, steps)
-    else:
-        _move_singles(matrix, diagonal, box, beta, gradient, ups, downs, goal, steps)
+    for group in range(max(box.intercept, 1)):
+        for k in range(len(beta)):
+            is_open = group_of(box, k) == group
+            ups[k], downs[k] = subgradients(beta[k], *limits(box, k)) if is_open else (math.inf, -math.inf)
+        if box.intercept:
+            _move_pairs(matrix, diagonal, box, beta, gradient, ups, downs, goal, steps // box.intercept)
+        else:
+            _move_singles(matrix, diagonal, box, beta, gradient, ups, downs, goal, steps)
     free = changed = 0
     for k in range(len(beta)):
         now = is_free(beta[k], *limits(box, k))
@@ -73,7 +78,7 @@ def _move_pairs(
             best = max(best, ranked(slope - ups[k] - top, k))
         i = best & INDEX_BITS
         top, own = gradient[i] - ups[i], diagonal[i]
-        if step == steps or beta[i] >= box.upper[i]:
+        if step == steps or ups[i] == math.inf:
             return
         if step < 0:
             continue

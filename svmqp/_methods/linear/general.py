@@ -50,8 +50,8 @@ def solve_terms(form: Form, *, tol: float, watch: Watch, start: Candidate | None
         accuracy = tol if count and not wanted else accuracy
         # Idle columns leave, but only in the first rounds, so that none can come and go for ever.
         kept = columns[(w[columns] != 0) | (pull[columns] > _NEAR) | (count >= _SHRINKING_ROUNDS)]
-        newcomers = min(max(_FEW_COLUMNS // 2, np.count_nonzero(w)), 2 * wanted + 1)
-        columns = np.union1d(kept, worst_rows(outside, pull, newcomers))
+        newcomers = np.clip(np.count_nonzero(w), _FEW_COLUMNS // 2, 2 * wanted + 1)
+        columns = np.union1d(kept, worst_rows(outside, pull, int(newcomers)))
         part = Space(Gram(Linear(), take_columns(space.features, columns)), explicit=True, keep_columns=True)
         answer, w = _solve(replace(form, space=part), accuracy, watch, None), np.zeros(len(w))
         w[columns] = answer.w

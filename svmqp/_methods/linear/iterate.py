@@ -77,7 +77,7 @@ class Iterate:
 
     def violations(self) -> Array:
         out = np.empty(len(self.beta))
-        violations_at(self.box, self.beta, self.residuals - self.form.kappa * self.beta, 0.0, out)
+        violations_at(self.box, self.beta, self.residuals - self.form.kappa * self.beta, 0.0, 0.0, out)
         return out
 
     def shrink(self, is_kept: Array) -> None:

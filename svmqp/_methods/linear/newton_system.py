@@ -23,7 +23,7 @@ _WEAK_SCALING = 0.01  # with few rows most eigenvalues are exactly 1, and full s
 
 
 class NewtonSystem:
-    def __init__(self, features: Features, intercept: bool, watch: Watch, ridge: Array) -> None:
+    def __init__(self, features: Features, intercept: int, watch: Watch, ridge: Array) -> None:
         self._features, self._intercept, self._watch = features, intercept, watch
         self._ridge, self._is_uniform = ridge, (ridge == 1).all()
         self._factor = Cholesky(min(FACTORED, features.width) + 1)

@@ -110,14 +110,14 @@ def _objective(form: RowForm, scores: Array, w: Array, ridge: float, l1: float) 
 
 def _working_set(w: Array, violations: Array) -> Array:
     """The columns in use and the worst violators. Near misses come too, or each would cost a step later."""
-    used, wanted = np.flatnonzero(w), np.count_nonzero((w == 0) & (violations > 0))
+    used, wanted = np.flatnonzero(w), int(np.sum((w == 0) & (violations > 0)))
     count = min(
         max(_NEWCOMERS, len(used) // 2), _SPARE * wanted + _NEWCOMERS, max(_LARGEST_SET - len(used), 1)
     )
     return np.union1d(used, worst_rows(np.flatnonzero(w == 0), violations, count))
 
 
-def _hessian(normal: Array, count: int, intercept: bool) -> tuple[Array, Array, float]:
+def _hessian(normal: Array, count: int, intercept: int) -> tuple[Array, Array, float]:
     """With the columns centred, which takes w₀ out; their means; and the curvature along w₀."""
     lower, total = normal[:count, :count], normal[count, count] * intercept
     means = normal[count, :count] / total if total > 0 else np.zeros(count)
