@@ -70,6 +70,9 @@ class Watch:
     def expired(self) -> bool:
         return self.remaining <= 0
 
+    def stop(self) -> None:
+        self._limit = 0.0
+
     def report(self, gap: float, tol: float) -> None:
         """Show the current gap. The bar counts the digits won on the way to `tol`."""
         if self._wanted:

@@ -12,7 +12,7 @@ from svmqp._cli.files import TrainingData, about, check_picture, check_target, p
 from svmqp._cli.statement import FAMILIES, check_kernel_name, check_labels, costs_of, loss_of, scheme_of
 from svmqp._inputs import as_matrix
 from svmqp._training.candidates import around, default_gammas
-from svmqp._training.search import search
+from svmqp._training.search import Search
 from svmqp.errors import InputError
 from svmqp.io import load
 from svmqp.kernels import Kernel, Laplacian
@@ -28,19 +28,17 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
     data = TrainingData(arguments)
     with about(arguments.data, data.file):
         check_labels(data.file, loss)
-        selection = search(
+        search = Search(
+            arguments.folds, arguments.scoring, arguments.jobs, False if arguments.quiet else None
+        )
+        selection = search.over_kernels(
             data.X,
             data.file.y,
+            _kernels(arguments, data),
+            arguments.C,
+            scheme_of(arguments),
+            data.features_from,
             loss=loss,
-            kernels=_kernels(arguments, data),
-            C=arguments.C,
-            cv=arguments.folds,
-            scoring=arguments.scoring,
-            groups=None,
-            n_jobs=arguments.jobs,
-            progress=False if arguments.quiet else None,
-            multi_class=scheme_of(arguments),
-            features_from=data.features_from,
             **costs_of(arguments, data.file, loss),
         )
     if arguments.model:

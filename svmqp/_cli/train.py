@@ -97,4 +97,4 @@ def _with_probabilities(training: Training, trained: Trained, options: Options) 
         return trained
     first_rows = np.unique(training.codes[training.codes >= 0], return_index=True)[1]
     order = np.array([1, 0]) if training.classes.tolist() == [-1, 1] else np.argsort(first_rows)
-    return replace(trained, model=replace(trained.model, _label_order=order))
+    return trained._replace(model=replace(trained.model, _label_order=order))

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import copy
+import operator
+from collections.abc import Callable
+from functools import reduce
 
 import numpy as np
 
 from svmqp._compiled.jit import inner, loop
 from svmqp._compiled.lanes import WIDTH, aligned, at, load, multiply_add, spread, store
-from svmqp._compiled.rows import FlatMatrix, as_flat, squared_norms
+from svmqp._compiled.rows import FlatMatrix, as_flat
 from svmqp._compiled.threads import run_all, spans
-from svmqp._linalg.arrays import Array, Matrix, stored_width
+from svmqp._linalg.arrays import Array, Matrix, squared_norms, stored_width
 
 _BATCH = 64  # rows that are added to a dense normal matrix at once
 _PARTIAL_ENTRIES = 1 << 23  # in the partial sums of all tasks together
@@ -29,9 +32,7 @@ class Features:
         self.count, self.width = matrix.shape
         self.row_length = stored_width(matrix)
         self._index = np.arange(self.count)
-        sample = np.empty(min(self.count, _SAMPLE_ROWS))
-        squared_norms(self.rows, sample)
-        self.typical_square = float(sample.mean())  # of the length of a row
+        self.typical_square = squared_norms(matrix[:_SAMPLE_ROWS]).mean()  # of the length of a row
 
     def select(self, rows: Array) -> Features:
         part = copy.copy(self)
@@ -42,9 +43,7 @@ class Features:
         return self._matrix[self._index[rows]]
 
     def squared_norms(self) -> Array:
-        out = np.empty(len(self.rows.starts) - 1)
-        squared_norms(self.rows, out)
-        return out[self._index]
+        return squared_norms(self._matrix)[self._index]
 
     def times(self, w: Array, w0: float = 0.0, rows: Array | None = None) -> Array:
         """X[rows] @ w + w0"""
@@ -57,47 +56,39 @@ class Features:
     def combine(self, coefficients: Array, rows: Array | None = None) -> Array:
         """coefficients @ X[rows]"""
         rows = self._index if rows is None else self._index[rows]
-        tasks = spans(
-            len(rows), 4 * self.row_length + 32, most=_most_tasks(len(rows) * self.row_length, self.width)
-        )
-        partial = np.zeros((len(tasks), self.width + 8))  # padded, so that threads share no cache line
 
-        def run(task: int) -> None:
-            span = slice(*tasks[task])
-            _combine(self.rows, rows[span], coefficients[span], partial[task])
+        def add(span: slice, out: Array) -> None:
+            _combine(self.rows, rows[span], coefficients[span], out)
 
-        run_all(run, range(len(tasks)))
-        return partial.sum(axis=0)[: self.width]
+        return _summed(add, len(rows), 4 * self.row_length + 32, self.width)
 
-    def add_normal_matrix(self, rows: Array, weights: Array, out: Array) -> None:
-        """Add Σ weight · zzᵀ over z = (row, 1) to the lower triangle of `out`, made by `normal_matrix`."""
-        rows = self._index[rows]
-        is_dense = self.rows.is_dense or _DENSE_SPEEDUP * self.row_length > self.width
-        work_each = (self.width + WIDTH) ** 2 / 16 if is_dense else 2 * self.row_length**2
-        tasks = spans(len(rows), work_each, _BATCH, _most_tasks(len(rows) * work_each, out.size))
-        partial = [out] + [self.normal_matrix() for _ in tasks[1:]]
+    def normal_matrix(self, rows: Array, weights: Array) -> Array:
+        """The lower triangle of Σ weight · zzᵀ over z = (row, 1), with padding."""
+        rows, side = self._index[rows], -(-(self.width + 2) // WIDTH) * WIDTH
+        is_dense = _DENSE_SPEEDUP * self.row_length > self.width
 
-        def run(task: int) -> None:
-            span = slice(*tasks[task])
+        def add(span: slice, out: Array) -> None:
             if is_dense:
-                batch = aligned(2 * _BATCH * out.shape[1], np.zeros).reshape(2, _BATCH, -1)
-                _add_dense(self.rows, rows[span], weights[span], batch[0], batch[1], partial[task])
+                batch = aligned(2 * _BATCH * side, np.zeros).reshape(2, _BATCH, -1)
+                _add_dense(self.rows, rows[span], weights[span], *batch, out.reshape(side, -1))
             else:
-                _add_sparse(self.rows, rows[span], weights[span], partial[task])
+                _add_sparse(self.rows, rows[span], weights[span], out.reshape(side, -1))
 
-        run_all(run, range(len(tasks)))
-        for part in partial[1:]:
-            out += part
-
-    def normal_matrix(self) -> Array:
-        side = -(-(self.width + 2) // WIDTH) * WIDTH
-        return aligned(side * side, np.zeros).reshape(side, side)
+        work_each = side**2 / 16 if is_dense else 2 * self.row_length**2
+        return _summed(add, len(rows), work_each, side**2).reshape(side, -1)
 
 
-def _most_tasks(work: float, result_size: int) -> int:
-    """Each task has a result of its own to clear and add, which must stay small beside its work."""
-    by_work, by_memory = work // (_WORK_PER_ENTRY * result_size + 1), _PARTIAL_ENTRIES // (result_size + 1)
-    return int(max(1, min(_MOST_TASKS, by_work, max(2, by_memory))))
+def _summed(add: Callable[[slice, Array], None], count: int, work_each: float, size: int) -> Array:
+    """Each task adds its span to a result of its own, which must stay small beside its work."""
+    most = min(
+        _MOST_TASKS, count * work_each // (_WORK_PER_ENTRY * size + 1), max(2, _PARTIAL_ENTRIES // (size + 1))
+    )
+    tasks = [
+        (slice(*span), aligned(size, np.zeros))
+        for span in spans(count or 1, work_each, _BATCH, int(most) or 1)
+    ]
+    run_all(lambda task: add(*task), tasks)
+    return reduce(operator.iadd, [out for _, out in tasks])
 
 
 @inner

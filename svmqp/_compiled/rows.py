@@ -6,8 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from svmqp._compiled.jit import loop
-from svmqp._compiled.lanes import at
 from svmqp._linalg.arrays import Array, Matrix
 
 
@@ -38,15 +36,6 @@ def constant(array: Array, dtype: Any = np.float64) -> Array:
     view = np.ascontiguousarray(array, dtype).view()
     view.flags.writeable = False
     return view
-
-
-@loop
-def squared_norms(rows: FlatMatrix, out: Array) -> None:
-    for i in range(len(out)):
-        total = 0.0
-        for p in range(rows.starts[i], rows.starts[i + 1]):
-            total += at(rows.values, p) * at(rows.values, p)
-        out[i] = total
 
 
 _NO_COLUMNS = constant(np.empty(0), np.uint32)

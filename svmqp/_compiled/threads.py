@@ -33,8 +33,13 @@ def thread_count() -> int:
     return min(limit for limit in limits if limit)
 
 
-def run_all(function: Callable[[Task], object], tasks: Iterable[Task]) -> None:
-    """Call `function` on every task. The calling thread works too, so Ctrl-C waits for one task at most."""
+def run_all(
+    function: Callable[[Task], object], tasks: Iterable[Task], stop: Callable[[], object] = object
+) -> None:
+    """Call `function` on every task. The calling thread works too, so Ctrl-C waits for one task at most.
+
+    `stop` is called if its own task raises, to cut the others short.
+    """
     waiting = deque(tasks)
 
     def work() -> None:
@@ -61,6 +66,9 @@ def run_all(function: Callable[[Task], object], tasks: Iterable[Task]) -> None:
             for lock in locks:
                 _pool().submit(help_out, lock)
         work()
+    except BaseException:
+        stop()
+        raise
     finally:
         waiting.clear()
         for lock in locks:

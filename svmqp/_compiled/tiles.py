@@ -27,9 +27,9 @@ from svmqp._compiled.lanes import (
     spread,
     store,
 )
-from svmqp._compiled.rows import FlatMatrix, as_flat, constant, squared_norms
+from svmqp._compiled.rows import FlatMatrix, as_flat, constant
 from svmqp._compiled.threads import TASK_WORK, run_all, spans, thread_count
-from svmqp._linalg.arrays import Array, Matrix
+from svmqp._linalg.arrays import Array, Matrix, squared_norms
 
 _TILE = 48  # centres whose values fit in the processor's cache beside the panel
 _EXP_COST = 24  # multiply-adds
@@ -63,10 +63,9 @@ class Tiles:
         coef0: float = 0.0,
         dtype: Any = np.float64,
     ) -> None:
-        rows, norms = as_flat(X, dtype), np.empty(centres.shape[0], dtype)
+        rows = as_flat(X, dtype)
         flat = rows if centres is X else as_flat(centres, dtype)
-        if not flat.is_dense:
-            squared_norms(flat, norms)
+        norms = np.empty(len(centres), dtype) if flat.is_dense else squared_norms(centres).astype(dtype)
         self.operands, self._dtype = Operands(rows, flat, norms, gamma, manhattan, degree, coef0), dtype
 
     def product(self, rows: Array, centres: Array, coefficients: Matrix) -> Array:

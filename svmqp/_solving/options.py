@@ -31,7 +31,12 @@ class Options:
 
 
 def checked_options(
-    tol: float, polish: bool, time_limit: float | None, cache_mb: float | None, progress: bool | None
+    tol: float = 1e-9,
+    polish: bool = True,
+    time_limit: float | None = None,
+    cache_mb: float | None = None,
+    progress: bool | None = False,
+    **rest: Any,
 ) -> Options:
     if (tol := as_number(tol, _cure("tol"), above=0)) >= 1:
         raise InputError(_cure("tol") + f" is a relative gap and must be below 1, but it is {tol:g}.")
@@ -40,7 +45,7 @@ def checked_options(
         None if progress is None else as_flag(progress, "progress"),
     )
     cache_mb = None if cache_mb is None else as_number(cache_mb, _cure("cache_mb"), above=0)
-    return Options(watch, tol, as_flag(polish, "polish"), cache_mb)
+    return Options(watch, tol, as_flag(polish, "polish"), cache_mb, **rest)
 
 
 def checked_solver_options(given: Any, solver: str | None) -> dict[str, Any]:

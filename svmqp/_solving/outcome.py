@@ -118,9 +118,12 @@ def _cause(form: Form, verdict: Verdict) -> str:
         limit = (
             f"limits the gap to about {EPS * stiffness:.0e}" if EPS * stiffness < 0.01 else "is too coarse"
         )
-        cures = [*scaling, "choose a lower C"]
-        cures += ["lower the kernel's gamma or degree"] * isinstance(kernel, Polynomial)
-        cures += [_larger_tol()] * (certificate._worst <= USABLE_GAP)
+        cures = [
+            *scaling,
+            "choose a lower C",
+            "lower the kernel's gamma or degree" if isinstance(kernel, Polynomial) else "",
+            _larger_tol() if certificate._worst <= USABLE_GAP else "",
+        ]
         return f"C · max K(x, x) is {stiffness:.0e}, so float64 {limit}. " + _advice(*cures)
     if certificate.gap <= 4 * certificate.residuals["round-off"] or certificate.gap < 1e-13:
         return "That is the round-off of float64 here. " + _advice(*scaling, _larger_tol())
@@ -131,8 +134,9 @@ def _cause(form: Form, verdict: Verdict) -> str:
 def _too_little_room(form: Form, scaling: list[str]) -> str:
     blocks = _titled(form)
     names = ", ".join(dict.fromkeys(block.title for block in blocks if not block.cure))
-    cures = [block.cure for block in blocks if block.cure] + [f"loosen {names}"] * bool(names) + scaling
-    cures += ["raise gamma"] * isinstance(form.space.gram.kernel, RBF | Laplacian)
+    cures = [block.cure for block in blocks] + [names and f"loosen {names}", *scaling]
+    if isinstance(form.space.gram.kernel, RBF | Laplacian):
+        cures.append("raise gamma")
     lead = "The constraints probably leave too little room" if names else "The margin is probably too narrow"
     return f"{lead} for float64 to resolve. " + _advice(*cures)
 

@@ -45,9 +45,16 @@ def solve(
     `progress` shows a bar always (True), never (False), or on long work in a terminal or notebook (None).
     `parameters` has values for this solve alone, by `cp.Parameter` or by name.
     """
-    options = checked_options(tol, polish, time_limit, cache_mb, progress)
     solver = solver.lower() if isinstance(solver, str) else solver
-    options = replace(options, solver=solver, solver_options=checked_solver_options(solver_options, solver))
+    options = checked_options(
+        tol,
+        polish,
+        time_limit,
+        cache_mb,
+        progress,
+        solver=solver,
+        solver_options=checked_solver_options(solver_options, solver),
+    )
     if isinstance(problem, Program):
         form, statement = problem._current(parameters)
         options = replace(options, program=problem.form, statement=statement)

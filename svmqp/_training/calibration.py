@@ -46,7 +46,7 @@ def calibrated(
                 "probabilities there are only the class shares. Use more rows, or another kernel or C."
             )
             warn(SvmqpWarning(message))
-    return replace(trained, model=replace(model, _calibration=calibration))
+    return trained._replace(model=replace(model, _calibration=calibration))
 
 
 def platt(scores: Array, is_positive: Array, weights: Array) -> Array:

@@ -1,8 +1,9 @@
-"""One kernel on one fold: a model for every C, each started from the last."""
+"""Folds, and the scores of a line of candidates on one of them."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -43,8 +44,11 @@ class Score(NamedTuple):
 Fold = tuple[Array, Array] | None  # the rows to train on and to score; None stands for each row in turn
 
 
-def split(training: Training, cv: Any, groups: Any = None) -> list[Fold]:
-    """A number of folds means shuffled with a fixed seed, and stratified for classes."""
+def split(training: Training, cv: Any, groups: Any = None, *, is_built_in: bool = True) -> list[Fold]:
+    """A number of folds means shuffled with a fixed seed, and stratified for classes.
+
+    Only a built-in problem has the exact leave-one-out, which refits few rows.
+    """
     rows, is_classifier = np.arange(len(training.template.y)), training.classes is not None
     labels = (
         training.labels if training.classes is None else np.unique(training.labels, return_inverse=True)[1]
@@ -63,7 +67,12 @@ def split(training: Training, cv: Any, groups: Any = None) -> list[Fold]:
         else:
             cv = (StratifiedKFold if is_classifier else KFold)(count, shuffle=True, random_state=0)
     is_each_row = type(cv) is LeaveOneOut or (is_counted and count == len(rows))
-    if is_each_row and training.features_from is None and np.count_nonzero(training.sample_weights) > 1:
+    if (
+        is_each_row
+        and is_built_in
+        and training.features_from is None
+        and np.count_nonzero(training.sample_weights) > 1
+    ):
         return [None]
     try:
         folds: list[Fold] = [
@@ -119,43 +128,40 @@ def held_out_predictions(training: Training, scheme: Scheme, cv: Any, options: O
     return predictions
 
 
-def models_along_C(
-    training: Training,
-    kernel: Kernel,
-    costs: list[float],
-    rows: Array,
-    tol: float,
-    multi_class: Scheme = "ovo",
-) -> list[Model | SvmqpError]:
-    if (constant := constant_model(training, rows)) is not None:
-        return [constant] * len(costs)
-    try:
-        training = training.with_choice(kernel, costs[-1]).among(rows)
-    except SvmqpError as error:
-        return [error] * len(costs)
-    scheme, options = training.scheme(multi_class), Options(Watch(), tol, first="native")
-    answers = solve_jobs(training, [Job(task) for task in training.tasks(scheme)], options, costs=costs)
-    return [
-        next((each for each in fits if isinstance(each, SvmqpError)), None)
-        or joined(training, scheme, list(fits))
-        for fits in zip(*answers, strict=True)
-    ]
+class AlongC(NamedTuple):
+    """A line of a search: its `points` are fitted in turn, and each gets a model or the reason for none."""
+
+    kernel: Kernel
+    costs: list[float]
+    multi_class: Scheme
+
+    @property
+    def points(self) -> list[tuple[Any, ...]]:
+        return [(self.kernel, C) for C in self.costs]
+
+    def models(self, training: Training) -> Iterator[Model | str]:
+        training, scheme = (
+            training.with_choice(self.kernel, self.costs[-1]),
+            training.scheme(self.multi_class),
+        )
+        jobs, options = list(map(Job, training.tasks(scheme))), Options(Watch(), FOLD_TOL, first="native")
+        for fits in zip(*solve_jobs(training, jobs, options, costs=self.costs), strict=True):
+            errors = [str(each) for each in fits if isinstance(each, SvmqpError)]
+            yield errors[0] if errors else joined(training, scheme, list(fits))
 
 
-def scores_along_C(
-    training: Training,
-    kernel: Kernel,
-    costs: list[float],
-    fold: Fold,
-    scorer: Any,
-    multi_class: Scheme,
-) -> list[Score]:
+def scores_along(training: Training, line: Any, fold: Fold, scorer: Any) -> list[Score]:
     if fold is None:
-        return [_left_out(training.with_choice(kernel, C), scorer, multi_class) for C in costs]
+        return [_left_out(training.with_choice(*point), scorer, line.multi_class) for point in line.points]
     training = training.learnt_from(fold[0])
+    try:
+        constant = constant_model(training, fold[0])
+        models = [constant] * len(line.points) if constant else line.models(training.among(fold[0]))
+    except SvmqpError as error:
+        models = [str(error)] * len(line.points)
     return [
-        Score(error=str(model)) if isinstance(model, SvmqpError) else scored(training, model, fold[1], scorer)
-        for model in models_along_C(training, kernel, costs, fold[0], FOLD_TOL, multi_class)
+        Score(error=each) if isinstance(each, str) else scored(training, each, fold[1], scorer)
+        for each in models
     ]
 
 

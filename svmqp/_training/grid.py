@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
 
-from svmqp._linalg.arrays import Array
+from svmqp._model import Model
 from svmqp._process import is_from_signal_handler
 from svmqp._solving.optimum import Optimum
 from svmqp._solving.options import Options
-from svmqp._training.folds import FOLD_TOL, Score, constant_model, scored
+from svmqp._training.folds import FOLD_TOL
 from svmqp._training.recipe import Recipe
 from svmqp._training.selection import RESULTS
 from svmqp._training.training import Training
@@ -39,22 +39,21 @@ def winding(sizes: list[int]) -> list[tuple[int, ...]]:
     return places
 
 
-def scores_along(
-    training: Training, recipes: list[Recipe], fold: tuple[Array, Array], scorer: Any
-) -> list[Score]:
-    """Each fit starts from the last one that worked."""
-    if (constant := constant_model(training, fold[0])) is not None:
-        return [scored(training, constant, fold[1], scorer)] * len(recipes)
-    part, optima, scores = training.among(fold[0]), list[Optimum](), []
-    known: dict[Any, Any] = {}
-    for recipe in recipes:
-        try:
-            model, optima, _ = recipe.solve(part, Options(Watch(), FOLD_TOL, first="native"), optima, known)
-            scores.append(scored(training, model, fold[1], scorer))
-        except Exception as error:  # the function is the user's
-            if is_from_signal_handler(error):
-                raise
-            scores.append(
-                Score(error=str(error) if isinstance(error, SvmqpError) else f"The fit raised {error!r}.")
-            )
-    return scores
+class AlongGrid(NamedTuple):
+    """A line of a search, as `AlongC` is. Each fit starts from the last one that worked."""
+
+    points: list[tuple[Any, ...]]
+    recipes: list[Recipe]
+
+    def models(self, training: Training) -> Iterator[Model | str]:
+        optima, known = list[Optimum](), dict[Any, Any]()
+        for recipe in self.recipes:
+            try:
+                model, optima, _ = recipe.solve(
+                    training, Options(Watch(), FOLD_TOL, first="native"), optima, known
+                )
+                yield model
+            except Exception as error:  # the function is the user's
+                if is_from_signal_handler(error):
+                    raise
+                yield str(error) if isinstance(error, SvmqpError) else f"The fit raised {error!r}."

@@ -5,7 +5,6 @@ Small ones go through a `Batch`, and whatever that cannot take or certify is sol
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -13,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from svmqp._form.form import Candidate, Form
-from svmqp._linalg.arrays import Array
+from svmqp._linalg.arrays import Array, stored_width
 from svmqp._optimality.repair import repaired
 from svmqp._process import failure_ignored
 from svmqp._programs.setup import prepare
@@ -28,6 +27,7 @@ from svmqp._training.workers import run_tasks, worker_count
 from svmqp._watch import Watch
 from svmqp.errors import SvmqpError
 
+_WORTH_A_THREAD = 300_000  # entries of X, below which a solve holds the GIL for most of its time
 Keep = Callable[[Training, Job, Fit], Any]
 
 
@@ -52,52 +52,38 @@ def solve_jobs(
     keep: Keep = _whole_fit,
 ) -> list[list[Any]]:
     """What `keep` makes of each job's `Fit` at each C. With `costs`, errors are answers too."""
-    template, watch, workers = training.template, options.watch, worker_count(n_jobs, len(jobs))
-    sizes = [len(job.rows(training)) for job in jobs]
+    sizes, watch = [len(job.rows(training)) for job in jobs], options.watch
     # One problem shows its gap; several show how many are done.
     each = options if len(jobs) == 1 else replace(options, watch=Watch())
-    plan = Plan.of(template, sizes, costs or [template.C], each)
+    plan = Plan.of(training.template, sizes, costs or [training.template.C], each)
     answers: list[Any] = [[None] * len(plan.costs) for _ in jobs]
     chunks = plan.chunks(sizes)
-    tasks = [(training, [jobs[k] for k in chunk], plan, keep) for chunk in chunks]
-    batched = run_tasks(_in_batch, tasks, n_jobs, watch) if workers > 1 else _on_our_threads(tasks, watch)
-    for chunk, found in zip(chunks, batched, strict=True):
+    batch = plan.batch(training) if chunks and worker_count(n_jobs, len(chunks)) == 1 else None
+    tasks = [(training, [jobs[k] for k in chunk], plan, keep, batch) for chunk in chunks]
+    for chunk, found in zip(
+        chunks, run_tasks(_in_batch, tasks, n_jobs, watch, None if plan.in_numpy else each.watch), strict=True
+    ):
         for k, own in zip(chunk, found, strict=False):
             answers[k] = own
     left = [k for k, own in enumerate(answers) if not all(isinstance(each, _Done) for each in own)]
     alone = [(training, jobs[k], plan, keep, answers[k], costs is not None) for k in left]
-    for k, own in zip(left, run_tasks(_on_its_own, alone, n_jobs, watch), strict=True):
+    # Over explicit features a problem needs no cache of its own, and its passes are too short to share out.
+    is_light = plan.explicit and max(sizes, default=0) * stored_width(training.template.X) > _WORTH_A_THREAD
+    for k, own in zip(
+        left, run_tasks(_on_its_own, alone, n_jobs, watch, each.watch if is_light else None), strict=True
+    ):
         answers[k] = own
     return [[each.value for each in own] for own in answers]
 
 
-def _on_our_threads(tasks: list[tuple[Training, list[Job], Plan, Keep]], watch: Watch) -> list[list[Answers]]:
-    results: list[list[Answers]] = [[] for _ in tasks]
-    if not tasks or (batch := tasks[0][2].batch(tasks[0][0])) is None:
-        return results
-    if len(tasks) == 1 or tasks[0][2].in_numpy:
-        return [_in_batch(*task, batch) for task in tasks]
-    from svmqp._compiled.threads import run_all
-
-    def run(k: int) -> None:
-        results[k] = _in_batch(*tasks[k], batch)
-        if threading.current_thread() is caller:
-            watch.show(k / len(tasks), f"{k / len(tasks):.0%} of the problems")
-
-    caller = threading.current_thread()
-    run_all(run, range(len(tasks)))
-    return results
-
-
 def _in_batch(
-    training: Training, jobs: list[Job], plan: Plan, keep: Keep, batch: Batch | None = None
+    training: Training, jobs: list[Job], plan: Plan, keep: Keep, batch: Batch | None
 ) -> list[Answers]:
     """Empty if the batch failed. Each problem on its own has other routes, and says what is wrong."""
-    if (batch := batch or plan.batch(training)) is None:
-        return []
     by_cost = []
-    with failure_ignored(), np.errstate(all="ignore"):  # a wrong answer shows in its certificate
-        by_cost = list(batch.solve(jobs, plan.costs, plan.options.tol))
+    if batch := batch or plan.batch(training):
+        with failure_ignored(), np.errstate(all="ignore"):  # a wrong answer shows in its certificate
+            by_cost = list(batch.solve(jobs, plan.costs, plan.options.tol))
     return [
         [_Done(keep(training, job, each)) if isinstance(each, Fit) else each for each in own]
         for job, own in zip(jobs, zip(*by_cost, strict=True), strict=False)

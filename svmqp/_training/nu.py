@@ -18,7 +18,7 @@ _ROUND_OFF, _ACCURACY = 1e-11, 1e-8
 
 def two_sums(problem: Problem) -> tuple[Terms, Array, Array]:
     """Its terms, one or two for each row; what its β ≥ 0 and its β ≤ 0 must add up to; and such a β."""
-    costs, sides, targets, sums = problem._costs, problem.y, 0.0, problem.nu * np.array([0.5, -0.5])
+    costs, sides, targets, sums = problem._costs, problem.y, 0 * problem.y, problem.nu * np.array([0.5, -0.5])
     if problem._family == "one_class":
         sums = np.array([1.0, 0.0])
     elif problem._family == "nu_regression":

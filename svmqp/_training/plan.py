@@ -53,9 +53,7 @@ class Plan:
         shares = in_numpy or (not explicit and (kernel._is_precomputed or (fits and pays)))
         stores = not explicit and (in_numpy or len(costs) > 1 or (shares and work >= _DEAR))
         has_entries = explicit or shares or is_tiled(kernel)  # that compiled code can read or compute
-        if not (options.first == "native" and has_entries and _is_plain(template, explicit)) or (
-            in_numpy and template._family
-        ):
+        if not (options.first == "native" and has_entries and _is_plain(template, explicit, in_numpy)):
             most = 0
         elif explicit:
             most = _EXPLICIT_ROWS
@@ -103,11 +101,13 @@ class Plan:
         return Batch(training, source, features, engine)
 
 
-def _is_plain(template: Problem, explicit: bool) -> bool:
+def _is_plain(template: Problem, explicit: bool, in_numpy: bool) -> bool:
     """Whether its problems are row forms of the loss table or ν problems, whose features if any are dense."""
     if explicit and not (
         isinstance(template.X, np.ndarray) and type(template.kernel) in (Linear, Polynomial)
     ):
+        return False
+    if template._family and (in_numpy or not template.intercept):
         return False
     is_changed = template._is_centred or not template._is_sum_over_support
     return template._kind not in ("hard", "budget") and template.loss._row is not None and not is_changed

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from itertools import islice
+from operator import getitem
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -58,130 +60,110 @@ def select(
     With a `FormulationClassifier` or `FormulationRegressor` as `estimator`, it searches the `grid` of its
     keywords, such as {"C": [1, 4], "tau": [0, 0.5]}, and its `state` alone says what is solved.
     """
-    if estimator is not None or grid is not None:
-        others = kernels, C, constraints, sample_weight, class_weight
-        if any(each is not None for each in others) or (loss, penalty, multi_class) != (
-            _HINGE,
-            _RIDGE,
-            "ovo",
-        ):
-            raise InputError(
-                "An estimator states the whole problem. Beside it and its grid, pass only cv, scoring, "
-                "groups, n_jobs and progress."
-            )
-        return _search_grid(X, y, estimator, grid, cv, scoring, groups, n_jobs, progress)
-    if multi_class not in ("ovo", "ovr"):
-        raise InputError(f'multi_class must be "ovo" or "ovr", but it is {multi_class!r}.')
-    statement: dict[str, Any] = {"penalty": penalty, "constraints": constraints}
-    statement |= {"sample_weight": sample_weight, "class_weight": class_weight}
-    return search(X, y, loss, kernels, C, cv, scoring, groups, n_jobs, progress, multi_class, **statement)
-
-
-def search(
-    X: Any,
-    y: Any,
-    loss: Loss,
-    kernels: Any,
-    C: Any,
-    cv: Any,
-    scoring: Any,
-    groups: Any,
-    n_jobs: int | None,
-    progress: bool | None,
-    multi_class: Scheme,
-    features_from: Any = None,
-    **statement: Any,
-) -> Selection:
-    """`select`, for the command too, whose features may be learnt anew in each fold."""
-    import pandas as pd
-
-    from svmqp._training.folds import scores_along_C, split
-
-    options = checked_options(1e-9, True, None, None, progress)
-    given = None if kernels is None else candidates.given_kernels(kernels)
-    costs = None if C is None else candidates.given_costs(C)
-    # A kernel that may be refused must not take the others with it, so Linear reads the data where it can.
-    is_plain = given is None or any(not (kernel._takes_objects or kernel._is_precomputed) for kernel in given)
-    training = Training.of(
-        X, y, loss=loss, kernel=given[0] if given and not is_plain else Linear(), **statement
-    )
-    training.features_from = features_from
-    folds = split(training, cv, groups)
-    scorer = _scorer(scoring, training, min(1 if fold is None else len(fold[1]) for fold in folds))
-    if message := candidates.scale_warning(training.template):
-        warn(SvmqpWarning(message))
-
-    grid: dict[Kernel, list[float]] = {}
-    refused = []
-    for kernel in given or candidates.default_kernels(training.template):
-        try:
-            kernel = training.fitted(kernel._given(X, training.template.X))
-            grid[kernel] = costs or candidates.default_costs(training.template, kernel)
-        except InputError as error:
-            refused += [(kernel, value, np.nan, np.nan, np.nan, str(error)) for value in costs or [1.0]]
-    tasks = [
-        (training, kernel, values, fold, scorer, multi_class)
-        for kernel, values in grid.items()
-        for fold in folds
-    ]
-    with options.watch:
-        results = iter(run_tasks(scores_along_C, tasks, n_jobs, options.watch))
-    rows = []
-    for kernel, values in grid.items():
-        by_cost = zip(*(next(results) for _ in folds), strict=True)
-        rows += [(kernel, value, *_summarised(scores)) for value, scores in zip(values, by_cost, strict=True)]
-    best = Best(*_best(rows + refused, lambda row: candidates.edges(row[0], row[1], grid))[:3])
-    options = replace(checked_options(1e-9, True, None, None, progress), first="native")
-    trained = train(training.with_choice(best.kernel, best.C), multi_class, options, n_jobs)
-    plain = [(*row[:-1], str(row[-1])) for row in rows + refused]
-    table = pd.DataFrame(plain, columns=["kernel", "C", *RESULTS])
-    return Selection(table, best, trained.model, [fit.certificate for fit in trained.fits])
-
-
-def _search_grid(
-    X: Any,
-    y: Any,
-    estimator: Any,
-    grid: Any,
-    cv: Any,
-    scoring: Any,
-    groups: Any,
-    n_jobs: int | None,
-    progress: bool | None,
-) -> Selection:
-    import pandas as pd
-
-    from svmqp._training.folds import split
-    from svmqp._training.grid import checked_grid, scores_along, winding
-
-    if not hasattr(estimator, "_recipe"):
+    search = Search(cv, scoring, n_jobs, progress, groups)
+    if estimator is None and grid is None:
+        if multi_class not in ("ovo", "ovr"):
+            raise InputError(f'multi_class must be "ovo" or "ovr", but it is {multi_class!r}.')
+        statement = {"loss": loss, "penalty": penalty, "constraints": constraints}
+        return search.over_kernels(
+            X, y, kernels, C, multi_class, sample_weight=sample_weight, class_weight=class_weight, **statement
+        )
+    is_stated = any(each is not None for each in (kernels, C, constraints, sample_weight, class_weight))
+    if is_stated or (loss, penalty, multi_class) != (_HINGE, _RIDGE, "ovo"):
         raise InputError(
-            f"estimator must be a FormulationClassifier or FormulationRegressor, not {estimator!r}. For "
-            "the built-in problems, pass kernels and C in place of a grid."
+            "An estimator states the whole problem. Beside it and its grid, pass only cv, scoring, groups, "
+            "n_jobs and progress."
         )
-    lists, watch = checked_grid(grid), checked_options(1e-9, True, None, None, progress).watch
-    places = winding([len(values) for values in lists.values()])
-    points = [{name: lists[name][k] for name, k in zip(lists, place, strict=True)} for place in places]
-    recipes = [estimator._recipe(**point) for point in points]
-    training = recipes[0].training(X, y)
-    folds: Any = split(training, cv, groups)
-    if folds[0] is None:
-        every = np.arange(len(training.labels))
-        folds = [(np.delete(every, row), every[[row]]) for row in every]
-    scorer = _scorer(scoring, training, min(len(fold[1]) for fold in folds))
-    with watch:
-        results = run_tasks(
-            scores_along, [(training, recipes, fold, scorer) for fold in folds], n_jobs, watch
+    return search.over_grid(X, y, estimator, grid)
+
+
+class Search(NamedTuple):
+    """How candidates are compared."""
+
+    cv: Any
+    scoring: Any
+    n_jobs: int | None
+    progress: bool | None
+    groups: Any = None
+
+    def over_kernels(
+        self,
+        X: Any,
+        y: Any,
+        kernels: Any,
+        C: Any,
+        multi_class: Scheme,
+        features_from: Any = None,
+        **statement: Any,
+    ) -> Selection:
+        """The command's features may be learnt anew in each fold."""
+        from svmqp._training.folds import AlongC, split
+
+        given = None if kernels is None else candidates.given_kernels(kernels)
+        costs = None if C is None else candidates.given_costs(C)
+        # A kernel that may be refused must not take the others with it, so Linear reads the data where it can.
+        is_special = given and all(kernel._takes_objects or kernel._is_precomputed for kernel in given)
+        training = Training.of(X, y, kernel=given[0] if given and is_special else Linear(), **statement)
+        training.features_from = features_from
+        folds = split(training, self.cv, self.groups)
+        if message := candidates.scale_warning(training.template):
+            warn(SvmqpWarning(message))
+        grid, refused = dict[Kernel, list[float]](), []
+        for kernel in given or candidates.default_kernels(training.template):
+            try:
+                kernel = training.fitted(kernel._given(X, training.template.X))
+                grid[kernel] = costs or candidates.default_costs(training.template, kernel)
+            except InputError as error:
+                refused += [(kernel, value, np.nan, np.nan, np.nan, str(error)) for value in costs or [1.0]]
+        rows = self._results(training, folds, [AlongC(*each, multi_class) for each in grid.items()]) + refused
+        best = Best(*_best(rows, lambda row: candidates.edges(row[0], row[1], grid))[:3])
+        options = checked_options(progress=self.progress, first="native")
+        model, fits = train(training.with_choice(best.kernel, best.C), multi_class, options, self.n_jobs)
+        return Selection(_table(rows, ["kernel", "C"]), best, model, [fit.certificate for fit in fits])
+
+    def over_grid(self, X: Any, y: Any, estimator: Any, grid: Any) -> Selection:
+        from svmqp._training.folds import split
+        from svmqp._training.grid import AlongGrid, checked_grid, winding
+
+        if not hasattr(estimator, "_recipe"):
+            raise InputError(
+                f"estimator must be a FormulationClassifier or FormulationRegressor, not {estimator!r}. For "
+                "the built-in problems, pass kernels and C in place of a grid."
+            )
+        lists = checked_grid(grid)
+        places = winding(list(map(len, lists.values())))
+        points = [tuple(map(getitem, lists.values(), place)) for place in places]
+        line = AlongGrid(
+            points, [estimator._recipe(**dict(zip(lists, point, strict=True))) for point in points]
         )
-    by_place = sorted(zip(places, points, zip(*results, strict=True), strict=True))
-    rows = [(*point.values(), *_summarised(scores)) for _, point, scores in by_place]
-    row = _best(rows, lambda row: candidates.at_ends(zip(lists, row, lists.values(), strict=False)))
-    best = BestPoint(dict(zip(lists, row, strict=False)), row[len(lists)])
-    model, optima = estimator._recipe(**best.parameters).fit(training)
-    model = replace(model, feature_names=training.template.feature_names)
-    return Selection(
-        pd.DataFrame(rows, columns=[*lists, *RESULTS]), best, model, [each.certificate for each in optima]
-    )
+        training = line.recipes[0].training(X, y)
+        rows = self._results(training, split(training, self.cv, self.groups, is_built_in=False), [line])
+        rows = [row for _, row in sorted(zip(places, rows, strict=True))]
+        row = _best(rows, lambda row: candidates.at_ends(zip(lists, row, lists.values(), strict=False)))
+        best = BestPoint(dict(zip(lists, row, strict=False)), row[len(lists)])
+        model, optima = estimator._recipe(**best.parameters).fit(training)
+        model = replace(model, feature_names=training.template.feature_names)
+        return Selection(_table(rows, lists), best, model, [each.certificate for each in optima])
+
+    def _results(self, training: Training, folds: list[Any], lines: list[Any]) -> list[tuple[Any, ...]]:
+        """Each point of each line, followed by its `RESULTS`."""
+        from svmqp._training.folds import scores_along
+
+        scorer = _scorer(self.scoring, training, min(len(fold[1]) if fold else 1 for fold in folds))
+        tasks = [(training, line, fold, scorer) for line in lines for fold in folds]
+        with checked_options(progress=self.progress).watch as watch:
+            results = iter(run_tasks(scores_along, tasks, self.n_jobs, watch))
+        return [
+            (*point, *_summarised(scores))
+            for line in lines
+            for point, *scores in zip(line.points, *islice(results, len(folds)), strict=True)
+        ]
+
+
+def _table(rows: list[tuple[Any, ...]], names: Iterable[str]) -> Any:
+    import pandas as pd
+
+    return pd.DataFrame(rows, columns=[*names, *RESULTS])
 
 
 def _scorer(scoring: Any, training: Training, fewest_rows: int) -> Any:
@@ -208,7 +190,7 @@ def _explained(variance: float, estimator: Any, X: Any, y: Any, sample_weight: A
     return float(1 - np.average((y - estimator.predict(X)) ** 2, weights=sample_weight) / variance)
 
 
-def _summarised(scores: tuple[Score, ...]) -> tuple[float, float, float, str]:
+def _summarised(scores: list[Score]) -> tuple[float, float, float, str]:
     values, gaps, errors, variances = zip(*scores, strict=True)
     spread = np.sqrt(np.var(values) + np.mean(variances))
     return float(np.mean(values)), float(spread), float(np.max(gaps)), next(filter(None, errors), "")

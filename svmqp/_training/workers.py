@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from numbers import Integral
 from typing import Any, TypeVar
 
+from svmqp._compiled.threads import run_all
 from svmqp._process import ProcessLock, after_fork, on_own_thread
 from svmqp._watch import Watch
 from svmqp.errors import InputError, _cure
@@ -28,12 +30,21 @@ def worker_count(n_jobs: int | None, tasks: int) -> int:
 
 
 def run_tasks(
-    function: Callable[..., Value], tasks: Sequence[tuple[Any, ...]], n_jobs: int | None, watch: Watch
+    function: Callable[..., Value],
+    tasks: Sequence[tuple[Any, ...]],
+    n_jobs: int | None,
+    watch: Watch,
+    their_watch: Watch | None = None,
 ) -> list[Value]:
-    """`function(*task)` for each task, in order. Threads are preferred: the engines release the GIL."""
+    """`function(*task)` for each task, in order. Threads are preferred: the engines release the GIL.
+
+    Tasks that can be stopped through `their_watch` use all the cores, even where no workers were asked for.
+    """
     workers = worker_count(n_jobs, len(tasks))
     if len(tasks) <= 1:
         return [function(*task) for task in tasks]
+    if workers == 1 and their_watch:
+        return _on_our_threads(function, tasks, watch, their_watch)
     from joblib import Parallel, cpu_count, delayed
 
     try:
@@ -46,6 +57,21 @@ def run_tasks(
         for result in parallel(delayed(function)(*task) for task in tasks):
             results.append(result)
             watch.show(len(results) / len(tasks), f"{len(results)} of {len(tasks)}")
+    return results
+
+
+def _on_our_threads(
+    function: Callable[..., Value], tasks: Sequence[tuple[Any, ...]], watch: Watch, their_watch: Watch
+) -> list[Value]:
+    results: list[Any] = [None] * len(tasks)
+    caller = threading.current_thread()
+
+    def run(k: int) -> None:
+        results[k] = function(*tasks[k])
+        if threading.current_thread() is caller:
+            watch.show(k / len(tasks), f"{k} of {len(tasks)}")
+
+    run_all(run, range(len(tasks)), their_watch.stop)
     return results
 
 

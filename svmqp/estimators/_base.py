@@ -58,8 +58,8 @@ class BaseSVM(Stored, BaseEstimator):
         )
 
     def _options(self) -> Options:
-        options = checked_options(self.tol, True, None, getattr(self, "cache_size", None), bool(self.verbose))
-        return replace(options, first="native")
+        cache_mb = getattr(self, "cache_size", None)
+        return checked_options(self.tol, cache_mb=cache_mb, progress=bool(self.verbose), first="native")
 
     def _training_data(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Array, Array]:
         """X, y and the weights. Without targets, y is all 1."""

@@ -12,7 +12,7 @@ from svmqp._methods.general.newton_system import LinearSolver
 from svmqp._methods.kernel import engine as kernel
 from svmqp._methods.linear import proximal
 from svmqp._methods.polish import polished
-from svmqp._methods.progress import Trend, hopelessness
+from svmqp._methods.progress import Trend, digits_lost
 from svmqp._programs.setup import prepare
 from svmqp._watch import Watch
 from svmqp.kernels import RBF, Laplacian, Polynomial
@@ -48,7 +48,7 @@ def test_a_trend_needs_halvings():
 def test_two_close_points(distance, is_hopeless):
     # Two unit vectors this far apart have α = D = 2 / distance², and scores that are off by about ε·α.
     alpha = 2 / distance**2
-    assert (hopelessness(np.array([alpha, -alpha]), np.ones(2), alpha, 1.0) > 1) == is_hopeless
+    assert (digits_lost(np.array([alpha, -alpha]), np.ones(2), 1.0) > 1) == is_hopeless
 
 
 @pytest.mark.parametrize("rows", [1000, 20_000])

@@ -84,6 +84,37 @@ def test_ordinary_problems_need_nothing_else(loss, kernel, alone):
     assert not alone
 
 
+@settings(max_examples=40)
+@given(
+    st.integers(0, 10**6),
+    st.integers(12, 150),
+    st.sampled_from(["nu_margin", "nu_regression", "one_class"]),
+    st.sampled_from(KERNELS[1:]),
+    st.floats(0.45, 0.6),
+)
+def test_a_batch_of_nu_problems_has_the_optimum_of_a_general_solver(seed, size, family, kernel, nu):
+    X, y = data(size, 2 * (family == "nu_margin"), seed, noise=0.2)
+    weights, y = (
+        np.random.default_rng(seed).choice([1, 1.5], size),
+        np.ones(size) if family == "one_class" else y,
+    )
+    loss = losses.Hinge() if family == "nu_margin" else losses.Absolute()
+    training = Training.of(X, y, loss=loss, kernel=kernel, family=family, nu=nu, sample_weight=weights)
+    (fit,) = train(training, "ovo", options()).fits
+    expected = sq.solve(training.problem(training.tasks("single")[0])[1], solver="clarabel")
+    assert fit.certificate.ok and fit.certificate.primal == pytest.approx(expected.objective, rel=3e-9)
+
+
+@pytest.mark.parametrize("name", ["NuSVC", "NuSVR", "OneClassSVM"])
+@pytest.mark.parametrize("kernel", ["rbf", "poly"])
+def test_the_nu_estimators_need_nothing_but_the_batch(name, kernel, alone):
+    X, y = data(300, 3 * (name == "NuSVC"), noise=0.2)
+    settings = {"kernel": kernel, "coef0": 1, "tol": 1e-9}
+    ours, theirs = (getattr(home, name)(**settings).fit(X, y) for home in (estimators, svm))
+    assert not alone and ours.intercept_ == pytest.approx(theirs.intercept_, rel=1e-4)
+    assert ours.dual_coef_.shape == theirs.dual_coef_.shape
+
+
 FAULTS = {
     "scaled": lambda beta, w0: (beta * 0.999, w0),
     "intercept": lambda beta, w0: (beta, w0 + 1e-4),
@@ -94,12 +125,13 @@ FAULTS = {
 }
 
 
+@pytest.mark.parametrize("name", ["SVC", "NuSVC"])
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_wrong_answer_of_the_engine_is_solved_again(fault, monkeypatch, alone):
+def test_a_wrong_answer_of_the_engine_is_solved_again(name, fault, monkeypatch, alone):
     solve, (X, y) = SmallEngine.solve, data(90, 3)
     monkeypatch.setattr(SmallEngine, "solve", lambda *given: FAULTS[fault](*solve(*given)))
     ours, theirs = (
-        kind.SVC(tol=1e-10, decision_function_shape="ovo").fit(X, y) for kind in (estimators, svm)
+        getattr(kind, name)(tol=1e-10, decision_function_shape="ovo").fit(X, y) for kind in (estimators, svm)
     )
     assert len(alone) == 3 and ours.decision_function(X) == pytest.approx(
         theirs.decision_function(X), abs=1e-5

@@ -20,6 +20,7 @@ import pytest
 from joblib import parallel_config
 
 import svmqp as sq
+from svmqp._solving import feasibility
 from svmqp._training.workers import run_tasks
 from svmqp._watch import Watch
 from svmqp.estimators import SVC
@@ -199,23 +200,36 @@ def test_what_a_handler_raises_is_no_failure_of_the_solver(solver, monkeypatch, 
 
 @posix
 def test_the_search_for_the_least_budget_stops_for_a_signal(monkeypatch):
-    import highspy
+    real, stopped = feasibility._least_total_slack, []
 
-    real, stopped = highspy.Highs.run, []
-
-    def run(highs):
+    def search(*arguments):
         signal.setitimer(signal.ITIMER_REAL, 0.02)
-        try:
-            return real(highs)
-        finally:
-            stopped.append(highs.getModelStatus() != highspy.HighsModelStatus.kOptimal)
+        stopped.append(True)
+        real(*arguments)
+        stopped.clear()
 
-    monkeypatch.setattr(highspy.Highs, "run", run)
+    monkeypatch.setattr(feasibility, "_least_total_slack", search)
     rng = np.random.default_rng(0)
     problem = sq.slack_budget(rng.normal(size=(4000, 100)), rng.integers(2, size=4000), budget=1)
     with handling(signal.SIGALRM, signal.default_int_handler), pytest.raises(KeyboardInterrupt):
         sq.solve(problem)
     assert stopped == [True]
+
+
+def test_an_interrupted_caller_stops_the_tasks_on_our_other_threads(monkeypatch):
+    monkeypatch.setattr("svmqp._compiled.threads.thread_count", lambda: 2)
+    theirs, both, caller = Watch(30), threading.Barrier(2, timeout=30), threading.current_thread()
+
+    def task():
+        both.wait()
+        if threading.current_thread() is caller:
+            raise KeyboardInterrupt
+        while not theirs.expired:
+            pass
+
+    with pytest.raises(KeyboardInterrupt):
+        run_tasks(task, [(), ()], None, Watch(), theirs)
+    assert theirs.seconds < 30
 
 
 def test_overlapping_calls_restore_the_limit_on_blas(monkeypatch):

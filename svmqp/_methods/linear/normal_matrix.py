@@ -22,8 +22,9 @@ class NormalMatrix:
         changed = np.flatnonzero(np.abs(curvatures - self.curvatures) > self._staleness * curvatures)
         self._updates += 1
         if self._updates > _MOST_UPDATES or 2 * len(changed) > np.count_nonzero(curvatures):
-            self._matrix, self._updates, self.curvatures[:] = self.features.normal_matrix(), 0, 0.0
+            self._matrix, self._updates, self.curvatures[:] = np.zeros(()), 0, 0.0
             changed = np.flatnonzero(curvatures)
-        self.features.add_normal_matrix(changed, curvatures[changed] - self.curvatures[changed], self._matrix)
+        matrix = self.features.normal_matrix(changed, curvatures[changed] - self.curvatures[changed])
+        self._matrix = np.add(matrix, self._matrix, out=matrix)
         self.curvatures[changed] = curvatures[changed]
         return self._matrix
