@@ -22,8 +22,6 @@ from svmqp.io import load
 from svmqp.io._files import warn
 from svmqp.kernels import RBF, Laplacian
 
-_MANY_PROBLEMS = 20
-
 
 def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
     if arguments.folds and arguments.model:
@@ -52,10 +50,8 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
                 is_regression=training.template.classes is None,
                 is_cross_validated=True,
             )
-        # Importing CVXPY takes longer than the general method does on a few small problems.
-        is_many = len(training.tasks(training.scheme(scheme))) > _MANY_PROBLEMS
-        is_small = data.X.shape[0] <= KERNEL_ROWS
-        options = replace(options, first="native" if is_many else "newton" if is_small else None)
+        # Loading CVXPY or compiled code takes longer than numpy does to solve a small problem.
+        options = replace(options, first="newton" if data.X.shape[0] <= KERNEL_ROWS else "native")
         trained = train(training, scheme, options)
         if arguments.probability == "1":
             trained = _with_probabilities(training, trained, options)

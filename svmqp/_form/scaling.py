@@ -25,6 +25,7 @@ from svmqp._linalg.arrays import (
 from svmqp.kernels import Linear
 
 FAR_OFF = 16.0  # a median, in units of the spread around it, from which on the targets are centred
+_CANCELLED = 1e-13  # of a column: all that centring leaves of a constant
 _MOST_LINKS = 8  # along a chain of variables, after which the rest take their sizes from their targets
 
 
@@ -137,7 +138,8 @@ def _over(twin: Twin, coordinates: Matrix, units: Array) -> Twin:
         shifts = dense(scaled.on_free[:, columns])
         centre = np.zeros((len(form.costs), matrix.shape[1]))
         centre[columns] = np.linalg.lstsq(shifts[samples], matrix[samples])[0]
-        matrix = matrix - shifts @ centre[columns]
+        before, matrix = column_maxima(matrix), matrix - shifts @ centre[columns]
+        matrix *= column_maxima(matrix) > _CANCELLED * before  # or a constant's round-off would be scaled up
     if sp.issparse(matrix):
         sizes = column_maxima(matrix[samples])
     else:

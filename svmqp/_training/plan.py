@@ -45,7 +45,9 @@ class Plan:
     def of(cls, template: Problem, sizes: list[int], costs: Sequence[float], options: Options) -> Plan:
         """For problems of these sizes, each at every C."""
         kernel, size, explicit = template.kernel, len(template.y), prefers_features(template)
-        in_numpy = options.first == "native" and spares_the_compiler(size, sizes * len(costs))
+        in_numpy = options.first == "newton" or (
+            options.first == "native" and spares_the_compiler(size, sizes * len(costs))
+        )
         cover = len(costs) * sum(each**2 for each in sizes) / size**2
         fits = size <= LARGEST_STORED and 8 * size**2 <= (options.cache_mb or math.inf) * 2**20
         work = stored_width(template.X) + _EXP_COST if is_tiled(kernel) else math.inf
@@ -53,7 +55,7 @@ class Plan:
         shares = in_numpy or (not explicit and (kernel._is_precomputed or (fits and pays)))
         stores = not explicit and (in_numpy or len(costs) > 1 or (shares and work >= _DEAR))
         has_entries = explicit or shares or is_tiled(kernel)  # that compiled code can read or compute
-        if not (options.first == "native" and has_entries and _is_plain(template, explicit, in_numpy)):
+        if not (options.first and has_entries and _is_plain(template, explicit, in_numpy)):
             most = 0
         elif explicit:
             most = _EXPLICIT_ROWS

@@ -101,7 +101,7 @@ class Search(NamedTuple):
 
         given = None if kernels is None else candidates.given_kernels(kernels)
         costs = None if C is None else candidates.given_costs(C)
-        # A kernel that may be refused must not take the others with it, so Linear reads the data where it can.
+        # A kernel that may be refused must not take the others with it, so Linear reads the data if it can.
         is_special = given and all(kernel._takes_objects or kernel._is_precomputed for kernel in given)
         training = Training.of(X, y, kernel=given[0] if given and is_special else Linear(), **statement)
         training.features_from = features_from

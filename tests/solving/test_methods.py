@@ -90,3 +90,15 @@ def test_the_repair_gives_a_feasible_point_nearby(index, seed, noise):
 def test_the_repair_keeps_zeros_and_bounds():
     form = form_of(sq.soft_margin([[0], [1], [2], [3], [4]], [0, 0, 1, 1, 1]))
     assert repaired(form, np.array([-1, -0.5, 1, 0.25, 0])).beta == pytest.approx([-1, -1 / 3, 1, 1 / 3, 0])
+
+
+def test_a_constant_feature_with_no_penalty_beside_an_intercept():
+    X, y = sq.datasets.moons(60, noise=0.4)
+    f, w = sq.Function(), cp.Variable(2)
+    found = sq.solve(
+        sq.minimize(cp.sum(cp.pos(1 - cp.multiply(y, f(np.c_[X, np.full(60, 0.3)]))))), solver="newton"
+    )
+    expected = cp.Problem(cp.Minimize(cp.sum(cp.pos(1 - cp.multiply(y, X @ w + cp.Variable()))))).solve(
+        "CLARABEL"
+    )
+    assert found.certificate.ok and found.objective == pytest.approx(expected, rel=1e-7)
