@@ -102,7 +102,7 @@ class Draft:
         return matrix
 
     def _shift(self, piece: Piece, shifts: Matrix) -> Matrix:
-        return shifts[: len(piece.terms)] if piece.scores is ROWS else on_intercepts(piece.scores, shifts)
+        return shifts[: len(piece.terms)] if piece.scores is ROWS else cancelled_product(piece.scores, shifts)
 
     def _directions(self, given: Any, width: int) -> Array:
         if given is None:
@@ -114,10 +114,10 @@ class Draft:
         return directions
 
 
-def on_intercepts(on_scores: Matrix, shifts: Matrix) -> Matrix:
-    """What terms read of the intercepts, by way of the scores."""
-    total = on_scores @ shifts
-    return total * (abs(total) > _CANCELLED * (abs(on_scores) @ shifts))
+def cancelled_product(A: Matrix, B: Matrix) -> Matrix:
+    """A @ B for a B that is not negative, with 0 where a sum cancels."""
+    total = A @ B
+    return total * (abs(total) > _CANCELLED * (abs(A) @ B))
 
 
 def _shape(piece: Piece) -> tuple[int, ...]:

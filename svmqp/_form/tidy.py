@@ -38,17 +38,17 @@ def _merged(system: System) -> Rewritten:
     """Two one-sided terms that face each other across one reading are one two-sided term."""
     matrix, terms = system.matrix, system.terms
     rows = np.flatnonzero((terms.side != 0) & (terms.slope == 0) & terms.is_box)
-    if len(np.unique(terms.side[rows])) < 2:
+    keys = _rounded(matrix @ np.random.default_rng(0).uniform(1, 2, matrix.shape[1]))
+    rows = rows[np.lexsort((terms.side[rows], terms.kappa[rows], keys[rows]))]
+    is_pair = (np.diff(terms.side[rows]) > 0) & (np.diff(keys[rows]) == 0) & (np.diff(terms.kappa[rows]) == 0)
+    if not is_pair.any():
         return Rewritten(system)
-    keys = (matrix @ np.random.default_rng(0).uniform(1, 2, matrix.shape[1]))[rows]
-    rows = rows[np.lexsort((terms.side[rows], terms.kappa[rows], _rounded(keys)))]
-    is_pair = (terms.side[rows[:-1]] < 0) & (terms.side[rows[1:]] > 0)
     down, up = rows[:-1][is_pair], rows[1:][is_pair]
     epsilon = (terms.target[down] - terms.target[up]) / 2
     epsilon[np.abs(epsilon) <= 2 * EPS * np.abs(terms.target[up])] = 0.0
     is_same = abs(matrix[up] - matrix[down]).sum(axis=1) <= 4 * EPS * abs(matrix[up]).sum(axis=1)
     is_even = (terms.upper[up] == -terms.lower[down]) | ((epsilon == 0) & (terms.kappa[up] == 0))
-    fits = is_same & is_even & (epsilon >= 0) & (terms.kappa[up] == terms.kappa[down])
+    fits = is_same & is_even & (epsilon >= 0)
     down, up = down[fits], up[fits]
     target, lower, widths = terms.target.copy(), terms.lower.copy(), terms.epsilon + np.zeros(len(terms))
     target[up], lower[up], widths[up] = (target[up] + target[down]) / 2, lower[down], epsilon[fits]

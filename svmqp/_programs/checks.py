@@ -22,7 +22,7 @@ from svmqp._programs.cvxpy_internals import (
     SuppFuncAtom,
     Vstack,
 )
-from svmqp._programs.expressions import constant_value, described, jacobian_size, stored
+from svmqp._programs.expressions import constant_value, described, jacobian_size, parts_of, stored
 from svmqp._programs.placeholders import NormOf, Placeholder, ScoresOf, WeightsOf
 from svmqp.errors import InputError
 
@@ -116,7 +116,7 @@ def checked_constraints(name: str, given: Any, *, values: bool = True) -> Any:
 
 def check_leaves(subject: str, tree: Any, *, values: bool = True) -> None:
     """Refuse parts that cannot be solved for, or are slips. With `values`, parameters and sizes count too."""
-    parts = _parts(tree, {})
+    parts = parts_of(tree, _REFUSED_KINDS)
     for part in parts:
         if cure := _REFUSED_KINDS.get(type(part)):
             raise InputError(
@@ -200,15 +200,6 @@ def functions_in(trees: list[Any]) -> tuple[Any, ...]:
 def variables_in(trees: list[Any]) -> tuple[Any, ...]:
     found = {each for tree in trees for each in tree.variables() if not isinstance(each, Placeholder)}
     return tuple(sorted(found, key=lambda each: each.id))
-
-
-def _parts(tree: Any, found: dict[Any, None]) -> dict[Any, None]:
-    """Each part once, and after the parts inside it."""
-    if tree not in found:
-        for argument in () if type(tree) in _REFUSED_KINDS else tree.args:
-            _parts(argument, found)
-        found[tree] = None
-    return found
 
 
 def _check_broadcast(subject: str, part: Any) -> None:

@@ -24,7 +24,7 @@ from cvxpy.reductions.eliminate_pwl.canonicalizers import CANON_METHODS as LINEA
 from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import dims_to_solver_cones
 from cvxpy.transforms.partial_optimize import PartialProblem
 
-from svmqp._linalg.arrays import Array, Matrix
+from svmqp._linalg.arrays import Matrix
 
 __all__ = [
     "CONE_PROGRAMS",  # how CVXPY writes each atom
@@ -59,14 +59,13 @@ def graph_of(part: Any, *arguments: Any) -> Any:
     return part.graph_implementation(graphs, part.shape, part.get_data())[0]
 
 
-def coefficients(graphs: list[Any], starts: dict[int, int], width: int) -> tuple[Matrix, Array]:
-    """A and b, where these operators are Ax + b, and `starts` has each variable's place in x by its id."""
+def coefficients(graphs: list[Any], starts: dict[int, int], width: int) -> Matrix:
+    """[A b], where these operators are Ax + b, and `starts` has each variable's place in x by its id."""
     height = sum(math.prod(graph.shape) for graph in graphs)
     column = get_problem_matrix(
         graphs, width, dict(starts), {CONSTANT_ID: 1}, {CONSTANT_ID: 0}, height, "COO"
     )
-    both = column.reshape((height, width + 1), order="F").tocsr()
-    return both[:, :-1], both[:, -1].toarray()
+    return column.reshape((height, width + 1), order="F").tocsr()
 
 
 def skip_ids(last: int) -> None:

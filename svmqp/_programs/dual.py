@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from svmqp._form.form import Candidate, Form
 from svmqp._form.implied import implied_blocks, signs_of
 from svmqp._form.terms import Terms
-from svmqp._linalg.arrays import Array, Matrix, dense, scaled_rows
+from svmqp._linalg.arrays import Array, scaled_rows
 from svmqp._programs.cones import by_term, conjugate_of
 from svmqp._programs.expressions import flat, joined, some
 from svmqp._programs.primal import Statement, as_reported
@@ -90,7 +90,7 @@ def _conjugate(
     form: Form, kept: Array, signs: Array, x: Any, factored: bool
 ) -> tuple[Any, list[Any], Callable[[], Array | None]]:
     """R* with its domain, and how to read w."""
-    if form.regulariser.is_ridge and not (factored or form.norms):
+    if form.is_in_span and not factored:
         return _half_squared_norm(form, kept, signs, x), [], lambda: None
     coordinates = form.space.features if form.space.explicit else form.space.gram.factor.columns
     matrix = scaled_rows(form.term_matrix(coordinates)[kept], signs).T
@@ -117,9 +117,6 @@ def _conjugate(
 def _half_squared_norm(form: Form, kept: Array, signs: Array, x: Any) -> Any:
     """½xᵀQx, where Q is the Gram matrix of the terms."""
     gram = form.space.gram
-    if form.on_w is not None:
-        rows: Matrix = scaled_rows(form.term_matrix(form.space.features)[kept], signs)
-        return cp.quad_form(x, cp.psd_wrap(dense(rows @ rows.T))) / 2
     S = scaled_rows(
         sp.eye_array(gram.size, format="csr") if form.on_scores is None else form.on_scores[kept], signs
     )

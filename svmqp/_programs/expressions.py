@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import textwrap
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from typing import Any
 
 import cvxpy as cp
@@ -43,6 +43,20 @@ def joined(variables: Iterable[Any]) -> Any:
     """As one vector. A single variable stays one, which spares a quadratic program a copy of it."""
     parts = [*map(vector, variables)] or [np.zeros(0)]
     return cp.hstack(parts) if len(parts) > 1 else parts[0]
+
+
+def parts_of(tree: Any, closed: Container[type] = ()) -> dict[Any, None]:
+    """Each part once, and after the parts inside it. Those of the `closed` kinds are not looked into."""
+    found: dict[Any, None] = {}
+
+    def visit(part: Any) -> None:
+        if part not in found:
+            for argument in () if type(part) in closed else part.args:
+                visit(argument)
+            found[part] = None
+
+    visit(tree)
+    return found
 
 
 def copied(part: Any, twins: dict[int, Any]) -> Any:

@@ -37,12 +37,9 @@ def keep_apart(trees: list[Any]) -> None:
 def renumber(trees: list[Any]) -> None:
     """Give every part an id of this process, in the same order."""
     from svmqp._programs.cvxpy_internals import give_new_id
+    from svmqp._programs.expressions import parts_of
 
-    parts, waiting = dict[Any, None](), [*trees, *leaves_of(trees)]
-    while waiting:
-        if (part := waiting.pop()) not in parts:
-            parts[part] = None
-            waiting += part.args
+    parts = {part: None for tree in (*trees, *leaves_of(trees)) for part in parts_of(tree)}
     with CVXPY_LOCK:
         for part in sorted((each for each in parts if hasattr(each, "id")), key=lambda each: each.id):
             give_new_id(part)

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from svmqp._form.draft import DENSE_COLUMNS
 from svmqp._form.form import Free, Unknowns
 from svmqp._linalg.arrays import Array, Matrix
-from svmqp._process import cached_property
 from svmqp._programs.placeholders import InterceptOf
 
 
@@ -29,16 +29,21 @@ class Layout:
         self.size += variable.size
         return self.places[variable]
 
-    @cached_property
-    def shifts(self) -> Matrix:
-        """What u adds to the scores."""
-        rows = np.flatnonzero(self.intercepts >= 0)
-        entries = np.ones(len(rows)), (rows, self.intercepts[rows] - self.model_size)
-        return sp.csr_array(entries, (self.points, self.size - self.model_size))
+    def lift(self, kept: Array) -> Matrix:
+        """What a u with these places adds to x: itself, and its intercepts to the scores."""
+        shifted = np.flatnonzero(self.intercepts >= 0)
+        rows, columns = (
+            np.append(shifted, kept),
+            np.searchsorted(kept, np.append(self.intercepts[shifted], kept)),
+        )
+        lift = sp.csr_array((np.ones(len(rows)), (rows, columns)), (self.size, len(kept)))
+        return lift.toarray() if len(kept) <= DENSE_COLUMNS else lift
 
     def vector(self, unknowns: Unknowns) -> Array:
         products, w, u, _ = unknowns
-        return np.concatenate([products + self.shifts @ u, w[: self.model_size - self.points], u])
+        x = np.concatenate([products, w[: self.model_size - self.points], u])
+        x[: self.points] += np.where(self.intercepts >= 0, x[self.intercepts], 0.0)
+        return x
 
     def names(self, kept: Array) -> tuple[Free, ...]:
         """The free variables, where u has only these places of x."""

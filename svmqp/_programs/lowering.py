@@ -8,7 +8,7 @@ import numpy as np
 from cvxpy.constraints import Equality, Inequality
 
 from svmqp._form.absorb import Absorbed
-from svmqp._form.draft import DENSE_COLUMNS, on_intercepts
+from svmqp._form.draft import cancelled_product
 from svmqp._form.fold import Rewritten, System, fold
 from svmqp._form.form import Block, Form, Norm, Original, Regulariser, Unknowns
 from svmqp._form.scaling import centred, natural_sizes
@@ -154,7 +154,6 @@ class Lowering:
             norms.append(Norm(len(system.terms), self.functions.scales(key)))
             add(name, np.arange(layout.size) == layout.places[helper], Terms.at_least(0.0))
         S, A = system.matrix[:, : layout.points], system.matrix[:, layout.points : layout.model_size]
-        B = system.matrix[:, kept] + on_intercepts(S, layout.shifts[:, kept - layout.model_size])
         free = layout.names(kept)
         scalars = [each.columns.start for each in free if not each.shape]
         if norms or not (system.terms.is_box | system.terms.logistic).all():
@@ -168,7 +167,7 @@ class Lowering:
             terms=system.terms.weighted(1 / weight),
             on_scores=None if len(blocks) == 1 and _is_identity(S) else S,
             on_w=A if A.nnz else None,
-            on_free=B.toarray() if len(kept) <= DENSE_COLUMNS else B,
+            on_free=cancelled_product(system.matrix, layout.lift(kept)),
             costs=system.costs[kept] / weight,
             blocks=tuple(blocks),
             free=free,

@@ -33,7 +33,7 @@ from svmqp._programs.cvxpy_internals import (
     coefficients,
     graph_of,
 )
-from svmqp._programs.expressions import constant_value, flat, jacobian_size, shaped, vector
+from svmqp._programs.expressions import constant_value, copied, flat, jacobian_size, parts_of, shaped, vector
 from svmqp._programs.memory import check_weights_fit, largest_gram
 from svmqp._programs.placeholders import NormOf, WeightsOf
 
@@ -79,6 +79,7 @@ class Parser:
         self._width = 0
         self._seen: dict[Any, Affine] = {}
         self._owner: str | None = None
+        self._unit = 1.0  # of what the current constraint squares
 
     def name(self, wanted: str) -> str:
         """A name like this one that nothing else has."""
@@ -117,7 +118,7 @@ class Parser:
             self._pay(self._linear(cp.sum(paid)))
 
     def require(self, name: str, constraint: Any, *, in_list: bool) -> None:
-        self._owner = name
+        self._owner, self._unit = name, _unit_of_squares(constraint)
         sides = self._state(constraint, name, name)
         self.parts.append(Part(name, sides[0].shape, in_list, tuple(side.name for side in sides)))
 
@@ -133,8 +134,9 @@ class Parser:
         self._register(*places)
         sources = np.concatenate([self._starts[each.id] + np.arange(each.size) for each in places])
         entries = np.ones(len(sources)), (sources, np.concatenate([*places.values()]))
-        gather = sp.csr_array(entries, (self._width, size))
-        matrix, targets = coefficients([rows.graph for rows in self.rows], self._starts, self._width)
+        gather = sp.csr_array(entries, (self._width + 1, size))
+        affine = coefficients([rows.graph for rows in self.rows], self._starts, self._width)
+        targets = flat(affine[:, [-1]])
         blocks, terms, at = [], [], slice(0)
         for name, shape, _, terms_of, owner, _ in self.rows:
             at = slice(at.stop, at.stop + math.prod(shape))
@@ -145,13 +147,13 @@ class Parser:
                 blocks.append(
                     Block(name, at, shape, "variable bounds" if terms[-1].is_constraint.any() else "")
                 )
-        costs = sum(np.pad(each, (0, self._width - len(each))) for each in self._costs)
-        return System(-matrix @ gather, Terms.stack(terms), costs @ gather, self._constant), blocks
+        costs = sum(np.pad(each, (0, self._width + 1 - len(each))) for each in self._costs)
+        return System(-affine @ gather, Terms.stack(terms), costs @ gather, self._constant), blocks
 
     def _pay(self, cost: Affine) -> Array:
-        matrix, constant = coefficients([cost.graph], self._starts, self._width)
-        self._costs.append(flat(matrix))
-        self._constant += constant.item()
+        row = flat(coefficients([cost.graph], self._starts, self._width))
+        self._costs.append(row[:-1])
+        self._constant += row.item(-1)
         return self._costs[-1]
 
     def _placed(self, variable: Any) -> Affine:
@@ -220,7 +222,7 @@ class Parser:
             return self._seen[expression]
         if _is_linear_map(expression):
             return self._mapped(expression, self._linear)
-        self.epigraphs[expression], constraints = _epigraph(expression, self._stand_in)
+        self.epigraphs[expression], constraints = _epigraph(expression, self._stand_in, self._unit)
         self._define(constraints, self._owner)
         return self._linear(self.epigraphs[expression])
 
@@ -294,10 +296,10 @@ def _is_linear_map(atom: Any) -> bool:
 def _as_squares(atom: Any, weights: Array) -> tuple[Any, Array] | None:
     """e and c, if Σ weights·atom is Σ c·e²."""
     argument = atom.args[0]
-    if isinstance(atom, cp.Power) and atom.p.value == 2:
-        return argument, weights
-    if not (isinstance(atom, cp.quad_over_lin | cp.QuadForm) and atom.args[1].is_constant()):
+    if not _is_square(atom):
         return None
+    if isinstance(atom, cp.Power):
+        return argument, weights
     if isinstance(atom, cp.quad_over_lin):
         return argument, _along(atom, weights) / np.sum(atom.args[1].value)
     matrix = weights[0] * atom.args[1].value
@@ -358,12 +360,39 @@ def _smooth(atom: Any) -> tuple[str, Atom, Any] | None:
     return (type(atom).__name__, table[type(atom)], argument) if type(atom) in table else None
 
 
-def _epigraph(atom: Any, stand_in: Callable[[Any], Any]) -> tuple[Any, list[Any]]:
+def _is_square(atom: Any) -> bool:
+    if isinstance(atom, cp.Power):
+        return atom.p.value == 2
+    return isinstance(atom, cp.quad_over_lin | cp.QuadForm) and atom.args[1].is_constant()
+
+
+def _unit_of_squares(constraint: Any) -> float:
+    """The root of the size at which its squares make it tight. CVXPY's cone for a square suits the size 1."""
+    squares = [*filter(_is_square, parts_of(constraint))]
+    if not (squares and isinstance(constraint, Inequality)):
+        return 1.0
+    fixed = [
+        copied(constraint.expr, {id(each): cp.Constant(np.full(each.shape, size)) for each in squares})
+        for size in (0, 1)
+    ]
+    if fixed[0].variables():  # then its constants say nothing of that size
+        return 1.0
+    at_0, at_1 = (flat(constant_value(each)) for each in fixed)
+    with np.errstate(all="ignore"):
+        unit = np.sqrt(np.abs(at_0).sum() / np.abs(at_1 - at_0).sum())
+    return unit if 0 < unit < np.inf else 1.0
+
+
+def _epigraph(atom: Any, stand_in: Callable[[Any], Any], unit: float) -> tuple[Any, list[Any]]:
     """A helper that bounds the atom, from the side from which a convex program presses on it."""
     if isinstance(atom, cp.norm1):
         return cp.sum(cp.abs(atom.args[0]), axis=atom.axis, keepdims=atom.keepdims), []
     if not isinstance(atom, cp.abs | cp.maximum | cp.minimum):
-        return (CONE_PROGRAMS | LINEAR_PROGRAMS)[type(atom)](atom, list(map(stand_in, atom.args)))
+        rewrite, (first, *rest) = (CONE_PROGRAMS | LINEAR_PROGRAMS)[type(atom)], map(stand_in, atom.args)
+        if not _is_square(atom):
+            return rewrite(atom, [first, *rest])
+        value, constraints = rewrite(atom, [first / unit, *rest])
+        return unit**2 * value, constraints
     helper = cp.Variable(atom.shape, name="s")
     if isinstance(atom, cp.minimum):
         return helper, [helper <= argument for argument in atom.args]

@@ -121,12 +121,8 @@ def check_program(form: Form, name: str) -> None:
             f"The representer theorem does not hold under {cause}, which can move w out of the span of "
             "the data. Use primal(problem) or dual(problem)."
         )
-    if (
-        not space.explicit
-        or name == "representer"
-        or (name == "dual" and form.regulariser.is_ridge and not form.norms)
-    ):
-        check_gram_fits(space.gram.size if form.on_w is None else len(form.terms))
+    if not space.explicit or name == "representer" or (name == "dual" and form.is_in_span):
+        check_gram_fits(space.gram.size)
     else:  # about as many entries as S·Φ has
         reads = np.ones(len(form.terms)) if form.on_scores is None else np.diff(form.on_scores.indptr)
         entries = np.minimum(reads * (space.features.size / space.gram.size), space.dimension).sum()

@@ -123,15 +123,11 @@ def call(description: str, function: Callable[..., Any], *arguments: Any) -> Any
 def total_loss(problem: Problem, scores: Any) -> Any:
     """Σ Cᵢ·loss for a custom loss."""
     assert isinstance(problem.loss, Custom)
-    values = _expression(_loss_name(problem), problem.loss.function, problem.y.copy(), scores)
-    check_leaves("The custom loss", values)
-    values = in_magnitudes(values)
-    if not values.is_convex():
-        raise InputError(
-            f"By CVXPY's rules (DCP), {_loss_name(problem)} is not convex in f. Compose it "
-            "from convex atoms such as cp.pos, cp.abs, cp.maximum, cp.huber and cp.square."
-        )
-    if [variable.id for variable in values.variables()] != [scores.id]:
+    name = getattr(problem.loss.function, "__name__", "<lambda>")
+    subject = f"the custom loss {name}".removesuffix(" <lambda>")
+    cure = "in f. Compose it from convex atoms such as cp.pos, cp.abs, cp.maximum, cp.huber and cp.square."
+    values = _convex(subject, cure, problem.loss.function, problem.y.copy(), scores)
+    if set(values.variables()) != {scores}:
         raise InputError("The custom loss must depend on the scores f, and on no other CVXPY variable.")
     if values.size == len(problem.y):
         counted = np.flatnonzero(problem._costs)
@@ -151,25 +147,19 @@ def total_loss(problem: Problem, scores: Any) -> Any:
 
 def of_norm(problem: Problem, norm: Any) -> Any:
     assert isinstance(problem.penalty, OfNorm)
-    value = _expression("the penalty OfNorm", problem.penalty.function, norm)
+    cure = "and increasing in t ≥ 0. Use an expression such as t, cp.square(t), cp.power(t, 3) or cp.exp(t)."
+    value = _convex("the penalty OfNorm", cure, problem.penalty.function, norm)
     if value.size != 1:
         raise InputError(f"The penalty OfNorm has the shape {value.shape}. Return a scalar.")
-    check_leaves("The penalty OfNorm", value)
-    if not value.is_convex():
-        raise InputError(
-            "The penalty OfNorm is not convex and increasing in t ≥ 0 by CVXPY's rules (DCP). Use an "
-            "expression such as t, cp.square(t), cp.power(t, 3) or cp.exp(t)."
-        )
     return cp.sum(value)
 
 
-def _loss_name(problem: Problem) -> str:
-    name = getattr(getattr(problem.loss, "function", None), "__name__", "<lambda>")
-    return "the custom loss" + ("" if name == "<lambda>" else f" {name}")
-
-
-def _expression(description: str, function: Callable[..., Any], *arguments: Any) -> Any:
-    value = call(description, function, *arguments)
+def _convex(subject: str, rest: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    """What a user's function gives. `rest` ends the message that it is not convex."""
+    value = call(subject, function, *arguments)
     if not isinstance(value, cp.Expression):
-        raise InputError(f"Expected a CVXPY expression from {description}, but got {type(value).__name__}.")
+        raise InputError(f"Expected a CVXPY expression from {subject}, but got {type(value).__name__}.")
+    check_leaves(f"The value of {subject}", value)
+    if not (value := in_magnitudes(value)).is_convex():
+        raise InputError(f"By CVXPY's rules (DCP), {subject} is not convex {rest}")
     return value

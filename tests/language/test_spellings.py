@@ -86,3 +86,13 @@ def weights_beside_a_kernel(make, kernel):
 def test_a_function_whose_weights_are_read_keeps_its_norm_beside_a_kernel():
     _, formulation, expected, *_ = both(weights_beside_a_kernel, RBF)
     assert sq.solve(formulation).objective == pytest.approx(expected, rel=1e-7)
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1e6])
+@pytest.mark.parametrize("squares", [cp.sum_squares, lambda e: 2 * cp.mean(cp.square(e))])
+def test_a_limit_on_squares_is_certified_in_any_unit(squares, unit):
+    f = sq.Function()  # the two scores are ±w, and each may miss its target by 1, so w = 2
+    misfit = squares(f([[-1], [1]]) - unit * np.array([-3, 3]))
+    optimum = sq.solve(sq.minimize(f.squared_norm, fit=misfit <= 2 * unit**2))
+    assert optimum.certificate.ok and optimum.objective / unit**2 == pytest.approx(4)
+    assert optimum.multipliers["fit"] == pytest.approx(1, rel=1e-6)
