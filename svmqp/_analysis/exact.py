@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import textwrap
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -34,7 +33,7 @@ MAX_PRECOMPUTED_ROWS = 40
 _LARGEST_DENOMINATOR = 10**9  # of a precomputed matrix as a whole: beyond it, entries are rounded irrationals
 _AGREEMENT = 1e-6
 _WORTH_OF_EVENNESS = 6  # rows that are alike get equal α, unless denominators grow by more than this factor
-_SHOWN, _LINE = 12, 72  # entries of a vector, and characters of a list of rows
+_SHOWN = 12
 
 
 @dataclass(frozen=True, repr=False)
@@ -98,9 +97,12 @@ class Exact(Stored, kind="Exact"):
             return [(r"\alpha", _vector(map(_number, self.alpha)))]
         lines = []
         for value in sorted(set(self.alpha) - {0}, reverse=True):
-            rows = r",\, ".join(str(row) for row, each in enumerate(self.alpha) if each == value)
-            for part in textwrap.wrap(rows, _LINE):
-                lines.append(rf"{_number(value)}\text{{ in {'rows' if ',' in rows else 'row'} }}{part}")
+            rows = [str(row) for row, each in enumerate(self.alpha) if each == value]
+            for start in range(0, len(rows), _SHOWN):
+                part = rows[start : start + _SHOWN]
+                lines.append(
+                    rf"{_number(value)}\text{{ in {'rows' if part[1:] else 'row'} }}" + r",\, ".join(part)
+                )
         zeros = r"0\text{ in the other rows. }" if 0 in self.alpha else ""
         return list(zip_longest([r"\alpha"], [*lines, zeros + r"\text{Rows count from 0.}"], fillvalue=""))
 

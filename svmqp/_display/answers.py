@@ -153,19 +153,19 @@ def _weights(solution: Any) -> Array:
 
 
 def _named(w: Array, problem: Any) -> str:
-    kernel, names, width = problem.kernel, problem.feature_names, problem.X.shape[1]
-    if isinstance(kernel, Polynomial):
-        names = [latex.plain(formula) for formula in monomials.feature_formulas(kernel, width, names)]
-    if names and len(names) == len(w):
-        return _listed((f"{name}: {value:.6g}" for name, value in zip(names, w, strict=True)), len(w))
-    return _listed((f"{value:.6g}" for value in w), len(w))
+    names = problem.feature_names or ()
+    if isinstance(problem.kernel, Polynomial):
+        names = monomials.feature_formulas(problem.kernel, problem.X.shape[1], names)
+        return _listed(w, map(latex.plain, names))
+    return _listed(w, names if len(names) == len(w) else ())
 
 
 def _multipliers(value: Any) -> str:
-    flat = np.concatenate([np.ravel(part) for part in (value if isinstance(value, list) else [value])])
-    return _listed((f"{entry:.6g}" for entry in _cleaned(flat, np.abs(flat).max(initial=0))), len(flat))
+    flat = np.concatenate(value if isinstance(value, list) else [value], axis=None)
+    return _listed(_cleaned(flat, np.abs(flat).max(initial=0)))
 
 
-def _listed(items: Iterable[str], count: int) -> str:
-    shown = ", ".join(item for item, _ in zip(items, range(_SHOWN), strict=False))
-    return shown if count <= _SHOWN else f"{shown}, … ({count:,} in all)"
+def _listed(values: Array, names: Iterable[str] = ()) -> str:
+    shown = [f"{value:.6g}" for value in values[:_SHOWN]]
+    text = ", ".join([f"{name}: {value}" for value, name in zip(shown, names, strict=False)] or shown)
+    return text if len(values) <= _SHOWN else f"{text}, … ({len(values):,} in all)"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from html.entities import entitydefs
 from typing import Any
 
 # These leave \text{…}, because renderers disagree about escapes inside it.
@@ -13,12 +14,11 @@ _SPECIALS = {char: "\\" + char for char in "_%&#${}"} | {
     "<": "<",
     ">": ">",
 }
-GREEK = {
-    "alpha": "α", "beta": "β", "gamma": "γ", "delta": "δ", "epsilon": "ε", "zeta": "ζ", "eta": "η",
-    "theta": "θ", "kappa": "κ", "lambda": "λ", "mu": "μ", "nu": "ν", "xi": "ξ", "pi": "π", "rho": "ρ",
-    "sigma": "σ", "tau": "τ", "phi": "φ", "chi": "χ", "psi": "ψ", "omega": "ω", "Gamma": "Γ", "Delta": "Δ",
-    "Theta": "Θ", "Lambda": "Λ", "Xi": "Ξ", "Phi": "Φ", "Psi": "Ψ", "Omega": "Ω",
-}  # fmt: skip
+_GREEK_NAMES = (
+    "alpha beta gamma delta epsilon zeta eta theta kappa lambda mu nu xi pi rho sigma tau phi chi psi omega "
+    "Gamma Delta Theta Lambda Xi Phi Psi Omega"
+)
+GREEK = {name: entitydefs[name] for name in _GREEK_NAMES.split()}
 _SPECIALS |= {letter: f"\\{name}{{}}" for name, letter in GREEK.items()} | {"−": "-{}"}  # pdfLaTeX lacks them
 _SPELLINGS = {"eps": "epsilon", "lam": "lambda"} | {letter: name for name, letter in GREEK.items()}
 _SYMBOLS = GREEK | {

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from svmqp._display import answers, problems
+from svmqp._display.table import ShownAsTable
 
 
 class ProblemDisplay:
@@ -30,12 +31,8 @@ class ProgramDisplay(ProblemDisplay):
         )
 
 
-class SolutionDisplay:
-    def __repr__(self) -> str:
-        return answers.solution_table(self).text()
-
-    def _repr_html_(self) -> str:
-        return answers.solution_table(self).html()
+class SolutionDisplay(ShownAsTable):
+    _table = property(answers.solution_table)
 
     def kkt_table(self) -> Any:
         """A DataFrame with a row for each sample: α, μ, ξ, yf, its role, and both complementary products.
@@ -45,17 +42,9 @@ class SolutionDisplay:
         return answers.kkt_table(self)
 
 
-class OptimumDisplay:
-    def __repr__(self) -> str:
-        return answers.optimum_table(self).text()
-
-    def _repr_html_(self) -> str:
-        return answers.optimum_table(self).html()
+class OptimumDisplay(ShownAsTable):
+    _table = property(answers.optimum_table)
 
 
-class CertificateDisplay:
-    def __repr__(self) -> str:
-        return answers.certificate_table(self).text()
-
-    def _repr_html_(self) -> str:
-        return answers.certificate_table(self).html()
+class CertificateDisplay(ShownAsTable):
+    _table = property(answers.certificate_table)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
+from itertools import zip_longest
 from typing import Any
 
 from svmqp._stored import Stored
@@ -27,7 +28,7 @@ class Table(Stored, kind="Table"):
     def text(self) -> str:
         count = len(self.headers)
         fitted = [row if len(row) == count else row[:-1] for row in (self.headers, *self.rows)]
-        widths = [max(len(row[i]) for row in fitted if i < len(row)) for i in range(count)]
+        widths = [max(map(len, column)) for column in zip_longest(*fitted, fillvalue="")]
 
         def line(row: Sequence[str]) -> str:
             cells = [

@@ -42,7 +42,8 @@ def dual(form: Form, *, factored: bool = False, named: bool = True) -> Statement
         rest = form.costs[own.indices] / own.data - scaled_rows(balance[own.indices], 1 / own.data) @ x
         box = [*_box(bounds, rest)]
         constraints += [constraint for *_, constraint in box]
-        gain += bounds.target @ rest if bounds.target.any() else 0
+        if bounds.target.any():
+            gain += bounds.target @ rest
     if len(shared):
         constraints.append(equalities := balance[shared] @ x == form.costs[shared])
     conjugate, ball, read_w = _conjugate(form, kept, signs, x, factored)
@@ -81,7 +82,8 @@ def _gain(terms: Terms, x: Any) -> tuple[Any, list[Any]]:
     for atom, rows, inner, outer in terms.atoms:
         units = inner / np.abs(inner).max(axis=1, keepdims=True) if atom.is_cone else inner * outer
         values, constraints = conjugate_of(atom, by_term(x[rows.ravel()], 1 / units))
-        gain -= 0 if values is None else outer[:, 0] @ values
+        if values is not None:
+            gain -= outer[:, 0] @ values
         cones += constraints
     return gain, cones
 

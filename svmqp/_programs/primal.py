@@ -97,7 +97,8 @@ class _Minimisation:
         """signs·(S·Φw + A·w + B·u), less any norm that these rows bound, without parts that are 0."""
         on_w, on_u = (scaled_rows(part[rows], signs) for part in (self._on_w, self._form.on_free))
         parts = [part @ x for part, x in ((on_w, self._w), (on_u, self._u)) if abs(part).sum()]
-        return sum(parts or [on_w @ self._w]) - self._lengths.get(rows[0], 0)
+        reading = sum(parts or [on_w @ self._w])
+        return reading - self._lengths[rows[0]] if rows[0] in self._lengths else reading
 
     def _add_block(self, block: Block) -> None:
         terms, start = self._form.terms.take(block.rows), block.rows.start
@@ -113,7 +114,8 @@ class _Minimisation:
             self._equate(start + own.ravel(), residuals := cp.Variable(own.size, name="residuals"))
             inner = inner / np.abs(inner).max(axis=1, keepdims=True) if atom.is_cone else inner
             values, constraints = function_of(atom, by_term(residuals, inner))
-            self._cost += 0 if values is None else outer[:, 0] @ values
+            if values is not None:
+                self._cost += outer[:, 0] @ values
             self._constraints += constraints
 
         is_margin = (terms.limit > 0) & ~is_equality & terms.is_box
@@ -135,7 +137,7 @@ class _Minimisation:
         self._add(
             rows,
             1.0,
-            self._form.terms.target[rows] - self._reading(rows, np.ones(len(rows))) - residuals == 0,
+            self._form.terms.target[rows] - self._reading(rows, np.ones(len(rows))) == residuals,
         )
 
     def _add(self, rows: Array, sign: Any, constraint: Any) -> None:
