@@ -168,7 +168,8 @@ class Parser:
                 continue
             if isinstance(variable, WeightsOf):
                 check_weights_fit(variable.function, variable.function._first.rows)
-            self.variables[variable.id], self._seen[variable] = variable, self._placed(variable)
+            self.variables[variable.id] = variable
+            self._placed(variable)
             implied = list(variable.domain)
             if variable.ndim > 1 and variable.shape[-1] > 1 and variable.is_symmetric():
                 rows, columns = np.triu_indices(variable.shape[-1], 1)
@@ -219,7 +220,7 @@ class Parser:
             expression = self.norms.setdefault(norm.id, cp.Variable(name=norm.name().replace(".", "_")))
         if isinstance(expression, cp.Variable):
             self._register(expression)
-            return self._seen[expression]
+            return Affine(graph_of(expression), expression.size)
         if _is_linear_map(expression):
             return self._mapped(expression, self._linear)
         self.epigraphs[expression], constraints = _epigraph(expression, self._stand_in, self._unit)
