@@ -70,19 +70,29 @@ class Lagrangian:
         self._respond = form.terms.proximal(centre.beta, self._residuals, sigma)
         self.at_centre = self._at(centre.w, centre.image, centre.u, np.zeros(len(sigma)))
 
-    def minimum(self, watch: Watch, inexactness: float) -> tuple[PrimalDual, int]:
+    def predicted(self, lag: Array, reach: float) -> Probe:
+        """A start that moves the readings by at most `reach`, on the last round's active terms.
+
+        Were the readings off by `lag`, the centre's β would be the best. A sharper corner magnifies that lag
+        and throws many free terms on their bounds, so a Newton step from the centre would have to find them again.
+        """
+        lagging = self._at(self.centre.w, self.centre.image, self.centre.u, lag)
+        hessian = lagging.hessian()
+        step = self._newton_step(self.at_centre, hessian.linearised(lagging.point.beta, -lag), hessian)[0]
+        share = min(1.0, reach / np.linalg.norm(step.readings))
+        return self._along(self.at_centre, step, share) if np.isfinite(step.readings).all() else self.at_centre
+
+    def minimum(self, now: Probe, watch: Watch, inexactness: float) -> tuple[Probe, int]:
         """The next centre, and the number of Newton steps that it took.
 
         It ends once what is left to gain is `inexactness` times how far β has moved.
         """
-        form, Z, centre, now = self.form, self.system.Z, self.centre, self.at_centre
+        form, centre = self.form, self.centre
         noise, previous, steps = self.noise**2 * form.terms.is_free(centre.beta) @ self.sigma, math.inf, 0
         while steps < _MOST_STEPS:
             steps, before, hessian = steps + 1, now.point, now.hessian()
-            right_w = before.beta @ Z - now.gradient
-            right_u = before.beta @ form.on_free - form.costs - self.rho * (before.u - centre.u)
-            step = self.system.solve(hessian, self.rho, right_w, right_u)
-            if not (descent := float(right_w @ step.image + right_u @ step.u)) > 0:
+            step, descent = self._newton_step(now, before.beta, hessian)
+            if not descent > 0:
                 break
             now = self._line_search(now, step, descent)
             point = now.point
@@ -92,25 +102,35 @@ class Lagrangian:
             # The linearised β is stationary, so what is left is its distance from the true one.
             left = descent
             if not form.norms:
-                linearised = before.beta - (hessian.weights * (hessian.L @ step.readings)) @ hessian.L
+                linearised = hessian.linearised(before.beta, step.readings)
                 left = (point.beta - linearised) ** 2 @ (1 / self.sigma) + self.system.inexactness * descent
             if left <= inexactness * distance or previous / 2 < descent <= noise or watch.expired:
                 break
             previous = descent
-        return now.point, steps
+        return now, steps
+
+    def _newton_step(self, now: Probe, beta: Array, hessian: Hessian) -> tuple[Direction, float]:
+        """With minus the slope along it."""
+        right_w = beta @ self.system.Z - now.gradient
+        right_u = beta @ self.form.on_free - self.form.costs - self.rho * (now.point.u - self.centre.u)
+        step = self.system.solve(hessian, self.rho, right_w, right_u)
+        return step, right_w @ step.image + right_u @ step.u
+
+    def _along(self, start: Probe, step: Direction, t: float) -> Probe:
+        _, w, image, u, _ = start.point
+        return self._at(w + t * step.w, image + t * step.image, u + t * step.u, start.moved + t * step.readings)
 
     def _line_search(self, start: Probe, step: Direction, descent: float) -> Probe:
         """Up to the whole step, to where the slope is nearly 0. Values would drown in round-off."""
         from scipy.optimize import brentq
 
-        old, trials = start.point, {0.0: start}
+        trials = {0.0: start}
 
         def slope(t: float) -> float:
             if t not in trials:
-                model = old.w + t * step.w, old.image + t * step.image, old.u + t * step.u
-                trials[t] = self._at(*model, start.moved + t * step.readings)
+                trials[t] = self._along(start, step, t)
             rise = (trials[t].gradient - start.gradient) @ step.image + t * self.rho * step.u @ step.u
-            share = (rise - (trials[t].point.beta - old.beta) @ step.readings) / descent - 1
+            share = (rise - (trials[t].point.beta - start.point.beta) @ step.readings) / descent - 1
             # A root ends the search. Past a corner the slope is far too steep to interpolate.
             return 0.0 if abs(share) <= _LINE_SEARCH_TOL else math.asinh(share if share < 1e100 else 1e100)
 

@@ -29,7 +29,8 @@ from svmqp._watch import Watch
 _COLD_SHARPNESS, _WARM_SHARPNESS, _MOST_SHARPNESS = 1.0, 1e4, 1e10
 _CONE_SHARPNESS = 1e5  # the most for a cone, whose projection rounds β by σ times the precision
 _PROXIMAL_WEIGHT = 1e-7  # ρ·sharpness, over the size of a multiplier
-_INEXACTNESS, _LAST_INEXACTNESS = 0.03, 1e-12
+_REACH = 0.7  # of a round's move: the most for the next one's predicted start
+_INEXACTNESS, _LAST_INEXACTNESS = 0.1, 1e-12
 _LEAST_SHARE = 1e-6  # of the largest multiplier: those of the data count as at least this large
 _MOST_ROUNDS = 100
 _PATIENCE, _MOST_IDLE_ROUNDS = 6, 25  # without halving the error: near the end, and while β still grows
@@ -75,14 +76,17 @@ def _rounds(
     distance = np.abs(np.append(change, form.costs - point.beta @ form.on_free)).max() / size
     sharpness = float(np.clip(1 / distance, _COLD_SHARPNESS, _WARM_SHARPNESS))
     least, last, idle, is_round_off = math.inf, math.inf, 0, False
+    lag, reach = change, 0.0
     for _ in range(_MOST_ROUNDS):
         problem = lagrangian(point, size, sharpness)
+        start = problem.predicted(lag, reach) if reach and not (form.norms or is_round_off) else problem.at_centre
         # Round-off keeps β moving, so then only an exact round leaves it stationary.
-        new, steps = problem.minimum(watch, _LAST_INEXACTNESS if is_round_off else _INEXACTNESS)
+        end, steps = problem.minimum(start, watch, _LAST_INEXACTNESS if is_round_off else _INEXACTNESS)
+        new, reach = end.point, _REACH * float(np.linalg.norm(end.moved))
         if not np.isfinite(np.concatenate([new.beta, new.image, new.u])).all():
             break
         # The optimality conditions are off by what the two proximal terms added.
-        infeasibility = np.abs(new.beta - point.beta) / problem.sigma
+        infeasibility = np.abs(lag := (new.beta - point.beta) / problem.sigma)
         drift = np.abs(np.append(new.u - point.u, new.image - point.image)).max() * problem.rho / size
         error = max(infeasibility.max(), drift)
         is_round_off = error <= 4 * problem.noise[infeasibility > 0].max(initial=EPS)

@@ -48,6 +48,10 @@ class Hessian(NamedTuple):
     D: Array
     directions: Array
 
+    def linearised(self, beta: Array, moved: Array) -> Array:
+        """β once the readings have moved so, where there are no `directions`."""
+        return beta - (self.weights * (self.L @ moved)) @ self.L
+
 
 class Direction(NamedTuple):
     w: Array
