@@ -14,9 +14,6 @@ from svmqp._linalg.arrays import (
     Array,
     Matrix,
     dense,
-    row_maxima,
-    scaled_columns,
-    scaled_rows,
     stack_rows,
 )
 
@@ -24,72 +21,85 @@ PIVOT_FLOOR = 64 * EPS  # of a diagonal entry before anything was subtracted: a 
 
 
 class Complement(NamedTuple):
-    """The system rowsᵀ·diag(weights)·rows · x = right, and the way from x to the eliminated unknowns."""
+    """The system rowsᵀ·diag(weights)·rows · x = right, in the `left` unknowns, and the way to all of them."""
 
     rows: Matrix
     weights: Array
     right: Array
+    left: Array
     recover: Callable[[Array], Array]
 
 
 def schur_complement(rows: Matrix, weights: Array, right: Array, rho: float, many: int) -> Complement:
     """Of rowsᵀ·diag(weights)·rows, whose last unknowns have ρ on the diagonal and this right side.
 
-    A row or an unknown with over `many` entries would fill the matrix, so it goes into a dense border.
+    The matrix is never formed. Each row that reads a pivot loses its share of the rows before it, as in
+    Gentleman's rotations without square roots. A row with over `many` entries would fill the others, so it
+    goes into a dense border, and an unknown whose rows have that many together is left.
     """
     size, count = rows.shape[1], rows.shape[1] - len(right)
+    is_left, levels = np.ones(size, bool), []
     if not len(right):
-        return Complement(rows, weights, np.zeros(count), lambda _: right)
+        return Complement(rows, weights, np.zeros(size), is_left, np.asarray)
     # A long row's multiplier is one more unknown, in [[K, C], [Cᵀ, H]]. The last column is the right side.
-    is_long, left, levels = np.diff(rows.indptr) > many, np.arange(size), []
-    K = sp.csr_array(scaled_rows(rows, np.where(is_long, 0.0, weights)).T @ rows)
+    is_long = np.diff(rows.indptr) > many
     C = np.column_stack([dense(rows[is_long]).T, np.append(np.zeros(count), right)])
-    H, floors = np.diag(np.append(-1 / weights[is_long], 0.0)), PIVOT_FLOOR * np.abs(K.diagonal())
-    K = K + sp.diags_array(np.where(left < count, 0.0, rho + floors))
-    while (is_open := (left >= count) & (np.diff(K.indptr) <= many)).any():
-        # No two pivots of one level may be coupled, so each needs a higher rank than its neighbours.
-        ranks = is_open * (1 + left * math.pi % 1)
-        is_pivot = is_open & (row_maxima(scaled_columns(K != 0, ranks)) == ranks)
-        pivots, link = np.maximum(K.diagonal()[is_pivot], rho), K[is_pivot][:, ~is_pivot]
-        factors, border = scaled_rows(link, 1 / pivots), C[is_pivot] / pivots[:, None]
-        K = K[~is_pivot][:, ~is_pivot] - link.T @ factors
-        C, H = C[~is_pivot] - link.T @ border, H - C[is_pivot].T @ border
-        levels.append((left[is_pivot], left := left[~is_pivot], factors, border))
-    if len(left) > count:
-        H = np.block([[dense(K[count:, count:]), C[count:]], [C[count:].T, H]])
-        K, C = K[:count, :count], np.hstack([dense(K[:count, count:]), C[:count]])
+    H, rows, weights = np.diag(np.append(-1 / weights[is_long], 0.0)), rows[~is_long], weights[~is_long]
+    while (is_pivot := _pivots(rows, is_left & (np.arange(size) >= count), many)).any():
+        # Negative weights come last among a pivot's rows, so that no partial sum is less than the whole.
+        at = np.flatnonzero(is_pivot[rows.indices])
+        at = at[np.lexsort((weights[_owners(rows)[at]] < 0, rows.indices[at]))]
+        own, columns, entries = _owners(rows)[at], rows.indices[at], rows.data[at]
+        pulls, rows.data[at] = weights[own] * entries, 0.0
+        squares = pulls * entries
+        floors = rho - PIVOT_FLOOR * np.bincount(columns, np.minimum(squares, 0), size)
+        pivots = floors + np.bincount(columns, squares, size)
+        factors = sp.csr_array((pulls / pivots[columns], (columns, own)), rows.shape[::-1]) @ rows
+        border = C * (is_pivot / pivots)[:, None]
+        C, H = C - factors.T @ C, H - C.T @ border
+        later, earlier = _pairs(columns)
+        before = floors[columns] + np.bincount(later, squares[earlier], len(at))
+        shares = (entries / before)[later] * pulls[earlier]
+        rows = rows - sp.csr_array((shares, (own[later], own[earlier])), (len(weights),) * 2) @ rows
+        weights[own] *= before / (before + squares)
+        levels.append((factors, border))
+        is_left &= ~is_pivot
 
     # −H⁻¹ = basis · diag(inverses) · basisᵀ. Formed as one matrix, its large part would drown the rest.
     scale = 1 / np.sqrt(np.abs(H.diagonal()[:-1]))
     values, basis = np.linalg.eigh(np.nan_to_num(H[:-1, :-1] * scale * scale[:, None]))
     basis, inverses = basis * scale[:, None], -1 / np.where(np.abs(values) > PIVOT_FLOOR, values, PIVOT_FLOOR)
-    long_rows, right_border = (C[:, :-1] @ basis).T, H[:-1, -1] @ basis
+    long_rows, right_border = (C[:, :-1] @ basis).T * is_left, H[:-1, -1] @ basis
 
     def recover(kept: Array) -> Array:
-        x, solved = np.zeros(size), np.append(kept, basis @ (inverses * (long_rows @ kept - right_border)))
-        x[left], multipliers = np.split(solved, [len(left)])
-        for pivots, others, factors, own in reversed(levels):
-            x[pivots] = own[:, -1] - own[:, :-1] @ multipliers - factors @ x[others]
-        return x[count:]
+        x = np.zeros(size)
+        x[is_left] = kept
+        multipliers = basis @ (inverses * (long_rows @ x - right_border))
+        for factors, own in reversed(levels):
+            x += own[:, -1] - own[:, :-1] @ multipliers - factors @ x
+        return x
 
-    vectors, values = _eigenvectors(K)
-    is_real = np.abs(values) > 4 * (vectors * vectors) @ floors[:count]
-    rows, weights = stack_rows(vectors[is_real], long_rows), np.append(values[is_real], inverses)
-    return Complement(rows, weights, C[:, -1] + (inverses * right_border) @ long_rows, recover)
+    right = C[:, -1] + (inverses * right_border) @ long_rows
+    return Complement(stack_rows(rows, long_rows), np.append(weights, inverses), right, is_left, recover)
 
 
-def _eigenvectors(matrix: Matrix) -> tuple[Matrix, Array]:
-    """Of a symmetric matrix of small blocks, as sparse rows, with their eigenvalues."""
-    from scipy.sparse.csgraph import connected_components
+def _owners(rows: Matrix) -> Array:
+    """The row of each entry."""
+    return np.repeat(np.arange(rows.shape[0]), np.diff(rows.indptr))
 
-    blocks = connected_components(matrix, directed=False)[1]
-    sizes = np.bincount(blocks)[blocks]
-    order = np.lexsort((blocks, sizes))
-    entries, columns, values = [np.zeros(0)], [np.zeros(0, int)], [np.zeros(0)]
-    for size in np.unique(sizes):
-        members = order[sizes[order] == size].reshape(-1, size)
-        rows, own = np.repeat(members, size), np.tile(members, size).ravel()
-        found, vectors = np.linalg.eigh(np.nan_to_num(matrix[rows, own]).reshape(-1, size, size))
-        entries.append(vectors.mT.ravel()), columns.append(own), values.append(found.ravel())  # type: ignore
-    parts = np.concatenate(entries), np.concatenate(columns), np.append(0, np.cumsum(sizes[order]))
-    return sp.csr_array(parts, shape=matrix.shape), np.concatenate(values)
+
+def _pivots(rows: Matrix, is_open: Array, many: int) -> Array:
+    """Open unknowns of which no row reads two. Each has a higher rank than all that it shares a row with."""
+    owners, columns, highest = _owners(rows), rows.indices, np.zeros(rows.shape[0])
+    is_open = is_open & (np.bincount(columns, np.diff(rows.indptr)[owners], len(is_open)) <= many)
+    ranks = is_open * (1 + np.arange(len(is_open)) * math.pi % 1)
+    np.maximum.at(highest, owners, ranks[columns])
+    return is_open & (np.bincount(columns, highest[owners] > ranks[columns], len(is_open)) == 0)
+
+
+def _pairs(groups: Array) -> tuple[Array, Array]:
+    """Each place in a sorted array, with each earlier place that has the same value."""
+    firsts = np.searchsorted(groups, groups)
+    counts = np.arange(len(groups)) - firsts
+    later = np.repeat(np.arange(len(groups)), counts)
+    return later, np.arange(len(later)) + (firsts + counts - counts.cumsum())[later]

@@ -80,7 +80,9 @@ class Lagrangian:
         hessian = lagging.hessian()
         step = self._newton_step(self.at_centre, hessian.linearised(lagging.point.beta, -lag), hessian)[0]
         share = min(1.0, reach / np.linalg.norm(step.readings))
-        return self._along(self.at_centre, step, share) if np.isfinite(step.readings).all() else self.at_centre
+        return (
+            self._along(self.at_centre, step, share) if np.isfinite(step.readings).all() else self.at_centre
+        )
 
     def minimum(self, now: Probe, watch: Watch, inexactness: float) -> tuple[Probe, int]:
         """The next centre, and the number of Newton steps that it took.
@@ -118,7 +120,9 @@ class Lagrangian:
 
     def _along(self, start: Probe, step: Direction, t: float) -> Probe:
         _, w, image, u, _ = start.point
-        return self._at(w + t * step.w, image + t * step.image, u + t * step.u, start.moved + t * step.readings)
+        return self._at(
+            w + t * step.w, image + t * step.image, u + t * step.u, start.moved + t * step.readings
+        )
 
     def _line_search(self, start: Probe, step: Direction, descent: float) -> Probe:
         """Up to the whole step, to where the slope is nearly 0. Values would drown in round-off."""

@@ -84,9 +84,6 @@ class LinearSolver:
             gram.store(0.75 * cache_mb * 2**20)
         self._many = max(8, 2 * math.isqrt(Z.shape[0]))  # entries, from which on a row or column is dense
         self._is_shared = (B != 0).sum(axis=0) > (self._many if sp.issparse(B) else -1)
-        for atom, rows, *_ in form.terms.atoms:
-            if atom.is_semidefinite:  # its Jacobian is dense, so none of its variables has a pivot of its own
-                self._is_shared |= abs(B[rows.ravel()]).sum(axis=0) > 0
         self._shared, self._local = dense(B[:, self._is_shared]), sp.csr_array(B[:, ~self._is_shared])
         self._unit = 1.0 if gram is None else gram.diagonal.max()
         self._too_few_steps = 0
@@ -107,8 +104,15 @@ class LinearSolver:
                 # A chain of variables, as of a cumsum, would couple all terms. The weights are fewer.
                 L, (Z, B) = L @ np.hstack([dense(Z), B]), np.hsplit(np.eye(size), [width])
             L = sp.hstack([sp.csr_array(L), local], format="csr")
-        rows, weights, right, recover = schur_complement(L, weights, right_u[~is_shared], rho, self._many)
-        Y, E, ridge = rows @ Z, rows @ B, np.append(D, np.full(B.shape[1], rho))
+        rows, weights, right, is_left, recover = schur_complement(
+            L, weights, right_u[~is_shared], rho, self._many
+        )
+        # What could not be eliminated joins the shared variables.
+        read, left = Z.shape[0], np.flatnonzero(is_left)[Z.shape[0] :]
+        on_left = dense(rows[:, left])
+        rows.resize(len(weights), read)
+        Y, E = rows @ Z, np.hstack([rows @ B, on_left])
+        ridge = np.append(D, np.full(E.shape[1], rho))
 
         is_kept = np.abs(weights) * squared_norms(Y) * self._unit > _DROPPED * D.min() / max(len(weights), 1)
         is_kept |= np.abs(weights) * squared_norms(E) > rho / _DROPPED
@@ -122,11 +126,13 @@ class LinearSolver:
         diagonal = np.append(
             np.abs(weights) @ (Y * Y) if self._gram is None else 0 * D, np.abs(weights) @ E**2
         )
-        right = np.append(right_w + right @ Z, right_u[is_shared] + right @ B)
+        right = np.concatenate(
+            [right_w + right[:read] @ Z, right_u[is_shared] + right[:read] @ B, right[left]]
+        )
         x, image = self._solved(Reduced(Y, E, weights, ridge, diagonal), right)
         du = np.empty(len(right_u))
-        du[is_shared] = x[len(D) :]
-        du[~is_shared] = recover(Z @ image + B @ du[is_shared])
+        du[is_shared], rest = np.split(x[len(D) :], [B.shape[1]])
+        du[~is_shared] = recover(np.append(Z @ image + B @ du[is_shared], rest))[read:]
         return Direction(x[: len(D)], image, du, self.Z @ image + self._B @ du)
 
     def _solved(self, system: Reduced, right: Array) -> tuple[Array, Array]:
