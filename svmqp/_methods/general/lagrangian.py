@@ -74,7 +74,7 @@ class Lagrangian:
         """A start that moves the readings by at most `reach`, on the last round's active terms.
 
         Were the readings off by `lag`, the centre's β would be the best. A sharper corner magnifies that lag
-        and throws many free terms on their bounds, so a Newton step from the centre would have to find them again.
+        and throws many free terms on their bounds, where Newton steps would have to find them again.
         """
         lagging = self._at(self.centre.w, self.centre.image, self.centre.u, lag)
         hessian = lagging.hessian()

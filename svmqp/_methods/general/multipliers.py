@@ -104,7 +104,7 @@ def _rounds(
         before, size = size, max(size_of(point.beta), size / 100)
         sharpness = max(sharpness * min(1.0, before / size), _COLD_SHARPNESS)
         if error > last / 100 and not is_round_off:
-            growth = 1.5 if steps > 12 else 3.0 if steps > 4 else 5.0 if error > _LARGE_ERROR else 30.0
+            growth = 1.5 if steps > 12 else 3.0 if steps > 4 else 5.0 if error > _LARGE_ERROR else 10.0
             sharpness = min(sharpness * growth, _MOST_SHARPNESS)
         last = error
     yield point
