@@ -16,6 +16,7 @@ from svmqp._methods.general.newton_system import Direction, Hessian, LinearSolve
 from svmqp._watch import Watch
 
 _MOST_STEPS = 50
+_MOST_OVERSHOOT = 10.0  # of a predicted start, whose step may have run far along a flat direction
 _LINE_SEARCH_TOL = 0.1  # of the first slope
 
 
@@ -79,9 +80,11 @@ class Lagrangian:
         lagging = self._at(self.centre.w, self.centre.image, self.centre.u, lag)
         hessian = lagging.hessian()
         step = self._newton_step(self.at_centre, hessian.linearised(lagging.point.beta, -lag), hessian)[0]
-        share = min(1.0, reach / np.linalg.norm(step.readings))
+        guess = self._along(self.at_centre, step, min(1.0, reach / np.linalg.norm(step.readings)))
         return (
-            self._along(self.at_centre, step, share) if np.isfinite(step.readings).all() else self.at_centre
+            guess
+            if self._distance(guess) < _MOST_OVERSHOOT * self._distance(self.at_centre)
+            else self.at_centre
         )
 
     def minimum(self, now: Probe, watch: Watch, inexactness: float) -> tuple[Probe, int]:
@@ -97,19 +100,22 @@ class Lagrangian:
             if not descent > 0:
                 break
             now = self._line_search(now, step, descent)
-            point = now.point
-            distance = (point.beta - centre.beta) ** 2 @ (1 / self.sigma)
-            distance += self.rho * np.sum((point.u - centre.u) ** 2)
-            distance += self._rho_w * (point.w - centre.w) @ (point.image - centre.image)
             # The linearised β is stationary, so what is left is its distance from the true one.
             left = descent
             if not form.norms:
                 linearised = hessian.linearised(before.beta, step.readings)
-                left = (point.beta - linearised) ** 2 @ (1 / self.sigma) + self.system.inexactness * descent
-            if left <= inexactness * distance or previous / 2 < descent <= noise or watch.expired:
+                left = (now.point.beta - linearised) ** 2 @ (
+                    1 / self.sigma
+                ) + self.system.inexactness * descent
+            if left <= inexactness * self._distance(now) or previous / 2 < descent <= noise or watch.expired:
                 break
             previous = descent
         return now, steps
+
+    def _distance(self, probe: Probe) -> float:
+        """From the centre, squared, as the proximal terms measure it."""
+        beta, w, image, u, _ = map(np.subtract, probe.point, self.centre)
+        return beta**2 @ (1 / self.sigma) + self.rho * u @ u + self._rho_w * w @ image
 
     def _newton_step(self, now: Probe, beta: Array, hessian: Hessian) -> tuple[Direction, float]:
         """With minus the slope along it."""
