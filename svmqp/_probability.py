@@ -58,16 +58,14 @@ def coupled(odds: Array, order: Array) -> Array:
     p = np.full((count, len(odds)), 1 / count)
     for _ in range(max(100, count)):
         Qp = np.einsum("ijr,jr->ir", Q, p)
-        value = (p * Qp).sum(axis=0)
-        is_moving = np.abs(Qp - value).max(axis=0) >= _SETTLED / count
+        is_moving = np.abs(Qp - (p * Qp).sum(axis=0)).max(axis=0) >= _SETTLED / count
         if not is_moving.any():
             break
         for k in order:
-            step = is_moving * (value - Qp[k]) / Q[k, k]
+            step = is_moving * ((p * Qp).sum(axis=0) - Qp[k]) / Q[k, k]
             p[k] += step
-            value = (value + step * (step * Q[k, k] + 2 * Qp[k])) / (1 + step) ** 2
-            Qp = (Qp + step * Q[k]) / (1 + step)
             p /= 1 + step
+            Qp = (Qp + step * Q[k]) / (1 + step)
     return p.T
 
 

@@ -108,7 +108,7 @@ def _judged(
     if coefficients is not None:
         a = as_vector(one_row(coefficients), "coefficients", len(problem.y))
         a = np.pad(a, (0, form.space.gram.size - len(a)))  # a constraint may read f at other points
-        w = form.space.combination(a, precise=True)[0].astype(float) if form.space.explicit else a
+        w = form.space.combination(a, precise=True)[0].astype(float)
     if not has_model and not (np.all(form.regulariser.ridge) and not form.norms):
         cure = "Pass w too." if form.space.explicit else "Pass coefficients too."
         raise InputError(f"For this problem the dual point does not determine the model. {cure}")
@@ -119,7 +119,7 @@ def _judged(
 
     with np.errstate(all="ignore"):
         point = optimum().beta if given is None else _dual_point(form, given / form.weight, optimum)
-        if multipliers is not None and form.original.parts:
+        if multipliers is not None and form.parts:
             model = optimum().model  # only to see which side of |a| is tight
             residuals = form.terms.target - form.readings(model.products, model.vector, model.u)
             point = with_multipliers(form, point, multipliers, residuals)
@@ -171,7 +171,7 @@ def _given_beta(problem: Problem, alpha: Any, beta: Any) -> Array | None:
 def _dual_point(form: Form, given: Array, optimum: Callable[[], Verdict]) -> Array:
     """One β for each term, from one for each row. The other constraints' come from the optimum."""
     count, terms = len(given), form.terms
-    beta = optimum().beta.copy() if form.original.lowering else np.zeros(len(terms))
+    beta = optimum().beta.copy() if form.lowering else np.zeros(len(terms))
     blocks = [block.rows for block in form.blocks if block.rows.stop <= form.samples]
     if any(rows.stop - rows.start != count for rows in blocks):
         raise InputError(

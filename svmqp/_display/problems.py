@@ -46,7 +46,7 @@ def in_symbols(source: Any, form: Any = None) -> Primal:
     """A problem's own functions are called only when it is lowered, so it takes its form to show them."""
     if is_formulation(source):
         return written(source)
-    return Stated(source, form and form.original.lowering and form.original.lowering.trace)
+    return Stated(source, form and form.lowering and form.lowering.trace)
 
 
 def page(source: Any, name: str | None = None, form: Any = None) -> Page:

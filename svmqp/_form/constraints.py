@@ -9,11 +9,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmqp._form.form import Block, Form, Regulariser
-from svmqp._form.space import Space
-from svmqp._gram.matrix import Gram
-from svmqp._linalg.arrays import Array, Matrix, stored_width
+from svmqp._form.space import linear_space
+from svmqp._linalg.arrays import stored_width
 from svmqp._linalg.factor import Factor
-from svmqp.kernels import Linear
 
 # Entries of a linear program that costs little beside an engine: these, and a few for each of its unknowns.
 _CHEAP_ENTRIES, _CHEAP_ROWS = 10_000, 6
@@ -67,7 +65,7 @@ def _variables(form: Form, block: Block) -> int:
 
 def _entries(form: Form, block: Block) -> int:
     space, count = form.space, _count(block)
-    read = count if form.on_scores is None else form.on_scores[block.rows].nnz
+    read = form.scores_read[block.rows].sum()
     on_scores = min(read * stored_width(space.features), count * space.dimension) if space.explicit else read
     return int(on_scores) + (0 if form.on_w is None else form.on_w[block.rows].nnz)
 
@@ -81,13 +79,13 @@ def _alone(form: Form, blocks: list[Block], *, exact: bool) -> Form | None:
     if not terms.violations(terms.target).any():
         return None
     if not space.explicit:
-        space = Space(Gram(Linear(), space.gram.span(exact=exact)), explicit=True, keep_columns=True)
+        space = linear_space(space.gram.span(exact=exact))
     ends = np.cumsum([0, *map(_count, blocks)])
     return replace(
         form,
         space=space,
         terms=terms,
-        on_scores=_rows(form.on_scores, rows, len(form.terms)),
+        on_scores=form.score_matrix[rows],
         on_w=None if form.on_w is None else form.on_w[rows],
         on_free=form.on_free[rows],
         blocks=tuple(replace(block, rows=slice(*ends[k : k + 2])) for k, block in enumerate(blocks)),
@@ -95,7 +93,3 @@ def _alone(form: Form, blocks: list[Block], *, exact: bool) -> Form | None:
         regulariser=Regulariser(),
         norms=(),
     )
-
-
-def _rows(on_scores: Matrix | None, rows: Array, size: int) -> Matrix:
-    return (sp.eye_array(size, format="csr") if on_scores is None else on_scores)[rows]

@@ -2,116 +2,86 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from svmqp._form.form import Block, Form, Free
 from svmqp._form.terms import Terms
-from svmqp._linalg.arrays import Array, Matrix, dense
+from svmqp._linalg.arrays import Array, Matrix, runs, stack_rows
 
 ROWS = "the score of each training row"
 DENSE_COLUMNS = 16  # up to which B is kept dense
 _CANCELLED = 1e-13  # a sum this small beside its parts was meant to be 0, as a centred indicator's is
 
 
-@dataclass(frozen=True, eq=False)
-class Piece:
+class Piece(NamedTuple):
     """A block with what it reads. `scores` include the intercept, and are a matrix, `ROWS` or None."""
 
     name: str
     terms: Terms
-    scores: Any = None
-    free: Mapping[str, Any] = field(default_factory=dict)  # by variable: a matrix, a column or a number
-    details: Mapping[str, Any] = field(default_factory=dict)  # further fields of its Block
+    scores: Any
+    free: Mapping[str, Any]  # by variable: a matrix, a column or a number
+    details: Mapping[str, Any]  # further fields of its Block
 
 
 class Draft:
+    """The variable "w0", if there is one, comes first. It is added to every score."""
+
     def __init__(self, points: int) -> None:
         self.points = points
         self.pieces: list[Piece] = []
         self.free: dict[str, Free] = {}
-        self._costs: list[Array] = []
-        self._shifts: dict[str, Matrix] = {}
+        self.costs: Array = np.zeros(0)
 
-    def variable(
-        self, name: str, shape: tuple[int, ...] = (), *, cost: Any = 0.0, shifts: Any = None
-    ) -> None:
-        """`shifts` makes it an intercept: it has a row for each point, and is added to that point's score."""
-        start, size = sum(map(len, self._costs)), math.prod(shape)
-        self.free[name] = Free(name, slice(start, start + size), shape, shifts is not None)
-        self._costs.append(np.broadcast_to(cost, size))
-        if shifts is not None:
-            self._shifts[name] = shifts
-
-    def charge(self, name: str, cost: Any) -> None:
-        index = list(self.free).index(name)
-        self._costs[index] = self._costs[index] + cost
+    def variable(self, name: str, shape: tuple[int, ...] = (), *, cost: Any = 0.0) -> None:
+        start = len(self.costs)
+        self.costs = np.append(self.costs, np.full(shape, cost))
+        self.free[name] = Free(name, slice(start, len(self.costs)), shape, name == "w0")
 
     def add(self, name: str, terms: Terms, *, scores: Any = None, free: Any = None, **details: Any) -> None:
         self.pieces.append(Piece(name, terms, scores, free or {}, details))
 
-    def form(self, *, directions: Any = None, **rest: Any) -> Form:
-        """`directions` lists dicts by variable. By default each intercept is one."""
-        pieces, costs = self.pieces, np.concatenate([np.zeros(0), *self._costs])
-        ends = np.cumsum([0, *(len(piece.terms) for piece in pieces)]).tolist()
-        blocks = tuple(
-            Block(piece.name, slice(start, stop), _shape(piece), **piece.details)
-            for piece, start, stop in zip(pieces, ends, ends[1:], strict=False)
-        )
-        is_identity = len(pieces) == 1 and pieces[0].scores is ROWS and ends[-1] == self.points
+    def form(self, *, directions: Array | None = None, **rest: Any) -> Form:
+        """By default the only direction is the intercept's."""
+        pieces, width = self.pieces, len(self.costs)
+        places = runs([len(piece.terms) for piece in pieces])
+        is_identity = len(pieces) == 1 and pieces[0].scores is ROWS and places[0].stop == self.points
         return Form(
             terms=Terms.stack([piece.terms for piece in pieces]),
-            on_scores=None if is_identity else _stacked([self._on_scores(piece) for piece in pieces]),
-            on_w=None,
-            on_free=_stacked([self._on_free(piece, len(costs)) for piece in pieces]),
-            costs=costs,
-            blocks=blocks,
+            on_scores=None if is_identity else stack_rows(*map(self._on_scores, pieces)),
+            on_free=stack_rows(*map(self._on_free, pieces)),
+            costs=self.costs,
+            blocks=tuple(map(_block, pieces, places)),
             free=tuple(self.free.values()),
-            origin=np.zeros(len(costs)),
-            directions=self._directions(directions, len(costs)),
+            origin=np.zeros(width),
+            directions=np.eye(int("w0" in self.free), width) if directions is None else directions,
             **rest,
         )
 
     def _on_scores(self, piece: Piece) -> Matrix:
         shape = len(piece.terms), self.points
         if piece.scores is ROWS:
-            return sp.eye_array(*shape, format="csr")
-        return sp.csr_array(shape) if piece.scores is None else sp.csr_array(piece.scores)
+            return sp.eye_array(*shape)
+        return sp.csr_array(shape if piece.scores is None else piece.scores)
 
-    def _on_free(self, piece: Piece, width: int) -> Matrix:
-        count, parts = len(piece.terms), list(piece.free.items())
-        if piece.scores is not None:
-            parts += [(name, self._shift(piece, shifts)) for name, shifts in self._shifts.items()]
-        matrix = np.zeros((count, width)) if width <= DENSE_COLUMNS else sp.csr_array((count, width))
-        for name, part in parts:
+    def _on_free(self, piece: Piece) -> Matrix:
+        count, width, parts = len(piece.terms), len(self.costs), dict(piece.free)
+        if piece.scores is not None and "w0" in self.free:
+            parts["w0"] = 1 if piece.scores is ROWS else cancelled_product(piece.scores, np.ones(self.points))
+        zeros, eye = (np.zeros, np.eye) if width <= DENSE_COLUMNS else (sp.csr_array, sp.eye_array)
+        matrix = zeros((count, width))
+        for name, part in parts.items():
             columns = self.free[name].columns
+            size = columns.stop - columns.start
             if np.ndim(part) < 2:
-                part = np.broadcast_to(np.reshape(part, (-1, 1)), (count, columns.stop - columns.start))
-            if sp.issparse(matrix):
-                part = sp.coo_array(part)
-                matrix = matrix + sp.csr_array(
-                    (part.data, (part.row, part.col + columns.start)), matrix.shape
-                )
-            else:
-                matrix[:, columns] += dense(part)
+                part = np.full((size, count), part).T
+            matrix += (sp.csr_array(part) if sp.issparse(matrix) else part) @ eye(
+                size, width, k=columns.start
+            )
         return matrix
-
-    def _shift(self, piece: Piece, shifts: Matrix) -> Matrix:
-        return shifts[: len(piece.terms)] if piece.scores is ROWS else cancelled_product(piece.scores, shifts)
-
-    def _directions(self, given: Any, width: int) -> Array:
-        if given is None:
-            given = [{name: 1.0} for name in self._shifts if not self.free[name].shape]
-        directions = np.zeros((len(given), width))
-        for row, direction in zip(directions, given, strict=True):
-            for name, value in direction.items():
-                row[self.free[name].columns] = value
-        return directions
 
 
 def cancelled_product(A: Matrix, B: Matrix) -> Matrix:
@@ -120,11 +90,6 @@ def cancelled_product(A: Matrix, B: Matrix) -> Matrix:
     return total * (abs(total) > _CANCELLED * (abs(A) @ B))
 
 
-def _shape(piece: Piece) -> tuple[int, ...]:
-    return () if len(piece.terms) == 1 and piece.scores is None else (len(piece.terms),)
-
-
-def _stacked(parts: list[Matrix]) -> Matrix:
-    if len(parts) == 1:
-        return parts[0]
-    return sp.vstack(parts, format="csr") if sp.issparse(parts[0]) else np.vstack(parts)
+def _block(piece: Piece, rows: slice) -> Block:
+    shape = () if len(piece.terms) == 1 and piece.scores is None else (len(piece.terms),)
+    return Block(piece.name, rows, shape, **piece.details)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from svmqp._form.rows import RowForm
 from svmqp._form.space import Space
 from svmqp._form.terms import Terms
-from svmqp._linalg.arrays import EPS, Array, Matrix, Wide, lengths, scaled_columns
+from svmqp._linalg.arrays import EPS, Array, Matrix, Wide, lengths, or_one, scaled_columns
 from svmqp._process import cached_property
 
 
@@ -34,13 +34,9 @@ class Regulariser(NamedTuple):
     def is_ridge(self) -> bool:
         return self.is_radial and self.ridge == 1
 
-    def value(self, space: Space, vector: Array, products: Array) -> Array:
-        if self.is_radial:
-            return self.ridge * space.squared_norm(vector, products) / 2
-        if not space.explicit:
-            return space.squared_norm(self.ridge * vector, products) / 2
-        size = np.abs(vector).astype(products.dtype)
-        return (size * (self.l1 + self.ridge * size / 2)).sum()
+    def value(self, space: Space, vector: Array, products: Array) -> Any:
+        absolute = np.sum(self.l1 * np.abs(vector), dtype=products.dtype)
+        return absolute + space.squared_norm(vector, products, self.ridge) / 2
 
     def at_length(self, length: Any) -> Any:
         """About what a w of this length costs."""
@@ -58,7 +54,7 @@ class Block:
     title: str = ""  # how an error names them, if they can contradict other constraints
     cure: str = ""  # what loosens them, where float64 cannot resolve the room that they leave
     size: float = 0.0  # what a violation is measured against; by default, the size of what each term reads
-    formula: Callable[[Array, Array], Array] | None = None  # of (targets, readings), independent of `Terms`
+    formula: Any = None  # a function of (targets, readings), independent of `Terms`
 
 
 @dataclass(frozen=True)
@@ -80,8 +76,18 @@ class Unknowns(NamedTuple):
     norms: list[Any]
 
 
-# From a model and the sizes of its entries, the user's objective and each constraint's relative violation.
-Evaluate = Callable[[Unknowns, Unknowns], tuple[float, dict[str, float]]]
+@dataclass(frozen=True, eq=False)
+class PrimalPoint:
+    """A model, with its products ⟨w, φ(x)⟩ at every point of the space and their round-off."""
+
+    vector: Array
+    u: Array
+    products: Array
+    error: Array
+
+    @property
+    def is_precise(self) -> bool:
+        return self.products.dtype.type is Wide
 
 
 class Norm(NamedTuple):
@@ -102,15 +108,6 @@ class Part:
 
 
 @dataclass(frozen=True, eq=False)
-class Original:
-    """What the user wrote. The certificate checks the form against its own `evaluate`, if it has one."""
-
-    parts: tuple[Part, ...] = ()
-    evaluate: Evaluate | None = None
-    lowering: Any = None  # with the way back to the user's variables and its stated form
-
-
-@dataclass(frozen=True, eq=False)
 class Candidate:
     """An unproved answer. Only β is needed: the rest follows from it where a solver does not say better."""
 
@@ -128,7 +125,7 @@ class Form:
     regulariser: Regulariser
     terms: Terms
     on_scores: Matrix | None  # S; None is the identity
-    on_w: Matrix | None  # A; None is zero
+    on_w: Matrix | None = None  # A; None is zero
     on_free: Matrix  # B, dense where it has few columns
     costs: Array  # c
     blocks: tuple[Block, ...]
@@ -142,19 +139,33 @@ class Form:
     # Of a slack budget with no side constraints: the soft margin at C = 1. This form's terms are that one's
     # margins, ξ ≥ 0 and the limit, whose multiplier is the C with the same answer. Its u is w₀ and ξ.
     soft_margin: Form | None = None
-    original: Original
+    # Where the user wrote expressions: their constraints, and the way back to their variables. The
+    # certificate checks the form against `lowering.evaluate`.
+    parts: tuple[Part, ...] = ()
+    lowering: Any = None
 
     @property
     def stated(self) -> Form:
         """The form with the user's own variables and constraints, before any were folded."""
-        return self if self.original.lowering is None else self.original.lowering.stated
+        return self.lowering.stated if self.lowering else self
 
     @property
     def zero(self) -> Candidate:
         return Candidate(np.zeros(len(self.terms)))
 
-    def block(self, name: str) -> Block | None:
-        return next((block for block in self.blocks if block.name == name), None)
+    @cached_property
+    def rows_by_name(self) -> dict[str, slice]:
+        return {block.name: block.rows for block in self.blocks}
+
+    @cached_property
+    def score_matrix(self) -> Matrix:
+        """S, also where it is the identity."""
+        return sp.eye_array(len(self.terms), format="csr") if self.on_scores is None else self.on_scores
+
+    @property
+    def scores_read(self) -> Array:
+        """How many scores each term reads."""
+        return np.diff(self.score_matrix.indptr)
 
     def columns(self, name: str) -> slice:
         """Where this variable is in u. Empty if there is none."""
@@ -167,14 +178,22 @@ class Form:
             values = values + self.on_w @ vector.astype(products.dtype)
         return values if u is None or not len(u) else values + self.on_free.dot(u)
 
+    def reading_sizes(self, products: Array, vector: Array | None = None) -> Array:
+        """|S|·products + |A|·vector, for sizes or errors."""
+        sizes = products if self.on_scores is None else abs(self.on_scores) @ products
+        return sizes if vector is None or self.on_w is None else sizes + abs(self.on_w) @ vector
+
+    def length(self, model: PrimalPoint, scales: Any = 1.0) -> Any:
+        """‖scales ∘ w‖, where the scales are the same over each function's points."""
+        return np.sqrt(self.space.squared_norm(model.vector, model.products, scales**2))
+
     def coefficients(self, beta: Array) -> Array:
         """Sᵀβ: the coefficient of each point in w."""
         return beta if self.on_scores is None else self.on_scores.T @ beta
 
     def pull(self, beta: Array, *, precise: bool) -> tuple[Array, Array]:
-        """ΦᵀSᵀβ + Aᵀβ in the explicit features, with its round-off. Under ridge this is w."""
-        is_summed = self.on_scores is not None or self.on_w is not None
-        beta = beta.astype(Wide) if precise and is_summed else beta
+        """ΦᵀSᵀβ + Aᵀβ as a model's vector, with its round-off. Under ridge this is w."""
+        beta = beta.astype(Wide) if precise else beta
         values, error = self.space.combination(self.coefficients(beta), precise=precise)
         return values if self.on_w is None else values + self.on_w.T @ beta, error
 
@@ -183,13 +202,11 @@ class Form:
         S, A = self.on_scores, self.on_w
         if columns is not None:
             coordinates, A = coordinates[:, columns], None if A is None else A[:, columns]
-        if S is None or A is None:
-            matrix = coordinates if S is None else S @ coordinates
-            return matrix if A is None else matrix + A
         # Terms that read w alone, such as signs, would fill a dense matrix with zeros.
-        if 2 * np.count_nonzero(np.diff(S.indptr)) < S.shape[0]:
+        if A is not None and 2 * np.count_nonzero(self.scores_read) < len(self.terms):
             coordinates = sp.csr_array(coordinates)
-        return S @ coordinates + A
+        matrix = coordinates if S is None else S @ coordinates
+        return matrix if A is None else matrix + A
 
     def penalties_over(self, coordinates: Matrix) -> tuple[Regulariser, tuple[Norm, ...]]:
         """The regulariser and the norms, for weights on the features or on a factor of the Gram matrix."""
@@ -197,19 +214,18 @@ class Form:
         if coordinates is space.features or not (self.norms or np.ndim(self.regulariser.ridge)):
             return self.regulariser, self.norms
         # Each column of a factor belongs to the function of its pivot, which has one ridge and one scale.
-        own, pivots = (
-            np.zeros(coordinates.shape[1], int),
-            np.resize(space.gram.factor.pivots, coordinates.shape[1]),
-        )
+        own = np.zeros(coordinates.shape[1], int)
+        pivots = np.resize(space.gram.factor.pivots, len(own))
         for points, part in zip(space.point_groups, space.groups, strict=True):
-            own[pivots >= (points.start or 0)] = part.start or 0
+            own[pivots >= points.start] = part.start
         ridge = np.broadcast_to(self.regulariser.ridge, space.dimension)[own]
         return Regulariser(ridge), tuple(Norm(row, scales[own]) for row, scales in self.norms)
 
-    def unknowns(self, products: Array, vector: Array, u: Array) -> Unknowns:
+    def unknowns(self, model: PrimalPoint) -> Unknowns:
         """A model in float64 and in the user's own terms."""
-        norms = [float(np.sqrt(square)) for square in self.space.squared_norms(vector, products)]
-        return Unknowns(products.astype(float), vector, (self.origin + u).astype(float), norms)
+        vector, products = model.vector, model.products
+        norms = [math.sqrt(self.space.squared_norm(vector[own], products[own])) for own in self.space.groups]
+        return Unknowns(products.astype(float), vector, (self.origin + model.u).astype(float), norms)
 
     def moved_to(self, origin: Array) -> Form:
         """The same problem with u measured from `origin`, and every constant taken out of its terms."""
@@ -223,15 +239,14 @@ class Form:
     def has_costs(self) -> bool:
         """Whether the objective has a linear part, so that it can be negative and β = 0 is not feasible."""
         terms = self.terms
-        is_linear = self.costs.any() or (terms.lower > 0).any() or (terms.upper < 0).any()
-        return bool(is_linear) or any(atom.can_be_negative for atom, *_ in terms.atoms)
+        is_linear: Any = self.costs.any() or (terms.lower > 0).any() or (terms.upper < 0).any()
+        return is_linear or any(atom.can_be_negative for atom, *_ in terms.atoms)
 
     @cached_property
-    def is_hard_margin(self) -> bool:
+    def is_hard_margin(self) -> bool | np.bool:
         """Whether every term is a constraint that w = 0 fails and that a longer w only helps."""
         terms = self.terms
-        is_margin = terms.is_constraint.all() and (terms.side * terms.target > 0).all()
-        return bool(is_margin) and not self.has_costs
+        return terms.is_constraint.all() and (terms.side * terms.target > 0).all() and not self.has_costs
 
     @property
     def is_radial(self) -> bool:
@@ -245,16 +260,12 @@ class Form:
     @property
     def curved_part(self) -> str:
         """What keeps it from being a quadratic program, in the user's words."""
+        terms = self.stated.terms
         for block in self.stated.blocks:
-            if not self.stated.terms.is_box[block.rows].all():
-                is_loss = self.stated.terms.logistic[block.rows].any()
-                return (
-                    f"the constraint {block.title}"
-                    if block.title
-                    else "the logistic loss"
-                    if is_loss
-                    else "the objective"
-                )
+            if not terms.is_box[block.rows].all():
+                if block.title:
+                    return f"the constraint {block.title}"
+                return "the logistic loss" if terms.logistic[block.rows].any() else "the objective"
         return "a norm that is not squared"
 
     @cached_property
@@ -279,23 +290,16 @@ class Form:
     def target_size(self) -> float:
         """The typical size of a score."""
         terms = self.terms.take(slice(self.samples))
-        return float(np.abs(terms.target).max(where=terms.lower < terms.upper, initial=0.0)) or 1.0
-
-    @cached_property
-    def spread(self) -> float:
-        """The typical size of a residual."""
-        targets = self.terms.target[: self.samples]
-        return (float(np.ptp(targets)) if len(targets) else 0.0) or self.target_size
+        return np.abs(terms.target).max(where=terms.lower < terms.upper, initial=0.0) or 1.0
 
     @cached_property
     def gains(self) -> Array:
         """How strongly each term reads the scores, or 0 if it reads only free variables."""
         gains = np.ones(len(self.terms)) if self.on_scores is None else lengths(self.on_scores)
         if self.on_w is not None:
-            sizes = self.space.feature_sizes
-            gains += lengths(scaled_columns(self.on_w, 1 / np.where(sizes > 0, sizes, 1.0)))
+            gains += lengths(scaled_columns(self.on_w, 1 / or_one(self.space.feature_sizes)))
         for row, scales in self.norms:
-            gains[row] = scales.max() / (float(self.space.lengths.mean()) or 1.0)
+            gains[row] = scales.max() / (self.space.lengths.mean() or 1.0)
         return gains
 
     @cached_property

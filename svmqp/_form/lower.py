@@ -12,7 +12,7 @@ import scipy.sparse as sp
 
 from svmqp._form.atoms import Softplus
 from svmqp._form.draft import ROWS, Draft
-from svmqp._form.form import Form, Original, Regulariser
+from svmqp._form.form import Form, Regulariser
 from svmqp._form.scaling import centred
 from svmqp._form.space import Space
 from svmqp._form.terms import Terms
@@ -66,7 +66,7 @@ def _slack_budget(problem: Problem, draft: Draft) -> Any:
         title="the slack budget",
         cure="use a larger budget",
     )
-    return []
+    return np.zeros((0, len(draft.costs)))
 
 
 def _nu_margin(problem: Problem, draft: Draft) -> Any:
@@ -75,7 +75,7 @@ def _nu_margin(problem: Problem, draft: Draft) -> Any:
     draft.variable("rho", cost=-problem.nu)
     draft.add("alpha", replace(loss_terms(problem), target=0 * y), scores=ROWS, free={"rho": -y})
     draft.add("delta", Terms.at_least(0.0), free={"rho": 1.0})
-    return _either_side("rho", problem)
+    return _either_side(problem)
 
 
 def _nu_regression(problem: Problem, draft: Draft) -> Any:
@@ -84,18 +84,18 @@ def _nu_regression(problem: Problem, draft: Draft) -> Any:
     draft.add("alpha", Terms.of(y, 0.0, costs), scores=ROWS, free={"epsilon": 1.0})
     draft.add("alpha_star", Terms.of(y, -costs, 0.0), scores=ROWS, free={"epsilon": -1.0})
     draft.add("delta", Terms.at_least(0.0), free={"epsilon": 1.0})
-    return _either_side("epsilon", problem)
+    return _either_side(problem)
 
 
 def _one_class(problem: Problem, draft: Draft) -> Any:
     """With w₀ = −ρ, the cost −ρ is a cost on the intercept."""
-    draft.charge("w0", 1.0)
+    draft.costs[0] = 1.0
     draft.add("alpha", replace(loss_terms(problem), target=0 * problem.y), scores=ROWS)
 
 
-def _either_side(name: str, problem: Problem) -> list[dict[str, float]]:
+def _either_side(problem: Problem) -> Array:
     """Directions that each move one of the two margins, and leave the other where it is."""
-    return [{name: 1.0, "w0": sign} for sign in (1.0, -1.0)] if problem.intercept else [{name: 1.0}]
+    return np.array([[1.0, 1.0], [-1.0, 1.0]] if problem.intercept else [[1.0]])
 
 
 # Each adds its variables and terms, those of the data first, and may return directions for `Form`.
@@ -121,14 +121,13 @@ def drafted(problem: Problem, space: Space, add_terms: Callable[[Problem, Draft]
     """The problem's penalty and intercept, with these terms."""
     draft, share = Draft(space.gram.size), problem.penalty._l1
     if problem.intercept:
-        draft.variable("w0", shifts=np.ones((draft.points, 1)))
+        draft.variable("w0")
     return draft.form(
         directions=add_terms(problem, draft),
         source=problem,
         space=space,
         regulariser=Regulariser(1 - share, share),
         samples=sum(len(piece.terms) for piece in draft.pieces if piece.scores is not None),
-        original=Original(),
     )
 
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from svmqp._form.terms import Terms
+from svmqp._form.terms import FIELDS, Terms
 from svmqp._linalg.arrays import Array
 from svmqp._process import cached_property
 
@@ -25,7 +25,7 @@ class RowForm(Terms):
 
     @classmethod
     def of_terms(cls, terms: Terms, intercept: int = 0, total: float = 0.0) -> RowForm:
-        return cls(*(getattr(terms, field.name) for field in fields(Terms)), intercept, total)  # type: ignore
+        return cls(*(getattr(terms, name) for name in FIELDS), intercept, total)  # type: ignore
 
     @property
     def terms(self) -> Terms:

@@ -9,20 +9,20 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmqp._form.form import Candidate, Form, Norm, Regulariser
-from svmqp._form.space import Space
-from svmqp._gram.matrix import Gram
+from svmqp._form.space import linear_space
 from svmqp._linalg.arrays import (
     Array,
     Matrix,
     column_maxima,
     dense,
     inverse,
+    largest_finite,
     lengths,
+    or_one,
     scaled_columns,
     scaled_rows,
     squared_norms,
 )
-from svmqp.kernels import Linear
 
 FAR_OFF = 16.0  # a median, in units of the spread around it, from which on the targets are centred
 _CANCELLED = 1e-13  # of a column: all that centring leaves of a constant
@@ -62,8 +62,7 @@ class Twin:
             if answer.w is None
             else self.original.space.vector_of(self.w_units * answer.w, self.coordinates)
         )
-        u = self._free(answer.w, answer.u)
-        return Candidate(self.beta_units * answer.beta, vector, u)
+        return Candidate(self.beta_units * answer.beta, vector, self._free(answer.w, answer.u))
 
 
 def natural_sizes(form: Form, score: float) -> tuple[Array, Array]:
@@ -78,8 +77,7 @@ def natural_sizes(form: Form, score: float) -> tuple[Array, Array]:
     for fallback in 0.0, own, lengths(B), 1.0:  # for the terms that no chain of variables links to a score
         residuals = np.where(residuals > 0, residuals, fallback)
         for _ in range(_MOST_LINKS):
-            for _, rows, inner, _ in terms.atoms:  # the rows of one cone are measured together
-                residuals[rows] = np.abs(residuals[rows] * inner).max(axis=1, keepdims=True) / np.abs(inner)
+            residuals = terms.mixed(residuals)  # the rows of one cone are measured together
             reached = inverse(column_maxima(scaled_rows(B, inverse(residuals))))
             if not reached[variables == 0].any():
                 break
@@ -87,7 +85,7 @@ def natural_sizes(form: Form, score: float) -> tuple[Array, Array]:
             residuals = np.where(residuals > 0, residuals, lengths(scaled_columns(B, variables)))
         if residuals.all():
             break
-    return residuals, _or_one(variables)
+    return residuals, or_one(variables)
 
 
 def twin_of(form: Form, over: str, objective_size: float = 0.0) -> Twin:
@@ -99,7 +97,7 @@ def twin_of(form: Form, over: str, objective_size: float = 0.0) -> Twin:
     root = _power_of_two(
         np.sqrt(objective_size / form.weight or _objective_unit(moved, units / score, score, u_units))
     )
-    unit = float(root**2)
+    unit = root**2
     scaled = replace(
         moved,
         terms=moved.terms.in_units(units).weighted(1 / unit),
@@ -112,8 +110,7 @@ def twin_of(form: Form, over: str, objective_size: float = 0.0) -> Twin:
     )
     twin = Twin(scaled, form, unit, unit / units, u_units, start, root)
     if over == "gram":
-        on_scores = sp.eye_array(len(units)) if form.on_scores is None else form.on_scores
-        return replace(twin, form=replace(scaled, on_scores=scaled_rows(on_scores, root / units)))
+        return replace(twin, form=replace(scaled, on_scores=scaled_rows(form.score_matrix, root / units)))
     return _over(twin, form.space.features if over == "features" else form.space.gram.factor.columns, units)
 
 
@@ -121,7 +118,7 @@ def centred(form: Form) -> Form:
     """The form with its origin at any far-off mean of the targets that one variable absorbs."""
     for free in form.free:
         if not free.shape and len(values := _absorbed_targets(form, free.columns.start)):
-            centre = float(np.median(values))
+            centre = np.median(values)
             if abs(centre) > FAR_OFF * np.median(np.abs(values - centre)):
                 form = form.moved_to(
                     form.origin + centre * (np.arange(len(form.costs)) == free.columns.start)
@@ -134,7 +131,7 @@ def _over(twin: Twin, coordinates: Matrix, units: Array) -> Twin:
     form, scaled = twin.original, twin.form
     matrix = scaled_rows(form.term_matrix(coordinates), 1 / units)
     centre, samples = None, slice(form.samples)
-    if not sp.issparse(matrix) and len(columns := _free_intercepts(form)):
+    if not sp.issparse(matrix) and (columns := _free_intercepts(form)):
         shifts = dense(scaled.on_free[:, columns])
         centre = np.zeros((len(form.costs), matrix.shape[1]))
         centre[columns] = np.linalg.lstsq(shifts[samples], matrix[samples])[0]
@@ -149,11 +146,10 @@ def _over(twin: Twin, coordinates: Matrix, units: Array) -> Twin:
     norms = tuple(Norm(row, scales / units[row]) for row, scales in norms)
     # A small column keeps a unit in which its penalty is at most 1.
     penalty = l1 + np.sqrt(ridge) + sum(scales for _, scales in norms)
-    w_units = 1 / _power_of_two(_or_one(sizes + penalty))
-    space = Space(Gram(Linear(), scaled_columns(matrix, w_units)), explicit=True, keep_columns=True)
+    w_units = 1 / _power_of_two(or_one(sizes + penalty))
     scaled = replace(
         scaled,
-        space=space,
+        space=linear_space(scaled_columns(matrix, w_units)),
         regulariser=Regulariser(ridge * w_units**2, l1 * w_units),
         norms=tuple(Norm(row, scales * w_units) for row, scales in norms),
         on_scores=None,
@@ -163,12 +159,9 @@ def _over(twin: Twin, coordinates: Matrix, units: Array) -> Twin:
     return replace(twin, form=scaled, coordinates=coordinates, w_units=w_units, centre=centre)
 
 
-def _free_intercepts(form: Form) -> Array:
+def _free_intercepts(form: Form) -> list[int]:
     """The intercepts that cost nothing. They absorb a shift of the points."""
-    is_intercept = np.zeros(len(form.costs), bool)
-    for free in form.free:
-        is_intercept[free.columns] = free.is_intercept
-    return np.flatnonzero(is_intercept & (form.costs == 0))
+    return [k for free in form.free if free.is_intercept for k in np.r_[free.columns] if not form.costs[k]]
 
 
 def _start(form: Form) -> Array:
@@ -195,40 +188,34 @@ def _score_unit(form: Form, gains: Array) -> float:
     if not len(rows) or not (terms.is_box | terms.is_hard)[rows].all():
         return 1.0
     if terms.target[rows].any():
-        return float(np.abs(terms.target[rows] / gains[rows]).mean())
+        return np.abs(terms.target[rows] / gains[rows]).mean()
     # With no target to reach, the scores are as large as the multipliers make them.
     limits = (terms.limit * gains)[rows]
-    size = float(np.linalg.norm(limits[np.isfinite(limits)]))
-    return (size or float(np.abs(form.costs).max(initial=0.0))) * _spread(form) or 1.0
+    size = np.linalg.norm(limits[np.isfinite(limits)])
+    return (size or np.abs(form.costs).max(initial=0.0)) * _spread(form) or 1.0
 
 
 def _objective_unit(form: Form, gains: Array, score: float, u_units: Array) -> float:
-    terms, spread = form.terms, _spread(form)
+    terms = form.terms
     # β is about `separable` where the data can be fitted, and about `bounded` where it cannot.
-    separable = form.regulariser.at_length(2 * score / np.sqrt(spread)) / (2 * score) or np.inf
-    ends = np.abs([terms.lower, terms.upper])
-    prices = ends.max(axis=0, where=np.isfinite(ends), initial=0.0)
+    separable = form.regulariser.at_length(2 * score / np.sqrt(_spread(form))) / (2 * score) or np.inf
+    prices = largest_finite(np.abs([terms.lower, terms.upper]), axis=0)
     prices = np.where(terms.is_box | terms.is_hard, prices, terms.outer * np.abs(terms.inner))
     prices = np.divide(score * gains / 2, terms.kappa, out=prices, where=(terms.kappa > 0) & (prices == 0))
     prices = prices * gains if prices.any() else np.abs(form.costs) * u_units / score
     if not prices.any():
         return score * separable if np.isfinite(separable) else 1.0
     bounded = prices[prices > 0].mean()
-    return score * float(min(bounded, np.sqrt(bounded * separable)))
+    return score * min(bounded, np.sqrt(bounded * separable))
 
 
 def _spread(form: Form) -> float:
     """The mean squared length of the points, around their centre where an intercept absorbs that."""
     space = form.space
-    if space.explicit and not sp.issparse(space.features) and len(_free_intercepts(form)):
-        return float(space.features.var(axis=0).sum()) or 1.0
-    return float(space.gram.diagonal.mean()) or 1.0
+    if space.explicit and not sp.issparse(space.features) and _free_intercepts(form):
+        return space.features.var(axis=0).sum() or 1.0
+    return space.gram.diagonal.mean() or 1.0
 
 
-def _power_of_two(sizes: Array) -> Array:
+def _power_of_two(sizes: Any) -> Any:
     return np.exp2(np.rint(np.log2(sizes)))
-
-
-def _or_one(sizes: Array) -> Array:
-    """The sizes, with 1 in place of 0."""
-    return np.where(sizes > 0, sizes, 1.0)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -18,7 +20,7 @@ from svmqp._linalg.arrays import (
     take_columns,
 )
 from svmqp._process import cached_property
-from svmqp.kernels import Kernel
+from svmqp.kernels import Kernel, Linear
 
 _ALWAYS_PRECISE_ENTRIES = 1 << 15
 # Up to these sizes the explicit features cost about as much as the Gram matrix would.
@@ -55,10 +57,10 @@ class Space:
         self.gram, self.explicit = gram, explicit
         points = gram.points
         self.columns: Array | None = None  # the features that w covers, if empty ones were dropped
-        self.features: Matrix = gram.kernel._checked_features(points) if self.explicit else None
+        self.features: Matrix = gram.kernel._checked_features(points) if explicit else None
         self.features_are_exact = self.features is points
-        self.groups: tuple[slice, ...] = (slice(None),)  # each function's part of a model's vector
-        self.point_groups: tuple[slice, ...] = self.groups  # and of the points
+        self.groups = [slice(0, None)]  # each function's part of a model's vector
+        self.point_groups = self.groups  # and of the points
         if sp.issparse(self.features) and not keep_columns:
             self._drop_empty_columns()
 
@@ -66,10 +68,8 @@ class Space:
         indices, width = self.features.indices, self.features.shape[1]
         used = np.unique(indices) if width > len(indices) else np.flatnonzero(np.bincount(indices))
         if len(used) < 0.9 * width:  # a few are not worth a copy
-            self.restrict_to(used if len(used) else np.zeros(1, int))
-
-    def restrict_to(self, columns: Array) -> None:
-        self.columns, self.features = columns, take_columns(self.features, columns)
+            self.columns = used if len(used) else np.zeros(1, int)
+            self.features = take_columns(self.features, self.columns)
 
     @property
     def dimension(self) -> int:
@@ -93,10 +93,9 @@ class Space:
     def scores(self, vector: Array, *, precise: bool) -> tuple[Array, Array]:
         """⟨w, φ(xᵢ)⟩ at every point, and the round-off in each."""
         if self.explicit:
-            if not precise:
-                return self.features @ vector, 2 * EPS * self.lengths * np.linalg.norm(vector)
-            values, sizes = _wide_product(self.features, vector)
-            return values, self._feature_roundoff * sizes
+            if precise:
+                return self._wide_product(self.features, vector)
+            return self.features @ vector, 2 * EPS * self.lengths * np.linalg.norm(vector)
         sizes = np.abs(vector) * self.lengths
         if not precise:
             return self.gram.times(vector), 2 * EPS * self.lengths * sizes.sum()
@@ -107,47 +106,45 @@ class Space:
         # Each entry of G is rounded on its own, by up to EPS / 2, so those errors add in squares.
         return values, self.lengths * (EPS / 2 * np.linalg.norm(sizes) + WIDE_EPS * sizes.sum())
 
-    def combination(self, coefficients: Array, *, precise: bool) -> tuple[Array, Array]:
-        """Σ cᵢφ(xᵢ) in the explicit features, and the round-off in each entry."""
+    def combination(self, coefficients: Array, *, precise: bool) -> tuple[Array, Any]:
+        """The vector of Σ cᵢφ(xᵢ), and the round-off in each entry."""
+        if not self.explicit:
+            return coefficients, 0.0
         if not precise:
             return self.features.T @ coefficients, EPS * self.feature_sizes * np.abs(coefficients).sum()
         used = np.flatnonzero(coefficients)
-        values, sizes = _wide_product(self.features[used].T, coefficients[used])
-        return values, self._feature_roundoff * sizes
+        return self._wide_product(self.features[used].T, coefficients[used])
 
     def vector_of(self, weights: Array, coordinates: Matrix | None) -> Array:
         """A model's vector from its weights on the features, X or a factor of G, or else on the points."""
-        if coordinates is not None and coordinates is self.features:
+        if coordinates is self.features:
             return weights
         if coordinates is self.gram.points:
             return weights[self.columns]
         if coordinates is not None:
             weights = self.gram.factor.coefficients(weights[: len(self.gram.factor.pivots)])
-        return self.combination(weights, precise=True)[0].astype(float) if self.explicit else weights
+        return self.combination(weights, precise=True)[0].astype(float)
 
-    def squared_norm(self, vector: Array, scores: Array) -> Array:
-        """‖w‖², in the precision of the scores."""
-        return np.maximum(vector.astype(scores.dtype) @ (vector if self.explicit else scores), 0)
+    def image(self, vector: Array, scores: Array) -> Array:
+        """Its product with another model's vector is the inner product of the two."""
+        return vector if self.explicit else scores
 
-    def length(self, scales: Array, vector: Array, scores: Array) -> Array:
-        """‖scales ∘ w‖, where the scales are the same over each function's points."""
-        return np.sqrt(self.squared_norm(scales * vector, scores if self.explicit else scales * scores))
+    def squared_norm(self, vector: Array, scores: Array, weights: Any = 1.0) -> Any:
+        """Σ weightsⱼ·wⱼ², in the precision of the scores."""
+        return np.maximum(weights * vector.astype(scores.dtype) @ self.image(vector, scores), 0)
 
-    def squared_norms(self, vector: Array, scores: Array) -> list[Array]:
-        """‖w‖² of each function."""
-        return [self.squared_norm(vector[group], scores[group]) for group in self.groups]
+    def _wide_product(self, matrix: Matrix, vector: Array) -> tuple[Array, Array]:
+        """matrix @ vector in extended precision, and its round-off."""
+        wide, size = vector.astype(Wide), np.abs(vector).astype(float)
+        if sp.issparse(matrix):
+            values, sizes = matrix.astype(Wide) @ wide, abs(matrix) @ size
+        else:
+            values, sizes = np.empty(len(matrix), Wide), np.empty(len(matrix))
+            for rows in row_blocks(*matrix.shape):
+                values[rows], sizes[rows] = matrix[rows].astype(Wide) @ wide, np.abs(matrix[rows]) @ size
+        return values, (2 * WIDE_EPS + (0.0 if self.features_are_exact else EPS / 2)) * sizes
 
-    @property
-    def _feature_roundoff(self) -> float:
-        return 2 * WIDE_EPS + (0.0 if self.features_are_exact else EPS / 2)
 
-
-def _wide_product(matrix: Matrix, vector: Array) -> tuple[Array, Array]:
-    """matrix @ vector in extended precision, and |matrix| @ |vector|."""
-    wide, size = vector.astype(Wide), np.abs(vector).astype(float)
-    if sp.issparse(matrix):
-        return matrix.astype(Wide) @ wide, abs(matrix) @ size
-    values, sizes = np.empty(len(matrix), Wide), np.empty(len(matrix))
-    for rows in row_blocks(*matrix.shape):
-        values[rows], sizes[rows] = matrix[rows].astype(Wide) @ wide, np.abs(matrix[rows]) @ size
-    return values, sizes
+def linear_space(features: Matrix) -> Space:
+    """With a weight for each of these columns."""
+    return Space(Gram(Linear(), features), explicit=True, keep_columns=True)

@@ -43,9 +43,8 @@ class Terms:
     @classmethod
     def of(cls, target: Any, lower: Any, upper: Any, kappa: Any = 0.0, epsilon: Any = 0.0) -> Terms:
         """Numbers stand for every term."""
-        parts = np.broadcast_arrays(*map(np.atleast_1d, (target, lower, upper, kappa)))
-        target, lower, upper, kappa = (np.array(part, float) for part in parts)
-        return Terms(target, lower, upper, kappa, epsilon)
+        parts = np.array(np.broadcast_arrays(np.atleast_1d(target), lower, upper, kappa), float)
+        return Terms(*parts, epsilon=epsilon)  # type: ignore[misc]
 
     @classmethod
     def of_atom(cls, atom: Atom, target: Array, outer: Any = 1.0) -> Terms:
@@ -69,23 +68,26 @@ class Terms:
             values = [getattr(part, name) for part in parts]
             if not any(map(np.ndim, values)) and len(set(values)) == 1:
                 return values[0]
-            return np.concatenate(
-                [np.broadcast_to(*pair) for pair in zip(values, map(len, parts), strict=True)]
-            )
+            return np.concatenate(list(map(np.broadcast_to, values, map(len, parts))))
 
-        return Terms(*(joined(field.name) for field in fields(Terms)))
+        return Terms(*map(joined, FIELDS))
 
     def __len__(self) -> int:
         return len(self.target)
 
     def take(self, rows: Array | slice) -> Self:
-        values = {field.name: getattr(self, field.name) for field in fields(Terms)}
-        return replace(self, **{name: value[rows] for name, value in values.items() if np.ndim(value)})
+        arrays = {name: value[rows] for name in FIELDS if np.ndim(value := getattr(self, name))}
+        return replace(self, **arrays)
 
     def weighted(self, factor: float | Array) -> Self:
         """Each term counted `factor` times."""
-        lower, upper, outer = self.lower * factor, self.upper * factor, self.outer * factor
-        return replace(self, lower=lower, upper=upper, kappa=self.kappa / factor, outer=outer)
+        return replace(
+            self,
+            lower=self.lower * factor,
+            upper=self.upper * factor,
+            kappa=self.kappa / factor,
+            outer=self.outer * factor,
+        )
 
     def in_units(self, unit: float | Array) -> Terms:
         """The same functions of r / unit, whose multipliers are β · unit."""
@@ -258,3 +260,6 @@ class Terms:
 
     def _excess(self, residuals: Array) -> Array:
         return soft_threshold(residuals, self.epsilon) if np.any(self.epsilon) else residuals
+
+
+FIELDS = [field.name for field in fields(Terms)]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import accumulate, pairwise, starmap
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -26,6 +27,10 @@ def dense(matrix: Matrix) -> Array:
     return matrix.toarray() if sp.issparse(matrix) else matrix
 
 
+def number_or_array(values: Array) -> Any:
+    return values if values.ndim else float(values)
+
+
 def frozen(matrix: Matrix) -> Matrix:
     """The same matrix, made read-only."""
     for part in (matrix.data, matrix.indices, matrix.indptr) if sp.issparse(matrix) else (matrix,):
@@ -39,9 +44,14 @@ def row_blocks(rows: int, width: int, entries: int = BLOCK_ENTRIES) -> Iterator[
     return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
 
 
+def runs(sizes: Iterable[int]) -> list[slice]:
+    """Slices of these sizes, end to end."""
+    return list(starmap(slice, pairwise(accumulate(sizes, initial=0))))
+
+
 def stored_width(matrix: Matrix) -> int:
     """The mean number of stored entries in a row."""
-    return matrix.nnz // max(1, matrix.shape[0]) + 1 if sp.issparse(matrix) else int(matrix.shape[1])
+    return matrix.nnz // max(1, matrix.shape[0]) + 1 if sp.issparse(matrix) else matrix.shape[1]
 
 
 def squared_norms(matrix: Matrix) -> Array:
@@ -72,7 +82,7 @@ def column_maxima(matrix: Matrix) -> Array:
 
 
 def row_maxima(matrix: Matrix) -> Array:
-    return column_maxima(sp.csr_array(matrix.T) if sp.issparse(matrix) else matrix.T)
+    return column_maxima(sp.csr_array(matrix.T))
 
 
 def stack_rows(*matrices: Matrix) -> Matrix:
@@ -113,6 +123,15 @@ def soft_threshold(values: Array, threshold: float | Array) -> Array:
 def inverse(values: Array) -> Array:
     """1 / values, with 0 in place of 1 / 0."""
     return np.divide(1.0, values, out=np.zeros(values.shape), where=values != 0)
+
+
+def or_one(sizes: Array) -> Array:
+    """The sizes, with 1 in place of 0."""
+    return np.where(sizes > 0, sizes, 1.0)
+
+
+def largest_finite(sizes: Array, axis: int | None = None) -> Any:
+    return sizes.max(axis, where=np.isfinite(sizes), initial=0.0)
 
 
 def lengths(matrix: Matrix) -> Array:

@@ -19,21 +19,17 @@ def representatives(points: Matrix) -> Array:
         keys = np.bincount(np.repeat(source, np.diff(points.indptr)), weighted, size)
     else:
         keys = np.einsum("ij,j->i", points, _weights(np.arange(width)))
-    ordered = np.sort(keys)
-    is_new = np.append(True, ordered[1:] != ordered[:-1])
-    if is_new.all():
-        return source
-    order = np.argsort(keys)
-    copies, firsts = order[~is_new], order[is_new][np.cumsum(is_new) - 1][~is_new]
-    is_equal = (points[copies] != points[firsts]).sum(axis=1) == 0  # equal keys are only a hint
-    source[copies[is_equal]] = firsts[is_equal]
+    _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
+    if len(copies := np.flatnonzero(firsts[groups] != source)):
+        firsts = firsts[groups[copies]]
+        is_equal = (points[copies] != points[firsts]).sum(axis=1) == 0  # equal keys are only a hint
+        source[copies] = np.where(is_equal, firsts, copies)
     return source
 
 
 def _weights(columns: Array) -> Array:
-    scrambled = (columns.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-    scrambled ^= scrambled >> np.uint64(29)
-    return scrambled * scrambled / 2.0**80
+    """No whole multiples of these cancel, and they are small enough for no key to overflow."""
+    return np.sin(columns + 1.0) / 65536
 
 
 def merged_product(
@@ -49,6 +45,6 @@ def merged_product(
     merged = np.bincount(source[columns], coefficients, len(source))
     is_wanted, values = np.zeros(len(source), bool), np.zeros(len(source))
     is_wanted[source[rows]] = True
-    if len(used := np.flatnonzero(merged != 0)):
+    if len(used := np.flatnonzero(merged)):
         values[is_wanted] = product(np.flatnonzero(is_wanted), used, merged[used])
     return values[source[rows]]

@@ -7,17 +7,15 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._form.form import Block, Candidate, Form, Original, Regulariser
-from svmqp._form.space import Space
-from svmqp._gram.matrix import DEFAULT_CACHE_MB, Gram
+from svmqp._form.form import Block, Candidate, Form, PrimalPoint, Regulariser
+from svmqp._form.space import linear_space
+from svmqp._gram.matrix import DEFAULT_CACHE_MB
 from svmqp._linalg.arrays import Array
 from svmqp._methods.general.multipliers import candidates
 from svmqp._methods.general.smooth_twin import TIE
 from svmqp._methods.progress import is_final
-from svmqp._optimality.certificate import PrimalPoint
 from svmqp._optimality.verdict import Verdict, better, conclude
 from svmqp._watch import Watch
-from svmqp.kernels import Linear
 
 
 def polished(
@@ -37,12 +35,12 @@ def best_free_variables(form: Form, model: PrimalPoint, is_open: Array, watch: W
     terms, count = form.terms, len(form.terms)
     residuals = terms.target - form.readings(model.products, model.vector, np.where(is_open, 0.0, model.u))
     for row, scales in form.norms:
-        residuals[row] += form.space.length(scales, model.vector, model.products)
+        residuals[row] += form.length(model, scales)
     is_fixed = terms.is_box & (abs(form.on_free) @ is_open == 0)  # left out, as the model may break it
     lower, upper = np.where(is_fixed, 0.0, [terms.lower, terms.upper])
     rest = replace(
         form,
-        space=Space(Gram(Linear(), np.zeros((count, 1))), explicit=True),
+        space=linear_space(np.zeros((count, 1))),
         regulariser=Regulariser(),
         terms=replace(terms, target=residuals.astype(float), lower=lower, upper=upper),
         on_scores=None,
@@ -54,7 +52,7 @@ def best_free_variables(form: Form, model: PrimalPoint, is_open: Array, watch: W
         origin=np.zeros(np.count_nonzero(is_open)),
         directions=np.zeros((0, np.count_nonzero(is_open))),
         norms=(),
-        original=Original(),
+        lowering=None,
     )
     return np.asarray(next(candidates(rest, rest.zero, 1e-9, watch, DEFAULT_CACHE_MB)).u)
 
@@ -85,7 +83,7 @@ def _on_simple_bounds(form: Form, candidate: Candidate) -> Candidate:
     terms, reads, x = form.terms, sp.csr_array(form.on_free), candidate.u.copy()
     if has_w := form.on_w is not None and candidate.w is not None:
         reads, x = sp.hstack([reads, form.on_w], format="csr"), np.append(x, np.asarray(candidate.w))
-    is_single = (np.diff(reads.indptr) == 1) & (np.diff(form.on_scores.indptr) == 0) & ~terms.is_curved
+    is_single = (np.diff(reads.indptr) == 1) & (form.scores_read == 0) & ~terms.is_curved
     rows = [row for row, _ in form.norms]  # a norm's variable is on its bound only where w is 0
     is_single[rows] &= np.abs(reads[rows] @ x) <= TIE * np.abs(candidate.u).max(initial=0.0)
     edges = terms.target - np.sign(candidate.beta) * terms.epsilon

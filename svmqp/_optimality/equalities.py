@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -39,14 +38,18 @@ Balance = Form | RowForm | LinearEqualities
 
 def imbalance(system: Balance, beta: Array) -> Array:
     """Bᵀβ − c, summed in extended precision."""
-    if sp.issparse(system.on_free):
-        return (system.on_free.T @ beta.astype(Wide) - system.costs).astype(float)
-    return ([(column * beta).sum(dtype=Wide) for column in system.on_free.T] - system.costs).astype(float)
+    return (beta.astype(Wide) @ system.on_free - system.costs).astype(float)
 
 
-def is_balanced(system: Balance, beta: Array) -> bool:
+def is_balanced(system: Balance, beta: Array) -> np.bool:
     sizes = system.terms.mixed(np.abs(beta), -1) @ abs(system.on_free) + np.abs(system.costs)
-    return bool((np.abs(imbalance(system, beta)) <= UNBALANCED * sizes).all())
+    return (np.abs(imbalance(system, beta)) <= UNBALANCED * sizes).all()
+
+
+def column_each(rows: Array, entries: Array, count: int) -> Matrix:
+    """A column for each term of an atom, with these entries in its rows."""
+    starts = np.arange(0, rows.size + 1, rows.shape[1])
+    return sp.csc_array((entries.ravel(), rows.ravel(), starts), (count, len(rows)))
 
 
 def equalities_at(form: Form, beta: Array) -> LinearEqualities:
@@ -54,42 +57,29 @@ def equalities_at(form: Form, beta: Array) -> LinearEqualities:
 
     There the pull on w must vanish, or stay within the L1 ball or a norm's. A ball gives its tangent plane.
     """
-    system, space, (ridge, l1) = (
-        LinearEqualities(form.terms, form.on_free, form.costs),
-        form.space,
-        form.regulariser,
-    )
+    space, (ridge, l1) = form.space, form.regulariser
+    system = LinearEqualities(form.terms, form.on_free, form.costs)
     for atom, rows, inner, outer in form.terms.atoms:
         if isinstance(atom, LogSumExp):
-            entries = (1 / (inner * outer)).ravel(), rows.ravel(), np.arange(0, rows.size + 1, atom.width)
-            system = system.with_columns(sp.csc_array(entries, shape=(len(beta), len(rows))), 1.0)
+            system = system.with_columns(column_each(rows, 1 / (inner * outer), len(beta)), 1.0)
     if np.all(ridge) or (np.all(l1) and not form.has_costs) or not beta.any():  # or else β can simply shrink
         return system
     is_flat = np.broadcast_to(ridge == 0, space.dimension).copy()
-    pull = (
-        form.pull(beta, precise=space.is_small)[0].astype(float)
-        if space.explicit
-        else form.coefficients(beta)
-    )
+    pull = form.pull(beta, precise=space.is_small)[0].astype(float)
     for row, scales in form.norms:
         if is_flat[scales > 0].any() and beta[row] > 0:
-            is_flat[scales > 0], direction = (
-                False,
-                inverse(scales) ** 2 * (beyond := soft_threshold(pull, l1)),
-            )
+            is_flat[scales > 0] = False
+            beyond = soft_threshold(pull, l1)
+            direction = inverse(scales) ** 2 * beyond
             products = space.scores(direction, precise=space.is_small)[0].astype(float)
-            length = math.sqrt(max(beyond @ (direction if space.explicit else products), 0.0))
+            length = np.sqrt(np.maximum(beyond @ space.image(direction, products), 0.0))
             if length > beta[row]:
                 tangent = form.readings(products, direction) / length
                 tangent[row] = -1.0
                 system = system.with_columns(tangent[:, None], (pull - beyond) @ direction / length)
     if space.explicit:
         broken = np.flatnonzero(is_flat & (np.abs(pull) > l1))
-        return (
-            system.with_columns(form.term_matrix(space.features, broken), (np.sign(pull) * l1)[broken])
-            if len(broken)
-            else system
-        )
+        return system.with_columns(form.term_matrix(space.features, broken), (np.sign(pull) * l1)[broken])
     if not pull[is_flat].any():
         return system
     span = space.gram.span(exact=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from svmqp._form.form import Form
 from svmqp._form.terms import Terms
 from svmqp._linalg.arrays import EPS, Array
 
-_FIRST_BRACKET, _WIDENINGS = 1e-9, 12  # as a share of the residuals; each widening is a hundredfold
+# As shares of the residuals. The root is usually very near, so the bracket starts small and grows fast.
+_BRACKETS = np.logspace(-9, 13, 12)
 
 
 def best_free(form: Form, vector: Array, products: Array, u: Array) -> tuple[Array, Array]:
@@ -24,7 +26,7 @@ def best_free(form: Form, vector: Array, products: Array, u: Array) -> tuple[Arr
     for direction in form.directions:
         residuals = form.terms.target - form.readings(products, vector, u)
         low, high = _interval(
-            form.terms, residuals, form.on_free.dot(direction), float(form.costs @ direction), near
+            form.terms, residuals, form.on_free.dot(direction), form.costs @ direction, near
         )
         finite = [end for end in (low, high) if math.isfinite(end)]
         step, moved = sum(finite) / len(finite) if finite else 0.0, np.flatnonzero(direction)
@@ -33,31 +35,30 @@ def best_free(form: Form, vector: Array, products: Array, u: Array) -> tuple[Arr
     return u, u + room
 
 
-def _interval(terms: Terms, residuals: Array, gains: Array, cost: float, near: float) -> tuple[float, float]:
+def _interval(terms: Terms, residuals: Array, gains: Array, cost: Any, near: float) -> tuple[float, float]:
     """The steps s that minimise cost·s + Σ h(residual − gain·s). Constraints that clash give their middle."""
     if not (gains == 1).all():
         rows = np.flatnonzero(gains)
-        terms, residuals, gains = terms.take(rows), residuals[rows], gains[rows]
-        terms, residuals = terms.in_units(gains), residuals / gains
+        terms, residuals = terms.take(rows).in_units(gains[rows]), residuals[rows] / gains[rows]
     least, most = -math.inf, math.inf
     if terms.is_constraint.any():
         pushes_up, pushes_down = (terms.is_constraint & np.isinf(end) for end in (terms.upper, terms.lower))
-        least = float((residuals - terms.epsilon).max(where=pushes_up, initial=least))
-        most = float((residuals + terms.epsilon).min(where=pushes_down, initial=most))
+        least = (residuals - terms.epsilon).max(where=pushes_up, initial=least)
+        most = (residuals + terms.epsilon).min(where=pushes_down, initial=most)
         if least > most:
             least = most = (least + most) / 2
-        lower, upper = (
-            np.where(pushes_down, terms.slope, terms.lower),
-            np.where(pushes_up, terms.slope, terms.upper),
+        terms = replace(
+            terms,
+            lower=np.where(pushes_down, terms.slope, terms.lower),
+            upper=np.where(pushes_up, terms.slope, terms.upper),
         )
-        terms = replace(terms, lower=lower, upper=upper)
-    low, high = (min(max(float(end), least), most) for end in _minimisers(terms, residuals, cost, near))
+    low, high = (float(min(max(end, least), most)) for end in _minimisers(terms, residuals, cost, near))
     return (low, high) if low < math.inf and high > -math.inf else (0.0, 0.0)
 
 
-def _minimisers(terms: Terms, residuals: Array, cost: float, near: float) -> tuple[float, float]:
+def _minimisers(terms: Terms, residuals: Array, cost: Any, near: float) -> tuple[float, float]:
     is_linear = terms.lower == terms.upper
-    level = cost - float(terms.upper.sum(where=is_linear))
+    level = cost - terms.upper.sum(where=is_linear)
     pulls_up, pulls_down = (terms.upper > 0) & ~is_linear, (terms.lower < 0) & ~is_linear
     up_until, down_from = (residuals - terms.epsilon)[pulls_up], (residuals + terms.epsilon)[pulls_down]
     low, high = up_until.max(initial=-np.inf), down_from.min(initial=np.inf)
@@ -69,38 +70,29 @@ def _minimisers(terms: Terms, residuals: Array, cost: float, near: float) -> tup
     # The sum is piecewise linear, and its slope rises at each kink: a weighted median.
     kinks = np.concatenate([up_until, down_from])
     jumps = np.append(terms.upper[pulls_up], -terms.lower[pulls_down])
-    if np.ptp(jumps if len(jumps) else 0) == 0:  # sorting alone is several times faster
-        kinks = np.sort(kinks)
-    else:
-        order = np.argsort(kinks)
-        kinks, jumps = kinks[order], jumps[order]
-    rises = np.cumsum(np.append(0.0, jumps))
+    order = np.argsort(kinks)
+    rises = np.cumsum(np.append(0.0, jumps[order]))
     pull = terms.upper[pulls_up].sum()
     tie = 4 * EPS * np.sqrt(len(rises)) * (pull + abs(level))
     first = np.searchsorted(rises, pull - level - tie)
     last = np.searchsorted(rises, pull - level + tie, side="right")
-    ends = np.concatenate([[-np.inf], kinks, [np.inf]])
+    ends = np.concatenate([[-np.inf], kinks[order], [np.inf]])
     return ends[first], ends[last]
 
 
-def _root_of_slope(terms: Terms, residuals: Array, cost: float, near: float) -> float:
+def _root_of_slope(terms: Terms, residuals: Array, cost: Any, near: float) -> float:
     from scipy.optimize import brentq
 
     @cache
     def pull(step: float) -> float:
-        return float(terms.response(residuals - step).sum()) - cost
+        return terms.response(residuals - step).sum() - cost
 
-    # The root is usually very near, so the bracket starts small and grows fast.
-    size = float(np.ptp(residuals) + abs(near)) or 1.0
-    slope, width = pull(near), _FIRST_BRACKET * size
-    for _ in range(_WIDENINGS if slope else 0):
+    size, slope = np.ptp(residuals) + abs(near) or 1.0, pull(near)
+    if not 0 < abs(slope) < math.inf:
+        return near
+    for width in size * _BRACKETS:
         far = near + math.copysign(width, slope)
-        if not pull(far) * slope > 0:
-            ends = sorted([near, far])
-            return (
-                brentq(pull, *ends, xtol=EPS * size / 16, rtol=4 * EPS, maxiter=200, disp=False)
-                if np.isfinite(slope)
-                else near
-            )
-        near, width = far, 100 * width
-    return near if not slope else 0.0
+        if pull(far) * slope <= 0:
+            return brentq(pull, near, far, xtol=EPS * size / 16, rtol=4 * EPS, maxiter=200, disp=False)
+        near = far
+    return 0.0

@@ -20,7 +20,7 @@ def falling_variables(form: Form) -> list[str]:
     from scipy.optimize import linprog
 
     count, terms = len(form.costs), form.terms
-    if not (count and form.has_costs):
+    if not count:
         return []
     size = max(np.abs(form.costs).max(), np.abs(terms.slope).max()) or 1.0
     excess, prices, least = sp.eye_array(count), np.ones(count), np.zeros(len(terms))
@@ -29,12 +29,10 @@ def falling_variables(form: Form) -> list[str]:
     for atom, rows, *_ in terms.atoms:
         least[rows] = isinstance(atom, Power) and atom.can_be_negative
     # The unknowns are β, τ, and the excess of each equality in each direction.
-    signs, ends = (
-        sp.vstack([-sp.eye_array(len(terms)), sp.eye_array(len(terms))]),
-        np.r_[-terms.lower, terms.upper],
-    )
+    signs = sp.kron([[-1], [1]], sp.eye_array(len(terms)), "csr")
+    ends = np.append(-terms.lower, terms.upper)
     is_finite = np.isfinite(ends)
-    box = sp.hstack([signs.tocsr()[is_finite], -ends[is_finite, None] / size], format="csr")
+    box = sp.hstack([signs[is_finite], -ends[is_finite, None] / size], format="csr")
     box.resize((box.shape[0], box.shape[1] + 2 * count))
     result = linprog(
         np.concatenate([np.zeros(len(terms) + 1), prices, prices]),
@@ -46,5 +44,5 @@ def falling_variables(form: Form) -> list[str]:
     )
     if result.status != 0 or result.fun <= _CLEAR:
         return []
-    falls = np.abs(result.eqlin.marginals * (result.x[-count:] + result.x[-2 * count : -count]))
+    falls = prices * result.x[-2 * count :].reshape(2, -1).sum(axis=0)
     return [free.name for free in form.free if falls[free.columns].max() > _CLEAR * falls.max()]

@@ -5,12 +5,20 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
+import scipy  # loads scipy.linalg on first use, which keeps `import svmqp` quick
 import scipy.sparse as sp
 
 from svmqp._form.form import Form
 from svmqp._form.implied import implied_blocks
-from svmqp._linalg.arrays import EPS, Array, Matrix, column_maxima, dense, scaled_rows
-from svmqp._optimality.equalities import UNBALANCED, Balance, equalities_at, imbalance, is_balanced
+from svmqp._linalg.arrays import EPS, Array, Matrix, column_maxima, dense, inverse, scaled_rows
+from svmqp._optimality.equalities import (
+    UNBALANCED,
+    Balance,
+    column_each,
+    equalities_at,
+    imbalance,
+    is_balanced,
+)
 
 _ROUNDS = 12  # of one stage. Each round fixes more terms on their bounds, and a few are enough
 _DENSE_EQUALITIES = 64
@@ -38,42 +46,32 @@ def repaired(form: Form, beta: Array) -> DualPoint:
     for block in form.blocks:
         is_side[block.rows] = block.residual.startswith("constraint")
     if is_side.any():
-        residuals["dual sign"] = float(moved[is_side].max() / (np.abs(beta[is_side]).max() or 1.0))
-    residuals["dual box"] = float(moved.max(where=~is_side, initial=0.0) / (np.abs(beta).max() or 1.0))
+        residuals["dual sign"] = moved[is_side].max() / (np.abs(beta[is_side]).max() or 1.0)
+    residuals["dual box"] = moved.max(where=~is_side, initial=0.0) / (np.abs(beta).max() or 1.0)
     system = equalities_at(form, inside)
-    if len(system.costs):
-        residuals["dual balance"] = float(
-            (np.abs(imbalance(system, beta)) / _largest_parts(system, beta)).max()
-        )
+    if not len(system.costs):
+        return DualPoint(inside, residuals)
+    residuals["dual balance"] = (np.abs(imbalance(system, beta)) / _largest_parts(system, beta)).max()
     normals: list[Matrix] = []
-    for _ in range(_TANGENT_ROUNDS if len(system.costs) else 0):
+    for _ in range(_TANGENT_ROUNDS):
         for normal in normals:
             system = system.with_columns(normal, inside @ normal)
         beta = balanced(system, inside)
         inside = terms.nearest(beta)
         if is_balanced(system := equalities_at(form, inside), inside):
-            break
+            return DualPoint(inside, residuals)
         # A cone that the last step left is held to its tangent plane from now on.
         for atom, rows, inner, outer in terms.atoms:
             if atom.is_cone:
-                outward = ((beta - inside)[rows] / (outer * inner) ** 2).ravel()
-                columns = sp.csc_array(
-                    (outward, rows.ravel(), np.arange(0, rows.size + 1, atom.width)), (len(beta), len(rows))
-                )
-                normals.append(
-                    columns[
-                        :, np.abs(beta - inside)[rows].max(axis=1) > 16 * EPS * np.abs(beta[rows]).max(axis=1)
-                    ]
-                )
-    else:
-        if len(system.costs):
-            return DualPoint(inside, residuals, False) if form.has_costs else DualPoint(0 * inside, residuals)
-    return DualPoint(inside, residuals)
+                outward = (beta - inside)[rows]
+                has_left = np.abs(outward).max(axis=1) > 16 * EPS * np.abs(beta[rows]).max(axis=1)
+                normals.append(column_each(rows, outward / (outer * inner) ** 2, len(beta))[:, has_left])
+    return DualPoint(inside, residuals, False) if form.has_costs else DualPoint(0 * inside, residuals)
 
 
 def _at_least_price(soft: Form, beta: Array) -> DualPoint:
     """A budget's dual point: the soft margin's at C = max α, then C − α for ξ ≥ 0, and C."""
-    C = float(np.abs(beta).max())
+    C = np.abs(beta).max()
     beta = np.where(np.abs(beta) >= C * (1 - UNBALANCED), np.sign(beta) * C, beta)
     point = repaired(replace(soft, terms=soft.terms.weighted(C or 1.0)), beta)
     return replace(point, beta=np.concatenate([point.beta, C - np.abs(point.beta), [C]]))
@@ -90,10 +88,8 @@ def balanced(form: Balance, beta: Array) -> Array:
         if stage == "all terms":
             room = np.minimum(upper - lower, np.abs(beta).max() or 1.0)
         else:  # no term crosses 0, where many have a kink
-            lower, upper = (
-                np.where(beta > 0, lower.clip(0), lower),
-                np.where(beta < 0, upper.clip(None, 0), upper),
-            )
+            lower = np.where(beta > 0, lower.clip(0), lower)
+            upper = np.where(beta < 0, upper.clip(None, 0), upper)
             room = _room(form, beta) if stage == "free terms" else np.abs(beta)
         beta = without_remainder(form, _projected(form, beta, lower, upper, room))
     return beta
@@ -109,39 +105,33 @@ def without_remainder(form: Balance, beta: Array) -> Array:
         return beta
     room = _room(form, beta)
     rows = np.flatnonzero(room > _AMPLE * np.abs(excess).min(where=excess != 0, initial=np.inf))
-    left = form.on_free[rows] * room[rows, None]
-    chosen: list[int] = []
-    while len(chosen) < min(left.shape) and (lengths := (left**2).sum(axis=1)).any():
-        chosen.append(best := int(lengths.argmax()))
-        left = left - np.outer(left @ left[best], left[best]) / lengths[best]
-    rows = rows[chosen]
-    step = np.linalg.lstsq(form.on_free[rows].T, excess)[0] if chosen else np.zeros(0)
+    # Pivoting picks the terms with the most room that are independent of each other.
+    columns = (form.on_free[rows] * room[rows, None]).T
+    rows = rows[scipy.linalg.qr(columns, mode="r", pivoting=True, check_finite=False)[1][: len(excess)]]
+    step = np.linalg.lstsq(form.on_free[rows].T, excess)[0]
     if (room[rows] > _AMPLE * np.abs(step)).all():
         beta = beta.copy()
         beta[rows] -= step
     return beta
 
 
-def filled(form: Form, beta: Array, rows: slice) -> Array:
+def _fill(form: Form, beta: Array, rows: slice) -> None:
     """Set these terms, each of which reads one free variable alone, so that their equalities hold."""
-    beta, own = beta.copy(), sp.csr_array(form.on_free[rows])
+    own = sp.csr_array(form.on_free[rows])
     beta[rows] = 0.0
     needed = -imbalance(form, beta)[own.indices] / own.data
     lower, upper = form.terms.lower[rows], form.terms.upper[rows]
     noise = 4 * EPS * _largest_parts(form, beta)[own.indices] / np.abs(own.data)
     beta[rows] = np.where(needed <= lower + noise, lower, np.where(needed >= upper - noise, upper, needed))
-    return beta
 
 
 def with_implied(form: Form, beta: Array) -> Array:
     """β with the multipliers that others imply: of a slack's own cost, and of bounds such as ξ ≥ 0."""
-    own = [block for block in [form.block("loss")] if block is not None]
-    implied = implied_blocks(form)
-    beta = beta.copy()
-    for block in implied:
-        beta[block.rows] = 0.0
-    for block in own + implied:
-        beta = filled(form, beta, block.rows)
+    beta, implied = beta.copy(), [block.rows for block in implied_blocks(form)]
+    for rows in implied:
+        beta[rows] = 0.0
+    for rows in filter(None, [form.rows_by_name.get("loss"), *implied]):
+        _fill(form, beta, rows)
     return beta
 
 
@@ -155,8 +145,8 @@ def _largest_parts(form: Balance, beta: Array) -> Array:
     return np.maximum(sizes, np.finfo(float).tiny)
 
 
-def _is_noise(form: Balance, beta: Array, ulps: float) -> bool:
-    return bool((np.abs(imbalance(form, beta)) <= ulps * EPS * _largest_parts(form, beta)).all())
+def _is_noise(form: Balance, beta: Array, ulps: float) -> np.bool:
+    return (np.abs(imbalance(form, beta)) <= ulps * EPS * _largest_parts(form, beta)).all()
 
 
 def _projected(form: Balance, beta: Array, lower: Array, upper: Array, room: Array) -> Array:
@@ -164,12 +154,11 @@ def _projected(form: Balance, beta: Array, lower: Array, upper: Array, room: Arr
     weights, repeats = room, 0
     for _ in range(_ROUNDS if room.any() else 0):
         push = -(form.on_free @ _multipliers(form.on_free, weights, imbalance(form, beta)))
-        is_stuck = np.where(push > 0, beta >= upper, (push < 0) & (beta <= lower))
         moved = np.clip(beta + weights * push, lower, upper)
         beta = np.where(np.abs(moved) < _VANISHED * np.abs(beta), np.clip(0.0, lower, upper), moved)
         if _is_noise(form, beta, 4):
             break
-        is_stuck |= np.where(push > 0, beta >= upper, (push < 0) & (beta <= lower))
+        is_stuck = np.where(push > 0, beta >= upper, (push < 0) & (beta <= lower))
         weights, before = np.where(is_stuck, 0.0, room), weights
         if (repeats := repeats + np.array_equal(weights, before)) > 2:  # the same system gives nothing new
             break
@@ -180,8 +169,7 @@ def _multipliers(on_free: Matrix, weights: Array, excess: Array) -> Array:
     """A solution of BᵀWBλ = excess, in the least-squares sense where that is singular."""
     rows = np.flatnonzero(weights)
     root = scaled_rows(on_free[rows], np.sqrt(weights[rows]))
-    sizes = column_maxima(root)
-    units = np.divide(1.0, sizes, out=np.zeros(len(sizes)), where=sizes > 0)
+    units = inverse(column_maxima(root))
     if len(excess) <= _DENSE_EQUALITIES:
         normal = dense(root.T @ root) * units * units[:, None]
         return units * np.linalg.lstsq(normal, units * excess)[0] if np.isfinite(normal).all() else 0 * units

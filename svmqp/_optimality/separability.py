@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from svmqp._form.form import Form
-from svmqp._linalg.arrays import EPS, Array, Matrix, Wide, column_maxima, dense, frozen, take_columns
+from svmqp._linalg.arrays import EPS, Array, Wide, column_maxima, dense, frozen, or_one, take_columns
 from svmqp._linalg.factor import pivoted_cholesky
+from svmqp._linalg.repeats import representatives
 from svmqp._stored import Stored
 from svmqp._watch import Watch
 
@@ -35,8 +36,8 @@ def find_witness(form: Form, watch: Watch) -> Witness | None:
     """A checked witness, or None where the data is separable or none turned up among 2,400 chosen rows."""
     problem, space = form.source, form.space
     y = problem.y
-    groups = equal_rows(problem.X) if problem.kernel._separates_all else None
-    if groups is not None:
+    if problem.kernel._separates_all:
+        groups = representatives(problem.X)
         mixed = np.intersect1d(groups[y < 0], groups[y > 0])
         if not len(mixed):
             return None
@@ -51,8 +52,6 @@ def find_witness(form: Form, watch: Watch) -> Witness | None:
         weights, vector = _nearest_hull_points(form, subset)
         if weights is not None and (witness := _checked(form, subset, weights)):
             return witness
-        if len(subset) == len(y):
-            return None
         margins = y * space.scores(vector, precise=False)[0][: len(y)]
         if problem.intercept:
             margins -= y * (margins[subset][y[subset] > 0].min() - margins[subset][y[subset] < 0].min()) / 2
@@ -67,73 +66,52 @@ def find_witness(form: Form, watch: Watch) -> Witness | None:
 
 def _nearest_hull_points(form: Form, subset: Array) -> tuple[Array | None, Array]:
     """Hull weights of least residual on the subset (None if its rows are independent), and a separator."""
+    space, y, intercept = form.space, form.source.y[subset], form.source.intercept
+    if space.explicit and len(columns := np.flatnonzero(column_maxima(space.features[subset]))) <= 4 * _BATCH:
+        weights, w = _hull_weights(dense(take_columns(space.features[subset], columns)), y, intercept, axis=0)
+        return weights, np.bincount(columns, w, space.dimension)
+    factor = pivoted_cholesky(space.gram.block(subset, subset))
+    if len(factor.pivots) == len(subset):
+        weights, w = None, np.linalg.solve(factor.L, y)
+    else:
+        weights, w = _hull_weights(factor.L, y, intercept, axis=None)
+    coefficients = np.bincount(subset, factor.coefficients(w), space.gram.size)
+    return weights, space.combination(coefficients, precise=False)[0]
+
+
+def _hull_weights(points: Array, y: Array, intercept: bool, axis: int | None) -> tuple[Array | None, Array]:
+    """The same in these coordinates, which are scaled to size 1 along `axis`."""
     from scipy.optimize import nnls
 
-    space, y, intercept = form.space, form.source.y[subset], form.source.intercept
-    vector = np.zeros(space.dimension)
-    columns = np.arange(space.dimension)
-    if space.explicit and sp.issparse(space.features):
-        columns = np.unique(space.features[subset].indices)
-    factor = None
-    if space.explicit and len(columns) <= 4 * _BATCH:
-        coordinates = dense(take_columns(space.features[subset], columns))
-    else:
-        factor = pivoted_cholesky(space.gram.block(subset, subset))
-        coordinates = factor.L
-    if factor is not None and len(factor.pivots) == len(subset):
-        weights, direction = None, np.linalg.solve(coordinates, y)
-    else:
-        coordinates = coordinates - (np.median(coordinates, axis=0) if intercept else 0.0)
-        sizes = column_maxima(coordinates) if factor is None else np.abs(coordinates).max(initial=0.0)
-        sizes = np.where(sizes > 0, sizes, 1.0)
-        signed = (y[:, None] * coordinates / sizes).T
-        sums = np.array([y < 0, y > 0], float) if intercept else np.ones((1, len(y)))
-        right = np.concatenate([np.zeros(len(signed)), np.ones(len(sums))])
-        try:
-            weights = nnls(np.vstack([signed, sums]), right, maxiter=30 * len(y))[0]
-        except RuntimeError:
-            return None, vector
-        direction = signed @ weights / sizes
-        weights[weights < 4 * EPS] = 0.0
-        totals = sums.T @ (sums @ weights)
-        weights = weights / totals if totals.all() else None
-    if factor is None:
-        vector[columns] = direction
-        return weights, vector
-    coefficients = np.zeros(space.gram.size)
-    coefficients[subset] = factor.coefficients(direction)
-    return weights, space.combination(coefficients, precise=False)[0] if space.explicit else coefficients
+    if intercept:
+        points = points - np.median(points, axis=0)
+    sizes = or_one(np.abs(points).max(axis, initial=0.0))
+    signed = y * (points / sizes).T
+    sums = np.array([y < 0, y > 0], float) if intercept else np.ones((1, len(y)))
+    right = np.append(np.zeros(len(signed)), np.ones(len(sums)))
+    try:
+        weights = nnls(np.vstack([signed, sums]), right, maxiter=30 * len(y))[0]
+    except RuntimeError:
+        return None, np.zeros(len(signed))
+    w = signed @ weights / sizes
+    weights[weights < 4 * EPS] = 0.0
+    totals = sums @ weights @ sums
+    return weights / totals if totals.all() else None, w
 
 
 def _checked(form: Form, rows: Array, weights: Array) -> Witness | None:
     """Accept hull weights only if their residual, recomputed from the data, is round-off."""
-    space = form.space
-    rows, weights = rows[weights > 0], weights[weights > 0]
-    signed = (form.source.y[rows] * weights).astype(Wide)
+    space, y = form.space, form.source.y
+    weights = np.bincount(rows, weights, len(y))
+    rows, signed = np.flatnonzero(weights), (y * weights).astype(Wide)
     allowed = 64 * EPS * np.sqrt(len(rows))
     if space.explicit:
-        features = space.features[rows]
-        total = (features.astype(Wide).T @ signed).astype(float)
+        total = space.combination(signed, precise=True)[0]
         is_zero = (np.abs(total) <= allowed * space.feature_sizes).all()
-        residual = float(np.linalg.norm(total))
+        residual: Any = np.linalg.norm(total)
     else:
-        square = abs(float(signed @ space.gram.block(rows, rows) @ signed))
-        size = float(weights @ space.lengths[rows]) ** 2
+        square = abs(signed[rows] @ space.gram.block(rows, rows) @ signed[rows])
+        size = (weights[rows] @ space.lengths[rows]) ** 2
         is_zero = square <= allowed * size
-        residual = 0.0 if form.source.kernel._separates_all else float(np.sqrt(square + EPS * size))
-    if not is_zero:
-        return None
-    spread = np.zeros(len(form.source.y))
-    spread[rows] = weights
-    return Witness(frozen(spread), frozen(np.sort(rows)), residual)
-
-
-def equal_rows(X: Matrix) -> Array:
-    """A group number for each row, shared by equal rows."""
-    X = sp.csr_array(X, copy=True)
-    X.eliminate_zeros()
-    seen: dict[bytes, int] = {}
-    spans = zip(X.indptr[:-1], X.indptr[1:], strict=True)
-    return np.array(
-        [seen.setdefault(X.indices[a:b].tobytes() + X.data[a:b].tobytes(), len(seen)) for a, b in spans]
-    )
+        residual = 0.0 if form.source.kernel._separates_all else np.sqrt(square + EPS * size)
+    return Witness(frozen(weights), frozen(rows), float(residual)) if is_zero else None

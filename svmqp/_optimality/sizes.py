@@ -4,50 +4,46 @@ from __future__ import annotations
 
 import numpy as np
 
-from svmqp._form.form import Form, Unknowns
+from svmqp._form.form import Form, PrimalPoint, Unknowns
 from svmqp._form.scaling import natural_sizes
-from svmqp._linalg.arrays import Array, Matrix, column_maxima, inverse, scaled_rows
+from svmqp._linalg.arrays import Array, Matrix, column_maxima, inverse, or_one, scaled_rows
 
 _LEAST_SHARE = 1e-6  # of its natural size: a model that is smaller still is measured against this
 
 
-def model_sizes(form: Form, model: Unknowns, beta: Array, objective: float) -> Unknowns:
+def model_sizes(form: Form, model: PrimalPoint, beta: Array, objective: float) -> Unknowns:
     """The size of each product, weight and free variable.
 
     A value may be 0 but for round-off, so each has a floor. That is a change which no score, no target and no
     cost would notice, if it were as small a share of the floor as a violation may be.
     """
     terms, space, gains = form.terms, form.space, form.gains
-    reads_scores = True if form.on_scores is None else np.diff(form.on_scores.indptr) > 0
-    products, w, u = (np.abs(part).astype(float) for part in model[:3])
-    length = float(np.median(space.lengths)) or 1.0
+    reads_scores = form.scores_read > 0
+    products, w, u = (np.abs(part).astype(float) for part in (model.products, model.vector, model.u))
+    length = np.median(space.lengths) or 1.0
     # Only the targets that bind say how large a score is. A loose limit may be of any size.
     binds = reads_scores & (gains > 0) & (terms.target != 0) & (terms.is_curved | (beta != 0))
-    score = _LEAST_SHARE * length * float(np.abs(form.coefficients(beta)) @ space.lengths)
+    score = _LEAST_SHARE * length * (np.abs(form.coefficients(beta)) @ space.lengths)
     if binds.any():
-        score = float(np.median(np.abs(terms.target[binds]) / gains[binds]))
-    score = max(score, float(np.median(products))) or _LEAST_SHARE * form.target_size
+        score = np.median(np.abs(terms.target[binds]) / gains[binds])
+    score = max(score, np.median(products)) or _LEAST_SHARE * form.target_size
     per_target = np.where(reads_scores, 0.0, inverse(np.abs(terms.target)))
 
     def floors(matrix: Matrix, *per_size: Array) -> Array:
         return inverse(np.max([column_maxima(scaled_rows(matrix, per_target)), *per_size], axis=0))
 
     u = u + floors(
-        form.on_free, 1 / natural_sizes(form, score)[1], np.abs(form.costs) / (objective or np.inf)
+        form.on_free, 1 / natural_sizes(form, score)[1], np.abs(form.costs / (objective or np.inf))
     )
     if form.on_w is not None:
         largest = w.max() + _LEAST_SHARE * score / length
         w = w + floors(form.on_w, np.maximum(space.feature_sizes / score, 1 / largest))
-    return Unknowns(products + score, w, u, model.norms)
+    return Unknowns(products + score, w, u, [])
 
 
 def term_sizes(form: Form, sizes: Unknowns) -> Array:
     total = np.abs(form.terms.target) + form.terms.epsilon + abs(form.on_free) @ sizes.u
-    total += sizes.products if form.on_scores is None else abs(form.on_scores) @ sizes.products
-    if form.on_w is not None:
-        total += abs(form.on_w) @ sizes.w
-    total = form.terms.mixed(total)
-    return np.where(total > 0, total, 1.0)
+    return or_one(form.terms.mixed(total + form.reading_sizes(sizes.products, sizes.w)))
 
 
 def relative_violations(form: Form, violations: Array, sizes: Array) -> dict[str, float]:
@@ -56,5 +52,5 @@ def relative_violations(form: Form, violations: Array, sizes: Array) -> dict[str
     for block in form.blocks:
         if block.residual:
             relative = np.nan_to_num(violations[block.rows] / (block.size or sizes[block.rows]), nan=np.inf)
-            residuals[block.residual] = float(relative.max(initial=residuals.get(block.residual, 0.0)))
+            residuals[block.residual] = relative.max(initial=residuals.get(block.residual, 0.0))
     return residuals

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from svmqp._form.form import Candidate, Form
-from svmqp._linalg.arrays import EPS, Array, soft_threshold
-from svmqp._optimality.certificate import Certificate, PrimalPoint, certificate_of, natural_size
+from svmqp._form.form import Candidate, Form, PrimalPoint
+from svmqp._linalg.arrays import EPS, Array, inverse, soft_threshold
+from svmqp._optimality.certificate import Certificate, certificate_of, natural_size
 from svmqp._optimality.intercept import best_free
 from svmqp._optimality.repair import DualPoint, repaired
 
@@ -48,15 +48,13 @@ def conclude(form: Form, candidate: Candidate, tol: float) -> Verdict:
     dual = repaired(form, candidate.beta)
     dual = replace(dual, residuals=dict.fromkeys(dual.residuals, 0.0))  # the repaired point is the answer
     candidate = replace(candidate, beta=dual.beta)
-    verdict = judged(form, candidate, dual, tol, keeps_u=False)
+    verdict = judged(form, candidate, dual, tol)
     if form.has_costs and share_left(form, verdict) <= (
         _CANCELLED if verdict.certificate.ok else NEARLY_CANCELLED
     ):
-        zero = np.zeros(form.space.dimension)
-        at_zero = replace(
-            candidate, w=zero, u=np.zeros(len(form.costs)) if len(form.directions) else candidate.u
-        )
-        if (trial := judged(form, at_zero, dual, tol, keeps_u=False)).certificate.ok:
+        u = np.zeros(len(form.costs)) if len(form.directions) else candidate.u
+        at_zero = Candidate(dual.beta, np.zeros(form.space.dimension), u)
+        if (trial := judged(form, at_zero, dual, tol)).certificate.ok:
             return trial
         verdict = better(verdict, trial)
     if not verdict.certificate.ok and candidate.u is not None and form.rows is None and len(form.directions):
@@ -70,12 +68,8 @@ def primal_point(
 ) -> tuple[PrimalPoint, Array]:
     """The candidate's model, and the ends of the best interval of each free variable."""
     if soft := form.soft_margin:  # the best intercept leaves the least slack
-        count = len(soft.costs)
-        own = Candidate(
-            candidate.beta[: len(soft.terms)],
-            candidate.w,
-            None if candidate.u is None else candidate.u[:count],
-        )
+        u = None if candidate.u is None else candidate.u[: len(soft.costs)]
+        own = Candidate(candidate.beta[: len(soft.terms)], candidate.w, u)
         model, ends = primal_point(soft, own, precise=precise, keeps_u=keeps_u)
         slack = np.maximum(1 - soft.terms.target * soft.readings(model.products, model.vector, model.u), 0)
         return replace(model, u=np.append(model.u, slack)), np.hstack([ends, [slack, slack]])
@@ -94,14 +88,14 @@ def model_vector(form: Form, candidate: Candidate) -> Array:
     """The candidate's own w or coefficients, or else those that stationarity gives for its β."""
     if candidate.w is not None:
         return candidate.w
-    if not form.space.explicit:
-        return form.regulariser.ridge * form.coefficients(candidate.beta)
     ridge, l1 = form.regulariser
     pull = soft_threshold(form.pull(candidate.beta, precise=True)[0].astype(float), l1)
     return np.divide(pull, ridge, out=np.zeros(len(pull)), where=np.greater(ridge, 0))
 
 
-def judged(form: Form, candidate: Candidate, dual: DualPoint, tol: float, *, keeps_u: bool) -> Verdict:
+def judged(
+    form: Form, candidate: Candidate, dual: DualPoint, tol: float, *, keeps_u: bool = False
+) -> Verdict:
     """In float64 where extended precision is dear, unless only round-off then stands in the way."""
     for precise in (True,) if form.space.is_small else (False, True):
         model, ends = primal_point(form, candidate, precise=precise, keeps_u=keeps_u)
@@ -113,8 +107,7 @@ def judged(form: Form, candidate: Candidate, dual: DualPoint, tol: float, *, kee
 
 def share_left(form: Form, verdict: Verdict) -> float:
     """How much of ‖w‖² is left after the cancellation in its sum."""
-    squared_norm = float(form.space.squared_norm(verdict.model.vector, verdict.model.products))
-    return squared_norm / (natural_size(form, verdict.beta) or np.inf)
+    return form.length(verdict.model) ** 2 / (natural_size(form, verdict.beta) or np.inf)
 
 
 def _is_feasible(verdict: Verdict) -> bool:
@@ -124,21 +117,13 @@ def _is_feasible(verdict: Verdict) -> bool:
 def _stretched(form: Form, verdict: Verdict, dual: DualPoint, tol: float) -> Verdict:
     """Try (1 + δ)·(w, u). Otherwise a large C multiplies margins of 1 − 1e-16 into a large gap."""
     model, rows = verdict.model, slice(form.samples)
-    terms, u = form.terms.take(rows), model.u
-    is_margin = terms.side * terms.target > 0
-    if not is_margin.any() or not (is_margin | (terms.limit == 0)).all():
+    terms = form.terms.take(rows)
+    margins = terms.side * terms.target
+    if not margins.any() or not ((margins > 0) | (terms.limit == 0)).all():
         return verdict
-    reached = np.divide(
-        form.readings(model.products, model.vector, u)[rows],
-        terms.target,
-        where=is_margin,
-        out=np.ones(len(terms), model.products.dtype),
-    )
-    error = model.error if form.on_scores is None else (abs(form.on_scores) @ model.error)[rows]
-    shortfall = (1 - reached).astype(float) + error / np.where(is_margin, np.abs(terms.target), np.inf)
-    is_tight = np.abs(dual.beta[rows]) < terms.limit
-    if terms.is_curved.any():
-        is_tight = shortfall < _ON_MARGIN
+    residuals = terms.target - form.readings(model.products, model.vector, model.u)[rows]
+    shortfall = (terms.side * residuals + form.reading_sizes(model.error)[rows]) * inverse(margins)
+    is_tight = shortfall < _ON_MARGIN if terms.is_curved.any() else np.abs(dual.beta[rows]) < terms.limit
     delta = float(shortfall.max(where=is_tight, initial=0.0))
     if not 0 < delta < (1.0 if terms.is_constraint.all() else _WORTH_STRETCHING):
         return verdict
@@ -150,7 +135,7 @@ def _stretched(form: Form, verdict: Verdict, dual: DualPoint, tol: float) -> Ver
             products, error = form.space.scores(vector, precise=True)
         else:
             products, error = factor * model.products, 1.5 * model.error
-        moved = PrimalPoint(vector, factor * u.astype(float), products, error)
+        moved = PrimalPoint(vector, factor * model.u.astype(float), products, error)
         trial = Verdict(moved, factor * verdict.ends, dual.beta, certificate_of(form, moved, dual, tol))
         if _is_feasible(trial) and (trial.certificate.ok or form.is_hard_margin):
             return trial

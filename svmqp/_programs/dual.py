@@ -119,9 +119,7 @@ def _conjugate(
 def _half_squared_norm(form: Form, kept: Array, signs: Array, x: Any) -> Any:
     """½xᵀQx, where Q is the Gram matrix of the terms."""
     gram = form.space.gram
-    S = scaled_rows(
-        sp.eye_array(gram.size, format="csr") if form.on_scores is None else form.on_scores[kept], signs
-    )
+    S = scaled_rows(form.score_matrix[kept], signs)
     if len(kept) > _MANY_TERMS * gram.size:
         return cp.quad_form(S.T @ x, cp.psd_wrap(gram.psd_matrix)) / 2
     Q = S @ (S @ gram.psd_matrix).T

@@ -10,7 +10,7 @@ from cvxpy.constraints import Equality, Inequality
 from svmqp._form.absorb import Absorbed
 from svmqp._form.draft import cancelled_product
 from svmqp._form.fold import Rewritten, System, fold
-from svmqp._form.form import Block, Form, Norm, Original, Regulariser, Unknowns
+from svmqp._form.form import Block, Form, Norm, Regulariser, Unknowns
 from svmqp._form.scaling import centred, natural_sizes
 from svmqp._form.terms import Terms
 from svmqp._form.tidy import tidy
@@ -177,7 +177,8 @@ class Lowering:
             constant=system.constant,
             weight=weight,
             norms=tuple(norms),
-            original=Original(tuple(self.parser.parts), self._evaluate, self),
+            parts=tuple(self.parser.parts),
+            lowering=self,
         )
 
     def _bound(self, unknowns: Unknowns, *, any_w: bool = True) -> dict[int, Any]:
@@ -190,7 +191,7 @@ class Lowering:
     def _sizes_per_score(self) -> Array:
         return natural_sizes(self.stated, 1.0)[1]
 
-    def _evaluate(self, unknowns: Unknowns, sizes: Unknowns) -> tuple[float, dict[str, float]]:
+    def evaluate(self, unknowns: Unknowns, sizes: Unknowns) -> tuple[float, dict[str, float]]:
         """The user's own expressions, at a model of the solved form."""
         stated, unknowns = self.stated, self.stated_unknowns(unknowns)
         values, kept = self._bound(unknowns), self._kept - self.layout.model_size

@@ -124,8 +124,9 @@ def check_program(form: Form, name: str) -> None:
     if not space.explicit or name == "representer" or (name == "dual" and form.is_in_span):
         check_gram_fits(space.gram.size)
     else:  # about as many entries as S·Φ has
-        reads = np.ones(len(form.terms)) if form.on_scores is None else np.diff(form.on_scores.indptr)
-        entries = np.minimum(reads * (space.features.size / space.gram.size), space.dimension).sum()
+        entries = np.minimum(
+            form.scores_read * (space.features.size / space.gram.size), space.dimension
+        ).sum()
         check_features_fit(len(form.terms), space.dimension, int(entries))
 
 

@@ -24,7 +24,7 @@ def reused_form(formulation: Formulation, known: dict[bytes, Form]) -> Form:
     form = known.get(key) or form_of(formulation)
     if form.space.explicit:
         return form
-    use = replace(form.original.lowering.functions.uses[0], function=f)
+    use = replace(form.lowering.functions.uses[0], function=f)
     if key in known:
         check_kernel(f.kernel, use.points)
     known[key], space = form, Functions([use]).space  # a space of its own, so that no Gram matrix is kept

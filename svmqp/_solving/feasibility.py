@@ -9,22 +9,21 @@ import numpy as np
 from svmqp._form.constraints import all_constraints, cheap_constraints, with_room
 from svmqp._form.form import Form, Regulariser
 from svmqp._form.lower import lower
-from svmqp._form.space import Space
-from svmqp._gram.matrix import Gram
+from svmqp._form.space import linear_space
+from svmqp._linalg.repeats import representatives
 from svmqp._methods.polish import polished
 from svmqp._optimality.certificate import FEASIBILITY
 from svmqp._optimality.equalities import is_balanced
 from svmqp._optimality.rays import falling_variables
 from svmqp._optimality.repair import balanced
-from svmqp._optimality.separability import Witness, equal_rows, find_witness
+from svmqp._optimality.separability import Witness, find_witness
 from svmqp._optimality.verdict import Verdict, conclude
 from svmqp._programs.memory import largest_gram
 from svmqp._solving.options import Options
 from svmqp._solving.outcome import warn
 from svmqp._solving.route import Attempt
 from svmqp._watch import Watch
-from svmqp.errors import InfeasibleError, NotSeparableError, SvmqpWarning, UnboundedError, _advice, _cure
-from svmqp.kernels import Linear
+from svmqp.errors import InfeasibleError, NotSeparableError, UnboundedError, _advice, _cure
 
 _CHEAP_LINEAR_PROGRAM_ROWS, _LARGEST_FACTORED = 5000, 3000
 _LEAST_SLACK_TOL = 1e-12
@@ -37,7 +36,7 @@ def check_before(form: Form, watch: Watch) -> None:
         raise NotSeparableError(_not_separable(form, witness), witness=witness)
     if _is_cheap(form):
         _check_budget(form, watch)
-    if form.original.parts:
+    if form.parts:
         check_conflicts(form, cheap_constraints(form.stated), watch)
     if form.has_costs and not is_balanced(form, balanced(form, form.terms.nearest(form.zero.beta))):
         _check_bounded(form, [])
@@ -48,10 +47,10 @@ def check_after(form: Form, best: Verdict | None, attempts: list[Attempt], watch
     if best is None or max(best.certificate.residuals.values()) > FEASIBILITY:
         if not _is_cheap(form):
             _check_budget(form, watch)
-        if form.original.parts:
+        if form.parts:
             check_conflicts(form, _exact(form), watch)
-        if form.original.parts and form.norms and form.space.gram.size <= largest_gram():
-            check_conflicts(form, with_room(form.stated), watch)
+            if form.norms and form.space.gram.size <= largest_gram():
+                check_conflicts(form, with_room(form.stated), watch)
     _check_bounded(form, attempts)
 
 
@@ -78,17 +77,15 @@ def _check_bounded(form: Form, attempts: list[Attempt]) -> None:
 
 def within_budget(form: Form, options: Options) -> Verdict | None:
     """The model that ignores its input, if a budget is so large that it is optimal."""
-    if form.soft_margin is None:
+    if not (form.soft_margin and (verdict := conclude(form, form.zero, options.tol)).certificate.ok):
         return None
-    verdict = conclude(form, form.zero, options.tol)
-    slack = verdict.model.u[form.columns("slack")]
-    if verdict.certificate.ok and options.polish:
-        message = (
+    if options.polish:
+        slack = verdict.model.u[form.columns("slack")].sum()
+        warn(
             f"The budget {form.source.budget:g} does not bind: w = 0 needs a total slack of only "
-            f"{slack.sum():g}, so the model ignores its input. Choose a smaller budget."
+            f"{slack:g}, so the model ignores its input. Choose a smaller budget."
         )
-        warn(SvmqpWarning(message))
-    return verdict if verdict.certificate.ok else None
+    return verdict
 
 
 def check_conflicts(form: Form, relaxed: Form | None, watch: Watch) -> None:
@@ -98,20 +95,20 @@ def check_conflicts(form: Form, relaxed: Form | None, watch: Watch) -> None:
     from svmqp._programs.conflicts import BUDGET, conflicting, least_budget
 
     involved = conflicting(relaxed, watch)
-    names = tuple(dict.fromkeys(part.name for part in form.original.parts if repr(part.name) in involved))
+    names = tuple(dict.fromkeys(part.name for part in form.parts if repr(part.name) in involved))
     if not names:
         return
     parties = list(dict.fromkeys([*map(repr, names), *involved]))
     least = None
     if BUDGET in involved and (whole := form.stated if form.norms else _exact(form)):
         least = least_budget(whole, watch)
-    cure = "Loosen or drop one of them." if len(parties) > 1 else "Loosen or drop it."
-    cure += "" if least is None else f" The least budget that works is {least:.12g}."
-    subject = "The constraint" if len(parties) == 1 else "The constraints"
-    fault = "cannot be met" if len(parties) == 1 else "contradict each other"
-    raise InfeasibleError(
-        f"{subject} {_listed(parties)} {fault}. {cure}", least_budget=least, constraints=names
-    )
+    if len(parties) == 1:
+        message = f"The constraint {parties[0]} cannot be met. Loosen or drop it."
+    else:
+        message = f"The constraints {_listed(parties)} contradict each other. Loosen or drop one of them."
+    if least is not None:
+        message += f" The least budget that works is {least:.12g}."
+    raise InfeasibleError(message, least_budget=least, constraints=names)
 
 
 def _exact(form: Form) -> Form | None:
@@ -140,14 +137,14 @@ def _least_total_slack(form: Form, watch: Watch) -> float | None:
     """The optimum of the hinge loss alone. None where that would take a factor of a large Gram matrix."""
     problem, space, count = form.source, form.space, len(form.source.y)
     if problem.kernel._separates_all:
-        groups = equal_rows(problem.X)
+        groups = representatives(problem.X)
         return 2.0 * np.minimum(np.bincount(groups, problem.y > 0), np.bincount(groups, problem.y < 0)).sum()
     if not space.explicit and count > _LARGEST_FACTORED:
         return None
     coordinates = (space.features if space.explicit else space.gram.factor.columns)[:count]
     if not space.explicit and coordinates.shape[1] == space.gram.size:
         return 0.0
-    soft = lower(problem._replace(C=1.0, budget=None), Space(Gram(Linear(), coordinates), explicit=True))
+    soft = lower(problem._replace(C=1.0, budget=None), linear_space(coordinates))
     found = polished(
         replace(soft, regulariser=Regulariser(0.0)), soft.zero, _LEAST_SLACK_TOL, watch
     ).certificate
@@ -157,11 +154,7 @@ def _least_total_slack(form: Form, watch: Watch) -> float | None:
 def _not_separable(form: Form, witness: Witness) -> str:
     problem, rows = form.source, witness.rows
     cure = _advice(_cure("soft margin", "use soft_margin or slack_budget"), "check those rows' labels")
-    if (
-        len(rows) == 2
-        and problem.X.ndim == 2
-        and not np.any((problem.X[rows[:1]] != problem.X[rows[1:]]).sum())
-    ):
+    if len(rows) == 2 and problem.X.ndim == 2 and not (problem.X[rows[:1]] != problem.X[rows[1:]]).sum():
         return (
             f"The data is not separable: rows {rows[0]} and {rows[1]} are identical with opposite labels, so "
             "no kernel separates them. " + cure

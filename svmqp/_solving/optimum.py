@@ -12,7 +12,7 @@ from svmqp._display.objects import OptimumDisplay
 from svmqp._form.form import Form
 from svmqp._form.multipliers import by_name
 from svmqp._inputs import as_labels
-from svmqp._linalg.arrays import Array, Matrix, dense, frozen, row_blocks
+from svmqp._linalg.arrays import Array, Matrix, dense, frozen, number_or_array
 from svmqp._model import Expansion, Model, Weights
 from svmqp._optimality.certificate import Certificate
 from svmqp._optimality.verdict import Verdict
@@ -20,7 +20,7 @@ from svmqp._programs.formulation import Formulation
 from svmqp._programs.function import Function
 from svmqp._programs.identity import Key, key_of
 from svmqp._programs.lock import CVXPY_LOCK
-from svmqp._solving.predictor import proof_of
+from svmqp._solving.predictor import proof_of, weights_of
 from svmqp._solving.route import Route
 from svmqp._solving.start import start_of
 from svmqp._stored import Stored
@@ -71,7 +71,9 @@ class Optimum(Stored, OptimumDisplay, kind="Optimum"):
         model, (terms, _) = self._model(function), self._support_of(function)
         if isinstance(model._terms, Weights):
             # Under any penalty on ‖w‖ alone, w is a multiple of the sum that the multipliers give.
-            w, pull = (_weights(each, function.w.shape[0]) for each in (model, replace(model, _terms=terms)))
+            w, pull = (
+                weights_of(each, function.w.shape[0]) for each in (model, replace(model, _terms=terms))
+            )
             factor = np.vdot(w, pull) / (np.vdot(pull, pull) or 1.0)
             if np.linalg.norm(w - factor * pull) > _IN_SPAN * np.linalg.norm(w):
                 raise InputError(_NO_EXPANSION.format(function._name))
@@ -92,7 +94,7 @@ class Optimum(Stored, OptimumDisplay, kind="Optimum"):
                 f"An atom that holds {leaf.name()!r} has no derivative at this value. Make that whole "
                 "expression the parameter, or solve at two values."
             )
-        return float(value) if value.ndim == 0 else value
+        return number_or_array(value)
 
     def value(self, expression: Any) -> Any:
         """Any expression of the formulation's variables and functions, also of f at new points.
@@ -109,8 +111,9 @@ class Optimum(Stored, OptimumDisplay, kind="Optimum"):
             raise InputError(
                 f"value takes a CVXPY expression, but got {type(expression).__name__}. {cure}".strip()
             )
-        value = np.array(dense(value_of(with_values(expression, self._value), {})), float) + 0.0
-        return float(value) if value.ndim == 0 else value
+        return number_or_array(
+            np.array(dense(value_of(with_values(expression, self._value), {})), float) + 0.0
+        )
 
     def model(self, function: Function | str | None = None, classes: Any = None) -> Model:
         """A `Model` that predicts the function, and can be saved. By default it is the only function.
@@ -174,14 +177,14 @@ class Optimum(Stored, OptimumDisplay, kind="Optimum"):
         elif isinstance(variable, InterceptOf):
             value = model._intercepts
         else:
-            value = _weights(model, variable.function.w.shape[0])
+            value = weights_of(model, variable.function.w.shape[0])
             value = np.array(np.linalg.norm(value)) if isinstance(variable, NormOf) else value
         return np.reshape(value, variable.shape)
 
 
 def optimum_of(form: Form, verdict: Verdict, route: Route) -> Optimum:
-    lowering, point = form.original.lowering, verdict.model
-    values = lowering.values(form.unknowns(point.products, point.vector, point.u))
+    lowering, point = form.lowering, verdict.model
+    values = lowering.values(form.unknowns(point))
     models = {}
     for function in form.source._functions:
         terms, intercepts = lowering.functions.predictor(function, point.vector, values)
@@ -239,14 +242,3 @@ def _named(noun: str, name: str | None, choices: list[tuple[str, Any]]) -> Any:
             f"one has. The names are {listed}."
         )
     return found[0]
-
-
-def _weights(model: Model, width: int) -> Array:
-    terms = model._terms
-    w = np.zeros((width, len(model._intercepts)))
-    if isinstance(terms, Weights):
-        w[slice(None) if terms.columns is None else terms.columns] = terms.w
-        return w
-    for rows in row_blocks(terms.centres.shape[0], width):
-        w += model.kernel._checked_features(terms.centres[rows]).T @ terms.coefficients[rows]
-    return w

@@ -15,7 +15,7 @@ import scipy.sparse as sp
 from svmqp._form.form import Block, Form
 from svmqp._form.space import STIFF
 from svmqp._gram.validity import hides_curvature
-from svmqp._linalg.arrays import EPS, squared_norms
+from svmqp._linalg.arrays import EPS, inverse, largest_finite, squared_norms
 from svmqp._methods.progress import USABLE_GAP
 from svmqp._optimality.verdict import NEARLY_CANCELLED, Verdict, share_left
 from svmqp._solving.options import Options
@@ -39,12 +39,12 @@ _larger_tol = partial(_cure, "larger tol", "accept a larger tol")
 _PACKAGE = str(Path(__file__).parents[1])
 
 
-def warn(warning: Warning) -> None:
+def warn(warning: Warning | str) -> None:
     """Warn at the line of the user's code that called us."""
     frame, level = sys._getframe(), 1
     while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
-    warnings.warn(warning, stacklevel=level)
+    warnings.warn(warning, SvmqpWarning, level)
 
 
 def caveat(form: Form, verdict: Verdict, answer: Any, options: Options) -> Warning | None:
@@ -60,17 +60,17 @@ def caveat(form: Form, verdict: Verdict, answer: Any, options: Options) -> Warni
         return _collapse(form, verdict)
     found = f"The gap is {certificate.gap:.1e}, and the tolerance is {options.tol:g}."
     if certificate.gap < certificate._worst:
-        name = max(certificate.residuals, key=lambda key: certificate.residuals[key])
-        found += f" The {name} is violated by {certificate.residuals[name]:.1e}."
+        name = max(certificate.residuals, key=certificate.residuals.__getitem__)
+        found += f" The {name} is violated by {certificate._worst:.1e}."
     if options.watch.expired:
         return AccuracyWarning(f"The time limit came first. {found} Raise time_limit.")
+    found += " " + _cause(form, verdict)
     if certificate._worst <= USABLE_GAP:
-        return AccuracyWarning(f"The solution is not certified. {found} " + _cause(form, verdict))
+        return AccuracyWarning(f"The solution is not certified. {found}")
     if answer is None:
-        raise SolveError(f"No attempt came near the optimum. {found} " + _cause(form, verdict))
+        raise SolveError(f"No attempt came near the optimum. {found}")
     raise SolveError(
-        f"No attempt came near the optimum ({_listed(answer.route.attempts)}). {found} "
-        + _cause(form, verdict)
+        f"No attempt came near the optimum ({_listed(answer.route.attempts)}). {found}"
         + _cure("attribute", " The best attempt is in .solution."),
         solution=answer,
     )
@@ -95,15 +95,11 @@ def _cause(form: Form, verdict: Verdict) -> str:
     kernel, terms = form.space.gram.kernel, form.terms
     if _is_indefinite(form, verdict):
         return _INDEFINITE
-    if form.origin.any() and EPS * np.abs(form.origin).max() > _COARSE * form.spread:
-        step = EPS * np.abs(form.origin).max()
+    if (step := EPS * np.abs(form.origin).max(initial=0.0)) > _COARSE * form.target_size:
         lead = f"The targets are so far from 0 that float64 holds the intercept only to {step:.0e}. "
         return lead + _advice("subtract their mean", _larger_tol())
-    ends = np.abs(
-        [terms.lower, terms.upper, np.divide(0.5, terms.kappa, out=0 * terms.kappa, where=terms.kappa > 0)]
-    )
-    cost = float(ends.max(where=np.isfinite(ends), initial=0.0))
-    stiffness = cost * float(form.space.gram.diagonal.max())
+    cost = largest_finite(np.abs([terms.lower, terms.upper, inverse(2 * terms.kappa)]))
+    stiffness = cost * form.space.gram.diagonal.max()
     unmet = [certificate.residuals.get(block.residual, 0.0) for block in _titled(form)]
     is_all_hard = not (cost or form.has_costs or not form.is_quadratic)
     is_infeasible = max(unmet, default=0) > USABLE_GAP or certificate.dual > 2 * abs(certificate.primal)
@@ -112,19 +108,19 @@ def _cause(form: Form, verdict: Verdict) -> str:
     if not math.isfinite(certificate.dual) or not np.all(form.regulariser.ridge + form.regulariser.l1):
         return _NO_CERTIFICATE + _advice("give f.squared_norm a cost", "bound the variables", *scaling)
     if form.has_costs and share_left(form, verdict) < NEARLY_CANCELLED:
-        cures = ["raise nu"] if getattr(form.source, "nu", None) else ["reward a wide margin more"]
-        return "w is so near 0 that float64 leaves it few digits. " + _advice(*cures, *scaling, _larger_tol())
+        cure = "raise nu" if getattr(form.source, "nu", None) else "reward a wide margin more"
+        return "w is so near 0 that float64 leaves it few digits. " + _advice(cure, *scaling, _larger_tol())
     if stiffness > STIFF / 10:
         limit = (
             f"limits the gap to about {EPS * stiffness:.0e}" if EPS * stiffness < 0.01 else "is too coarse"
         )
-        cures = [
+        advice = _advice(
             *scaling,
             "choose a lower C",
             "lower the kernel's gamma or degree" if isinstance(kernel, Polynomial) else "",
             _larger_tol() if certificate._worst <= USABLE_GAP else "",
-        ]
-        return f"C · max K(x, x) is {stiffness:.0e}, so float64 {limit}. " + _advice(*cures)
+        )
+        return f"C · max K(x, x) is {stiffness:.0e}, so float64 {limit}. {advice}"
     if certificate.gap <= 4 * certificate.residuals["round-off"] or certificate.gap < 1e-13:
         return "That is the round-off of float64 here. " + _advice(*scaling, _larger_tol())
     other = _cure("another solver", "try another form or solver")
@@ -149,7 +145,7 @@ def _scaling(form: Form) -> list[str]:
     """The advice to scale, for the data that is not scaled already."""
     X, terms, cures = form.space.gram.points, form.terms.take(slice(form.samples)), []
     with np.errstate(over="ignore", invalid="ignore"):
-        is_stacked = len(form.space.groups) > 1 or form.space.groups[0] != slice(None)
+        is_stacked = form.space.groups[0].stop
         if X.ndim == 2 and not (form.space.gram.kernel._is_precomputed or is_stacked):
             if sp.issparse(X):  # only the columns in use, since there may be billions
                 squares = np.bincount(np.unique(X.indices, return_inverse=True)[1], X.data**2)
@@ -167,27 +163,23 @@ def _collapse(form: Form, verdict: Verdict) -> Warning | None:
     """Where a loss alone is least at w = 0, that is simply the fit. Constraints or a small ν force it."""
     pull = np.abs(form.coefficients(verdict.beta)).sum()
     nu = getattr(form.source, "nu", None) if not form.terms.target[: form.samples].any() else None
-    if not (pull and (nu or form.original.parts)):
+    if not (pull and (nu or form.parts)):
         return None
     # Compare with what w could be at this C, so that a tiny C alone does not look like a collapse.
-    longest = float(form.space.lengths.max()) or 1.0
+    longest = form.space.lengths.max() or 1.0
     possible = min(form.target_size / longest, pull * longest)
-    if _length(form, verdict) > _COLLAPSED * possible:
+    if form.length(verdict.model) > _COLLAPSED * possible:
         return None
     if nu:
         return SvmqpWarning(
             f"At nu = {nu:g} the solution collapses to w = 0 and ρ = 0, so the model ignores its input: no "
             "margin leaves out so small a share of these rows. Raise nu, or use a more flexible kernel."
         )
-    names = ", ".join(dict.fromkeys(repr(part.name) for part in form.original.parts))
+    names = ", ".join(dict.fromkeys(repr(part.name) for part in form.parts))
     return SvmqpWarning(
         f"w is 0 under the constraints {names}, so the model ignores its input. "
         "Check their signs, or loosen them."
     )
-
-
-def _length(form: Form, verdict: Verdict) -> float:
-    return float(np.sqrt(form.space.squared_norm(verdict.model.vector, verdict.model.products)))
 
 
 def _is_indefinite(form: Form, verdict: Verdict) -> bool:

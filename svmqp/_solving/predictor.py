@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from svmqp._form.form import Form
-from svmqp._linalg.arrays import Array
+from svmqp._linalg.arrays import Array, row_blocks
 from svmqp._model import Expansion, Model, Proof, Weights
 from svmqp._optimality.certificate import Certificate
 from svmqp._optimality.verdict import Verdict
@@ -29,8 +31,8 @@ def model_of(form: Form, verdict: Verdict, w0: float) -> Model:
 def model_from(
     problem: Problem,
     terms: Weights | Expansion,
-    w0: float,
-    certificate: Certificate,
+    w0: Any,
+    certificate: Certificate | None,
     for_export: Expansion | None = None,
 ) -> Model:
     return Model(
@@ -41,12 +43,23 @@ def model_from(
         _terms=terms,
         _expansion=for_export,
         _origin=problem._origin,
-        _intercepts=np.array([w0]),
+        _intercepts=np.atleast_1d(w0),
         _is_logistic=isinstance(problem.loss, Logistic),
         _family=problem._family,
-        _proofs=(proof_of(certificate),),
+        _proofs=(proof_of(certificate),) if certificate else (),
     )
 
 
 def proof_of(certificate: Certificate) -> Proof:
     return Proof(certificate.primal, certificate.dual, certificate.gap, certificate.ok, certificate.basis)
+
+
+def weights_of(model: Model, width: int) -> Array:
+    """w in this many explicit features, with a column for each score."""
+    terms, w = model._terms, np.zeros((width, len(model._intercepts)))
+    if isinstance(terms, Weights):
+        w[slice(len(terms.w)) if terms.columns is None else terms.columns] = terms.w
+        return w
+    for rows in row_blocks(terms.centres.shape[0], width):
+        w += model.kernel._checked_features(terms.centres[rows]).T @ terms.coefficients[rows]
+    return w

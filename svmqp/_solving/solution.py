@@ -11,13 +11,13 @@ import numpy as np
 from svmqp._display.objects import SolutionDisplay
 from svmqp._form.form import Form
 from svmqp._form.multipliers import by_name
-from svmqp._linalg.arrays import Array, frozen, row_blocks
-from svmqp._model import Model, Weights
+from svmqp._linalg.arrays import Array, frozen
+from svmqp._model import Model
 from svmqp._optimality.certificate import Certificate
 from svmqp._optimality.equalities import UNBALANCED
 from svmqp._optimality.verdict import Verdict
 from svmqp._problem import Problem
-from svmqp._solving.predictor import model_of
+from svmqp._solving.predictor import model_of, weights_of
 from svmqp._solving.roles import roles_of, slack_of
 from svmqp._solving.route import Route
 from svmqp._solving.start import start_of
@@ -103,25 +103,16 @@ class Solution(Stored, SolutionDisplay, kind="Solution"):
     @property
     def w(self) -> Array:
         """The weights, in the kernel's explicit features."""
-        terms, kernel = self.model._terms, self.model.kernel
-        if isinstance(terms, Weights):
-            if terms.columns is None:
-                return terms.w[:, 0].copy()
-            if (width := self.problem.X.shape[1]) > FEATURE_ENTRY_LIMIT:
-                raise _NoSuchField(
-                    f"w would have {width:,} entries, more than the limit of {FEATURE_ENTRY_LIMIT:,}. Drop "
-                    "the empty columns of X, or use decision_function."
-                )
-            w = np.zeros(width)
-            w[terms.columns] = terms.w[:, 0]
-            return w
         try:
-            w = np.zeros(kernel._checked_features(self.problem.X[:1]).shape[1])
+            width = self.model.kernel._checked_features(self.problem.X[:1]).shape[1]
         except InputError as error:
             raise _NoSuchField(str(error)) from None
-        for rows in row_blocks(terms.centres.shape[0], len(w), 1 << 24):
-            w += terms.coefficients[rows, 0] @ kernel._checked_features(terms.centres[rows])
-        return w
+        if width > FEATURE_ENTRY_LIMIT:
+            raise _NoSuchField(
+                f"w would have {width:,} entries, more than the limit of {FEATURE_ENTRY_LIMIT:,}. Drop "
+                "the empty columns of X, or use decision_function."
+            )
+        return weights_of(self.model, width)[:, 0]
 
     def predict(self, X: Any) -> Array:
         """The user's labels, or for regression f(x)."""
@@ -134,9 +125,9 @@ class Solution(Stored, SolutionDisplay, kind="Solution"):
 
 def solution_of(form: Form, verdict: Verdict, route: Route) -> Solution:
     problem, point = form.source, verdict.model
-    stated, beta, unknowns = form.stated, verdict.beta, form.unknowns(point.products, point.vector, point.u)
+    stated, beta, unknowns = form.stated, verdict.beta, form.unknowns(point)
     least_slack = 0.0
-    if lowering := form.original.lowering:
+    if lowering := form.lowering:
         beta, unknowns = lowering.stated_beta(beta, point.vector), lowering.stated_unknowns(unknowns)
         if lowering.trace.reads_slack:
             least_slack = unknowns.u[stated.columns("slack")]
@@ -146,28 +137,22 @@ def solution_of(form: Form, verdict: Verdict, route: Route) -> Solution:
         verdict = replace(verdict, model=(point := replace(point, vector=point.vector - point.vector.mean())))
     offset = form.space.gram.offset(point.vector)
     w0 = free.get("w0", 0.0) - offset
-    low, high = ((form.origin + verdict.ends)[:, form.columns("w0")].sum(axis=1) - offset).tolist()
+    interval = (form.origin + verdict.ends)[:, form.columns("w0")].sum(axis=1) - offset + 0.0
     level = free.get("rho", problem._level)
-    rows = roles_of(replace(stated, terms=stated.terms.weighted(stated.weight)), stated.weight * beta)
-    length = math.sqrt(float(form.space.squared_norm(point.vector, point.products)))
+    length = float(form.length(point))
     return Solution(
         problem=problem,
         model=model_of(form, verdict, w0),
         certificate=verdict.certificate,
         route=route,
-        beta=frozen(rows.beta),
         slack=frozen(slack_of(form, verdict, level, free.get("epsilon"), least_slack)),
         w0=w0,
-        w0_interval=(low + 0.0, high + 0.0),
-        support=frozen(rows.support),
-        free=frozen(rows.free),
-        bounded=frozen(rows.bounded),
-        margin=(level if "rho" in free else 1.0) / length if length > 0 else math.inf,
-        C=float(beta[limit.rows][0]) if (limit := stated.block("C")) else problem.C,
+        w0_interval=tuple(interval.tolist()),
+        margin=free.get("rho", 1.0) / length if length > 0 else math.inf,
+        C=beta[limit].item() if (limit := stated.rows_by_name.get("C")) else problem.C,
         multipliers=by_name(stated, beta),
         _scores=frozen((point.products[: len(problem.y)] + (w0 + offset)).astype(float)),
-        _limits=frozen(rows.limits),
-        _mu=frozen(rows.mu),
         _free=free,
         _start=None if form.rows else start_of(form, verdict),
+        **roles_of(replace(stated, terms=stated.terms.weighted(stated.weight)), stated.weight * beta),
     )

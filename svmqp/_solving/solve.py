@@ -60,8 +60,8 @@ def solve(
         options = replace(options, program=problem.form, statement=statement)
     else:
         form = form_of(with_parameters(problem, parameters))
-    if start is not None and (candidate := candidate_from(start, form)) is not None:
-        options = replace(options, start=candidate)
+    if start is not None:
+        options = replace(options, start=candidate_from(start, form))
     with options.watch:
         answer, caveat = solved(form, options)
     if caveat is not None:

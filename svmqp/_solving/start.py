@@ -45,12 +45,8 @@ def candidate_from(earlier: Any, form: Form) -> Candidate | None:
     moved = start["is_bounded"] & np.isfinite(limit) & (data != 0)
     if moved.any():
         data = np.where(moved, np.copysign(limit, data), data * np.median(limit[moved] / np.abs(data[moved])))
-    beta = np.zeros(len(form.terms))
-    beta[: form.samples] = data
-    if len(rest) == len(beta) - form.samples:
-        beta[form.samples :] = rest
+    count = len(form.terms) - form.samples
+    beta = np.append(data, rest if len(rest) == count else np.zeros(count))
     has_w = w is not None and not form.regulariser.is_radial and len(w) == form.space.dimension
     u = u - form.origin if u is not None and len(u) == len(form.costs) else None
-    return (
-        Candidate(repaired(form, beta).beta, w if has_w else None, u=u) if np.isfinite(beta).all() else None
-    )
+    return Candidate(repaired(form, beta).beta, w if has_w else None, u) if np.isfinite(beta).all() else None

@@ -13,7 +13,7 @@ from svmqp._solving.outcome import warn
 from svmqp._training.held_out import held_out_scores
 from svmqp._training.multiclass import Trained
 from svmqp._training.training import Training
-from svmqp.errors import InputError, SvmqpWarning
+from svmqp.errors import InputError
 
 _ZERO_RISE_TOL = 1e-9  # of the covariance of the targets with scores of size 1
 _OUTLIER = 5.0  # standard deviations, beyond which an error does not count toward the scale
@@ -41,11 +41,10 @@ def calibrated(
         calibration = Calibration("sigmoid", np.array(sigmoids))
         if flat := sum(slope == 0 for slope, _ in sigmoids):
             where = f" in {flat} of the {len(sigmoids)} binary problems" if len(sigmoids) > 1 else ""
-            message = (
+            warn(
                 f"On held-out rows a higher score does not make its class likelier{where}, so the "
                 "probabilities there are only the class shares. Use more rows, or another kernel or C."
             )
-            warn(SvmqpWarning(message))
     return trained._replace(model=replace(model, _calibration=calibration))
 
 
@@ -59,7 +58,7 @@ def platt(scores: Array, is_positive: Array, weights: Array) -> Array:
 
     negatives, positives = np.bincount(is_positive, weights, 2)
     targets = np.where(is_positive, (positives + 1) / (positives + 2), 1 / (negatives + 2))
-    weights, size = weights / weights.sum(), float(np.abs(scores).max()) or 1.0
+    weights, size = weights / weights.sum(), np.abs(scores).max() or 1.0
     mean = weights @ scores
     design = np.column_stack([(scores - mean) / size, np.ones(len(scores))])
     # The loss is convex, so its slope at the best flat sigmoid tells on which side of 0 the best A is.
@@ -76,13 +75,13 @@ def platt(scores: Array, is_positive: Array, weights: Array) -> Array:
 
 def laplace_scale(errors: Array) -> float:
     sizes = np.abs(errors)
-    return float(sizes[sizes <= _OUTLIER * np.sqrt(2) * sizes.mean()].mean())
+    return sizes[sizes <= _OUTLIER * np.sqrt(2) * sizes.mean()].mean()
 
 
 def density_marks(scores: Array) -> Array:
     """Midway between the quintiles of the scores outside, 0, and the quintiles of those inside."""
     scores, half = np.sort(scores), MARKS // 2
-    outside = int(np.searchsorted(scores, 0.0))
+    outside = np.searchsorted(scores, 0.0)
     inside = len(scores) - outside
     if min(outside, inside) < half:
         raise InputError(

@@ -11,8 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmqp._inputs import as_number
-from svmqp._linalg.arrays import Array, Matrix, column_maxima, take_columns
-from svmqp._linalg.distances import weighted_variance
+from svmqp._linalg.arrays import Array, Matrix, column_maxima, squared_norms, take_columns
 from svmqp._problem import Problem
 from svmqp.errors import InputError, _advice, _cure
 from svmqp.kernels import RBF, Kernel, Linear
@@ -21,8 +20,12 @@ _STEP = 4.0
 _WILD_RATIO = 100
 
 
+def is_listing(values: Any) -> bool:
+    return isinstance(values, Iterable) and not isinstance(values, str)
+
+
 def given_kernels(kernels: Any) -> list[Kernel]:
-    listed = list(kernels) if isinstance(kernels, Iterable) and not isinstance(kernels, str) else [kernels]
+    listed = list(kernels) if is_listing(kernels) else [kernels]
     if not listed or not all(isinstance(kernel, Kernel) for kernel in listed):
         raise InputError(
             f"kernels must be a list such as [kernels.Linear(), kernels.RBF(gamma=1)], not {kernels!r}."
@@ -33,7 +36,7 @@ def given_kernels(kernels: Any) -> list[Kernel]:
 
 
 def given_costs(C: Any) -> list[float]:
-    values = list(C) if isinstance(C, Iterable) and not isinstance(C, str) else [C]
+    values = list(C) if is_listing(C) else [C]
     if not values:
         raise InputError("C is empty. Give at least one value, or leave it out.")
     return sorted({as_number(value, "Each C", above=0) for value in values})
@@ -47,12 +50,9 @@ def default_kernels(problem: Problem) -> list[Kernel]:
 
 def default_gammas(X: Matrix, weights: Array) -> list[float]:
     """Around one over the mean squared distance from the centre."""
-    if sp.issparse(X):
-        X = take_columns(X, np.unique(X.indices))
-        spread = float((X.data**2).sum() / X.shape[0] - ((X.sum(axis=0) / X.shape[0]) ** 2).sum())
-    else:
-        spread = X.shape[1] * weighted_variance(X - np.average(X, axis=0, weights=weights), weights)
-    return around(1 / _on_grid(spread))
+    X = take_columns(X, np.unique(X.indices)) if sp.issparse(X) else X - X[weights.argmax()]
+    shares = weights / weights.sum()
+    return around(1 / _on_grid(shares @ squared_norms(X) - np.sum((shares @ X) ** 2)))
 
 
 def around(value: float) -> list[float]:
@@ -61,14 +61,14 @@ def around(value: float) -> list[float]:
 
 def default_costs(problem: Problem, kernel: Kernel) -> list[float]:
     """Powers of 4, placed by the size of the kernel's values and of the targets."""
-    size = float(kernel._diagonal(problem.X).mean())
+    size = kernel._diagonal(problem.X).mean()
     if isinstance(kernel, Linear) and not sp.issparse(problem.X):
-        size = float(problem.X.var(axis=0).sum())
+        size = problem.X.var(axis=0).sum()
     is_squared = problem.loss._row is not None and problem.loss._row.curvature > 0
     if problem.classes is not None or is_squared:
         return [_STEP**power / _on_grid(size) for power in range(-2, 7)]
     # Beyond this range an absolute error mostly interpolates, where C multiplies every rounding error.
-    return [_STEP**power * _on_grid(float(problem.y.std())) / _on_grid(size) for power in range(-3, 5)]
+    return [_STEP**power * _on_grid(problem.y.std()) / _on_grid(size) for power in range(-3, 5)]
 
 
 def scale_warning(problem: Problem) -> str | None:

@@ -3,39 +3,38 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import scipy.sparse as sp
 
 from svmqp._form.draft import Draft
-from svmqp._form.form import Candidate, Form, Original, Regulariser
+from svmqp._form.form import Candidate, Form, Regulariser
 from svmqp._form.stacked import Summand, stacked_space
 from svmqp._form.terms import Terms
 from svmqp._gram.matrix import Gram
 from svmqp._linalg.arrays import Array, Matrix, stored_width
 from svmqp._methods.polish import polished
-from svmqp._model import Model, Weights
-from svmqp._optimality.certificate import Certificate
+from svmqp._model import Weights
 from svmqp._optimality.verdict import conclude
 from svmqp._problem import Problem
 from svmqp._process import check_fits, failure_ignored
 from svmqp._solving.options import Options
 from svmqp._solving.outcome import caveat, warn
-from svmqp._solving.predictor import proof_of
-from svmqp._training.multiclass import train
+from svmqp._solving.predictor import model_from
+from svmqp._training.fit import Fit
+from svmqp._training.multiclass import Trained, train
 from svmqp._training.training import Training
 from svmqp._watch import load_off_the_clock
 from svmqp.errors import InputError
 
 
-def crammer_singer(training: Training, options: Options) -> tuple[Model, Certificate]:
+def crammer_singer(training: Training, options: Options) -> Trained:
     """Minimise ½Σ‖wₖ‖² + ΣCᵢξᵢ, where a row's own class outscores each other by 1 − ξᵢ."""
-    assert training.classes is not None and training.codes is not None
     template, count = training.template, len(training.classes)
     if count == 2:
         # The two weight vectors are ±w/2, so twice the objective is that of a soft margin at 2C.
-        trained = train(training.with_choice(template.kernel, 2 * template.C), "single", options)
-        return trained.model, trained.fits[0].certificate
+        return train(training.with_choice(template.kernel, 2 * template.C), "single", options)
     if math.isinf(template.C):
         raise InputError('"crammer_singer" needs a finite C.')
     rows = np.flatnonzero(template._weights)
@@ -53,19 +52,12 @@ def crammer_singer(training: Training, options: Options) -> tuple[Model, Certifi
         verdict = conclude(form, start, options.tol)
         if not verdict.certificate.ok:
             verdict = polished(form, verdict.candidate, options.tol, options.watch)
-    certificate = verdict.certificate
-    model = Model(
-        kernel=template.kernel,
-        classes=training.classes,
-        n_features=X.shape[1],
-        _terms=Weights(verdict.model.vector.reshape(count, -1).T),
-        _intercepts=np.zeros(count),
-        _scheme="ovr",
-        _proofs=(proof_of(certificate),),
-    )
     if warning := caveat(form, verdict, None, options):
         warn(warning)
-    return model, certificate
+    weights = Weights(verdict.model.vector.reshape(count, -1).T)
+    model = model_from(template, weights, np.zeros(count), verdict.certificate)
+    model = replace(model, classes=training.classes, _scheme="ovr")
+    return Trained(model, [Fit(model, rows, rows, verdict.beta, verdict.certificate, 1, None)])
 
 
 def _ascended(X: Matrix, codes: Array, costs: Array, options: Options) -> Candidate:
@@ -79,7 +71,7 @@ def _ascended(X: Matrix, codes: Array, costs: Array, options: Options) -> Candid
 
 def _form(source: Problem, X: Matrix, codes: Array, costs: Array) -> Form:
     """Term (k, i) is own score − class k's + ξᵢ ≥ 1. For the row's own class it is ξᵢ ≥ 0."""
-    size, count = len(codes), int(codes.max()) + 1
+    size, count = len(codes), codes.max() + 1
     terms, rows = np.arange(size * count), np.tile(np.arange(size), count)
     own, identity = size * codes[rows] + rows, sp.eye_array(size * count, format="csr")
     draft = Draft(size * count)
@@ -93,6 +85,4 @@ def _form(source: Problem, X: Matrix, codes: Array, costs: Array) -> Form:
         size=1.0,
     )
     space = stacked_space([Summand(Gram(source.kernel, X), count)], explicit=True, keep_columns=True)
-    return draft.form(
-        source=source, space=space, regulariser=Regulariser(), samples=len(terms), original=Original()
-    )
+    return draft.form(source=source, space=space, regulariser=Regulariser(), samples=len(terms))

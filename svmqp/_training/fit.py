@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -40,7 +40,7 @@ class Job(NamedTuple):
     """A task, perhaps without some of its rows. `whole` is then its answer with them, to start from."""
 
     task: Task
-    held_out: Array | None = None
+    held_out: Any = None  # an array of rows
     whole: Fit | None = None
 
     def rows(self, training: Training) -> Array:

@@ -16,9 +16,11 @@ from sklearn.model_selection import KFold, LeaveOneOut, PredefinedSplit, Stratif
 from svmqp._inputs import as_count
 from svmqp._linalg.arrays import Array
 from svmqp._model import Expansion, Model, class_scores
+from svmqp._problem import Problem
 from svmqp._process import is_from_signal_handler
 from svmqp._solving.options import Options
 from svmqp._solving.outcome import warn
+from svmqp._solving.predictor import model_from
 from svmqp._training.fit import Job
 from svmqp._training.held_out import dealt
 from svmqp._training.jobs import solve_jobs
@@ -26,19 +28,18 @@ from svmqp._training.leave_one_out import left_out_scores, predictions_from
 from svmqp._training.multiclass import joined, train
 from svmqp._training.training import Scheme, Training
 from svmqp._watch import Watch
-from svmqp.errors import InputError, SvmqpError, SvmqpWarning, _cure
+from svmqp.errors import InputError, SvmqpError, _cure
 from svmqp.kernels import Kernel
-from svmqp.losses import Logistic
 
 FOLD_TOL = 1e-6  # far below what can change a score
 _ACCURACY = repr(get_scorer("accuracy"))
 
 
 class Score(NamedTuple):
-    value: float = math.nan
+    value: Any = math.nan
     gap: float = math.nan
     error: str = ""
-    variance: float = 0.0  # among the rows, where each was a fold
+    variance: Any = 0.0  # among the rows, where each was a fold
 
 
 Fold = tuple[Array, Array] | None  # the rows to train on and to score; None stands for each row in turn
@@ -49,10 +50,8 @@ def split(training: Training, cv: Any, groups: Any = None, *, is_built_in: bool 
 
     Only a built-in problem has the exact leave-one-out, which refits few rows.
     """
-    rows, is_classifier = np.arange(len(training.template.y)), training.classes is not None
-    labels = (
-        training.labels if training.classes is None else np.unique(training.labels, return_inverse=True)[1]
-    )
+    rows, is_classifier = np.arange(len(training.labels)), training.classes is not None
+    labels = np.unique(training.labels, return_inverse=True)[1] if is_classifier else training.labels
     if is_counted := isinstance(cv, Integral):
         count = as_count(cv, "cv", at_least=2)
         if groups is not None:
@@ -60,7 +59,7 @@ def split(training: Training, cv: Any, groups: Any = None, *, is_built_in: bool 
         rows = np.flatnonzero(training.sample_weights)
         labels = labels[rows]
         if count > len(rows):
-            warn(SvmqpWarning(f"{count:,} folds are more than the {len(rows):,} rows, so each row is one."))
+            warn(f"{count:,} folds are more than the {len(rows):,} rows, so each row is one.")
             count = max(len(rows), 2)
         if is_classifier and np.unique(labels, return_counts=True)[1].min() < count:
             cv = PredefinedSplit(dealt(labels, count, np.random.default_rng(0)))
@@ -96,22 +95,19 @@ def split(training: Training, cv: Any, groups: Any = None, *, is_built_in: bool 
 
 def constant_model(training: Training, rows: Array) -> Model | None:
     """Where these rows hold only one class, the model that always predicts it, as LIBSVM's does."""
-    if training.classes is None or training.codes is None:
+    if training.classes is None:
         return None
     template, count = training.template, len(training.classes)
     present = np.unique(training.codes[rows][template._weights[rows] > 0])
     if len(present) != 1:
         return None
     scores = np.where(np.arange(count) == present[0], 1.0, -1.0)[1 if count == 2 else 0 :]
-    return Model(
-        kernel=template.kernel,
-        classes=training.classes,
-        n_features=template.X.shape[1] if template.X.ndim == 2 else None,
-        _terms=Expansion(template.kernel._centres(template.X, rows[:0]), np.zeros((0, len(scores)))),
-        _intercepts=scores,
-        _scheme=training.scheme("ovr"),
-        _is_logistic=isinstance(template.loss, Logistic),
-    )
+    model = model_from(template, _no_terms(template, len(scores)), scores, None)
+    return replace(model, classes=training.classes, _scheme=training.scheme("ovr"))
+
+
+def _no_terms(template: Problem, count: int) -> Expansion:
+    return Expansion(template.kernel._centres(template.X, np.arange(0)), np.zeros((0, count)))
 
 
 def held_out_predictions(training: Training, scheme: Scheme, cv: Any, options: Options) -> Array:
@@ -140,11 +136,10 @@ class AlongC(NamedTuple):
         return [(self.kernel, C) for C in self.costs]
 
     def models(self, training: Training) -> Iterator[Model | str]:
-        training, scheme = (
-            training.with_choice(self.kernel, self.costs[-1]),
-            training.scheme(self.multi_class),
-        )
-        jobs, options = list(map(Job, training.tasks(scheme))), Options(Watch(), FOLD_TOL, first="native")
+        training = training.with_choice(self.kernel, self.costs[-1])
+        scheme = training.scheme(self.multi_class)
+        jobs = list(map(Job, training.tasks(scheme)))
+        options = Options(Watch(), FOLD_TOL, first="native")
         for fits in zip(*solve_jobs(training, jobs, options, costs=self.costs), strict=True):
             errors = [str(each) for each in fits if isinstance(each, SvmqpError)]
             yield errors[0] if errors else joined(training, scheme, list(fits))
@@ -170,7 +165,7 @@ def scored(training: Training, model: Model, rows: Array, scorer: Any) -> Score:
     weighted = {"sample_weight": weights[rows]} if np.ptp(weights) > 0 else {}
     X, y = training.template.X[rows], training.labels[rows]
     if _is_accuracy(scorer):  # scikit-learn's checks would take longer than a small fit
-        return Score(float(np.average(model.predict(X) == y, weights=weights[rows])), gap)
+        return Score(np.average(model.predict(X) == y, weights=weights[rows]), gap)
     try:
         value = float(
             scorer(_Regressor(model) if model.classes is None else _Classifier(model), X, y, **weighted)
@@ -188,17 +183,16 @@ def _left_out(training: Training, scorer: Any, multi_class: Scheme) -> Score:
     except SvmqpError as error:
         return Score(error=str(error))
     rows = np.flatnonzero(training.sample_weights)
-    predictions, y = predictions_from(model, scores)[rows], training.labels[rows]
     if _is_accuracy(scorer):
-        return Score(float(np.mean(predictions == y)), gap, variance=float(np.var(predictions == y)))
-    template = training.template
-    nothing = Expansion(template.kernel._centres(template.X, rows[:0]), np.zeros((0, scores.shape[1])))
+        is_right = (predictions_from(model, scores) == training.labels)[rows]
+        return Score(is_right.mean(), gap, variance=is_right.var())
+    nothing = _no_terms(training.template, scores.shape[1])
     each = [
         scored(training, replace(model, _terms=nothing, _intercepts=scores[row]), np.array([row]), scorer)
         for row in rows
     ]
     values, errors = [score.value for score in each], filter(None, (score.error for score in each))
-    return Score(float(np.mean(values)), gap, next(errors, ""), float(np.var(values)))
+    return Score(np.mean(values), gap, next(errors, ""), np.var(values))
 
 
 def _is_accuracy(scorer: Any) -> bool:

@@ -15,7 +15,7 @@ LARGEST_STORED = 6000  # rows: 288 MB a matrix
 
 
 def bytes_of(X: Matrix) -> int:
-    return int(12 * X.nnz if sp.issparse(X) else X.nbytes)
+    return 12 * X.nnz if sp.issparse(X) else X.nbytes
 
 
 class GramStore:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from svmqp._model import Model
 from svmqp._process import is_from_signal_handler
 from svmqp._solving.optimum import Optimum
 from svmqp._solving.options import Options
+from svmqp._training.candidates import is_listing
 from svmqp._training.folds import FOLD_TOL
 from svmqp._training.recipe import Recipe
 from svmqp._training.selection import RESULTS
@@ -18,9 +19,7 @@ from svmqp.errors import InputError, SvmqpError
 
 
 def checked_grid(grid: Any) -> dict[str, list[Any]]:
-    is_dict = isinstance(grid, Mapping) and all(
-        isinstance(values, Iterable) and not isinstance(values, str) for values in grid.values()
-    )
+    is_dict = isinstance(grid, Mapping) and all(map(is_listing, grid.values()))
     lists = {name: list(values) for name, values in grid.items()} if is_dict else {}
     if not (lists and all(lists.values())):
         raise InputError(

@@ -52,18 +52,13 @@ def scores_without(
         is_refitted = np.isin(own, needed) | (own < 0)
         scores.append(found := np.zeros(len(own)))
         found[~is_refitted] = _scores(training, whole, whole.rows[~is_refitted])
-        sides = (
-            np.column_stack([y > 0, y < 0] if training.codes is not None else [weights > 0])
-            & (weights > 0)[:, None]
-        )
-        totals = sides.sum(axis=0)
         for fold in needed[needed >= 0]:
-            held = np.flatnonzero(own == fold)
-            if (left := totals > sides[held].sum(axis=0)).all():
+            held, left = np.flatnonzero(own == fold), y[(own != fold) & (weights > 0)]
+            if len(left) and (training.codes is None or np.ptp(left)):
                 jobs.append(Job(task, whole.rows[held], whole))
                 places.append((found, held))
-            elif len(left) == 2:  # the one class that is left always wins
-                found[held] = left @ [1.0, -1.0]
+            else:  # the one class that is left, if any, always wins
+                found[held] = np.sign(left.sum())
     with options.watch:
         answers = solve_jobs(training, jobs, options, n_jobs, keep=_on_held_out)
     for (found, held), ((values, _),) in zip(places, answers, strict=True):
@@ -72,7 +67,7 @@ def scores_without(
     return scores, max(gaps)
 
 
-def _rests_on_support(training: Training, task: Task, whole: Fit) -> bool:
+def _rests_on_support(training: Training, task: Task, whole: Fit) -> bool | np.bool:
     """Whether the other rows can go. Without a free row to pin it, the intercept may depend on them."""
     template = training.template
     if template._family or not template._is_sum_over_support:
@@ -80,11 +75,10 @@ def _rests_on_support(training: Training, task: Task, whole: Fit) -> bool:
     y, weights = training.targets(task, whole.support)
     terms = loss_terms(template._replace(y=y, _weights=weights))
     is_free = (terms.lower < whole.beta) & (whole.beta < terms.upper)
-    return bool(is_free.any() or not template.intercept)
+    return is_free.any() or not template.intercept
 
 
 def _on_held_out(training: Training, job: Job, fit: Fit) -> tuple[Array, float]:
-    assert job.held_out is not None
     return _scores(training, fit, job.held_out), fit.certificate.gap
 
 

@@ -95,14 +95,16 @@ def _on_its_own(
 ) -> Answers:
     """Fill in the answers that are missing, each from the last solution or else from the batch's β."""
     part = training.without(job.held_out)
-    rows, form, last = None, None, None
+    form = last = None
     for k, (C, answer) in enumerate(zip(plan.costs, answers, strict=True)):
         if isinstance(answer, _Done):
             last = None
             continue
         try:
-            if form is None or rows is None:
-                rows, form = part.form(job.task, plan.explicit, share_gram=plan.stores)
+            if form is None:
+                rows, problem = part.problem(job.task)
+                matrix = part.store.block(problem.kernel, part.template.X, rows) if plan.stores else None
+                form = prepare(problem, explicit=plan.explicit, matrix=matrix)
             if keeps_errors and C != form.source.C:
                 form = prepare(form.source._replace(C=C), space=form.space)
             start = candidate_from(last, form) if last else _start(job, plan, form, rows, answer)

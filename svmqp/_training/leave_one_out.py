@@ -27,7 +27,7 @@ def left_out_scores(training: Training, scheme: Scheme, options: Options) -> tup
     scores = model._scores(training.template.X)
     for k, fit in enumerate(trained.fits):
         scores[fit.rows, k] = own[k]
-    if model._scheme == "ovr" and training.codes is not None:
+    if model._scheme == "ovr":
         codes, counted = training.codes, np.flatnonzero(training.template._weights)
         alone = counted[np.bincount(codes[counted])[codes[counted]] == 1]
         scores[alone, codes[alone]] = _NEVER

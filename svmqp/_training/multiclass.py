@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -44,20 +44,23 @@ def solve_all(
 
 
 def joined(training: Training, scheme: Scheme, fits: list[Fit]) -> Model:
-    models = [fit.model for fit in fits]
-    first, template = models[0], training.template
-    terms = [model._terms for model in models]
-    weights = [each for each in terms if isinstance(each, Weights)]
-    return replace(
-        first,
+    first, template = fits[0].model, training.template
+    weights = [fit.model._terms for fit in fits if isinstance(fit.model._terms, Weights)]
+    return with_columns_of(
+        [fit.model for fit in fits],
         classes=first.classes if training.classes is None else training.classes,
         n_features=template.X.shape[1] if template.X.ndim == 2 else None,
-        _terms=joined_weights(weights) if weights else _joined_expansion(training, fits),
-        _expansion=None if first._expansion is None else _joined_expansion(training, fits),
-        _intercepts=np.concatenate([model._intercepts for model in models]),
+        _terms=joined_weights(weights) if weights else _joined_expansion(template, fits),
+        _expansion=first._expansion and _joined_expansion(template, fits),
         _scheme=scheme,
-        _proofs=tuple(proof for model in models for proof in model._proofs),
     )
+
+
+def with_columns_of(models: list[Model], **changes: Any) -> Model:
+    """The first model, with the intercepts and the proofs of all."""
+    intercepts = np.concatenate([model._intercepts for model in models])
+    proofs = tuple(model._proofs[0] for model in models)
+    return replace(models[0], _intercepts=intercepts, _proofs=proofs, **changes)
 
 
 def joined_weights(parts: list[Weights]) -> Weights:
@@ -76,29 +79,22 @@ def joined_weights(parts: list[Weights]) -> Weights:
     return Weights(w, columns)
 
 
-def _joined_expansion(training: Training, fits: list[Fit]) -> Expansion:
+def _joined_expansion(template: Problem, fits: list[Fit]) -> Expansion:
     """One column for each problem. A training row that several of them use is stored once."""
-    template = training.template
-    parts = [fit.model._expansion or fit.model._terms for fit in fits]
-    expansions = [part for part in parts if isinstance(part, Expansion)]
+    parts: list[Any] = [fit.model._expansion or fit.model._terms for fit in fits]
+    rows, values = [fit.support for fit in fits], [part.coefficients[:, 0] for part in parts]
     if template.kernel._is_precomputed:
-        rows = [fit.rows[part.centres] for fit, part in zip(fits, expansions, strict=True)]
+        rows = [fit.rows[part.centres] for fit, part in zip(fits, parts, strict=True)]
     elif len(fits) == 1:
-        return expansions[0]
-    elif template._constraints or not all(map(_is_over_its_support, fits, expansions)):
-        return side_by_side(expansions)
-    else:
-        rows = [fit.support for fit in fits]
-    return expansion_over(template, rows, [part.coefficients[:, 0] for part in expansions])
+        return parts[0]
+    elif template._constraints or list(map(len, rows)) != list(map(len, values)):  # not over the support
+        return side_by_side(parts)
+    return expansion_over(template, rows, values)
 
 
 def side_by_side(parts: list[Expansion]) -> Expansion:
     blocks = sp.block_diag([part.coefficients for part in parts], format="csr")
     return Expansion(stack_rows(*(part.centres for part in parts)), sp.csr_array(blocks))
-
-
-def _is_over_its_support(fit: Fit, part: Expansion) -> bool:
-    return part.coefficients.shape[0] == len(fit.support)
 
 
 def expansion_over(template: Problem, rows: Sequence[Array], values: Sequence[Array]) -> Expansion:

@@ -22,7 +22,7 @@ from svmqp._solving.options import Options
 from svmqp._solving.outcome import warn
 from svmqp._solving.solve import solved
 from svmqp._solving.start import candidate_from
-from svmqp._training.multiclass import joined_weights, side_by_side
+from svmqp._training.multiclass import joined_weights, side_by_side, with_columns_of
 from svmqp._training.training import Task, Training
 from svmqp._watch import Watch
 from svmqp.errors import InputError
@@ -66,17 +66,13 @@ class Recipe:
         """The model, and each problem's optimum. A search passes the `starts` and forms of other keywords."""
         from svmqp._programs.reuse import reused_form
 
-        is_joint, classes = self.multi_class == "joint", training.classes
+        is_joint = self.multi_class == "joint"
         scheme = "ovr" if is_joint else training.scheme(self.multi_class)
-        outputs = len(classes) if is_joint and classes is not None else 1
+        outputs = len(training.classes) if is_joint else 1
         optima, models, caveats = [], [], []
         for k, task in enumerate(tasks := [Task(0, None)] if is_joint else training.tasks(scheme)):
             rows = training.rows_of(task)
-            y = (
-                training.codes[rows]
-                if is_joint and training.codes is not None
-                else training.targets(task, rows)[0]
-            )
+            y = training.codes[rows] if is_joint else training.targets(task, rows)[0]
             with training.naming(task, rows) if len(tasks) > 1 else nullcontext():
                 formulation = copy_context().run(self._stated, training, rows, y, outputs)
                 form = form_of(formulation) if known is None else reused_form(formulation, known)
@@ -88,7 +84,7 @@ class Recipe:
             models.append(replace(optimum.model(form.source._main), kernel=formulation._main.kernel))
             caveats.append(caveat)
         return (
-            replace(_joined(models, optima), classes=classes, _scheme=scheme),
+            replace(_joined(models, optima), classes=training.classes, _scheme=scheme),
             optima,
             [*filter(None, caveats)],
         )
@@ -120,14 +116,14 @@ class Recipe:
         return formulation
 
 
-def _starts_among(points: Matrix, X: Matrix) -> bool:
+def _starts_among(points: Matrix, X: Matrix) -> bool | np.bool:
     """Whether the first point other than 0, which no scaling moves, is a row of X by its products."""
     if points.shape[1:] != X.shape[1:]:
         return False
     first = points[[np.argmax(squared_norms(points) > 0)]]
     squares = dense(first @ first.T).item()
     products = [dense(X @ first.T).ravel(), squared_norms(X)]
-    return bool(np.isclose(products, squares, atol=0).all(axis=0).any())
+    return np.isclose(products, squares, atol=0).all(axis=0).any()
 
 
 def _joined(models: list[Model], optima: list[Optimum]) -> Model:
@@ -145,6 +141,4 @@ def _joined(models: list[Model], optima: list[Optimum]) -> Model:
     else:
         pairs = [each.coefficients(each.formulation._main) for each in optima]
         terms = side_by_side([Expansion(points, a.reshape(-1, 1)) for points, a in pairs])
-    intercepts = np.concatenate([model._intercepts for model in models])
-    proofs = tuple(model._proofs[0] for model in models)
-    return replace(models[0], _terms=terms, _intercepts=intercepts, _proofs=proofs)
+    return with_columns_of(models, _terms=terms)

@@ -18,7 +18,7 @@ from svmqp._training.multiclass import train
 from svmqp._training.selection import RESULTS, Best, BestPoint, Selection
 from svmqp._training.training import Scheme, Training
 from svmqp._training.workers import run_tasks
-from svmqp.errors import InputError, SolveError, SvmqpWarning, _cure
+from svmqp.errors import InputError, SolveError, _cure
 from svmqp.kernels import Kernel, Linear
 from svmqp.losses import Hinge, Loss
 from svmqp.penalties import Penalty, Ridge
@@ -64,9 +64,17 @@ def select(
     if estimator is None and grid is None:
         if multi_class not in ("ovo", "ovr"):
             raise InputError(f'multi_class must be "ovo" or "ovr", but it is {multi_class!r}.')
-        statement = {"loss": loss, "penalty": penalty, "constraints": constraints}
         return search.over_kernels(
-            X, y, kernels, C, multi_class, sample_weight=sample_weight, class_weight=class_weight, **statement
+            X,
+            y,
+            kernels,
+            C,
+            multi_class,
+            sample_weight=sample_weight,
+            class_weight=class_weight,
+            loss=loss,
+            penalty=penalty,
+            constraints=constraints,
         )
     is_stated = any(each is not None for each in (kernels, C, constraints, sample_weight, class_weight))
     if is_stated or (loss, penalty, multi_class) != (_HINGE, _RIDGE, "ovo"):
@@ -107,7 +115,7 @@ class Search(NamedTuple):
         training.features_from = features_from
         folds = split(training, self.cv, self.groups)
         if message := candidates.scale_warning(training.template):
-            warn(SvmqpWarning(message))
+            warn(message)
         grid, refused = dict[Kernel, list[float]](), []
         for kernel in given or candidates.default_kernels(training.template):
             try:
@@ -172,7 +180,7 @@ def _scorer(scoring: Any, training: Training, fewest_rows: int) -> Any:
     if training.classes is None and scoring in (None, "r2") and fewest_rows < 2:
         y, weights = training.labels, training.sample_weights
         variance = np.average((y - np.average(y, weights=weights)) ** 2, weights=weights)
-        return partial(_explained, float(variance) or 1.0)
+        return partial(_explained, variance or 1.0)
     try:
         scorer = get_scorer(scoring or ("r2" if training.classes is None else "accuracy"))
     except ValueError:
@@ -187,13 +195,13 @@ def _scorer(scoring: Any, training: Training, fewest_rows: int) -> Any:
 
 def _explained(variance: float, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
     """R² against the variance of all the targets, since a single row has none."""
-    return float(1 - np.average((y - estimator.predict(X)) ** 2, weights=sample_weight) / variance)
+    return 1 - np.average((y - estimator.predict(X)) ** 2, weights=sample_weight) / variance
 
 
 def _summarised(scores: list[Score]) -> tuple[float, float, float, str]:
     values, gaps, errors, variances = zip(*scores, strict=True)
     spread = np.sqrt(np.var(values) + np.mean(variances))
-    return float(np.mean(values)), float(spread), float(np.max(gaps)), next(filter(None, errors), "")
+    return float(np.mean(values)), spread, np.max(gaps), next(filter(None, errors), "")
 
 
 def _best(rows: list[tuple[Any, ...]], edges: Callable[[Any], list[str]]) -> tuple[Any, ...]:
@@ -203,10 +211,6 @@ def _best(rows: list[tuple[Any, ...]], edges: Callable[[Any], list[str]]) -> tup
         raise SolveError("Every candidate failed. The first: " + rows[0][-1])
     best = max(scored, key=lambda row: (round(row[-len(RESULTS)], 12), -len(edges(row))))
     if found := edges(best):
-        warn(
-            SvmqpWarning(
-                f"The best point is on the grid's edge: {' and '.join(found)}. "
-                + _cure("wider grid", "Extend the grid that way.")
-            )
-        )
+        cure = _cure("wider grid", "Extend the grid that way.")
+        warn(f"The best point is on the grid's edge: {' and '.join(found)}. {cure}")
     return best

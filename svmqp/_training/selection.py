@@ -48,23 +48,20 @@ class Selection(Stored, ShownAsTable, kind="Selection"):
     def _table(self) -> Table:
         """Each kernel at its best C, or the best points of a grid."""
         table, best = self.table, self.best
-        names, ranked = (
-            list(table)[: -len(RESULTS)],
-            table.sort_values("score", ascending=False, kind="stable"),
-        )
+        ranked = table.sort_values("score", ascending=False, kind="stable")
         if isinstance(best, Best):
             headers, winner = ["kernel", "best C"], f"{best.kernel!r} at C = {best.C:g}"
-            is_other = (ranked["kernel"] != best.kernel) | (ranked["C"] == best.C)
-            ranked = ranked[is_other][~ranked[is_other]["kernel"].map(repr).duplicated()].sort_index()
+            ranked = ranked[(ranked["kernel"] != best.kernel) | (ranked["C"] == best.C)]
+            ranked = ranked[~ranked["kernel"].map(repr).duplicated()].sort_index()
         else:
-            headers, ranked = names, ranked[:_SHOWN_POINTS]
+            headers, ranked = list(table)[: -len(RESULTS)], ranked[:_SHOWN_POINTS]
             winner = ", ".join(f"{name} = {shown(value)}" for name, value in best.parameters.items())
         rows = [
             (*map(shown, point), *([error] if error else [f"{score:.4f}", f"{std:.4f}"]))
             for *point, score, std, _, error in ranked.itertuples(index=False)
         ]
         notes = [f"Best: {winner}, with a score of {best.score:.4f}."]
-        if failed := int((table["error"] != "").sum()):
+        if failed := (table["error"] != "").sum():
             notes.append(f"{failed} of {len(table)} candidates failed; the table says why.")
         return Table((*headers, "score", "std"), rows, notes, text_columns=1)
 

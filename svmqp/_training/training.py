@@ -13,12 +13,10 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from svmqp import _inputs
-from svmqp._form.form import Form
 from svmqp._gram.validity import check_kernel
 from svmqp._linalg.arrays import Array
 from svmqp._problem import Problem, check_penalty, largest_nu, with_nu
 from svmqp._process import check_fits
-from svmqp._programs.setup import prepare
 from svmqp._training.gram_store import GramStore, bytes_of
 from svmqp.errors import InputError, SvmqpError
 from svmqp.kernels import Kernel
@@ -40,8 +38,8 @@ class Training:
     """Checked data, shared by all its problems. It is the one large argument that goes to a worker."""
 
     template: Problem  # all rows, with everything but the labels of a problem
-    classes: Array | None
-    codes: Array | None
+    classes: Any  # an array, as are the codes. Both are None for regression
+    codes: Any
     labels: Array  # as given, also for a class of no weight
     sample_weights: Array  # without the class weights
     store: GramStore = field(default_factory=GramStore)
@@ -68,7 +66,7 @@ class Training:
 
         `family` names a builder that takes `nu`. Give "one_class" targets of 1 and a regression loss.
         """
-        is_hard = isinstance(C, Real) and float(C) == math.inf
+        is_hard = isinstance(C, Real) and math.inf == C
         if is_hard and (family or getattr(loss, "_row", None) is None or loss._row.curvature):  # type: ignore[union-attr]
             raise InputError(
                 "C = inf allows no slack, which suits only the hinge loss and the ε-insensitive loss. "
@@ -85,13 +83,16 @@ class Training:
             weights = given * _inputs.class_factors(class_weight, classes, codes, given)[codes]
             present = _inputs.weighted_classes(classes, codes, weights)
             template = Problem(X, codes == present[0], **statement)
-            training = cls(template, *_only(present, classes, codes), classes[codes], given)
-        template = template._replace(_weights=1.0 * (weights > 0) if is_hard else weights)
+            training = cls(template, classes, codes, classes[codes], given)
+            training._keep_only(present)
+        template = template._replace(_weights=weights)
+        if is_hard:
+            template = template._replace(_weights=np.sign(weights), C=math.inf)
         if constraints is not None:
             if not isinstance(constraints, dict):
                 raise InputError('constraints must be a dict by name, as in {"signs": lambda v: v.w >= 0}.')
             template = template.subject_to(**constraints)
-        training.template = template._replace(C=math.inf) if is_hard else template
+        training.template = template
         if family is not None:
             training._take_nu(family, nu)
         return training
@@ -102,8 +103,7 @@ class Training:
             return
         # The smallest class against the largest allows the least ν, so no other pair needs a check.
         self.template = self.template._replace(_family=family, nu=nu)
-        counted = self.codes >= 0
-        by_size = np.argsort(np.bincount(self.codes[counted], self.template._weights[counted]))
+        by_size = np.argsort(np.bincount(np.maximum(self.codes, 0), self.template._weights))
         self.problem(Task(*sorted(by_size[[0, -1]].tolist())))
 
     def __sizeof__(self) -> int:
@@ -121,10 +121,14 @@ class Training:
         return replace(self, template=self.template._replace(kernel=kernel, C=C))
 
     def scheme(self, multi_class: Scheme) -> Scheme:
-        return "single" if self.classes is None or len(self.classes) == 2 else multi_class
+        return multi_class if self._has_many_classes else "single"
+
+    @property
+    def _has_many_classes(self) -> bool:
+        return self.classes is not None and len(self.classes) > 2
 
     def tasks(self, scheme: Scheme) -> list[Task]:
-        if self.classes is None or scheme == "single":
+        if self.scheme(scheme) == "single":
             return [Task(1, 0)]
         count = len(self.classes)
         problems = count if scheme == "ovr" else math.comb(count, 2)
@@ -133,12 +137,9 @@ class Training:
             f"The {problems:,} problems of {count:,} classes",
             "If the labels are measurements, use a regression loss. Otherwise merge some classes.",
         )
-        every = range(count)
-        return (
-            [Task(code, None) for code in every]
-            if scheme == "ovr"
-            else [Task(*pair) for pair in combinations(every, 2)]
-        )
+        if scheme == "ovr":
+            return [Task(code, None) for code in range(count)]
+        return [Task(*pair) for pair in combinations(range(count), 2)]
 
     def learnt_from(self, rows: Array) -> Training:
         """With features that know nothing of the rows outside this fold."""
@@ -149,22 +150,25 @@ class Training:
 
     def among(self, rows: Array) -> Training:
         """The training part of a fold: the other rows lose their weight, and so may whole classes."""
-        counts = np.bincount(rows, minlength=len(self.template.y))
-        weights = self.template._weights * counts
-        training = replace(self, template=self.template._replace(_weights=weights), in_fold=counts > 0)
-        if self.classes is None or self.codes is None:
-            return training
-        present = _inputs.weighted_classes(self.classes, np.maximum(self.codes, 0), weights)
-        classes, codes = _only(present, self.classes, self.codes)
-        return replace(training, classes=classes, codes=codes)
+        training = self._counted(np.bincount(rows, minlength=len(self.labels)))
+        if self.classes is not None:
+            weights = training.template._weights
+            training._keep_only(_inputs.weighted_classes(self.classes, np.maximum(self.codes, 0), weights))
+        return training
 
     def without(self, rows: Array | None) -> Training:
         """Like `among` for all other rows, but every class keeps its code."""
-        if rows is None:
-            return self
-        weights, kept = self.template._weights.copy(), np.ones(len(self.labels), bool)
-        weights[rows], kept[rows] = 0.0, False
-        return replace(self, template=self.template._replace(_weights=weights), in_fold=kept)
+        return self if rows is None else self._counted(np.bincount(rows, minlength=len(self.labels)) == 0)
+
+    def _counted(self, counts: Array) -> Training:
+        template = self.template._replace(_weights=self.template._weights * counts)
+        return replace(self, template=template, in_fold=counts > 0)
+
+    def _keep_only(self, present: Array) -> None:
+        """A class of no weight is as good as absent. Its rows get a code that no problem asks for."""
+        if len(present) < len(self.classes):
+            self.classes = self.classes[present]
+            self.codes = np.where(np.isin(self.codes, present), np.searchsorted(present, self.codes), -1)
 
     def targets(self, task: Task, rows: Array) -> tuple[Array, Array]:
         """y and the weights of these rows, in the task's problem."""
@@ -183,7 +187,7 @@ class Training:
         wanted = np.ones(len(template.y), bool) if keeps_all else template._weights > 0
         if self.in_fold is not None:  # or a constraint could read the labels that are held out
             wanted &= self.in_fold
-        if self.classes is not None and task.negative is not None and len(self.classes) > 2:
+        if self._has_many_classes and task.negative is not None:
             wanted &= (self.codes == task.positive) | (self.codes == task.negative)
         return np.flatnonzero(wanted)
 
@@ -191,7 +195,7 @@ class Training:
         """The task's rows, and its problem."""
         template, rows = self.template, self.rows_of(task)
         X, classes, (y, weights) = template.X, template.classes, self.targets(task, rows)
-        if self.classes is not None and self.codes is not None:
+        if self.classes is not None:
             classes = (
                 np.array(["the rest", self.classes[task.positive]], object)
                 if task.negative is None
@@ -202,40 +206,23 @@ class Training:
         problem = template._replace(X=X, y=y, classes=classes, _weights=weights)
         if template._family is None:
             return rows, problem
-        nu = template.nu
-        if self.in_fold is not None and template._family == "nu_margin" and nu is not None:
+        nu: Any = template.nu
+        if self.in_fold is not None and template._family == "nu_margin":
             nu = min(nu, largest_nu(problem))  # a fold's classes may be a little less even
         with self.naming(task, rows):
             return rows, with_nu(problem, template._family, nu)
 
-    def form(self, task: Task, explicit: bool, *, share_gram: bool = False) -> tuple[Array, Form]:
-        """The task's rows, and the form of its problem."""
-        template, (rows, problem) = self.template, self.problem(task)
-        matrix = self.store.block(template.kernel, template.X, rows) if share_gram and not explicit else None
-        return rows, prepare(problem, explicit=explicit, matrix=matrix)
-
     @contextmanager
     def naming(self, task: Task, rows: Array) -> Iterator[None]:
+        """Say in an error which problem it concerns, where that is not the one that the user sees."""
         try:
             yield
         except SvmqpError as error:
-            error.args = (self.describe(task, rows) + str(error),)
+            which = "the rows of positive weight"
+            if self._has_many_classes:
+                names = self.classes.tolist()
+                other = "the rest" if task.negative is None else repr(names[task.negative])
+                which = f"{names[task.positive]!r} against {other}"
+            if self._has_many_classes or len(rows) < len(self.labels):
+                error.args = (f"For {which} (rows are counted among those): {error}",)
             raise
-
-    def describe(self, task: Task, rows: Array) -> str:
-        """What to put before an error, where the problem is not the one that the user sees."""
-        if len(rows) == len(self.template.y) and self.scheme("ovo") == "single":
-            return ""
-        which = "the rows of positive weight"
-        if self.classes is not None and len(self.classes) > 2:
-            names = self.classes.tolist()
-            other = "the rest" if task.negative is None else repr(names[task.negative])
-            which = f"{names[task.positive]!r} against {other}"
-        return f"For {which} (rows are counted among those): "
-
-
-def _only(present: Array, classes: Array, codes: Array) -> tuple[Array, Array]:
-    """A class of no weight is as good as absent. Its rows get a code that no problem asks for."""
-    if len(present) == len(classes):
-        return classes, codes
-    return classes[present], np.where(np.isin(codes, present), np.searchsorted(present, codes), -1)

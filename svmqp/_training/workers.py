@@ -106,7 +106,7 @@ class _BlasLimit:
     def _release(self) -> None:
         self._users.clear()
         if self._lowered:
-            on_own_thread(lambda _: self._restore())
+            on_own_thread(self._restore)
 
     def _lower(self, threads: int) -> None:
         from threadpoolctl import ThreadpoolController
@@ -116,7 +116,7 @@ class _BlasLimit:
                 self._lowered.append((library, library.num_threads, threads))
                 library.set_num_threads(threads)
 
-    def _restore(self) -> None:
+    def _restore(self, _: threading.Event) -> None:
         while self._lowered:
             library, before, ours = self._lowered.pop()
             if library.num_threads == ours:  # or else the program has set its own since

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from copy import deepcopy
-from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -19,9 +18,9 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from svmqp import _inputs
 from svmqp._linalg.arrays import Array, Matrix
 from svmqp._model import FAITHFUL, class_scores
-from svmqp._optimality.certificate import Certificate
 from svmqp._solving.options import Options, checked_options
 from svmqp._stored import Stored
+from svmqp._training.fit import Fit
 from svmqp.errors import InputError
 
 NO_Y = "no_validation"
@@ -31,15 +30,18 @@ _OURS = ("certificates_", "model_")
 
 class BaseSVM(Stored, BaseEstimator):
     _names: tuple[str, ...] | None  # of the columns, from any library's table
+    _takes_objects: Any = False
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
 
-    @property
-    def _takes_objects(self) -> bool:
-        return False
+    def predict(self, X: Any) -> Array:
+        """The class of each row, or for regression f(x)."""
+        X = self._rows(X)
+        predictions = self.model_.predict(X)
+        return predictions.astype(self.classes_.dtype) if hasattr(self, "classes_") else predictions
 
     def _store(self, parameters: dict[str, Any]) -> None:
         """Keep the arguments of `__init__` untouched, as scikit-learn requires."""
@@ -88,15 +90,15 @@ class BaseSVM(Stored, BaseEstimator):
 
     def _validated(self, X: Any, y: Any, *, reset: bool) -> Any:
         _inputs.refuse_masked(X, "X")
-        if not self._takes_objects and self._needs_no_conversion(X, y, reset):
+        if self._takes_objects:
+            if hasattr(X, "columns") or _inputs.as_objects(X).ndim == 2:
+                validate_data(self, X, y, reset=reset, skip_check_array=True)
+            return X if y is NO_Y else (X, column_or_1d(y, warn=True))
+        if self._needs_no_conversion(X, y, reset):
             self.n_features_in_: int = X.shape[1]
             return X if y is NO_Y else (X, y)
-        if not self._takes_objects:
-            sparse = "csr" if self.__sklearn_tags__().input_tags.sparse else False
-            return validate_data(self, X, y, reset=reset, accept_sparse=sparse, dtype=np.float64)
-        if hasattr(X, "columns") or _inputs.as_objects(X).ndim == 2:
-            validate_data(self, X, y, reset=reset, skip_check_array=True)
-        return X if y is NO_Y else (X, column_or_1d(y, warn=True))
+        sparse = "csr" if self.__sklearn_tags__().input_tags.sparse else False
+        return validate_data(self, X, y, reset=reset, accept_sparse=sparse, dtype=np.float64)
 
     def _needs_no_conversion(self, X: Any, y: Any, reset: bool) -> bool:
         """Whether `validate_data`, which takes a third of a small fit's time, would only note the width."""
@@ -128,25 +130,23 @@ class BaseSVM(Stored, BaseEstimator):
         own = {name: value for name, value in vars(self).items() if name.endswith("_") and name not in _OURS}
         names = {"feature_names_in_": own.pop("feature_names_in_")} if "feature_names_in_" in own else {}
         vars(twin).update(deepcopy(own | fitted))
-        model = replace(self.model_, feature_names=None)
-        ours = model.predict(probes) if model.classes is None else class_scores(model, probes)
-        if getattr(twin, "decision_function_shape", "") == "ovo":
-            ours = model.decision_function(probes)
+        is_by_pair = given.get("decision_function_shape") == "ovo"
+        ours = self.model_.decision_function(probes) if is_by_pair else class_scores(self.model_, probes)
         theirs = getattr(twin, "decision_function", twin.predict)(probes)
         if not np.allclose(theirs, ours, 0, FAITHFUL * max(np.abs(ours).max(), 1.0)):
             raise InputError(CANNOT_COPY.format("this model, as its copy gives other scores"))
         vars(twin).update(names)
         return twin
 
-    def _keep_certificates(self, certificates: list[Certificate], attempts: list[int]) -> None:
-        self.certificates_ = certificates
-        self.n_iter_: Any = max(attempts)
-        self.fit_status_ = int(not all(certificate.ok for certificate in certificates))
+    def _keep_certificates(self, fits: list[Fit]) -> None:
+        self.certificates_ = [fit.certificate for fit in fits]
+        self.n_iter_: Any = max(fit.attempts for fit in fits)
+        self.fit_status_ = int(not all(fit.certificate.ok for fit in fits))
 
 
-def _is_clean(values: Any, dimensions: int) -> bool:
+def _is_clean(values: Any, dimensions: int) -> Any:
     is_plain = type(values) is np.ndarray and values.ndim == dimensions and values.dtype.kind in "biuf"
-    return is_plain and values.size > 0 and bool(np.isfinite(values).all())
+    return is_plain and values.size > 0 and np.isfinite(values).all()
 
 
 def as_sparse(matrix: Any) -> Matrix:

@@ -70,24 +70,19 @@ class FormulationClassifier(ClassifierMixin, FormulationSVM, kind="estimators.Fo
     """
 
     def __init__(self, state: Callable[..., Any], multi_class: str = "ovo", **params: Any) -> None:
-        self.state, self.multi_class, self._given = state, multi_class, params
+        self.state = state
+        self.multi_class = multi_class
+        self._given = params
 
     def decision_function(self, X: Any) -> Array:
         """One score for two classes, and otherwise one for each class."""
         X = self._rows(X)
         return class_scores(self.model_, X)
 
-    def predict(self, X: Any) -> Array:
-        X = self._rows(X)
-        return self.model_.predict(X).astype(self.classes_.dtype)
-
 
 class FormulationRegressor(RegressorMixin, FormulationSVM, kind="estimators.FormulationRegressor"):
     """A regressor around `state(X, y, C=1.0, ...)`. The rest is as in `FormulationClassifier`."""
 
     def __init__(self, state: Callable[..., Any], **params: Any) -> None:
-        self.state, self._given = state, params
-
-    def predict(self, X: Any) -> Array:
-        X = self._rows(X)
-        return self.model_.predict(X)
+        self.state = state
+        self._given = params

@@ -16,10 +16,12 @@ from svmqp._linalg.arrays import Array, Matrix, dense, frozen
 from svmqp._model import FAITHFUL, Expansion, Weights
 from svmqp._solving.outcome import warn
 from svmqp._training.multiclass import Trained, expansion_over, train
-from svmqp._training.training import Scheme, Training
-from svmqp.errors import InputError, SvmqpWarning
+from svmqp._training.training import Training
+from svmqp.errors import InputError
 from svmqp.estimators._base import CANNOT_COPY, BaseSVM, as_sparse
 from svmqp.kernels._named import NAMES, named_kernel
+from svmqp.losses import Loss
+from svmqp.penalties import Ridge
 
 # Sparse rows of this size are trained as dense ones, which is quicker. Where the dual has many optima, both
 # containers then also give the same one.
@@ -75,12 +77,11 @@ class KernelSVM(BaseSVM):
         if "dual_coef_" not in vars(self):
             raise AttributeError("dual_coef_ is only available after fit.")
         if not self._dual_drift <= FAITHFUL:
-            message = (
+            warn(
                 f"Scores rebuilt from dual_coef_ are off by a relative {self._dual_drift:.0e}. Use "
                 "decision_function, predict or model_, which hold the certified model. The sum over support "
                 "vectors needs standardised features, a small tol, the ridge penalty and no constraints."
             )
-            warn(SvmqpWarning(message))
         return vars(self)["dual_coef_"]
 
     @dual_coef_.setter
@@ -127,22 +128,35 @@ class KernelSVM(BaseSVM):
 
     @property
     def _takes_objects(self) -> bool:
-        return bool(getattr(self.kernel, "_takes_objects", callable(self.kernel)))
+        return getattr(self.kernel, "_takes_objects", callable(self.kernel))
 
     def _training(self, X: Any, y: Array, weights: Array, **statement: Any) -> Training:
-        given = {name: value for name, value in statement.items() if value is not None or name in ("C", "nu")}
         self._is_sparse = sp.issparse(X)
         if self._is_sparse and not self._takes_objects and math.prod(X.shape) <= _SMALL_ENTRIES:
             X = X.toarray()
-        training = Training.of(X, y, kernel=self._kernel(X, weights), sample_weight=weights, **given)
+        training = Training.of(
+            X,
+            y,
+            kernel=self._kernel(X, weights),
+            sample_weight=weights,
+            constraints=self.constraints,
+            **statement,
+        )
         if training.template.kernel._is_precomputed:
             self._names = None  # its columns are rows
         return training
 
+    def _loss_and_penalty(self, usual: Loss, example: str) -> dict[str, Any]:
+        loss = usual if self.loss is None else self.loss
+        if getattr(loss, "task", None) != usual.task:
+            name = type(self).__name__
+            raise InputError(f"{name} needs a {usual.task} loss such as losses.{example}(), not {loss!r}.")
+        return {"loss": loss, "penalty": Ridge() if self.penalty is None else self.penalty}
+
     def _keep(self, training: Training, trained: Trained) -> None:
         fits, X = trained.fits, training.template.X
         self.model_ = replace(trained.model, feature_names=self._names)
-        self._keep_certificates([each.certificate for each in fits], [each.attempts for each in fits])
+        self._keep_certificates(fits)
         self.intercept_ = trained.model._intercepts.copy()
         self.shape_fit_ = X.shape
         self._dual_drift = _drift_of_duals(training, trained)
@@ -150,8 +164,8 @@ class KernelSVM(BaseSVM):
             support, dual_coef = fits[0].support, fits[0].beta[None, :]
             self.n_support_ = np.array([len(support)], np.int32)
         else:
-            support, dual_coef = _by_class(training, trained, trained.model._scheme)
-            counts = np.bincount(training.codes[support], minlength=training.codes.max() + 1)
+            support, dual_coef = _by_class(training, trained)
+            counts = np.bincount(training.codes[support], minlength=len(training.classes))
             self.n_support_ = counts.astype(np.int32)
             self.n_iter_ = np.array([each.attempts for each in fits], np.int32)
         self.support_ = support.astype(np.int32)
@@ -193,20 +207,17 @@ def _drift_of_duals(training: Training, trained: Trained) -> float:
     return model._drift(expansion_over(template, rows, values), template.X)
 
 
-def _by_class(training: Training, trained: Trained, scheme: Scheme) -> tuple[Array, Array]:
+def _by_class(training: Training, trained: Trained) -> tuple[Array, Array]:
     """LIBSVM's layout: support vectors grouped by class, with a coefficient for each other class."""
-    assert training.codes is not None and training.classes is not None
-    codes, count = training.codes, len(training.classes)
-    support = np.unique(np.concatenate([fit.support for fit in trained.fits]))
-    support = support[np.argsort(codes[support], kind="stable")]
-    place = np.empty(len(codes), int)
-    place[support] = np.arange(len(support))
-    dual_coef = np.zeros((count if scheme == "ovr" else count - 1, len(support)))
-    for task, fit in zip(training.tasks(scheme), trained.fits, strict=True):
-        own, columns = codes[fit.support], place[fit.support]
-        if task.negative is None:
-            dual_coef[task.positive, columns] = fit.beta
+    codes, count, scheme = training.codes, len(training.classes), trained.model._scheme
+    dual_coef = np.zeros((count if scheme == "ovr" else count - 1, len(codes)))
+    for (positive, negative), fit in zip(training.tasks(scheme), trained.fits, strict=True):
+        if negative is None:
+            dual_coef[positive, fit.support] = fit.beta
         else:
-            other = np.where(own == task.positive, task.negative, task.positive)
-            dual_coef[other - (other > own), columns] = fit.beta
-    return support, dual_coef
+            own = codes[fit.support]
+            other = positive + negative - own
+            dual_coef[other - (other > own), fit.support] = fit.beta
+    support = np.flatnonzero(dual_coef.any(axis=0))
+    support = support[np.argsort(codes[support], kind="stable")]
+    return support, dual_coef.take(support, axis=1)

@@ -15,8 +15,9 @@ from svmqp._inputs import as_number
 from svmqp._linalg.arrays import Array, Matrix, dense
 from svmqp._model import Model, Weights
 from svmqp._process import check_fits
+from svmqp._solving.predictor import weights_of
 from svmqp._training.crammer_singer import crammer_singer
-from svmqp._training.multiclass import train
+from svmqp._training.multiclass import Trained, train
 from svmqp._training.training import Training
 from svmqp.estimators._base import BaseSVM, as_sparse
 from svmqp.losses import EpsilonInsensitive, Hinge, SquaredHinge, _Row
@@ -48,7 +49,7 @@ class LinearSVM(BaseSVM):
 
     coef_: Any
     intercept_: Any
-    _certified: Model
+    _certified: Any  # the Model as it was fitted
 
     @property
     def model_(self) -> Model:
@@ -56,7 +57,6 @@ class LinearSVM(BaseSVM):
         check_is_fitted(self, "certificates_")
         model, w = self._certified, np.atleast_2d(dense(self.coef_)).T
         intercepts = np.zeros(w.shape[1]) + self.intercept_
-        assert isinstance(model._terms, Weights)
         if np.array_equal(w, model._terms.w) and np.array_equal(intercepts, model._intercepts):
             return model
         return replace(model, _terms=Weights(w.astype(float)), _intercepts=intercepts, _proofs=())
@@ -83,19 +83,13 @@ class LinearSVM(BaseSVM):
             sp.hstack([X, sp.csr_array(column)], format="csr") if sp.issparse(X) else np.hstack([X, column])
         )
 
-    def _solve(self, training: Training) -> None:
-        trained = train(training, "ovr", self._options(), getattr(self, "n_jobs", None))
-        fits = trained.fits
-        self._keep_certificates([each.certificate for each in fits], [each.attempts for each in fits])
-        self._keep(trained.model)
-
-    def _keep(self, model: Model) -> None:
+    def _keep(self, trained: Trained) -> None:
         """The constant feature's weight becomes the intercept."""
-        terms, width, count = model._terms, self.n_features_in_, len(model._intercepts)
-        assert isinstance(terms, Weights)
+        self._keep_certificates(trained.fits)
+        model, width = trained.model, self.n_features_in_
+        count = len(model._intercepts)
         check_fits(24 * width * count, f"{count:,} × {width:,} weights", "Drop the empty columns of X.")
-        w = np.zeros((width + 1, count))
-        w[slice(len(terms.w)) if terms.columns is None else terms.columns] = terms.w
+        w = weights_of(model, width + 1)
         intercepts = w[width] * (self.intercept_scaling if self.fit_intercept else 0.0)
         self._certified = replace(
             model,
@@ -152,12 +146,12 @@ class LinearSVC(ClassifierMixin, LinearSVM, kind="estimators.LinearSVC"):
             class_weight=None if is_one_against_rest else self._class_weight(y),
         )
         factors = self._keep_classes(y, weights, training.classes)
-        if not is_joint:
-            self._solve(replace(training, positive_factors=factors if is_one_against_rest else None))
-            return self
-        model, certificate = crammer_singer(training, self._options())
-        self._keep_certificates([certificate], [1])
-        self._keep(model)
+        if is_one_against_rest:
+            training.positive_factors = factors
+        options = self._options()
+        self._keep(
+            crammer_singer(training, options) if is_joint else train(training, "ovr", options, self.n_jobs)
+        )
         return self
 
     def decision_function(self, X: Any) -> Array:
@@ -204,8 +198,10 @@ class LinearSVR(RegressorMixin, LinearSVM, kind="estimators.LinearSVR"):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         loss = _TUBE_LOSSES[self._choice("loss", _TUBE_LOSSES)](self.epsilon)
         X, y, weights = self._training_data(X, y, sample_weight)
-        rows = self._with_constant(X)
-        self._solve(Training.of(rows, y, loss=loss, C=self.C, intercept=False, sample_weight=weights))
+        training = Training.of(
+            self._with_constant(X), y, loss=loss, C=self.C, intercept=False, sample_weight=weights
+        )
+        self._keep(train(training, "single", self._options()))
         return self
 
     def predict(self, X: Any) -> Array:

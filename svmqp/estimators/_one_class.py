@@ -38,15 +38,7 @@ class OneClassSVM(OutlierMixin, KernelSVM, kind="estimators.OneClassSVM"):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """y is ignored."""
-        self._fit_one_problem(
-            X,
-            NO_Y,
-            sample_weight,
-            loss=Absolute(),
-            family="one_class",
-            nu=self.nu,
-            constraints=self.constraints,
-        )
+        self._fit_one_problem(X, NO_Y, sample_weight, loss=Absolute(), family="one_class", nu=self.nu)
         self.offset_ = -self.intercept_
         return self
 
@@ -61,5 +53,4 @@ class OneClassSVM(OutlierMixin, KernelSVM, kind="estimators.OneClassSVM"):
 
     def predict(self, X: Any) -> Array:
         """+1 inside, and −1 outside."""
-        X = self._rows(X)
-        return self.model_.predict(X).astype(np.intp)
+        return super().predict(X).astype(np.intp)

@@ -16,7 +16,7 @@ from svmqp._model import Model, class_scores
 from svmqp._solving.outcome import warn
 from svmqp._training.calibration import calibrated
 from svmqp._training.multiclass import train
-from svmqp.errors import InputError, SvmqpWarning
+from svmqp.errors import InputError
 from svmqp.estimators._kernel import KernelSVM
 from svmqp.losses import Hinge, Logistic
 
@@ -37,7 +37,7 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
         self._check_scheme()
         options = self._options()
         X, y, weights = self._training_data(X, y, sample_weight)
-        training = self._training(X, y, weights, constraints=self.constraints, **self._statement(y))
+        training = self._training(X, y, weights, **self._statement(y))
         trained = train(training, self.multi_class, options, self.n_jobs)
         if wants_probabilities:
             seed = check_random_state(0 if self.random_state is None else self.random_state).randint(
@@ -69,8 +69,7 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
     def predict(self, X: Any) -> Array:
         if self._flag("break_ties") and self.decision_function_shape == "ovo":
             raise InputError('break_ties must be False when decision_function_shape is "ovo".')
-        X = self._rows(X)
-        return self.model_.predict(X).astype(self.classes_.dtype)
+        return super().predict(X)
 
     @available_if(_gives_probabilities)
     def predict_proba(self, X: Any) -> Array:
@@ -105,9 +104,8 @@ class KernelClassifier(ClassifierMixin, KernelSVM):
         raise NotImplementedError
 
     def _check_scheme(self) -> None:
-        shape, scheme = (
-            self._choice(name, ("ovo", "ovr")) for name in ("decision_function_shape", "multi_class")
-        )
+        shape = self._choice("decision_function_shape", ("ovo", "ovr"))
+        scheme = self._choice("multi_class", ("ovo", "ovr"))
         self._flag("break_ties")
         if scheme == "ovr" and shape == "ovo":
             raise InputError('multi_class="ovr" has no score for a pair. Use decision_function_shape="ovr".')
@@ -153,10 +151,11 @@ class SVC(KernelClassifier, kind="estimators.SVC"):
         self._store(locals())
 
     def _statement(self, y: Array) -> dict[str, Any]:
-        loss = Hinge() if self.loss is None else self.loss
-        if getattr(loss, "task", None) != "classification":
-            raise InputError(f"SVC needs a classification loss such as losses.SquaredHinge(), not {loss!r}.")
-        return {"loss": loss, "penalty": self.penalty, "C": self.C, "class_weight": self._class_weight(y)}
+        return {
+            "C": self.C,
+            "class_weight": self._class_weight(y),
+            **self._loss_and_penalty(Hinge(), "SquaredHinge"),
+        }
 
 
 class NuSVC(KernelClassifier, kind="estimators.NuSVC"):
@@ -192,6 +191,5 @@ class NuSVC(KernelClassifier, kind="estimators.NuSVC"):
 
     def _statement(self, y: Array) -> dict[str, Any]:
         if self.class_weight is not None:
-            message = "class_weight has no effect on NuSVC, as in scikit-learn. Use sample_weight in fit."
-            warn(SvmqpWarning(message))
+            warn("class_weight has no effect on NuSVC, as in scikit-learn. Use sample_weight in fit.")
         return {"loss": Hinge(), "family": "nu_margin", "nu": self.nu}

@@ -7,17 +7,15 @@ from typing import Any, Self
 
 from sklearn.base import RegressorMixin
 
-from svmqp._linalg.arrays import Array
-from svmqp.errors import InputError, SolveError
+from svmqp.errors import SolveError
 from svmqp.estimators._kernel import KernelSVM
 from svmqp.losses import Absolute, EpsilonInsensitive
 
 
 class KernelRegressor(RegressorMixin, KernelSVM):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        statement = {"C": self.C, "constraints": self.constraints, **self._statement()}
         try:
-            self._fit_one_problem(X, y, sample_weight, **statement)
+            self._fit_one_problem(X, y, sample_weight, C=self.C, **self._statement())
         except SolveError as error:
             if math.isfinite(self.C):
                 raise
@@ -27,10 +25,6 @@ class KernelRegressor(RegressorMixin, KernelSVM):
                 solution=error.solution,
             ) from None
         return self
-
-    def predict(self, X: Any) -> Array:
-        X = self._rows(X)
-        return self.model_.predict(X)
 
     def _statement(self) -> dict[str, Any]:
         """The keywords of `Training.of` that tell the regressors apart."""
@@ -69,10 +63,7 @@ class SVR(KernelRegressor, kind="estimators.SVR"):
         self._store(locals())
 
     def _statement(self) -> dict[str, Any]:
-        loss = EpsilonInsensitive(self.epsilon) if self.loss is None else self.loss
-        if getattr(loss, "task", None) != "regression":
-            raise InputError(f"SVR needs a regression loss such as losses.Squared(), not {loss!r}.")
-        return {"loss": loss, "penalty": self.penalty}
+        return self._loss_and_penalty(EpsilonInsensitive(self.epsilon), "Squared")
 
 
 class NuSVR(KernelRegressor, kind="estimators.NuSVR"):

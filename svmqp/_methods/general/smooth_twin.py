@@ -9,12 +9,10 @@ import scipy.sparse as sp
 
 from svmqp._form.form import Candidate, Form
 from svmqp._form.scaling import twin_of
-from svmqp._form.space import Space
+from svmqp._form.space import linear_space
 from svmqp._form.terms import Terms
-from svmqp._gram.matrix import Gram
 from svmqp._linalg.arrays import Array, stack_compactly
 from svmqp._optimality.verdict import primal_point
-from svmqp.kernels import Linear
 
 TIE = 1e-12  # of its natural size: a number that is nearer to 0 or to its bound belongs there
 
@@ -30,7 +28,7 @@ class SmoothTwin:
             self.form = replace(
                 scaled,
                 terms=Terms.stack([scaled.terms, Terms.of(0.0, -l1[shrunk], l1[shrunk])]),
-                space=Space(Gram(Linear(), features), explicit=True, keep_columns=True),
+                space=linear_space(features),
                 on_free=stack_compactly(scaled.on_free, sp.csr_array((len(shrunk), len(form.costs)))),
             )
 

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import numpy as np
-import scipy.sparse as sp
 
 from svmqp._form.form import Candidate, Form
 from svmqp._form.rows import RowForm
 from svmqp._form.terms import Terms
-from svmqp._linalg.arrays import Array, Matrix, dense, scaled_rows
+from svmqp._linalg.arrays import Array, Matrix, dense, or_one, scaled_rows
 from svmqp._linalg.repeats import representatives
 from svmqp._methods.kernel.columns import DEFAULT_CACHE_MB, Columns, block_limit_for
 from svmqp._methods.kernel.copies import Copies
@@ -30,10 +29,9 @@ def solve_terms(
     form: Form, *, tol: float, watch: Watch, cache_mb: float | None, start: Array | None
 ) -> Candidate:
     gram, typical = form.space.gram, float(form.space.gram.diagonal.mean()) or 1.0
-    S = sp.eye_array(gram.size, format="csr") if form.on_scores is None else form.on_scores
-    is_stored = _is_stored(form.terms, np.diff(S.indptr))
+    is_stored = _is_stored(form.terms, form.scores_read)
     order, count = np.argsort(is_stored, kind="stable"), int(np.count_nonzero(~is_stored))
-    rows, B = S[order], dense(form.on_free[order])
+    rows, B = form.score_matrix[order], dense(form.on_free[order])
     stored = gram.images(rows[count:])
     # One unit for all residuals: a plain term reads its point once, and a stored one has a typical length.
     units = np.append(rows.data, 1.0)[rows.indptr[:-1]]
@@ -82,7 +80,7 @@ def _is_stored(terms: Terms, reads: Array) -> Array:
 def _lengths(rows: Matrix, images: Array, B: Array, lengths: Array, typical: float) -> Array:
     squares = np.maximum(rows.multiply(images.T).sum(axis=1), (_SHORTEST * (abs(rows) @ lengths)) ** 2)
     units = np.sqrt(squares / typical + (B**2).max(axis=1, initial=0.0))
-    return np.where(units > 0, units, 1.0)
+    return or_one(units)
 
 
 def _alike(rows: Matrix, B: Array, source: Array | None, count: int) -> Array | None:

@@ -10,11 +10,11 @@ import scipy.sparse as sp
 from svmqp._compiled.features import Features
 from svmqp._form.form import Candidate, Form
 from svmqp._form.rows import RowForm
-from svmqp._form.space import Space
-from svmqp._gram.matrix import Gram
+from svmqp._form.space import linear_space
 from svmqp._linalg.arrays import (
     dense,
     lengths,
+    or_one,
     scaled_columns,
     take_columns,
 )
@@ -23,7 +23,6 @@ from svmqp._methods.kernel.working_set import worst_rows
 from svmqp._methods.linear.iterate import Anchor
 from svmqp._methods.linear.proximal import solve_proximal
 from svmqp._watch import Watch
-from svmqp.kernels import Linear
 
 # A free variable's column beside a row's length. Its proximal term is that much weaker, squared.
 _LOOSE = 30.0
@@ -52,7 +51,7 @@ def solve_terms(form: Form, *, tol: float, watch: Watch, start: Candidate | None
         kept = columns[(w[columns] != 0) | (pull[columns] > _NEAR) | (count >= _SHRINKING_ROUNDS)]
         newcomers = np.clip(np.count_nonzero(w), _FEW_COLUMNS // 2, 2 * wanted + 1)
         columns = np.union1d(kept, worst_rows(outside, pull, int(newcomers)))
-        part = Space(Gram(Linear(), take_columns(space.features, columns)), explicit=True, keep_columns=True)
+        part = linear_space(take_columns(space.features, columns))
         answer, w = _solve(replace(form, space=part), accuracy, watch, None), np.zeros(len(w))
         w[columns] = answer.w
     return replace(answer, w=w)
@@ -62,7 +61,7 @@ def _solve(form: Form, tol: float, watch: Watch, start: Candidate | None) -> Can
     """Every column is scaled to a ridge of 1. One that has none gets a proximal term in its place."""
     twin = SmoothTwin(form)
     Z, B, (ridge, l1) = twin.form.space.features, twin.form.on_free, twin.form.regulariser
-    scales = np.where(ridge > 0, ridge, 1.0) ** -0.5
+    scales = or_one(ridge) ** -0.5
     length = lengths(scaled_columns(Z[:: 1 + Z.shape[0] // _SAMPLE], scales)).mean() or 1.0
     scales = np.append(scales, np.full(B.shape[1], _LOOSE * length if ridge.all() else 1.0))
     if sp.issparse(Z):
