@@ -79,7 +79,11 @@ def _rounds(
     lag, reach = change, 0.0
     for _ in range(_MOST_ROUNDS):
         problem = lagrangian(point, size, sharpness)
-        start = problem.predicted(lag, reach) if _SMALL_ERROR < last < math.inf and not form.norms else problem.at_centre
+        start = (
+            problem.predicted(lag, reach)
+            if _SMALL_ERROR < last < math.inf and not form.norms
+            else problem.at_centre
+        )
         # Round-off keeps β moving, so then only an exact round leaves it stationary.
         end, steps = problem.minimum(start, watch, _LAST_INEXACTNESS if is_round_off else _INEXACTNESS)
         new, reach = end.point, _REACH * float(np.linalg.norm(end.moved))

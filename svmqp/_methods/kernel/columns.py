@@ -51,7 +51,7 @@ class Columns:
     """
 
     def __init__(self, gram: Gram, cache_mb: float | None) -> None:
-        self._gram = gram
+        self.gram = gram
         entries = min(DEFAULT_CACHE_MB if cache_mb is None else cache_mb, _LARGEST_CACHE_MB) * 2**20 / 8
         tiled = None if gram.is_stored else as_tiled(gram.kernel, gram.points, gram.points)
         self._tiles = tiled.compiled() if tiled else None
@@ -62,14 +62,15 @@ class Columns:
         share = 1.0 if gram.is_stored or is_cheap else 0.5
         self.block_limit = block_limit_for(gram.size, share * entries * 8 / 2**20)
         spare = max(entries - _BLOCK_AND_FACTOR * self.block_limit**2, 0)
-        self._slot_count = 0 if share == 1 else int(spare // gram.size)
+        # Whole columns of G are kept as they come, until there is no room. `_slots` says where each is.
+        self._cache = np.empty((0 if share == 1 else min(int(spare // gram.size), gram.size), gram.size))
+        self._slots, self._filled = np.full(gram.size, -1), 0
         self.buffer = Buffer(self.block_limit)
-        self._cache: _Cache | None = None
         self._whole = gram.matrix if gram.is_stored else None
 
     def block(self, rows: Array) -> Array:
         """G[rows, rows], perhaps with padding after each row. It is valid until the next call."""
-        gram, size = self._gram, len(rows)
+        gram, size = self.gram, len(rows)
         if self._whole is not None and size == gram.size:
             return self._whole
         if not gram.is_stored:
@@ -82,20 +83,16 @@ class Columns:
 
     def fill(self, rows: Array, out: Array) -> None:
         """Put G[rows, rows] at the start of each row of `out`."""
-        gram, size = self._gram, len(rows)
+        gram, size = self.gram, len(rows)
         if gram.is_stored:
             _gather_all(gram.matrix, rows, rows, out)
-        elif self._cache is not None:
-            slots = self._cache.slots[rows]
-            _gather_all(self._cache.columns, slots, rows, out)
+        elif self._tiles is not None and not self._filled:
+            self._tiles.square(rows, out)
+        else:
+            _gather_all(self._cache, slots := self._slots[rows], rows, out)
             missing = np.flatnonzero(slots < 0)
             for part in row_blocks(len(missing), size):
                 out[missing[part], :size] = self.computed(rows, rows[missing[part]])
-        elif self._tiles is not None:
-            self._tiles.square(rows, out)
-        else:
-            for part in row_blocks(size, size):
-                out[part, :size] = self.computed(rows, rows[part])
 
     @property
     def is_whole(self) -> bool:
@@ -103,56 +100,31 @@ class Columns:
 
     def times(self, columns: Array, coefficients: Array, rows: Array | None = None) -> Array:
         """G[rows, columns] @ coefficients, by default for all rows."""
-        gram, rows = self._gram, np.arange(self._gram.size) if rows is None else rows
+        gram, rows = self.gram, np.arange(self.gram.size) if rows is None else rows
         if self._whole is not None:
             return combine(self._whole, columns, coefficients)[rows]
-        if self._tiles is not None and not self._slot_count:
+        if self._tiles is not None and not len(self._cache):
             return merged_product(gram.source, self._tiles.product, rows, columns, coefficients)
-        if self._cache is None:
-            self._cache = _Cache(gram.size, max(1, min(self._slot_count, gram.size)))
-        cache = self._cache
-        slots = cache.look_up(columns)
-        product = combine(cache.columns, slots[slots >= 0], coefficients[slots >= 0])
-        missing = np.flatnonzero(slots < 0)
+        slots = self._slots[columns]
+        product, missing = (
+            combine(self._cache, slots[slots >= 0], coefficients[slots >= 0]),
+            np.flatnonzero(slots < 0),
+        )
         for part in row_blocks(len(missing), gram.size, _FRESH_ENTRIES):
-            fresh = self.computed(np.arange(gram.size), columns[missing[part]])
+            fresh = self.computed(np.arange(gram.size), own := columns[missing[part]])
             product += combine(fresh, np.arange(len(fresh)), coefficients[missing[part]])
-            cache.keep(columns[missing[part]], fresh)
+            slots = np.arange(self._filled, len(self._cache))[: len(own)]
+            self._cache[slots], self._slots[own[: len(slots)]] = fresh[: len(slots)], slots
+            self._filled += len(slots)
         return product[rows]
 
     def computed(self, rows: Array, columns: Array) -> Array:
         """G[columns, rows]"""
         if self._tiles is None:
-            return self._gram.block(columns, rows)
+            return self.gram.block(columns, rows)
         out = np.empty((len(columns), len(rows)))
         self._tiles.columns(rows, columns, out)
         return out
-
-
-class _Cache:
-    """Whole columns of G. The one unused for longest makes way, unless the current product used it."""
-
-    def __init__(self, size: int, slot_count: int) -> None:
-        self.columns = np.empty((slot_count, size))
-        self.slots = np.full(size, -1)
-        self._owners = np.full(slot_count, -1)
-        self._used = np.zeros(slot_count, np.int64)
-        self._clock = 0
-
-    def look_up(self, columns: Array) -> Array:
-        self._clock += 1
-        slots = self.slots[columns]
-        self._used[slots[slots >= 0]] = self._clock
-        return slots
-
-    def keep(self, columns: Array, values: Array) -> None:
-        slots = np.argsort(self._used, kind="stable")[: len(columns)]
-        slots = slots[self._used[slots] < self._clock]
-        evicted = self._owners[slots]
-        self.slots[evicted[evicted >= 0]] = -1
-        self._owners[slots], self._used[slots] = columns[: len(slots)], self._clock
-        self.slots[columns[: len(slots)]] = slots
-        self.columns[slots] = values[: len(slots)]
 
 
 def combine(matrix: Array, rows: Array, coefficients: Array) -> Array:

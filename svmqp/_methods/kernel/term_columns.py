@@ -6,14 +6,11 @@ import copy
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from svmqp._gram.matrix import Gram
-from svmqp._linalg.arrays import Array, Matrix, row_blocks
+from svmqp._linalg.arrays import Array, Matrix
 from svmqp._methods.kernel.columns import Buffer, Columns
 from svmqp._methods.kernel.single_precision import SingleColumns
-
-_CHUNK_ENTRIES = 1 << 22  # of G at a time, where a block's terms read several points each
 
 
 class TermColumns:
@@ -45,7 +42,7 @@ class TermColumns:
         if self._is_simple:
             self._points.fill(self._S.indices[rows[:count]].astype(np.int64), out[:count])
         else:
-            self._fill_mixed(self._S[rows[:count]], out)
+            out[:count, :count] = self._exact.gram.between(self._S[rows[:count]])
         cross = self._border[np.ix_(rows, rows[count:] - self._count)]
         out[:, count : len(rows)], out[count:, : len(rows)] = cross, cross.T
         return out
@@ -65,14 +62,3 @@ class TermColumns:
             products[is_wanted] = self._points.times(used, weights[used], np.flatnonzero(is_wanted))
             values[reads] += (S @ products)[rows[reads]]
         return values
-
-    def _fill_mixed(self, S: Matrix, out: Array) -> None:
-        points, places = np.unique(S.indices, return_inverse=True)
-        S = sp.csr_array((S.data, places, S.indptr), shape=(S.shape[0], len(points)))
-        width = len(points) * (1 + S.nnz // max(1, S.shape[0]))
-        for part in row_blocks(S.shape[0], width, _CHUNK_ENTRIES):
-            chunk = S[part]
-            own, places = np.unique(chunk.indices, return_inverse=True)
-            chunk = sp.csr_array((chunk.data, places, chunk.indptr), shape=(chunk.shape[0], len(own)))
-            half = chunk @ self._exact.computed(points.astype(np.int64), points[own].astype(np.int64))
-            out[part, : S.shape[0]] = (S @ np.ascontiguousarray(half.T)).T

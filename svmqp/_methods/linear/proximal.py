@@ -47,7 +47,7 @@ def solve_proximal(
     start: Array | None,
     anchor: Anchor = NO_ANCHOR,
 ) -> RowAnswer:
-    scale = residual_scale(form) if form.target.any() else _score_scale(form, features)
+    scale = residual_scale(form)
     softness = scale * _unit_softness(form, features)  # so that a corner is scale / sharpness wide
     iterate, sharpness = (
         _opening(form, features, softness, watch, anchor)
@@ -122,12 +122,6 @@ def _resumed(
     )
     iterate.residuals -= iterate.point.w0
     return iterate, min(_sharpness_for(worst, scale), _WARM_SHARPNESS)
-
-
-def _score_scale(form: RowForm, features: Features) -> float:
-    """With no targets to reach, the scores are as large as the bounded multipliers make them."""
-    limits = form.limit[np.isfinite(form.limit)]
-    return float(np.linalg.norm(limits)) * features.typical_square / _FIRST_SHARPNESS or 1.0
 
 
 def _sharpness_for(violation: float, scale: float) -> float:
