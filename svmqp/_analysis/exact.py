@@ -16,7 +16,6 @@ from svmqp._analysis.exact_kkt import NotProved, RationalOptimum, RationalProble
 from svmqp._analysis.optimal_set import OptimalSet
 from svmqp._analysis.rational import as_fractions, common_denominator, is_semidefinite
 from svmqp._display import latex, monomials
-from svmqp._display.problems import in_columns
 from svmqp._linalg.arrays import Array, dense
 from svmqp._problem import Problem
 from svmqp._programs.setup import form_of
@@ -67,8 +66,7 @@ class Exact(Stored, kind="Exact"):
         return [monomials.formula(monomial, width) for monomial in self._monomials]
 
     def __repr__(self) -> str:
-        lines = [(latex.plain(lead), latex.plain(rest).replace("½", "1/2")) for lead, rest in self._lines()]
-        return in_columns(lines)
+        return latex.in_columns(self._lines()).replace("½", "1/2")
 
     def _repr_latex_(self) -> str:
         return f"$\\displaystyle {latex.scientific(latex.aligned(self._lines()))}$"

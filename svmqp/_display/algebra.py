@@ -13,24 +13,24 @@ from fractions import Fraction
 from functools import cache, reduce
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from svmqp._display import latex
 from svmqp._process import cached_property
 
-Shape = tuple[int, int]
+Shape = tuple[int, ...]
 SCALAR = (1, 1)
 
-# How tightly a formula binds. In a template, #0, ##0 and ###0 stand for argument 0, in brackets unless it
-# binds as tightly as a sum, a product and a symbol do.
-SUM, PRODUCT, TIGHT = 1, 2, 3
-
+# In a template, #0 stands for argument 0. ##0 puts a sum in brackets, and ###0 a product too.
 # A kind of linear map is its template, of a constant #0 and an operand #1.
 SCALE, DOT = "###1 ###0", r"\langle #0, #1 \rangle"
-LEFT, LEFT_T = "###0 ##1", r"###0^\top ##1"
+LEFT, LEFT_T = "##0 ##1", r"###0^\top ##1"
 RIGHT, RIGHT_T = "##1 ###0", r"##1 ###0^\top"
 ROWS, ROWS_T = "###1[#0]", r"\mathbf{I}[#0]^\top ##1"
 COLUMNS, COLUMNS_T = "###1[{:}, #0]", r"##1 \mathbf{I}[#0]"
-OPERATOR, OPERATOR_T = "#0(#1)", "#0^*(#1)"
+OPERATOR = "#0(#1)"
 ENTRYWISE, TRANSPOSE = r"###0 \circ ###1", r"###1^\top"
-_ADJOINTS = {SCALE: DOT, LEFT: LEFT_T, RIGHT: RIGHT_T, ROWS: ROWS_T, COLUMNS: COLUMNS_T, OPERATOR: OPERATOR_T}
+_ADJOINTS = {SCALE: DOT, LEFT: LEFT_T, RIGHT: RIGHT_T, ROWS: ROWS_T, COLUMNS: COLUMNS_T, OPERATOR: "#0^*(#1)"}
 _ADJOINTS |= {adjoint: kind for kind, adjoint in _ADJOINTS.items()}
 
 
@@ -44,23 +44,26 @@ class Leaf:
     args: tuple[Formula, ...] = ()
     note: str = ""  # its definition, also a template
     entry: str = ""  # the template of entry i
-    binding: int = TIGHT
     is_entrywise: bool = False
     is_increasing: bool = False
     conjugate: Callable[..., Any] | None = None  # of its weight
 
     @cached_property
-    def leaves(self) -> set[Leaf]:
-        """Itself, and all that it depends on."""
-        return {self}.union(*(each.leaves for each in self.args))
+    def leaves(self) -> dict[Leaf, None]:
+        """All that it depends on, and then itself."""
+        return leaves_of(self.args) | {self: None}
 
 
 ONE = Leaf("1", sign=1)
 
 
+def sized_ones(shape: Shape) -> str:
+    return rf"\mathbf{{1}}_{{{latex.size(shape)}}}"
+
+
 @cache
 def ones(shape: Shape) -> Leaf:
-    return Leaf(r"\mathbf{1}" if shape[1] == 1 else r"\mathbf{1} \mathbf{1}^\top", shape, 1)
+    return Leaf(r"\mathbf{1}" if shape[1] == 1 else sized_ones(shape), shape, 1)
 
 
 class Map(NamedTuple):
@@ -68,10 +71,6 @@ class Map(NamedTuple):
     by: Leaf
     source: Shape
     target: Shape
-
-    @property
-    def T(self) -> Map:
-        return Map(_ADJOINTS.get(self.kind, self.kind), self.by, self.target, self.source)
 
     @property
     def by_ones(self) -> bool:
@@ -83,102 +82,105 @@ class Map(NamedTuple):
         return self.kind == SCALE and self.by_ones
 
 
-class Monomial(NamedTuple):
-    """Powers of constant `scalars`, times the `maps` of a leaf. The innermost map is first."""
+class Term(NamedTuple):
+    """A number and powers of constant `scalars`, times the `maps` of a leaf. The innermost map is first."""
 
+    number: float
+    scalars: tuple[tuple[Leaf, float], ...] = ()
     leaf: Leaf = ONE
     maps: tuple[Map, ...] = ()
-    scalars: tuple[tuple[Leaf, float], ...] = ()
 
     @property
-    def factor_sign(self) -> int:
-        """Of all but the leaf."""
-        signs = [leaf.sign if power % 2 else 1 for leaf, power in self.scalars]
-        return math.prod(signs + [how.by.sign for how in self.maps])
+    def slope(self) -> float:
+        """Positive if it rises with its leaf, negative if it falls, and 0 if that is unknown."""
+        signs = [leaf.sign for leaf, power in self.scalars if power % 2]
+        return math.prod(signs + [how.by.sign for how in self.maps], start=self.number)
 
     @property
     def outer(self) -> Map:
-        return self.maps[-1] if self.maps else Map("", ONE, self.leaf.shape, self.leaf.shape)
+        return self.maps[-1] if self.maps else Map("", ONE, SCALAR, SCALAR)
 
     @property
-    def inner(self) -> Monomial:
+    def inner(self) -> Term:
         return self._replace(maps=self.maps[:-1])
 
-    def then(self, how: Map, number: float) -> tuple[Monomial, float]:
+    def times(self, factor: Term) -> Term:
+        """Times the number and the scalars of another."""
+        powers = sorted(_merged(self.scalars + factor.scalars), key=lambda pair: pair[0].text)
+        return self._replace(number=self.number * factor.number, scalars=tuple(powers))
+
+    def then(self, how: Map) -> Term:
         """With one more map, which cancels or merges with the last where a reader would do so."""
         last = self.outer
-        if how.source == how.target == SCALAR and how.kind in (SCALE, TRANSPOSE):
-            return self, number
+        if how.source == how.target == SCALAR and how.kind in (SCALE, DOT, TRANSPOSE):
+            return self
         if last.kind == how.kind == TRANSPOSE:
-            return self.inner, number
+            return self.inner
         if last.kind == ENTRYWISE and how.kind == DOT and how.by_ones:
-            return self.inner.then(how._replace(by=last.by), number)
+            return self.inner.then(how._replace(by=last.by))
         if last.is_uniform and how.kind == ENTRYWISE:
-            return self.inner.then(last._replace(by=how.by), number)
+            return self.inner.then(last._replace(by=how.by))
         if last.is_uniform and (how.by_ones or how.kind in (ROWS, COLUMNS, TRANSPOSE)):
-            count = math.prod(how.by.shape) if how.kind in (DOT, RIGHT, LEFT_T) else 1
-            return self.inner.then(Map(SCALE, ones(how.target), SCALAR, how.target), number * count)
-        return self._replace(maps=(*self.maps, how)), number
+            rows, columns = how.source
+            summed = {DOT: rows * columns, LEFT: rows, LEFT_T: rows, RIGHT: columns, RIGHT_T: columns}
+            value = self.inner.times(Term(summed.get(how.kind, 1)))
+            return value.then(Map(SCALE, ones(how.target), SCALAR, how.target))
+        return self._replace(maps=(*self.maps, how))
 
 
 class Formula:
-    """A sum of monomials, each with its number. Operators broadcast, and `*` acts entry by entry."""
+    """A sum of terms. Operators broadcast, and `*` acts entry by entry."""
 
-    def __init__(self, shape: Shape, terms: Iterable[tuple[Monomial, float]] = ()) -> None:
-        self.shape, self.terms = shape, _merged(terms)
+    def __init__(self, shape: Shape, terms: Iterable[Term] = ()) -> None:
+        numbers = _merged((term[1:], term.number) for term in terms)
+        self.shape, self.terms = shape, [Term(number, *rest) for rest, number in numbers]
 
     @cached_property
-    def leaves(self) -> set[Leaf]:
-        return {leaf for term, _ in self.terms if term.leaf is not ONE for leaf in term.leaf.leaves}
+    def leaves(self) -> dict[Leaf, None]:
+        """A constant has none."""
+        return leaves_of([term.leaf for term in self.terms if term.leaf is not ONE])
 
     @property
     def sign(self) -> int:
         """1 if no entry is ever negative, −1 if none is ever positive, and else 0."""
-        signs = [number * term.factor_sign * term.leaf.sign for term, number in self.terms]
-        return 1 if all(each > 0 for each in signs) else -all(each < 0 for each in signs)
+        signs = np.array([term.slope * term.leaf.sign for term in self.terms])
+        return 1 if all(signs > 0) else -all(signs < 0)
 
     @property
     def leaf(self) -> Leaf | None:
         """The leaf that it is, if it is no more than that."""
         match self.terms:
-            case [((leaf, (), ()), 1)]:
+            case [(1, (), leaf, ())]:
                 return leaf
         return None
 
     @property
     def is_coefficient(self) -> bool:
         """Whether it is a product of constant numbers."""
-        return [term[:2] for term, _ in self.terms] == [(ONE, ())]
+        return [term[2:] for term in self.terms] == [(ONE, ())]
 
     @property
     def T(self) -> Formula:
         return self.through(TRANSPOSE, ONE, self.shape[::-1])
 
     def through(self, kind: str, by: Leaf, target: Shape) -> Formula:
-        how = Map(kind, by, self.shape, target)
-        return Formula(target, (term.then(how, number) for term, number in self.terms))
+        return Formula(target, (term.then(Map(kind, by, self.shape, target)) for term in self.terms))
 
-    def along(self, maps: Iterable[Map]) -> Formula:
-        return reduce(lambda x, how: x.through(how.kind, how.by, how.target), maps, self)
+    def along(self, factor: Term, maps: Iterable[Map] = ()) -> list[Term]:
+        """Its terms, times the factor and through the maps."""
+        return [reduce(Term.then, maps, term.times(factor)) for term in self.terms]
 
-    def scaled(self, number: float, scalars: Iterable[tuple[Leaf, float]] = ()) -> Formula:
-        def product(term: Monomial) -> Monomial:
-            powers = sorted(
-                _merged([*term.scalars, *scalars]), key=lambda pair: (pair[0].binding < TIGHT, pair[0].text)
-            )
-            return term._replace(scalars=tuple(powers))
-
-        return Formula(self.shape, ((product(term), number * own) for term, own in self.terms))
+    def pulled_back(self, term: Term) -> Formula:
+        """The weight on a term's leaf, if this is the weight on the term."""
+        adjoints = [
+            Map(_ADJOINTS.get(kind, kind), by, target, source) for kind, by, source, target in term.maps[::-1]
+        ]
+        return Formula(term.leaf.shape, self.along(term, adjoints))
 
     def by_outer_map(self) -> dict[Map, Formula]:
         """What each outermost map acts on."""
-        operands = defaultdict(list)
-        for term, number in self.terms:
-            operands[term.outer].append((term.inner, number))
-        return {how: Formula(how.source, terms) for how, terms in operands.items()}
-
-    def only(self, is_kept: Callable[[Monomial, float], Any]) -> Formula:
-        return Formula(self.shape, (pair for pair in self.terms if is_kept(*pair)))
+        groups = grouped(self.terms, lambda term: term.outer)
+        return {how: Formula(how.source, (term.inner for term in terms)) for how, terms in groups.items()}
 
     def broadcast(self, shape: Shape) -> Formula:
         if self.shape == shape:
@@ -187,68 +189,64 @@ class Formula:
             return self.through(SCALE, ones(shape), shape)
         if self.shape[0] == shape[0]:
             return self.through(RIGHT_T, ones((shape[1], 1)), shape)
-        return self.through(LEFT, ones((shape[0], 1)), (shape[0], self.shape[1])).broadcast(shape)
+        return self.T.broadcast(shape[::-1]).T
 
     def squeezed(self) -> Formula:
         """As one number, if that is all that it holds."""
-        operands = self.by_outer_map()
-        return sum(operands.values(), ZERO) if all(how.is_uniform for how in operands) else self
+        is_uniform = all(term.outer.is_uniform for term in self.terms)
+        return Formula(SCALAR, (term.inner for term in self.terms)) if is_uniform else self
 
     def factored(self) -> tuple[Formula, Formula]:
         """The coefficient that all its terms share up to their signs, and the rest."""
-        if len({(term.scalars, abs(number)) for term, number in self.terms}) != 1:
+        if len({(term.scalars, abs(term.number)) for term in self.terms}) != 1:
             return UNIT, self
-        first, size = self.terms[0]
-        return UNIT.scaled(size, first.scalars), Formula(
-            self.shape, ((term._replace(scalars=()), number / size) for term, number in self.terms)
-        )
+        size = max(term.number for term in self.terms)
+        rest = (term._replace(number=term.number / size, scalars=()) for term in self.terms)
+        return Formula(SCALAR, [Term(size, self.terms[0].scalars)]), Formula(self.shape, rest)
 
-    def split(self) -> tuple[Formula, Leaf]:
-        """A constant, as a coefficient times one leaf."""
-        coefficient, rest = self.factored()
-        match rest.terms:
-            case [((_, [how], _), _)] if how.kind == SCALE:
-                return coefficient, how.by
-        return coefficient, Leaf("#0", self.shape, rest.sign, (rest,), binding=SUM, is_entrywise=True)
+    def as_leaf(self, is_entrywise: bool = False) -> Leaf:
+        """A constant as one symbol, or else as a leaf that prints as it does."""
+        match self.terms:
+            case [(1, (), _, [how])] if how.kind == SCALE:
+                return how.by
+        return Leaf("#0", self.shape, self.sign, (self,), is_entrywise=is_entrywise)
 
     def replaced(self, old: Leaf, new: Formula) -> Formula:
         if old not in self.leaves:
             return self
-        parts = []
-        for term, number in self.terms:
+        terms = []
+        for term in self.terms:
             leaf = term.leaf
             if leaf is not old and old in leaf.leaves:
                 leaf = replace(leaf, args=tuple(each.replaced(old, new) for each in leaf.args))
-            parts += (
-                (new if leaf is old else lifted(leaf)).scaled(number, term.scalars).along(term.maps).terms
-            )
-        return Formula(self.shape, parts)
+            terms += (new if leaf is old else lifted(leaf)).along(term, term.maps)
+        return Formula(self.shape, terms)
 
     def __add__(self, other: Any) -> Formula:
-        shape = common_shape(self, other := lifted(other))
-        return Formula(shape, self.broadcast(shape).terms + other.broadcast(shape).terms)
+        return added(self, lifted(other))
 
     def __neg__(self) -> Formula:
-        return self.scaled(-1)
+        return self * -1
 
     def __sub__(self, other: Any) -> Formula:
-        return self + -lifted(other)
+        return self + -other
 
     def __mul__(self, other: Any) -> Formula:
-        shape = common_shape(self, other := lifted(other))
+        shape = _common_shape(self, other := lifted(other))
         a, b = sorted(
             (self.squeezed(), other.squeezed()), key=lambda x: (bool(x.leaves), not x.is_coefficient)
         )
         if not (a.terms and b.terms):
             return Formula(shape)
         if a.is_coefficient:
-            ((term, number),) = a.terms
-            return b.scaled(number, term.scalars).broadcast(shape)
+            return Formula(b.shape, b.along(*a.terms)).broadcast(shape)
         if a.leaves:
             return _product(entrywise, "##0 ##1", a, b).broadcast(shape)
-        coefficient, by = (a if a.shape == SCALAR else a.broadcast(shape)).split()
+        coefficient, a = a.factored()
         b = (coefficient * b).broadcast(shape)
-        return constant(by) * b if by.shape == SCALAR else b.through(ENTRYWISE, by, shape)
+        if a.shape == SCALAR:
+            return constant(a.as_leaf()) * b
+        return b.through(ENTRYWISE, a.broadcast(shape).as_leaf(True), shape)
 
     def __matmul__(self, other: Formula) -> Formula:
         """One of the two is constant."""
@@ -258,28 +256,37 @@ class Formula:
         if shape == SCALAR:
             return inner(self.T, other)
         matrix, x, kind = (other, self, RIGHT) if self.leaves else (self, other, LEFT)
-        if matrix.shape[0] == 1 or all(term.outer.kind == TRANSPOSE for term, _ in matrix.terms):
+        if matrix.shape[0] == 1:  # a row is the transpose of a column
             matrix, kind = matrix.T, _ADJOINTS[kind]
-        coefficient, by = matrix.split()
-        return coefficient * x.through(kind, by, shape)
+        coefficient, matrix = matrix.factored()
+        return coefficient * x.through(kind, matrix.as_leaf(), shape)
 
     def __truediv__(self, other: Any) -> Formula:
-        return self * lifted(other) ** -1
+        return self * other**-1
 
     def power(self, p: float, conjugate: Callable[..., Any] | None = None) -> Formula:
-        x = self.squeezed()
+        x = self if self.leaves else self.squeezed()
         if x.is_coefficient and (x.sign > 0 or p % 1 == 0):
-            ((term, number),) = x.terms
-            return UNIT.scaled(number**p, [(leaf, p * power) for leaf, power in term.scalars]).broadcast(
-                self.shape
-            )
-        sign = x.sign if p % 2 == 1 and not conjugate else 1  # CVXPY's powers are never negative
-        details = {"binding": PRODUCT, "is_increasing": p > 0 < x.sign, "conjugate": conjugate}
-        return entrywise(power_template(p), self if x.leaves else x, sign=sign, **details).broadcast(
-            self.shape
-        )
+            ((number, scalars, _, _),) = x.terms
+            x = Formula(SCALAR, [Term(number**p, tuple((leaf, p * power) for leaf, power in scalars))])
+        else:
+            sign = x.sign if p % 2 == 1 and not conjugate else 1  # CVXPY's powers are never negative
+            x = entrywise(power_template(p), x, sign=sign, is_increasing=p > 0 < x.sign, conjugate=conjugate)
+        return x.broadcast(self.shape)
 
     __pow__ = power
+
+
+def grouped(items: Iterable[Any], key: Callable[[Any], Any]) -> dict[Any, list[Any]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return groups
+
+
+def leaves_of(parts: Any) -> dict[Leaf, None]:
+    """From right to left, and each after those inside it."""
+    return dict.fromkeys(leaf for part in reversed(parts) for leaf in part.leaves)
 
 
 def _merged(pairs: Iterable[tuple[Any, float]]) -> list[tuple[Any, float]]:
@@ -291,37 +298,43 @@ def _merged(pairs: Iterable[tuple[Any, float]]) -> list[tuple[Any, float]]:
 
 
 def power_template(p: float) -> str:
-    return {1: "##0", 0.5: r"\sqrt{#0}", -1: r"\frac{1}{#0}"}.get(
-        p, f"###0^{{{Fraction(p).limit_denominator()}}}"
-    )
+    usual = {1: "##0", 0.5: r"\sqrt{#0}", -1: r"\frac{1}{#0}"}
+    return usual.get(p, f"###0^{{{Fraction(p).limit_denominator()}}}")
 
 
 def lifted(value: Any) -> Formula:
     """A number or a leaf as a formula."""
     if isinstance(value, Leaf):
-        return Formula(value.shape, [(Monomial(value), 1)])
-    return value if isinstance(value, Formula) else Formula(SCALAR, [(Monomial(), value)])
+        return Formula(value.shape, [Term(1, leaf=value)])
+    return value if isinstance(value, Formula) else Formula(SCALAR, [Term(value)])
 
 
 ZERO, UNIT = lifted(0), lifted(1)
 
 
 def constant(leaf: Leaf) -> Formula:
-    return UNIT.scaled(1, [(leaf, 1)]) if leaf.shape == SCALAR else UNIT.through(SCALE, leaf, leaf.shape)
+    if leaf.shape == SCALAR:
+        return Formula(SCALAR, [Term(1, ((leaf, 1),))])
+    return UNIT.through(SCALE, leaf, leaf.shape)
 
 
-def common_shape(*formulas: Formula) -> Shape:
-    return max(each.shape[0] for each in formulas), max(each.shape[1] for each in formulas)
+def _common_shape(*formulas: Formula) -> Shape:
+    return np.broadcast_shapes(SCALAR, *{x.shape for x in formulas})
+
+
+def added(*formulas: Formula) -> Formula:
+    shape = _common_shape(*formulas)
+    return Formula(shape, (term for x in formulas for term in x.broadcast(shape).terms))
 
 
 def applied(template: str, *args: Formula, **details: Any) -> Formula:
     """A function of these formulas. It is a constant if they are."""
     leaf = Leaf(template, args=args, **details)
-    return lifted(leaf) if any(each.leaves for each in args) else constant(leaf)
+    return lifted(leaf) if leaves_of(args) else constant(leaf)
 
 
 def entrywise(template: str, *args: Formula, **details: Any) -> Formula:
-    shape = common_shape(*args)
+    shape = _common_shape(*args)
     return applied(template, *(x.broadcast(shape) for x in args), shape=shape, is_entrywise=True, **details)
 
 
@@ -335,7 +348,7 @@ def inner(a: Formula, b: Formula) -> Formula:
 def _product(make: Callable[..., Formula], template: str, a: Formula, b: Formula) -> Formula:
     """Of two formulas that both vary, with their signs and coefficients in front."""
     (c, a), (d, b) = a.factored(), b.factored()
-    return c * d * make(template, a, b, binding=PRODUCT)
+    return c * d * make(template, a, b)
 
 
 def inner_template(shape: Shape) -> str:
@@ -344,15 +357,15 @@ def inner_template(shape: Shape) -> str:
 
 def total(x: Formula, by_rows: bool = False) -> Formula:
     if by_rows:
-        return x @ UNIT.broadcast((x.shape[1], 1))
-    return x if x.shape == SCALAR else x.through(DOT, ones(x.shape), SCALAR)
+        return x.through(RIGHT, ones((x.shape[1], 1)), (x.shape[0], 1))
+    return x.through(DOT, ones(x.shape), SCALAR)
 
 
 class Relation(NamedTuple):
-    """left ≤ right, or another `kind`. Without a kind, `left` says it all."""
+    """left ≤ right, or another `kind`."""
 
     left: Formula
-    right: Formula
+    right: Formula = ZERO
     kind: str = r"\le"
     name: str = ""
     multiplier: str = ""  # its symbol, if it has a usual one

@@ -28,38 +28,39 @@ def roles(solution: Any) -> Array:
 
 
 def solution_table(solution: Any) -> Table:
-    problem, rows = solution.problem, []
-    margin = solution.margin
+    problem, row, margin = solution.problem, solution.problem.loss._row, solution.margin
+    rows = {}
     if problem.X.ndim == 2 and (problem.kernel._feature_count(problem.X.shape[1]) or math.inf) <= 10_000:
-        rows.append(("w", _named(w := _weights(solution), problem)))
+        rows["w"] = _named(w := _weights(solution), problem)
         margin = margin if w.any() else math.inf
     if problem.intercept:
-        ends = [solution.w0, *solution.w0_interval]
-        w0, low, high = _cleaned(np.array(ends), max(np.abs(solution._scores).max(), _unit(solution)))
-        interval = f" (any value from {low:.6g} to {high:.6g} is optimal)" if low < high else ""
-        rows.append(("w₀", f"{w0:.6g}{interval}"))
+        w0, low, high = _cleaned(np.r_[solution.w0, solution.w0_interval], solution._scores, _unit(solution))
+        rows["w₀"] = f"{w0:.6g}"
+        if low < high:
+            rows["w₀"] += f" (any value from {low:.6g} to {high:.6g} is optimal)"
     if hasattr(solution, "rho"):
-        rows += [("ρ", f"{solution.rho + 0.0:.6g}"), ("margin ρ/‖w‖", f"{_width(solution):.6g}")]
+        # A one-class solution's `margin` is 1/‖w‖.
+        width = solution.margin * (solution.rho if problem._kind == "one_class" and solution.rho else 1)
+        rows["ρ"], rows["margin ρ/‖w‖"] = f"{solution.rho:z.6g}", f"{width:.6g}"
     elif problem.classes is not None:
-        rows.append(("margin 1/‖w‖", f"{margin:.6g}"))
+        rows["margin 1/‖w‖"] = f"{margin:.6g}"
     elif problem.nu or getattr(solution, "epsilon", 0.0):
-        rows.append(("ε, half the tube's width", f"{solution.epsilon:.6g}"))
+        rows["ε, half the tube's width"] = f"{solution.epsilon:.6g}"
     split = f"{len(solution.free)} free, {len(solution.bounded)} bounded"
-    if problem.loss._row is not None and problem.loss._row.curvature and not len(solution.bounded):
+    if row and row.curvature and not len(solution.bounded):
         split = "each has slack, as the loss is curved"
     if np.isnan(solution.mu).any():
         split = "which are free or bounded is unknown under this loss"
-    rows.append(("support vectors", f"{len(solution.support)} of {len(problem.y)} rows: {split}"))
-    if problem._kind != "hard":
-        if problem.loss._row is not None:  # the logistic loss and custom ones have no slack
-            rows.append(("total slack", f"{solution.slack.sum():.6g}"))
-        if problem.nu:
-            rows.append(("ν", f"{problem.nu:.6g}"))
-        if problem._lam:
-            rows.append(("λ", f"{problem._lam[0]:.6g}, so C = λ/(2n) = {solution.C:.6g}"))
-        if problem._kind in ("soft", "budget", "nu_regression") and not problem._lam:
-            rows.append(("C" if problem.budget is None else "C, the budget's price", f"{solution.C:.6g}"))
-    return _answer_table(solution, ("Solution", title(problem)), rows)
+    rows["support vectors"] = f"{len(solution.support)} of {len(problem.y)} rows: {split}"
+    if row and problem._kind != "hard":  # the logistic loss and custom ones have no slack
+        rows["total slack"] = f"{solution.slack.sum():.6g}"
+    if problem.nu:
+        rows["ν"] = f"{problem.nu:.6g}"
+    if problem._lam:
+        rows["λ"] = f"{problem._lam[0]:.6g}, so C = λ/(2n) = {solution.C:.6g}"
+    elif name := {"soft": "C", "nu_regression": "C", "budget": "C, the budget's price"}.get(problem._kind):
+        rows[name] = f"{solution.C:.6g}"
+    return _answer_table(solution, ("Solution", title(problem)), rows.items())
 
 
 def optimum_table(optimum: Any) -> Table:
@@ -72,7 +73,7 @@ def optimum_table(optimum: Any) -> Table:
     return _answer_table(optimum, ("Optimum", ", ".join(f._name for f in formulation._functions)), rows)
 
 
-def _answer_table(answer: Any, headers: tuple[str, str], rows: list[tuple[str, str]]) -> Table:
+def _answer_table(answer: Any, headers: tuple[str, str], rows: Iterable[tuple[str, str]]) -> Table:
     return Table(
         headers,
         [
@@ -122,11 +123,6 @@ def kkt_table(solution: Any) -> Any:
     return pd.DataFrame(columns).rename_axis("row")
 
 
-def _width(solution: Any) -> float:
-    """ρ/‖w‖. A one-class solution's `margin` is 1/‖w‖."""
-    return solution.margin * (solution.rho if solution.problem._kind == "one_class" and solution.rho else 1.0)
-
-
 def _verdict(certificate: Any) -> str:
     return "certified optimal" if certificate.ok else "NOT certified"
 
@@ -134,11 +130,11 @@ def _verdict(certificate: Any) -> str:
 def _unit(solution: Any) -> float:
     """The size of f that counts: its value on the margin, or the spread of the targets."""
     problem = solution.problem
-    return float(np.ptp(problem.y)) if problem.classes is None else solution._level
+    return np.ptp(problem.y) if problem.classes is None else solution._level
 
 
-def _cleaned(values: Array, size: Any) -> Array:
-    return np.where(np.abs(values) < _NOISE * size, 0.0, values) + 0.0
+def _cleaned(values: Array, beside: Array, unit: float = 0.0) -> Array:
+    return np.where(np.abs(values) < _NOISE * np.abs(beside).max(initial=unit), 0.0, values) + 0.0
 
 
 def _weights(solution: Any) -> Array:
@@ -149,7 +145,7 @@ def _weights(solution: Any) -> Array:
         terms = np.abs(w) * np.ravel(dense(problem.kernel._features(largest[None])))
     if not np.isfinite(terms).all():
         return w
-    return np.where(_cleaned(terms, max(terms.max(), _unit(solution))), w, 0.0)
+    return np.where(_cleaned(terms, terms, _unit(solution)), w, 0.0)
 
 
 def _named(w: Array, problem: Any) -> str:
@@ -162,7 +158,7 @@ def _named(w: Array, problem: Any) -> str:
 
 def _multipliers(value: Any) -> str:
     flat = np.concatenate(value if isinstance(value, list) else [value], axis=None)
-    return _listed(_cleaned(flat, np.abs(flat).max(initial=0)))
+    return _listed(_cleaned(flat, flat))
 
 
 def _listed(values: Array, names: Iterable[str] = ()) -> str:

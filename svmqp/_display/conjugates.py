@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 
 from svmqp._display.algebra import (
     COLUMNS,
-    PRODUCT,
     ROWS,
     SCALAR,
     UNIT,
@@ -22,12 +21,14 @@ from svmqp._display.algebra import (
     Formula,
     Leaf,
     Relation,
+    added,
     applied,
     entrywise,
     inner,
     lifted,
     total,
 )
+from svmqp._display.latex import subscripted
 
 SQUARED, NORM, NORM_1 = r"\lVert #0 \rVert^2", r"\lVert #0 \rVert", r"\lVert #0 \rVert_1"
 # Each norm's subscript, and its dual. The last two are the nuclear and the spectral norm.
@@ -44,8 +45,8 @@ _ROW = r"[i] \text{ picks row } i"
 class Conjugate(NamedTuple):
     """The maximum of `gain` plus each pair's inner product, under the conditions."""
 
-    pairs: Sequence[tuple[Formula, Formula]]  # a weight, and the argument on which it falls
-    conditions: Sequence[Relation] = ()
+    pairs: dict[Formula, Formula]  # by each weight, the argument on which it falls
+    conditions: list[Relation]
     gain: Formula = ZERO
 
 
@@ -56,14 +57,16 @@ def multiplier(x: Formula, sign: int = 0, wanted: str = "") -> Formula:
 
 def of_relation(relation: Relation) -> Conjugate:
     """A constraint is a function too, which is 0 where it holds and infinite elsewhere."""
-    if not relation.kind:  # its left side says that some formulas lie in a cone
-        cone = relation.left.terms[0][0].leaf
-        pairs = [(multiplier(x), -x) for x in cone.args]
-        return Conjugate(pairs, [Relation(applied(cone.text + "^*", *dict(pairs), note=cone.note), ZERO, "")])
-    m = multiplier(relation.excess, relation.kind == r"\le", relation.multiplier)
+    if relation.kind == r"\in":  # its left side lists some formulas, and its right side is a cone
+        listed = relation.left.terms[0].leaf
+        pairs = {multiplier(x): -x for x in listed.args}
+        dual_cone = applied("#0^*", relation.right)
+        return Conjugate(pairs, [Relation(applied(listed.text, *pairs), dual_cone, r"\in")])
+    excess = relation.excess
+    m = multiplier(excess, relation.kind == r"\le", relation.multiplier)
     if relation.kind == r"\succeq":
-        return Conjugate([(m, -relation.excess)], [Relation(m, ZERO, relation.kind)])
-    return Conjugate([(m, relation.excess)])
+        return Conjugate({m: -excess}, [Relation(m, ZERO, r"\succeq")])
+    return Conjugate({m: excess}, [])
 
 
 def _with_slope(
@@ -79,7 +82,7 @@ def _with_slope(
 
     def conjugate(weight: Formula) -> Conjugate:
         m = multiplier(x, abs(sign))
-        return Conjugate([(m, x * (sign or 1))], conditions(weight, m), gain(weight, m))
+        return Conjugate({m: x * (sign or 1)}, conditions(weight, m), gain(weight, m))
 
     return conjugate
 
@@ -89,7 +92,7 @@ def quotient(a: Formula, weight: Formula) -> Formula:
     if weight.squeezed().is_coefficient:
         return a / weight
     note = r"a / 0 \text{ is 0 if } a = 0 \text{, and else infinite}"
-    return entrywise(r"\frac{#0}{#1}", a, weight, note=note, is_increasing=not weight.leaves, binding=PRODUCT)
+    return entrywise(r"\frac{#0}{#1}", a, weight, note=note, is_increasing=not weight.leaves)
 
 
 def slots(args: Sequence[Any], separator: str = ", ") -> str:
@@ -101,11 +104,10 @@ def maximum(*args: Formula) -> Formula:
     kept, is_nonneg = [x for x in args if x.terms] or args, any(x.sign > 0 for x in args)
 
     def conjugate(weight: Formula) -> Conjugate:
-        pairs = [(multiplier(weight, 1), x.broadcast(weight.shape)) for x in kept]
-        return Conjugate(pairs, [Relation(sum(dict(pairs), ZERO), weight, r"\le" if is_nonneg else "=")])
+        pairs = {multiplier(weight, 1): x.broadcast(weight.shape) for x in kept}
+        return Conjugate(pairs, [Relation(added(*pairs), weight, r"\le" if is_nonneg else "=")])
 
-    template = "(#0)_+" if len(kept) == 1 else rf"\max({slots(args)})"
-    shown = kept if len(kept) == 1 else args
+    template, shown = ("(#0)_+", kept) if len(kept) == 1 else (rf"\max({slots(args)})", args)
     return entrywise(template, *shown, sign=is_nonneg, is_increasing=True, conjugate=conjugate)
 
 
@@ -142,7 +144,7 @@ def squared(x: Formula) -> Formula:
     coefficient, x = x.factored()
     conjugate = _with_slope(x, x.sign, lambda c, m: quotient(squared(m), c) / -4)
     template = "###0^2" if x.shape == SCALAR else SQUARED
-    square = applied(template, x, sign=1, binding=PRODUCT, is_increasing=x.sign > 0, conjugate=conjugate)
+    square = applied(template, x, sign=1, is_increasing=x.sign > 0, conjugate=conjugate)
     return coefficient**2 * square
 
 
@@ -176,10 +178,10 @@ def quadratic_form(x: Formula, matrix: Formula, sign: int = 1) -> Formula:
 
     def conjugate(weight: Formula) -> Conjugate:
         m = multiplier(x)
-        return Conjugate([(matrix @ m, x)], gain=quotient(quadratic_form(m, matrix, sign), weight) / -4)
+        return Conjugate({matrix @ m: x}, [], quotient(quadratic_form(m, matrix, sign), weight) / -4)
 
     template = r"###0^\top ##1 ###0" if x.shape[1] == 1 else r"\operatorname{tr}(###0^\top ##1 ###0)"
-    return applied(template, x, matrix, sign=sign, binding=PRODUCT, conjugate=conjugate)
+    return applied(template, x, matrix, sign=sign, conjugate=conjugate)
 
 
 def largest(x: Formula, by_rows: bool, *k: Formula) -> Formula:
@@ -196,7 +198,7 @@ def largest(x: Formula, by_rows: bool, *k: Formula) -> Formula:
 def _entropy(a: Formula, b: Formula, weight: Formula | None = None) -> Formula:
     """−Σ a·log(a/b), or with another weight than a."""
     template = r"\log(##0 / ###1)" if (b - 1).terms else r"\log ###0"
-    return -total((weight or a) * entrywise(template, a, b, binding=PRODUCT))
+    return -total((weight or a) * entrywise(template, a, b))
 
 
 def exp(x: Formula) -> Formula:
@@ -222,7 +224,7 @@ def log_sum_exp(x: Formula, by_rows: bool) -> Formula:
         if weight.squeezed().is_coefficient:
             scale, weight = weight.squeezed(), scale
         return Conjugate(
-            [(m * scale, x)], [Relation(total(m, by_rows), weight, "=")], _entropy(m, weight) * scale
+            {m * scale: x}, [Relation(total(m, by_rows), weight, "=")], _entropy(m, weight) * scale
         )
 
     template = r"\log(\operatorname{sum}(\exp(#0)))"
@@ -231,8 +233,10 @@ def log_sum_exp(x: Formula, by_rows: bool) -> Formula:
 
 def picked(x: Formula, axis: int, key: Leaf) -> Formula:
     """Some rows or columns. The key has an entry for each."""
-    shape = (x.shape[0], key.shape[0]) if axis else (key.shape[0], x.shape[1])
-    return x if key is span(0, x.shape[axis]) else x.through(COLUMNS if axis else ROWS, key, shape)
+    if key is span(0, x.shape[axis]):
+        return x
+    (count, _), (rows, columns) = key.shape, x.shape
+    return x.through(COLUMNS, key, (rows, count)) if axis else x.through(ROWS, key, (count, columns))
 
 
 @cache
@@ -245,19 +249,20 @@ def stacked(args: Sequence[Formula], axis: int = 0, sign: int = 0) -> Formula:
     """One above the other, or side by side. Each gets its own part of a weight."""
     if len(args) == 1:
         return args[0]
-    shape, stops = list(args[0].shape), [0, *accumulate(x.shape[axis] for x in args)]
+    shape, stops = list(args[0].shape), [*accumulate(x.shape[axis] for x in args)]
     shape[axis] = stops[-1]
 
     def conjugate(weight: Formula) -> Conjugate:
-        return Conjugate([(picked(weight, axis, span(*stops[k : k + 2])), x) for k, x in enumerate(args)])
+        parts = (picked(weight, axis, key) for key in map(span, [0, *stops], stops))
+        return Conjugate(dict(zip(parts, args, strict=True)), [])
 
     template = "[{}]".format(slots(args, r",\, " if axis else r";\, "))
     return applied(template, *args, shape=tuple(shape), sign=sign, conjugate=conjugate)
 
 
-def alias(template: str, x: Formula, *more: Formula, **details: Any) -> Formula:
+def alias(template: str, x: Formula, **details: Any) -> Formula:
     """Another way to write x."""
-    return applied(template, x, *more, shape=x.shape, conjugate=lambda c: Conjugate([(c, x)]), **details)
+    return applied(template, x, shape=x.shape, conjugate=lambda c: Conjugate({c: x}, []), **details)
 
 
 def any_function(
@@ -266,14 +271,14 @@ def any_function(
     """Its conjugate is left as a supremum over u. `signs` are those of its slopes, where they are known."""
 
     def conjugate(weight: Formula) -> Conjugate:
-        pairs, points, gain = [], list(args), ZERO
-        for place, x in enumerate(args):
+        pairs, points = {}, list(args)
+        gain = ZERO
+        for place, (x, sign) in enumerate(zip(args, signs, strict=True)):
             if x.leaves:
-                m = multiplier(x, abs(signs[place])) * (signs[place] or 1)
-                points[place] = multiplier(x, wanted=f"{u}_{{{place + 1}}}")
-                pairs.append((m, x))
+                m = multiplier(x, abs(sign)) * (sign or 1)
+                pairs[m], points[place] = x, multiplier(x, wanted=subscripted(u, f"{{{place + 1}}}"))
                 gain += inner(m, points[place])
         gain -= inner(weight, applied(template, *points, **details))
-        return Conjugate(pairs, gain=-applied(rf"\sup_{{{u}}} (#0)", gain))
+        return Conjugate(pairs, [], -applied(rf"\sup_{{{u}}} (#0)", gain))
 
     return applied(template, *args, conjugate=conjugate, **details)

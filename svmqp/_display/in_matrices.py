@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from svmqp._display.algebra import PRODUCT, SCALAR, SUM, ZERO, Formula, Leaf, Relation, applied, inner, lifted
+from svmqp._display.algebra import ONE, ZERO, Formula, Leaf, Relation, added, applied, inner, lifted
 from svmqp._display.conjugates import SQUARED
-from svmqp._display.duality import Duality, Least, arranged, sign_of
+from svmqp._display.duality import Duality, arranged
 from svmqp._display.printer import Printer, index_of, named
 from svmqp._display.steps import DerivationStep
-
-_L, _THEN = r"\mathcal{L}", r" \quad\Rightarrow\quad "
 
 
 def in_matrices(duality: Duality) -> list[DerivationStep]:
@@ -21,56 +19,51 @@ def in_matrices(duality: Duality) -> list[DerivationStep]:
     def add(title: str, prose: str, lines: list[str]) -> None:
         """A step begins with the symbols that it is the first to use."""
         if lines:
+            lines = [each.replace(r"\quad + -", r"\quad - ") for each in lines]
             steps.append(DerivationStep(title, prose, lines, show.definitions()))
 
-    def line(lead: str, formula: Formula, conditions: list[Relation], binding: int = SUM) -> str:
-        text = f"{lead} {show(formula, None, binding)}".replace("+ -", "- ")
-        return r",\quad ".join([text, *show.relations(arranged(conditions))])
+    def under(conditions: list[Relation], formula: str) -> str:
+        return r",\quad ".join([formula, *show.relations(arranged(conditions))])
 
-    def maximised(owner: Relation | Leaf, lead: str, binding: int = SUM) -> str:
+    def maximand(template: str, owner: Relation | Leaf) -> str:
         pairs, conditions, gain = duality.conjugates[owner]
-        over = [m for m, each in duality.multipliers.items() if each is owner]
-        signs = [each for m in over for each in sign_of(m)]
-        value = sum((inner(*pair) for pair in pairs), ZERO) + gain
-        return line(lead.replace("@", ", ".join(m.text for m in over)), value, [*signs, *conditions], binding)
+        return under(conditions, show.filled(template, added(*map(inner, pairs, pairs.values()), gain)))
 
-    products = [maximised(each, r"\quad +") + named(each) for each in primal.constraints]
+    products = [maximand(r"\quad + #0", each) + named(each) for each in primal.constraints]
     add(
         "Lagrangian",
         "Give each constraint a multiplier, and add their product to the objective.",
-        products and [f"{_L} = {show(primal.objective)}", *products],
+        products and [show.filled(r"\mathcal{L} = #0", primal.objective), *products],
     )
+    maxima: list[str] = []
+    for leaf in duality.conjugates:
+        if isinstance(leaf, Leaf):
+            over = ", ".join(m.text for m, owner in duality.multipliers.items() if owner is leaf)
+            weighted = inner(duality.weights[leaf], lifted(leaf))
+            maxima += show(weighted), maximand(rf"\quad = \max_{{{over}}}\, ##0", leaf)
     add(
         "Conjugates",
         "A convex function is the maximum of the affine ones below it. Write each so, from the outside in, "
         "with a multiplier for its slope.",
-        [
-            text
-            for leaf in duality.conjugates
-            if isinstance(leaf, Leaf)
-            for text in (
-                show(inner(duality.weights[leaf], lifted(leaf))),
-                maximised(leaf, r"\quad = \max_{@}\,", PRODUCT),
-            )
-        ],
+        maxima,
     )
-    parts = {x: _own(x, least.norms) + inner(-least.pull, lifted(x)) for x, least in duality.least.items()}
+    parts = {x: _own(x, duality.norms[x]) + inner(duality.weights[x], lifted(x)) for x in primal.variables}
     add(
         "Stationarity",
-        f"Hold the multipliers fixed, and collect the Lagrangian ${_L}$ by variable. The dual function is "
-        "its minimum over the variables. It is convex in them, so set each gradient to zero.",
+        r"Hold the multipliers fixed, and collect the Lagrangian $\mathcal{L}$ by variable. The dual "
+        "function is its minimum over the variables. It is convex in them, so set each gradient to zero.",
         [
-            f"{_L} = {show(duality.rest)}",
-            *(line(r"\quad +", part, []) for part in parts.values()),
-            *(_stationary(show, *each) for each in duality.least.items()),
+            show.filled(r"\mathcal{L} = #0", duality.weights[ONE]),
+            *(show.filled(r"\quad + #0", part) for part in parts.values()),
+            *(_stationary(show, duality, x) for x in parts),
         ],
     )
     add(
         "Substituting back",
         r"Each variable's terms then have these minima. Where a condition fails, the minimum is $-\infty$.",
         [
-            line(line(rf"\min_{{{x.text}}}\,", parts[x], [], PRODUCT) + " =", least.value, least.conditions)
-            for x, least in duality.least.items()
+            under(conditions, show.filled(r"\min_{#0}\, ##1 = #2", lifted(x), parts[x], value))
+            for x, (value, conditions) in duality.minima.items()
         ],
     )
     add(
@@ -87,25 +80,22 @@ def in_matrices(duality: Duality) -> list[DerivationStep]:
             f"{show(m * excess.factored()[1], index_of(m.shape))} = 0{named(each)}"
             for each in primal.constraints
             if each.kind == r"\le"
-            for m, excess in duality.conjugates[each].pairs
+            for m, excess in duality.conjugates[each].pairs.items()
         ],
     )
     return steps
 
 
 def _own(x: Leaf, norms: dict[str, Formula], prefix: str = "") -> Formula:
-    return sum(
-        (c * applied(prefix + template, lifted(x), binding=PRODUCT) for template, c in norms.items()), ZERO
-    )
+    return added(*(weight * applied(prefix + template, lifted(x)) for template, weight in norms.items()))
 
 
-def _stationary(show: Printer, x: Leaf, least: Least) -> str:
+def _stationary(show: Printer, duality: Duality, x: Leaf) -> str:
     """Labelled with its variable."""
-    kinks = dict(least.norms)
+    kinks, pull = dict(duality.norms[x]), -duality.weights[x]
     gradient = kinks.pop(SQUARED, ZERO) * x * 2
     if kinks:
-        slopes = show(_own(x, kinks, r"\partial "))
-        return rf"0 \in \partial_{{{x.text}}} {_L}{_THEN}{show(least.pull - gradient)} \in {slopes}"
-    derivative = rf"\partial {_L} / \partial {x.text}" if x.shape == SCALAR else rf"\nabla_{{{x.text}}} {_L}"
-    equation = "".join(show.relations(arranged(least.conditions))) or f"{show(gradient)} = {show(least.pull)}"
-    return f"{derivative} = 0{_THEN}{equation}"
+        template = r"0 \in \partial_{#0} \mathcal{L} \quad\Rightarrow\quad #1 \in #2"
+        return show.filled(template, lifted(x), pull - gradient, _own(x, kinks, r"\partial "))
+    equation = "".join(show.relations(arranged(duality.minima[x][1]))) or f"{show(gradient)} = {show(pull)}"
+    return rf"\nabla_{{{x.text}}} \mathcal{{L}} = 0 \quad\Rightarrow\quad {equation}"

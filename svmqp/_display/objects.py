@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from svmqp._display import answers, problems
+from svmqp._display import answers, latex, problems
 from svmqp._display.table import ShownAsTable
 
 
@@ -12,20 +12,25 @@ class ProblemDisplay:
     @property
     def latex(self) -> str:
         """Source to paste into a document that loads amsmath and amssymb."""
-        return f"\\[\n{self._page().latex()}\n\\]"
+        return f"\\[\n{self._typeset()}\n\\]"
 
     def __repr__(self) -> str:
-        return self._page().text()
+        heading, lines = self._page()
+        return f"{heading}\n{latex.in_columns(lines)}"
 
     def _repr_latex_(self) -> str:
-        return f"$\\displaystyle {self._page().latex()}$"
+        return f"$\\displaystyle {self._typeset()}$"
 
-    def _page(self) -> problems.Page:
+    def _typeset(self) -> str:
+        heading, lines = self._page()
+        return latex.aligned([("", latex.text(heading)), *lines])
+
+    def _page(self) -> tuple[str, list[tuple[str, str]]]:
         return problems.page(self)
 
 
 class ProgramDisplay(ProblemDisplay):
-    def _page(self: Any) -> problems.Page:
+    def _page(self: Any) -> tuple[str, list[tuple[str, str]]]:
         return problems.page(
             self.problem, self.form, None if problems.is_formulation(self.problem) else self._form
         )

@@ -2,32 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from svmqp._display import latex
 from svmqp._display.duality import Duality
-from svmqp._display.printer import LatexProgram
 from svmqp._display.reading import written
 from svmqp._display.statements import KINDS, Stated
 from svmqp._display.symbols import Primal
 from svmqp.kernels import Kernel
 from svmqp.losses import Hinge
 from svmqp.penalties import Ridge
-
-
-class Page(NamedTuple):
-    """`words` hold the user's text, and so never pass for LaTeX."""
-
-    heading: str
-    statement: LatexProgram
-    words: list[tuple[str, str]]
-
-    def latex(self) -> str:
-        lines = [("", latex.text(self.heading)), *self.statement.lines(typeset=True)]
-        return latex.aligned(lines + [(latex.text(lead), latex.text(words)) for lead, words in self.words])
-
-    def text(self) -> str:
-        return f"{self.heading}\n{in_columns(self.statement.lines(typeset=False) + self.words)}"
 
 
 def is_formulation(source: Any) -> bool:
@@ -49,12 +33,12 @@ def in_symbols(source: Any, form: Any = None) -> Primal:
     return Stated(source, form and form.lowering and form.lowering.trace)
 
 
-def page(source: Any, name: str | None = None, form: Any = None) -> Page:
-    """Of a problem or formulation, or of its program of this name and this form."""
+def page(source: Any, name: str | None = None, form: Any = None) -> tuple[str, list[tuple[str, str]]]:
+    """The heading and the lines of a problem or formulation, or of its program of this name and this form."""
     primal = in_symbols(source, form)
     statement = Duality(primal).dual() if name == "dual" else primal.statement(in_span=name == "representer")
     kernels = [each.kernel for each in getattr(source, "_functions", [source])]
-    words = [("kernel", repr(kernel)) for kernel in kernels if kernel._latex == Kernel()._latex]
+    words = [("kernel", repr(kernel)) for kernel in kernels if kernel._latex == Kernel._latex]
     if not is_formulation(source):
         if source._constraints and not name:
             words.append(("also subject to", ", ".join(name for name, _ in source._constraints)))
@@ -63,9 +47,5 @@ def page(source: Any, name: str | None = None, form: Any = None) -> Page:
         if names := source.feature_names:
             more = f" and {len(names) - 4} more" if len(names) > 4 else ""
             words.append(("features", ", ".join(names[:4]) + more))
-    return Page(f"{title(source)}, {name} form" if name else title(source), statement, words)
-
-
-def in_columns(lines: list[tuple[str, str]]) -> str:
-    width = max(len(lead) for lead, _ in lines)
-    return "\n".join(f"  {lead.rjust(width)}  {rest}" for lead, rest in lines)
+    lines = statement.lines() + [(latex.text(lead), latex.text(rest)) for lead, rest in words]
+    return f"{title(source)}, {name} form" if name else title(source), lines

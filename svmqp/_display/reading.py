@@ -13,13 +13,14 @@ import numpy as np
 from svmqp._display import conjugates, latex
 from svmqp._display.algebra import (
     OPERATOR,
-    SCALAR,
     ZERO,
     Formula,
     Leaf,
     Relation,
     Shape,
+    added,
     constant,
+    grouped,
     lifted,
     total,
 )
@@ -27,10 +28,16 @@ from svmqp._display.conjugates import maximum, slots
 from svmqp._display.symbols import FunctionSymbols, Primal
 from svmqp._linalg.arrays import Array
 
-_RELATIONS = {"Inequality": r"\le", "Equality": "=", "Zero": "=", "NonPos": r"\le", "PSD": r"\succeq"}
-_MOVES = {"index", "special_index", "reshape", "transpose", "Promote", "broadcast_to"}  # of entries
+_RELATIONS = {
+    "Inequality": r"\le",
+    "Equality": "=",
+    "Zero": "=",
+    "NonPos": r"\le",
+    "NonNeg": r"\le",
+    "PSD": r"\succeq",
+}
 _ENTRYWISE: dict[str, Any] = {
-    "AddExpression": lambda *args: sum(args, ZERO),
+    "AddExpression": added,
     "NegExpression": Formula.__neg__,
     "multiply": Formula.__mul__,
     "DivExpression": Formula.__truediv__,
@@ -42,21 +49,27 @@ _ENTRYWISE: dict[str, Any] = {
     "log1p": lambda x: conjugates.log(x + 1),
     "logistic": conjugates.logistic,
 }
-_NORMS = {"norm1": 1, "norm_inf": math.inf}
-_LABELS = r"@ \text{ has the entries } {\pm 1}"
-_ONE_HOT = r"@ \text{ has one 1 in each row, and else 0}"
+_WITH_OFFSETS = "AddExpression", "Hstack", "Vstack", "Concatenate"  # affine in an argument, but not linear
+_LABELS = r"\text{ has the entries } {\pm 1}"
+_ONE_HOT = r"\text{ has one 1 in each row, and else 0}"
 _FEW = 8  # repeats of a loop that still read better one by one
 
 
 def written(formulation: Any) -> Primal:
     reader, functions = TreeReader(primal := Primal()), formulation._functions
     symbols = [primal.name(latex.symbol(each._name)) for each in functions]
-    reader.declare(formulation._trees)
+    # What the user named goes before any symbol of ours can take its letter. Labels come next.
+    leaves = [
+        x for tree in formulation._trees for x in tree.variables() + tree.parameters() + tree.constants()
+    ]
+    for leaf in [*filter(_given_name, leaves), *filter(_are_labels, leaves)]:
+        if not hasattr(leaf, "function"):
+            reader(leaf)
     variables, primal.variables = primal.variables, []
     for f, symbol in zip(functions, symbols, strict=True):
         shape = 2 if f._w is None else f._w.shape[0], f._outputs  # unless w is read, any length will do
         tag = symbol if len(functions) > 1 else ""
-        reader.functions[f] = FunctionSymbols(primal, f, symbol, tag, shape, f._has_intercept)
+        reader.functions[f] = FunctionSymbols(primal, f.kernel, symbol, tag, shape, f._has_intercept)
     primal.variables += variables
     primal.objective = reader(formulation.objective)
     reader.require(formulation._constraints)
@@ -70,16 +83,6 @@ class TreeReader:
         self.primal = primal
         self.functions: dict[Any, FunctionSymbols] = {}
         self.known: dict[Any, Formula] = {}
-
-    def declare(self, trees: Sequence[Any]) -> None:
-        """Name what the user named, before any symbol of ours can take its letter. Labels come next."""
-        leaves = [
-            leaf for tree in trees for leaf in (*tree.variables(), *tree.parameters(), *tree.constants())
-        ]
-        for leaf in sorted(leaves, key=lambda leaf: not _given_name(leaf)):
-            is_labels = _kind(leaf) == "Constant" and _are_labels(leaf.value)
-            if not hasattr(leaf, "function") and (_given_name(leaf) or is_labels or leaf.variables()):
-                self(leaf)
 
     def require(self, constraints: Iterable[tuple[str, Any]]) -> None:
         """Add these named constraints, and those that the variables' attributes imply."""
@@ -97,47 +100,43 @@ class TreeReader:
             return ZERO
         if tree not in self.known:
             shape = _shape(tree.shape)
-            x = self._atom(tree, _kind(tree)) if tree.args else self._leaf(tree)
+            x = (self._atom(tree, _kind(tree)) or self._any(tree)) if tree.args else self._leaf(tree)
             self.known[tree] = x.T if x.shape == shape[::-1] != shape else x.broadcast(shape)
         return self.known[tree]
 
     def _constraint(self, tree: Any, name: str) -> None:
         kind = _kind(tree)
-        if kind in _RELATIONS or kind == "NonNeg":
-            sides = [*([self(tree.expr)] if len(tree.shape) > 2 else self._aligned(tree)), ZERO][:2]
+        if kind in _RELATIONS:
+            left, right, *_ = *([self(tree.expr)] if len(tree.shape) > 2 else self._aligned(tree)), ZERO
             if kind == "PSD" and not tree.args[0].is_symmetric():
-                sides[0] = (sides[0] + sides[0].T) * 0.5
-            left, right = sides[::-1] if kind == "NonNeg" else sides
-            relation = Relation(left, right, _RELATIONS.get(kind, r"\le"), name)
+                left = (left + left.T) / 2
+            if kind == "NonNeg":
+                left, right = right, left
         else:
             cone = self.primal.name(r"\mathcal{K}", value=tree)
-            template = rf"({slots(tree.args)}) \in {cone}"
-            words = latex.text(
-                f"is CVXPY's {kind}{_options(tree.get_data()[:-1])}, and a star marks its dual"
-            )
-            membership = Leaf(template, args=(*map(self, tree.args),), note=rf"{cone}\ {words}")
-            relation = Relation(lifted(membership), ZERO, "", name)
-        self.primal.constraints.append(relation)
+            words = f"is CVXPY's {kind}{_options(tree.get_data()[:-1])}, and a star marks its dual"
+            left = lifted(Leaf(f"({slots(tree.args)})", args=(*map(self, tree.args),)))
+            right = constant(Leaf(cone, note=rf"{cone}\ {latex.text(words)}"))
+        self.primal.constraints.append(Relation(left, right, _RELATIONS.get(kind, r"\in"), name))
 
     def _leaf(self, tree: Any) -> Formula:
-        kind, shape, sign, primal = _kind(tree), _shape(tree.shape), _sign(tree), self.primal
         if function := self.functions.get(getattr(tree, "function", None)):
-            if kind == "ScoresOf":
+            if _kind(tree) == "ScoresOf":
                 return function(tree.rows)
             weights = {"InterceptOf": function.w0, "WeightsOf": function.w}
-            return weights.get(kind) or conjugates.norm(function.w)
-        name, value = _given_name(tree), tree.value
+            return weights.get(_kind(tree)) or conjugates.norm(function.w)
+        primal, name, value = self.primal, _given_name(tree), tree.value
+        shape, sign = _shape(tree.shape), _sign(tree)
         if tree.variables():
-            usual = (r"\xi", r"\xi^*") if tree.size > 1 else ("t",)
+            usual = (r"\xi", r"\xi^*") if tree.size > 1 else "t"
             return primal.variable(shape, *([name] if name else usual), sign=sign)
         if name or tree.parameters():
             return constant(primal.given(value, name or "p", shape=shape, sign=sign))
         if value.min() == value.max():
             return lifted(float(value.max()))
-        if _are_labels(value):
-            return constant(primal.shared(value, "y", "s", shape=shape, sign=0, note=_LABELS))
-        letters = "yabcd" if shape[1] == 1 else "ABDM"
-        return constant(primal.shared(value, *letters, shape=shape, sign=sign))
+        if _are_labels(tree):
+            return constant(primal.shared(value, *"ys", shape=shape, sign=0, note=_LABELS))
+        return constant(primal.shared(value, *("yabcd" if shape[1] == 1 else "ABDM"), shape=shape, sign=sign))
 
     def _aligned(self, tree: Any) -> list[Formula]:
         """The arguments, ready to broadcast as numpy does. Constants are read last, so that targets get y."""
@@ -146,84 +145,95 @@ class TreeReader:
                 self(each)
         return [self(each).T if (each.ndim, len(tree.shape)) == (1, 2) else self(each) for each in tree.args]
 
-    def _atom(self, tree: Any, kind: str) -> Formula:
-        first, primal = tree.args[0], self.primal
-        if kind == "multiply" and tree.is_zero():  # 0 · log(v) still confines v
-            for each in tree.domain:
-                if each.is_dcp():
-                    self._constraint(each, "domain")
-            return ZERO
-        if kind == "AddExpression" and not tree.shape:
-            parts = (total(self(each).broadcast((count, 1))) for each, count in _looped(tree.args))
-            return Formula(SCALAR, (term for part in parts for term in part.terms))
-        if kind == "DivExpression" and _is_mean(*tree.args):
-            return self(first) / primal.number("n", first.args[0].size)
-        if kind in _ENTRYWISE and (tree.ndim < 3 or all(x.shape in ((), tree.shape) for x in tree.args)):
-            return _ENTRYWISE[kind](*self._aligned(tree))
-        if kind == "MulExpression" and max(each.ndim for each in tree.args) < 3:
-            right, left = self(tree.args[1]), self(first)
-            return (left.T if first.ndim == 1 else left) @ right
-        if kind in _MOVES:
-            return self._moved(tree)
-        if kind == "conj" or kind.endswith("_wrap"):
-            return self(first)
-        if kind == "Power" and not tree.p.parameters():
-            return conjugates.power(self(first), float(tree.p.value))
-        if kind == "Huber":
-            return conjugates.huber(self(first), self(tree.M)) * 2
-        if kind == "QuadForm" and not tree.args[1].variables():
-            return conjugates.quadratic_form(self(first), self(tree.args[1]), _sign(tree))
-        if kind in ("normNuc", "sigma_max"):
-            return conjugates.norm(self(first), kind)
-        if kind in ("Hstack", "Vstack") and tree.ndim < 3:
-            return conjugates.stacked(self._aligned(tree), kind == "Hstack" and tree.ndim == 2, _sign(tree))
-        return self._reduction(tree, kind) or self._any(tree)
+    def _atom(self, tree: Any, kind: str) -> Formula | None:
+        """None if it has no rule of its own."""
+        first, last = tree.args[0], tree.args[-1]
+        is_flat = max(tree.ndim, first.ndim, last.ndim) < 3
+        match kind:
+            case "multiply" if tree.is_zero():  # 0 · log(v) still confines v
+                for each in tree.domain:
+                    if each.is_dcp():
+                        self._constraint(each, "domain")
+                return ZERO
+            case "AddExpression" if not tree.shape:
+                return added(*(total(self(each).broadcast((count, 1))) for each, count in _looped(tree.args)))
+            case "DivExpression" if _is_mean(first, last):
+                return self(first) / self.primal.number("n", first.args[0].size)
+            case _ if kind in _ENTRYWISE and (is_flat or {x.shape for x in tree.args} <= {(), tree.shape}):
+                return _ENTRYWISE[kind](*self._aligned(tree))
+            case "MulExpression" if is_flat:
+                right, left = self(last), self(first)
+                return (left.T if first.ndim == 1 else left) @ right
+            case "index" | "special_index" | "reshape" | "transpose" | "Promote" | "broadcast_to":
+                return self._moved(tree, first)
+            case "conj" | "wrap":
+                return self(first)
+            case "Power" if not tree.p.parameters():
+                return conjugates.power(self(first), float(tree.p.value))
+            case "Huber":
+                return conjugates.huber(self(first), self(tree.M)) * 2
+            case "QuadForm" if not last.variables():
+                return conjugates.quadratic_form(self(first), self(last), _sign(tree))
+            case "normNuc" | "sigma_max":
+                return conjugates.norm(self(first), kind)
+            case "Hstack" | "Vstack" if is_flat:
+                axis = kind == "Hstack" and tree.ndim == 2
+                return conjugates.stacked(self._aligned(tree), axis, _sign(tree))
+        return self._reduction(tree, kind, first)
 
-    def _reduction(self, tree: Any, kind: str) -> Formula | None:
-        first, by_rows = tree.args[0], tree.size > 1
+    def _reduction(self, tree: Any, kind: str, first: Any) -> Formula | None:
+        """A function of all entries, or of each row or column."""
+        by_rows = tree.size > 1
         while _kind(first) == "reshape" and not by_rows:
             first = first.args[0]
         x = self(first)
         if by_rows and (first.ndim != 2 or getattr(tree, "axis", None) not in (0, 1, -1)):
             return None
         x = x.T if by_rows and tree.axis == 0 else x
-        if kind == "Sum":
-            return total(x, by_rows)
-        if kind == "quad_over_lin" and not tree.args[1].variables():
-            squares = total(conjugates.power(x, 2), True) if by_rows else conjugates.squared(x)
-            return squares / self(tree.args[1])
-        if kind in _NORMS or (kind == "Pnorm" and tree.p > 1):
-            return conjugates.norm(x, _NORMS.get(kind) or float(tree.p), by_rows)
-        if kind == "sum_largest":
-            k = self(tree.k) if hasattr(tree.k, "args") else lifted(min(tree.k, first.size // tree.size))
-            return conjugates.largest(x, by_rows, k)
-        if kind in ("max", "min"):
-            sign = 1 if kind == "max" else -1
-            return conjugates.largest(x * sign, by_rows) * sign
-        return conjugates.log_sum_exp(x, by_rows) if kind == "log_sum_exp" else None
+        match kind:
+            case "Sum":
+                return total(x, by_rows)
+            case "quad_over_lin" if not tree.args[1].variables():
+                squares = total(conjugates.power(x, 2), True) if by_rows else conjugates.squared(x)
+                return squares / self(tree.args[1])
+            case "norm1":
+                return conjugates.norm(x, 1, by_rows)
+            case "norm_inf":
+                return conjugates.norm(x, math.inf, by_rows)
+            case "Pnorm" if tree.p > 1:
+                return conjugates.norm(x, float(tree.p), by_rows)
+            case "sum_largest":
+                k = self(tree.k) if hasattr(tree.k, "args") else lifted(min(tree.k, first.size // tree.size))
+                return conjugates.largest(x, by_rows, k)
+            case "max":
+                return conjugates.largest(x, by_rows)
+            case "min":
+                return -conjugates.largest(-x, by_rows)
+            case "log_sum_exp":
+                return conjugates.log_sum_exp(x, by_rows)
+        return None
 
-    def _moved(self, tree: Any) -> Formula:
+    def _moved(self, tree: Any, source: Any) -> Formula | None:
         """An atom that only moves entries, as a choice of rows and columns where it is one."""
-        x = self(source := tree.args[0])
+        x, shape = self(source), _shape(tree.shape)
         places = tree.numeric([np.arange(source.size).reshape(source.shape, order="F")])
-        places = np.reshape(places, _shape(tree.shape), order="F").astype(int)
-        columns, rows = np.divmod(places, x.shape[0])
-        for r, c, is_turned in (rows, columns, False), (rows.T, columns.T, True):
+        columns, rows = np.divmod(np.reshape(places, shape, order="F").astype(int), x.shape[0])
+        for r, c in (rows, columns), (rows.T, columns.T):
             if (r == r[:, :1]).all() and (c == c[:1]).all():
                 for axis, key in enumerate([r[:, 0], c[0]]):
                     x = x if x.shape[axis] == 1 else conjugates.picked(x, axis, self._key(key))
-                return (x.T if is_turned else x).broadcast(places.shape)
+                return (x if r is rows else x.T).broadcast(shape)
         if np.array_equal(rows.T, [np.arange(x.shape[0])]):  # one entry of each row, such as its own class
-            marks = self.primal.shared(
-                np.eye(x.shape[1])[columns[:, 0]], "Y", "E", shape=x.shape, note=_ONE_HOT
+            marks = np.eye(x.shape[1])[columns[:, 0]]
+            return total(
+                x * constant(self.primal.shared(marks, "Y", "E", shape=x.shape, note=_ONE_HOT)), True
             )
-            return total(x * constant(marks), True)
-        return self._any(tree)
+        return None
 
     def _key(self, indices: Array) -> Leaf:
         if (np.diff(indices) == 1).all():
             return conjugates.span(int(indices[0]), int(indices[-1]) + 1)
-        note = rf"@ \text{{ lists {len(indices)} indices, and }} \mathbf{{I}} \text{{ is the identity}}"
+        note = rf"\text{{ lists {len(indices)} indices, and }} \mathbf{{I}} \text{{ is the identity}}"
         return self.primal.shared(indices, "J", shape=(len(indices), 1), note=note)
 
     def _any(self, tree: Any) -> Formula:
@@ -231,7 +241,7 @@ class TreeReader:
         args, shape, u = [*map(self, tree.args)], _shape(tree.shape), self.primal.name("u", value=tree)
         template = f"{latex.text(_kind(tree))}({slots(args)}{latex.text(_options(tree.get_data()))})"
         varying = [place for place, x in enumerate(args) if x.leaves]
-        if not (tree.is_atom_affine() and len(varying) == 1 and "stack" not in _kind(tree) != "Concatenate"):
+        if not tree.is_atom_affine() or len(varying) != 1 or _kind(tree) in _WITH_OFFSETS:
             signs = [int(each.is_convex()) - each.is_concave() for each in tree.args]
             return conjugates.any_function(template, args, signs, u, shape=shape, sign=_sign(tree))
         (place,), symbol = varying, self.primal.name(r"\mathcal{A}", value=tree)
@@ -242,12 +252,12 @@ class TreeReader:
 
 
 def _kind(tree: Any) -> str:
-    return re.sub("(Approx|Atom)$", "", type(tree).__name__)
+    return re.sub("(Approx|Atom)$|.*_(?=wrap$)", "", type(tree).__name__)
 
 
 def _shape(shape: tuple[int, ...]) -> Shape:
     """With more than two axes, the entries are one column."""
-    return (shape[0], shape[1]) if len(shape) == 2 else (math.prod(shape), 1)
+    return shape if len(shape) == 2 else (math.prod(shape), 1)
 
 
 def _sign(tree: Any) -> int:
@@ -260,8 +270,8 @@ def _given_name(leaf: Any) -> str:
     return "" if not name or re.fullmatch(r"(var|param)\d+", name) else latex.symbol(name)
 
 
-def _are_labels(value: Any) -> bool:
-    return np.ndim(value) == 1 and set(np.unique(value)) == {-1, 1}
+def _are_labels(leaf: Any) -> bool:
+    return _kind(leaf) == "Constant" and leaf.ndim == 1 and set(np.unique(leaf.value)) == {-1, 1}
 
 
 def _is_mean(top: Any, bottom: Any) -> bool:
@@ -273,18 +283,14 @@ def _is_mean(top: Any, bottom: Any) -> bool:
 
 
 def _options(data: Any) -> str:
-    """An atom's settings, such as its axis."""
-    words = [each.name() if hasattr(each, "args") else str(each) for each in data or ()]
-    words = [each for each in words if each not in ("None", "False", "1024")]  # the defaults
-    return f"; {textwrap.shorten(', '.join(words), 40, placeholder=' ...')}" if words else ""
+    """An atom's settings, such as its axis, without the defaults."""
+    words = ", ".join(each for each in map(str, data or ()) if each not in ("None", "False", "1024"))
+    return words and f"; {textwrap.shorten(words, 40, placeholder=' ...')}"
 
 
 def _looped(trees: Iterable[Any]) -> Iterator[tuple[Any, int]]:
     """Many scalar trees that differ only in their numbers and indices become one vector, with its length."""
-    groups: dict[Any, list[Any]] = {}
-    for tree in trees:
-        groups.setdefault(_pattern(tree), []).append(tree)
-    for group in groups.values():
+    for group in grouped(trees, _pattern).values():
         yield from [(_as_vector(group), len(group))] if len(group) > _FEW else ((tree, 1) for tree in group)
 
 

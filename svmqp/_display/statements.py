@@ -22,7 +22,7 @@ from svmqp._display.algebra import (
 from svmqp._display.conjugates import absolute, maximum, norm, squared
 from svmqp._display.reading import TreeReader
 from svmqp._display.symbols import FunctionSymbols, Primal
-from svmqp.losses import Custom, Hinge, Huber, Logistic, Quantile
+from svmqp.losses import Custom, Hinge, Logistic, Quantile
 from svmqp.penalties import OfNorm
 
 
@@ -36,7 +36,7 @@ class Stated(Primal):
         self.problem, self.rows = problem, (len(problem.y), 1)
         self._trace, self._read = trace, TreeReader(self)
         width = trace.function.w.size if trace and trace.reads_w else 2
-        self.f = FunctionSymbols(self, problem, self.name("f"), "", (width, 1), problem.intercept)
+        self.f = FunctionSymbols(self, problem.kernel, self.name("f"), "", (width, 1), problem.intercept)
         self.scores, y = self.f(problem.X), self.shared(problem.y, "y", shape=self.rows, sign=0)
         self.y, y.note = constant(y), ""
         self.margins, self.is_weighted = self.y * self.scores, (problem._weights != 1).any()
@@ -46,18 +46,18 @@ class Stated(Primal):
         self.objective = self._penalty() + KINDS[problem._kind].state(self)
         if problem._lam and not self.is_weighted:  # the formula that λ comes from is twice our objective
             self.objective = conjugates.alias("(#0)", self.objective * 2) / 2
-        self.numbers.append(rf"i = 1, \dots, {len(problem.y)}")
+        self.notes.append(rf"i = 1, \dots, {len(problem.y)}")
         if trace:
             self._read.require(trace.constraints)
 
-    def slack(self, level: Any = 1, reading: Formula | None = None) -> Formula:
-        """ξ ≥ 0, by which the margins, or else the `reading`, may fall short of the level."""
+    def slack(self, level: Formula) -> Formula:
+        """ξ ≥ 0, by which the margins may fall short of the level, or the errors exceed it."""
         xi = self.variable(self.rows, r"\xi", sign=1)
-        if reading is None and self.problem.classes is None:
+        if self.problem.classes is None:
             self.require(self.y - level - xi, self.scores)
             self.require(self.scores, self.y + level + xi)
         else:
-            self.require(lifted(level) - xi, reading or self.margins)
+            self.require(level - xi, self.margins)
         self.require(ZERO, xi)
         if self._trace:
             self._read.known[self._trace.slack] = xi
@@ -73,37 +73,37 @@ class Stated(Primal):
 
     def losses(self) -> Formula:
         """Σ Cᵢ·loss"""
-        loss, row, trace = self.problem.loss, self.problem.loss._row, self._trace
+        if self._trace and isinstance(self.problem.loss, Custom) and not self.problem._costs.all():
+            return self._read(self._trace.loss)  # it lacks the rows of weight 0
+        return total(self.C * self._loss(self.problem.loss, self._trace))
+
+    def _loss(self, loss: Any, trace: Any) -> Formula:
+        """Of each row."""
+        row, error = loss._row, self.y - self.scores
         if isinstance(loss, Logistic):
-            return total(self.C * conjugates.logistic(-self.margins))
-        if isinstance(loss, Custom) and trace:
-            values = trace.loss.args[1]  # the costs' factor, which lacks any rows of weight 0
-            return total(self.C * self._read(values)) if self.problem._costs.all() else self._read(trace.loss)
-        if row is None:
-            return total(self.C * entrywise(r"\ell(#0, #1)", self.y, self.scores))
-        has_slack, error = type(loss) is Hinge or (trace and trace.reads_slack), self.y - self.scores
+            return conjugates.logistic(-self.margins)
+        if row is None:  # a traced loss is the costs times these values
+            return (
+                self._read(trace.loss.args[1]) if trace else entrywise(r"\ell(#0, #1)", self.y, self.scores)
+            )
+        has_slack = type(loss) is Hinge or (trace and trace.reads_slack)
         if isinstance(loss, Quantile):
             tau = self.number(r"\tau", loss.tau)
             if has_slack:
-                return total(self.C * (self.slack(0) * 0.5 + (tau - 0.5) * error))
-            return total(self.C * conjugates.pinball(error, tau - 1, tau))
-        width = self.number(r"\varepsilon", row.epsilon) if row.epsilon or hasattr(loss, "epsilon") else ZERO
-        if has_slack:
-            error = self.slack(width if loss.task == "regression" else 1)
-        elif loss.task == "classification":
-            error = maximum(UNIT - self.margins, ZERO)
-        elif width.terms:
-            error = maximum(absolute(error) - width, ZERO)
+                return self.slack(ZERO) / 2 + (tau - 0.5) * error
+            return conjugates.pinball(error, tau - 1, tau)
+        if loss.task == "classification":
+            error = self.slack(UNIT) if has_slack else maximum(UNIT - self.margins, ZERO)
+        elif row.epsilon or hasattr(loss, "epsilon"):
+            width = self.number(r"\varepsilon", row.epsilon)
+            error = self.slack(width) if has_slack else maximum(absolute(error) - width, ZERO)
+        elif has_slack:
+            error = self.slack(ZERO)
         if not row.curvature:
-            return total(self.C * absolute(error)) * row.slope
+            return absolute(error) * row.slope
         if math.isinf(row.slope):
-            return total(self.C * conjugates.power(error, 2)) / (2 * row.curvature)
-        delta = (
-            self.number(r"\delta", loss.delta)
-            if isinstance(loss, Huber)
-            else lifted(row.slope * row.curvature)
-        )
-        return total(self.C * conjugates.huber(error, delta)) / row.curvature
+            return conjugates.power(error, 2) / (2 * row.curvature)
+        return conjugates.huber(error, self.number(r"\delta", row.slope * row.curvature)) / row.curvature
 
     def size(self) -> Formula:
         return self.number("n", float(self.problem._weights.sum()))
@@ -121,16 +121,15 @@ class Stated(Primal):
             cost = self.number(r"\lambda", problem._lam[0]) / self.number("n", problem._lam[1]) / 2
         if not self.is_weighted:
             return cost or self.number("C", problem.C)
-        costs = self.given(problem._costs, "C", shape=self.rows, note=r"C_i = #0 \cdot \mathrm{weight}_i")
-        costs.args = (cost or lifted(problem.C),)
-        return constant(costs)
+        symbol, note = self.name("C", value=problem._costs), r"C_i = #0 \cdot \mathrm{weight}_i"
+        return applied(symbol, cost or lifted(problem.C), shape=self.rows, sign=1, note=note)
 
     def _penalty(self) -> Formula:
         penalty, w = self.problem.penalty, self.f.w
         if isinstance(penalty, OfNorm):
             return self._read(self._trace.penalty) if self._trace else applied("R(#0)", norm(w))
         share = self.number("r", penalty._l1) if 0 < penalty._l1 < 1 else lifted(penalty._l1)
-        return share * norm(w, 1) + (UNIT - share) * squared(w) * 0.5
+        return share * norm(w, 1) + (UNIT - share) * squared(w) / 2
 
 
 def _hard(p: Stated) -> Formula:
@@ -142,7 +141,7 @@ def _hard(p: Stated) -> Formula:
 
 
 def _budget(p: Stated) -> Formula:
-    p.require(total(p.slack()), p.number("B", p.problem.budget), multiplier="C")
+    p.require(total(p.slack(UNIT)), p.number("B", p.problem.budget), multiplier="C")
     return ZERO
 
 
@@ -157,8 +156,9 @@ def _nu_regression(p: Stated) -> Formula:
 
 
 def _one_class(p: Stated) -> Formula:
-    p.numbers.append(r"w_0 = -\rho")
-    return p.f.w0 + total(p.C * p.slack(0, p.scores))
+    p.notes.append(r"w_0 = -\rho")
+    p.margins = p.scores
+    return p.f.w0 + total(p.C * p.slack(ZERO))
 
 
 class Kind(NamedTuple):

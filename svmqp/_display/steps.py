@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from svmqp._display import latex
 from svmqp._display.printer import LatexProgram
-from svmqp._display.problems import in_columns
 from svmqp._stored import register
 
 
@@ -20,26 +19,23 @@ class DerivationStep(NamedTuple):
     working: Sequence[str] = ()  # formulas that lead up to the body
 
     def typeset(self) -> str:
-        return latex.aligned(self._lines(typeset=True))
+        return latex.aligned(self._lines())
 
     def plain(self) -> str:
         # A tilde stands for each space in a formula, so that no line breaks inside one.
         prose = re.sub(r"\$(.*?)\$", lambda match: latex.plain(match[1]).replace(" ", "~"), self.prose)
         paragraph = textwrap.fill(f"{self.title}. {prose}", 100).replace("~", " ")
-        return f"{paragraph}\n{in_columns(self._lines(typeset=False))}"
+        return f"{paragraph}\n{latex.in_columns(self._lines())}"
 
-    def _lines(self, *, typeset: bool) -> list[tuple[str, str]]:
-        body = self.body
-        lines = _at_arrows([*self.working, *([] if isinstance(body, LatexProgram) else body)])
-        if not typeset:
-            lines = [(latex.plain(lead), latex.plain(rest)) for lead, rest in lines]
-        return lines + (body.lines(typeset=typeset) if isinstance(body, LatexProgram) else [])
+    def _lines(self) -> list[tuple[str, str]]:
+        body = self.body.lines() if isinstance(self.body, LatexProgram) else map(_at_arrow, self.body)
+        return [*map(_at_arrow, self.working), *body]
 
 
 register(DerivationStep, "Step")
 
 
-def _at_arrows(formulas: list[str]) -> list[tuple[str, str]]:
+def _at_arrow(formula: str) -> tuple[str, str]:
     """Split so that the arrows of implications line up."""
-    parts = (formula.rpartition(r" \quad\Rightarrow") for formula in formulas)
-    return [(lead, rf"\Rightarrow{rest}" if arrow else rest) for lead, arrow, rest in parts]
+    lead, _, rest = formula.rpartition(r" \quad\Rightarrow")
+    return lead, rf"\Rightarrow{rest}" if lead else rest

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from itertools import chain, count
 from typing import Any
 
@@ -22,7 +21,7 @@ from svmqp._display.algebra import (
     constant,
     lifted,
 )
-from svmqp._display.printer import LatexProgram, Printer, subscripted
+from svmqp._display.printer import LatexProgram, Printer
 from svmqp.kernels import Kernel, Linear
 
 _REALS = r"\mathbb{R}", r"\mathbb{R}_+", r"\mathbb{R}_-"  # by their sign
@@ -38,13 +37,14 @@ class Primal:
         self.constraints: list[Relation] = []
         self.variables: list[Leaf] = []
         self.functions: dict[Leaf, FunctionSymbols] = {}  # by their weights
+        self.outputs: list[Any] = []  # the leaves that stand for a function's values
         self.values: dict[str, Any] = {}
-        self.numbers: list[str] = []  # the values of the scalar symbols
+        self.notes: list[str] = []  # definitions that belong to no one symbol
         self._shared: dict[Any, list[Leaf]] = {}
 
     def name(self, *wanted: str, value: Any = None) -> str:
         """The first of these that is free, or else the first with a number."""
-        numbered = (subscripted(wanted[0], f"{{{number}}}") for number in count(2))
+        numbered = (latex.subscripted(wanted[0], f"{{{number}}}") for number in count(2))
         symbol = next(each for each in chain(wanted, numbered) if each not in self.values)
         self.values[symbol] = value
         return symbol
@@ -54,14 +54,12 @@ class Primal:
         return lifted(leaf)
 
     def given(self, value: Any, *wanted: str, shape: Shape = SCALAR, sign: int = 1, note: str = "") -> Leaf:
-        """A new symbol for a constant. A `note` defines it, with @ for the symbol."""
-        leaf = Leaf(self.name(*wanted, value=value), shape, sign)
+        """A new symbol for a constant. A `note` follows the symbol, and defines it."""
+        symbol = self.name(*wanted, value=value)
         if shape == SCALAR and value is not None:
-            self.numbers.append(f"{leaf.text} = {latex.number(np.sum(value))}")
-        else:
-            size = r" \times ".join(str(each) for each in shape if each > 1)
-            leaf.note = (note or rf"@ \in {_REALS[sign]}^{{{size}}}").replace("@", leaf.text)
-        return leaf
+            note = f"= {latex.number(np.sum(value))}"
+        note = note or rf"\in {_REALS[sign]}^{{{latex.size(shape)}}}"
+        return Leaf(symbol, shape, sign, note=f"{symbol} {note}")
 
     def shared(self, value: Any, *wanted: str, **details: Any) -> Leaf:
         """For data that the user did not name. CVXPY copies an array at each use, so equal ones are one."""
@@ -85,45 +83,34 @@ class Primal:
             if in_span:
                 beta = over[w] = self.name(f.own(r"\beta"))
                 old = show(conjugates.squared(f.w))
-                new = show(conjugates.quadratic_form(lifted(Leaf(beta, w.shape)), f.gram(*f.points.values())))
+                new = show(conjugates.quadratic_form(lifted(Leaf(beta, w.shape)), f.gram(f.points)))
                 formulas = [each.replace(old, new) for each in formulas]
                 meanings.append(f"{old} = {new}")
-                score = rf"\sum_j {subscripted(beta, 'j')}\, {f.kernel('x_j', 'x')}"
+                score = rf"\sum_j {latex.subscripted(beta, 'j')}\, {f.kernel('x_j', 'x')}"
             intercept = f" + {show(f.w0)}" if f.w0.terms else ""
             outputs = rf"\text{{, with {w.shape[1]} outputs}}" if w.shape[1] > 1 else ""
             meanings.append(f"{f.symbol}(x) = {score}{intercept}{outputs}")
-        return LatexProgram(
-            "minimise", [*over.values()], formulas[0], formulas[1:], self.where(show) + meanings
-        )
-
-    def where(self, printer: Printer) -> list[str]:
-        """The definitions of the numbers, the kernels, and whatever else the printer has written."""
-        lines = (
-            r",\quad ".join(self.numbers),
-            *(f.note for f in self.functions.values()),
-            *printer.definitions(),
-        )
-        return [*filter(None, lines)]
+        definitions = [*self.notes, *show.definitions(), *meanings]
+        return LatexProgram("minimise", [*over.values()], formulas[0], formulas[1:], definitions)
 
 
 class FunctionSymbols:
     """f(x) = ⟨w, φ(x)⟩ + w₀. `tag` tells its symbols from those of other functions."""
 
     def __init__(
-        self, primal: Primal, function: Any, symbol: str, tag: str, shape: Shape, intercept: bool
+        self, primal: Primal, kernel: Kernel, symbol: str, tag: str, shape: Shape, intercept: bool
     ) -> None:
-        kernel: Kernel = function.kernel
         self._primal, self.symbol, self._tag = primal, symbol, tag
-        self.is_linear, self.note = isinstance(kernel, Linear), ""
+        self.is_linear = isinstance(kernel, Linear)
         self.w = primal.variable(shape, self.own("w"))
         primal.functions[primal.variables[-1]] = self
         self.w0 = primal.variable((shape[1], 1), self.own("w", "0")) if intercept else ZERO
         self.points: dict[Leaf, Leaf] = {}  # by their matrix of features
-        self.scores: dict[Leaf, Formula] = {}  # by their points
+        self._scores: dict[Leaf, Formula] = {}  # by their points
         self._K, self._phi = primal.name(self.own("K"), value=kernel), primal.name(self.own(r"\phi"))
         if not self.is_linear:
-            formula = "" if kernel._latex == Kernel()._latex else f" = {latex.scientific(kernel._latex)}"
-            self.note = f"{self._K}(x, z) = {self.product(self.feature('x'), 'z')}{formula}"
+            formula = "" if kernel._latex == Kernel._latex else f" = {latex.scientific(kernel._latex)}"
+            primal.notes.append(f"{self._K}(x, z) = {self.product(self.feature('x'), 'z')}{formula}")
 
     def own(self, stem: str, *indices: str) -> str:
         index = ",".join(filter(None, [*indices, self._tag]))
@@ -139,52 +126,42 @@ class FunctionSymbols:
         return self.product(x, z) if self.is_linear else f"{self._K}({x}, {z})"
 
     def __call__(self, rows: Any) -> Formula:
-        size = rows.shape[0]
-        features = points = self._primal.shared(rows, *"XZUV", shape=(size, max(2, rows.shape[-1])), sign=0)
-        if points not in self.scores:
-            row = _row(points, "i")
+        primal, size = self._primal, rows.shape[0]
+        features = points = primal.shared(rows, *"XZUV", shape=(size, max(2, rows.shape[-1])), sign=0)
+        if points not in self._scores:
+            is_usual = points.text in [*"XZUV"]
+            row = latex.subscripted(points.text.lower() if is_usual else points.text, "i")
             points.note = rf"{points.text} \text{{ has the {size} rows }} {row}"
             if not self.is_linear:
-                note = rf"@ \text{{ has the rows }} {self.feature(row)}"
-                features = self._primal.given(
-                    None, self.own(r"\Phi"), self.own(r"\Phi", points.text), sign=0, note=note
-                )
+                note = rf"\text{{ has the rows }} {self.feature(row)}"
+                features = primal.given(None, self.own(r"\Phi"), self.own(r"\Psi"), sign=0, note=note)
             self.points[features] = points
             value = self.w.through(LEFT, features, (size, self.w.shape[1])) + self.w0.T
-            entry = f"{self.symbol}({row})"
-            self.scores[points] = conjugates.alias(
-                f"{self.symbol}(#1)", value, constant(points), entry=entry, note=points.note
+            self._scores[points] = scores = conjugates.alias(
+                f"{self.symbol}({points.text})", value, entry=f"{self.symbol}({row})", note=points.note
             )
-        return self.scores[points]
+            primal.outputs.append(scores.leaf)
+        return self._scores[points]
 
-    def gram(self, *points: Leaf, labels: Leaf | None = None) -> Formula:
-        """G over these points, or Q with these labels."""
-        symbol, first = self._primal.name(self.own("Q" if labels else "G")), points[0]
-        args = [conjugates.stacked([*map(constant, points)]), constant(labels or first)]
-        signs = rf"{_row(labels, 'i')} {_row(labels, 'j')}\, " if labels else ""
-        note = f"{subscripted(symbol, '{ij}')} = {signs}{self.kernel(_row(first, 'i'), _row(first, 'j'))}"
-        if points[1:]:
-            note = rf"{symbol} = #0 #0^\top" if self.is_linear else f"{symbol} = {self._K}(#0, #0)"
-        return lifted(Leaf(symbol, args=tuple(args), note=note))
+    def gram(self, features: Any, *labels: Formula) -> Formula:
+        """G over the points with these features, or Q if they have labels."""
+        symbol = self._primal.name(self.own("Q" if labels else "G"))
+        points = conjugates.stacked([constant(self.points[each]) for each in features])
+        signs = r"###1_i ###1_j\, " if labels else ""
+        entry = f"{latex.subscripted(symbol, '{ij}')} = {signs}{self.kernel('x_i', 'x_j')}"
+        return lifted(Leaf(symbol, args=(points, *labels), note=rf"{entry} \text{{ over the rows of }} #0"))
 
     def squared(self, pull: Formula) -> Formula | None:
         """‖Φᵀa‖² = aᵀGa, unless the pull has a part that is not in the span of the points."""
         coefficient, pull = pull.factored()
-        parts, labels = pull.by_outer_map(), None
+        parts, labels = pull.by_outer_map(), []
         if not parts or any(how.by not in self.points for how in parts):
             return None
         a = conjugates.stacked([*parts.values()])
-        (how, operand), *others = a.by_outer_map().items()
-        if how.kind == ENTRYWISE and not (others or how.by.args) and a.shape[1] == 1:
-            a, labels = operand, how.by
-        if len(parts) > 1 or any(how.kind not in ("", SCALE) for how in a.by_outer_map()):
+        match [*a.by_outer_map().items()]:
+            case [(how, operand)] if how.kind == ENTRYWISE and not how.by.args and a.shape[1] == 1:
+                a, labels = operand, [constant(how.by)]
+        if len(parts) > 1 or any(term.outer.kind not in ("", SCALE) for term in a.terms):
             v = self._primal.name(self.own("v"))
             a = conjugates.alias(v, a, note=f"{v} = #0")
-        gram = self.gram(*(self.points[how.by] for how in parts), labels=labels)
-        return coefficient**2 * conjugates.quadratic_form(a, gram)
-
-
-def _row(array: Leaf, index: str) -> str:
-    """xᵢ for the points X, and yᵢ for y."""
-    is_points = re.fullmatch("[XZUV]", array.text) and array.shape[1] > 1
-    return subscripted(array.text.lower() if is_points else array.text, index)
+        return coefficient**2 * conjugates.quadratic_form(a, self.gram([how.by for how in parts], *labels))

@@ -26,15 +26,14 @@ class Table(Stored, kind="Table"):
     text_columns: int = 2
 
     def text(self) -> str:
-        count = len(self.headers)
-        fitted = [row if len(row) == count else row[:-1] for row in (self.headers, *self.rows)]
+        fitted = [row if len(row) == len(self.headers) else row[:-1] for row in (self.headers, *self.rows)]
         widths = [max(map(len, column)) for column in zip_longest(*fitted, fillvalue="")]
 
         def line(row: Sequence[str]) -> str:
-            cells = [
-                cell.ljust(width) if i < self.text_columns or len(row) < count else cell.rjust(width)
-                for i, (cell, width) in enumerate(zip(row, widths, strict=False))
-            ]
+            cells = (
+                cell.ljust(widths[i]) if i < self.text_columns else cell.rjust(widths[i])
+                for i, cell in enumerate(row)
+            )
             return "  ".join(cells).rstrip()
 
         rule = ["".ljust(width, "-") for width in widths]
@@ -42,12 +41,12 @@ class Table(Stored, kind="Table"):
 
     def html(self) -> str:
         def line(row: Sequence[str], tag: str) -> str:
-            cells = []
+            cells = ""
             for i, cell in enumerate(row):
                 span = len(self.headers) - i if i == len(row) - 1 else 1
                 side = "left" if i < self.text_columns or span > 1 else "right"
-                cells.append(f'<{tag} colspan="{span}" style="text-align:{side}">{_as_html(cell)}</{tag}>')
-            return f"<tr>{''.join(cells)}</tr>"
+                cells += f'<{tag} colspan="{span}" style="text-align:{side}">{_as_html(cell)}</{tag}>'
+            return f"<tr>{cells}</tr>"
 
         body = "".join(line(row, "td") for row in self.rows)
         notes = "".join(f"<p>{_as_html(note)}</p>" for note in self.notes)

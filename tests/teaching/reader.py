@@ -24,10 +24,14 @@ WORDS += [*"(){}[];,+-=/^"]
 NORMS = {"": 2, "_1": 1, r"_\infty": "inf", "_*": "nuc", r"_{\mathrm{op}}": "op"}
 NUMBER = r"(?:[\d.]+ \\times )?10\^\{-?\d+\}|\d[\d.]*"
 PATTERNS = [r"\\rVert(?:_\{[\d.]+\}|_1|_\\infty|_\*|_\{\\mathrm\{op\}\})?", r"\\sup_\{u[^ ]*\}", NUMBER]
-PATTERNS += [r"\\mathbf\{1\}_\{\d+\}"]
+PATTERNS += [r"\\mathbf\{1\}_\{[^}]+\}"]
 PATTERNS += [r"\\text\{; [^}]*\}", r"\\text\{\w+\}(?:\{\\_\}\\text\{\w+\})*(?=\()"]
 RELATIONS = r"\le", r"\ge", "=", r"\succeq", r"\in"
 ENDS = {*"+-)}];,", "", r"\rvert", r"\rangle", *RELATIONS}
+GRAM = re.compile(
+    r"\(?(.+?)\)?_\{ij\} = (?:(.+)_i .+_j\\, )?(?:(.+)\(x_i, x_j\)|x_i\^\\top x_j)"
+    r" \\text\{ over the rows of \} \[?(.+?)\]?"
+)
 SYMBOL = re.compile(r"(.+?) (?:=|\\in|\\text\{ (?:has|lists) )")
 
 
@@ -85,7 +89,7 @@ class Program:
 
     def find_identities(self, formula):
         """The size of each I, which a reader takes from what stands beside it."""
-        for term, _ in formula.terms:
+        for term in formula.terms:
             for how in term.maps:
                 if "[" in how.kind:
                     self.identities[how.by.text] = how.source["{:}" in how.kind]
@@ -101,18 +105,11 @@ class Program:
         return dict(zip(sets, parts, strict=False))
 
     def define(self, line):
-        if match := re.fullmatch(
-            r"\(?(.+?)\)?_\{ij\} = (?:(.+)_i .+_j\\, )?(?:(.+)\((.)_i, ._j\)|(.)_i\^.*)", line
-        ):
-            points, labels = (
-                self.names[(match[4] or match[5]).upper()],
-                match[2] and self.names[match[2].strip("()")],
-            )
+        if match := GRAM.fullmatch(line):
+            points = np.vstack([self.names[each] for each in match[4].split(r";\, ")])
+            labels = match[2] and self.names[match[2].strip("()")]
             gram = self.names[match[3]](points, points) if match[3] else points @ points.T
             self.names[match[1]] = gram if labels is None else np.outer(labels, labels) * gram
-        elif match := re.fullmatch(r"(G\S*) = (?:(\S+)\()?\[(.*?)\].*", line):
-            points = np.vstack([self.names[each] for each in match[3].split(r";\, ")])
-            self.names[match[1]] = self.names[match[2]](points, points) if match[2] else points @ points.T
         elif match := re.fullmatch(
             r"(\S+)\(x\) = (?:\\langle )?(\S+?)(?:,|\^\\top) .*?(?: \+ ([^ ]+?))?(\\text.*)?", line
         ):
@@ -131,10 +128,8 @@ class Program:
             self.names[match[1]] = Reader(match[2], self).until("")[0].x
         elif line.startswith("C_i ="):
             self.names["C"] = self.values["C"]
-        else:
-            for part in line.split(r",\quad "):
-                if (match := SYMBOL.match(part)) and self.values.get(match[1]) is not None:
-                    self.names[match[1]] = self.values[match[1]]
+        elif (match := SYMBOL.match(line)) and self.values.get(match[1]) is not None:
+            self.names[match[1]] = self.values[match[1]]
 
     def solved(self):
         objective = Reader(self.statement.objective, self).until("")[0].x
@@ -263,7 +258,7 @@ class Reader:
         if token == r"\mathbf{1}":
             return Value(matrix(1), ("ones",))
         if token.startswith(r"\mathbf{1}_"):
-            return Value(matrix(np.ones(int(token[12:-1]))))
+            return Value(matrix(np.ones([*map(int, re.findall(r"\d+", token[12:]))])))
         if token == r"\mathbf{I}":
             indices, text = self.take("[") and self.key()
             return Value(matrix(np.eye(self.program.identities[text])[indices]))
@@ -328,7 +323,10 @@ class Reader:
         stop = body.index(")", start) + 1
         body[start:stop] = ["epigraph"]
         # The body is linear in u and in f's value, so its slopes are its values at unit vectors.
-        sizes = {f"{u}_{{{place + 1}}}": matrix(np.zeros(tree.args[place].shape)).shape for place in varying}
+        stem = f"({u})" if "_" in u else u
+        sizes = {
+            f"{stem}_{{{place + 1}}}": matrix(np.zeros(tree.args[place].shape)).shape for place in varying
+        }
         sizes["epigraph"] = matrix(np.zeros(tree.shape)).shape
         counts = [int(np.prod(shape)) for shape in sizes.values()]
         for unit in np.eye(sum(counts)):

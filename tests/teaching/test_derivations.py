@@ -33,7 +33,7 @@ def assert_displays(source, expected):
 
 
 def dual_text(formulation):
-    return page(formulation, "dual").text()
+    return latex.in_columns(page(formulation, "dual")[1])
 
 
 @pytest.mark.parametrize("entry", GALLERY)
@@ -236,10 +236,12 @@ def unusual(make):
         (fit + cp.sum(cp.sum_squares(g.w - g.w0[None, :], axis=0)) + cp.norm(cp.mean(g(X), axis=0), 1), []),
         (fit + cp.norm(cp.hstack([g.w, 2 * g.w[:, :1]]), "fro") + cp.sum(cp.abs(g(X)[[3, 1, 3]])), []),
         (base + cp.sum(cp.power(scores[:4] - 1, 4)) + cp.sum(cp.power(scores[4:8] + 1, 3)), []),
+        (base + cp.sum_squares(np.ones((2, 3)) @ f.w - 1) + cp.sum(np.ones((2, 3)) @ cp.abs(f.w)), []),
+        (base + cp.sum(cp.abs(cp.reshape(scores[:8], (2, 2, 2), order="F") + 0.5)), []),
     ]
 
 
-@pytest.mark.parametrize("number", range(21))
+@pytest.mark.parametrize("number", range(23))
 def test_any_convex_model_has_a_true_dual(number):
     objective, constraints = unusual(sq.Function)[number]
     formulation = sq.minimize(objective, **{f"rule {k}": each for k, each in enumerate(constraints)})
@@ -352,7 +354,7 @@ def test_an_array_has_one_name_in_the_primal_and_in_the_dual():
 def test_the_substitution_labels_each_line_and_defines_the_gram_matrix_first():
     step = re.search(r"Substituting back\..*?\n\n", repr(sq.derivation(written(gallery.svr))), re.DOTALL)[0]
     lines = [line.strip() for line in step.splitlines() if line.startswith("  ")]
-    assert lines[0] == "Gᵢⱼ = K(xᵢ, xⱼ)"
+    assert lines[0] == "Gᵢⱼ = K(xᵢ, xⱼ) over the rows of X"
     assert [line.split()[0] for line in lines[1:]] == ["min_w", "min_w₀", "min_ξ", "min_ξ*"]
 
 
@@ -503,6 +505,18 @@ def test_a_formulation_and_its_programs_show_themselves(entry):
     for each in shown:
         assert "minimise over" in repr(each)
         assert not re.search(r"[\\{}$]", repr(each))
+
+
+def test_a_positive_part_keeps_its_plus_before_a_minus():
+    text = repr(sq.derivation(sq.Problem(X, Y, loss=losses.SquaredHinge())))
+    assert "(1 − y ∘ f(X))₊ − 1/(4 C)" in text
+
+
+@pytest.mark.parametrize("name", ["a)b", "(", "x + y", r"}\lVert{"])
+def test_what_is_in_a_name_changes_no_bracket(name):
+    f, v = sq.Function(), cp.Variable(name=name)
+    text = repr(sq.minimize(f.squared_norm + gallery.hinge(f) + cp.power(cp.pos(v) + 1, 3) + cp.power(v, 4)))
+    assert f"(({name})₊ + 1)³ + {name}⁴" in text
 
 
 def test_the_first_derivations_write_out_the_substitution():

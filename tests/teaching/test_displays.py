@@ -29,7 +29,7 @@ def hostile_problem():
 def test_the_textbook_statements():
     problem = sq.soft_margin(X, y, C=10)
     assert "½ ‖w‖² + C Σᵢ ξᵢ" in repr(problem)
-    assert "C = 10," in repr(problem)
+    assert "C = 10\n" in repr(problem)
     assert "0 is −1, 1 is +1" in repr(problem)
     assert "Σᵢ αᵢ − ½ αᵀQ α" in repr(sq.dual(problem))
     assert "0 ≤ αᵢ ≤ C" in repr(sq.dual(problem))
@@ -209,7 +209,7 @@ def test_lam_and_width_show_as_stated():
     for each in (problem, pickle.loads(pickle.dumps(problem))):
         assert "½ (‖w‖² + λ/n Σᵢ ξᵢ)" in repr(each)
         assert "exp(-‖x − z‖² / 49)" in repr(each)
-        assert "λ = 3,   n = 6," in repr(each)
+        assert re.search(r"λ = 3\s+n = 6\n", repr(each))
     assert "½ (βᵀG β + λ/n Σᵢ ξᵢ)" in repr(sq.representer(problem))
     assert "0 ≤ αᵢ ≤ λ/(2 n)" in repr(sq.dual(problem))
     assert not re.search(r"\bC\b", repr(sq.derivation(problem)))
