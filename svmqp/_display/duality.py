@@ -49,7 +49,7 @@ class Duality:
             others = [m for m in others if not eliminate(m)]
         self.kept = [m for m in self.multipliers if m in on_scores] + others
         for m in [*self.kept, *self.eliminated]:
-            m.text = primal.name(*filter(None, [m.text, *_symbols(m, m in on_scores)]))
+            m.text = primal.name(*filter(None, [m.text, *_symbols(m, self.multipliers[m], m in on_scores)]))
 
     def dual(self) -> LatexProgram:
         show = Printer(self.primal.by_entry)
@@ -128,11 +128,14 @@ class Duality:
         return True
 
 
-def _symbols(m: Leaf, is_on_scores: bool) -> list[str]:
-    """As textbooks do: α or β for the rows, μ for ξ ≥ 0, and λ for one number."""
+def _symbols(m: Leaf, owner: Relation | Leaf, is_on_scores: bool) -> list[str]:
+    """As textbooks do: α or β for the rows, μ for ξ ≥ 0, γ for a function, and λ for one number."""
     if m.shape == SCALAR:
         return [r"\lambda", r"\delta", r"\zeta", r"\theta"]
-    letter = (r"\alpha" if m.sign else r"\beta") if is_on_scores else r"\mu" if m.sign else r"\gamma"
+    if is_on_scores:
+        letter = r"\alpha" if m.sign else r"\beta"
+    else:
+        letter = r"\gamma" if isinstance(owner, Leaf) else r"\mu"
     return [letter, f"{letter}^*"]
 
 

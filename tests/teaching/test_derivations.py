@@ -519,6 +519,14 @@ def test_what_is_in_a_name_changes_no_bracket(name):
     assert f"(({name})₊ + 1)³ + {name}⁴" in text
 
 
+def test_the_slacks_keep_their_multiplier_beside_that_of_a_function():
+    f, xi = sq.Function(), cp.Variable(N, name="xi")
+    worst = sq.minimize(f.squared_norm + cp.sum_largest(xi, 9), fit=margins(f) >= 1 - xi, slack=xi >= 0)
+    text = repr(sq.derivation(worst))
+    assert "0 ≤ α ≤ γ\n" in text
+    assert "μᵢ ξᵢ = 0" in text
+
+
 def test_the_first_derivations_write_out_the_substitution():
     text = repr(sq.derivation(sq.soft_margin(X, Y)))
     assert "Σᵢ (C − αᵢ − μᵢ) ξᵢ" in text
