@@ -30,7 +30,7 @@ _COLD_SHARPNESS, _WARM_SHARPNESS, _MOST_SHARPNESS = 1.0, 1e4, 1e10
 _CONE_SHARPNESS = 1e5  # the most for a cone, whose projection rounds β by σ times the precision
 _PROXIMAL_WEIGHT = 1e-7  # ρ·sharpness, over the size of a multiplier
 _REACH = 0.7  # of a round's move: the most for the next one's predicted start
-_INEXACTNESS, _LAST_INEXACTNESS = 0.1, 1e-12
+_INEXACTNESS, _LATE_INEXACTNESS, _LAST_INEXACTNESS = 0.1, 1e-4, 1e-12
 _LEAST_SHARE = 1e-6  # of the largest multiplier: those of the data count as at least this large
 _MOST_ROUNDS = 100
 _PATIENCE, _MOST_IDLE_ROUNDS = 6, 25  # without halving the error: near the end, and while β still grows
@@ -85,7 +85,10 @@ def _rounds(
             else problem.at_centre
         )
         # Round-off keeps β moving, so then only an exact round leaves it stationary.
-        end, steps = problem.minimum(start, watch, _LAST_INEXACTNESS if is_round_off else _INEXACTNESS)
+        inexactness = (
+            _LAST_INEXACTNESS if is_round_off else _INEXACTNESS if last > _SMALL_ERROR else _LATE_INEXACTNESS
+        )
+        end, steps = problem.minimum(start, watch, inexactness)
         new, reach = end.point, _REACH * float(np.linalg.norm(end.moved))
         if not np.isfinite(np.concatenate([new.beta, new.image, new.u])).all():
             break
