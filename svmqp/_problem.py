@@ -150,7 +150,7 @@ class Problem(Stored, ProblemDisplay, kind="Problem"):
     @property
     def _costs(self) -> Array:
         """Cᵢ. A row of zero weight costs nothing even at C = ∞."""
-        return np.multiply(self.C, self._weights, out=np.zeros(len(self.y)), where=self._weights > 0)
+        return np.where(self._weights, self.C, 0.0) * self._weights
 
 
 def hard_margin(X: Any, y: Any, *, kernel: Kernel = _LINEAR, intercept: bool = True) -> Problem:

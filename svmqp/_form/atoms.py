@@ -71,15 +71,12 @@ class Softplus(Atom):
         return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
 
     def conjugate(self, z: Array) -> Array:
-        z = z.astype(float).clip(0, 1)
+        z = z.clip(0, 1)
         return scipy.special.xlogy(z, z) + scipy.special.xlog1py(1 - z, -z)
 
-    def gradient(self, x: Array) -> Array:
-        return scipy.special.expit(x)
-
     def proximal(self, centre: Array, x: Array, sigma: Array) -> Proximal:
-        z = self.gradient(x)
-        return z, lambda: Jacobian(z * self.gradient(-x))
+        z = scipy.special.expit(x)
+        return z, lambda: Jacobian(z * scipy.special.expit(-x))
 
 
 class Exponential(Atom):
@@ -91,7 +88,7 @@ class Exponential(Atom):
         return np.exp(x)
 
     def conjugate(self, z: Array) -> Array:
-        return -scipy.special.entr(z.astype(float)) - z
+        return -scipy.special.entr(z) - z
 
     def proximal(self, centre: Array, x: Array, sigma: Array) -> Proximal:
         z = sigma * scipy.special.wrightomega(x + centre / sigma - np.log(sigma))
@@ -145,13 +142,14 @@ class Power(Atom):
 class LogSumExp(Atom):
     """log Σ exp xⱼ. Its z must also sum to 1."""
 
-    bounds, can_be_negative = (0.0, 1.0), True
+    bounds = 0.0, 1.0
+    can_be_negative = True
 
     def value(self, x: Array) -> Array:
-        return np.logaddexp.reduce(x, axis=1, keepdims=True) / self.width + 0 * x  # shared among its rows
+        return np.logaddexp.reduce(x, axis=1, keepdims=True) / self.width  # shared among its rows
 
     def conjugate(self, z: Array) -> Array:
-        return -scipy.special.entr(z.astype(float))
+        return -scipy.special.entr(z)
 
     def proximal(self, centre: Array, x: Array, sigma: Array) -> Proximal:
         z = scipy.special.softmax(x, axis=1)
@@ -197,7 +195,7 @@ class SecondOrderCone(Cone):
         along, across = (np.hstack([is_edge, sign * unit]) for sign in (1, -1))
         z = np.where(is_edge, along * (head + length) / 2, v * is_inside)
         return z, lambda: Jacobian(
-            share + 0 * v, np.stack([along, across], axis=1), np.hstack([1 - share, -share]) * is_edge / 2
+            share, np.stack([along, across], axis=1), np.hstack([1 - share, -share]) * is_edge / 2
         )
 
 
@@ -254,10 +252,7 @@ class ExponentialCone(Cone):
             vectors /= np.abs(vectors).max(axis=2, keepdims=True)
             vectors /= np.linalg.norm(vectors, axis=2, keepdims=True)
             # A move across both is shared between the two parts, by how fast each turns with ρ.
-            ours, theirs = (
-                size * np.abs(np.vecdot(turn, vectors[:, 1]))
-                for size, turn in ((b, normal_turn), (a, ray_turn))
-            )
+            ours, theirs = np.abs(np.vecdot([normal_turn, ray_turn], vectors[:, 1])) * [b, a]
             share = ours / (ours + theirs + np.finfo(float).tiny)
             return Jacobian(diagonal, vectors, _columns(is_edge, is_edge * share))
 

@@ -16,7 +16,7 @@ from svmqp._form.form import Form, Regulariser
 from svmqp._form.scaling import centred
 from svmqp._form.space import Space
 from svmqp._form.terms import Terms
-from svmqp._linalg.arrays import Array
+from svmqp._linalg.arrays import Array, inverse
 from svmqp._problem import Problem
 from svmqp.errors import _cure
 
@@ -26,9 +26,8 @@ def loss_terms(problem: Problem) -> Terms:
     y, costs, row = problem.y, problem._costs, problem.loss._row
     if row is None:
         return Terms.of_atom(Softplus(), np.zeros(len(y)), costs).in_units(y)
-    counted = costs > 0
-    limit = np.multiply(costs, row.slope, out=np.zeros(len(y)), where=counted)
-    kappa = np.divide(row.curvature, costs, out=np.zeros(len(y)), where=counted)
+    limit = costs * np.where(costs, row.slope, 0.0)
+    kappa = row.curvature * inverse(costs)
     if problem.classes is None:
         return Terms(y, -row.below * limit, row.above * limit, kappa, row.epsilon)
     return Terms(y, np.where(y < 0, -limit, 0.0), np.where(y > 0, limit, 0.0), kappa)

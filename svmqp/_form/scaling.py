@@ -33,7 +33,7 @@ _MOST_LINKS = 8  # along a chain of variables, after which the rest take their s
 class Twin:
     """The same problem in numbers of size 1. Every unit is a power of 2, so that bounds stay exact.
 
-    A method sees `form`, whose θ and v stand for w = w_units ∘ θ and u = u_units ∘ v + u_start − centre·θ.
+    A method sees `form`, whose θ and v stand for w = w_units ∘ θ and u = u_units ∘ v − centre·θ.
     """
 
     form: Form
@@ -41,19 +41,17 @@ class Twin:
     objective_unit: float
     beta_units: Array
     u_units: Array
-    u_start: Array
     w_units: Any
     coordinates: Matrix | None = None  # of the points, where the twin is stated over some
     centre: Matrix | None = None
 
-    def _free(self, theta: Any, v: Any) -> Array:
-        u = self.u_units * v + self.u_start
-        return u if self.centre is None else u - self.centre @ theta
+    def _shift(self, theta: Any) -> Any:
+        return 0.0 if self.centre is None else self.centre @ theta
 
     def apply(self, beta: Array, vector: Array, u: Array) -> tuple[Array, Array, Array]:
         """The twin's β, θ and v, for a twin over the form's own space."""
         theta = vector / self.w_units
-        return beta / self.beta_units, theta, (u - self._free(theta, 0.0)) / self.u_units
+        return beta / self.beta_units, theta, (u + self._shift(theta)) / self.u_units
 
     def invert(self, answer: Candidate) -> Candidate:
         """The twin's answer as one of the original form."""
@@ -62,7 +60,9 @@ class Twin:
             if answer.w is None
             else self.original.space.vector_of(self.w_units * answer.w, self.coordinates)
         )
-        return Candidate(self.beta_units * answer.beta, vector, self._free(answer.w, answer.u))
+        return Candidate(
+            self.beta_units * answer.beta, vector, self.u_units * answer.u - self._shift(answer.w)
+        )
 
 
 def natural_sizes(form: Form, score: float) -> tuple[Array, Array]:
@@ -90,25 +90,23 @@ def natural_sizes(form: Form, score: float) -> tuple[Array, Array]:
 
 def twin_of(form: Form, over: str, objective_size: float = 0.0) -> Twin:
     """`over` is "features", "factor" (L in G = LLᵀ) or "gram". `objective_size` is from an earlier answer."""
-    start = _start(form)
-    moved = form.moved_to(form.origin + start)
-    score = _score_unit(moved, form.gains)
-    units, u_units = map(_power_of_two, natural_sizes(moved, score))
+    score = _score_unit(form)
+    units, u_units = map(_power_of_two, natural_sizes(form, score))
     root = _power_of_two(
-        np.sqrt(objective_size / form.weight or _objective_unit(moved, units / score, score, u_units))
+        np.sqrt(objective_size / form.weight or _objective_unit(form, units / score, score, u_units))
     )
     unit = root**2
     scaled = replace(
-        moved,
-        terms=moved.terms.in_units(units).weighted(1 / unit),
+        form,
+        terms=form.terms.in_units(units).weighted(1 / unit),
         on_free=scaled_columns(scaled_rows(form.on_free, 1 / units), u_units),
         costs=form.costs * u_units / unit,
         norms=tuple(Norm(row, scales * root / units[row]) for row, scales in form.norms),
-        origin=np.zeros(len(start)),
+        origin=0 * form.origin,
         constant=0.0,
         weight=1.0,
     )
-    twin = Twin(scaled, form, unit, unit / units, u_units, start, root)
+    twin = Twin(scaled, form, unit, unit / units, u_units, root)
     if over == "gram":
         return replace(twin, form=replace(scaled, on_scores=scaled_rows(form.score_matrix, root / units)))
     return _over(twin, form.space.features if over == "features" else form.space.gram.factor.columns, units)
@@ -116,13 +114,12 @@ def twin_of(form: Form, over: str, objective_size: float = 0.0) -> Twin:
 
 def centred(form: Form) -> Form:
     """The form with its origin at any far-off mean of the targets that one variable absorbs."""
-    for free in form.free:
-        if not free.shape and len(values := _absorbed_targets(form, free.columns.start)):
+    shared = [free for free in form.free if free.is_intercept or not free.shape]
+    for column in (k for free in shared for k in np.r_[free.columns]):
+        if len(values := _absorbed_targets(form, column)):
             centre = np.median(values)
             if abs(centre) > FAR_OFF * np.median(np.abs(values - centre)):
-                form = form.moved_to(
-                    form.origin + centre * (np.arange(len(form.costs)) == free.columns.start)
-                )
+                form = form.moved_to(form.origin + np.bincount([column], [centre], len(form.costs)))
     return form
 
 
@@ -164,15 +161,6 @@ def _free_intercepts(form: Form) -> list[int]:
     return [k for free in form.free if free.is_intercept for k in np.r_[free.columns] if not form.costs[k]]
 
 
-def _start(form: Form) -> Array:
-    """Each intercept at the median of the targets that it can miss on either side."""
-    start = np.zeros(len(form.costs))
-    for column in _free_intercepts(form):
-        if len(values := _absorbed_targets(form, column)):
-            start[column] = np.median(values)
-    return start
-
-
 def _absorbed_targets(form: Form, column: int) -> Array:
     """The values at which this variable meets each target, unless those are the ±1 of a margin."""
     terms, shift = form.terms.take(slice(form.samples)), dense(form.on_free[: form.samples, [column]])[:, 0]
@@ -182,8 +170,8 @@ def _absorbed_targets(form: Form, column: int) -> Array:
     return values[:0] if is_margin else values
 
 
-def _score_unit(form: Form, gains: Array) -> float:
-    terms = form.terms
+def _score_unit(form: Form) -> float:
+    terms, gains = form.terms, form.gains
     rows = np.flatnonzero(((terms.lower < terms.upper) & (gains > 0))[: form.samples])
     if not len(rows) or not (terms.is_box | terms.is_hard)[rows].all():
         return 1.0

@@ -7,6 +7,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
+import scipy  # loads scipy.special on first use, which keeps `import svmqp` quick
 import scipy.sparse as sp
 
 from svmqp._form.atoms import KINDS, Atom, Jacobian, Softplus
@@ -50,7 +51,7 @@ class Terms:
     def of_atom(cls, atom: Atom, target: Array, outer: Any = 1.0) -> Terms:
         """outer · f(r). Where that factor is 0, the term is an empty box."""
         is_used = np.broadcast_to(outer > 0, len(target))
-        ends = (np.multiply(outer, end, out=np.zeros(len(target)), where=is_used) for end in atom.bounds)
+        ends = (outer * np.where(is_used, end, 0.0) for end in atom.bounds)
         kind = np.where(is_used, KINDS.index(type(atom)), 0)
         return replace(cls.of(target, *ends), kind=kind, order=atom.order, outer=outer)
 
@@ -162,7 +163,7 @@ class Terms:
         beta = self._box_response(residuals)
         for atom, rows, inner, outer in self.atoms:
             if isinstance(atom, Softplus):
-                beta[rows] = outer * inner * atom.gradient(inner * residuals[rows])
+                beta[rows] = outer * inner * scipy.special.expit(inner * residuals[rows])
         return beta
 
     def values(self, residuals: Array) -> Array:
@@ -188,7 +189,7 @@ class Terms:
         """The parts of the dual objective, tβ − h*(β), for a β that `nearest` would leave as it is."""
         gains = self.target * beta - self.epsilon * np.abs(beta) - self.kappa * beta**2 / 2
         for atom, rows, inner, outer in self.atoms:
-            gains[rows] -= outer * atom.conjugate(beta[rows] / (outer * inner))
+            gains[rows] -= outer * atom.conjugate(beta[rows].astype(float) / (outer * inner))
         return gains
 
     def nearest(self, beta: Array) -> Array:

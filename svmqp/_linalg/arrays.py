@@ -120,9 +120,9 @@ def soft_threshold(values: Array, threshold: float | Array) -> Array:
     return np.sign(values) * np.maximum(np.abs(values) - threshold, 0.0)
 
 
-def inverse(values: Array) -> Array:
+def inverse(values: Any) -> Array:
     """1 / values, with 0 in place of 1 / 0."""
-    return np.divide(1.0, values, out=np.zeros(values.shape), where=values != 0)
+    return np.divide(1.0, values, out=np.zeros(np.shape(values)), where=values != 0)
 
 
 def or_one(sizes: Array) -> Array:

@@ -70,10 +70,9 @@ def weighted_variance(X: Matrix, weights: Array) -> float:
         entry_weights = np.repeat(weights, np.diff(X.indptr))
         mean = entry_weights @ X.data / total
         return float(entry_weights @ (X.data - mean) ** 2 + (total - entry_weights.sum()) * mean**2) / total
-    origin = X[np.argmax(weights), 0]  # so that constant data has variance exactly 0
-    blocks = list(row_blocks(*X.shape))
-    mean = origin + sum(weights[rows] @ (X[rows] - origin).sum(axis=1) for rows in blocks) / total
-    return float(sum(weights[rows] @ squared_norms(X[rows] - mean) for rows in blocks) / total)
+    centred = X - X[np.argmax(weights), 0]  # so that constant data has variance exactly 0
+    centred -= weights @ centred.sum(axis=1) / total
+    return float(weights @ squared_norms(centred) / total)
 
 
 def _direct(A: Array, B: Array, metric: str) -> Array:
@@ -94,5 +93,6 @@ def _fastest_layout(A: Matrix, B: Matrix) -> tuple[Matrix, Matrix]:
 
 
 def _with_small_indices(X: Matrix) -> Matrix:
-    X = sp.csr_array(X, copy=True)
-    return sp.csr_matrix((X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)), X.shape)
+    """scikit-learn needs them, and sorts them in place. This constructor picks the smallest type."""
+    X = sp.csr_array(X)
+    return sp.csr_matrix((X.data, X.indices, X.indptr), X.shape, copy=True)

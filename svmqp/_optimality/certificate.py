@@ -74,7 +74,7 @@ def certificate_of(form: Form, model: PrimalPoint, dual: DualPoint, tol: float) 
         else:
             undercut = np.abs(beta - terms.slope) @ violations
     lower, roundoff = dual_value(form, beta, model)
-    roundoff += _roundoff(form, model, readings, values, error, beta)
+    roundoff += gap_growth(partial(term_values, form), readings, values, error, beta).sum()
     lower = lower if dual.is_feasible else -math.inf
     difference = abs(primal - lower) + undercut
     shown = form.weight * float(primal) + form.constant
@@ -114,10 +114,10 @@ def term_values(form: Form, readings: Array) -> Array:
 
 
 def _reading_errors(form: Form, model: PrimalPoint, readings: Array) -> Array:
-    """The round-off of adding up each reading, apart from that of the products."""
+    """The round-off in each reading: that of its products, and of adding them up."""
     sizes = form.reading_sizes(np.abs(model.products), np.abs(model.vector))
     errors = np.finfo(readings.dtype).eps * (sizes + np.abs(readings))
-    return np.where(sizes, errors, 0).astype(float)  # 0 + w₀ is exact
+    return form.reading_sizes(model.error) + np.where(sizes, errors, 0).astype(float)  # 0 + w₀ is exact
 
 
 def _square_error(form: Form, model: PrimalPoint, weights: Any = 1.0) -> Any:
@@ -125,24 +125,10 @@ def _square_error(form: Form, model: PrimalPoint, weights: Any = 1.0) -> Any:
     return 0.0 if form.space.explicit else weights * np.abs(model.vector) @ model.error
 
 
-def _roundoff(
-    form: Form, model: PrimalPoint, readings: Array, values: Array, in_sum: Array, beta: Array
-) -> float:
-    """How much P − D = Σ h(r) − βr + … can grow when each reading is off by its error."""
-    terms, total = form.terms, 0.0
-    error = in_sum + form.reading_sizes(model.error)
-    is_linear = terms.is_hard | ((terms.lower == terms.upper) & (terms.upper != 0))
-    if is_linear.any():  # errors in the same product cancel between such terms
-        exposed = np.where(is_linear, beta - terms.slope, 0.0)
-        total = np.abs(form.coefficients(exposed)) @ model.error + np.abs(exposed) @ in_sum
-        error = np.where(is_linear, 0.0, error)
-    return total + gap_growth(partial(term_values, form), readings, values, error, beta).sum()
-
-
 def gap_growth(
     h: Callable[[Array], Array], readings: Array, values: Array, error: Array, beta: Array
 ) -> Array:
-    """For each term, the most that an error in its reading adds to its share of the gap."""
+    """For each term, the most that an error in its reading adds to its share h(r) − βr + … of the gap."""
     up = h(readings + error) - values + beta * error
     down = h(readings - error) - values - beta * error
     return np.maximum(np.maximum(up, down), 0)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,20 +15,15 @@ from svmqp._form.terms import Terms
 from svmqp._linalg.arrays import EPS, Array
 
 # As shares of the residuals. The root is usually very near, so the bracket starts small and grows fast.
-_BRACKETS = np.logspace(-9, 13, 12)
+_BRACKETS = np.append(0.0, np.logspace(-9, 13, 12))
 
 
 def best_free(form: Form, vector: Array, products: Array, u: Array) -> tuple[Array, Array]:
     """u, moved along each direction to the middle of its best interval; and the least and largest best u."""
     room = np.zeros((2, len(u)))
-    near = 0.0
-    if len(u) == len(form.directions) == 1:  # measured from 0, a kink is met to the last digit
-        near, u = float(u[0]), np.zeros(1)
     for direction in form.directions:
         residuals = form.terms.target - form.readings(products, vector, u)
-        low, high = _interval(
-            form.terms, residuals, form.on_free.dot(direction), form.costs @ direction, near
-        )
+        low, high = _interval(form.terms, residuals, form.on_free.dot(direction), form.costs @ direction)
         finite = [end for end in (low, high) if math.isfinite(end)]
         step, moved = sum(finite) / len(finite) if finite else 0.0, np.flatnonzero(direction)
         u = u + step * direction
@@ -35,7 +31,7 @@ def best_free(form: Form, vector: Array, products: Array, u: Array) -> tuple[Arr
     return u, u + room
 
 
-def _interval(terms: Terms, residuals: Array, gains: Array, cost: Any, near: float) -> tuple[float, float]:
+def _interval(terms: Terms, residuals: Array, gains: Array, cost: Any) -> tuple[float, float]:
     """The steps s that minimise cost·s + Σ h(residual − gain·s). Constraints that clash give their middle."""
     if not (gains == 1).all():
         rows = np.flatnonzero(gains)
@@ -52,11 +48,11 @@ def _interval(terms: Terms, residuals: Array, gains: Array, cost: Any, near: flo
             lower=np.where(pushes_down, terms.slope, terms.lower),
             upper=np.where(pushes_up, terms.slope, terms.upper),
         )
-    low, high = (float(min(max(end, least), most)) for end in _minimisers(terms, residuals, cost, near))
+    low, high = (float(min(max(end, least), most)) for end in _minimisers(terms, residuals, cost))
     return (low, high) if low < math.inf and high > -math.inf else (0.0, 0.0)
 
 
-def _minimisers(terms: Terms, residuals: Array, cost: Any, near: float) -> tuple[float, float]:
+def _minimisers(terms: Terms, residuals: Array, cost: Any) -> tuple[float, float]:
     is_linear = terms.lower == terms.upper
     level = cost - terms.upper.sum(where=is_linear)
     pulls_up, pulls_down = (terms.upper > 0) & ~is_linear, (terms.lower < 0) & ~is_linear
@@ -65,7 +61,7 @@ def _minimisers(terms: Terms, residuals: Array, cost: Any, near: float) -> tuple
     if low <= high and level == 0 and not np.any(terms.logistic):
         return low, high  # every term is zero all along
     if terms.is_curved.any():
-        root = _root_of_slope(terms, residuals.astype(float), cost, near)
+        root = _root_of_slope(terms, residuals.astype(float), cost)
         return root, root
     # The sum is piecewise linear, and its slope rises at each kink: a weighted median.
     kinks = np.concatenate([up_until, down_from])
@@ -80,19 +76,15 @@ def _minimisers(terms: Terms, residuals: Array, cost: Any, near: float) -> tuple
     return ends[first], ends[last]
 
 
-def _root_of_slope(terms: Terms, residuals: Array, cost: Any, near: float) -> float:
+def _root_of_slope(terms: Terms, residuals: Array, cost: Any) -> float:
     from scipy.optimize import brentq
 
     @cache
     def pull(step: float) -> float:
         return terms.response(residuals - step).sum() - cost
 
-    size, slope = np.ptp(residuals) + abs(near) or 1.0, pull(near)
-    if not 0 < abs(slope) < math.inf:
-        return near
-    for width in size * _BRACKETS:
-        far = near + math.copysign(width, slope)
+    size, slope = np.abs(residuals).max() or 1.0, pull(0.0)
+    for near, far in pairwise(np.sign(slope) * size * _BRACKETS):
         if pull(far) * slope <= 0:
             return brentq(pull, near, far, xtol=EPS * size / 16, rtol=4 * EPS, maxiter=200, disp=False)
-        near = far
     return 0.0

@@ -44,8 +44,8 @@ def certificates_of(
     values, penalty = losses(scores), np.maximum(total(beta * products), 0) / 2
     primal = penalty + total(values) + np.vecdot(offsets, sums)
     dual = total(form.dual_terms(beta)) - penalty
-    imbalance = (np.abs(total(beta) - second - sums[:, 0]) + np.abs(second - sums[:, 1])) * bool(
-        form.intercept
+    imbalance = (
+        (np.abs(total(beta) - second - sums[:, 0]) + np.abs(second - sums[:, 1])) if form.intercept else 0.0
     )
     roundoff = total(gap_growth(losses, scores, values, error, beta))
     roundoff += (imbalance + EPS * total(sizes)) * np.abs(offsets).max(axis=1)

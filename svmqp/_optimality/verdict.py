@@ -13,7 +13,7 @@ from svmqp._optimality.intercept import best_free
 from svmqp._optimality.repair import DualPoint, repaired
 
 _WORTH_STRETCHING = 1e-2  # a larger shortfall is a wrong answer, not a rounded one
-_ON_MARGIN = 1e-9  # relative to a score: a smaller shortfall or interval is round-off
+_ON_MARGIN = 1e-9  # relative to a score: a smaller interval is round-off
 _SMALL_STRETCH = 1e-6
 # Shares of the natural size of ‖w‖²: all that rounding leaves of 0, and too little for a gap of 1e-9.
 _CANCELLED, NEARLY_CANCELLED = 64 * EPS, 1e-6
@@ -40,25 +40,22 @@ def better(first: Verdict | None, second: Verdict) -> Verdict:
 def as_given(form: Form, candidate: Candidate, tol: float) -> Verdict:
     """The true certificate of the candidate's own numbers. Only what it leaves out is filled in."""
     dual = repaired(form, candidate.beta)
-    return replace(judged(form, candidate, dual, tol, keeps_u=True), beta=candidate.beta)
+    return replace(_judged(form, candidate, dual, tol, keeps_u=True), beta=candidate.beta)
 
 
 def conclude(form: Form, candidate: Candidate, tol: float) -> Verdict:
     """The best model that the candidate implies: a feasible β, the right u, and margins that are reached."""
     dual = repaired(form, candidate.beta)
     dual = replace(dual, residuals=dict.fromkeys(dual.residuals, 0.0))  # the repaired point is the answer
-    candidate = replace(candidate, beta=dual.beta)
-    verdict = judged(form, candidate, dual, tol)
+    verdict = _judged(form, replace(candidate, beta=dual.beta), dual, tol)
     if form.has_costs and share_left(form, verdict) <= (
         _CANCELLED if verdict.certificate.ok else NEARLY_CANCELLED
     ):
         u = np.zeros(len(form.costs)) if len(form.directions) else candidate.u
         at_zero = Candidate(dual.beta, np.zeros(form.space.dimension), u)
-        if (trial := judged(form, at_zero, dual, tol)).certificate.ok:
+        if (trial := _judged(form, at_zero, dual, tol)).certificate.ok:
             return trial
         verdict = better(verdict, trial)
-    if not verdict.certificate.ok and candidate.u is not None and form.rows is None and len(form.directions):
-        verdict = better(verdict, judged(form, candidate, dual, tol, keeps_u=True))
     falls_short = form.is_hard_margin and not _is_feasible(verdict)
     return _stretched(form, verdict, dual, tol) if falls_short or not verdict.certificate.ok else verdict
 
@@ -73,7 +70,7 @@ def primal_point(
         model, ends = primal_point(soft, own, precise=precise, keeps_u=keeps_u)
         slack = np.maximum(1 - soft.terms.target * soft.readings(model.products, model.vector, model.u), 0)
         return replace(model, u=np.append(model.u, slack)), np.hstack([ends, [slack, slack]])
-    vector = model_vector(form, candidate)
+    vector = _model_vector(form, candidate)
     products, error = form.space.scores(vector, precise=precise)
     given = np.zeros(len(form.costs)) if candidate.u is None else candidate.u
     u, ends = best_free(form, vector, products, given)
@@ -84,16 +81,15 @@ def primal_point(
     return PrimalPoint(vector, u, products, error), ends
 
 
-def model_vector(form: Form, candidate: Candidate) -> Array:
+def _model_vector(form: Form, candidate: Candidate) -> Array:
     """The candidate's own w or coefficients, or else those that stationarity gives for its β."""
     if candidate.w is not None:
         return candidate.w
     ridge, l1 = form.regulariser
-    pull = soft_threshold(form.pull(candidate.beta, precise=True)[0].astype(float), l1)
-    return np.divide(pull, ridge, out=np.zeros(len(pull)), where=np.greater(ridge, 0))
+    return soft_threshold(form.pull(candidate.beta, precise=True)[0].astype(float), l1) * inverse(ridge)
 
 
-def judged(
+def _judged(
     form: Form, candidate: Candidate, dual: DualPoint, tol: float, *, keeps_u: bool = False
 ) -> Verdict:
     """In float64 where extended precision is dear, unless only round-off then stands in the way."""
@@ -123,7 +119,7 @@ def _stretched(form: Form, verdict: Verdict, dual: DualPoint, tol: float) -> Ver
         return verdict
     residuals = terms.target - form.readings(model.products, model.vector, model.u)[rows]
     shortfall = (terms.side * residuals + form.reading_sizes(model.error)[rows]) * inverse(margins)
-    is_tight = shortfall < _ON_MARGIN if terms.is_curved.any() else np.abs(dual.beta[rows]) < terms.limit
+    is_tight = np.abs(dual.beta[rows]) < terms.limit
     delta = float(shortfall.max(where=is_tight, initial=0.0))
     if not 0 < delta < (1.0 if terms.is_constraint.all() else _WORTH_STRETCHING):
         return verdict

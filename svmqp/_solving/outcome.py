@@ -15,7 +15,7 @@ import scipy.sparse as sp
 from svmqp._form.form import Block, Form
 from svmqp._form.space import STIFF
 from svmqp._gram.validity import hides_curvature
-from svmqp._linalg.arrays import EPS, inverse, largest_finite, squared_norms
+from svmqp._linalg.arrays import EPS, inverse, largest_finite, take_columns
 from svmqp._methods.progress import USABLE_GAP
 from svmqp._optimality.verdict import NEARLY_CANCELLED, Verdict, share_left
 from svmqp._solving.options import Options
@@ -148,10 +148,8 @@ def _scaling(form: Form) -> list[str]:
         is_stacked = form.space.groups[0].stop
         if X.ndim == 2 and not (form.space.gram.kernel._is_precomputed or is_stacked):
             if sp.issparse(X):  # only the columns in use, since there may be billions
-                squares = np.bincount(np.unique(X.indices, return_inverse=True)[1], X.data**2)
-            else:
-                squares = squared_norms(X.T)
-            if not _SMALL <= np.sqrt(squares.max(initial=0.0) / X.shape[0]) <= _LARGE:
+                X = take_columns(X, np.unique(X.indices))
+            if not _SMALL <= np.sqrt((X * X).mean(axis=0).max(initial=0.0)) <= _LARGE:
                 cures.append(_cure("standardise", "centre and standardise the features"))
         size = np.sqrt(np.mean(terms.target**2)) + np.abs(form.origin).max(initial=0.0)
         if size and not _SMALL <= size <= _LARGE:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -28,14 +28,12 @@ from svmqp._watch import Watch
 from svmqp.errors import SvmqpError
 
 _WORTH_A_THREAD = 300_000  # entries of X, below which a solve holds the GIL for most of its time
-Keep = Callable[[Training, Job, Fit], Any]
+Keep = Callable[[Training, Job, Fit], tuple[Any, ...]]
 
 
-class _Done(NamedTuple):
-    value: Any
-
-
-Answers = list[_Done | Array | None]  # of one job at each C: finished, or a β to go on from, or nothing yet
+# Of one job at each C: what `keep` made of its fit, or an error; or else a β to go on from, or nothing yet.
+Answers = list[Any]
+_DONE = tuple, SvmqpError
 
 
 def _whole_fit(training: Training, job: Job, fit: Fit) -> Fit:
@@ -65,7 +63,7 @@ def solve_jobs(
     ):
         for k, own in zip(chunk, found, strict=False):
             answers[k] = own
-    left = [k for k, own in enumerate(answers) if not all(isinstance(each, _Done) for each in own)]
+    left = [k for k, own in enumerate(answers) if not all(isinstance(each, _DONE) for each in own)]
     alone = [(training, jobs[k], plan, keep, answers[k], costs is not None) for k in left]
     # Over explicit features a problem needs no cache of its own, and its passes are too short to share out.
     is_light = plan.explicit and max(sizes, default=0) * stored_width(training.template.X) > _WORTH_A_THREAD
@@ -73,7 +71,7 @@ def solve_jobs(
         left, run_tasks(_on_its_own, alone, n_jobs, watch, each.watch if is_light else None), strict=True
     ):
         answers[k] = own
-    return [[each.value for each in own] for own in answers]
+    return answers
 
 
 def _in_batch(
@@ -85,7 +83,7 @@ def _in_batch(
         with failure_ignored(), np.errstate(all="ignore"):  # a wrong answer shows in its certificate
             by_cost = list(batch.solve(jobs, plan.costs, plan.options.tol))
     return [
-        [_Done(keep(training, job, each)) if isinstance(each, Fit) else each for each in own]
+        [keep(training, job, each) if isinstance(each, Fit) else each for each in own]
         for job, own in zip(jobs, zip(*by_cost, strict=True), strict=False)
     ]
 
@@ -97,7 +95,7 @@ def _on_its_own(
     part = training.without(job.held_out)
     form = last = None
     for k, (C, answer) in enumerate(zip(plan.costs, answers, strict=True)):
-        if isinstance(answer, _Done):
+        if isinstance(answer, _DONE):
             last = None
             continue
         try:
@@ -113,9 +111,9 @@ def _on_its_own(
         except SvmqpError as error:
             if not keeps_errors:
                 raise
-            answers[k], last = _Done(error), None
+            answers[k], last = error, None
         else:
-            answers[k] = _Done(keep(training, job, Fit.of(rows, last, caveat)))
+            answers[k] = keep(training, job, Fit.of(rows, last, caveat))
     return answers
 
 
