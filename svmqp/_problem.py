@@ -67,7 +67,9 @@ class Problem(Stored, ProblemDisplay, kind="Problem"):
         if loss.task == "classification":
             classes, targets, weights = _two_classes(y, sample_weights, class_weight)
         elif class_weight is None:
-            classes, targets, weights = None, _inputs.as_targets(y, rows.shape[0]), sample_weights
+            classes = None
+            targets = _inputs.as_targets(y, rows.shape[0])
+            weights = sample_weights
         else:
             raise InputError("class_weight has no meaning for a regression loss. Use sample_weight.")
         if not math.isfinite(C * float(weights.max())):
@@ -251,7 +253,8 @@ def with_nu(problem: Problem, family: str, nu: object) -> Problem:
     """The ν problem of this family on the same rows. Where its C is not free, the weights' sum sets it."""
     if not 0 < (nu := _inputs.as_number(nu, "nu")) <= 1:
         raise InputError(f"nu is a share of the rows, so it must be above 0 and at most 1, but it is {nu:g}.")
-    total, problem = float(problem._weights.sum()), problem._replace(nu=nu, _family=family)
+    total = float(problem._weights.sum())
+    problem = problem._replace(nu=nu, _family=family)
     if family == "one_class":
         if problem._is_centred:  # its Σβ is 1
             check_kernel(problem.kernel, problem.X)

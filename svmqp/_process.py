@@ -40,7 +40,9 @@ class _OurWarning(Warning, metaclass=_ByThread):
 @contextmanager
 def own_warnings(action: Literal["ignore", "error"], pattern: Any = None) -> Iterator[None]:
     """Filter this thread's warnings alone, where `warnings.catch_warnings` would filter every thread's."""
-    thread, filters, entry = _OurWarning.thread, warnings.filters, (action, pattern, _OurWarning, None, 0)
+    thread = _OurWarning.thread
+    filters = warnings.filters
+    entry = (action, pattern, _OurWarning, None, 0)
     assert isinstance(filters, list)
     before, thread.is_ours = thread.is_ours, bool
     filters.insert(0, entry)
@@ -78,7 +80,8 @@ def on_own_thread(work: Callable[[threading.Event], Value]) -> Value:
 
     A handler that ran inside a solver's callback would have its exception swallowed.
     """
-    stop, answer = threading.Event(), Future[Value]()
+    stop = threading.Event()
+    answer = Future[Value]()
 
     def run() -> None:
         try:

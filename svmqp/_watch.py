@@ -60,7 +60,9 @@ class Watch:
     def remaining(self) -> float:
         if self._limit == math.inf:
             return math.inf
-        now, counted, resumed = time.perf_counter(), 0.0, self._started
+        now = time.perf_counter()
+        counted = 0.0
+        resumed = self._started
         for start, end in sorted(pause for pause in _pauses if pause[0] >= self._started):
             counted += max(min(start, now) - resumed, 0.0)
             resumed = max(resumed, min(end, now))

@@ -50,7 +50,8 @@ def moons(n: int = 100, *, noise: float = 0.15, seed: int = 0) -> tuple[Array, A
 def circles(n: int = 100, *, noise: float = 0.1, seed: int = 0) -> tuple[Array, Array]:
     """A ring of radius 0.4 (class +1) inside a ring of radius 1."""
     y = _labels(n)
-    angle, radius = 2 * np.pi * _along_class(y), np.where(y > 0, 0.4, 1.0)
+    angle = 2 * np.pi * _along_class(y)
+    radius = np.where(y > 0, 0.4, 1.0)
     return _jittered(radius[:, None] * np.column_stack([np.cos(angle), np.sin(angle)]), noise, seed), y
 
 

@@ -114,12 +114,14 @@ class Power(Atom):
         return self.order if self.order > 1 else -abs(self.order) or -1.0
 
     def value(self, x: Array) -> Array:
-        p, positive = self.order, np.maximum(x, 0)
+        p = self.order
+        positive = np.maximum(x, 0)
         values = self.factor / p * positive**p if p else -np.log(positive)
         return values if p > 1 else np.where(x < 0, np.inf, values)
 
     def conjugate(self, z: Array) -> Array:
-        p, ratio = self.order, np.abs(z / self.factor)
+        p = self.order
+        ratio = np.abs(z / self.factor)
         return self.factor * (1 - 1 / p) * ratio ** (p / (p - 1)) if p else -1 - np.log(ratio)
 
     def proximal(self, centre: Array, x: Array, sigma: Array) -> Proximal:
@@ -188,8 +190,10 @@ class SecondOrderCone(Cone):
     """‖(x₁, x₂, …)‖ ≤ x₀, which is its own dual."""
 
     def projection(self, v: Array) -> Proximal:
-        head, length = v[:, :1], np.linalg.norm(v[:, 1:], axis=1, keepdims=True)
-        is_edge, is_inside = length > np.abs(head), (head >= length) & (head > 0)
+        head = v[:, :1]
+        length = np.linalg.norm(v[:, 1:], axis=1, keepdims=True)
+        is_edge = length > np.abs(head)
+        is_inside = (head >= length) & (head > 0)
         unit = np.divide(v[:, 1:], length, out=np.zeros_like(v[:, 1:]), where=is_edge)
         share = np.divide(head + length, 2 * length, out=1.0 * is_inside, where=is_edge)
         along, across = (np.hstack([is_edge, sign * unit]) for sign in (1, -1))

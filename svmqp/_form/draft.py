@@ -46,7 +46,8 @@ class Draft:
 
     def form(self, *, directions: Array | None = None, **rest: Any) -> Form:
         """By default the only direction is the intercept's."""
-        pieces, width = self.pieces, len(self.costs)
+        pieces = self.pieces
+        width = len(self.costs)
         places = runs([len(piece.terms) for piece in pieces])
         is_identity = len(pieces) == 1 and pieces[0].scores is ROWS and places[0].stop == self.points
         return Form(
@@ -68,7 +69,9 @@ class Draft:
         return sp.csr_array(shape if piece.scores is None else piece.scores)
 
     def _on_free(self, piece: Piece) -> Matrix:
-        count, width, parts = len(piece.terms), len(self.costs), dict(piece.free)
+        count = len(piece.terms)
+        width = len(self.costs)
+        parts = dict(piece.free)
         if piece.scores is not None and "w0" in self.free:
             parts["w0"] = 1 if piece.scores is ROWS else cancelled_product(piece.scores, np.ones(self.points))
         zeros, eye = (np.zeros, np.eye) if width <= DENSE_COLUMNS else (sp.csr_array, sp.eye_array)

@@ -201,7 +201,8 @@ class Form:
         """S·Φ + A, or some of its columns, where the points have these coordinates."""
         S, A = self.on_scores, self.on_w
         if columns is not None:
-            coordinates, A = coordinates[:, columns], None if A is None else A[:, columns]
+            coordinates = coordinates[:, columns]
+            A = None if A is None else A[:, columns]
         # Terms that read w alone, such as signs, would fill a dense matrix with zeros.
         if A is not None and 2 * np.count_nonzero(self.scores_read) < len(self.terms):
             coordinates = sp.csr_array(coordinates)
@@ -229,8 +230,10 @@ class Form:
 
     def moved_to(self, origin: Array) -> Form:
         """The same problem with u measured from `origin`, and every constant taken out of its terms."""
-        terms, step = self.terms, origin - self.origin
-        target, is_linear = terms.target - self.on_free.dot(step), terms.lower == terms.upper
+        terms = self.terms
+        step = origin - self.origin
+        target = terms.target - self.on_free.dot(step)
+        is_linear = terms.lower == terms.upper
         taken = float(self.costs @ step + terms.upper[is_linear] @ target[is_linear])
         terms = replace(terms, target=np.where(is_linear & (terms.upper != 0), 0.0, target))
         return replace(self, terms=terms, origin=origin, constant=self.constant + self.weight * taken)
@@ -276,7 +279,8 @@ class Form:
     @property
     def is_smooth_fit(self) -> bool:
         """Whether it is a loss with no corner for each row of explicit features, and one penalty for all."""
-        rows, is_uniform = self.unpenalised_rows, not any(map(np.ndim, self.regulariser))
+        rows = self.unpenalised_rows
+        is_uniform = not any(map(np.ndim, self.regulariser))
         if rows is None or rows.total or not (is_uniform and self.space.explicit):
             return False
         return bool((rows.is_curved | (rows.limit == 0)).all())
@@ -305,7 +309,8 @@ class Form:
     @cached_property
     def rows(self) -> RowForm | None:
         """The same form for the methods that take only this case, if it is one."""
-        terms, count = self.terms, len(self.costs)
+        terms = self.terms
+        count = len(self.costs)
         if not self.is_in_span or self.on_scores is not None:
             return None
         epsilon = float(np.max(terms.epsilon))

@@ -34,10 +34,10 @@ def loss_terms(problem: Problem) -> Terms:
 
 
 def _loss(problem: Problem, draft: Draft) -> Any:
-    costs, loss = problem._costs, problem.loss
+    costs = problem._costs
 
     def formula(targets: Array, scores: Array) -> Array:
-        return costs * loss(targets if problem.classes is None else problem.y, scores)
+        return costs * problem.loss(targets if problem.classes is None else problem.y, scores)
 
     name = "beta" if problem.classes is None else "alpha"
     draft.add(name, loss_terms(problem), scores=ROWS, formula=formula)
@@ -118,7 +118,8 @@ def lower(problem: Problem, space: Space) -> Form:
 
 def drafted(problem: Problem, space: Space, add_terms: Callable[[Problem, Draft], Any]) -> Form:
     """The problem's penalty and intercept, with these terms."""
-    draft, share = Draft(space.gram.size), problem.penalty._l1
+    draft = Draft(space.gram.size)
+    share = problem.penalty._l1
     if problem.intercept:
         draft.variable("w0")
     return draft.form(
@@ -133,8 +134,10 @@ def drafted(problem: Problem, space: Space, add_terms: Callable[[Problem, Draft]
 def unfold_slacks(problem: Problem, draft: Draft) -> None:
     """Restate the data's terms as margins that the variable ξ ≥ 0 loosens, and move their cost onto ξ."""
     data = [piece for piece in draft.pieces if piece.scores is ROWS]
-    others, draft.pieces = draft.pieces[len(data) :], []
-    terms, ones = data[0].terms, np.ones(len(problem.y))
+    others = draft.pieces[len(data) :]
+    draft.pieces = []
+    terms = data[0].terms
+    ones = np.ones(len(problem.y))
     level = 0.0 if problem.classes is None else 1.0
     sides = {"alpha": problem.y if level else ones, "alpha_star": -ones}
     for piece in data:

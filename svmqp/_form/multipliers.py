@@ -26,7 +26,8 @@ def by_name(form: Form, beta: Array) -> dict[str, Any]:
 
 def with_multipliers(form: Form, beta: Array, multipliers: Mapping[str, Any], residuals: Array) -> Array:
     """The inverse of `by_name`. The multiplier of `|a| <= b` goes to the side that is nearer."""
-    beta, rows = beta.copy(), form.rows_by_name
+    beta = beta.copy()
+    rows = form.rows_by_name
     names = list(dict.fromkeys(part.name for part in form.parts))
     if not isinstance(multipliers, Mapping) or set(multipliers) != set(names):
         raise InputError(f"multipliers must be a dict with one entry for each of the constraints {names}.")

@@ -72,7 +72,8 @@ def natural_sizes(form: Form, score: float) -> tuple[Array, Array]:
     or a constraint rescales its size alike.
     """
     terms, B = form.terms, form.on_free
-    residuals, variables = score * form.gains, np.zeros(len(form.costs))
+    residuals = score * form.gains
+    variables = np.zeros(len(form.costs))
     own = np.where(terms.is_box | terms.is_hard, np.abs(terms.target), 1 / np.abs(terms.inner))
     for fallback in 0.0, own, lengths(B), 1.0:  # for the terms that no chain of variables links to a score
         residuals = np.where(residuals > 0, residuals, fallback)
@@ -127,12 +128,14 @@ def _over(twin: Twin, coordinates: Matrix, units: Array) -> Twin:
     """Each term becomes a point of its own, in centred and scaled coordinates."""
     form, scaled = twin.original, twin.form
     matrix = scaled_rows(form.term_matrix(coordinates), 1 / units)
-    centre, samples = None, slice(form.samples)
+    centre = None
+    samples = slice(form.samples)
     if not sp.issparse(matrix) and (columns := _free_intercepts(form)):
         shifts = dense(scaled.on_free[:, columns])
         centre = np.zeros((len(form.costs), matrix.shape[1]))
         centre[columns] = np.linalg.lstsq(shifts[samples], matrix[samples])[0]
-        before, matrix = column_maxima(matrix), matrix - shifts @ centre[columns]
+        before = column_maxima(matrix)
+        matrix = matrix - shifts @ centre[columns]
         matrix *= column_maxima(matrix) > _CANCELLED * before  # or a constant's round-off would be scaled up
     if sp.issparse(matrix):
         sizes = column_maxima(matrix[samples])
@@ -163,7 +166,8 @@ def _free_intercepts(form: Form) -> list[int]:
 
 def _absorbed_targets(form: Form, column: int) -> Array:
     """The values at which this variable meets each target, unless those are the ±1 of a margin."""
-    terms, shift = form.terms.take(slice(form.samples)), dense(form.on_free[: form.samples, [column]])[:, 0]
+    terms = form.terms.take(slice(form.samples))
+    shift = dense(form.on_free[: form.samples, [column]])[:, 0]
     rows = (shift != 0) & (terms.lower < terms.upper)
     values = terms.target[rows] / shift[rows]
     is_margin = len(values) and terms.side[rows].all() and values.min() * values.max() <= 0

@@ -76,6 +76,11 @@ class Space:
         return self.features.shape[1] if self.explicit else self.gram.size
 
     @property
+    def coordinates(self) -> Matrix:
+        """Of the points: the features, or else the rows of L in G = LLᵀ."""
+        return self.features if self.explicit else self.gram.factor.columns
+
+    @property
     def is_small(self) -> bool:
         """Whether precise products cost next to nothing."""
         width = stored_width(self.features) if self.explicit else self.gram.size
@@ -100,7 +105,8 @@ class Space:
         if not precise:
             return self.gram.times(vector), 2 * EPS * self.lengths * sizes.sum()
         used = np.flatnonzero(vector)
-        values, wide = np.zeros(self.gram.size, Wide), vector[used].astype(Wide)
+        values = np.zeros(self.gram.size, Wide)
+        wide = vector[used].astype(Wide)
         for rows in row_blocks(self.gram.size, len(used)) if len(used) else ():
             values[rows] = self.gram.block(rows, used).astype(Wide) @ wide
         # Each entry of G is rounded on its own, by up to EPS / 2, so those errors add in squares.
@@ -135,7 +141,8 @@ class Space:
 
     def _wide_product(self, matrix: Matrix, vector: Array) -> tuple[Array, Array]:
         """matrix @ vector in extended precision, and its round-off."""
-        wide, size = vector.astype(Wide), np.abs(vector).astype(float)
+        wide = vector.astype(Wide)
+        size = np.abs(vector).astype(float)
         if sp.issparse(matrix):
             values, sizes = matrix.astype(Wide) @ wide, abs(matrix) @ size
         else:

@@ -74,7 +74,8 @@ class _StackedGram(Gram):
 
     def __init__(self, summands: list[Summand]) -> None:
         grams, _, scales = zip(*(each for each in summands for _ in range(each.outputs)), strict=True)
-        places, self._distinct = runs(gram.size for gram in grams), set(grams)
+        places = runs(gram.size for gram in grams)
+        self._distinct = set(grams)
         self._copies = list(zip(grams, scales, places, strict=True))
         super().__init__(_Stacked(self._copies), np.arange(places[-1].stop))
 

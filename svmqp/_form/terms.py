@@ -216,7 +216,8 @@ class Terms:
             beta = centre + gains * (above - moved)
             if has_tubes:
                 beta = np.maximum(beta, 0) + np.minimum(centre + gains * (below - moved), 0)
-            beta, jacobians = beta.clip(self.lower, self.upper), []
+            beta = beta.clip(self.lower, self.upper)
+            jacobians = []
             for atom, rows, inner, outer in self.atoms:
                 unit = outer * inner
                 own = (sigma[rows] / (unit * inner)).min(axis=1, keepdims=True)

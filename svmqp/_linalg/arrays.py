@@ -59,7 +59,8 @@ def squared_norms(matrix: Matrix) -> Array:
         norms = np.zeros(matrix.shape[0])
         for rows in row_blocks(len(norms), stored_width(matrix), _CACHED_ENTRIES):
             starts = matrix.indptr[rows.start : rows.stop + 1]
-            filled, squares = starts[1:] > starts[:-1], np.square(matrix.data[starts[0] : starts[-1]])
+            filled = starts[1:] > starts[:-1]
+            squares = np.square(matrix.data[starts[0] : starts[-1]])
             norms[rows][filled] = np.add.reduceat(squares, starts[:-1][filled] - starts[0])
         return norms
     return np.einsum("ij,ij->i", matrix, matrix)

@@ -26,7 +26,8 @@ def conjugate_gradients(
     steps: int | None = None,
 ) -> tuple[Array, bool]:
     """x with Ax ≈ target, and whether the residual shrank by `accuracy`. `precondition` is about A⁻¹."""
-    solution, residual = np.zeros(len(target)), target.copy()
+    solution = np.zeros(len(target))
+    residual = target.copy()
     direction = precondition(residual)
     size = dot(residual, direction)
     enough = size * accuracy**2
@@ -40,6 +41,7 @@ def conjugate_gradients(
         solution += size / curvature * direction
         residual -= size / curvature * image
         scaled = precondition(residual)
-        previous, size = size, dot(residual, scaled)
+        previous = size
+        size = dot(residual, scaled)
         direction = scaled + size / previous * direction
     return solution, size <= enough

@@ -46,7 +46,9 @@ class Certificate(Stored, CertificateDisplay, kind="Certificate"):
 
 
 def certificate_of(form: Form, model: PrimalPoint, dual: DualPoint, tol: float) -> Certificate:
-    terms, beta, residuals = form.terms, dual.beta, dict(dual.residuals)
+    terms = form.terms
+    beta = dual.beta
+    residuals = dict(dual.residuals)
     readings = form.readings(model.products, model.vector, model.u)
     error = _reading_errors(form, model, readings)
     for row, scales in form.norms:
@@ -86,7 +88,8 @@ def certificate_of(form: Form, model: PrimalPoint, dual: DualPoint, tol: float) 
         allowed = 16 * EPS * (size + (abs(shown) + abs(form.constant)) / form.weight)
         # Where the two agree, the form's figure has more digits.
         if not (mismatch := abs(written - shown) / form.weight - allowed) <= 0:
-            shown, difference = written, difference + mismatch
+            shown = written
+            difference = difference + mismatch
         residuals |= violated
         if terms.can_vanish and not (penalty or form.coefficients(beta).any()):
             # w costs nothing, so an optimum of 0 is all round-off.
@@ -105,7 +108,8 @@ def natural_size(form: Form, beta: Array) -> float:
 
 def term_values(form: Form, readings: Array) -> Array:
     """Each term, by a loss's textbook formula where there is one, so that a wrong term shows up as a gap."""
-    terms, formulas = form.terms, [block for block in form.blocks if block.formula]
+    terms = form.terms
+    formulas = [block for block in form.blocks if block.formula]
     is_covered = len(formulas) == len(form.blocks)
     values = np.empty_like(readings) if is_covered else terms.values(terms.target - readings)
     for block in formulas:
@@ -136,7 +140,8 @@ def gap_growth(
 
 def _objective_size(form: Form, sizes: Unknowns, beta: Array, readings: Array) -> float:
     """The sum of the sizes of all that the objective adds up, which its round-off is a share of."""
-    own, residuals = term_sizes(form, sizes), form.terms.target - readings
+    own = term_sizes(form, sizes)
+    residuals = form.terms.target - readings
     # A term that is flat where the model is adds nothing, however steep it is elsewhere.
     slopes = np.abs([beta, *(form.terms.response(residuals + step * own) for step in (-_NEAR, _NEAR))])
     return largest_finite(slopes, axis=0) @ own + abs(form.costs) @ sizes.u

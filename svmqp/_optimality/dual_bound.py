@@ -30,7 +30,8 @@ def dual_value(form: Form, beta: Array, model: PrimalPoint) -> tuple[Any, Any]:
                 roundoff += (longest - max(length, beta[row])) * form.length(model, scales)
             share = beta[row] / max(length, beta[row], np.finfo(float).tiny)
             pull = pull - share * np.where(scales > 0, beyond, 0)
-    ridge, scale = np.broadcast_to(ridge, len(pull)), model.products.dtype.type(1)
+    ridge = np.broadcast_to(ridge, len(pull))
+    scale = model.products.dtype.type(1)
     is_flat = ridge == 0
     if np.all(l1) and is_flat.any() and not form.has_costs:  # β shrinks until the pull is in the L1 ball
         scale /= max(scale, ((np.abs(pull) + error) / l1)[is_flat].max())

@@ -25,7 +25,8 @@ def best_free(form: Form, vector: Array, products: Array, u: Array) -> tuple[Arr
         residuals = form.terms.target - form.readings(products, vector, u)
         low, high = _interval(form.terms, residuals, form.on_free.dot(direction), form.costs @ direction)
         finite = [end for end in (low, high) if math.isfinite(end)]
-        step, moved = sum(finite) / len(finite) if finite else 0.0, np.flatnonzero(direction)
+        step = sum(finite) / len(finite) if finite else 0.0
+        moved = np.flatnonzero(direction)
         u = u + step * direction
         room[:, moved] += np.sort(np.outer([low - step, high - step], direction[moved]), axis=0)
     return u, u + room
@@ -35,7 +36,8 @@ def _interval(terms: Terms, residuals: Array, gains: Array, cost: Any) -> tuple[
     """The steps s that minimise cost·s + Σ h(residual − gain·s). Constraints that clash give their middle."""
     if not (gains == 1).all():
         rows = np.flatnonzero(gains)
-        terms, residuals = terms.take(rows).in_units(gains[rows]), residuals[rows] / gains[rows]
+        terms = terms.take(rows).in_units(gains[rows])
+        residuals = residuals[rows] / gains[rows]
     least, most = -math.inf, math.inf
     if terms.is_constraint.any():
         pushes_up, pushes_down = (terms.is_constraint & np.isinf(end) for end in (terms.upper, terms.lower))
@@ -57,14 +59,15 @@ def _minimisers(terms: Terms, residuals: Array, cost: Any) -> tuple[float, float
     level = cost - terms.upper.sum(where=is_linear)
     pulls_up, pulls_down = (terms.upper > 0) & ~is_linear, (terms.lower < 0) & ~is_linear
     up_until, down_from = (residuals - terms.epsilon)[pulls_up], (residuals + terms.epsilon)[pulls_down]
-    low, high = up_until.max(initial=-np.inf), down_from.min(initial=np.inf)
+    low = up_until.max(initial=-np.inf)
+    high = down_from.min(initial=np.inf)
     if low <= high and level == 0 and not np.any(terms.logistic):
         return low, high  # every term is zero all along
     if terms.is_curved.any():
         root = _root_of_slope(terms, residuals.astype(float), cost)
         return root, root
     # The sum is piecewise linear, and its slope rises at each kink: a weighted median.
-    kinks = np.concatenate([up_until, down_from])
+    kinks = np.append(up_until, down_from)
     jumps = np.append(terms.upper[pulls_up], -terms.lower[pulls_down])
     order = np.argsort(kinks)
     rises = np.cumsum(np.append(0.0, jumps[order]))
@@ -83,7 +86,8 @@ def _root_of_slope(terms: Terms, residuals: Array, cost: Any) -> float:
     def pull(step: float) -> float:
         return terms.response(residuals - step).sum() - cost
 
-    size, slope = np.abs(residuals).max() or 1.0, pull(0.0)
+    size = np.abs(residuals).max() or 1.0
+    slope = pull(0.0)
     for near, far in pairwise(np.sign(slope) * size * _BRACKETS):
         if pull(far) * slope <= 0:
             return brentq(pull, near, far, xtol=EPS * size / 16, rtol=4 * EPS, maxiter=200, disp=False)

@@ -19,21 +19,24 @@ def falling_variables(form: Form) -> list[str]:
     """
     from scipy.optimize import linprog
 
-    count, terms = len(form.costs), form.terms
+    count = len(form.costs)
+    terms = form.terms
     if not count:
         return []
     size = max(np.abs(form.costs).max(), np.abs(terms.slope).max()) or 1.0
-    excess, prices, least = sp.eye_array(count), np.ones(count), np.zeros(len(terms))
+    excess = sp.eye_array(count)
+    prices = np.ones(count)
+    least = np.zeros(len(terms))
     for free in form.free:  # slacks only follow a ray, so a scalar takes the blame if it can
         prices[free.columns] = _FOLLOWER if free.shape else 1.0
     for atom, rows, *_ in terms.atoms:
         least[rows] = isinstance(atom, Power) and atom.can_be_negative
     # The unknowns are β, τ, and the excess of each equality in each direction.
-    signs = sp.kron([[-1], [1]], sp.eye_array(len(terms)), "csr")
+    signs = sp.kron([[-1], [1]], sp.eye_array(len(terms)))
     ends = np.append(-terms.lower, terms.upper)
     is_finite = np.isfinite(ends)
-    box = sp.hstack([signs[is_finite], -ends[is_finite, None] / size], format="csr")
-    box.resize((box.shape[0], box.shape[1] + 2 * count))
+    no_excess = sp.csr_array((len(ends), 2 * count))
+    box = sp.hstack([signs, -ends[:, None] / size, no_excess], format="csr")[is_finite]
     result = linprog(
         np.concatenate([np.zeros(len(terms) + 1), prices, prices]),
         A_ub=box,

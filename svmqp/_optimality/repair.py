@@ -10,7 +10,16 @@ import scipy.sparse as sp
 
 from svmqp._form.form import Form
 from svmqp._form.implied import implied_blocks
-from svmqp._linalg.arrays import EPS, Array, Matrix, column_maxima, dense, inverse, scaled_rows
+from svmqp._linalg.arrays import (
+    EPS,
+    Array,
+    Matrix,
+    column_maxima,
+    dense,
+    inverse,
+    scaled_columns,
+    scaled_rows,
+)
 from svmqp._optimality.equalities import (
     UNBALANCED,
     Balance,
@@ -40,9 +49,11 @@ def repaired(form: Form, beta: Array) -> DualPoint:
     """Project on the boxes and cones, and restore the equalities. Free terms move first, to keep zeros."""
     if soft := form.soft_margin:
         return _at_least_price(soft, beta[: len(soft.terms)])
-    terms, residuals = form.terms, {}
+    terms = form.terms
+    residuals = {}
     inside = terms.nearest(beta)
-    moved, is_side = np.abs(beta - inside), np.zeros(len(beta), bool)
+    moved = np.abs(beta - inside)
+    is_side = np.zeros(len(beta), bool)
     for block in form.blocks:
         is_side[block.rows] = block.residual.startswith("constraint")
     if is_side.any():
@@ -127,7 +138,8 @@ def _fill(form: Form, beta: Array, rows: slice) -> None:
 
 def with_implied(form: Form, beta: Array) -> Array:
     """β with the multipliers that others imply: of a slack's own cost, and of bounds such as ξ ≥ 0."""
-    beta, implied = beta.copy(), [block.rows for block in implied_blocks(form)]
+    beta = beta.copy()
+    implied = [block.rows for block in implied_blocks(form)]
     for rows in implied:
         beta[rows] = 0.0
     for rows in filter(None, [form.rows_by_name.get("loss"), *implied]):
@@ -170,13 +182,13 @@ def _multipliers(on_free: Matrix, weights: Array, excess: Array) -> Array:
     rows = np.flatnonzero(weights)
     root = scaled_rows(on_free[rows], np.sqrt(weights[rows]))
     units = inverse(column_maxima(root))
+    root = scaled_columns(root, units)
     if len(excess) <= _DENSE_EQUALITIES:
-        normal = dense(root.T @ root) * units * units[:, None]
+        normal = dense(root.T @ root)
         return units * np.linalg.lstsq(normal, units * excess)[0] if np.isfinite(normal).all() else 0 * units
     from scipy.sparse.linalg import splu
 
     # One term that reads every slack would make BᵀWB dense, so it is never formed.
-    root = root @ sp.diags_array(units)
     damping = sp.eye_array(len(excess)) * -UNBALANCED
     system = sp.block_array([[sp.eye_array(len(rows)), root], [root.T, damping]], format="csc")
     try:

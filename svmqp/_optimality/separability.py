@@ -34,7 +34,7 @@ class Witness(Stored, kind="Witness"):
 
 def find_witness(form: Form, watch: Watch) -> Witness | None:
     """A checked witness, or None where the data is separable or none turned up among 2,400 chosen rows."""
-    problem, space = form.source, form.space
+    problem = form.source
     y = problem.y
     if problem.kernel._separates_all:
         groups = representatives(problem.X)
@@ -52,7 +52,7 @@ def find_witness(form: Form, watch: Watch) -> Witness | None:
         weights, vector = _nearest_hull_points(form, subset)
         if weights is not None and (witness := _checked(form, subset, weights)):
             return witness
-        margins = y * space.scores(vector, precise=False)[0][: len(y)]
+        margins = y * form.space.scores(vector, precise=False)[0][: len(y)]
         if problem.intercept:
             margins -= y * (margins[subset][y[subset] > 0].min() - margins[subset][y[subset] < 0].min()) / 2
         margins[subset] = np.inf
@@ -72,7 +72,8 @@ def _nearest_hull_points(form: Form, subset: Array) -> tuple[Array | None, Array
         return weights, np.bincount(columns, w, space.dimension)
     factor = pivoted_cholesky(space.gram.block(subset, subset))
     if len(factor.pivots) == len(subset):
-        weights, w = None, np.linalg.solve(factor.L, y)
+        weights = None
+        w = np.linalg.solve(factor.L, y)
     else:
         weights, w = _hull_weights(factor.L, y, intercept, axis=None)
     coefficients = np.bincount(subset, factor.coefficients(w), space.gram.size)
@@ -103,7 +104,8 @@ def _checked(form: Form, rows: Array, weights: Array) -> Witness | None:
     """Accept hull weights only if their residual, recomputed from the data, is round-off."""
     space, y = form.space, form.source.y
     weights = np.bincount(rows, weights, len(y))
-    rows, signed = np.flatnonzero(weights), (y * weights).astype(Wide)
+    rows = np.flatnonzero(weights)
+    signed = (y * weights).astype(Wide)
     allowed = 64 * EPS * np.sqrt(len(rows))
     if space.explicit:
         total = space.combination(signed, precise=True)[0]

@@ -32,7 +32,9 @@ def certificates_of(
     `offsets` has what a problem adds to the scores of its terms with β ≥ 0, and to those of the others. It
     pays for each by the `sums` that their β must have. With one intercept, only the whole sum counts.
     """
-    starts, counts, sizes = ends[:-1], np.diff(ends), np.abs(beta)
+    starts = ends[:-1]
+    counts = np.diff(ends)
+    sizes = np.abs(beta)
 
     def total(values: Array) -> Array:
         return np.add.reduceat(values, starts)
@@ -41,7 +43,8 @@ def certificates_of(
     scores = products + np.where(is_second, *np.repeat(offsets.T[::-1], counts, axis=1))
     natural, second = total(sizes * lengths), total(beta * is_second)
     error = 2 * EPS * lengths * np.repeat(natural, counts) + EPS * np.abs(scores)
-    values, penalty = losses(scores), np.maximum(total(beta * products), 0) / 2
+    values = losses(scores)
+    penalty = np.maximum(total(beta * products), 0) / 2
     primal = penalty + total(values) + np.vecdot(offsets, sums)
     dual = total(form.dual_terms(beta)) - penalty
     imbalance = (

@@ -112,7 +112,8 @@ def _is_feasible(verdict: Verdict) -> bool:
 
 def _stretched(form: Form, verdict: Verdict, dual: DualPoint, tol: float) -> Verdict:
     """Try (1 + δ)·(w, u). Otherwise a large C multiplies margins of 1 − 1e-16 into a large gap."""
-    model, rows = verdict.model, slice(form.samples)
+    model = verdict.model
+    rows = slice(form.samples)
     terms = form.terms.take(rows)
     margins = terms.side * terms.target
     if not margins.any() or not ((margins > 0) | (terms.limit == 0)).all():

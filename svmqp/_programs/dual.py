@@ -94,7 +94,7 @@ def _conjugate(
     """R* with its domain, and how to read w."""
     if form.is_in_span and not factored:
         return _half_squared_norm(form, kept, signs, x), [], lambda: None
-    coordinates = form.space.features if form.space.explicit else form.space.gram.factor.columns
+    coordinates = form.space.coordinates
     matrix = scaled_rows(form.term_matrix(coordinates)[kept], signs).T
     regulariser, norms = form.penalties_over(coordinates)
     ridge, l1 = (np.broadcast_to(part, matrix.shape[0]) for part in regulariser)

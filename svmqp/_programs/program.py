@@ -94,7 +94,7 @@ def built(form: Form, name: str) -> Statement:
     space, origin = form.space, form.origin
     coordinates = _coordinates(form) if name == "primal" else None
     if name == "dual" and not form.is_in_span:
-        coordinates = space.features if space.explicit else space.gram.factor.columns
+        coordinates = space.coordinates
     if (statement := _textbook(form, name, coordinates)) is None:
         form = form.moved_to(0 * origin)
         if name == "primal":

@@ -135,13 +135,15 @@ def _check_budget(form: Form, watch: Watch) -> None:
 
 def _least_total_slack(form: Form, watch: Watch) -> float | None:
     """The optimum of the hinge loss alone. None where that would take a factor of a large Gram matrix."""
-    problem, space, count = form.source, form.space, len(form.source.y)
+    problem = form.source
+    space = form.space
+    count = len(form.source.y)
     if problem.kernel._separates_all:
         groups = representatives(problem.X)
         return 2.0 * np.minimum(np.bincount(groups, problem.y > 0), np.bincount(groups, problem.y < 0)).sum()
     if not space.explicit and count > _LARGEST_FACTORED:
         return None
-    coordinates = (space.features if space.explicit else space.gram.factor.columns)[:count]
+    coordinates = space.coordinates[:count]
     if not space.explicit and coordinates.shape[1] == space.gram.size:
         return 0.0
     soft = lower(problem._replace(C=1.0, budget=None), linear_space(coordinates))

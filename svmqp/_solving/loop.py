@@ -22,7 +22,9 @@ _SLOW_ENTRIES = 1_000_000  # of a program, from which on a solver may take minut
 @np.errstate(all="ignore")  # a failed attempt may hold anything, and its certificate says so
 def best_answer(form: Form, options: Options) -> tuple[Verdict, Route]:
     """The best answer of all methods, certified or not."""
-    methods, watch, attempts = plan(form, options), options.watch, list[Attempt]()
+    methods = plan(form, options)
+    watch = options.watch
+    attempts = list[Attempt]()
     chosen, reason = methods[0], "the budget does not bind, so w = 0 and no solver ran"
     if (best := within_budget(form, options)) is None:
         check_before(form, watch)
@@ -36,7 +38,9 @@ def best_answer(form: Form, options: Options) -> tuple[Verdict, Route]:
         gap = verdict.certificate.gap if verdict else math.inf
         attempts.append(Attempt(method.program, method.solver, status, gap, watch.seconds - started))
         if verdict and better(best, verdict) is verdict:
-            best, chosen, reason = verdict, method, f"{method.reason}; {note}" if note else method.reason
+            best = verdict
+            chosen = method
+            reason = f"{method.reason}; {note}" if note else method.reason
         if watch.expired and options.polish:
             best = best or conclude(form, options.start or form.zero, options.tol)
         is_raw = not options.polish and status != "stopped early"

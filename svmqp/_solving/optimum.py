@@ -68,7 +68,8 @@ class Optimum(Stored, OptimumDisplay, kind="Optimum"):
     def coefficients(self, function: Function | str | None = None) -> tuple[Matrix, Array]:
         """`(points, a)` with w = Σaᵢφ(pointᵢ) and no aᵢ = 0. Several outputs have a column each."""
         function = self._function(function)
-        model, (terms, _) = self._model(function), self._support_of(function)
+        model = self._model(function)
+        terms, _ = self._support_of(function)
         if isinstance(model._terms, Weights):
             # Under any penalty on ‖w‖ alone, w is a multiple of the sum that the multipliers give.
             w, pull = (

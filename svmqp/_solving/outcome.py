@@ -41,9 +41,11 @@ _PACKAGE = str(Path(__file__).parents[1])
 
 def warn(warning: Warning | str) -> None:
     """Warn at the line of the user's code that called us."""
-    frame, level = sys._getframe(), 1
+    frame = sys._getframe()
+    level = 1
     while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level = level + 1
     warnings.warn(warning, SvmqpWarning, level)
 
 
@@ -91,8 +93,9 @@ def _listed(attempts: tuple[Attempt, ...]) -> str:
 
 
 def _cause(form: Form, verdict: Verdict) -> str:
-    certificate, scaling = verdict.certificate, _scaling(form)
-    kernel, terms = form.space.gram.kernel, form.terms
+    certificate = verdict.certificate
+    scaling = _scaling(form)
+    terms = form.terms
     if _is_indefinite(form, verdict):
         return _INDEFINITE
     if (step := EPS * np.abs(form.origin).max(initial=0.0)) > _COARSE * form.target_size:
@@ -117,7 +120,7 @@ def _cause(form: Form, verdict: Verdict) -> str:
         advice = _advice(
             *scaling,
             "choose a lower C",
-            "lower the kernel's gamma or degree" if isinstance(kernel, Polynomial) else "",
+            "lower the kernel's gamma or degree" if isinstance(form.space.gram.kernel, Polynomial) else "",
             _larger_tol() if certificate._worst <= USABLE_GAP else "",
         )
         return f"C · max K(x, x) is {stiffness:.0e}, so float64 {limit}. {advice}"
@@ -143,7 +146,9 @@ def _titled(form: Form) -> list[Block]:
 
 def _scaling(form: Form) -> list[str]:
     """The advice to scale, for the data that is not scaled already."""
-    X, terms, cures = form.space.gram.points, form.terms.take(slice(form.samples)), []
+    X = form.space.gram.points
+    terms = form.terms.take(slice(form.samples))
+    cures = []
     with np.errstate(over="ignore", invalid="ignore"):
         is_stacked = form.space.groups[0].stop
         if X.ndim == 2 and not (form.space.gram.kernel._is_precomputed or is_stacked):
@@ -182,5 +187,6 @@ def _collapse(form: Form, verdict: Verdict) -> Warning | None:
 
 def _is_indefinite(form: Form, verdict: Verdict) -> bool:
     beta = form.coefficients(verdict.beta)
-    rows, objective = np.flatnonzero(beta), abs(verdict.certificate.primal - form.constant) / form.weight
+    rows = np.flatnonzero(beta)
+    objective = abs(verdict.certificate.primal - form.constant) / form.weight
     return hides_curvature(form.space.gram, rows, beta[rows], objective)

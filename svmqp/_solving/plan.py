@@ -33,13 +33,16 @@ def entries_of(form: Form) -> int:
 
 
 def _table(form: Form, options: Options) -> Iterator[Method]:
-    rows, is_open = rows_of(form), not (options.program or options.solver)
+    rows = rows_of(form)
+    is_open = not (options.program or options.solver)
     side = options.program or ("primal" if form.space.explicit else "dual")
-    first, reason = options.solver or options.first, "it was asked for"
+    first = options.solver or options.first
+    reason = "it was asked for"
     if is_open and _is_large(form):
         reason = f"{rows:,} rows are too many for a CVXPY solver"
         if not first and spares_the_compiler(rows, [rows], "linear.*" if form.space.explicit else "kernel.*"):
-            first, reason = "newton", f"{reason}, and too few to wait for the compiler"
+            first = "newton"
+            reason = f"{reason}, and too few to wait for the compiler"
         first = first or "native"
     if first in OWN_METHODS:
         engine = Engine(side, "native", reason)
@@ -64,7 +67,8 @@ def _table(form: Form, options: Options) -> Iterator[Method]:
 
 
 def _is_large(form: Form) -> bool:
-    space, rows = form.space, rows_of(form)
+    space = form.space
+    rows = rows_of(form)
     is_wide = not space.explicit or rows * space.dimension**2 > _WIDE_WORK
     is_lasso = space.explicit and not form.regulariser.is_ridge
     return rows > (KERNEL_ROWS if is_wide else _LINEAR_ROWS) or (
@@ -104,7 +108,8 @@ def _solvers(form: Form, program: str, given: str | None) -> list[tuple[str, str
 
 
 def _check(form: Form, options: Options) -> None:
-    solver, names = options.solver, OWN_SOLVERS + OWN_METHODS
+    solver = options.solver
+    names = OWN_SOLVERS + OWN_METHODS
     if solver is None:
         return
     if solver not in names:

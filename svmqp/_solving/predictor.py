@@ -56,7 +56,8 @@ def proof_of(certificate: Certificate) -> Proof:
 
 def weights_of(model: Model, width: int) -> Array:
     """w in this many explicit features, with a column for each score."""
-    terms, w = model._terms, np.zeros((width, len(model._intercepts)))
+    terms = model._terms
+    w = np.zeros((width, len(model._intercepts)))
     if isinstance(terms, Weights):
         w[slice(len(terms.w)) if terms.columns is None else terms.columns] = terms.w
         return w

@@ -37,7 +37,8 @@ def _by_row(form: Form, values: Array) -> Array:
 
 def _without_slacks(form: Form, own: Array) -> tuple[Array, Array]:
     """β's limit on its own side, and what is left of it where the loss is linear up to there."""
-    terms, data = form.terms, slice(form.samples)
+    terms = form.terms
+    data = slice(form.samples)
     # A row's limit is known if its terms read nothing but its score and what all rows share.
     is_own = (form.scores_read <= 1) | (terms.lower == terms.upper)
     reads = abs(form.on_free[data]).sum(axis=0) > 0
@@ -63,9 +64,12 @@ def slack_of(form: Form, verdict: Verdict, level: float, epsilon: float | None, 
     `level` is the margin of yf, and `epsilon` the tube's half width if that was a variable. Constraints may
     hold ξ at `least`, above what the margins need.
     """
-    problem, point, intercept = form.source, verdict.model, form.columns("w0")
+    problem = form.source
+    point = verdict.model
+    intercept = form.columns("w0")
     w0 = point.u[intercept].sum()
-    scores, row = point.products[: len(problem.y)] + w0, problem.loss._row
+    scores = point.products[: len(problem.y)] + w0
+    row = problem.loss._row
     if problem.classes is None:
         tube = epsilon if epsilon is not None else row.epsilon if row else 0.0
         slack = np.abs(problem.y - form.origin[intercept].sum() - scores) - tube

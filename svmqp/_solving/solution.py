@@ -125,10 +125,13 @@ class Solution(Stored, SolutionDisplay, kind="Solution"):
 
 def solution_of(form: Form, verdict: Verdict, route: Route) -> Solution:
     problem, point = form.source, verdict.model
-    stated, beta, unknowns = form.stated, verdict.beta, form.unknowns(point)
+    stated = form.stated
+    beta = verdict.beta
+    unknowns = form.unknowns(point)
     least_slack = 0.0
     if lowering := form.lowering:
-        beta, unknowns = lowering.stated_beta(beta, point.vector), lowering.stated_unknowns(unknowns)
+        beta = lowering.stated_beta(beta, point.vector)
+        unknowns = lowering.stated_unknowns(unknowns)
         if lowering.trace.reads_slack:
             least_slack = unknowns.u[stated.columns("slack")]
     free = {each.name: float(unknowns.u[each.columns][0]) + 0.0 for each in stated.free if not each.shape}

@@ -64,7 +64,7 @@ def solve(
         options = replace(options, start=candidate_from(start, form))
     with options.watch:
         answer, caveat = solved(form, options)
-    if caveat is not None:
+    if caveat:
         outcome.warn(caveat)
     return answer
 

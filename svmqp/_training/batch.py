@@ -61,7 +61,8 @@ class Batch:
         y, weights = map(np.concatenate, zip(*sides, strict=True))
         # A row that is held out only loses its weight, so that the folds can share their columns.
         kept = list(map(Job.kept, jobs, rows))
-        weights, beta = weights * np.concatenate(kept), np.concatenate(list(map(Job.start, jobs, rows)))
+        weights = weights * np.concatenate(kept)
+        beta = np.concatenate(list(map(Job.start, jobs, rows)))
         ends = np.cumsum([0, *map(len, rows)])
         for k, C in enumerate(costs):
             form = RowForm.of_terms(
@@ -84,7 +85,8 @@ class Batch:
             *(self._training.without(job.held_out).problem(job.task) for job in jobs), strict=True
         )
         terms, sums, starts = zip(*map(two_sums, problems), strict=True)
-        form, ends = RowForm.of_terms(Terms.stack(terms), 2), np.cumsum([0, *map(len, terms)])
+        form = RowForm.of_terms(Terms.stack(terms), 2)
+        ends = np.cumsum([0, *map(len, terms)])
         answers = self._answers(
             form,
             lambda scores: form.values(form.target - scores),
@@ -115,7 +117,8 @@ class Batch:
         tol: float,
     ) -> list[_Answer]:
         """Problem k has the terms from ends[k] to ends[k + 1], which go through its rows once or twice."""
-        template, counts = self._training.template, np.diff(ends)
+        template = self._training.template
+        counts = np.diff(ends)
         points = np.concatenate(list(map(np.resize, rows, counts)))
         beta, offsets = self._engine.solve(form, points, ends, start, tol)
         betas = [

@@ -58,7 +58,8 @@ def platt(scores: Array, is_positive: Array, weights: Array) -> Array:
 
     negatives, positives = np.bincount(is_positive, weights, 2)
     targets = np.where(is_positive, (positives + 1) / (positives + 2), 1 / (negatives + 2))
-    weights, size = weights / weights.sum(), np.abs(scores).max() or 1.0
+    weights = weights / weights.sum()
+    size = np.abs(scores).max() or 1.0
     mean = weights @ scores
     design = np.column_stack([(scores - mean) / size, np.ones(len(scores))])
     # The loss is convex, so its slope at the best flat sigmoid tells on which side of 0 the best A is.
@@ -80,7 +81,8 @@ def laplace_scale(errors: Array) -> float:
 
 def density_marks(scores: Array) -> Array:
     """Midway between the quintiles of the scores outside, 0, and the quintiles of those inside."""
-    scores, half = np.sort(scores), MARKS // 2
+    scores = np.sort(scores)
+    half = MARKS // 2
     outside = np.searchsorted(scores, 0.0)
     inside = len(scores) - outside
     if min(outside, inside) < half:

@@ -31,7 +31,8 @@ from svmqp.errors import InputError
 
 def crammer_singer(training: Training, options: Options) -> Trained:
     """Minimise ½Σ‖wₖ‖² + ΣCᵢξᵢ, where a row's own class outscores each other by 1 − ξᵢ."""
-    template, count = training.template, len(training.classes)
+    template = training.template
+    count = len(training.classes)
     if count == 2:
         # The two weight vectors are ±w/2, so twice the objective is that of a soft margin at 2C.
         return train(training.with_choice(template.kernel, 2 * template.C), "single", options)
@@ -71,9 +72,12 @@ def _ascended(X: Matrix, codes: Array, costs: Array, options: Options) -> Candid
 
 def _form(source: Problem, X: Matrix, codes: Array, costs: Array) -> Form:
     """Term (k, i) is own score − class k's + ξᵢ ≥ 1. For the row's own class it is ξᵢ ≥ 0."""
-    size, count = len(codes), codes.max() + 1
-    terms, rows = np.arange(size * count), np.tile(np.arange(size), count)
-    own, identity = size * codes[rows] + rows, sp.eye_array(size * count, format="csr")
+    size = len(codes)
+    count = codes.max() + 1
+    terms = np.arange(size * count)
+    rows = np.tile(np.arange(size), count)
+    own = size * codes[rows] + rows
+    identity = sp.eye_array(size * count, format="csr")
     draft = Draft(size * count)
     draft.variable("xi", (size,), cost=costs)
     draft.add(

@@ -28,7 +28,8 @@ class Fit(NamedTuple):
     @classmethod
     def of(cls, rows: Array, solution: Solution, caveat: Warning | None) -> Fit:
         model, support = solution.model, solution.support
-        beta, attempts = solution.beta[support], len(solution.route.attempts)
+        beta = solution.beta[support]
+        attempts = len(solution.route.attempts)
         if solution.problem._family is not None:
             model, beta = in_libsvm_scale(
                 solution.problem, model, beta, solution._level, solution._scores[solution.free]

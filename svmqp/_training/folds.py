@@ -50,7 +50,8 @@ def split(training: Training, cv: Any, groups: Any = None, *, is_built_in: bool 
 
     Only a built-in problem has the exact leave-one-out, which refits few rows.
     """
-    rows, is_classifier = np.arange(len(training.labels)), training.classes is not None
+    rows = np.arange(len(training.labels))
+    is_classifier = training.classes is not None
     labels = np.unique(training.labels, return_inverse=True)[1] if is_classifier else training.labels
     if is_counted := isinstance(cv, Integral):
         count = as_count(cv, "cv", at_least=2)
@@ -97,7 +98,8 @@ def constant_model(training: Training, rows: Array) -> Model | None:
     """Where these rows hold only one class, the model that always predicts it, as LIBSVM's does."""
     if training.classes is None:
         return None
-    template, count = training.template, len(training.classes)
+    template = training.template
+    count = len(training.classes)
     present = np.unique(training.codes[rows][template._weights[rows] > 0])
     if len(present) != 1:
         return None
@@ -112,13 +114,15 @@ def _no_terms(template: Problem, count: int) -> Expansion:
 
 def held_out_predictions(training: Training, scheme: Scheme, cv: Any, options: Options) -> Array:
     """Each row's prediction by the model of the folds that it is not in."""
-    folds, predictions = split(training, cv), training.labels.copy()
+    folds = split(training, cv)
+    predictions = training.labels.copy()
     if folds[0] is None:
         return predictions_from(*left_out_scores(training, scheme, options)[:2]).astype(predictions.dtype)
     with options.watch:
         for done, (rows, held_out) in enumerate(filter(None, folds)):
             options.watch.show(done / len(folds), f"fold {done + 1} of {len(folds)}")
-            each, fold = replace(options, watch=Watch()), training.learnt_from(rows)
+            each = replace(options, watch=Watch())
+            fold = training.learnt_from(rows)
             model = constant_model(fold, rows) or train(fold.among(rows), scheme, each).model
             predictions[held_out] = model.predict(fold.template.X[held_out])
     return predictions
@@ -161,7 +165,8 @@ def scores_along(training: Training, line: Any, fold: Fold, scorer: Any) -> list
 
 
 def scored(training: Training, model: Model, rows: Array, scorer: Any) -> Score:
-    weights, gap = training.sample_weights, max((proof.gap for proof in model._proofs), default=0.0)
+    weights = training.sample_weights
+    gap = max((proof.gap for proof in model._proofs), default=0.0)
     weighted = {"sample_weight": weights[rows]} if np.ptp(weights) > 0 else {}
     X, y = training.template.X[rows], training.labels[rows]
     if _is_accuracy(scorer):  # scikit-learn's checks would take longer than a small fit
@@ -191,7 +196,8 @@ def _left_out(training: Training, scorer: Any, multi_class: Scheme) -> Score:
         scored(training, replace(model, _terms=nothing, _intercepts=scores[row]), np.array([row]), scorer)
         for row in rows
     ]
-    values, errors = [score.value for score in each], filter(None, (score.error for score in each))
+    values = [score.value for score in each]
+    errors = filter(None, (score.error for score in each))
     return Score(np.mean(values), gap, next(errors, ""), np.var(values))
 
 

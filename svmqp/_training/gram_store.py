@@ -5,17 +5,11 @@ from __future__ import annotations
 import threading
 from typing import Any
 
-import scipy.sparse as sp
-
 from svmqp._gram.matrix import Gram
 from svmqp._linalg.arrays import Array, Matrix
 from svmqp.kernels import Kernel
 
 LARGEST_STORED = 6000  # rows: 288 MB a matrix
-
-
-def bytes_of(X: Matrix) -> int:
-    return 12 * X.nnz if sp.issparse(X) else X.nbytes
 
 
 class GramStore:

@@ -31,7 +31,8 @@ def held_out_scores(
 ) -> list[tuple[Array, Array]]:
     """For each problem of `trained`: its rows of positive weight, and their scores."""
     labels = np.zeros(len(training.labels)) if training.codes is None else training.codes
-    counted, folds = training.template._weights > 0, np.full(len(labels), -1)
+    counted = training.template._weights > 0
+    folds = np.full(len(labels), -1)
     folds[counted] = dealt(labels[counted], FOLDS, np.random.default_rng(seed))
     scores, _ = scores_without(training, trained, folds, replace(options, tol=max(options.tol, _TOL)), n_jobs)
     owns = [folds[fit.rows] >= 0 for fit in trained.fits]
@@ -47,13 +48,15 @@ def scores_without(
     """
     scores, jobs, places = [], [], []
     for task, whole in zip(training.tasks(trained.model._scheme), trained.fits, strict=True):
-        own, (y, weights) = folds[whole.rows], training.targets(task, whole.rows)
+        own = folds[whole.rows]
+        y, weights = training.targets(task, whole.rows)
         needed = np.unique(folds[whole.support] if _rests_on_support(training, task, whole) else own)
         is_refitted = np.isin(own, needed) | (own < 0)
         scores.append(found := np.zeros(len(own)))
         found[~is_refitted] = _scores(training, whole, whole.rows[~is_refitted])
         for fold in needed[needed >= 0]:
-            held, left = np.flatnonzero(own == fold), y[(own != fold) & (weights > 0)]
+            held = np.flatnonzero(own == fold)
+            left = y[(own != fold) & (weights > 0)]
             if len(left) and (training.codes is None or np.ptp(left)):
                 jobs.append(Job(task, whole.rows[held], whole))
                 places.append((found, held))

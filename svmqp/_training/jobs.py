@@ -50,7 +50,8 @@ def solve_jobs(
     keep: Keep = _whole_fit,
 ) -> list[list[Any]]:
     """What `keep` makes of each job's `Fit` at each C. With `costs`, errors are answers too."""
-    sizes, watch = [len(job.rows(training)) for job in jobs], options.watch
+    sizes = [len(job.rows(training)) for job in jobs]
+    watch = options.watch
     # One problem shows its gap; several show how many are done.
     each = options if len(jobs) == 1 else replace(options, watch=Watch())
     plan = Plan.of(training.template, sizes, costs or [training.template.C], each)

@@ -20,15 +20,18 @@ _NEVER = -1e100  # the score of a class that training did not see
 
 def left_out_scores(training: Training, scheme: Scheme, options: Options) -> tuple[Model, Array, float]:
     """The model of all rows; each row's scores, one a problem, by the model without it; the largest gap."""
-    trained, size = solve_all(training, scheme, replace(options, watch=Watch())), len(training.labels)
-    model, count = trained.model, len(trained.fits)
+    trained = solve_all(training, scheme, replace(options, watch=Watch()))
+    size = len(training.labels)
+    model = trained.model
+    count = len(trained.fits)
     check_fits(8 * size * count, f"{count:,} scores for each of {size:,} rows", "Use fewer folds.")
     own, gap = scores_without(training, trained, np.arange(size), options)
     scores = model._scores(training.template.X)
     for k, fit in enumerate(trained.fits):
         scores[fit.rows, k] = own[k]
     if model._scheme == "ovr":
-        codes, counted = training.codes, np.flatnonzero(training.template._weights)
+        codes = training.codes
+        counted = np.flatnonzero(training.template._weights)
         alone = counted[np.bincount(codes[counted])[codes[counted]] == 1]
         scores[alone, codes[alone]] = _NEVER
     return model, scores, gap

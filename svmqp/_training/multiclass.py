@@ -28,7 +28,7 @@ class Trained(NamedTuple):
 def train(training: Training, multi_class: Scheme, options: Options, n_jobs: int | None = None) -> Trained:
     trained = solve_all(training, multi_class, options, n_jobs)
     worst = max(trained.fits, key=lambda fit: (fit.caveat is not None, fit.certificate.gap))
-    if worst.caveat is not None:
+    if worst.caveat:
         outcome.warn(worst.caveat)
     return trained
 

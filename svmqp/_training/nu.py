@@ -22,7 +22,8 @@ def two_sums(problem: Problem) -> tuple[Terms, Array, Array]:
     if problem._family == "one_class":
         sums = np.array([1.0, 0.0])
     elif problem._family == "nu_regression":
-        sides, sums = np.repeat([1.0, -1.0], len(costs)), sums * costs.sum()
+        sides = np.repeat([1.0, -1.0], len(costs))
+        sums = sums * costs.sum()
         costs, targets = np.tile(costs, 2), np.tile(problem.y, 2)
     above, below = limits = costs * [sides > 0, sides < 0]
     filled = np.clip(np.abs(sums[:, None]) - (limits.cumsum(axis=1) - limits), 0, limits)
@@ -35,7 +36,8 @@ def in_libsvm_scale(
     """A classifier's margin ρ becomes 1, and so does the bound on a one-class model's multipliers."""
     factor = 1 / rho if problem._family == "nu_margin" and rho > 0 else 1.0
     if problem._family == "one_class":
-        factor, size = 1 / problem.C, abs(model._intercepts[0])
+        factor = 1 / problem.C
+        size = abs(model._intercepts[0])
         rise = min(-free_scores.min(initial=0.0), _ACCURACY * size) + _ROUND_OFF * size
         model = replace(model, _intercepts=model._intercepts + rise)
     return model._times(factor), factor * beta

@@ -44,7 +44,9 @@ class Plan:
     @classmethod
     def of(cls, template: Problem, sizes: list[int], costs: Sequence[float], options: Options) -> Plan:
         """For problems of these sizes, each at every C."""
-        kernel, size, explicit = template.kernel, len(template.y), prefers_features(template)
+        kernel = template.kernel
+        size = len(template.y)
+        explicit = prefers_features(template)
         in_numpy = options.first == "newton" or (
             options.first == "native" and spares_the_compiler(size, sizes * len(costs))
         )
@@ -68,7 +70,8 @@ class Plan:
     def chunks(self, sizes: list[int]) -> list[list[int]]:
         """Which problems go through a batch together."""
         chunks: list[list[int]] = []
-        room, most = 0, min(max(sum(sizes) // _CHUNKS, _CHUNK_ROWS[0]), _CHUNK_ROWS[1])
+        room = 0
+        most = min(max(sum(sizes) // _CHUNKS, _CHUNK_ROWS[0]), _CHUNK_ROWS[1])
         for k, size in enumerate(sizes):
             if size <= self.batch_rows:
                 if size > room:

@@ -116,7 +116,8 @@ class Search(NamedTuple):
         folds = split(training, self.cv, self.groups)
         if message := candidates.scale_warning(training.template):
             warn(message)
-        grid, refused = dict[Kernel, list[float]](), []
+        grid = dict[Kernel, list[float]]()
+        refused = []
         for kernel in given or candidates.default_kernels(training.template):
             try:
                 kernel = training.fitted(kernel._given(X, training.template.X))

@@ -50,7 +50,8 @@ class Selection(Stored, ShownAsTable, kind="Selection"):
         table, best = self.table, self.best
         ranked = table.sort_values("score", ascending=False, kind="stable")
         if isinstance(best, Best):
-            headers, winner = ["kernel", "best C"], f"{best.kernel!r} at C = {best.C:g}"
+            headers = ["kernel", "best C"]
+            winner = f"{best.kernel!r} at C = {best.C:g}"
             ranked = ranked[(ranked["kernel"] != best.kernel) | (ranked["C"] == best.C)]
             ranked = ranked[~ranked["kernel"].map(repr).duplicated()].sort_index()
         else:

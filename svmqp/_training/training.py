@@ -17,7 +17,7 @@ from svmqp._gram.validity import check_kernel
 from svmqp._linalg.arrays import Array
 from svmqp._problem import Problem, check_penalty, largest_nu, with_nu
 from svmqp._process import check_fits
-from svmqp._training.gram_store import GramStore, bytes_of
+from svmqp._training.gram_store import GramStore
 from svmqp.errors import InputError, SvmqpError
 from svmqp.kernels import Kernel
 from svmqp.losses import Custom, Loss
@@ -108,7 +108,7 @@ class Training:
 
     def __sizeof__(self) -> int:
         """Dask sends an argument to a worker once, and not with every task, only if it looks large."""
-        return 2000 + bytes_of(self.template.X)
+        return 2000 + 8 * self.template.X.size
 
     def fitted(self, kernel: Kernel) -> Kernel:
         """Another kernel for the same rows, with its open parameters set and its matrix checked."""
@@ -193,8 +193,11 @@ class Training:
 
     def problem(self, task: Task) -> tuple[Array, Problem]:
         """The task's rows, and its problem."""
-        template, rows = self.template, self.rows_of(task)
-        X, classes, (y, weights) = template.X, template.classes, self.targets(task, rows)
+        template = self.template
+        rows = self.rows_of(task)
+        X = template.X
+        classes = template.classes
+        y, weights = self.targets(task, rows)
         if self.classes is not None:
             classes = (
                 np.array(["the rest", self.classes[task.positive]], object)

@@ -91,10 +91,10 @@ class KernelSVM(BaseSVM):
     def to_sklearn(self) -> Any:
         """The fitted `sklearn.svm` object that predicts the same, for tools that go by class."""
         check_is_fitted(self, "certificates_")
-        model, kernel = self.model_, self.model_.kernel
+        kernel = self.model_.kernel
         for is_refused, what in (
             (type(kernel) not in _IN_SKLEARN, f"the kernel {kernel!r}"),
-            (model._scheme == "ovr", 'multi_class="ovr", as its SVC is one-against-one'),
+            (self.model_._scheme == "ovr", 'multi_class="ovr", as its SVC is one-against-one'),
             (not self._dual_drift <= FAITHFUL, _NO_SUM),
             (not len(self.support_), "a model with no support vectors"),
         ):
@@ -108,7 +108,8 @@ class KernelSVM(BaseSVM):
         A, B = (getattr(self, name, np.empty(0)) for name in ("probA_", "probB_"))
         coefficients = sign * dense(self.dual_coef_)
         if self._is_sparse:  # it reads only the stored entries, so the zeros must be among them
-            entries, coefficients = coefficients.ravel(), as_sparse(np.ones(coefficients.shape))
+            entries = coefficients.ravel()
+            coefficients = as_sparse(np.ones(coefficients.shape))
             coefficients.data = entries
         fitted = {
             "_sparse": self._is_sparse,
@@ -209,7 +210,9 @@ def _drift_of_duals(training: Training, trained: Trained) -> float:
 
 def _by_class(training: Training, trained: Trained) -> tuple[Array, Array]:
     """LIBSVM's layout: support vectors grouped by class, with a coefficient for each other class."""
-    codes, count, scheme = training.codes, len(training.classes), trained.model._scheme
+    codes = training.codes
+    count = len(training.classes)
+    scheme = trained.model._scheme
     dual_coef = np.zeros((count if scheme == "ovr" else count - 1, len(codes)))
     for (positive, negative), fit in zip(training.tasks(scheme), trained.fits, strict=True):
         if negative is None:
