@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,11 +42,11 @@ def find_witness(form: Form, watch: Watch) -> Witness | None:
         mixed = np.intersect1d(groups[y < 0], groups[y > 0])
         if not len(mixed):
             return None
-        rows = [np.flatnonzero((groups == mixed[0]) & (y == sign))[0] for sign in (-1, 1)]
+        rows = [np.argmax((groups == mixed[0]) & (y == sign)) for sign in (-1, 1)]
         return _checked(form, np.array(rows), np.full(2, 1.0 if problem.intercept else 0.5))
     # Work on a subset, and add the rows that its separator gets wrong.
     sides = [np.flatnonzero(y == sign) for sign in (-1, 1)]
-    subset = np.sort(np.concatenate([side[:: -(-len(side) // _BATCH)] for side in sides]))
+    subset = np.union1d(*(side[:: math.ceil(len(side) / _BATCH)] for side in sides))
     for _ in range(_ROUNDS):
         if len(subset) > _LARGEST_SUBSET or watch.expired:
             break
@@ -59,8 +60,9 @@ def find_witness(form: Form, watch: Watch) -> Witness | None:
         wrong = np.argsort(margins, kind="stable")[: min(_BATCH, (margins <= 0).sum())]
         if not len(wrong):
             return None
-        kept = subset if weights is None else subset[weights > 0]
-        subset = np.union1d(subset if len(subset) < 2 * _BATCH else kept, wrong)
+        if weights is not None and len(subset) >= 2 * _BATCH:
+            subset = subset[weights > 0]
+        subset = np.union1d(subset, wrong)
     return None
 
 

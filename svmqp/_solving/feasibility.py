@@ -175,7 +175,9 @@ def _not_separable(form: Form, witness: Witness) -> str:
 
 
 def _rows(rows: np.ndarray) -> str:
-    shown = list(map(str, rows)) if len(rows) <= 12 else [*map(str, rows[:12]), f"{len(rows) - 12} more"]
+    shown = list(map(str, rows[:12]))
+    if len(rows) > 12:
+        shown.append(f"{len(rows) - 12} more")
     return ("row " if len(rows) == 1 else "rows ") + _listed(shown)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -196,9 +196,14 @@ def _left_out(training: Training, scorer: Any, multi_class: Scheme) -> Score:
         scored(training, replace(model, _terms=nothing, _intercepts=scores[row]), np.array([row]), scorer)
         for row in rows
     ]
-    values = [score.value for score in each]
-    errors = filter(None, (score.error for score in each))
-    return Score(np.mean(values), gap, next(errors, ""), np.var(values))
+    return summarised(each)._replace(gap=gap)
+
+
+def summarised(scores: Sequence[Score]) -> Score:
+    """The mean and the variance of all, the worst gap, and the first error."""
+    values, gaps, errors, variances = zip(*scores, strict=True)
+    error = next(filter(None, errors), "")
+    return Score(float(np.mean(values)), np.max(gaps), error, np.var(values) + np.mean(variances))
 
 
 def _is_accuracy(scorer: Any) -> bool:

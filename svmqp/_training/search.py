@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 from operator import getitem
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,9 +22,6 @@ from svmqp.errors import InputError, SolveError, _cure
 from svmqp.kernels import Kernel, Linear
 from svmqp.losses import Hinge, Loss
 from svmqp.penalties import Penalty, Ridge
-
-if TYPE_CHECKING:
-    from svmqp._training.folds import Score
 
 _HINGE, _RIDGE = Hinge(), Ridge()
 
@@ -156,17 +153,18 @@ class Search(NamedTuple):
 
     def _results(self, training: Training, folds: list[Any], lines: list[Any]) -> list[tuple[Any, ...]]:
         """Each point of each line, followed by its `RESULTS`."""
-        from svmqp._training.folds import scores_along
+        from svmqp._training.folds import scores_along, summarised
 
         scorer = _scorer(self.scoring, training, min(len(fold[1]) if fold else 1 for fold in folds))
         tasks = [(training, line, fold, scorer) for line in lines for fold in folds]
         with checked_options(progress=self.progress).watch as watch:
             results = iter(run_tasks(scores_along, tasks, self.n_jobs, watch))
-        return [
-            (*point, *_summarised(scores))
-            for line in lines
-            for point, *scores in zip(line.points, *islice(results, len(folds)), strict=True)
-        ]
+        rows = []
+        for line in lines:
+            for point, *scores in zip(line.points, *islice(results, len(folds)), strict=True):
+                score, gap, error, variance = summarised(scores)
+                rows.append((*point, score, variance**0.5, gap, error))
+        return rows
 
 
 def _table(rows: list[tuple[Any, ...]], names: Iterable[str]) -> Any:
@@ -197,12 +195,6 @@ def _scorer(scoring: Any, training: Training, fewest_rows: int) -> Any:
 def _explained(variance: float, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
     """R² against the variance of all the targets, since a single row has none."""
     return 1 - np.average((y - estimator.predict(X)) ** 2, weights=sample_weight) / variance
-
-
-def _summarised(scores: list[Score]) -> tuple[float, float, float, str]:
-    values, gaps, errors, variances = zip(*scores, strict=True)
-    spread = np.sqrt(np.var(values) + np.mean(variances))
-    return float(np.mean(values)), spread, np.max(gaps), next(filter(None, errors), "")
 
 
 def _best(rows: list[tuple[Any, ...]], edges: Callable[[Any], list[str]]) -> tuple[Any, ...]:
