@@ -1,6 +1,9 @@
 """All seven estimators beside scikit-learn's, from 300 to 20,000 rows: fitting, and predicting.
 
 python -m benchmarks.every_fit --data FOLDER [--only ESTIMATOR ...]
+
+A second table has RBF fits on data that nothing was tuned on, and their time in passes: products of the Gram
+matrix with the answer, of which the certificate needs one.
 """
 
 import argparse
@@ -18,6 +21,7 @@ from benchmarks.speed.workloads import libsvm, words
 from svmqp import estimators
 
 KERNEL, LINEAR = ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"), ("LinearSVC", "LinearSVR")
+GUIDE = "svmguide1", "svmguide1.t"
 OPTIONS = {"NuSVC": {"nu": 0.2}, "OneClassSVM": {"nu": 0.2}}
 
 
@@ -38,6 +42,43 @@ def works(folder):
     text = words(12_000, 60_000, 60)[0]
     topics = (text @ np.random.default_rng(0).normal(size=(60_000, 20))).argmax(axis=1)
     yield "generated text, 12,000 × 60,000, 20 classes", text, topics, LINEAR
+
+
+def untuned(folder):
+    """With few free rows, and with thousands."""
+    X, y = (
+        np.concatenate(parts) for parts in zip(*(dense_set(folder, name, 4) for name in GUIDE), strict=True)
+    )
+    yield "svmguide1, 7,089 × 4", scale(X), y, {"C": 2}
+    yield "mushrooms, 8,124 × 112", *dense_set(folder, "mushrooms", 112), {"C": 10}
+    X, y = dense_set(folder, "a1a.t", 123)
+    yield "a1a's test rows, 8,000 × 123", X[:8000], y[:8000], {"C": 30}
+    X, y = datasets.make_hastie_10_2(n_samples=10_000, random_state=0)
+    yield "Hastie's 10.2, 10,000 × 10", X, y, {"C": 1}
+    X, y = datasets.make_friedman1(n_samples=6000, n_features=20, noise=2, random_state=0)
+    yield "Friedman's 1, above its median, 6,000 × 20", scale(X), y > np.median(y), {"C": 30}
+
+
+def dense_set(folder, name, width):
+    X, y = libsvm(folder, name, width)
+    return X.toarray(), y
+
+
+def passes(folder):
+    print("\n| Work | Free rows | svmqp | Speed-up | Passes |\n|---|---|---|---|---|")
+    ratios = []
+    for title, X, y, options in untuned(folder):
+        fitted = estimators.SVC(**options).fit(X, y)
+        assert fitted.certificates_[0].ok
+        fits = (partial(home.SVC(**options).fit, X, y) for home in (estimators, svm))
+        ours, theirs, one = medians(3, *fits, partial(fitted.decision_function, X))
+        free = np.count_nonzero(np.abs(fitted.dual_coef_) < fitted.C)
+        ratios.append(theirs / ours)
+        print(
+            f"| {title} | {free:,} | {1000 * ours:.0f} ms | {ratios[-1]:.1f}× | {ours / one:.1f} |",
+            flush=True,
+        )
+    print(f"| geometric mean | | | {statistics.geometric_mean(ratios):.1f}× | |")
 
 
 def main():
@@ -66,6 +107,8 @@ def main():
             + " | ".join(f"{summary(each):.2f}×" for each in zip(*table, strict=True))
             + " |"
         )
+    if "SVC" in arguments.only:
+        passes(arguments.data)
 
 
 if __name__ == "__main__":
