@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 import scipy.sparse as sp
@@ -22,12 +23,14 @@ def polished(
     form: Form, start: Candidate, tol: float, watch: Watch, cache_mb: float | None = None
 ) -> Verdict:
     """The general method's first certified answer, or else the best of its answers and the start."""
-    best = None
+    best, given = None, cache(partial(conclude, form, start, tol))
     for candidate in candidates(form, start, tol, watch, cache_mb or DEFAULT_CACHE_MB):
         best = better(best, finished(form, candidate, tol))
         if is_final(form, best, tol):
             return best
-    return better(best, conclude(form, start, tol))
+        if not given().certificate.ok and is_final(form, given(), tol):
+            break
+    return better(best, given())
 
 
 def best_free_variables(form: Form, model: PrimalPoint, is_open: Array, watch: Watch) -> Array:
