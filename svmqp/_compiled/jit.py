@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import numba
+import numpy as np
 
 from svmqp._compiled import internals
 from svmqp._compiled.store import Store
@@ -16,6 +17,8 @@ if numba.config.DISABLE_JIT:
     raise ImportError("NUMBA_DISABLE_JIT is set, and svmqp's loops cannot run without being compiled.")
 
 internals.wait_for_compiler_at_fork()
+
+ZERO = np.int64(0)  # a literal argument would have the function that takes it compiled again
 
 # Sums may be reordered so that they vectorise. Full `fastmath` would also assume that no bound is infinite.
 _REORDER = {"reassoc", "contract", "nsz"}
@@ -28,7 +31,8 @@ def loop(function: Callable[..., Any]) -> Any:
     """For numeric loops, which work in arrays that the caller owns. They release the GIL, and are cached.
 
     Such a function cannot allocate, and in return it keeps no reference counts, which threads that share an
-    array would fight over.
+    array would fight over. Take a matrix's rows by index: iterating hides from the compiler that they are
+    contiguous, and a loop along one then does not vectorise.
     """
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
     store = internals.use_store(dispatcher, partial(Store, function))

@@ -15,6 +15,7 @@ from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar
 
+from svmqp._linalg.arrays import row_blocks
 from svmqp._process import after_fork
 
 Task = TypeVar("Task")
@@ -78,11 +79,10 @@ def run_all(
         raise errors[0]
 
 
-def spans(count: int, work_each: float, multiple: int = 1, most: int = 1 << 30) -> list[tuple[int, int]]:
+def spans(count: int, work_each: float, multiple: int = 1, most: int = 1 << 30) -> list[slice]:
     """Cut `range(count)` into at most `most` tasks, each a whole number of `multiple` items long."""
     step = max(int(TASK_WORK / max(work_each, 1)), -(-count // most), 1)
-    step = -(-step // multiple) * multiple
-    return [(start, min(start + step, count)) for start in range(0, count, step)]
+    return list(row_blocks(count, 1, -(-step // multiple) * multiple))
 
 
 @cache

@@ -16,7 +16,6 @@ from svmqp._linalg.arrays import Array
 # The engines aim below the tolerance, to leave room for the certificate's allowance for round-off.
 AIM = 0.25
 PROGRESS = 0.9  # a gap must fall below this share of its best, or the round counts as idle
-FIRST, SECOND = np.arange(2)  # a literal would have each function that takes it compiled again
 _LARGEST_SHORTFALL = 0.25  # of a hard margin, up to which `row_gaps` can price it
 
 
@@ -64,6 +63,12 @@ def subgradients(beta: float, lower: float, upper: float, epsilon: float) -> tup
 
 
 @inner
+def shrunk(value: float, lower: float, upper: float, threshold: float) -> float:
+    """The β in the box that minimises (β − value)²/2 + threshold·|β|."""
+    return min(max(value - min(max(value, -threshold), threshold), lower), upper)
+
+
+@inner
 def is_free(beta: float, lower: float, upper: float, epsilon: float) -> bool:
     return (lower < beta) & (beta < upper) & ((beta != 0) | (epsilon == 0))
 
@@ -75,16 +80,22 @@ def group_of(box: Box, i: int) -> int:
 
 
 @inner
-def offset_of(box: Box, beta: Array, gradient: Array, group: int, default: float) -> float:
-    """The multiplier of one sum: the middle of what its rows' conditions allow."""
-    highest, lowest = -math.inf, math.inf
-    for i in range(len(beta) if group < box.intercept else 0):
-        if group_of(box, i) == group:
-            up, down = subgradients(beta[i], *limits(box, i))
-            highest, lowest = max(highest, gradient[i] - up), min(lowest, gradient[i] - down)
-    if highest > -math.inf:
-        return (highest + lowest) / 2 if lowest < math.inf else highest
-    return lowest if lowest < math.inf else default
+def offsets(box: Box, beta: Array, gradient: Array) -> tuple[float, float]:
+    """The multipliers of the first sum and of the last: the middle of what their rows' conditions allow."""
+    first = last = 0.0
+    for group in range(box.intercept):
+        highest, lowest = -math.inf, math.inf
+        for i in range(len(beta)):
+            if group_of(box, i) == group:
+                up, down = subgradients(beta[i], *limits(box, i))
+                highest, lowest = max(highest, gradient[i] - up), min(lowest, gradient[i] - down)
+        if highest > -math.inf:
+            last = (highest + lowest) / 2 if lowest < math.inf else highest
+        elif lowest < math.inf:
+            last = lowest
+        if group == 0:
+            first = last
+    return first, last
 
 
 @loop
@@ -93,8 +104,8 @@ def kkt_violations(box: Box, beta: Array, gradient: Array, violations: Array) ->
 
     `gradient` is y − Gβ − κβ. Returns w₀ and the largest violation.
     """
-    w0 = offset_of(box, beta, gradient, FIRST, 0.0)
-    return w0, violations_at(box, beta, gradient, w0, offset_of(box, beta, gradient, SECOND, w0), violations)
+    w0, w1 = offsets(box, beta, gradient)
+    return w0, violations_at(box, beta, gradient, w0, w1, violations)
 
 
 @loop

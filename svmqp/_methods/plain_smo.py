@@ -27,7 +27,7 @@ class PlainEngine:
     ) -> tuple[Array, Array]:
         """β for all terms, and each problem's w₀, twice. It always starts from 0."""
         counts = np.diff(ends)
-        each, is_used = np.arange(len(counts)), np.arange(counts.max()) < counts[:, None]
+        each, is_used = np.arange(len(counts))[:, None], np.arange(counts.max()) < counts[:, None]
         # The last column is no term. Without an intercept it is every step's partner, and takes any amount.
         gradient, lower, upper, kappa, beta = table = np.zeros((5, len(counts), counts.max() + 1))
         table[:4, :, :-1][:, is_used] = form.target, form.lower, form.upper, form.kappa
@@ -36,26 +36,26 @@ class PlainEngine:
         place, padded = np.full(beta.shape, -1), np.pad(self._matrix, (0, 1))
         place[:, :-1][is_used] = points
         diagonal, kinks = padded[place, place] + kappa, np.where(place >= 0, form.epsilon, 0.0)
-        goal = _GOAL * tol * np.abs(gradient).max(axis=1)
+        goal = _GOAL * tol * np.abs(gradient).max(axis=1, keepdims=True)
         for _ in range(max(_MOST_STEPS, 2 * counts.max())):
             rises = np.where(beta < upper, gradient - np.where(beta >= 0, kinks, -kinks), -np.inf)
             falls = np.where(beta > lower, gradient + np.where(beta <= 0, kinks, -kinks), np.inf)
-            i = rises.argmax(axis=1)
-            gains, first = np.maximum(rises[each, i, None] - falls, 0.0), padded[place[each, i, None], place]
-            if (gains.max(axis=1) <= goal).all():
+            i = each, rises.argmax(axis=1, keepdims=True)
+            gains, first = np.maximum(rises[i] - falls, 0.0), padded[place[i], place]
+            if (gains <= goal).all():
                 break
-            curvatures = np.maximum(diagonal[each, i, None] + diagonal - 2 * first, _FLAT)
-            j = (gains**2 / curvatures).argmax(axis=1)
-            up, down = beta[each, i], beta[each, j]
-            ceiling = np.where((up < 0) & (kinks[each, i] > 0), 0.0, upper[each, i])
-            floor = np.where((down > 0) & (kinks[each, j] > 0), 0.0, lower[each, j])
-            step = np.minimum(gains[each, j] / curvatures[each, j], np.minimum(ceiling - up, down - floor))
+            curvatures = np.maximum(diagonal[i] + diagonal - 2 * first, _FLAT)
+            j = each, (gains**2 / curvatures).argmax(axis=1, keepdims=True)
+            up, down = beta[i], beta[j]
+            ceiling = np.where((up < 0) & (kinks[i] > 0), 0.0, upper[i])
+            floor = np.where((down > 0) & (kinks[j] > 0), 0.0, lower[j])
+            step = np.minimum(gains[j] / curvatures[j], np.minimum(ceiling - up, down - floor))
             # A row that only round-off keeps free would pin the intercept to one end of its interval.
-            reach = step + _TIE * np.abs(beta).max(axis=1)
-            beta[each, i] = np.where(reach >= ceiling - up, ceiling, up + step)
-            beta[each, j] = np.where(reach >= down - floor, floor, down - step)
-            gradient -= step[:, None] * (first - padded[place[each, j, None], place])
-            gradient[each, i] -= step * kappa[each, i]
-            gradient[each, j] += step * kappa[each, j]
+            reach = step + _TIE * np.abs(beta).max(axis=1, keepdims=True)
+            beta[i] = np.where(reach >= ceiling - up, ceiling, up + step)
+            beta[j] = np.where(reach >= down - floor, floor, down - step)
+            gradient -= step * (first - padded[place[j], place])
+            gradient[i] -= step * kappa[i]
+            gradient[j] += step * kappa[j]
         intercepts = (rises.max(axis=1) + falls.min(axis=1)) / 2
         return beta[:, :-1][is_used], np.outer(intercepts * form.intercept, np.ones(2))

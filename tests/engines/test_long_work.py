@@ -103,7 +103,7 @@ def test_ctrl_c_stops_a_long_solve(case):
     solve(make(**options))  # compiles
     long = {
         "kernel": {"rows": 60_000, "kernel": kernels.RBF(3), "C": 1e4},
-        "tall": {"rows": 20_000, "columns": 450, "C": 1e4},
+        "tall": {"rows": 12_000, "columns": 1500, "C": 1e4},
     }
     problem, sent = make(**long[case]), []
     timer = threading.Timer(

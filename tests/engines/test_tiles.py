@@ -113,19 +113,20 @@ def test_very_wide_rows_stay_sparse():
 def test_a_single_precision_product_is_within_its_stated_error(kernel, kind):
     X, random = rows(kind, 1001, 0), np.random.default_rng(1)
     gram = Gram(kernel, X)
-    single = SingleColumns.of(gram, Columns(gram, None))
+    single = SingleColumns.of(Columns(gram, None))
     chosen, columns = np.arange(3, 1001, 5), np.sort(random.choice(1001, 400, replace=False))
     coefficients = 1e-30 * np.sort(random.normal(size=400))  # sorted, so that partial sums grow large
     expected = textbook(kernel, X[chosen], X[columns]) @ coefficients
     assert np.abs(single.times(columns, coefficients, chosen) - expected).max() <= single.error(
         coefficients, columns
     )
-    assert np.abs(single.block(chosen)[:, :200] - textbook(kernel, X[chosen], X[chosen])).max() <= 1e-6
+    single.fill(chosen, block := np.empty((200, 200), np.float32))
+    assert np.abs(block - textbook(kernel, X[chosen], X[chosen])).max() <= 1e-6
 
 
 def test_points_that_float32_would_blur_stay_in_float64():
     gram = Gram(kernels.RBF(0.3), rows("far", 1001, 0))
-    assert SingleColumns.of(gram, Columns(gram, None)) is None
+    assert SingleColumns.of(Columns(gram, None)) is None
 
 
 @pytest.mark.parametrize("layout", [np.array, sp.csr_array], ids=["dense", "sparse"])

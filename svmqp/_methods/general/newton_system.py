@@ -205,8 +205,6 @@ class LinearSolver:
 
 def _with_diagonal(matrix: Array, diagonal: Array, right: Array) -> Array:
     """The solution with this diagonal added to the matrix, which is overwritten."""
-    if not len(right):
-        return right
     matrix[np.diag_indices(len(matrix))] += diagonal
     try:  # by numpy, since the idle threads of scipy's own BLAS would fight with those of numpy's
         return np.linalg.solve(matrix, right)

@@ -51,17 +51,17 @@ def solve_block(
         free, changed = smo(matrix, diagonal, box, beta, gradient, goal, steps, work)
         taken += steps
         previous, worst = worst, kkt_violations(box, beta, gradient, work[0])[1]
-        if equalities is not None:
+        if equalities:
             worst = max(worst, equalities.step(beta, gradient))
         if worst <= goal:
             return True
         trend.spend(0 if may_finish else steps)
         trend.note(worst=worst)
         is_due = newton_is_due(size, free, changed, steps, taken, previous, worst, goal, _NEWTON_OVERHEAD)
-        if may_finish and free <= factor.capacity and is_due:
+        if may_finish and is_due:
             if matrix.dtype != np.float64:
                 return False
-            if finish(matrix, diagonal, box, beta, gradient, goal, factor, watch, equalities):
+            if finish(matrix, box, beta, gradient, goal, factor, watch, equalities):
                 return True
             may_finish = False
         steps = int(min(max(steps, taken // 3), _LONGEST_RUN / size))
@@ -82,7 +82,7 @@ def newton_is_due(
 ) -> bool:
     """After a run of SMO took the worst violation from `before` to `worst`, and `changed` rows' sets."""
     # Costs are counted in SMO steps. Newton's method pays for a factor, and then for each change of set.
-    factoring = (free**3 / _FACTOR_SPEED + 3 * free * size + overhead) / size
+    factoring = (free**3 / _FACTOR_SPEED + overhead) / size + 3 * free
     changing = changed * (free * free / size + 4) / 2
     rate = math.log(before / worst) / steps
     remaining = math.log(worst / goal) / rate if rate > 0 else math.inf

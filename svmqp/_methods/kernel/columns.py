@@ -18,14 +18,13 @@ from svmqp._linalg.repeats import merged_product
 
 _LEAST_BLOCK = 256  # rows, whatever the budget: with fewer, the rounds cost more than the blocks
 _BLOCK_AND_FACTOR = 1.5  # entries for each entry of a block, since the factor is a triangle
-_LARGEST_CACHE_MB = 1e9  # keeps the counts below within an integer
+_ENTRIES_PER_MB = 1 << 17
 _FRESH_ENTRIES = 1 << 23  # 64 MB of new columns at a time
 _CHEAP_WIDTH = 128  # up to here, computing a compiled kernel again is as quick as reading it from memory
 
 
 def block_limit_for(size: int, cache_mb: float) -> int:
-    entries = min(cache_mb, _LARGEST_CACHE_MB) * 2**20 / 8
-    return min(size, max(_LEAST_BLOCK, math.isqrt(int(entries / _BLOCK_AND_FACTOR))))
+    return int(min(size, max(_LEAST_BLOCK, math.sqrt(cache_mb * _ENTRIES_PER_MB / _BLOCK_AND_FACTOR))))
 
 
 class Buffer:
@@ -36,8 +35,7 @@ class Buffer:
 
     def room(self, size: int, dtype: Any) -> Array:
         """Shaped for a block whose rows start on cache lines."""
-        line = 64 // np.dtype(dtype).itemsize
-        stride = min(-(-size // line) * line, self._limit)
+        stride = min(size + -size % 16, self._limit)
         if not len(self._entries):
             # Pages take no memory until they are written, and reusing them saves the cost of mapping them.
             self._entries = aligned(self._limit**2)
@@ -51,34 +49,27 @@ class Columns:
     """
 
     def __init__(self, gram: Gram, cache_mb: float | None) -> None:
-        self.gram = gram
-        entries = min(DEFAULT_CACHE_MB if cache_mb is None else cache_mb, _LARGEST_CACHE_MB) * 2**20 / 8
+        self.gram, cache_mb = gram, cache_mb or DEFAULT_CACHE_MB
         tiled = None if gram.is_stored else as_tiled(gram.kernel, gram.points, gram.points)
         self._tiles = tiled.compiled() if tiled else None
-        is_cheap = (
-            tiled is not None and self._tiles is not None and stored_width(tiled.centres) <= _CHEAP_WIDTH
-        )
-        self.cheap = tiled if is_cheap else None
-        share = 1.0 if gram.is_stored or is_cheap else 0.5
-        self.block_limit = block_limit_for(gram.size, share * entries * 8 / 2**20)
-        spare = max(entries - _BLOCK_AND_FACTOR * self.block_limit**2, 0)
+        self.cheap = tiled if tiled and self._tiles and stored_width(tiled.centres) <= _CHEAP_WIDTH else None
+        is_cached = not (gram.is_stored or self.cheap)
+        self.block_limit = block_limit_for(gram.size, cache_mb / 2 if is_cached else cache_mb)
+        spare = cache_mb * _ENTRIES_PER_MB - _BLOCK_AND_FACTOR * self.block_limit**2 if is_cached else 0
         # Whole columns of G are kept as they come, until there is no room. `_slots` says where each is.
-        self._cache = np.empty((0 if share == 1 else min(int(spare // gram.size), gram.size), gram.size))
+        self._cache = np.empty((int(min(max(spare / gram.size, 0), gram.size)), gram.size))
         self._slots, self._filled = np.full(gram.size, -1), 0
         self.buffer = Buffer(self.block_limit)
         self._whole = gram.matrix if gram.is_stored else None
 
     def block(self, rows: Array) -> Array:
         """G[rows, rows], perhaps with padding after each row. It is valid until the next call."""
-        gram, size = self.gram, len(rows)
-        if self._whole is not None and size == gram.size:
+        is_all = len(rows) == self.gram.size
+        if is_all and self._whole is not None:
             return self._whole
-        if not gram.is_stored:
-            self._whole = None  # it is in the buffer
-        out = self.buffer.room(size, np.float64)
-        self.fill(rows, out)
-        if size == gram.size:
-            self._whole = out
+        self.fill(rows, out := self.buffer.room(len(rows), np.float64))
+        if not self.gram.is_stored:
+            self._whole = out if is_all else None
         return out
 
     def fill(self, rows: Array, out: Array) -> None:
@@ -86,7 +77,7 @@ class Columns:
         gram, size = self.gram, len(rows)
         if gram.is_stored:
             _gather_all(gram.matrix, rows, rows, out)
-        elif self._tiles is not None and not self._filled:
+        elif self._tiles and not self._filled:
             self._tiles.square(rows, out)
         else:
             _gather_all(self._cache, slots := self._slots[rows], rows, out)
@@ -103,13 +94,11 @@ class Columns:
         gram, rows = self.gram, np.arange(self.gram.size) if rows is None else rows
         if self._whole is not None:
             return combine(self._whole, columns, coefficients)[rows]
-        if self._tiles is not None and not len(self._cache):
+        if self._tiles and not len(self._cache):
             return merged_product(gram.source, self._tiles.product, rows, columns, coefficients)
         slots = self._slots[columns]
-        product, missing = (
-            combine(self._cache, slots[slots >= 0], coefficients[slots >= 0]),
-            np.flatnonzero(slots < 0),
-        )
+        product = combine(self._cache, slots[slots >= 0], coefficients[slots >= 0])
+        missing = np.flatnonzero(slots < 0)
         for part in row_blocks(len(missing), gram.size, _FRESH_ENTRIES):
             fresh = self.computed(np.arange(gram.size), own := columns[missing[part]])
             product += combine(fresh, np.arange(len(fresh)), coefficients[missing[part]])
@@ -131,7 +120,7 @@ def combine(matrix: Array, rows: Array, coefficients: Array) -> Array:
     """coefficients @ matrix[rows], without copying the rows."""
     matrix, out = constant(matrix), np.zeros(matrix.shape[1])
     run_all(
-        lambda span: _combine(matrix, rows, coefficients, span[0], out[slice(*span)]),
+        lambda span: _combine(matrix, rows, coefficients, span.start, out[span]),
         spans(len(out), len(rows), 1024),
     )
     return out
@@ -139,20 +128,19 @@ def combine(matrix: Array, rows: Array, coefficients: Array) -> Array:
 
 def _gather_all(matrix: Array, rows: Array, columns: Array, out: Array) -> None:
     matrix = constant(matrix)
-    run_all(lambda span: _gather(matrix, rows, columns, *span, out), spans(len(rows), 8 * len(columns)))
+    run_all(lambda span: _gather(matrix, rows[span], columns, out[span]), spans(len(rows), 8 * len(columns)))
 
 
 @loop
 def _combine(matrix: Array, rows: Array, coefficients: Array, first: int, out: Array) -> None:
     for j in range(len(rows)):
-        start, coefficient = rows[j] * matrix.shape[1] + first, coefficients[j]
+        row, coefficient = matrix[rows[j]], coefficients[j]
         for k in range(len(out)):
-            out[k] += coefficient * at(matrix, start + k)
+            out[k] += coefficient * at(row, first + k)
 
 
 @loop
-def _gather(matrix: Array, rows: Array, columns: Array, first: int, last: int, out: Array) -> None:
-    for j in range(first, last):
-        start, row = rows[j] * matrix.shape[1], out[j]
-        for k in range(len(columns) if rows[j] >= 0 else 0):
-            row[k] = at(matrix, start + columns[k])
+def _gather(matrix: Array, rows: Array, columns: Array, out: Array) -> None:
+    for j, row in enumerate(rows):
+        for k in range(len(columns) if row >= 0 else 0):
+            out[j, k] = at(matrix[row], columns[k])

@@ -35,7 +35,6 @@ from svmqp._methods.progress import SURELY_HOPELESS, Trend, digits_lost
 from svmqp._optimality.repair import without_remainder
 from svmqp._watch import Watch
 
-_MOST_ROUNDS = 100_000  # a backstop: the limits below end a solve long before
 # Rounds without progress before giving up. Where the free rows do not fit in a block, progress is uneven.
 _PATIENCE, _CROWDED_PATIENCE = 3, 100
 # Rounds allowed for halving the gap or doubling the dual, for each block that it takes to cover the rows.
@@ -60,25 +59,19 @@ def solve_kernel(
 ) -> Array:
     """Maximise the dual until the relative gap is below `tol`, round-off prevails, or time runs out."""
     beta = np.zeros(gram.size) if start is None else np.array(start, dtype=float)
-    if (copies := Copies.of(form, None if gram.is_stored else gram.source)) is None:
-        _ascend(form, gram, cache_mb, beta, watch, tol)
-    else:
-        gram, total = Gram(gram.kernel, gram.points[copies.kept]), copies.merge(beta)
-        _ascend(copies.merged_form, gram, cache_mb, total, watch, tol)
-        beta = copies.split(total)
-    return without_remainder(form, beta)
-
-
-def _ascend(form: RowForm, gram: Gram, cache_mb: float | None, beta: Array, watch: Watch, tol: float) -> None:
+    kept = form
+    if copies := Copies.of(form, None if gram.is_stored else gram.source):
+        kept, gram, beta = copies.merged_form, Gram(gram.kernel, gram.points[copies.kept]), copies.merge(beta)
     columns = Columns(gram, cache_mb)
-    Ascent(form, columns, SingleColumns.of(gram, columns), gram.diagonal, beta, watch).run(tol)
+    Ascent(kept, columns, SingleColumns.of(columns), gram.diagonal, beta, watch).run(tol)
+    return without_remainder(form, copies.split(beta) if copies else beta)
 
 
 class Ascent:
     """The rounds of the engine, which improve `beta` in place.
 
     `columns` and `single` give the rows' Gram matrix in float64 and float32. With `equalities` the free
-    variables are theirs, and the `kept` rows are in every block.
+    variables are theirs.
     """
 
     def __init__(
@@ -90,10 +83,9 @@ class Ascent:
         beta: Array,
         watch: Watch,
         equalities: Equalities | None = None,
-        kept: Array | None = None,
     ) -> None:
-        self.form, self.columns, self.diagonal, self.beta, self.watch = form, columns, diagonal, beta, watch
-        self.equalities, self.kept = equalities, np.zeros(0, int) if kept is None else kept
+        self.form, self.columns, self.beta, self.watch = form, columns, beta, watch
+        self.equalities, self.lengths = equalities, np.sqrt(np.maximum(diagonal, 0.0))
         self.residuals = TrackedResiduals(columns, single, form.target, beta)
         self.factor = Cholesky(columns.block_limit)
         self.single_suffices = True
@@ -102,21 +94,19 @@ class Ascent:
     def run(self, tol: float) -> None:
         form, residuals, beta, watch = self.form, self.residuals, self.beta, self.watch
         box, violations = box_of(form), np.empty(len(beta))
-        scale, equalities = residuals.scale, self.equalities
-        resolution = 4 * EPS * scale
-        best_gap, best_dual, idle, patience, goal = math.inf, -math.inf, 0, _PATIENCE, 0.0
-        is_stuck, lengths = False, np.sqrt(np.maximum(self.diagonal, 0.0))
-        for _ in range(_MOST_ROUNDS):
+        equalities, limit, resolution = self.equalities, self.columns.block_limit, 4 * EPS * residuals.scale
+        best_gap, best_dual, idle, patience, goal, is_stuck = math.inf, -math.inf, 0, _PATIENCE, 0.0, False
+        while True:
             gradient, sizes = residuals.values - form.kappa * beta, np.abs(beta)
             dual = dot(beta, form.target + gradient) / 2 - dot(box.epsilon, sizes)
-            if equalities is None:
-                w0, worst = kkt_violations(box, beta, gradient, violations)
-                difference = row_gaps(box, beta, residuals.values - w0)
-            else:
+            drift = 0.0
+            if equalities:
                 w0, excess = equalities.shifts(), equalities.excess(beta)
-                drift = float(np.abs(excess).max(initial=0.0) * np.abs(equalities.B).max(initial=0.0))
+                drift = np.abs(excess).max(initial=0.0) * np.abs(equalities.B).max(initial=0.0)
                 worst = max(violations_at(box, beta, gradient - w0, 0.0, 0.0, violations), drift)
-                difference = row_gaps(box, beta, residuals.values - w0) + drift * float(sizes.sum())
+            else:
+                w0, worst = kkt_violations(box, beta, gradient, violations)
+            difference = row_gaps(box, beta, residuals.values - w0) + drift * sizes.sum()
             # A linear cost can make the objective negative. ½‖w‖² then shows its size.
             gap = relative(
                 difference,
@@ -128,9 +118,8 @@ class Ascent:
                 0 if gap < PROGRESS * best_gap or dual > best_dual + _DUAL_ROUNDOFF * abs(dual) else idle + 1
             )
             best_gap, best_dual = min(gap, best_gap), max(dual, best_dual)
-            has_no_digits = (
-                digits_lost(beta, lengths, scale) > SURELY_HOPELESS
-            )  # as where no hard margin exists
+            # So it ends where no hard margin exists.
+            has_no_digits = digits_lost(beta, self.lengths, residuals.scale) > SURELY_HOPELESS
             if has_no_digits or self.trend.has_stalled or watch.expired:
                 return
             if gap <= AIM * tol or worst <= resolution or idle > patience or is_stuck:
@@ -140,15 +129,15 @@ class Ascent:
                 continue
 
             is_free = form.is_free(beta)
-            is_free[self.kept] = True
             rising = (beta < form.upper) & ((beta <= form.lower) | (gradient > w0))
-            if equalities is not None:
+            if equalities:
+                is_free[equalities.kept] = True
                 is_free[equalities.counterweights(is_free, rising, violations)] = True
                 moves = np.where(rising, form.upper, form.lower) - beta
-                is_free[equalities.restorers(excess, moves, violations, self.columns.block_limit // 4)] = True
-            rows, holds_free = choose_rows(is_free, rising, violations, self.columns.block_limit)
-            if not holds_free and len(self.kept):
-                rows = np.union1d(rows[: self.columns.block_limit - len(self.kept)], self.kept)
+                is_free[equalities.restorers(excess, moves, violations, limit // 4)] = True
+            rows, holds_free = choose_rows(is_free, rising, violations, limit)
+            if equalities and not holds_free:
+                rows = np.union1d(rows[: limit - len(equalities.kept)], equalities.kept)
             patience = _PATIENCE if holds_free else _CROWDED_PATIENCE
             exact_gap = _SETTLED_GAP if worst <= _SETTLED * goal else _EXACT_GAP
             is_last = len(rows) == len(beta) or (holds_free and gap < exact_gap)
@@ -164,27 +153,24 @@ class Ascent:
         """Solve for these rows alone. False if none of them moved."""
         box = box_of(self.form if len(rows) == len(self.beta) else self.form.take(rows))
         beta, single = self.beta[rows], self.residuals.single
-        gradient, equalities = self.residuals.values[rows] - box.kappa * beta, self.equalities
-        worst = math.inf
+        gradient, worst = self.residuals.values[rows] - box.kappa * beta, math.inf
+        own = BlockEqualities(self.equalities, rows, self.beta) if self.equalities else None
 
         def solve(matrix: Array) -> bool:
             nonlocal worst
-            own = None
-            if equalities is not None:
-                gradient[:] -= equalities.shifts()[rows]
-                self.beta[rows], before = beta, self.beta[rows]
-                own = BlockEqualities(equalities, rows, self.beta, matrix, gradient)
-                self.beta[rows] = before
+            if own:
+                own.open(matrix, beta, gradient)
             is_done = solve_block(matrix, box, beta, gradient, goal, self.factor, self.watch, own)
             worst = kkt_violations(box, beta, gradient, np.empty(len(rows)))[1]
-            if own is not None:
+            if own:
                 own.close(beta, gradient)
             return is_done
 
         is_exact = single is None or needs_double or not self.single_suffices
-        if single is not None and not is_exact:
+        if not is_exact:
             before = beta.copy(), gradient.copy()
-            self.single_suffices = solve(single.block(rows))
+            single.fill(rows, matrix := self.columns.buffer.room(len(rows), np.float32))
+            self.single_suffices = solve(matrix)
             # A float32 block may be indefinite, and then β runs away wherever no bound holds it.
             if not SINGLE_EPS * np.abs(beta).max() <= self.residuals.scale:
                 (beta[:], gradient[:]), self.single_suffices = before, False

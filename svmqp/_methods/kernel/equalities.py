@@ -9,7 +9,7 @@ import numpy as np
 
 from svmqp._compiled.cholesky import Cholesky
 from svmqp._compiled.jit import loop
-from svmqp._linalg.arrays import Array, column_maxima
+from svmqp._linalg.arrays import Array, column_maxima, or_one
 from svmqp._linalg.repeats import representatives
 from svmqp._methods.kernel.working_set import worst_rows
 
@@ -20,20 +20,16 @@ _COUNTERWEIGHTS, _MOST_KINDS = 64, 64  # a kind of row is a pattern of signs in 
 
 
 class Equalities:
-    """`B` is scaled so that its penalty is about as large as the kernel's own diagonal."""
+    """`B` is scaled so that its penalty is about as large as the kernel's own diagonal. So u = v · units."""
 
-    def __init__(self, on_free: Array, costs: Array, typical_diagonal: float) -> None:
-        sizes = column_maxima(on_free)
-        self._units = np.sqrt(typical_diagonal) / np.where(sizes > 0, sizes, 1.0)
-        self.B, self._costs = np.asfortranarray(on_free * self._units), costs * self._units
+    def __init__(self, on_free: Array, costs: Array, typical_diagonal: float, kept: Array) -> None:
+        self.kept = kept  # the rows that are in every block
+        self.units = np.sqrt(typical_diagonal) / or_one(column_maxima(on_free))
+        self.B, self._costs = np.asfortranarray(on_free * self.units), costs * self.units
         self.v = np.zeros(len(costs))
         kinds = representatives(np.sign(on_free) + 0.0) if len(costs) else np.zeros(0, int)
         common, counts = np.unique(kinds, return_counts=True)
         self._kinds = [np.flatnonzero(kinds == kind) for kind in common[np.argsort(-counts)[:_MOST_KINDS]]]
-
-    @property
-    def u(self) -> Array:
-        return self.v * self._units
 
     def shifts(self) -> Array:
         """Bu"""
@@ -67,27 +63,28 @@ class Equalities:
 class BlockEqualities:
     """The same, while only the β of some rows moves. `gradient` is that of the augmented Lagrangian."""
 
-    def __init__(
-        self, whole: Equalities, rows: Array, all_beta: Array, matrix: Array, gradient: Array
-    ) -> None:
+    def __init__(self, whole: Equalities, rows: Array, all_beta: Array) -> None:
         self._whole, self._B = whole, np.ascontiguousarray(whole.B[rows].T)
         self._start, self._first_excess = all_beta[rows], whole.excess(all_beta)
-        self._size = float(np.abs(self._B).max(initial=0.0))
-        self._v, self._damping, self._last = whole.v.copy(), _FIRST_DAMPING, np.inf
+        self._size = np.abs(self._B).max(initial=0.0)
+
+    def open(self, matrix: Array, beta: Array, gradient: Array) -> None:
+        """Add the penalty to the block's matrix, and put Bu and the penalty into its gradient."""
         _add_products(matrix, self._B.astype(matrix.dtype))
-        gradient -= self._along(self._first_excess)
-        self._radius, self._heading = float(np.abs(gradient).mean()), np.zeros(len(self._v))
+        gradient -= self._along(self._whole.v + self._excess(beta))
+        self._damping, self._last = _FIRST_DAMPING, np.inf
+        self._radius, self._heading = np.abs(gradient).mean(), np.zeros(len(self._B))
 
     def step(self, beta: Array, gradient: Array) -> float:
         """The plain update of the multipliers. Returns how far it moved the gradient."""
         excess = self._excess(beta)
         self._move(excess, gradient)
-        return self._size * float(np.abs(excess).max(initial=0.0))
+        return self._size * np.abs(excess).max(initial=0.0)
 
     def newton_step(self, beta: Array, gradient: Array, free: Array, factor: Cholesky, goal: float) -> bool:
         """The update that would be exact if the free rows stayed free. False if none is needed, or helps."""
         excess = self._excess(beta)
-        distance = self._size * float(np.abs(excess).max(initial=0.0))
+        distance = self._size * np.abs(excess).max(initial=0.0)
         if distance <= goal:
             return False
         self._damping = (
@@ -107,16 +104,17 @@ class BlockEqualities:
 
     def _trusted(self, step: Array, least: float) -> Array:
         """With few free rows the step is far too long, as it does not see the rows that it would free."""
-        self._radius = max(self._radius / (_RADIUS_GROWTH if step @ self._heading < 0 else 1), least)
-        share = min(1.0, self._radius / (float(np.abs(self._along(step)).max()) or 1.0))
-        if share < 1 and step @ self._heading >= 0:
+        turns_back = step @ self._heading < 0
+        self._radius = max(self._radius / _RADIUS_GROWTH if turns_back else self._radius, least)
+        share = min(1.0, self._radius / (np.abs(self._along(step)).max() or 1.0))
+        if share < 1 and not turns_back:
             self._radius *= _RADIUS_GROWTH
         self._heading = step
         return share * step
 
     def close(self, beta: Array, gradient: Array) -> None:
         """Hand on the best estimate of u, and take Bu out of the gradient."""
-        self._whole.v = self._v + self._excess(beta)
+        self._whole.v += self._excess(beta)
         gradient += self._along(self._whole.v)
 
     def _excess(self, beta: Array) -> Array:
@@ -126,15 +124,14 @@ class BlockEqualities:
         return np.einsum("ji,j->i", self._B, v)
 
     def _move(self, step: Array, gradient: Array) -> None:
-        self._v += step
+        self._whole.v += step
         gradient -= self._along(step)
 
 
 @loop
 def _add_products(matrix: Array, columns: Array) -> None:
     for i in range(len(matrix)):
-        row = matrix[i]
-        for column in columns:
-            factor = column[i]
-            for k in range(len(column) if factor else 0):
-                row[k] += factor * column[k]
+        for j in range(len(columns)):
+            factor = columns[j, i]
+            for k in range(len(matrix) if factor else 0):
+                matrix[i, k] += factor * columns[j, k]

@@ -26,8 +26,8 @@ class TrackedResiduals:
         if len(used := np.flatnonzero(beta)):
             self.values -= columns.times(used, beta[used])
         # With no targets to reach, the start shows how large the scores are.
-        self.scale = float(np.abs(y).max() or np.abs(self.values).max())
-        self._allowance, self._refreshes = _LARGEST_ERROR * (float(np.ptp(y)) or self.scale), 0
+        self.scale = np.abs(y).max() or np.abs(self.values).max()
+        self._allowance, self._refreshes = _LARGEST_ERROR * (np.ptp(y) or self.scale), 0
 
     @property
     def single(self) -> Any:
@@ -45,7 +45,7 @@ class TrackedResiduals:
         single = self.single
         error = math.inf if single is None else single.error(change, columns)
         self._allowance -= error
-        if single is None or self._allowance <= 0:
+        if self._allowance <= 0:
             self.values -= self._columns.times(columns, change)
             return True
         is_outside = np.ones(len(self._y), bool)
@@ -57,12 +57,10 @@ class TrackedResiduals:
 
     def refresh(self, violations: Array, block: Array | None = None) -> bool:
         """Make exact the block, and each row that might be violating. False if they all were."""
-        if not self.errors.any():
-            return False
         is_wanted = violations > -self.errors
         if block is not None:
             is_wanted[block] = True
-        rows, used = np.flatnonzero(is_wanted & (self.errors > 0)), np.flatnonzero(self._beta != 0)
+        rows, used = np.flatnonzero(is_wanted & (self.errors > 0)), np.flatnonzero(self._beta)
         if not len(rows):
             return False
         products = self._columns.times(used, self._beta[used], rows) if len(used) else 0.0

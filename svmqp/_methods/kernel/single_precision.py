@@ -23,40 +23,33 @@ _ZERO_COEFFICIENT_TOL = 1e-12  # coefficients below this share are dropped, sinc
 class SingleColumns:
     """`Columns` in float32. Rounding the points costs each kernel value about `size` units of round-off."""
 
-    def __init__(self, gram: Gram, exact: Columns, blocks: Tiles, size: float) -> None:
-        self._gram, self._exact, self._blocks, self._size = gram, exact, blocks, size
+    def __init__(self, gram: Gram, blocks: Tiles, size: float) -> None:
+        self._gram, self._blocks, self._size = gram, blocks, size
+        self.fill = blocks.square
 
     @classmethod
-    def of(cls, gram: Gram, exact: Columns) -> SingleColumns | None:
-        if exact.cheap is None or exact.cheap.degree or gram.size < _LEAST_ROWS:
+    def of(cls, exact: Columns) -> SingleColumns | None:
+        if exact.cheap is None or exact.cheap.degree or exact.gram.size < _LEAST_ROWS:
             return None
         _, points, gamma, manhattan, *_ = exact.cheap
         is_sparse = sp.issparse(points)
         # Centred, and in units where gamma is 1, the points lose the fewest digits and cannot overflow.
         scale = gamma if manhattan else math.sqrt(gamma)
         points = scale * (points if is_sparse else points - points.mean(axis=0))
-        largest = float(squared_norms(points).max())
+        largest = squared_norms(points).max()
         size = 2 * largest if is_sparse else math.sqrt(largest * (points.shape[1] if manhattan else 1))
         if not size < _FARTHEST:
             return None
         blocks = Tiled(points, points, 1.0, manhattan).compiled(np.float32)
-        return cls(gram, exact, blocks, size) if blocks else None
+        return cls(exact.gram, blocks, size) if blocks else None
 
     def error(self, coefficients: Array, columns: Array) -> float:
         """A generous estimate of the error in `times`: that of the kernel's values, and that of their sum."""
         length = math.sqrt(dot(coefficients, coefficients))
-        return SINGLE_EPS * ((4 + self._size) * length + float(np.abs(coefficients).sum()))
-
-    def block(self, rows: Array) -> Array:
-        out = self._exact.buffer.room(len(rows), np.float32)
-        self.fill(rows, out)
-        return out
-
-    def fill(self, rows: Array, out: Array) -> None:
-        self._blocks.square(rows, out)
+        return SINGLE_EPS * ((4 + self._size) * length + np.abs(coefficients).sum())
 
     def times(self, columns: Array, coefficients: Array, rows: Array) -> Array:
-        unit = float(np.abs(coefficients).max())
+        unit = np.abs(coefficients).max()
         scaled = np.where(np.abs(coefficients) > _ZERO_COEFFICIENT_TOL * unit, coefficients / unit, 0.0)
         product = merged_product(self._gram.source, self._blocks.product, rows, columns, scaled)
         return np.multiply(product, unit, dtype=float)

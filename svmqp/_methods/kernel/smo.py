@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 
 from svmqp._compiled.jit import inner, loop
-from svmqp._compiled.lanes import INDEX_BITS, LOWEST_RANK, at, ranked
+from svmqp._compiled.lanes import INDEX_BITS, LOWEST_RANK, ranked
 from svmqp._linalg.arrays import Array
-from svmqp._methods.conditions import Box, group_of, is_free, limits, piece, subgradients
+from svmqp._methods.conditions import Box, group_of, is_free, limits, piece, shrunk, subgradients
 
 _FLAT = 1e-14  # the least curvature of a step, relative to the diagonal
 _TINY = 1e-200  # keeps a row whose diagonal is 0 from dividing by it
@@ -68,13 +68,13 @@ def _move_pairs(
     goal: float,
     steps: int,
 ) -> None:
-    stride, i, j, rise, fall, top = matrix.shape[1], 0, 0, 0.0, 0.0, 0.0
+    i = j = 0
+    rise = fall = top = 0.0
     for step in range(-1, steps + 1):
         # A rank loses the last bits, so rank the small differences from the previous maximum.
         best = LOWEST_RANK
         for k in range(len(beta)):
-            slope = gradient[k] - (rise * at(matrix, i * stride + k) + fall * at(matrix, j * stride + k))
-            gradient[k] = slope
+            slope = gradient[k] = gradient[k] - (rise * matrix[i, k] + fall * matrix[j, k])
             best = max(best, ranked(slope - ups[k] - top, k))
         i = best & INDEX_BITS
         top, own = gradient[i] - ups[i], diagonal[i]
@@ -85,7 +85,7 @@ def _move_pairs(
         best, flat = LOWEST_RANK, _FLAT * own + _TINY
         for k in range(len(beta)):
             gain = top - (gradient[k] - downs[k])
-            curvature = max(own + diagonal[k] - 2 * at(matrix, i * stride + k), flat)
+            curvature = max(own + diagonal[k] - 2 * matrix[i, k], flat)
             best = max(best, ranked(gain * gain / curvature if gain > 2 * goal else 0.0, k))
         if best <= INDEX_BITS:
             return
@@ -94,7 +94,7 @@ def _move_pairs(
         floor = piece(beta[j], -1.0, *limits(box, j))[0]
         above, below = ceiling - beta[i], beta[j] - floor
         curvature = max(own + diagonal[j] - 2 * matrix[i, j], flat)
-        length = min((top - (gradient[j] - downs[j])) / curvature, min(above, below))
+        length = min((top - (gradient[j] - downs[j])) / curvature, above, below)
         rise = _shift(box, beta, gradient, ups, downs, i, ceiling if length >= above else beta[i] + length)
         fall = _shift(box, beta, gradient, ups, downs, j, floor if length >= below else beta[j] - length)
 
@@ -111,18 +111,17 @@ def _move_singles(
     goal: float,
     steps: int,
 ) -> None:
-    stride, i, change = matrix.shape[1], 0, 0.0
+    i, change = 0, 0.0
     for step in range(steps + 1):
         best = LOWEST_RANK
         for k in range(len(beta)):
-            slope = gradient[k] - change * at(matrix, i * stride + k)
-            gradient[k] = slope
+            slope = gradient[k] = gradient[k] - change * matrix[i, k]
             gain = max(slope - ups[k], downs[k] - slope)
             best = max(best, ranked(gain * gain / max(diagonal[k], _TINY) if gain > goal else 0.0, k))
         if step == steps or best <= INDEX_BITS:
             return
         i = best & INDEX_BITS
-        direction = 1.0 if gradient[i] > ups[i] else -1.0
-        floor, ceiling, subgradient = piece(beta[i], direction, *limits(box, i))
-        target = beta[i] + (gradient[i] - subgradient) / max(diagonal[i], _TINY)
-        change = _shift(box, beta, gradient, ups, downs, i, min(max(target, floor), ceiling))
+        lower, upper, epsilon = limits(box, i)
+        curvature = max(diagonal[i], _TINY)
+        value = shrunk(beta[i] + gradient[i] / curvature, lower, upper, epsilon / curvature)
+        change = _shift(box, beta, gradient, ups, downs, i, value)

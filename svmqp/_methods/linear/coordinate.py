@@ -14,13 +14,13 @@ from svmqp._compiled.jit import loop
 from svmqp._compiled.lanes import aligned, prefetch
 from svmqp._compiled.rows import FlatMatrix
 from svmqp._form.rows import RowAnswer, RowForm
-from svmqp._linalg.arrays import Array
-from svmqp._methods.conditions import AIM, piece, subgradients
-from svmqp._methods.linear.iterate import Iterate, Point, residual_scale
+from svmqp._linalg.arrays import Array, row_blocks, squared_norms
+from svmqp._methods.conditions import AIM, shrunk, subgradients
+from svmqp._methods.linear.iterate import Iterate, residual_scale
 from svmqp._watch import Watch
 
 # Rows are visited at random, so all that is needed about one is kept in a single cache line.
-_Y, _LOWER, _UPPER, _KAPPA, _INVERSE_CURVATURE, _BETA, _START, _LENGTH = range(8)
+_Y, _LOWER, _UPPER, _KAPPA, _INVERSE_CURVATURE, _BETA, _START, _STOP = range(8)
 _AHEAD = 4  # rows to prefetch ahead, which hides the wait for memory
 _PREFETCHED = 128  # entries of a row; the processor follows a longer one by itself
 _SLICE = 1 << 25  # entries of X between looks at the clock
@@ -35,39 +35,46 @@ def solve_by_coordinates(
 ) -> tuple[RowAnswer, bool]:
     """The answer, and whether it meets `tol`. It gives up where progress is slow."""
     beta = np.zeros(features.count) if start is None else np.array(start, dtype=float)
-    norms, starts, scale = features.squared_norms(), features.rows.starts, residual_scale(form)
-    penalty = (float(norms.mean()) or 1.0) / math.sqrt(features.count) * form.intercept
+    norms, starts, scale = squared_norms(features.whole), features.flat.starts, residual_scale(form)
+    penalty = (norms.mean() or 1.0) / math.sqrt(features.count) * form.intercept
     curvatures = np.maximum(norms + form.kappa + penalty, _LEAST_CURVATURE)
-    table = aligned(8 * features.count).reshape(-1, 8)
+    table = aligned(features.count, 8)
     np.stack(
-        [form.target, form.lower, form.upper, form.kappa, 1 / curvatures, beta, starts[:-1], np.diff(starts)],
+        [form.target, form.lower, form.upper, form.kappa, 1 / curvatures, beta, starts[:-1], starts[1:]],
         1,
         table,
     )
-    point, imbalance = Point(features.combine(beta), 0.0), float(beta.sum())
+    w, w0, imbalance = features.combine(beta), 0.0, beta.sum()
     order, random = np.flatnonzero(form.lower < form.upper), np.random.default_rng(0)
-    threshold, goal, gap = math.inf, scale / 10, math.inf
+    threshold, goal = math.inf, scale / 10
     for _ in range(_MOST_STAGES):
         for _ in range(_SLOW):
             random.shuffle(order)
-            kept, worst = 0, 0.0
-            for first in range(0, len(order), step := 1 + _SLICE // features.row_length):
-                kept, violation, imbalance = _sweep(
-                    features.rows, table, form.epsilon, order, first, min(first + step, len(order)), kept,
-                    point.w, point.w0, penalty, imbalance, threshold,
-                )  # fmt: skip
-                worst = max(worst, violation)
-            point.w0 += penalty * imbalance
-            order, threshold = order[:kept], worst
+            worst = 0.0
+            for part in row_blocks(len(order), features.row_length, _SLICE):
+                worst, imbalance = _sweep(
+                    features.flat,
+                    table,
+                    form.epsilon,
+                    order[part],
+                    w,
+                    w0,
+                    penalty,
+                    threshold,
+                    worst,
+                    imbalance,
+                )
+            w0 += penalty * imbalance
+            order, threshold = order[order >= 0], worst
             if worst <= goal or watch.expired:
                 break
-        iterate = Iterate(form, features, point, table[:, _BETA].copy())
+        iterate = Iterate(form, features, RowAnswer(table[:, _BETA].copy(), w, w0))
         gap = iterate.gap(scale)
         watch.report(gap, tol)
         if gap <= AIM * tol or watch.expired or worst > _MISSED * goal:
             break
         violations = iterate.violations()
-        threshold = float(violations.max())
+        threshold = violations.max()
         order = np.flatnonzero(violations >= -2 * threshold)
         goal = (
             max(min(threshold, goal) / 100, min(threshold, worst) * AIM * tol / gap / 2)
@@ -83,41 +90,35 @@ def _sweep(
     table: Array,
     epsilon: float,
     order: Array,
-    first: int,
-    last: int,
-    kept: int,
     w: Array,
     w0: float,
     penalty: float,
-    imbalance: float,
     threshold: float,
-) -> tuple[int, float, float]:
-    """Optimise each β in turn, and keep at the front of `order` the rows within `threshold` of violating.
+    worst: float,
+    imbalance: float,
+) -> tuple[float, float]:
+    """Optimise each β in turn, and put −1 in `order` for the rows that are over `threshold` from violating.
 
-    Returns how many are there, the largest violation met, and Σβ.
+    Returns the largest violation so far, and Σβ.
     """
-    worst = 0.0
-    for k in range(first, last):
-        prefetch(table, 8 * order[min(k + 2 * _AHEAD, last - 1)])
-        coming = table[order[min(k + _AHEAD, last - 1)]]
+    last = len(order) - 1
+    for k, i in enumerate(order):
+        prefetch(table, 8 * order[min(k + 2 * _AHEAD, last)])
+        coming = table[order[min(k + _AHEAD, last)]]
         start = int(coming[_START])
-        for p in range(start, start + min(int(coming[_LENGTH]), _PREFETCHED) + 8, 8):
+        for p in range(start, min(int(coming[_STOP]), start + _PREFETCHED) + 8, 8):
             prefetch(X.values, p)
             prefetch(X.columns, p)
-        row = table[order[k]]
-        start, length, beta = int(row[_START]), int(row[_LENGTH]), row[_BETA]
-        slope = row[_Y] - row_times(X, start, length, w) - w0 - penalty * imbalance - row[_KAPPA] * beta
+        row = table[i]
+        start, stop, beta = int(row[_START]), int(row[_STOP]), row[_BETA]
+        slope = row[_Y] - row_times(X, start, stop, w) - w0 - penalty * imbalance - row[_KAPPA] * beta
         up, down = subgradients(beta, row[_LOWER], row[_UPPER], epsilon)
         violation = max(slope - up, down - slope)
-        if violation >= -threshold:
-            order[kept] = order[k]
-            kept += 1
-        if violation > 0:
-            worst = max(worst, violation)
-            floor, ceiling, subgradient = piece(
-                beta, 1.0 if slope > up else -1.0, row[_LOWER], row[_UPPER], epsilon
-            )
-            row[_BETA] = min(max(beta + (slope - subgradient) * row[_INVERSE_CURVATURE], floor), ceiling)
-            add_row(X, start, length, row[_BETA] - beta, w)
+        if violation < -threshold:
+            order[k] = -1
+        elif violation > 0:
+            worst, gain = max(worst, violation), row[_INVERSE_CURVATURE]
+            row[_BETA] = shrunk(beta + slope * gain, row[_LOWER], row[_UPPER], epsilon * gain)
+            add_row(X, start, stop, row[_BETA] - beta, w)
             imbalance += row[_BETA] - beta
-    return kept, worst, imbalance
+    return worst, imbalance

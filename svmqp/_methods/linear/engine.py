@@ -40,13 +40,13 @@ def solve_linear(
         beta, w, w0 = solve_smooth(form, matrix, *regulariser, tol, watch, start.w if start else None)
     else:
         beta, w, w0 = _solve(form, matrix, tol, watch, start.beta if start else None)
-    w0 = w0 if centre is None else w0 - float(centre @ w)
+    w0 = w0 if centre is None else w0 - centre @ w
     return Candidate(without_remainder(form, beta), w, np.full(int(form.intercept), w0))
 
 
 def _solve(form: RowForm, matrix: Matrix, tol: float, watch: Watch, start: Array | None) -> RowAnswer:
     features = Features(matrix)
-    if features.width > _WIDE and not features.rows.is_dense:
+    if features.width > _WIDE and not features.flat.is_dense:
         answer, is_solved = solve_by_coordinates(form, features, tol, watch, start)
         if is_solved or watch.expired:
             return answer

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -13,12 +12,6 @@ from svmqp._form.rows import RowAnswer, RowForm
 from svmqp._linalg.arrays import Array, inverse
 from svmqp._linalg.conjugate import dot
 from svmqp._methods.conditions import box_of, relative, row_gaps, violations_at
-
-
-@dataclass
-class Point:
-    w: Array
-    w0: float
 
 
 class Anchor(NamedTuple):
@@ -36,22 +29,22 @@ NO_ANCHOR = Anchor(np.zeros(0, int), np.zeros(0), np.zeros(0))
 def residual_scale(form: RowForm) -> float:
     """The size of the residuals before anything is fitted."""
     y = form.target[form.lower < form.upper]
-    return float(np.abs(y - y.mean() * form.intercept).max()) or 1.0
+    return np.abs(y - y.mean() * form.intercept).max() or 1.0
 
 
 class Iterate:
     """It is computed from the data with every row active. Solvers then update its arrays in place."""
 
     def __init__(
-        self, form: RowForm, features: Features, point: Point, beta: Array, anchor: Anchor = NO_ANCHOR
+        self, form: RowForm, features: Features, start: RowAnswer, anchor: Anchor = NO_ANCHOR
     ) -> None:
-        self.anchor = anchor
-        self.form, self.box, self.features, self.point = form, box_of(form), features, point
+        self.form, self.box, self.features, self.anchor = form, box_of(form), features, anchor
+        beta, self.w, self.w0 = start
         self.rows: Array | slice = slice(None)
         self.beta = self._whole_beta = beta
-        self.residuals = form.target - features.times(point.w, point.w0)
+        self.residuals = form.target - features.times(self.w, self.w0)
         self.image = features.combine(beta)  # Xᵀβ over all rows, which is w at the optimum
-        self.imbalance = float(beta.sum()) * form.intercept
+        self.imbalance = beta.sum() * form.intercept
         self._shrunk_dual = 0.0  # the dual terms of the shrunk rows
 
     @property
@@ -60,11 +53,11 @@ class Iterate:
 
     def answer(self) -> RowAnswer:
         self._whole_beta[self.rows] = self.beta
-        return RowAnswer(self._whole_beta.copy(), w=self.point.w.copy(), w0=self.point.w0)
+        return RowAnswer(self._whole_beta.copy(), self.w.copy(), self.w0)
 
     def gap(self, scale: float) -> float:
         """The relative gap once the equalities are restored, if the shrunk rows meet their conditions."""
-        (columns, costs, radii, _), w, square = self.anchor, self.point.w, self.features.typical_square
+        (columns, costs, radii, _), w, square = self.anchor, self.w, self.features.typical_square
         image, mismatch = self.image.copy(), self.image - w
         excess, image[columns], mismatch[columns] = np.abs(image[columns] - costs), 0.0, 0.0
         penalty = dot(image, image) / 2

@@ -26,14 +26,15 @@ class NewtonSystem:
     def __init__(self, features: Features, intercept: int, watch: Watch, ridge: Array) -> None:
         self._features, self._intercept, self._watch = features, intercept, watch
         self._ridge, self._is_uniform = ridge, (ridge == 1).all()
-        self._factor = Cholesky(min(FACTORED, features.width) + 1)
+        self._largest = min(FACTORED, features.width) + 1
+        self._factor = Cholesky(self._largest)
         self._normal = NormalMatrix(features)
         self.is_exact = True  # whether the last system was factored
 
     def solve(self, curvatures: Array, rhs: Array, rhs0: float) -> tuple[Array, float]:
         """The steps in w and w₀, where `rhs` and `rhs0` are minus the gradient."""
         width = self._features.width
-        rows = np.flatnonzero(curvatures != 0)
+        rows = np.flatnonzero(curvatures)
         self.is_exact = len(rows) > 0
         if not len(rows):
             return rhs / self._ridge, rhs0
@@ -42,11 +43,13 @@ class NewtonSystem:
         if is_tall:
             return self._over_columns(curvatures, rhs, rhs0)
         # Centring the rows on their weighted mean takes w₀ out of the system.
-        weights = curvatures[rows]
-        total = float(weights.sum())
-        mean = self._features.combine(weights / total, rows) if self._intercept else np.zeros(width)
-        can_factor = len(rows) <= self._factor.capacity and self._is_uniform
-        step = (self._over_rows if can_factor else self._iteratively)(rows, weights, mean, rhs - rhs0 * mean)
+        curved, weights = self._features.select(rows), curvatures[rows]
+        total = weights.sum()
+        mean = curved.combine(weights / total) if self._intercept else np.zeros(width)
+        can_factor = len(rows) <= self._largest and self._is_uniform
+        step = (self._over_rows if can_factor else self._iteratively)(
+            curved, weights, mean, rhs - rhs0 * mean
+        )
         return step, rhs0 / total - dot(mean, step) if self._intercept else 0.0
 
     def _over_columns(self, curvatures: Array, rhs: Array, rhs0: float) -> tuple[Array, float]:
@@ -60,27 +63,21 @@ class NewtonSystem:
         self._factor.ridge = 0.0
         return self._factor.factor(matrix, np.arange(len(diagonal)), 0.0, diagonal, self._watch)
 
-    def _over_rows(self, rows: Array, weights: Array, mean: Array, rhs: Array) -> Array:
+    def _over_rows(self, curved: Features, weights: Array, mean: Array, rhs: Array) -> Array:
         """By the Woodbury identity."""
-        features = self._features
-        part = features.take(rows)
-        along = features.times(mean, rows=rows) - dot(mean, mean) / 2
-        products = dense(part @ part.T) - along - along[:, None]
-        if not self._is_factored(products, 1 / weights):
+        part, along = curved.whole[curved.rows], curved.times(mean, -dot(mean, mean) / 2)
+        if not self._is_factored(dense(part @ part.T) - along - along[:, None], 1 / weights):
             return rhs
-        coefficients = self._factor.solve(features.times(rhs, -dot(mean, rhs), rows))
-        return rhs - features.combine(coefficients, rows) + coefficients.sum() * mean
+        coefficients = self._factor.solve(curved.times(rhs, -dot(mean, rhs)))
+        return rhs - curved.combine(coefficients) + coefficients.sum() * mean
 
-    def _iteratively(self, rows: Array, weights: Array, mean: Array, rhs: Array) -> Array:
-        features, ridge, self.is_exact = self._features, self._ridge, False
-
+    def _iteratively(self, curved: Features, weights: Array, mean: Array, rhs: Array) -> Array:
         def times(vector: Array) -> Array:
-            return ridge * vector + features.combine(
-                weights * features.times(vector, -dot(mean, vector), rows), rows
-            )
+            return self._ridge * vector + curved.combine(weights * curved.times(vector, -dot(mean, vector)))
 
-        squares = weights @ features.take(rows) ** 2
-        diagonal = ridge + (squares if len(rows) > features.width else _WEAK_SCALING * squares)
-        return conjugate_gradients(times, rhs, lambda residual: residual / diagonal, _ACCURACY, self._watch)[
-            0
-        ]
+        squares, self.is_exact = weights @ curved.whole[curved.rows] ** 2, False
+        diagonal = self._ridge + (squares if curved.count > curved.width else _WEAK_SCALING * squares)
+        step, _ = conjugate_gradients(
+            times, rhs, lambda residual: residual / diagonal, _ACCURACY, self._watch
+        )
+        return step

@@ -24,7 +24,7 @@ class NormalMatrix:
         if self._updates > _MOST_UPDATES or 2 * len(changed) > np.count_nonzero(curvatures):
             self._matrix, self._updates, self.curvatures[:] = np.zeros(()), 0, 0.0
             changed = np.flatnonzero(curvatures)
-        matrix = self.features.normal_matrix(changed, curvatures[changed] - self.curvatures[changed])
+        matrix = self.features.select(changed).normal_matrix(curvatures[changed] - self.curvatures[changed])
         self._matrix = np.add(matrix, self._matrix, out=matrix)
         self.curvatures[changed] = curvatures[changed]
         return self._matrix

@@ -12,10 +12,10 @@ import numpy as np
 
 from svmqp._compiled.features import Features
 from svmqp._form.rows import RowAnswer, RowForm
-from svmqp._linalg.arrays import Array
+from svmqp._linalg.arrays import Array, inverse, or_one, squared_norms
 from svmqp._linalg.conjugate import dot
 from svmqp._methods.conditions import AIM, PROGRESS, kkt_violations
-from svmqp._methods.linear.iterate import NO_ANCHOR, Anchor, Iterate, Point, residual_scale
+from svmqp._methods.linear.iterate import NO_ANCHOR, Anchor, Iterate, residual_scale
 from svmqp._methods.linear.proximal_step import MOST_NEWTON_STEPS, proximal_step
 from svmqp._methods.progress import Trend
 from svmqp._watch import Watch
@@ -49,11 +49,10 @@ def solve_proximal(
 ) -> RowAnswer:
     scale = residual_scale(form)
     softness = scale * _unit_softness(form, features)  # so that a corner is scale / sharpness wide
-    iterate, sharpness = (
-        _opening(form, features, softness, watch, anchor)
-        if start is None
-        else _resumed(form, features, start, scale, anchor)
-    )
+    if start is None:
+        iterate, sharpness = _opening(form, features, softness, watch, anchor), _FIRST_SHARPNESS
+    else:
+        iterate, sharpness = _resumed(form, features, start, scale, anchor)
     best, best_gap, least, idle, caution = iterate.answer(), iterate.gap(scale), math.inf, 0, _CAUTION
     trend = Trend(_PATIENCE)
     for remaining in reversed(range(_MOST_STEPS if best_gap > AIM * tol else 0)):
@@ -71,10 +70,10 @@ def solve_proximal(
         is_over = watch.expired or trend.has_stalled or not remaining
         if gap <= AIM * tol or is_stalled or is_over:
             was_whole = iterate.is_whole
-            iterate = Iterate(form, features, iterate.point, iterate.answer().beta, anchor)
+            iterate = Iterate(form, features, iterate.answer(), anchor)
             gap = iterate.gap(scale)
             if gap > AIM * tol and not was_whole:
-                sharpness = min(sharpness, _sharpness_for(float(iterate.violations().max()), scale))
+                sharpness = min(sharpness, _sharpness_for(iterate.violations().max(), scale))
                 caution, least, idle, is_stalled = 4 * caution, math.inf, 0, False
         elif len(before) > _FEW_ROWS:
             movement = np.abs(before - iterate.residuals)
@@ -92,22 +91,17 @@ def solve_proximal(
     return best
 
 
-def _opening(
-    form: RowForm, features: Features, softness: Array, watch: Watch, anchor: Anchor
-) -> tuple[Iterate, float]:
+def _opening(form: RowForm, features: Features, softness: Array, watch: Watch, anchor: Anchor) -> Iterate:
     """β = 0. Where rows are many, w starts from a step on a sample of them, which is cheaper."""
-    point = Point(
-        np.zeros(features.width),
-        float(np.median(form.target[:: 1 + features.count // 1000])) * form.intercept,
-    )
+    w, w0 = np.zeros(features.width), np.median(form.target[:: 1 + features.count // 1000]) * form.intercept
     count = features.count // _SAMPLING
     if count >= max(_SAMPLE_PER_COLUMN * features.width, _LEAST_SAMPLE):
         rows = np.sort((np.arange(count) * (math.sqrt(5) - 1) / 2 % 1 * features.count).astype(np.int64))
-        part = form.take(rows).weighted(_SAMPLING)
-        sample, sharpness = _opening(part, features.select(rows), softness[rows] / _SAMPLING, watch, anchor)
-        proximal_step(sample, softness[rows] / _SAMPLING / sharpness, watch)
-        point = sample.point
-    return Iterate(form, features, point, np.clip(0.0, form.lower, form.upper), anchor), _FIRST_SHARPNESS
+        part, softness = form.take(rows).weighted(_SAMPLING), softness[rows] / _SAMPLING
+        sample = _opening(part, features.select(rows), softness, watch, anchor)
+        proximal_step(sample, softness / _FIRST_SHARPNESS, watch)
+        w, w0 = sample.w, sample.w0
+    return Iterate(form, features, RowAnswer(np.clip(0.0, form.lower, form.upper), w, w0), anchor)
 
 
 def _resumed(
@@ -116,11 +110,11 @@ def _resumed(
     beta = np.array(start, dtype=float)
     w = features.combine(beta)
     w[anchor.columns] = anchor.start
-    iterate = Iterate(form, features, Point(w, 0.0), beta, anchor)
-    iterate.point.w0, worst = kkt_violations(
+    iterate = Iterate(form, features, RowAnswer(beta, w, 0.0), anchor)
+    iterate.w0, worst = kkt_violations(
         iterate.box, beta, iterate.residuals - form.kappa * beta, np.empty(len(beta))
     )
-    iterate.residuals -= iterate.point.w0
+    iterate.residuals -= iterate.w0
     return iterate, min(_sharpness_for(worst, scale), _WARM_SHARPNESS)
 
 
@@ -130,14 +124,16 @@ def _sharpness_for(violation: float, scale: float) -> float:
 
 def _unit_softness(form: RowForm, features: Features) -> Array:
     """1/σ for a corner that is one unit wide. A loss that has no corner needs next to none."""
-    bounds = np.maximum(form.upper, -form.lower)
-    softness = 1 / np.where(bounds > 0, bounds, 1.0)
+    bounds = form.limit
+    softness = 1 / or_one(bounds)
     if (unbounded := np.isinf(bounds)).any():
         softness[unbounded] = _SMOOTH_SOFTNESS * form.kappa[unbounded]
         if (hard := softness == 0).any():
             # A constraint must be stiff enough to hold against all the other rows together.
-            others = float((1 / softness[~unbounded]).sum() + (1 / form.kappa[form.kappa > 0]).sum())
+            others = (1 / softness[~unbounded]).sum() + inverse(form.kappa).sum()
             softness[hard] = (
-                1 / others if others and (bounds[~hard] > 0).any() else features.squared_norms().mean() or 1.0
+                1 / others
+                if others and (bounds[~hard] > 0).any()
+                else squared_norms(features.whole).mean() or 1.0
             )
     return softness

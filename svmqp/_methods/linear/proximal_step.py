@@ -18,7 +18,7 @@ from svmqp._compiled.jit import inner, loop
 from svmqp._compiled.lanes import at
 from svmqp._linalg.arrays import Array
 from svmqp._linalg.conjugate import dot
-from svmqp._methods.conditions import Box, is_free, limits
+from svmqp._methods.conditions import Box, is_free, limits, shrunk
 from svmqp._methods.linear.iterate import Iterate
 from svmqp._methods.linear.newton_system import NewtonSystem
 from svmqp._watch import Watch
@@ -31,10 +31,10 @@ _MOST_TRIALS = 60  # enough for bisection to run out of digits
 
 def proximal_step(iterate: Iterate, softness: Array, watch: Watch, proximal_weight: float = 1.0) -> int:
     """Advance `iterate` by one step with σ = 1 / softness. Returns the number of Newton steps."""
-    box, features, point, beta = iterate.box, iterate.features, iterate.point, iterate.beta
-    anchor, ridge, pull = iterate.anchor, np.ones(len(point.w)), np.zeros(len(point.w))
+    box, features, w, beta = iterate.box, iterate.features, iterate.w, iterate.beta
+    anchor, ridge, pull = iterate.anchor, np.ones(len(w)), np.zeros(len(w))
     ridge[anchor.columns] = proximal_weight
-    pull[anchor.columns] = proximal_weight * point.w[anchor.columns] - anchor.costs
+    pull[anchor.columns] = proximal_weight * w[anchor.columns] - anchor.costs
     system = NewtonSystem(features, box.intercept, watch, ridge)
     centre, gains, offsets = beta.copy(), 1 / (box.kappa + softness), beta * softness
     curvatures, changes, moving = np.zeros(len(beta)), np.empty(len(beta)), np.arange(len(beta))
@@ -43,7 +43,7 @@ def proximal_step(iterate: Iterate, softness: Array, watch: Watch, proximal_weig
 
     def move(rows: Array, scores: Array, length: float) -> int:
         crossed, total = _advance(box, rows, shifted, scores, length, gains, beta, curvatures, changes)
-        iterate.image += features.combine(changes[: len(rows)], rows)
+        iterate.image += features.select(rows).combine(changes)
         iterate.imbalance += total * box.intercept
         return crossed
 
@@ -51,7 +51,7 @@ def proximal_step(iterate: Iterate, softness: Array, watch: Watch, proximal_weig
     steps = 0
     while steps < MOST_NEWTON_STEPS and not watch.expired:
         steps += 1
-        rhs = iterate.image + pull - ridge * point.w
+        rhs = iterate.image + pull - ridge * w
         step, step0 = system.solve(curvatures, rhs, iterate.imbalance)
         if iterate.imbalance and not curvatures.any():
             # Nothing curves along w₀, so aim past the corners and let the line search find the first.
@@ -62,12 +62,12 @@ def proximal_step(iterate: Iterate, softness: Array, watch: Watch, proximal_weig
         scores = features.times(step, step0)
         rows = moving[: _moving_rows(box, beta, shifted, scores, gains, moving)]
         length = _line_search(box, beta, shifted, scores, gains, rows, descent, dot(step, ridge * step))
-        point.w += length * step
-        point.w0 += length * step0
+        w += length * step
+        iterate.w0 += length * step0
         crossed = move(rows, scores, length)
         if length == 0 or (length == 1 and not crossed and system.is_exact):
             break
-        if descent <= _ROUNDOFF * dot(point.w, ridge * point.w):
+        if descent <= _ROUNDOFF * dot(w, ridge * w):
             break
         # An inexact proximal step converges too, if its error is below the distance that β has moved.
         if length > 0.5 and descent <= dot(np.square(beta - centre), softness):
@@ -79,7 +79,7 @@ def proximal_step(iterate: Iterate, softness: Array, watch: Watch, proximal_weig
 @inner
 def _best_beta(box: Box, i: int, shifted: float, gain: float) -> float:
     lower, upper, epsilon = limits(box, i)
-    return min(max((shifted - min(max(shifted, -epsilon), epsilon)) * gain, lower), upper)
+    return shrunk(shifted * gain, lower, upper, epsilon * gain)
 
 
 @loop
@@ -110,8 +110,7 @@ def _line_search(
     short, long, length = 0.0, 1.0, 1.0
     for _ in range(_MOST_TRIALS):
         slope, curvature = length * square - descent, square
-        for k in range(len(rows)):
-            i = rows[k]
+        for i in rows:
             score, gain = at(scores, i), at(gains, i)
             value = _best_beta(box, i, at(shifted, i) - length * score, gain)
             slope -= (value - at(beta, i)) * score
@@ -142,8 +141,7 @@ def _advance(
     for i in range(len(beta) if length else 0):
         shifted[i] -= length * scores[i]
     crossed, total = 0, 0.0
-    for k in range(len(rows)):
-        i = rows[k]
+    for k, i in enumerate(rows):
         value = _best_beta(box, i, at(shifted, i), at(gains, i))
         free = is_free(value, *limits(box, i))
         changes[k] = value - beta[i]

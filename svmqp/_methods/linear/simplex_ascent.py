@@ -7,9 +7,10 @@ optimum, fifty times sooner than the general method. Elsewhere it gives that a s
 from __future__ import annotations
 
 import numpy as np
-import scipy.sparse as sp
 
+from svmqp._compiled.features import add_row, row_times
 from svmqp._compiled.jit import loop
+from svmqp._compiled.rows import FlatMatrix, as_flat
 from svmqp._linalg.arrays import Array, Matrix, squared_norms
 from svmqp._methods.conditions import AIM
 from svmqp._methods.progress import Trend
@@ -20,12 +21,12 @@ _PATIENCE = 25  # passes in which to halve the gap
 
 def ascend(X: Matrix, codes: Array, costs: Array, tol: float, watch: Watch) -> tuple[Array, Array]:
     """W, with a row for each class, and α, once the gap is below `tol` or progress is slow."""
-    X, alpha = sp.csr_array(X), costs[:, None] * np.eye(codes.max() + 1)[codes]
+    flat, alpha = as_flat(X), costs[:, None] * np.eye(codes.max() + 1)[codes]
     W, random, trend = np.zeros((alpha.shape[1], X.shape[1])), np.random.default_rng(0), Trend(_PATIENCE)
     norms, scratch = np.maximum(squared_norms(X), 1e-100), np.empty(len(W))
     while not (trend.has_stalled or watch.expired):
         order = random.permutation(len(codes))
-        difference = _sweep(X.data, X.indices, X.indptr, norms, codes, costs, order, W, alpha, scratch)
+        difference = _sweep(flat, norms, codes, costs, order, W, alpha, scratch)
         gap = difference / (np.vdot(W, W) / 2 or 1.0)  # the objective is at least that
         watch.report(gap, tol)
         if gap <= AIM * tol:
@@ -37,9 +38,7 @@ def ascend(X: Matrix, codes: Array, costs: Array, tol: float, watch: Watch) -> t
 
 @loop
 def _sweep(
-    values: Array,
-    columns: Array,
-    starts: Array,
+    X: FlatMatrix,
     norms: Array,
     codes: Array,
     costs: Array,
@@ -51,12 +50,10 @@ def _sweep(
     """Optimise each αᵢ in turn. Returns the sum of the rows' gaps, each as it was met."""
     count, difference = len(W), 0.0
     for i in order:
-        entries, worst, gap = range(np.uintp(starts[i]), np.uintp(starts[i + 1])), -np.inf, 0.0
+        start, stop, worst, gap = X.starts[i], X.starts[i + 1], -np.inf, 0.0
         for k in range(count):
-            score = 0.0 if k == codes[i] else 1.0
-            for p in entries:
-                score += values[p] * W[k, np.uintp(columns[p])]
-            missed[k], worst = score, max(worst, score)
+            missed[k] = row_times(X, start, stop, W[k]) + (k != codes[i])
+            worst = max(worst, missed[k])
         for k in range(count):
             gap += alpha[i, k] * (worst - missed[k])
             missed[k] = alpha[i, k] + (missed[k] - worst) / norms[i]
@@ -68,12 +65,12 @@ def _sweep(
             total, kept = -costs[i], 0
             for k in range(count):
                 if missed[k] > level:
-                    total, kept = total + missed[k], kept + 1
+                    total += missed[k]
+                    kept += 1
             level = total / kept
         for k in range(count):
             share = max(missed[k] - level, 0.0)
             change, alpha[i, k] = alpha[i, k] - share, share
             if change:
-                for p in entries:
-                    W[k, np.uintp(columns[p])] += change * values[p]
+                add_row(X, start, stop, change, W[k])
     return difference
