@@ -15,6 +15,7 @@ from svmqp._compiled.lanes import TOGETHER, WIDTH, aligned, at, registers, vecto
 from svmqp._compiled.rows import FlatMatrix, as_flat
 from svmqp._compiled.threads import run_all, spans
 from svmqp._linalg.arrays import Array, Matrix, squared_norms, stored_width
+from svmqp._process import cached_property
 
 _BATCH = 64  # rows that are added to a dense normal matrix at once
 _PARTIAL_ENTRIES = 1 << 23  # in the partial sums of all tasks together
@@ -32,8 +33,12 @@ class Features:
         self.count, self.width = matrix.shape
         self.row_length = stored_width(matrix)
         self.rows = np.arange(self.count)
-        self.typical_square = squared_norms(matrix[:_SAMPLE_ROWS]).mean()  # of the length of a row
         self._row_work = 4 * self.row_length + 32
+
+    @cached_property
+    def typical_square(self) -> float:
+        """Of the length of a row."""
+        return squared_norms(self.whole[:_SAMPLE_ROWS]).mean()
 
     def select(self, rows: Array) -> Features:
         part = copy.copy(self)

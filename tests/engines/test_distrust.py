@@ -201,12 +201,12 @@ def test_an_edit_to_a_called_function_reaches_its_caller(tmp_path):
     package = shutil.copytree(ROOT / "svmqp", tmp_path / "svmqp", ignore=shutil.ignore_patterns("*.nb?"))
     script = """
 import numpy as np
-from svmqp._methods.kernel.columns import combine
-print(combine(np.array([[3.0], [4.0]]), np.arange(2), np.array([3.0, 4.0]))[0])
+from svmqp._compiled.features import Features
+print(Features(np.array([[3.0], [4.0]])).combine(np.array([3.0, 4.0]))[0])
 """
     assert python(script, tmp_path).split() == ["25.0"]
     lanes = package / "_compiled/lanes.py"
-    lanes.write_text(lanes.read_text() + "\nfrom numba import njit\nat = njit(lambda array, offset: 1.0)\n")
+    lanes.write_text(lanes.read_text() + "\nfrom numba import njit\nat = njit(lambda array, offset: 1)\n")
     assert python(script, tmp_path).split() == ["7.0"]
 
 

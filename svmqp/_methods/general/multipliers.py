@@ -67,14 +67,14 @@ def _rounds(
         return Lagrangian(form, system, point, sigma, _PROXIMAL_WEIGHT * size / sharpness, precise=precise)
 
     def size_of(beta: Array) -> float:
-        return float(max(np.abs(beta[: form.samples or None]).max(), _LEAST_SHARE * np.abs(beta).max()))
+        return max(np.abs(beta[: form.samples or None]).max(), _LEAST_SHARE * np.abs(beta).max())
 
     # The nearer the start is to optimal, the sharper the first corners can be.
     point = PrimalDual.near(form, beta, w, system.image(w), u)
     size = size_of(point.beta) or 1.0
     change = lagrangian(point, size, 1.0).at_centre.point.beta - point.beta
     distance = np.abs(np.append(change, form.costs - point.beta @ form.on_free)).max() / size
-    sharpness = float(np.clip(1 / distance, _COLD_SHARPNESS, _WARM_SHARPNESS))
+    sharpness = np.clip(1 / distance, _COLD_SHARPNESS, _WARM_SHARPNESS)
     least, last, idle, is_round_off = math.inf, math.inf, 0, False
     lag, reach = change, 0.0
     for _ in range(_MOST_ROUNDS):

@@ -73,8 +73,8 @@ def finish(
     factor: Cholesky,
     watch: Watch,
     equalities: BlockEqualities | None,
-) -> bool:
-    """Improve β and its gradient in place. True if no violation is above `goal`, or above round-off."""
+) -> None:
+    """Improve β and its gradient in place, until no violation is above `goal` or above round-off."""
     size = len(beta)
     free = FreeSet.of(factor, size)
     # A constant added to the matrix changes nothing while Σβ = 0, and keeps the constraint well conditioned.
@@ -87,7 +87,7 @@ def finish(
             count = np.count_nonzero(room > 0)
             free.order[:] = np.argsort(-room, kind="stable")  # the last are likeliest and cheapest to remove
             if not factor.factor(matrix, free.order[:count], shift, box.kappa, watch):
-                return False
+                return
         status, count, spent = rounds(
             matrix, box, beta, gradient, goal, free, count, shift, factor.ridge, _SLICE
         )
@@ -98,7 +98,6 @@ def finish(
             updates += 1
             if equalities.newton_step(beta, gradient, free.order[:count], factor, goal):
                 status = PAUSED
-    return status == SOLVED
 
 
 @loop

@@ -14,12 +14,9 @@ from svmqp._methods.conditions import Box, kkt_violations
 from svmqp._methods.kernel.active_set import finish
 from svmqp._methods.kernel.equalities import BlockEqualities
 from svmqp._methods.kernel.smo import smo
-from svmqp._methods.progress import Trend
 from svmqp._watch import Watch
 
 _LONGEST_RUN = 1e8  # rows visited between looks at the clock
-_MOST_STEPS = 2000  # SMO steps for each row of the block
-_PATIENCE = 200  # steps a row to halve the worst violation, once Newton's method has failed
 # In the time that SMO takes to visit one row, a factorisation gets through this much of free³.
 _FACTOR_SPEED = 400
 _NEWTON_OVERHEAD = 20_000.0  # the cost of starting Newton's method from Python, in such visits
@@ -37,7 +34,7 @@ def solve_block(
     watch: Watch,
     equalities: BlockEqualities | None = None,
 ) -> bool:
-    """Improve β and its gradient in place, until no violation is above `goal` or above round-off.
+    """Improve β and its gradient in place, until no violation is above `goal`, or Newton's method ends.
 
     False if that takes Newton steps and the matrix is in float32, which is too coarse to factor.
     """
@@ -45,25 +42,20 @@ def solve_block(
     matrix = constant(matrix, matrix.dtype)
     diagonal = matrix.diagonal() + box.kappa
     work = np.empty((3, size))
-    steps, taken, may_finish = 16 + size // 4, 0, True
-    worst, trend = np.inf, Trend(_PATIENCE * size)
-    while taken < _MOST_STEPS * size and not (trend.has_stalled or watch.expired):
+    steps, taken, worst = 16 + size // 4, 0, math.inf
+    while not watch.expired:
         free, changed = smo(matrix, diagonal, box, beta, gradient, goal, steps, work)
         taken += steps
         previous, worst = worst, kkt_violations(box, beta, gradient, work[0])[1]
         if equalities:
             worst = max(worst, equalities.step(beta, gradient))
         if worst <= goal:
-            return True
-        trend.spend(0 if may_finish else steps)
-        trend.note(worst=worst)
-        is_due = newton_is_due(size, free, changed, steps, taken, previous, worst, goal, _NEWTON_OVERHEAD)
-        if may_finish and is_due:
+            break
+        if newton_is_due(size, free, changed, steps, taken, previous, worst, goal, _NEWTON_OVERHEAD):
             if matrix.dtype != np.float64:
                 return False
-            if finish(matrix, box, beta, gradient, goal, factor, watch, equalities):
-                return True
-            may_finish = False
+            finish(matrix, box, beta, gradient, goal, factor, watch, equalities)
+            break
         steps = int(min(max(steps, taken // 3), _LONGEST_RUN / size))
     return True
 

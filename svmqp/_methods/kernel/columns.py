@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from svmqp._compiled.features import Features
 from svmqp._compiled.jit import loop
 from svmqp._compiled.lanes import aligned, at
 from svmqp._compiled.rows import constant
@@ -93,15 +94,15 @@ class Columns:
         """G[rows, columns] @ coefficients, by default for all rows."""
         gram, rows = self.gram, np.arange(self.gram.size) if rows is None else rows
         if self._whole is not None:
-            return combine(self._whole, columns, coefficients)[rows]
+            return Features(self._whole).select(columns).combine(coefficients)[rows]
         if self._tiles and not len(self._cache):
             return merged_product(gram.source, self._tiles.product, rows, columns, coefficients)
         slots = self._slots[columns]
-        product = combine(self._cache, slots[slots >= 0], coefficients[slots >= 0])
+        product = Features(self._cache).select(slots[slots >= 0]).combine(coefficients[slots >= 0])
         missing = np.flatnonzero(slots < 0)
         for part in row_blocks(len(missing), gram.size, _FRESH_ENTRIES):
             fresh = self.computed(np.arange(gram.size), own := columns[missing[part]])
-            product += combine(fresh, np.arange(len(fresh)), coefficients[missing[part]])
+            product += Features(fresh).combine(coefficients[missing[part]])
             slots = np.arange(self._filled, len(self._cache))[: len(own)]
             self._cache[slots], self._slots[own[: len(slots)]] = fresh[: len(slots)], slots
             self._filled += len(slots)
@@ -116,27 +117,9 @@ class Columns:
         return out
 
 
-def combine(matrix: Array, rows: Array, coefficients: Array) -> Array:
-    """coefficients @ matrix[rows], without copying the rows."""
-    matrix, out = constant(matrix), np.zeros(matrix.shape[1])
-    run_all(
-        lambda span: _combine(matrix, rows, coefficients, span.start, out[span]),
-        spans(len(out), len(rows), 1024),
-    )
-    return out
-
-
 def _gather_all(matrix: Array, rows: Array, columns: Array, out: Array) -> None:
     matrix = constant(matrix)
     run_all(lambda span: _gather(matrix, rows[span], columns, out[span]), spans(len(rows), 8 * len(columns)))
-
-
-@loop
-def _combine(matrix: Array, rows: Array, coefficients: Array, first: int, out: Array) -> None:
-    for j in range(len(rows)):
-        row, coefficient = matrix[rows[j]], coefficients[j]
-        for k in range(len(out)):
-            out[k] += coefficient * at(row, first + k)
 
 
 @loop

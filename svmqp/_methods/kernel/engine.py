@@ -59,11 +59,15 @@ def solve_kernel(
 ) -> Array:
     """Maximise the dual until the relative gap is below `tol`, round-off prevails, or time runs out."""
     beta = np.zeros(gram.size) if start is None else np.array(start, dtype=float)
-    kept = form
+    merged = form
     if copies := Copies.of(form, None if gram.is_stored else gram.source):
-        kept, gram, beta = copies.merged_form, Gram(gram.kernel, gram.points[copies.kept]), copies.merge(beta)
+        merged, gram, beta = (
+            copies.merged_form,
+            Gram(gram.kernel, gram.points[copies.kept]),
+            copies.merge(beta),
+        )
     columns = Columns(gram, cache_mb)
-    Ascent(kept, columns, SingleColumns.of(columns), gram.diagonal, beta, watch).run(tol)
+    Ascent(merged, columns, SingleColumns.of(columns), gram.diagonal, beta, watch).run(tol)
     return without_remainder(form, copies.split(beta) if copies else beta)
 
 

@@ -19,13 +19,13 @@ def choose_rows(is_free: Array, rising: Array, violations: Array, limit: int) ->
     size = len(is_free)
     if size <= min(_WHOLE, limit):
         return np.arange(size), True
-    is_kept = is_free.copy()
-    free = int(np.count_nonzero(is_kept))
+    free = is_free.sum()
     usual = min(_NEWCOMERS, _NEWCOMERS_PER_ROOT * math.isqrt(size))
     wanted = max(usual, free // 2)
     holds_free = limit == size or free + limit // 8 <= limit
+    is_kept = is_free & holds_free
     if not holds_free:
-        is_kept[:], wanted = False, limit
+        wanted = limit
     elif limit < size:
         wanted = min(wanted, limit - free)
     is_open = ~is_kept & (violations > -np.inf)

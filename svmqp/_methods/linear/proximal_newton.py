@@ -110,7 +110,7 @@ def _objective(form: RowForm, scores: Array, w: Array, ridge: float, l1: float) 
 
 def _working_set(w: Array, violations: Array) -> Array:
     """The columns in use and the worst violators. Near misses come too, or each would cost a step later."""
-    used, wanted = np.flatnonzero(w), int(np.sum((w == 0) & (violations > 0)))
+    used, wanted = np.flatnonzero(w), np.sum((w == 0) & (violations > 0))
     count = min(
         max(_NEWCOMERS, len(used) // 2), _SPARE * wanted + _NEWCOMERS, max(_LARGEST_SET - len(used), 1)
     )
