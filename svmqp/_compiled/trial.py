@@ -21,22 +21,21 @@ _ULPS = 16  # room for the exponential and a sum; a fault in the code is far lar
 _UNDERFLOW = 1e-280  # the error allowed in a smaller entry would itself underflow
 
 
+@np.errstate(all="ignore")
 def is_sound(manhattan: bool, is_power: bool, sparse_rows: bool, sparse_centres: bool, dtype: Any) -> bool:
     for width, degree in zip(_WIDTHS, _DEGREES, strict=True):
         X, Z = _points(width, dtype)
         differences = np.abs(X[:, None] - Z)
         exponents = _GAMMA * (differences if manhattan else differences**2).sum(axis=2)
-        with np.errstate(under="ignore"):
-            expected = (_GAMMA * X @ Z.T + _COEF0) ** degree if is_power else np.exp(-exponents)
+        expected = (_GAMMA * X @ Z.T + _COEF0) ** degree if is_power else np.exp(-exponents)
         # In float64 the exponents are exact, so every entry must have all its digits until it underflows.
         sizes = np.maximum(np.abs(expected), _UNDERFLOW if dtype == np.float64 else 1.0)
         X, Z = sp.csr_array(X) if sparse_rows else X, sp.csr_array(Z) if sparse_centres else Z
         blocks = Tiles(X, Z, _GAMMA, manhattan, degree if is_power else 0, _COEF0, dtype)
         for found, table in _products(blocks, dtype):
             allowed = _ULPS * float(np.finfo(dtype).eps) * (sizes @ np.abs(table))
-            with np.errstate(all="ignore"):
-                if not (np.abs(found - expected @ table) <= allowed).all():
-                    return False
+            if not (np.abs(found - expected @ table) <= allowed).all():
+                return False
     return True
 
 

@@ -82,10 +82,6 @@ def column_maxima(matrix: Matrix) -> Array:
     return np.maximum(matrix.max(axis=0, initial=0.0), -matrix.min(axis=0, initial=0.0))
 
 
-def row_maxima(matrix: Matrix) -> Array:
-    return column_maxima(sp.csr_array(matrix.T))
-
-
 def stack_rows(*matrices: Matrix) -> Matrix:
     if any(sp.issparse(matrix) for matrix in matrices):
         return sp.vstack([sp.csr_array(matrix) for matrix in matrices], format="csr")

@@ -75,9 +75,9 @@ class Columns:
 
     def fill(self, rows: Array, out: Array) -> None:
         """Put G[rows, rows] at the start of each row of `out`."""
-        gram, size = self.gram, len(rows)
-        if gram.is_stored:
-            _gather_all(gram.matrix, rows, rows, out)
+        size = len(rows)
+        if self.gram.is_stored:
+            _gather_all(self.gram.matrix, rows, rows, out)
         elif self._tiles and not self._filled:
             self._tiles.square(rows, out)
         else:

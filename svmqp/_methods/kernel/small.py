@@ -20,7 +20,7 @@ from svmqp._compiled.rows import FlatMatrix, constant
 from svmqp._compiled.tiles import Operands, Tiles, evaluate, no_table
 from svmqp._form.rows import RowForm
 from svmqp._linalg.arrays import EPS, Array
-from svmqp._methods.conditions import AIM, Box, kkt_violations, limits, offsets, piece, row_gaps
+from svmqp._methods.conditions import AIM, Box, box_of, kkt_violations, limits, offsets, piece, row_gaps
 from svmqp._methods.kernel.active_set import BROKEN, FreeSet, rounds, update_gradient
 from svmqp._methods.kernel.block import newton_is_due
 from svmqp._methods.kernel.columns import DEFAULT_CACHE_MB
@@ -47,7 +47,7 @@ class Scratch(NamedTuple):
     # Views of `indices`, `columns` and `table`. The first three are read-only, as the loops expect.
     points: Array
     matrix: Array
-    box: Box
+    box: Box  # the first four rows of the table, and `target` to `spare` are the other eight
     places: Array  # among the problem's terms
     target: Array
     beta: Array
@@ -65,7 +65,7 @@ class SmallEngine:
     def __init__(self, source: Array | Tiles, most_rows: int, cache_mb: float | None) -> None:
         self._tiles = source if isinstance(source, Tiles) else Tiles(_NO_MATRIX, _NO_MATRIX, 1.0)
         self._stored = _NO_MATRIX if isinstance(source, Tiles) else constant(source)
-        self._stride = -(-most_rows // 8) * 8
+        self._stride = most_rows + -most_rows % 8
         # A thread's columns and factor get half of the cache, and take memory only where they are written.
         entries = min(cache_mb or DEFAULT_CACHE_MB, DEFAULT_CACHE_MB) * 2**20 / 8 / 3
         self._capacity = min(self._stride, int(entries / self._stride))
@@ -84,9 +84,7 @@ class SmallEngine:
             scratch = self._spare.pop()
         except IndexError:
             scratch = self._scratch(form)
-        given = np.array(
-            [form.lower, form.upper, form.kappa, np.full(len(form), form.epsilon), form.target, start]
-        )
+        given = np.array([*box_of(form)[:4], form.target, start])  # the first rows of `Scratch.table`
         points, kernel = (
             constant(points, np.int64),
             (self._stored, self._tiles.operands, no_table(np.float64)),
