@@ -277,7 +277,7 @@ def largest_nu(problem: Problem) -> float:
 
 
 def check_penalty(penalty: Penalty, kernel: Kernel, rows: Matrix) -> None:
-    if penalty._l1 and (rows.ndim != 2 or kernel._feature_count(rows.shape[1]) is None):
+    if penalty._l1 and kernel._dimension(rows) == math.inf:
         cure = _cure(
             "explicit features",
             "The representer theorem does not apply, because ‖w‖₁ is not a function of ‖w‖. Use Ridge(), "

@@ -30,7 +30,7 @@ def roles(solution: Any) -> Array:
 def solution_table(solution: Any) -> Table:
     problem, row, margin = solution.problem, solution.problem.loss._row, solution.margin
     rows = {}
-    if problem.X.ndim == 2 and (problem.kernel._feature_count(problem.X.shape[1]) or math.inf) <= 10_000:
+    if problem.kernel._dimension(problem.X) <= 10_000:
         rows["w"] = _named(w := _weights(solution), problem)
         margin = margin if w.any() else math.inf
     if problem.intercept:

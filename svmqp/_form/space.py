@@ -30,7 +30,7 @@ STIFF = 1e6  # C · max K(x, x) beyond which a kernel expansion in float64 canno
 
 
 def features_are_affordable(kernel: Kernel, X: Matrix) -> bool:
-    count = _feature_count(kernel, X)
+    count = kernel._dimension(X)
     is_small = count <= _FEATURE_LIMIT and count * X.shape[0] <= _FEATURE_ENTRIES
     return is_small or (count < np.inf and not kernel._enlarges(X))
 
@@ -39,12 +39,8 @@ def features_pay_off(kernel: Kernel, X: Matrix, cost: float) -> bool:
     """Many features are slower than the kernel, and worth it only for the digits that they keep."""
     if not features_are_affordable(kernel, X):
         return False
-    is_few = _feature_count(kernel, X) <= max(_FEW_FEATURES, X.shape[1])
+    is_few = kernel._dimension(X) <= max(_FEW_FEATURES, X.shape[1])
     return is_few or cost * float(kernel._diagonal(X).max()) > STIFF
-
-
-def _feature_count(kernel: Kernel, X: Matrix) -> float:
-    return (kernel._feature_count(X.shape[1]) if X.ndim == 2 else None) or np.inf
 
 
 class Space:

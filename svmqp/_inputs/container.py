@@ -17,7 +17,7 @@ from svmqp._stored import Stored
 class Container(Stored, kind="Container"):
     kind: type
     dtype: Any = None  # of a table, one for each column
-    columns: list[Any] | None = None
+    columns: Any = None  # of a table, the list of its names
     has_arrays: bool = False  # whether a list's rows are arrays
 
     @classmethod
@@ -37,11 +37,11 @@ class Container(Stored, kind="Container"):
 
     def widened(self) -> Container | None:
         """With floats in place of booleans and short integers, or None if it has neither."""
-        types = self.dtype if self.columns is not None else [self.dtype]
+        types = self.dtype if self.columns else [self.dtype]
         if not any(map(_is_narrow, types)):
             return None
         wide = [np.dtype(float) if _is_narrow(dtype) else dtype for dtype in types]
-        return replace(self, dtype=wide if self.columns is not None else wide[0])
+        return replace(self, dtype=wide if self.columns else wide[0])
 
     def holding(self, rows: Matrix) -> Any:
         """A fresh copy of checked rows. A pandas index starts again from 0."""
@@ -50,7 +50,7 @@ class Container(Stored, kind="Container"):
             matrix.data = _cast(matrix.data, self.dtype)
             return self.kind(matrix)
         rows = dense(rows)
-        if self.columns is not None:
+        if self.columns:
             return self._table(rows if rows.ndim == 2 else np.array(rows.tolist(), object))
         if self.kind in (list, tuple):
             rows = _cast(rows, self.dtype)
@@ -61,7 +61,6 @@ class Container(Stored, kind="Container"):
         return _cast(np.array(rows.tolist()) if is_nested else rows.copy(), self.dtype)
 
     def _table(self, cells: Array) -> Any:
-        assert self.columns is not None
         if not hasattr(self.kind, "iloc"):
             values = (
                 _cast(np.array(column.tolist()), dtype)

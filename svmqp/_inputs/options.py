@@ -37,3 +37,18 @@ def as_flag(value: object, name: str) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise InputError(f"{name} must be True or False, but it is {value!r}.")
     return bool(value)
+
+
+def check_choice(value: object, name: str, choices: tuple[Any, ...]) -> None:
+    if value not in choices:
+        raise InputError(f"{name} must be one of {choices}, but it is {value!r}.")
+
+
+def check_type(value: object, kind: Any, wanted: str, cure: str = "") -> None:
+    if not isinstance(value, kind):
+        raise InputError(f"{wanted}, but got {type(value).__name__}. {cure}".rstrip())
+
+
+def check_limit(count: float, most: int, subject: str, things: str, cure: str) -> None:
+    if count > most:
+        raise InputError(f"{subject} at most {most:,} {things}, and there are {count:,}. {cure}")

@@ -31,7 +31,8 @@ class Kernel(Stored):
 
     def __call__(self, A: Any, B: Any = None) -> Array:
         """The matrix of K(a, b). B is A unless given. A parameter left open is set from B."""
-        given, A = A if B is None else B, self._rows(A, "A")
+        given = A if B is None else B
+        A = self._rows(A, "A")
         B = A if B is None else self._rows(B, "B")
         if A.shape[1:] != B.shape[1:]:
             raise InputError(f"A has shape {A.shape} and B has shape {B.shape}. Give both the same columns.")
@@ -74,9 +75,13 @@ class Kernel(Stored):
         """The length of φ(x), or None where no finite map is known."""
         return None
 
+    def _dimension(self, X: Matrix) -> Any:
+        """The same for rows like these, and infinite where no finite map is known."""
+        return (X.ndim == 2 and self._feature_count(X.shape[1])) or math.inf
+
     def _enlarges(self, X: Matrix) -> bool:
         """Whether the features, which are dense, take more room than the rows."""
-        return sp.issparse(X) or (self._feature_count(X.shape[1]) or 0) > X.shape[1]
+        return sp.issparse(X) or self._dimension(X) > X.shape[1]
 
     def _features(self, X: Matrix) -> Matrix:
         raise NotImplementedError
@@ -93,8 +98,7 @@ class Kernel(Stored):
             return self._finite(self._block(A, B))
 
     def _checked_features(self, X: Matrix) -> Matrix:
-        count = self._feature_count(X.shape[1]) if X.ndim == 2 else None
-        if count is None:
+        if (count := self._dimension(X)) == math.inf:
             raise InputError(
                 f"{self!r} has no finite feature map, so there is no explicit φ(x) or w. "
                 "Use kernel(A, B) for inner products and decision_function for scores."
@@ -162,7 +166,8 @@ class _Pair(_Combined):
     right: Kernel
 
     def _feature_count(self, width: int) -> int | None:
-        left, right = self.left._feature_count(width), self.right._feature_count(width)
+        left = self.left._feature_count(width)
+        right = self.right._feature_count(width)
         return self._operation(left, right) if left and right else None
 
 
@@ -188,8 +193,8 @@ class Product(_Pair, kind="kernels.Product"):
     _operation = operator.mul
 
     def _features(self, X: Matrix) -> Matrix:
-        left, right = dense(self.left._features(X)), dense(self.right._features(X))
-        return (left[:, :, None] * right[:, None, :]).reshape(len(left), left.shape[1] * right.shape[1])
+        products = np.einsum("ni,nj->nij", dense(self.left._features(X)), dense(self.right._features(X)))
+        return products.reshape(X.shape[0], self._dimension(X))
 
     @property
     def _latex(self) -> str:

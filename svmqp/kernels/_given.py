@@ -62,7 +62,8 @@ class Custom(Kernel, kind="kernels.Custom"):
         if (widened := container.widened()) is None:
             return own
         # Sums of bytes wrap round, and products of boolean matrices stop at 1, without an error.
-        wide, sample = replace(self, _container=widened), rows[:: 1 + rows.shape[0] // _COMPARED_ROWS]
+        wide = replace(self, _container=widened)
+        sample = rows[:: 1 + rows.shape[0] // _COMPARED_ROWS]
         with suppress(InputError), np.errstate(all="ignore"):
             values = wide._block(sample, sample)
             if np.isfinite(values).all() and not np.allclose(own._block(sample, sample), values, atol=0):
@@ -74,22 +75,22 @@ class Custom(Kernel, kind="kernels.Custom"):
         if 0 in shape:
             return np.zeros(shape)
         # A function that was written for float arrays, and fails on the user's container, gets those.
-        faults = []
-        for holding in [_copy] if self._container is None else [self._container.holding, _copy]:
-            faults.append(self._fault_on_sequences(A, B, holding))
-            if faults[-1] is None:
-                break
+        holding = self._container.holding if self._container else _copy
+        fault = self._fault_on_sequences(A, B, holding)
+        if fault and not self._fault_on_sequences(A, B, _copy):
+            holding = _copy
+            fault = None
         try:
-            if faults[-1] is None:
-                return self._matrix(holding(A), holding(B)).reshape(shape)
-            return self._by_samples(dense(A), dense(B))
+            if fault:
+                return self._by_samples(dense(A), dense(B))
+            return self._matrix(holding(A), holding(B)).reshape(shape)
         except Exception as error:
             if is_from_signal_handler(error):
                 raise
             raise InputError(
                 f"The function of {self!r} must return a len(A) × len(B) matrix for two sequences, or a "
                 f"number for two samples. "
-                + (f"On sequences {faults[0]}, and on samples it" if faults[-1] else "It")
+                + (f"On sequences {fault}, and on samples it" if fault else "It")
                 + f" raised {error!r}."
             ) from error
 
@@ -97,8 +98,8 @@ class Custom(Kernel, kind="kernels.Custom"):
         return np.array(dense(self.function(A, B)), dtype=np.float64, order="C")
 
     def _by_samples(self, A: Array, B: Array) -> Array:
-        is_array = self._container is not None and self._container.kind is np.ndarray
-        A, B = map(self._container.holding if self._container and is_array else _copy, (A, B))
+        holding = self._container.holding if self._container and self._container.kind is np.ndarray else _copy
+        A, B = map(holding, (A, B))
         return np.array([[float(self.function(a, b)) for b in B] for a in A])
 
     def _fault_on_sequences(self, A: Matrix, B: Matrix, holding: Callable[[Matrix], Any]) -> str | None:

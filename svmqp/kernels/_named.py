@@ -10,10 +10,15 @@ NAMES = ("linear", "poly", "rbf", "sigmoid", "precomputed", "laplacian")  # the 
 
 
 def named_kernel(name: str, *, degree: int, gamma: float, coef0: float) -> Kernel:
-    if name == "poly":
-        return Polynomial(degree, gamma=gamma, coef0=coef0)
-    if name == "sigmoid":
-        return Sigmoid(gamma, coef0=coef0)
-    if name in ("rbf", "laplacian"):
-        return RBF(gamma) if name == "rbf" else Laplacian(gamma)
-    return Linear() if name == "linear" else Precomputed()
+    match name:
+        case "linear":
+            return Linear()
+        case "poly":
+            return Polynomial(degree, gamma=gamma, coef0=coef0)
+        case "rbf":
+            return RBF(gamma)
+        case "sigmoid":
+            return Sigmoid(gamma, coef0=coef0)
+        case "laplacian":
+            return Laplacian(gamma)
+    return Precomputed()

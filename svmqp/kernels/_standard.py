@@ -19,6 +19,11 @@ from svmqp.kernels._base import Kernel
 __all__ = ["RBF", "Laplacian", "Linear", "Polynomial", "Sigmoid"]
 
 
+def orderings(factors: tuple[int, ...]) -> int:
+    """In how many different orders these can be written: their multinomial coefficient."""
+    return math.factorial(len(factors)) // math.prod(map(math.factorial, Counter(factors).values()))
+
+
 class _Formula(Kernel):
     gamma: Any  # None until the kernel is fitted, if it was left open
 
@@ -95,9 +100,7 @@ class Polynomial(Kernel, kind="kernels.Polynomial"):
         if self.coef0 > 0:
             columns = np.column_stack([np.full(len(columns), math.sqrt(self.coef0)), columns])
         monomials = list(combinations_with_replacement(range(columns.shape[1]), self.degree))
-        orders = math.factorial(self.degree)
-        counts = [orders / math.prod(map(math.factorial, Counter(m).values())) for m in monomials]
-        features = np.tile(np.sqrt(counts), (len(columns), 1))
+        features = np.tile(np.fromiter(map(orderings, monomials), float) ** 0.5, (len(columns), 1))
         for factor in np.transpose(monomials):
             features *= columns[:, factor]
         return features
