@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import math
 import unicodedata
+from contextlib import suppress
 from fractions import Fraction
+from functools import reduce
+from operator import truediv
 from typing import Any
 
 import numpy as np
 
-from svmqp._inputs import as_vector
+from svmqp._inputs import as_vector, refuse_masked
 from svmqp._linalg.arrays import Array, dense
 from svmqp._stored import Stored
 from svmqp.errors import InputError
@@ -38,25 +42,21 @@ def one_row(values: Any) -> Any:
 def as_numbers(values: Any, name: str, length: int, unit: str) -> Array:
     """Each may be a Fraction, or text such as "−2/3"."""
 
-    def number(value: Any) -> Any:
-        try:
-            if value is None or value is ... or isinstance(value, dict | set):  # a blank, or no list
-                raise ValueError
-            if isinstance(value, float) and not np.isfinite(value):
-                raise ValueError
-            if not isinstance(value, str):
-                return float(value) if isinstance(value, Fraction) else value
-            # A whole number before ½ or a power such as 2² would read as more digits.
-            if len(value.strip(" +-−")) == 1:
-                value = unicodedata.normalize("NFKC", value).replace("⁄", "/")
-            top, *bottom = map(float, value.replace("−", "-").split("/", 1))
-            return top / bottom[0] if bottom else top
-        except (ValueError, ZeroDivisionError, OverflowError):
-            raise InputError(
-                f"{name} holds {value!r}, which is not one number. Write each like 0.25 or 1/4, in a list."
-            ) from None
+    def number(value: Any) -> float:
+        with suppress(TypeError, ValueError, ArithmeticError):
+            if math.isfinite(found := _parsed(value) if isinstance(value, str) else float(value)):
+                return found
+        raise InputError(
+            f"{name} holds {value!r}, which is not one number. Write each like 0.25 or 1/4, in a list."
+        )
 
-    entries: Any = np.ma.array(one_row(values), dtype=object, ndmin=1)
-    if np.ma.is_masked(entries):
-        return as_vector(values, name, length, unit)  # which refuses it
-    return as_vector(np.frompyfunc(number, 1, 1)(entries.data).tolist(), name, length, unit)
+    refuse_masked(values, name)
+    entries = np.array(one_row(values), object, ndmin=1)
+    return as_vector(np.frompyfunc(number, 1, 1)(entries), name, length, unit)
+
+
+def _parsed(text: str) -> float:
+    # A whole number before ½ or a power such as 2² would read as more digits.
+    if len(text.strip(" +-−")) == 1:
+        text = unicodedata.normalize("NFKC", text).replace("⁄", "/")
+    return reduce(truediv, map(float, text.replace("−", "-").split("/", 1)))

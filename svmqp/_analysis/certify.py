@@ -26,7 +26,7 @@ from svmqp._solving.options import Options, checked_options
 from svmqp._solving.outcome import warn
 from svmqp._solving.route import Route
 from svmqp._solving.solution import Solution, solution_of
-from svmqp.errors import InputError, SvmqpWarning
+from svmqp.errors import InputError
 
 _ROUNDING = 1e-4  # of the largest α: about what a solver leaves at its default tolerance
 _POOR_GAP = 1e-2
@@ -69,7 +69,7 @@ def recover(
     if (given := _given_beta(problem, alpha, beta)) is not None:
         given = given if problem.classes is None else given * problem.y
         if notes := " ".join(broken_conditions(problem, given, _ROUNDING * np.abs(given).max())):
-            warn(SvmqpWarning(f"This dual point is not feasible. {notes}"))
+            warn(f"This dual point is not feasible. {notes}")
     route = Route("dual" if coefficients is None else "representer", "given", "it was recovered", (), 0.0)
     with np.errstate(all="ignore"):
         return solution_of(form, verdict, route)
@@ -86,14 +86,13 @@ def _judged(
     tol: float = 1e-9,
 ) -> tuple[Form, Verdict]:
     check_problem(problem)
-    options = checked_options(tol, True, None, None, False)
-    given, has_model = _given_beta(problem, alpha, beta), w is not None or coefficients is not None
+    options = checked_options(tol)
+    given = _given_beta(problem, alpha, beta)
+    has_model = w is not None or coefficients is not None
     if not has_model and given is None:
         raise InputError("This needs an answer. Pass alpha (or beta), coefficients, or to certify, w.")
     if w is not None and coefficients is not None:
         raise InputError("Give w or coefficients, not both: w is Σ coefficients · φ(x).")
-    if not has_model and problem.penalty._l1 == 1:
-        raise InputError("Under the lasso, the dual point does not determine w. Pass w too, to certify.")
     if multipliers and not problem._constraints:
         raise InputError("The problem has no side constraints, so leave multipliers out.")
     if w is not None:
@@ -108,10 +107,12 @@ def _judged(
     if coefficients is not None:
         a = as_vector(one_row(coefficients), "coefficients", len(problem.y))
         a = np.pad(a, (0, form.space.gram.size - len(a)))  # a constraint may read f at other points
-        w = form.space.combination(a, precise=True)[0].astype(float)
-    if not has_model and not (np.all(form.regulariser.ridge) and not form.norms):
-        cure = "Pass w too." if form.space.explicit else "Pass coefficients too."
-        raise InputError(f"For this problem the dual point does not determine the model. {cure}")
+        w = form.space.vector_of(a, None)
+    if not has_model and (form.norms or not np.all(form.regulariser.ridge)):
+        raise InputError(
+            "Under the lasso, or a norm that is not squared, the dual point does not determine w. "
+            f"Pass {'w' if form.space.explicit else 'coefficients'} too, to certify."
+        )
 
     @cache
     def optimum() -> Verdict:
@@ -128,25 +129,26 @@ def _judged(
             w0 += form.space.gram.offset(form.coefficients(point) if coefficients is None else a)
             w0 -= form.origin[form.columns("w0")].sum()
         verdict = as_given(form, replace(candidate, u=_free_variables(form, candidate, w0, options)), tol)
-    found = verdict.certificate
-    if beta is not None and not has_model and found.gap > _POOR_GAP:
+    if beta is not None and not has_model and verdict.certificate.gap > _POOR_GAP:
         least = optimum().certificate.primal
-        if abs(found.primal - least) < _ROUNDING * abs(least):
-            message = (
+        if abs(verdict.certificate.primal - least) < _ROUNDING * abs(least):
+            warn(
                 "beta gives a nearly optimal model, but it is a poor dual point, so the gap is large. If it "
                 "is the answer of a representer program, pass it as coefficients."
             )
-            warn(SvmqpWarning(message))
     return form, verdict
 
 
 def _free_variables(form: Form, candidate: Candidate, w0: float | None, options: Options) -> Array | None:
     """The best ones for this w, and w₀ if that is given. None where one line search finds them."""
-    chosen, u = form.soft_margin or form, np.zeros(len(form.costs))
+    chosen = form.soft_margin or form
+    u = np.zeros_like(form.costs)
     is_open = np.ones(len(u), bool)
     if w0 is not None:
-        u[form.columns("w0")], is_open[form.columns("w0")] = w0, False
-    if w0 is None and len(chosen.directions) == len(chosen.costs) <= 1:
+        intercept = form.columns("w0")
+        u[intercept] = w0
+        is_open[intercept] = False
+    elif len(chosen.directions) == len(chosen.costs) <= 1:
         return None
     if is_open[: len(chosen.costs)].any():
         u[is_open] = best_free_variables(
@@ -170,16 +172,17 @@ def _given_beta(problem: Problem, alpha: Any, beta: Any) -> Array | None:
 
 def _dual_point(form: Form, given: Array, optimum: Callable[[], Verdict]) -> Array:
     """One β for each term, from one for each row. The other constraints' come from the optimum."""
-    count, terms = len(given), form.terms
-    beta = optimum().beta.copy() if form.lowering else np.zeros(len(terms))
+    terms = form.terms
+    beta = optimum().beta.copy() if form.lowering else form.zero.beta
     blocks = [block.rows for block in form.blocks if block.rows.stop <= form.samples]
-    if any(rows.stop - rows.start != count for rows in blocks):
+    if any(rows.stop - rows.start != len(given) for rows in blocks):
         raise InputError(
             "Under this loss one multiplier a row does not determine the dual point. Pass only w."
         )
-    left = given - sum(terms.upper[rows] for rows in blocks if (terms.lower == terms.upper)[rows].all())
-    for rows in reversed(blocks):  # the first block keeps whatever is out of range, so that it shows
-        is_linear = (terms.lower == terms.upper)[rows].all()
-        beta[rows] = left if rows is blocks[0] else np.clip(left, terms.lower[rows], terms.upper[rows])
-        left = left if is_linear else left - beta[rows]
+    # From the last block back, but linear costs first, since their multipliers are fixed.
+    for rows in sorted(blocks, key=lambda rows: (terms.lower == terms.upper)[rows].all())[::-1]:
+        beta[rows] = given.clip(terms.lower[rows], terms.upper[rows])
+        given = given - beta[rows]
+    for rows in blocks[:1]:  # which keeps whatever is out of range, so that it shows
+        beta[rows] += given
     return beta

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import combinations, zip_longest
+from itertools import combinations, starmap, zip_longest
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,8 @@ from svmqp._solving.solve import solve
 from svmqp._stored import Stored
 from svmqp.errors import InfeasibleError, InputError, SvmqpError, UnboundedError
 
-_OBJECTIVE_TOLERANCE, _DECISION_TOLERANCE = 1e-6, 1e-4
+_OBJECTIVE_TOLERANCE = 1e-6
+_DECISION_TOLERANCE = 1e-4
 _HEADERS = (
     "form",
     "solver",
@@ -60,7 +61,7 @@ def compare(
     entries = [each for each in results if isinstance(each, _Entry)]
     if len({len(each.products) for each in entries}) > 1:
         raise InputError("These solutions were trained on different numbers of rows. Compare like with like.")
-    agree = bool(entries) and all(first.agrees(second) for first, second in combinations(entries, 2))
+    agree = bool(entries) and all(starmap(_Entry.agrees, combinations(entries, 2)))
     rows = [each.row(entries) if isinstance(each, _Entry) else each for each in results]
     solutions = tuple(each.answer for each in entries)
     return Comparison(solutions, agree, Table(_HEADERS, rows, _notes(solutions, agree)))
@@ -70,31 +71,30 @@ class _Entry:
     """What a solution and an optimum have in common. `products` are f − w₀ on the training rows."""
 
     def __init__(self, answer: Any, program: Program | None = None) -> None:
-        self.answer, self.program = answer, program
-        self.source: Problem | Formulation
+        self.answer = answer
+        self.program = program
         if isinstance(answer, Solution):
-            self.source, self.support, self.w0 = answer.problem, len(answer.support), [answer.w0]
-            self.products, self.rooms = answer._scores - answer.w0, [np.ptp(answer.w0_interval)]
+            self.source: Problem | Formulation = answer.problem
+            self.support = len(answer.support)
+            self.products = answer._scores - answer.w0
+            self.w0: list[Any] = [answer.w0]
+            self.rooms = [np.ptp(answer.w0_interval)]
         else:
-            self.source, self.support, self.products, self.rooms = (
-                answer.formulation,
-                answer._support,
-                answer._products,
-                [],
-            )
+            self.source = answer.formulation
+            self.support = answer._support
+            self.products = answer._products
             self.w0 = [w0 for model in answer._models.values() for w0 in model._intercepts]
+            self.rooms = []
 
     def difference(self, other: _Entry) -> float:
         """The largest difference in decision values, less what a non-unique intercept explains."""
-        room = max(
-            self.rooms + other.rooms, default=np.inf
-        )  # equal objectives vouch for an optimum's intercepts
-        return np.abs(
-            self.products - other.products + soft_threshold(np.subtract(self.w0[0], other.w0[0]), room)
-        ).max()
+        # Equal objectives vouch for an optimum's intercepts.
+        room = max(self.rooms + other.rooms, default=np.inf)
+        return abs(self.products - other.products + soft_threshold(self.w0[0] - other.w0[0], room)).max()
 
     def agrees(self, other: _Entry) -> bool:
-        first, second = self.answer, other.answer
+        first = self.answer
+        second = other.answer
         size = max(abs(first.objective), abs(second.objective))
         both_vanish = (
             size < 1e-24 and first.certificate.ok and second.certificate.ok and self.source is other.source
@@ -103,11 +103,13 @@ class _Entry:
         return (is_close or both_vanish) and self.difference(other) <= _DECISION_TOLERANCE
 
     def row(self, entries: list[_Entry]) -> tuple[str, ...]:
-        answer, program, route, sizes = self.answer, self.program, self.answer.route, ["–", "–"]
+        program = self.program
+        route = self.answer.route
+        sizes = ["–", "–"]
         had_program = route.solver not in ("native", "newton") and route.form in FORMS
-        if program is None and had_program and len(self.products) <= 2000:
+        if not program and had_program and len(self.products) <= 2000:
             program = Program(form_of(self.source, for_program=True), route.form)
-        if program is not None:
+        if program:
             sizes = [
                 str(sum(each.size for each in parts))
                 for parts in (program.cvxpy.variables(), program.cvxpy.constraints)
@@ -116,8 +118,8 @@ class _Entry:
             route.form,
             route.solver,
             *sizes,
-            f"{answer.objective:.10g}",
-            f"{answer.certificate.gap:.1e}",
+            f"{self.answer.objective:.10g}",
+            f"{self.answer.certificate.gap:.1e}",
             f"{self.w0[0]:.6g}" + (", …" if self.w0[1:] else ""),
             str(self.support),
             f"{route.seconds:.3f}",
@@ -127,7 +129,8 @@ class _Entry:
 
 def _every_form(problem: Problem | Formulation) -> list[Any]:
     """A form that fails is a row of its name and the reason."""
-    lowered, results = form_of(problem, for_program=True), list[Any]()
+    lowered = form_of(problem, for_program=True)
+    results: list[Any] = []
     for form in FORMS:
         try:
             program = Program(lowered, form)

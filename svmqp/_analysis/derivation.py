@@ -59,7 +59,8 @@ def derivation(problem: Any, *, parameters: Mapping[Any, Any] | None = None) -> 
 
 def _to_representer(primal: Primal) -> list[DerivationStep]:
     notation = next(iter(primal.functions.values()))
-    kernel, rest = notation.kernel("x_i", "x_j"), r"{w_\perp}"
+    kernel = notation.kernel("x_i", "x_j")
+    rest = r"{w_\perp}"
     span = rf"\sum_j \beta_j {notation.feature('x_j')}"
     return [
         DerivationStep(

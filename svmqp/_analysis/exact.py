@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from itertools import zip_longest
+from itertools import chain, zip_longest
 
 import numpy as np
 
@@ -16,23 +15,26 @@ from svmqp._analysis.exact_kkt import NotProved, RationalOptimum, RationalProble
 from svmqp._analysis.optimal_set import OptimalSet
 from svmqp._analysis.rational import as_fractions, common_denominator, is_semidefinite
 from svmqp._display import latex, monomials
+from svmqp._inputs import check_limit, check_type
 from svmqp._linalg.arrays import Array, dense
 from svmqp._problem import Problem
 from svmqp._programs.setup import form_of
-from svmqp._solving.options import Options
+from svmqp._solving.options import checked_options
 from svmqp._solving.solution import Solution
 from svmqp._solving.solve import solved
 from svmqp._stored import Stored
-from svmqp._watch import Watch
 from svmqp.errors import InputError, SolveError
 from svmqp.kernels import Linear, Polynomial
 
-MAX_ROWS, MAX_FREE, MAX_FEATURES = 200, 30, 500
+MAX_ROWS = 200
+MAX_FREE = 30
+MAX_FEATURES = 500
 MAX_PRECOMPUTED_ROWS = 40
 _LARGEST_DENOMINATOR = 10**9  # of a precomputed matrix as a whole: beyond it, entries are rounded irrationals
 _AGREEMENT = 1e-6
 _WORTH_OF_EVENNESS = 6  # rows that are alike get equal α, unless denominators grow by more than this factor
 _SHOWN = 12
+_SMALLER = "Use fewer rows or features, or rely on solution.certificate."
 
 
 @dataclass(frozen=True, repr=False)
@@ -62,7 +64,7 @@ class Exact(Stored, kind="Exact"):
         return tuple(latex.plain(formula).replace(" ", "") for formula in self._formulas())
 
     def _formulas(self) -> list[str]:
-        width = 1 + max((column for monomial in self._monomials for column in monomial), default=0)
+        width = 1 + max(chain(*self._monomials), default=0)
         return [monomials.formula(monomial, width) for monomial in self._monomials]
 
     def __repr__(self) -> str:
@@ -73,7 +75,8 @@ class Exact(Stored, kind="Exact"):
 
     def _lines(self) -> list[tuple[str, str]]:
         low, high = self.w0_interval
-        lines, w = self._alpha_lines(), _vector(map(_number, self.w))
+        lines = self._alpha_lines()
+        w = _vector(map(_number, self.w))
         if any(len(monomial) != 1 for monomial in self._monomials):
             lines += [
                 ("w", rf"{w}\text{{ on }}{_vector(self._formulas())}"),
@@ -81,8 +84,11 @@ class Exact(Stored, kind="Exact"):
             ]
         elif self.w:
             lines.append(("w", w))
-        lines += [("w_0", _number(self.w0)), (r"\text{objective}", _number(self.objective))]
-        lines.append(("", r"\text{The KKT conditions hold exactly.}"))
+        lines += [
+            ("w_0", _number(self.w0)),
+            (r"\text{objective}", _number(self.objective)),
+            ("", r"\text{The KKT conditions hold exactly.}"),
+        ]
         if low < high:
             lines.append(("", rf"w_0\text{{ is not unique: }}{_number(low)} \le w_0 \le {_number(high)}"))
         if not self._alpha_is_unique:
@@ -134,7 +140,8 @@ def exact(solution: Solution) -> Exact:
     _check(solution)
     problem = solution.problem
     # Solved again, so that the key is the same whoever computed the solution.
-    rational, optimal = RationalProblem(problem), OptimalSet(solved(form_of(problem), Options(Watch()))[0])
+    rational = RationalProblem(problem)
+    optimal = OptimalSet(solved(form_of(problem), checked_options())[0])
     is_unique = bool(optimal.is_point())
     try:
         optimum = (
@@ -154,7 +161,8 @@ def exact(solution: Solution) -> Exact:
     if not isinstance(problem.kernel, Polynomial):
         return key
     named = Coefficients(key.w)
-    named.names, named.factors = key.monomials, monomials.factors(problem.kernel, problem.X.shape[1])
+    named.names = key.monomials
+    named.factors = monomials.factors(problem.kernel, problem.X.shape[1])
     return replace(key, w=named)
 
 
@@ -175,11 +183,7 @@ def _proved(rational: RationalProblem, optimal: OptimalSet, alpha: Array) -> Rat
         in_support = alpha > nearness * alpha.max()
         at_limit = in_support & (alpha >= optimal.limits(alpha) * (1 - nearness))
         free = np.flatnonzero(in_support & ~at_limit)
-        if len(free) > MAX_FREE:
-            raise InputError(
-                f"exact takes at most {MAX_FREE} free support vectors, and this solution has {len(free)}. "
-                "Use fewer rows or features, or rely on solution.certificate."
-            )
+        check_limit(len(free), MAX_FREE, "exact takes", "free support vectors", _SMALLER)
         return rational.optimum(free, at_limit)
 
     for nearness in (1e-10, _AGREEMENT):
@@ -190,12 +194,12 @@ def _proved(rational: RationalProblem, optimal: OptimalSet, alpha: Array) -> Rat
 
 def _check_agreement(solution: Solution, optimum: RationalOptimum, alpha: Array) -> None:
     """The right roles with wrong numbers are still a wrong solution. `alpha` is the nearest optimal one."""
-    w0, products = np.clip(solution.w0, *np.array(optimum.w0_interval, float)), optimum.products.astype(float)
+    w0 = np.clip(solution.w0, *np.array(optimum.w0_interval, float))
     predicted = solution.decision_function(solution.problem.X) - solution.w0
     for name, given, proved, least_size in (
         ("α", solution.alpha, alpha, 0),
         ("w₀", solution.w0, w0, 1),
-        ("f(x)", predicted, products, 1),
+        ("f(x)", predicted, optimum.products.astype(float), 1),
         ("objective", solution.objective, float(optimum.objective), 0),
     ):
         if not (error := np.abs(given - proved).max()) <= _AGREEMENT * max(least_size, np.abs(proved).max()):
@@ -203,10 +207,7 @@ def _check_agreement(solution: Solution, optimum: RationalOptimum, alpha: Array)
 
 
 def _check(solution: Solution) -> None:
-    if not isinstance(solution, Solution):
-        raise InputError(
-            f"exact takes a solution, as in exact(solve(problem)), but got {type(solution).__name__}."
-        )
+    check_type(solution, Solution, "exact takes a solution, as in exact(solve(problem))")
     problem = solution.problem
     if not problem._is_textbook:
         raise InputError(
@@ -222,11 +223,7 @@ def _check(solution: Solution) -> None:
 
 
 def _check_matrix(problem: Problem) -> None:
-    if len(problem.y) > MAX_PRECOMPUTED_ROWS:
-        raise InputError(
-            f"exact takes a precomputed matrix of at most {MAX_PRECOMPUTED_ROWS} rows, and this one has "
-            f"{len(problem.y):,}. Use a smaller problem, or rely on solution.certificate."
-        )
+    check_limit(len(problem.y), MAX_PRECOMPUTED_ROWS, "exact takes a precomputed matrix of", "rows", _SMALLER)
     matrix = as_fractions(dense(problem.X))
     if common_denominator(matrix) > _LARGEST_DENOMINATOR:
         raise InputError(
@@ -246,9 +243,5 @@ def _check_kernel(problem: Problem) -> None:
             f"exact needs rational kernel values, and cannot take {problem.kernel!r}. Use Linear(), "
             "Polynomial(p) with coef0 ≥ 0, or Precomputed() with a matrix of fractions."
         )
-    rows, features = len(problem.y), problem.kernel._feature_count(problem.X.shape[1]) or math.inf
-    if rows > MAX_ROWS or features > MAX_FEATURES:
-        raise InputError(
-            f"exact takes at most {MAX_ROWS} rows and {MAX_FEATURES} features, and the problem has {rows:,} "
-            f"and {features:,}. Use a smaller problem, or rely on solution.certificate."
-        )
+    check_limit(len(problem.y), MAX_ROWS, "exact takes", "rows", _SMALLER)
+    check_limit(problem.kernel._dimension(problem.X), MAX_FEATURES, "exact takes", "features", _SMALLER)

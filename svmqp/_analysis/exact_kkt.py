@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -14,6 +13,7 @@ from svmqp._display.monomials import Monomial, monomials
 from svmqp._linalg.arrays import Array, dense
 from svmqp._problem import Problem
 from svmqp.kernels import Polynomial
+from svmqp.kernels._standard import orderings
 
 
 class NotProved(Exception):
@@ -33,14 +33,12 @@ class RationalProblem:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         kernel = problem.kernel if isinstance(problem.kernel, Polynomial) else Polynomial(1, coef0=0)
-        self.degree, self.gamma, self.coef0 = (
-            kernel.degree,
-            as_fraction(kernel.gamma),
-            as_fraction(kernel.coef0),
-        )
+        self.degree = kernel.degree
+        self.gamma = as_fraction(kernel.gamma)
+        self.coef0 = as_fraction(kernel.coef0)
         self.X, self.y, self.weights = map(as_fractions, (dense(problem.X), problem.y, problem._weights))
         self.budget = as_fraction(problem.budget or 0)  # a budget of 0 is a hard margin
-        self.C = as_fraction(problem.C) if problem._kind == "soft" else Fraction(0)
+        self.C = as_fraction(problem.C if problem._kind == "soft" else 0)
         gram = self.X
         if not problem.kernel._is_precomputed:
             # Whole numbers multiply far faster than fractions.
@@ -52,7 +50,8 @@ class RationalProblem:
     def optimum(self, free: Array, bounded: Array) -> RationalOptimum:
         """The shortest α that puts the free rows on the margin, balances the classes, spends the budget."""
         # The columns are the free α, C and w₀, and then come the right sides.
-        shares, signs = self.weights[bounded], self.y * self.problem.intercept
+        shares = self.weights[bounded]
+        signs = self.y * self.problem.intercept
         margins = np.column_stack([self.Q[:, free], self.Q[:, bounded] @ shares, signs, np.ones_like(signs)])
         balance = [*signs[free], signs[bounded] @ shares, 0, 0]
         if self.budget:
@@ -60,25 +59,31 @@ class RationalProblem:
             equations[-1, -1] -= self.budget
         else:
             equations = np.vstack([np.append(np.zeros_like(free), [1, 0, self.C]), margins[free], balance])
-        unknowns, alpha = shortest_solution(equations), 0 * self.y
-        alpha[free], alpha[bounded] = unknowns[:-2], unknowns[-2] * shares
+        unknowns = shortest_solution(equations)
+        alpha = 0 * self.y
+        alpha[free] = unknowns[:-2]
+        alpha[bounded] = unknowns[-2] * shares
         return self._proved(alpha, unknowns[-2])
 
     def _proved(self, alpha: Array, C: Fraction) -> RationalOptimum:
         """Check dual feasibility, complementary slackness, the budget, and that primal equals dual."""
-        y, limits = self.y, C * self.weights if self.C or self.budget else math.inf
-        if len(outside := np.flatnonzero((alpha < 0) | (alpha > limits))):
-            raise NotProved(f"α of row {outside[0]} leaves its range")
+        y = self.y
+        limits = C * self.weights if self.C or self.budget else math.inf
+        for row in np.flatnonzero((alpha < 0) | (alpha > limits)):
+            raise NotProved(f"α of row {row} leaves its range")
         if self.problem.intercept and y @ alpha:
             raise NotProved("Σαy is not 0")
-        margins = self.Q[:, alpha > 0] @ alpha[alpha > 0]
+        in_support = alpha > 0
+        margins = self.Q[:, in_support] @ alpha[in_support]
         # Each row bounds w₀: yf ≥ 1 where α is below its limit, and yf ≤ 1 where it is above 0.
-        ends, fixed = y * (1 - margins), [] if self.problem.intercept else [Fraction(0)]
-        low = max([*ends[np.where(y > 0, alpha < limits, alpha > 0)], *fixed])
-        high = min([*ends[np.where(y > 0, alpha > 0, alpha < limits)], *fixed])
+        ends = y * (1 - margins)
+        fixed = [] if self.problem.intercept else [Fraction(0)]
+        low = max([*ends[np.where(y > 0, alpha < limits, in_support)], *fixed])
+        high = min([*ends[np.where(y > 0, in_support, alpha < limits)], *fixed])
         if low > high:
             raise NotProved("complementary slackness fails: some row is on the wrong side of its margin")
-        slack, half_norm = np.maximum(0, 1 - margins - y * (low + high) / 2), alpha @ margins / 2
+        slack = np.maximum(0, 1 - margins - y * (low + high) / 2)
+        half_norm = alpha @ margins / 2
         if self.budget and slack.sum() > self.budget:
             raise NotProved("the slack exceeds the budget")
         primal = half_norm + self.C * self.weights @ slack
@@ -91,10 +96,11 @@ class RationalProblem:
         if self.problem.kernel._is_precomputed:
             return {}
         used = np.flatnonzero(alpha)
-        beta, coefficients = (alpha * self.y)[used], {}
+        beta = (alpha * self.y)[used]
+        coefficients = {}
         for columns in monomials(self.problem.kernel, self.X.shape[1]):
-            powers = [*Counter(columns).values(), self.degree - len(columns)]
-            orders = math.factorial(self.degree) // math.prod(map(math.factorial, powers))
-            scale = orders * self.gamma ** len(columns) * self.coef0 ** powers[-1]
-            coefficients[columns] = scale * (beta @ self.X[used][:, list(columns)].prod(axis=1))
+            constants = self.degree - len(columns)
+            count = orderings(columns) * math.comb(self.degree, constants)
+            scale = count * self.gamma ** len(columns) * self.coef0**constants
+            coefficients[columns] = scale * (beta @ self.X[used][:, columns].prod(axis=1))
         return coefficients

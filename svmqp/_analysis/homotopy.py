@@ -9,6 +9,8 @@ time, which is the least-index rule against cycling.
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from scipy.linalg.lapack import dposv
 
@@ -22,133 +24,113 @@ _TIE = 1e-13
 
 def follow(start: Solution, gram: Array, C_max: float) -> tuple[Array, Array]:
     """Knots in C, from the start's to `C_max`, and α at each. Between knots α is linear."""
-    tracker = _Tracker(start, gram)
-    knots, alphas = [tracker.C], [tracker.alpha]
-    stalled = 0
-    while C_max > tracker.C:
-        C, before = tracker.C, tracker.alpha
-        tracker.advance(C_max)
-        if tracker.alpha is not before:
-            knots.append(tracker.C)
-            alphas.append(tracker.alpha)
-        stalled = stalled + 1 if C == tracker.C else 0
-        if stalled > 1000 + 50 * len(gram):
-            raise SolveError(
-                f"The path stalls at C = {tracker.C:.6g}, where float64 cannot tell the rows on the margin "
-                "apart. Centre and standardise the features, or end the path below that C."
-            )
-    return np.array(knots), np.array(alphas)
+    y = start.problem.y
+    weights = start.problem._weights
+    intercept = start.problem.intercept
+    # Adding a constant to G changes nothing where Σβ = 0, and makes independent rows positive definite.
+    shift = (gram.diagonal().mean() or 1.0) if intercept else 0.0
+    Q = (gram + shift) * np.outer(y, y)
+    lengths = np.sqrt(abs(Q.diagonal()))
 
+    C = start.C
+    alpha = start.alpha
+    excess = y * start._scores - 1
+    rows = start.free
+    if len(rows):
+        rows = rows[pivoted_cholesky(Q[np.ix_(rows, rows)]).pivots]
+    elif intercept:
+        rows = np.where(weights > 0, abs(excess), np.inf).argmin(axis=0, keepdims=True)
+        excess -= y * y[rows] * excess[rows]
+    fixed_rates = alpha / C
+    fixed_rates[start.bounded] = weights[start.bounded]
+    fixed_rates[rows] = 0.0
+    pull = (Q @ fixed_rates).astype(Wide)
+    refused = np.zeros_like(y, bool)  # rows whose wish to enter is round-off
 
-class _Tracker:
-    def __init__(self, start: Solution, gram: Array) -> None:
-        problem = start.problem
-        self.y, self.weights, self.intercept = problem.y, problem._weights, problem.intercept
-        self.C, self.alpha = start.C, start.alpha
-        # Adding a constant to G changes nothing where Σβ = 0, and makes independent rows positive definite.
-        shift = (gram.diagonal().mean() or 1.0) if self.intercept else 0.0
-        self.Q = (gram + shift) * np.outer(self.y, self.y)
-        self.lengths = np.sqrt(np.abs(self.Q.diagonal()))
-        self.excess = self.y * start._scores - 1
-        self.rows = self._first_rows(start)
-        self.fixed_rates = self.alpha / self.C
-        self.fixed_rates[start.bounded] = self.weights[start.bounded]
-        self.fixed_rates[self.rows] = 0.0
-        self.pull = (self.Q @ self.fixed_rates).astype(Wide)
-        self.refused = np.zeros(len(self.y), bool)  # rows whose wish to enter is round-off
-        self.entered, self.entered_from = -1, 0.0
-        self._set_rates(self.rows)
+    def fix(row: Any, rate: float) -> None:
+        pull[:] += (rate - fixed_rates[row]) * Q[row]
+        fixed_rates[row] = rate
 
-    def _first_rows(self, start: Solution) -> Array:
-        if len(start.free):
-            return start.free[pivoted_cholesky(self.Q[np.ix_(start.free, start.free)]).pivots]
-        if not self.intercept:
-            return start.free
-        row = np.argmin(np.where(self.weights > 0, np.abs(self.excess), np.inf))
-        self.excess = self.excess - self.y * self.y[row] * self.excess[row]
-        return np.array([row])
+    def rates_with(rows: Array, *, is_entering: bool = False) -> Any:
+        """dα/dC and d(yf)/dC for these working rows. None if the last enters, and depends on the others."""
+        rates = fixed_rates.copy()
+        fixed_pull = pull.astype(float)
+        if not len(rows):
+            return rates, fixed_pull
+        signs = y[rows]
+        block = Q[rows]
+        factor, solved, failed = dposv(block[:, rows], np.column_stack([-fixed_pull[rows], signs]))
+        if is_entering and (failed or factor[-1, -1] ** 2 <= 16 * EPS * Q[rows, rows][-1]):
+            return None
+        if failed:
+            raise SolveError("The margin system is singular to round-off. Standardise the features.")
+        working, per_w0 = solved.T
+        w0_rate = (signs @ working + y @ fixed_rates) / (signs @ per_w0) if intercept else 0.0
+        rates[rows] = working - w0_rate * per_w0
+        return rates, fixed_pull + rates[rows] @ block + w0_rate * y
 
-    def advance(self, C_max: float) -> None:
-        """Go to the next event, and let its row enter or leave."""
-        room = self._room()
-        row = int(np.argmax(room <= room.min() + _TIE * self.C * self._calm))
-        step = min(room[row], C_max - self.C)
-        if step > 0:
-            self.C = C_max if step < room[row] else min(self.C + step, C_max)
-            moved = np.clip(
-                self.alpha[self.rows] + step * self.rates[self.rows], 0, self.C * self.weights[self.rows]
-            )
-            self.alpha = self.C * self.fixed_rates
-            self.alpha[self.rows] = moved
-            self.excess += step * self.margin_rates
-        if C_max > self.C:
-            self._leave(row) if row in self.rows else self._enter(row)
-
-    @property
-    def _calm(self) -> float:
-        """Below 1 where α moves much faster than C, so that events close in C are still far apart in α."""
-        return self.weights.max() / max(np.abs(self.rates).max(), self.weights.max())
-
-    def _room(self) -> Array:
-        """How far C can rise before each row must change sides."""
-        rows, speed = self.rows, self.margin_rates
-        noise = 8 * EPS * self.lengths * (self.lengths @ np.abs(self.rates))
-        falls = (speed < -noise) & (self.fixed_rates < self.weights)
-        rises = (speed > noise) & (self.fixed_rates > 0)
-        room = np.divide(
-            -self.excess, speed, out=np.full(len(speed), np.inf), where=(falls | rises) & ~self.refused
-        )
+    def next_event() -> tuple[Any, float]:
+        """The first row that must change sides, and how far C can rise before it does."""
+        noise = 8 * EPS * lengths * (lengths @ abs(rates))
+        falls = (margin_rates < -noise) & (fixed_rates < weights)
+        rises = (margin_rates > noise) & (fixed_rates > 0)
+        room = np.divide(-excess, margin_rates, out=np.full_like(y, np.inf), where=(falls | rises) & ~refused)
         room[rows] = np.inf
-        if len(rows) > self.intercept:
-            rates, weights, alpha = self.rates[rows], self.weights[rows], self.alpha[rows]
+        if len(rows) > intercept:
             gain = np.where(rates < 0, -rates, rates - weights)
-            distance = np.where(rates < 0, alpha, self.C * weights - alpha)
-            moves = gain > _TIE * weights
-            room[rows[moves]] = distance[moves] / gain[moves]
-        return np.maximum(room, 0.0)
+            moving = rows[(gain > _TIE * weights)[rows]]
+            room[moving] = np.where(rates < 0, alpha, C * weights - alpha)[moving] / gain[moving]
+        room = room.clip(0)
+        # Below 1 where α moves much faster than C, so that events close in C are still far apart in α.
+        calm = weights.max() / max(abs(rates).max(), weights.max())
+        row = np.argmax(room <= room.min() + _TIE * C * calm)
+        return row, room[row]
 
-    def _enter(self, row: int) -> None:
-        rate = self.fixed_rates[row]
-        self._fix(row, 0.0)
-        if self._set_rates(np.append(self.rows, row)):
-            self.entered, self.entered_from = row, rate
-            self.refused[:] = False
-        else:
-            self._fix(row, rate)
-            self.refused[row] = True
+    rates, margin_rates = rates_with(rows)
+    knots = [C]
+    alphas = [alpha]
+    entered = None  # the row that the last pivot let in, and its rate before
+    stalled = 0
+    while stalled <= 1000 + 50 * len(y):
+        row, room = next_event()
+        stalled += 1
+        if step := min(room, C_max - C):
+            C = C_max if step < room else min(C + step, C_max)
+            moved = np.clip(alpha + step * rates, 0, C * weights)
+            alpha = C * fixed_rates
+            alpha[rows] = moved[rows]
+            excess += step * margin_rates
+            if knots[-1] < C:
+                stalled = 0
+            knots.append(C)
+            alphas.append(alpha)
+        if C_max <= C:
+            return np.array(knots), np.array(alphas)
 
-    def _leave(self, row: int) -> None:
-        rate = 0.0 if self.rates[row] < 0 else self.weights[row]
-        self._fix(row, rate)
-        self.alpha[row] = self.C * rate
-        if row == self.entered and rate == self.entered_from:
-            self.refused[row] = True
-        else:
-            self.refused[:] = False
-        self.entered = -1
-        self._set_rates(self.rows[self.rows != row])
-
-    def _fix(self, row: int, rate: float) -> None:
-        if rate != self.fixed_rates[row]:
-            self.pull += (rate - self.fixed_rates[row]) * self.Q[row]
-            self.fixed_rates[row] = rate
-
-    def _set_rates(self, rows: Array) -> bool:
-        """Take these working rows and find dα/dC and d(yf)/dC. False if the last depends on the others."""
-        pull, signs, block = self.pull.astype(float), self.y[rows], self.Q[rows]
-        working, w0_rate = np.zeros(0), 0.0
-        if len(rows):
-            factor, solved, failed = dposv(block[:, rows], np.column_stack([-pull[rows], signs]))
-            is_entering = len(rows) > len(self.rows)
-            if failed or (is_entering and factor[-1, -1] ** 2 <= 16 * EPS * self.Q[rows[-1], rows[-1]]):
-                if is_entering:
-                    return False
-                raise SolveError("The margin system is singular to round-off. Standardise the features.")
-            working = solved[:, 0]
-            if self.intercept:
-                w0_rate = (signs @ working + self.y @ self.fixed_rates) / (signs @ solved[:, 1])
-                working = working - w0_rate * solved[:, 1]
-        self.rows, self.rates = rows, self.fixed_rates.copy()
-        self.rates[rows] = working
-        self.margin_rates = pull + working @ block + w0_rate * self.y
-        return True
+        if row in rows:  # it leaves
+            rate = 0.0 if rates[row] < 0 else weights[row]
+            fix(row, rate)
+            alpha[row] = C * rate
+            if entered == (row, rate):
+                refused[row] = True
+            else:
+                refused[:] = False
+            entered = None
+            rows = rows[rows != row]
+            rates, margin_rates = rates_with(rows)
+        else:  # it enters, if it can
+            rate = fixed_rates[row]
+            fix(row, 0.0)
+            wider = np.append(rows, row)
+            if found := rates_with(wider, is_entering=True):
+                rates, margin_rates = found
+                rows = wider
+                entered = row, rate
+                refused[:] = False
+            else:
+                fix(row, rate)
+                refused[row] = True
+    raise SolveError(
+        f"The path stalls at C = {C:.6g}, where float64 cannot tell the rows on the margin apart. Centre "
+        "and standardise the features, or end the path below that C."
+    )

@@ -13,7 +13,7 @@ from svmqp._analysis.optimal_set import OptimalSet
 from svmqp._analysis.slips import Submission
 from svmqp._display import latex, monomials
 from svmqp._display.table import ShownAsTable, Table, counted
-from svmqp._inputs import as_count
+from svmqp._inputs import as_count, check_limit
 from svmqp._problem import Problem
 from svmqp._programs.setup import check_problem
 from svmqp._solving.solve import solve
@@ -21,7 +21,8 @@ from svmqp._stored import Stored
 from svmqp.errors import InputError, SolveError
 from svmqp.kernels import Polynomial
 
-MAX_ROWS, MAX_FEATURES = 300, 10_000
+MAX_ROWS = 300
+MAX_FEATURES = 10_000
 MAX_DIGITS, MAX_BUDGET_DIGITS = 8, 5  # the optimum itself is known to one more
 _MOST_NAMED = 20
 
@@ -71,13 +72,15 @@ def mark(
     """
     _check(problem)
     most = MAX_BUDGET_DIGITS if problem.budget else MAX_DIGITS
-    if (digits := as_count(digits, "digits", at_least=0)) > most:
-        raise InputError(f"digits can be at most {most} here, but it is {digits}. For more, use exact.")
+    digits = as_count(digits, "digits", at_least=0)
+    check_limit(digits, most, "Here mark takes", "digits", "For more, use exact.")
     is_named = any(part is not None for part in (alpha, w, w0))
     if key is not None:
         if is_named or not isinstance(key, Exact):
             raise InputError("Pass either a key from exact, or the answer by name, as in w=[1, 2], w0=-3.")
-        alpha, w, w0 = key.alpha, key.w or None, key.w0
+        alpha = key.alpha
+        w = key.w or None
+        w0 = key.w0
     elif not is_named:
         raise InputError("mark needs an answer. Pass any of alpha, w and w0.")
     try:
@@ -85,8 +88,7 @@ def mark(
             alpha = as_numbers(alpha, "alpha", len(problem.y), "rows")
         if w is not None:
             width = problem.kernel._checked_features(problem.X[:1]).shape[1]
-            if width > MAX_FEATURES:
-                raise InputError(f"mark takes a w of at most {MAX_FEATURES:,} entries. Use certify.")
+            check_limit(width, MAX_FEATURES, "mark takes a w of", "entries", "Use certify.")
             w = as_numbers(w, "w", width, _features(problem, width))
         if w0 is not None:
             if np.size(w0) != 1:
@@ -123,7 +125,4 @@ def _check(problem: Problem) -> None:
             "mark takes hard_margin, soft_margin and slack_budget, with no side constraints. For other "
             "problems use certify."
         )
-    if len(problem.y) > MAX_ROWS:
-        raise InputError(
-            f"mark takes at most {MAX_ROWS:,} rows, and the problem has {len(problem.y):,}. Use certify."
-        )
+    check_limit(len(problem.y), MAX_ROWS, "mark takes", "rows", "Use certify.")

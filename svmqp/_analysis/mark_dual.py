@@ -15,9 +15,8 @@ from svmqp._problem import Problem
 from svmqp._process import is_from_signal_handler
 from svmqp._programs.lock import CVXPY_LOCK
 from svmqp._programs.setup import form_of
-from svmqp._solving.options import Options
+from svmqp._solving.options import checked_options
 from svmqp._solving.solve import solved
-from svmqp._watch import Watch
 from svmqp.errors import InfeasibleError, InputError, SvmqpError, UnboundedError
 
 _TOLERANCE = 1e-6
@@ -51,15 +50,18 @@ def mark_dual(state: Callable[..., Any], dual: Callable[..., Any], data: Any = N
 
     if not (callable(state) and callable(dual)):
         raise InputError("mark_dual takes two functions of X and y, as in lambda X, y: soft_margin(X, y).")
-    trials, refusal = [], None
+    trials = []
+    refusal = None
     for name, X, y in _usual_sets() if data is None else _own_sets(data):
         solution = None
         try:
             # Without its warning, since w = 0 is no slip here.
-            solution, _ = solved(form_of(state(X.copy(), y.copy())), Options(Watch()))
+            solution, _ = solved(form_of(state(X.copy(), y.copy())), checked_options())
             primal = solution.objective
-        except (InfeasibleError, UnboundedError) as error:
-            primal = math.inf if isinstance(error, InfeasibleError) else -math.inf
+        except InfeasibleError:
+            primal = math.inf
+        except UnboundedError:
+            primal = -math.inf
         except SvmqpError as error:  # such as a ν that is too large for these classes
             refusal = error
             continue
@@ -101,8 +103,9 @@ def _usual_sets() -> Iterator[tuple[str, Array, Array]]:
 
 def _own_sets(data: Any) -> list[tuple[str, Array, Array]]:
     try:
-        pairs = [(np.array(dense(X)), np.array(y)) for X, y in data]
-        return [(f"{len(y)} rows of data[{k}]", X, y) for k, (X, y) in enumerate(pairs)]
+        return [
+            (f"{len(y)} rows of data[{k}]", np.array(dense(X)), np.array(y)) for k, (X, y) in enumerate(data)
+        ]
     except (TypeError, ValueError):
         raise InputError("data must be a list of pairs, as in data=[(X, y)].") from None
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from svmqp._linalg.arrays import Array, dense
+from svmqp._linalg.arrays import Array, dense, or_one
 from svmqp._process import cached_property
 from svmqp._programs.setup import prepare
 from svmqp._solving.solution import Solution
@@ -19,15 +19,6 @@ _RANK_TOL = 1e-13  # a singular value below this share of the largest is round-o
 _UNIQUE_TOL = 1e-7  # of the largest β: an optimal set that is no wider is a point
 _MOST_FEATURES = 500  # beyond this the Gram matrix is the smaller description of the rows
 _MOST_ROWS = 2000  # that are free, up to which uniqueness is decided
-
-
-class Polytope(NamedTuple):
-    """The optimal α, or β, on `rows` are the solution's plus moves·t, for each t with matrix·t ≤ room."""
-
-    rows: Array
-    moves: Array
-    matrix: Array
-    room: Array
 
 
 class OptimalSet:
@@ -53,11 +44,13 @@ class OptimalSet:
 
     def nearest_alpha(self, alpha: Array) -> Array:
         """The optimal α whose largest difference from this one is least."""
-        (rows, moves, matrix, room), nearest = self._polytope, self.solution.alpha
+        (rows, moves, matrix, room) = self._polytope
+        nearest = self.solution.alpha
         if not moves.size or not (distance := np.abs(alpha - nearest).max()):
             return nearest
         # The unknowns are t and the largest difference, in units of `distance`.
-        miss, on_largest = (alpha - nearest)[rows], np.repeat([-1, 0], [2 * len(rows), len(room)])
+        miss = (alpha - nearest)[rows]
+        on_largest = np.repeat([-1, 0], [2 * len(rows), len(room)])
         matrix = np.column_stack([np.vstack([moves, -moves, matrix]), on_largest])
         found = _minimised(
             np.eye(matrix.shape[1])[-1], matrix, np.concatenate([miss, -miss, room]) / distance
@@ -71,60 +64,63 @@ class OptimalSet:
 
     def corner(self, sign: int = 1) -> Array:
         """An optimal α, or β, that is least in a random positive direction, or greatest. NaN if none is."""
-        (rows, moves, matrix, room), corner = self._polytope, self._signs * self.solution.beta
+        (rows, moves, matrix, room) = self._polytope
+        corner = self._signs * self.solution.beta
         if moves.size:
-            costs, size = np.random.default_rng(0).uniform(1, 2, len(rows)), np.abs(corner).max() or 1.0
+            costs = np.random.default_rng(0).uniform(1, 2, len(rows))
+            size = np.abs(corner).max() or 1.0
             found = _minimised(sign * costs @ moves, matrix, room / size)
             corner[rows] += size * moves @ found.x if found.success else np.nan
         return corner
 
     def is_point(self) -> bool | None:
         """Whether β is unique: whether the polytope's opposite corners are one. None if unknown."""
-        form, solution = self.form, self.solution
+        form = self.form
         if not form.norms and ((form.terms.is_curved & ~form.terms.is_hard) | (form.terms.limit == 0)).all():
             return True
-        if form.rows is None or len(solution.free) > _MOST_ROWS:
+        if form.rows is None or len(self.solution.free) > _MOST_ROWS:
             return None
-        return np.allclose(self.corner(), self.corner(-1), 0, _UNIQUE_TOL * np.abs(solution.beta).max())
+        return np.allclose(self.corner(), self.corner(-1), 0, _UNIQUE_TOL * np.abs(self.solution.beta).max())
 
     @cached_property
-    def _polytope(self) -> Polytope:
-        """β can move only on the margin, within its box, and so that w and Σβ stay as they are."""
+    def _polytope(self) -> tuple[Array, Array, Array, Array]:
+        """The optimal α, or β, on `rows` are the solution's plus moves·t, for each t with matrix·t ≤ room.
+
+        β can move only on the margin, within its box, and so that w and Σβ stay as they are.
+        """
         from scipy.linalg import null_space
 
-        solution, problem, terms = self.solution, self.problem, self.form.terms
+        solution = self.solution
+        terms = self.form.terms
         residuals = terms.target + self.form.origin.sum() - solution._scores
         size = max(self.form.target_size, np.abs(residuals).max())
         on_margin = (np.abs(np.abs(residuals) - terms.epsilon) <= self.accuracy * size) & (terms.limit > 0)
         on_margin[solution.free] = True
-        rows = np.flatnonzero(on_margin | (solution.beta != 0) if problem.budget else on_margin)
-        beta, lower, upper = solution.beta[rows], terms.lower[rows], terms.upper[rows]
+        rows = np.flatnonzero(on_margin | (solution.beta != 0) if self.problem.budget else on_margin)
+        beta = solution.beta[rows]
+        lower = terms.lower[rows]
+        upper = terms.upper[rows]
         if terms.epsilon:  # on each edge of a tube, β has one sign
             lower[residuals[rows] > 0] = upper[residuals[rows] < 0] = 0.0
         # A column for each row on the margin. The last row is the relative change of C.
         basis = np.eye(len(rows) + 1)[:, np.flatnonzero(on_margin[rows])]
-        if problem.budget:  # the rows with slack follow C
+        if self.problem.budget:  # the rows with slack follow C
             basis = np.column_stack([basis, np.append(np.where(on_margin[rows], 0.0, beta), 1.0)])
         if len(rows):
             basis = basis @ null_space(self._effects(rows) @ basis[:-1], rcond=_RANK_TOL)
-        moves, bounds = basis[:-1], np.append(upper, -lower)
+        moves = basis[:-1]
+        bounds = np.append(upper, -lower)
         is_finite = np.isfinite(bounds)
         matrix = np.vstack([moves, -moves])[is_finite] - np.outer(bounds[is_finite], basis[-1])
-        return Polytope(
-            rows,
-            self._signs[rows, None] * moves,
-            matrix,
-            (bounds - np.append(beta, -beta))[is_finite].clip(0),
-        )
+        room = (bounds - np.append(beta, -beta))[is_finite].clip(0)
+        return rows, self._signs[rows, None] * moves, matrix, room
 
     def _effects(self, rows: Array) -> Array:
         """What these rows' β do to w and to Σβ, in equations of size 1."""
-        problem = self.problem
-        width = problem.kernel._feature_count(problem.X.shape[1]) if problem.X.ndim == 2 else None
-        effects = self.features[rows].T if width and width <= _MOST_FEATURES else self.gram.block(rows, rows)
-        effects = np.vstack([effects, np.full(len(rows), float(problem.intercept))])
-        sizes = np.abs(effects).max(axis=1, keepdims=True)
-        return effects / np.where(sizes, sizes, 1.0)
+        is_narrow = self.problem.kernel._dimension(self.problem.X) <= _MOST_FEATURES
+        effects = self.features[rows].T if is_narrow else self.gram.block(rows, rows)
+        effects = np.vstack([effects, np.full(len(rows), self.problem.intercept)])
+        return effects / or_one(abs(effects).max(axis=1, keepdims=True))
 
 
 def _minimised(costs: Array, matrix: Array, right: Array) -> Any:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
@@ -13,7 +12,7 @@ from svmqp._analysis.homotopy import follow
 from svmqp._display.answers import ROLES
 from svmqp._display.table import ShownAsTable, Table, counted
 from svmqp._form.form import Candidate, Form
-from svmqp._inputs import as_number
+from svmqp._inputs import as_number, check_limit
 from svmqp._linalg.arrays import Array, frozen
 from svmqp._methods.polish import polished
 from svmqp._optimality.verdict import conclude
@@ -21,12 +20,11 @@ from svmqp._problem import Problem
 from svmqp._process import cached_property
 from svmqp._programs.setup import check_problem, prepare
 from svmqp._solving import outcome
-from svmqp._solving.options import Options
+from svmqp._solving.options import checked_options
 from svmqp._solving.route import Route
 from svmqp._solving.solution import Solution, solution_of
 from svmqp._solving.solve import solve
 from svmqp._stored import Stored, register
-from svmqp._watch import Watch
 from svmqp.errors import AccuracyWarning, InputError
 
 MAX_ROWS = 3000
@@ -64,32 +62,31 @@ class Path(Stored, ShownAsTable, kind="Path"):
 
     def at(self, C: float) -> Solution:
         """The solution at this C, by interpolation, with its own certificate."""
-        started, low, high = time.perf_counter(), self._knots[0], self._knots[-1]
+        options = checked_options()
+        low, *_, high = self._knots
         C = as_number(C, "C", above=0)
         if not low * (1 - _ON_BOUND) <= C <= high * (1 + _ON_BOUND):
             raise InputError(
                 f"C = {C:g} is off the path, which runs from {low:g} to {high:g}. Widen C_min or C_max."
             )
-        form, options = _at(self._form, C), Options(Watch(None, False))
-        candidate, reason = self._candidate(C), "interpolated between two breakpoints"
+        form = _at(self._form, C)
+        candidate = self._candidate(C)
+        reason = "interpolated between two breakpoints"
         with np.errstate(all="ignore"):
             verdict = conclude(form, candidate, options.tol)
             if not verdict.certificate.ok:
-                verdict, reason = (
-                    polished(form, candidate, options.tol, options.watch),
-                    f"{reason}, then polished",
-                )
-        solution = solution_of(
-            form, verdict, Route("dual", "path", reason, (), time.perf_counter() - started)
-        )
+                verdict = polished(form, candidate, options.tol, options.watch)
+                reason += ", then polished"
+        solution = solution_of(form, verdict, Route("dual", "path", reason, (), options.watch.seconds))
         if caveat := outcome.caveat(form, verdict, solution, options):
             outcome.warn(caveat)
         return solution
 
     def _candidate(self, C: float) -> Candidate:
         right = np.searchsorted(self._knots[:-1], C).clip(1)
-        first, second = self._alphas[right - 1 : right + 1]
-        alpha = first + (second - first) * np.interp(C, self._knots[right - 1 : right + 1], [0, 1])
+        ends = [right - 1, right]
+        first, second = self._alphas[ends]
+        alpha = first + (second - first) * np.interp(C, self._knots[ends], [0, 1])
         limits = C * self._problem._weights
         return Candidate(self._problem.y * np.choose(_roles(alpha, limits), [0.0, alpha, limits]))
 
@@ -138,11 +135,13 @@ def _check(problem: Problem) -> None:
             "The path is that of soft_margin(X, y) with no side constraints. Pass such a problem, or call "
             "solve at each C."
         )
-    if len(problem.y) > MAX_ROWS:
-        raise InputError(
-            f"The path keeps α at every breakpoint, so it takes at most {MAX_ROWS:,} rows, and the problem "
-            f"has {len(problem.y):,}. Use a sample of the rows, or svmqp.select to choose C."
-        )
+    check_limit(
+        len(problem.y),
+        MAX_ROWS,
+        "The path keeps α at every breakpoint, so it takes",
+        "rows",
+        "Use a sample of the rows, or svmqp.select to choose C.",
+    )
 
 
 def _roles(alpha: Array, limits: Array) -> Array:

@@ -34,21 +34,25 @@ def shortest_solution(equations: Array) -> Array:
 
 def _echelon(equations: Array) -> Array:
     """Gauss–Jordan elimination, with the pivots in the order of their columns."""
-    equations, top = equations + Fraction(0), 0
+    equations = equations + Fraction(0)
+    top = 0
     for column in range(equations.shape[1] - 1):
         if len(rows := top + np.flatnonzero(equations[top:, column])):
             equations[[top, rows[0]]] = equations[[rows[0], top]]
             pivot = equations[top] / equations[top, column]
             rows = np.flatnonzero(equations[:, column])
             equations[rows] -= np.outer(equations[rows, column], pivot)
-            equations[top], top = pivot, top + 1
+            equations[top] = pivot
+            top = top + 1
     return equations[:top]
 
 
 def is_semidefinite(symmetric: Array) -> bool:
     """By elimination: no pivot is negative, and a pivot of zero has a row of zeros."""
     while len(symmetric):
-        pivot, row, symmetric = symmetric[0, 0], symmetric[0, 1:], symmetric[1:, 1:]
+        pivot = symmetric[0, 0]
+        row = symmetric[0, 1:]
+        symmetric = symmetric[1:, 1:]
         if pivot < 0 or (pivot == 0 and row.any()):
             return False
         if pivot:

@@ -17,7 +17,6 @@ from svmqp._display import monomials
 from svmqp._display.table import counted
 from svmqp._form.lower import loss_terms
 from svmqp._linalg.arrays import Array
-from svmqp._problem import Problem
 from svmqp.kernels import Linear, Polynomial
 from svmqp.losses import Custom
 
@@ -29,8 +28,11 @@ class Quantity:
     """α, w or w₀ as given, beside the optimal one that is nearest, whose relative `accuracy` is known."""
 
     def __init__(self, name: str, given: Array, nearest: Array, digits: int, accuracy: float) -> None:
-        self.name, self.given, self.nearest = name, given, nearest
-        self.errors, self.size = np.abs(given - nearest), np.abs(nearest).max()
+        self.name = name
+        self.given = given
+        self.nearest = nearest
+        self.errors = np.abs(given - nearest)
+        self.size = np.abs(nearest).max()
         self.rounding = 0.5 * 10.0**-digits + accuracy * self.size
         self.is_right = bool(self.errors.max() <= self.rounding)
 
@@ -39,8 +41,11 @@ class Submission:
     """Any of α, w and w₀. A part that was left out is None."""
 
     def __init__(self, optimal: OptimalSet, alpha: Any, w: Any, w0: Any, digits: int) -> None:
-        self.optimal, self.problem, self.digits = optimal, optimal.problem, digits
-        problem, solution = self.problem, optimal.solution
+        self.optimal = optimal
+        self.problem: Any = optimal.problem
+        self.digits = digits
+        problem = self.problem
+        solution = optimal.solution
         quantity = partial(Quantity, digits=digits, accuracy=optimal.accuracy)
         self.alpha: Any = None if alpha is None else quantity("α", alpha, optimal.nearest_alpha(alpha))
         self.w0: Any = None if w0 is None else quantity("w₀", w0, optimal.nearest_w0(w0))
@@ -51,10 +56,12 @@ class Submission:
             if isinstance(problem.kernel, Polynomial):
                 factors = monomials.factors(problem.kernel, problem.X.shape[1])
                 if _fit(plain := quantity("w", w, factors * solution.w)) > _fit(self.w):
-                    self.w, self.factors = plain, factors
+                    self.w = plain
+                    self.factors = factors
         self.parts = [part for part in (self.alpha, self.w, self.w0) if part]
         self.wrong = [part for part in self.parts if not part.is_right]
-        self._is_line_wrong = self.w in self.wrong or self.w0 in self.wrong
+        self._is_w_wrong = self.w in self.wrong
+        self._is_line_wrong = self._is_w_wrong or self.w0 in self.wrong
         self._chooses_w0 = problem.intercept and not self.w0
         self._with_w0 = " with the best w₀" if self._chooses_w0 else ""
 
@@ -63,7 +70,8 @@ class Submission:
         self._error: Any = optimal.accuracy * max(1.0, np.abs(self._products).max())
         if (source := self.w or self.alpha) in self.wrong:
             matrix = optimal.features / self.factors if self.w else optimal.gram.matrix * problem.y
-            self._products, self._error = matrix @ source.given, source.rounding * np.abs(matrix).sum(axis=1)
+            self._products = matrix @ source.given
+            self._error = source.rounding * np.abs(matrix).sum(axis=1)
         if self._chooses_w0:  # every row has a say in it
             self._error = np.max(self._error)
         if self.w0:
@@ -75,13 +83,14 @@ class Submission:
         if not self.wrong:
             return
         yield from self._arithmetic()
-        alpha, broken = self.alpha, []
+        alpha = self.alpha
+        broken = []
         if alpha in self.wrong:
             yield from (broken := [*broken_conditions(self.problem, alpha.given, alpha.rounding)])
         if self._is_line_wrong:
-            of_w = self._scale() if self.w in self.wrong else self._sign_of_w0()
+            of_w = self._scale() if self._is_w_wrong else self._sign_of_w0()
             yield from [*of_w, *self._margins_not_met()] or [self._primal_is_not_optimal()]
-        if alpha and self.w and (alpha in self.wrong or self.w in self.wrong):
+        if alpha and self.w and (alpha in self.wrong or self._is_w_wrong):
             yield from self._stationarity()
         if alpha and not broken:
             yield from self._slackness()
@@ -98,26 +107,28 @@ class Submission:
 
     def _scale(self) -> Iterator[str]:
         """Whether (w, w₀) is a multiple of an optimal one."""
-        w, optimal, problem = self.w, self.optimal, self.problem
+        w = self.w
+        optimal = self.optimal
         top = np.abs(w.nearest).argmax()
         if abs(w.given[top]) <= w.rounding or w.size <= ROUND_OFF:
             return
-        k, k_error = w.given[top] / w.nearest[top], w.rounding / w.size
-        if not np.allclose(w.given, k * w.nearest, k_error / abs(k), w.rounding):
+        k = w.given[top] / w.nearest[top]
+        k_error = w.rounding / w.size
+        size = abs(k)
+        if not np.allclose(w.given, k * w.nearest, k_error / size, w.rounding):
             return
-        is_same_line = not problem.intercept
+        is_same_line = not self.problem.intercept
         if w0 := self.w0:
             is_same_line = np.allclose(
-                w0.given, k * optimal.nearest_w0(w0.given / k), k_error / abs(k), w0.rounding
+                w0.given, k * optimal.nearest_w0(w0.given / k), k_error / size, w0.rounding
             )
         if k < 0:
-            assert problem.classes is not None
-            yield f"w points the wrong way: f must be positive on the class {problem.classes.item(1)!r}."
-        if abs(abs(k) - 1) > k_error:
+            yield f"w points the wrong way: f must be positive on the class {self.problem.classes.item(1)!r}."
+        if abs(size - 1) > k_error:
             what = "This is the right boundary" if is_same_line else "w has the right direction"
             rows = "The nearest rows" if optimal.is_hard else "Free support vectors"
             rule = f" {rows} must have y·f(x) = 1." if len(optimal.solution.free) else ""
-            yield f"{what} at the wrong scale: w is too {'long' if abs(k) > 1 else 'short'}.{rule}"
+            yield f"{what} at the wrong scale: w is too {'long' if size > 1 else 'short'}.{rule}"
 
     def _sign_of_w0(self) -> Iterator[str]:
         flipped = -self.w0.given
@@ -125,7 +136,9 @@ class Submission:
             yield "w₀ has the wrong sign: f(x) adds w₀, where some books subtract a threshold b."
 
     def _stationarity(self) -> Iterator[str]:
-        alpha, w, features = self.alpha, self.w, self.optimal.features * self.factors
+        alpha = self.alpha
+        w = self.w
+        features = self.optimal.features * self.factors
         implied = (alpha.given * self.problem.y) @ features
         beyond = np.abs(implied - w.given) - w.rounding - alpha.rounding * np.abs(features).sum(axis=0)
         if beyond[j := beyond.argmax()] > 0:
@@ -137,7 +150,8 @@ class Submission:
 
     def _margins(self, at_least: Any, at_most: Any) -> Array:
         """yf, which should be at least 1 and at most 1 on these rows. A w₀ left out fails that least."""
-        y, scores = self.problem.y, self._products
+        y = self.problem.y
+        scores = self._products
         if self._chooses_w0:
             ends = y - scores
             low = ends.max(where=np.where(y > 0, at_least, at_most), initial=ends.min())
@@ -147,13 +161,13 @@ class Submission:
 
     def _slack(self) -> Array:
         """A w₀ left out is the one with the least slack, which puts a row on its margin."""
-        y = self.problem.y
-        choices = y - self._products if self._chooses_w0 else np.zeros(1)
-        slacks = np.maximum(0, 1 - y * (self._products + choices[:, None]))
+        choices = self.problem.y - self._products if self._chooses_w0 else np.zeros(1)
+        slacks = np.maximum(0, 1 - self.problem.y * (self._products + choices[:, None]))
         return slacks[np.argmin(slacks @ self.problem._weights)]
 
     def _margins_not_met(self) -> Iterator[str]:
-        budget, slack = self.problem.budget, self._slack()
+        budget = self.problem.budget
+        slack = self._slack()
         if self.optimal.is_hard:
             margins = self._margins(True, False)
             for i, likewise in _first(margins < 1 - self._error):
@@ -168,8 +182,11 @@ class Submission:
             )
 
     def _slackness(self) -> Iterator[str]:
-        alpha, rounding, is_hard = self.alpha.given, self.alpha.rounding, self.optimal.is_hard
-        is_below, is_above = alpha < self.optimal.limits(alpha) - 2 * rounding, alpha > rounding
+        alpha = self.alpha.given
+        rounding = self.alpha.rounding
+        is_hard = self.optimal.is_hard
+        is_below = alpha < self.optimal.limits(alpha) - 2 * rounding
+        is_above = alpha > rounding
         margins = self._margins(is_below, is_above)
         faults = [(is_above & (margins > 1 + self._error), "above 0", "1" if is_hard else "at most 1")]
         if not is_hard:
@@ -184,8 +201,9 @@ class Submission:
             yield from self._margins_not_met()
 
     def _primal_is_not_optimal(self) -> str:
-        problem, solution = self.problem, self.optimal.solution
-        if self.w not in self.wrong:
+        problem = self.problem
+        solution = self.optimal.solution
+        if not self._is_w_wrong:
             rule = "A free support vector has y·f(x) = 1, which gives w₀."
             rule = rule if len(solution.free) else "Choose it to make the total slack least."
             return f"w₀ is not optimal. {rule if problem.intercept else 'This problem has no intercept.'}"
@@ -197,7 +215,8 @@ class Submission:
         return f"w is feasible but not optimal: the objective is {_shown(objective)}, and can be lower."
 
     def _dual_is_not_optimal(self) -> str:
-        alpha, problem = self.alpha.given, self.problem
+        alpha = self.alpha.given
+        problem = self.problem
         beta = alpha * problem.y
         objective = (
             alpha.sum() - beta @ self.optimal.gram.times(beta) / 2 - (problem.budget or 0) * alpha.max()
@@ -213,14 +232,20 @@ def _fit(w: Quantity) -> tuple[Any, ...]:
     return w.is_right, np.round(alignment, 9), -w.errors.max()
 
 
-def broken_conditions(problem: Problem, given: Array, rounding: float) -> Iterator[str]:
+def broken_conditions(problem: Any, given: Array, rounding: float) -> Iterator[str]:
     """The constraints of the dual that α breaks, or for regression β. A user's own parts change them."""
     if problem._constraints or isinstance(problem.loss, Custom):
         return
-    terms, y, slack = loss_terms(problem), problem.y, rounding * len(given)
-    name, limit, signs, hint = "β", "", np.ones(len(y)), ""
+    terms = loss_terms(problem)
+    y = problem.y
+    slack = rounding * len(given)
+    name = "β"
+    limit = hint = ""
+    signs = np.ones_like(y)
     if problem.classes is not None:
-        name, limit, signs = "α", "its limit C = ", y
+        name = "α"
+        limit = "its limit C = "
+        signs = y
         if (given * y >= -rounding).all() and (given > rounding).any():
             hint = " Give α itself, not α·y."
     low, high = np.sort([signs * terms.lower, signs * terms.upper], axis=0)
@@ -229,21 +254,22 @@ def broken_conditions(problem: Problem, given: Array, rounding: float) -> Iterat
         yield f"{name} of row {i} is {_shown(given[i])}, below {_shown(low[i])}.{hint}{likewise}"
     for i, likewise in _first(given > high + rounding):
         yield f"{name} of row {i} is {_shown(given[i])}, above {limit}{_shown(high[i])}.{likewise}"
-    total, size = given @ signs, np.abs(given).sum()
+    total = given @ signs
+    size = np.abs(given).sum()
     if problem._kind == "one_class":
         if abs(total - 1) > slack:
             yield f"Σα is {_shown(total)}, not 1."
     elif problem.intercept and abs(total) > slack:
         reason = ": the α of the two classes must have equal sums" if limit else ""
         yield f"Σ{'αy' if limit else 'β'} is {_shown(total)}, not 0{reason}."
-    if problem._kind == "nu_margin" and size + slack < (problem.nu or 0):
+    if problem._kind == "nu_margin" and size + slack < problem.nu:
         yield f"Σα is {_shown(size)}, below ν."
     if problem._kind == "nu_regression" and size - slack > problem.nu * high.sum():
         yield f"Σ|β| is {_shown(size)}, above Cνn."
 
 
 def _shown(value: Any) -> str:
-    return f"{round(float(value), 12) + 0.0:.6g}".replace("-", "−")
+    return f"{round(float(value), 12):z.6g}".replace("-", "−")
 
 
 def _first(is_faulty: Array) -> Iterator[tuple[Any, str]]:
