@@ -7,7 +7,8 @@ the largest of its bounds, so its costs can be charged to that expression direct
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -19,8 +20,7 @@ _DEEPEST = 12  # helpers nested further than this stay in u, which is slower and
 Combination = tuple[Array, Array]  # for each of some new terms, an old row and its factor
 
 
-@dataclass(frozen=True, eq=False)
-class System:
+class System(NamedTuple):
     """constant + costs·x + Σ h(target − matrix·x), over one vector x of all unknowns."""
 
     matrix: Matrix
@@ -41,14 +41,13 @@ class System:
         )
 
     def take(self, rows: Array) -> System:
-        return replace(self, matrix=self.matrix[rows], terms=self.terms.take(rows))
+        return self._replace(matrix=self.matrix[rows], terms=self.terms.take(rows))
 
     def extended(self, matrix: Matrix, terms: Terms) -> System:
-        return replace(self, matrix=stack_rows(self.matrix, matrix), terms=Terms.stack([self.terms, terms]))
+        return self._replace(matrix=stack_rows(self.matrix, matrix), terms=Terms.stack([self.terms, terms]))
 
 
-@dataclass(frozen=True, eq=False)
-class Rewritten:
+class Rewritten(NamedTuple):
     """A system with the same minimum, and the way back to the multipliers and unknowns of the one before."""
 
     system: System
@@ -65,7 +64,8 @@ class Rewritten:
 
 def fold(system: System, is_foldable: Array) -> tuple[Rewritten, Array]:
     """The system without its helpers, and which unknowns are gone."""
-    result, is_gone = Rewritten(system), np.zeros(len(is_foldable), bool)
+    result = Rewritten(system)
+    is_gone = np.zeros(len(is_foldable), bool)
     for _ in range(_DEEPEST):
         if not len(candidates := _candidates(result.system, is_foldable & ~is_gone)):
             break
@@ -74,14 +74,17 @@ def fold(system: System, is_foldable: Array) -> tuple[Rewritten, Array]:
             break
         if len(chosen) < len(candidates):
             helpers = _Helpers(result.system, chosen)
-        result, is_gone[chosen] = result.then(helpers.folded()), True
+        result = result.then(helpers.folded())
+        is_gone[chosen] = True
     return result, is_gone
 
 
 def _entries(system: System, columns: Array) -> tuple[Array, Array, Array, Array]:
     """Every entry in these columns, by column: its row, its place, its value, and if it is alone."""
-    entries, terms = system.matrix[:, columns].tocsc(), system.terms
-    rows, places = entries.indices, np.arange(len(columns)).repeat(np.diff(entries.indptr))
+    entries = system.matrix[:, columns].tocsc()
+    terms = system.terms
+    rows = entries.indices
+    places = np.arange(len(columns)).repeat(np.diff(entries.indptr))
     is_alone = system.sizes[rows] == 1
     # The slack of a constant, such as a row's margin over its own class, shares nothing: any bound will do.
     is_apart = np.bincount(places[~is_alone], minlength=len(columns)) == 0
@@ -96,7 +99,8 @@ def _is_plain(terms: Terms) -> Array:
 
 def _candidates(system: System, is_foldable: Array) -> Array:
     """Unknowns that share only one equality, or one or two inequalities that bound them from one side."""
-    columns, terms = np.flatnonzero(is_foldable), system.terms
+    columns = np.flatnonzero(is_foldable)
+    terms = system.terms
     rows, places, values, is_alone = _entries(system, columns)
     is_odd = ~np.where(is_alone, terms.is_box[rows], _is_plain(terms)[rows])
     shared, odd, sides = (
@@ -110,10 +114,15 @@ class _Helpers:
     """Each is signed to be bounded from below, s ≥ aₖ = tₖ − mₖ·x, and has a convex cost g(s) of its own."""
 
     def __init__(self, system: System, columns: Array) -> None:
-        self.system, self.columns, terms = system, columns, system.terms
+        self.system = system
+        self.columns = columns
+        terms = system.terms
         rows, places, values, is_alone = _entries(system, columns)
-        self.bounds, self.bounded, entries = rows[~is_alone], places[~is_alone], values[~is_alone]
-        self.own, self.owner = rows[is_alone], places[is_alone]
+        self.bounds = rows[~is_alone]
+        self.bounded = places[~is_alone]
+        entries = values[~is_alone]
+        self.own = rows[is_alone]
+        self.owner = places[is_alone]
         self.first, self.last = first, last = [
             np.searchsorted(self.bounded, np.arange(len(columns)) + k) - k for k in (0, 1)
         ]
@@ -123,10 +132,8 @@ class _Helpers:
         self.cost = self.sign * system.costs[columns]
 
         # A bound's row times `unit` is s + mₖ·x. A term of g reads `own_unit` times s.
-        self.unit, self.own_unit = (
-            1 / (entries * self.sign[self.bounded]),
-            values[is_alone] * self.sign[self.owner],
-        )
+        self.unit = 1 / (entries * self.sign[self.bounded])
+        self.own_unit = values[is_alone] * self.sign[self.owner]
         self.m = m = scaled_rows(system.matrix[self.bounds], self.unit)
         m.data[m.indices == columns[self.bounded].repeat(np.diff(m.indptr))] = 0.0
         self.t = terms.target[self.bounds] / entries * self.sign[self.bounded]
@@ -173,26 +180,31 @@ class _Helpers:
 
     def _copy(self, new: _Growing) -> None:
         """Put a₁ in the place of s."""
-        k, cost = self.first[self.is_copied], self.cost[self.is_copied]
+        k = self.first[self.is_copied]
+        cost = self.cost[self.is_copied]
         new.costs -= np.bincount(k, cost, len(self.t)) @ self.m
         new.constant += cost @ self.t[k]
         new.offset[self.bounds[k]] = cost * self.unit[k]
         own = self.is_copied[self.owner]
-        k, terms = self.first[self.owner[own]], self.g.take(own)
+        k = self.first[self.owner[own]]
+        terms = self.g.take(own)
         new.add(
             replace(terms, target=terms.target - self.t[k]),
             (self.own[own], 1 / self.own_unit[own]),
             self._bound(k, -1),
         )
         pairs = self.is_copied & (self.last > self.first)
-        k, other = self.first[pairs], self.last[pairs]
+        k = self.first[pairs]
+        other = self.last[pairs]
         new.add(
             Terms.of(self.t[other] - self.t[k], 0.0, self.cost[pairs]), self._bound(other), self._bound(k, -1)
         )
 
     def _charge(self, new: _Growing) -> None:
         """Above the floor, g is its tangent there, which is a hinge, plus what each of its terms adds."""
-        g, is_slack, slopes = self.g, ~self.is_copied, self.slopes
+        g = self.g
+        is_slack = ~self.is_copied
+        slopes = self.slopes
         own = is_slack[self.owner]
         new.constant += self.cost[is_slack] @ self.floor[is_slack]
         new.constant += g.take(own).values(g.target[own] - self.floor[self.owner[own]]).sum()
@@ -206,7 +218,8 @@ class _Helpers:
             hinges = new.add(Terms.of(self.t[k] - self.floor[each], 0.0, self.slope[each]), self._bound(k))
             new.paid += [(rows[each], hinges, -share[each]) for rows, share in holders]
             own = has[self.owner] & (-g.lower > slopes)
-            k, knots = bounds[self.owner[own]], g.target[own] + g.kappa[own] * slopes[own]
+            k = bounds[self.owner[own]]
+            knots = g.target[own] + g.kappa[own] * slopes[own]
             extra = Terms.of(self.t[k] - knots, 0.0, -g.lower[own] - slopes[own], g.kappa[own])
             new.add(extra, self._bound(k), (self.own[own], -1 / self.own_unit[own]))
 
@@ -218,8 +231,10 @@ class _Helpers:
         is_crossed = self.crossing == self.floor
         kinks = np.flatnonzero(self.is_kink)
         kinks = kinks[np.argsort(self.g.upper[kinks], kind="stable")]  # a constraint comes last
-        rows, share = np.zeros_like(self.columns), np.zeros_like(self.share)
-        rows[self.owner[kinks]], share[self.owner[kinks]] = self.own[kinks], 1 / self.own_unit[kinks]
+        rows = np.zeros_like(self.columns)
+        share = np.zeros_like(self.share)
+        rows[self.owner[kinks]] = self.own[kinks]
+        share[self.owner[kinks]] = 1 / self.own_unit[kinks]
         return [
             (rows, share * ~is_crossed),
             self._bound(self.first, self.share * is_crossed),
@@ -245,10 +260,13 @@ class _Growing:
     """A new system whose rows are combinations of the old ones. Its multipliers go back the same way."""
 
     def __init__(self, old: System) -> None:
-        self.costs, self.constant, self.offset = old.costs.copy(), old.constant, np.zeros(len(old.terms))
+        self.costs = old.costs.copy()
+        self.constant = old.constant
+        self.offset = np.zeros(len(old.terms))
         self.paid: list[tuple[Array, Array, Array]] = []  # links that only the multipliers follow
         self._links: list[tuple[Array, Array, Array]] = []  # old rows, new rows and factors
-        self._matrix, self._terms = old.matrix, list[Terms]()
+        self._matrix = old.matrix
+        self._terms: list[Terms] = []
 
     def add(self, terms: Terms, *parts: Combination) -> Array:
         added = sum(map(len, self._terms)) + np.arange(len(terms))
@@ -263,7 +281,8 @@ class _Growing:
             old, new, factors = map(np.concatenate, zip(*links, strict=True))
             return sp.csr_array((factors, (new, old)), (len(terms), len(self.offset)))
 
-        matrix, back = linked(self._links) @ self._matrix, linked(self._links + self.paid)
+        matrix = linked(self._links) @ self._matrix
+        back = linked(self._links + self.paid)
         matrix.data[np.isin(matrix.indices, gone)] = self.costs[gone] = 0.0
         matrix.eliminate_zeros()
         return Rewritten(

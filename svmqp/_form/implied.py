@@ -11,9 +11,11 @@ from svmqp._linalg.arrays import Array
 
 def implied_blocks(form: Form) -> list[Block]:
     """Blocks that bound one free variable a term, as ξ ≥ 0 does. Stationarity gives their multipliers."""
-    implied, is_taken = [], np.zeros(len(form.costs), bool)
+    implied = []
+    is_taken = np.zeros(len(form.costs), bool)
     for block in form.blocks[1:]:
-        terms, own = form.terms.take(block.rows), sp.csr_array(form.on_free[block.rows])
+        terms = form.terms.take(block.rows)
+        own = sp.csr_array(form.on_free[block.rows])
         is_bound = (
             terms.is_constraint.all() and not np.any(terms.epsilon) and (np.diff(own.indptr) == 1).all()
         )
@@ -25,6 +27,10 @@ def implied_blocks(form: Form) -> list[Block]:
     return implied
 
 
+def rows_of(blocks: list[Block]) -> Array:
+    return np.r_[:0, *(block.rows for block in blocks)]
+
+
 def _reads_model(form: Form, rows: slice) -> bool:
     """Whether these terms read a score, w or its norm."""
     if form.on_scores is None and form.space.explicit and rows.start not in dict(form.norms):
@@ -34,9 +40,10 @@ def _reads_model(form: Form, rows: slice) -> bool:
 
 def signs_of(form: Form) -> Array:
     """−1 for the terms of one-sided blocks whose β is negative, so that α = sign·β is positive."""
-    signs, terms = np.ones(len(form.terms)), form.terms
+    signs = np.ones(len(form.terms))
+    terms = form.terms
     for block in form.blocks:
         side = terms.side[block.rows]
         if ((side != 0) | (terms.limit[block.rows] == 0)).all():
-            signs[block.rows] = np.where(side < 0, -1.0, 1.0)
+            signs[block.rows][side < 0] = -1.0
     return signs

@@ -23,35 +23,41 @@ def _normalised(system: System) -> Rewritten:
     """Without the terms that are 0, and with 1 as each term's first coefficient."""
     rows = np.flatnonzero(system.terms.limit > 0)
     kept = system.take(rows)
-    matrix, terms = kept.matrix, kept.terms
+    matrix, terms, *_ = kept
     matrix.sort_indices()
     units = np.where(kept.sizes, np.append(matrix.data, 1.0)[matrix.indptr[:-1]], 1.0)
     units = np.where(terms.is_box, units, np.where(terms.logistic, np.sign(units), 1.0))
     matrix.data /= units.repeat(kept.sizes)
     return Rewritten(
-        replace(kept, terms=terms.in_units(units)),
+        kept._replace(terms=terms.in_units(units)),
         lambda beta: np.bincount(rows, beta / units, len(system.terms)),
     )
 
 
 def _merged(system: System) -> Rewritten:
     """Two one-sided terms that face each other across one reading are one two-sided term."""
-    matrix, terms = system.matrix, system.terms
+    matrix, terms, *_ = system
     rows = np.flatnonzero((terms.side != 0) & (terms.slope == 0) & terms.is_box)
     keys = _rounded(matrix @ np.random.default_rng(0).uniform(1, 2, matrix.shape[1]))
     rows = rows[np.lexsort((terms.side[rows], terms.kappa[rows], keys[rows]))]
     is_pair = (np.diff(terms.side[rows]) > 0) & (np.diff(keys[rows]) == 0) & (np.diff(terms.kappa[rows]) == 0)
     if not is_pair.any():
         return Rewritten(system)
-    down, up = rows[:-1][is_pair], rows[1:][is_pair]
+    down = rows[:-1][is_pair]
+    up = rows[1:][is_pair]
     epsilon = (terms.target[down] - terms.target[up]) / 2
     epsilon[np.abs(epsilon) <= 2 * EPS * np.abs(terms.target[up])] = 0.0
     is_same = abs(matrix[up] - matrix[down]).sum(axis=1) <= 4 * EPS * abs(matrix[up]).sum(axis=1)
     is_even = (terms.upper[up] == -terms.lower[down]) | ((epsilon == 0) & (terms.kappa[up] == 0))
     fits = is_same & is_even & (epsilon >= 0)
-    down, up = down[fits], up[fits]
-    target, lower, widths = terms.target.copy(), terms.lower.copy(), terms.epsilon + np.zeros(len(terms))
-    target[up], lower[up], widths[up] = (target[up] + target[down]) / 2, lower[down], epsilon[fits]
+    down = down[fits]
+    up = up[fits]
+    target = terms.target.copy()
+    lower = terms.lower.copy()
+    widths = terms.epsilon + np.zeros(len(terms))
+    target[up] = (target[up] + target[down]) / 2
+    lower[up] = lower[down]
+    widths[up] = epsilon[fits]
     kept = np.delete(np.arange(len(terms)), down)
 
     def beta_back(merged: Array) -> Array:
@@ -60,12 +66,13 @@ def _merged(system: System) -> Rewritten:
         return beta
 
     terms = replace(terms, target=target, lower=lower, epsilon=widths)
-    return Rewritten(replace(system, terms=terms).take(kept), beta_back)
+    return Rewritten(system._replace(terms=terms).take(kept), beta_back)
 
 
 def _sorted(system: System, scores: int) -> Rewritten:
     """By the first unknown that each term reads. If each reads one score of its own, every score gets one."""
-    terms, firsts = system.terms, system.firsts
+    terms = system.terms
+    firsts = system.firsts
     for atom, rows, *_ in terms.atoms:
         if atom.width > 1:  # its rows must keep their order
             firsts[rows] = scores - 1 if (firsts[rows] < scores).any() else scores

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from operator import attrgetter
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 from cvxpy.constraints import Equality, Inequality
 
+from svmqp._inputs import check_type
 from svmqp._linalg.arrays import dense
 from svmqp._process import check_fits
 from svmqp._programs.cvxpy_internals import (
@@ -23,6 +25,7 @@ from svmqp._programs.cvxpy_internals import (
     Vstack,
 )
 from svmqp._programs.expressions import constant_value, described, jacobian_size, parts_of, stored
+from svmqp._programs.identity import by_id, leaves_of
 from svmqp._programs.placeholders import NormOf, Placeholder, ScoresOf, WeightsOf
 from svmqp.errors import InputError
 
@@ -62,11 +65,12 @@ def checked_objective(objective: Any) -> Any:
         raise InputError(
             "Pass the expression itself, not cp.Minimize. To maximise one, minimize its negative."
         )
-    if not isinstance(objective, cp.Expression):
-        raise InputError(
-            f"The objective must be a CVXPY expression, such as f.squared_norm / 2, but it is a "
-            f"{type(objective).__name__}. Build it from CVXPY's functions, not numpy's."
-        )
+    check_type(
+        objective,
+        cp.Expression,
+        "The objective must be a CVXPY expression, such as f.squared_norm / 2",
+        "Build it from CVXPY's functions, not numpy's.",
+    )
     if objective.size != 1:
         raise InputError(
             f"The objective has the shape {objective.shape}. Make it one number, as with cp.sum."
@@ -165,12 +169,12 @@ def in_magnitudes(tree: Any) -> Any:
 
     def magnitudes(part: Any) -> Any:
         if isinstance(part, _STACKS) and not cp.abs(part).is_dcp():
-            return part.copy([magnitudes(each) for each in part.args])
+            return part.copy(list(map(magnitudes, part.args)))
         return part if part.is_nonneg() else cp.abs(part)
 
     if tree.is_dcp():
         return tree
-    arguments = [in_magnitudes(argument) for argument in tree.args]
+    arguments = list(map(in_magnitudes, tree.args))
     if isinstance(tree, _EVEN) or (isinstance(tree, cp.Power) and tree.p.value == 2):
         rewritten = tree.copy([magnitudes(arguments[0]), *arguments[1:]])
         if rewritten.is_convex():
@@ -180,8 +184,8 @@ def in_magnitudes(tree: Any) -> Any:
 
 def functions_in(trees: list[Any]) -> tuple[Any, ...]:
     """In the order in which they were made."""
-    placeholders = [each for tree in trees for each in tree.variables() if isinstance(each, Placeholder)]
-    functions = sorted({each.function for each in placeholders}, key=lambda function: function._number)
+    placeholders = [each for each in leaves_of(trees) if isinstance(each, Placeholder)]
+    functions = sorted({each.function for each in placeholders}, key=attrgetter("_number"))
     if not functions:
         raise InputError(
             "The formulation uses no Function, so there is no model to find. Make one with "
@@ -198,8 +202,7 @@ def functions_in(trees: list[Any]) -> tuple[Any, ...]:
 
 
 def variables_in(trees: list[Any]) -> tuple[Any, ...]:
-    found = {each for tree in trees for each in tree.variables() if not isinstance(each, Placeholder)}
-    return tuple(sorted(found, key=lambda each: each.id))
+    return tuple(each for each in by_id(leaves_of(trees)) if not isinstance(each, Placeholder | cp.Parameter))
 
 
 def _check_broadcast(subject: str, part: Any) -> None:
@@ -210,8 +213,8 @@ def _check_broadcast(subject: str, part: Any) -> None:
         n = column.size
         if column.shape == (n, 1) and n in vectors and not all(map(_holds_scores, (column, vectors[n]))):
             raise InputError(
-                f"{subject} combines the shapes {(n, 1)} and {(n,)}, which makes a table of all pairs: "
-                f"{described(column)} is a column. For one value a row, give both the shape {(n,)}, as with "
+                f"{subject} combines the shapes ({n}, 1) and ({n},), which makes a table of all pairs: "
+                f"{described(column)} is a column. For one value a row, give both the shape ({n},), as with "
                 f"y.ravel() or cp.Variable({n}). If you mean the table, index the vector with [None, :]."
             )
 
@@ -225,7 +228,8 @@ def _is_known(part: Any, values: bool) -> bool:
 
 
 def _check_divisor(subject: str, part: Any) -> None:
-    numbers, is_square = constant_value(part.args[1]), isinstance(part, cp.quad_over_lin)
+    numbers = constant_value(part.args[1])
+    is_square = isinstance(part, cp.quad_over_lin)
     if not np.all(dense(numbers > 0 if is_square else numbers != 0)):
         raise InputError(
             f"{subject} divides by {described(part.args[1])}, which must be "
@@ -244,8 +248,7 @@ def _culprit(expression: Any) -> Any:
 
 
 def _is_own_product(expression: Any) -> bool:
-    is_product = isinstance(expression, cp.MulExpression)
-    return is_product and described(expression.args[0]) == described(expression.args[1])
+    return isinstance(expression, cp.MulExpression) and len(set(map(described, expression.args))) == 1
 
 
 def _holds_norm(tree: Any) -> bool:

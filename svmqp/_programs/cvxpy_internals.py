@@ -1,5 +1,6 @@
 """The parts of CVXPY that it does not export. Tests show when a release moves them."""
 
+# ruff: noqa: F401
 from __future__ import annotations
 
 import math
@@ -26,21 +27,7 @@ from cvxpy.transforms.partial_optimize import PartialProblem
 
 from svmqp._linalg.arrays import Matrix
 
-__all__ = [
-    "CONE_PROGRAMS",  # how CVXPY writes each atom
-    "LINEAR_PROGRAMS",  # those that are piecewise linear
-    "AffAtom",
-    "Concatenate",
-    "DivExpression",
-    "Elementwise",
-    "Hstack",
-    "PartialProblem",
-    "Promote",
-    "SuppFuncAtom",
-    "Vstack",
-    "dims_to_solver_cones",
-]
-
+# CONE_PROGRAMS has how CVXPY writes each atom, and LINEAR_PROGRAMS those that are piecewise linear.
 CONE_CONVERSIONS = ExactCone2Cone.CANON_METHODS | ApproxCone2Cone.CANON_METHODS
 # These two classes have other names from one release to the next.
 HuberAtom = type(cp.huber(cp.Variable()))
@@ -83,5 +70,6 @@ def give_new_id(part: Any) -> None:
 def without_cache(problem: Any) -> Any:
     """The same CVXPY problem and outcome, without its compiled form and its solver."""
     twin = type(problem)(problem.objective, problem.constraints)
-    twin._value, twin._status = problem._value, problem._status
+    twin._value = problem._value
+    twin._status = problem._status
     return twin

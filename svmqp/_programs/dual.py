@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmqp._form.form import Candidate, Form
-from svmqp._form.implied import implied_blocks, signs_of
+from svmqp._form.implied import implied_blocks, rows_of, signs_of
 from svmqp._form.terms import Terms
 from svmqp._linalg.arrays import Array, scaled_rows
 from svmqp._programs.cones import by_term, conjugate_of
@@ -27,16 +27,19 @@ def dual(form: Form, *, factored: bool = False, named: bool = True) -> Statement
     """
     implied = implied_blocks(form)
     blocks = [block for block in form.blocks if block not in implied]
-    kept, gone = (np.r_[(slice(0), *(block.rows for block in each))] for each in (blocks, implied))
+    kept = rows_of(blocks)
+    gone = rows_of(implied)
     signs = signs_of(form)[kept]
     shapes = {block.name: block.shape for block in blocks} if named else {"beta": (len(kept),)}
     variables = {name: cp.Variable(shape, name=name) for name, shape in shapes.items()}
-    x, terms = joined(variables.values()), form.terms.take(kept).in_units(signs)
+    x = joined(variables.values())
+    terms = form.terms.take(kept).in_units(signs)
     gain, constraints = _gain(terms, x)
     constraints += [constraint for *_, constraint in _box(terms, x)]
 
     balance = sp.csr_array(scaled_rows(form.on_free[kept], signs).T)
-    own, bounds = sp.csr_array(form.on_free[gone]), form.terms.take(gone)
+    own = sp.csr_array(form.on_free[gone])
+    bounds = form.terms.take(gone)
     shared = np.setdiff1d(np.arange(len(form.costs)), own.indices)
     if len(gone):
         rest = form.costs[own.indices] / own.data - scaled_rows(balance[own.indices], 1 / own.data) @ x
@@ -49,10 +52,12 @@ def dual(form: Form, *, factored: bool = False, named: bool = True) -> Statement
     conjugate, ball, read_w = _conjugate(form, kept, signs, x, factored)
 
     def read() -> Candidate:
-        beta, u = np.zeros(len(form.terms)), np.zeros(len(form.costs))
+        beta = form.zero.beta
+        u = np.zeros_like(form.costs)
         beta[kept] = signs * flat(x.value)
         if len(gone):
-            beta[gone], readings = flat(rest.value), bounds.target.copy()
+            beta[gone] = flat(rest.value)
+            readings = bounds.target.copy()
             for sign, rows, constraint in box:  # its multipliers are the terms' residuals
                 readings[rows] -= sign * flat(constraint.dual_value) / form.weight
             u[own.indices] = readings / own.data
@@ -74,7 +79,8 @@ def _box(terms: Terms, x: Any) -> Iterator[tuple[int, Array, Any]]:
 
 def _gain(terms: Terms, x: Any) -> tuple[Any, list[Any]]:
     """The sum of the dual terms, and the dual cones."""
-    gain, cones = terms.target @ x, list[Any]()
+    gain = terms.target @ x
+    cones: list[Any] = []
     if np.any(terms.epsilon):
         gain -= cp.norm1(cp.multiply(terms.epsilon, x))
     if terms.kappa.any():
@@ -102,17 +108,21 @@ def _conjugate(
         root = scaled_rows(matrix, ridge**-0.5)
         return cp.sum_squares(root @ x) / 2, [], lambda: (matrix @ flat(x.value)) / ridge
     # The pull stays in the ball of radius l1 or in a norm's, or with a ridge part it may leave at a cost.
-    pull, cost, balls = matrix @ x, 0.0, []
+    pull = matrix @ x
+    cost = 0.0
+    balls = []
     if ridge.any():
         outside = cp.Variable(len(ridge), name="outside")
-        pull, cost = pull - cp.multiply(np.sqrt(ridge), outside), cp.sum_squares(outside) / 2
+        pull = pull - cp.multiply(np.sqrt(ridge), outside)
+        cost = cp.sum_squares(outside) / 2
     for row, scales in norms:
         inside = cp.Variable(len(ridge), name="inside")
         pull = pull - cp.multiply(scales, inside)
         balls.append(cp.norm(inside) <= x[int(np.searchsorted(kept, row))])
     if not l1.any():
         return cost, [*balls, level := pull == 0], lambda: flat(level.dual_value) / form.weight
-    above, below = pull <= l1, -pull <= l1
+    above = pull <= l1
+    below = -pull <= l1
     return cost, [*balls, above, below], lambda: flat(above.dual_value - below.dual_value) / form.weight
 
 

@@ -96,9 +96,11 @@ def described(tree: Any) -> str:
             return part.args[0]
         if is_expression(part) and not (part.variables() or part.parameters()):
             if part.size and not sp.issparse(value := part.value) and np.ptp(value) == 0:
-                return cp.Parameter(part.shape, name=f"{np.ravel(value)[0]:g}")
-            return cp.Parameter(part.shape, name=f"[{'×'.join(map(str, part.shape))} numbers]")
-        return part.copy([shortened(argument) for argument in part.args]) if part.args else part
+                name = f"{np.max(value):g}"
+            else:
+                name = f"[{'×'.join(map(str, part.shape))} numbers]"
+            return cp.Parameter(part.shape, name=name)
+        return part.copy(list(map(shortened, part.args))) if part.args else part
 
     try:
         text = str(shortened(tree))
@@ -117,7 +119,7 @@ def value_of(expression: Any, values: Mapping[int, Any]) -> Any:
     if isinstance(expression, cp.MulExpression) and not expression.is_constant():
         # 0 · log(v) is 0 on the edge of its domain too.
         factors = (value_of(each, values) for each in expression.args if not each.variables())
-        if any(not np.any(stored(factor)) for factor in factors):
+        if not all(np.any(stored(factor)) for factor in factors):
             return np.zeros(expression.shape)
     value = expression.numeric([value_of(argument, values) for argument in expression.args])
     return value if sp.issparse(value) else np.reshape(value, expression.shape)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 from svmqp._display.objects import ProblemDisplay
 from svmqp._linalg.arrays import dense
 from svmqp._programs.function import Function
-from svmqp._programs.identity import Key, keep_apart, key_of, leaves_of, renumber
+from svmqp._programs.identity import Key, by_id, keep_apart, key_of, leaves_of, renumber
 from svmqp._stored import Stored
 from svmqp.errors import InputError
 
@@ -64,9 +64,7 @@ class Formulation(Stored, ProblemDisplay, kind="Formulation"):
     def _parameters(self) -> dict[str, Any]:
         """By name. A second parameter named C is "C'"."""
         found: dict[str, Any] = {}
-        for leaf in sorted(
-            {each for tree in self._trees for each in tree.parameters()}, key=lambda leaf: leaf.id
-        ):
+        for leaf in by_id({each for tree in self._trees for each in tree.parameters()}):
             name = leaf.name()
             while name in found:
                 name += "'"
@@ -75,13 +73,13 @@ class Formulation(Stored, ProblemDisplay, kind="Formulation"):
 
     def _parameter(self, wanted: Any) -> Any:
         """Its own parameter that has this name, or of which this is a copy."""
-        parameters, key = self._parameters, getattr(wanted, "_svmqp_key", None)
-        for name, leaf in parameters.items():
+        key = getattr(wanted, "_svmqp_key", None)
+        for name, leaf in self._parameters.items():
             if key_of(leaf) == key or (isinstance(wanted, str) and name == wanted):
                 return leaf
         raise InputError(
             f"The formulation has no parameter {str(wanted)!r}. Pass a cp.Parameter that it holds, or one of "
-            f"the names {list(parameters)}."
+            f"the names {list(self._parameters)}."
         )
 
     def __setstate__(self, data: Any) -> None:
@@ -103,9 +101,9 @@ def minimize(objective: Any, /, **constraints: Any) -> Formulation:
     )
     trees = Formulation(objective, named)._trees
     _by_key(trees)
-    formulation = Formulation(objective, named, functions_in(trees))
+    formulation = Formulation(objective, named, functions_in(trees), variables_in(trees))
     keep_apart(formulation._trees)
-    return replace(formulation, _variables=variables_in(trees))
+    return formulation
 
 
 def with_parameters(source: Any, parameters: Mapping[Any, Any] | None) -> Any:

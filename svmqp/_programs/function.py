@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from contextvars import ContextVar
 from itertools import count
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from svmqp._gram.validity import checked_gram_matrix
 from svmqp._inputs import as_count, as_flag, check_columns, column_names
@@ -39,7 +39,9 @@ class Function(Stored, kind="Function"):
         check_vocabulary(kernel=kernel)
         if not isinstance(name, str) or not name:
             raise InputError(f"name must be some text, such as 'g', but it is {name!r}.")
-        self._kernel, self._name, self._number = kernel, name, next(_numbers)
+        self._kernel = kernel
+        self._name = name
+        self._number = next(_numbers)
         self._has_intercept = as_flag(intercept, "intercept")
         self._shape = () if outputs is None else (as_count(outputs, "outputs"),)
         self._norm = NormOf.of(self, (), f"{name}.norm")
@@ -59,10 +61,9 @@ class Function(Stored, kind="Function"):
         if self._first is None:
             seen = ALL_ROWS.get() if np.shape(ALL_ROWS.get())[1:] == rows.shape[1:] != () else rows
             self._kernel = self._kernel._given(X, rows)._fitted(seen, np.ones(seen.shape[0]))
-            self._first, self._feature_names = (
-                scores,
-                None if self._kernel._is_precomputed else column_names(X),
-            )
+            self._first = scores
+            if not self._kernel._is_precomputed:
+                self._feature_names = column_names(X)
         return scores
 
     @property
@@ -101,8 +102,7 @@ class Function(Stored, kind="Function"):
                 raise InputError(
                     f"{self._name}.w has no size until it has seen rows. Call {self._name}(X) first."
                 )
-            rows = self._first.rows
-            if rows.ndim != 2 or (width := self._kernel._feature_count(rows.shape[1])) is None:
+            if (width := self._kernel._dimension(self._first.rows)) == math.inf:
                 raise InputError(
                     f"There is no {self._name}.w, because {self._kernel!r} has no finite feature map. Use "
                     f"{self._name}.norm and scores, or the linear kernel on explicit features."
@@ -111,7 +111,7 @@ class Function(Stored, kind="Function"):
         return self._w
 
     def __repr__(self) -> str:
-        outputs = f", outputs={self._shape[0]}" if self._shape else ""
+        outputs = f", outputs={self._outputs}" if self._shape else ""
         intercept = "" if self._has_intercept else ", intercept=False"
         return f"Function({self._kernel!r}{intercept}{outputs}, name={self._name!r})"
 
@@ -125,7 +125,7 @@ class Function(Stored, kind="Function"):
 
     @property
     def _outputs(self) -> int:
-        return self._shape[0] if self._shape else 1
+        return math.prod(self._shape)
 
     def _checked(self, X: Any) -> Matrix:
         if type(X).__module__.startswith("cvxpy"):
@@ -143,6 +143,4 @@ class Function(Stored, kind="Function"):
 
 
 def _are_equal(A: Matrix, B: Matrix) -> bool:
-    if A.shape != B.shape or A.ndim != 2 or sp.issparse(A) != sp.issparse(B):
-        return False
-    return not (A != B).nnz if sp.issparse(A) else np.array_equal(A, B)
+    return type(A) is type(B) and A.shape == B.shape and A.ndim == 2 and not (A != B).sum()

@@ -13,12 +13,12 @@ from svmqp._form.space import Space, features_are_affordable, features_pay_off
 from svmqp._form.stacked import Summand, stacked_space
 from svmqp._gram.matrix import Gram
 from svmqp._gram.validity import check_kernel
-from svmqp._linalg.arrays import SINGLE_EPS, Array, Matrix, dense, stack_rows
+from svmqp._linalg.arrays import SINGLE_EPS, Array, Matrix, dense, runs, squared_norms, stack_rows
 from svmqp._linalg.repeats import representatives
 from svmqp._model import Expansion, Weights
 from svmqp._programs.expressions import vector
 from svmqp._programs.function import Function
-from svmqp._programs.identity import Key
+from svmqp._programs.identity import Key, by_id
 from svmqp._programs.layout import Layout
 from svmqp._programs.memory import check_outputs_fit, check_weights_fit
 from svmqp._programs.parse import Parser
@@ -45,9 +45,10 @@ class Use:
         return self.reads_w or not (self.ridge or self.has_norm)
 
     def has_features(self, *, wanted: bool) -> bool:
-        kernel, points = self.function.kernel, self.points
-        is_wanted = (wanted or self.needs_weights) and features_are_affordable(kernel, points)
-        return self.reads_w or is_wanted or features_pay_off(kernel, points, 1.0)
+        is_wanted = (wanted or self.needs_weights) and features_are_affordable(
+            self.function.kernel, self.points
+        )
+        return self.reads_w or is_wanted or features_pay_off(self.function.kernel, self.points, 1.0)
 
 
 class Functions:
@@ -72,8 +73,9 @@ class Functions:
         self.uses = uses = [use for use in uses if use.function not in self.written_out]
         largest = max(use.ridge for use in uses)
         for use in uses:
-            if largest and use.ridge and not use.reads_w:
-                use.scale, use.ridge = (largest / use.ridge) ** 0.5, largest
+            if use.ridge and not use.reads_w:
+                use.scale = (largest / use.ridge) ** 0.5
+                use.ridge = largest
         summands = [
             Summand(Gram(use.function.kernel, use.points), use.function._outputs, use.scale) for use in uses
         ]
@@ -132,17 +134,21 @@ class Functions:
 
     def predictor(self, function: Function, vector: Array, values: Mapping[int, Any]) -> tuple[Any, Array]:
         """The terms and the intercepts of a `Model`."""
-        outputs, zero = function._outputs, np.zeros(function._outputs)
+        outputs = function._outputs
         if function in self.written_out:
             w, w0 = self.written_out[function]
-            return Weights(values[w.id].reshape(-1, outputs)), zero + values.get(w0.id, 0.0)
-        ((use, group),) = (
-            pair for pair in zip(self.uses, self.space.groups, strict=True) if pair[0].function is function
-        )
-        own, w0 = vector[group].reshape(outputs, -1).T, zero + values.get(function._w0.id, 0.0)
-        if self.space.explicit:
-            return Weights(use.scale * own, self.space.columns), w0
-        return _expansion(use, own)[0], w0
+            terms: Any = Weights(values[w.id].reshape(-1, outputs))
+        else:
+            k = [use.function for use in self.uses].index(function)
+            use = self.uses[k]
+            own = vector[self.space.groups[k]].reshape(outputs, -1).T
+            terms = (
+                Weights(use.scale * own, self.space.columns)
+                if self.space.explicit
+                else _expansion(use, own)[0]
+            )
+            w0 = function._w0
+        return terms, np.zeros(outputs) + values.get(w0.id, 0.0)
 
     def supports(self, coefficients: Array) -> dict[Key, tuple[Expansion, Array]]:
         """For each function, its points with a non-zero coefficient, and which rows of its calls they are."""
@@ -153,15 +159,15 @@ class Functions:
 
 
 def _expansion(use: Use, coefficients: Array) -> tuple[Expansion, Array]:
-    is_used = np.count_nonzero(coefficients, axis=1) > 0
+    is_used: Any = coefficients.any(axis=1)
     centres = use.function.kernel._centres(use.points, np.flatnonzero(is_used))
     rows = np.flatnonzero(is_used[np.concatenate([at for _, at in use.calls])])
     return Expansion(centres, use.scale**2 * coefficients[is_used]), rows
 
 
 def _calls(function: Function, variables: Iterable[Any]) -> list[Any]:
-    calls = (each for each in variables if isinstance(each, ScoresOf) and each.function is function)
-    return sorted(calls, key=lambda each: each.id) or [function._first]
+    calls = by_id(each for each in variables if isinstance(each, ScoresOf) and each.function is function)
+    return calls or [function._first]
 
 
 def use_of(function: Function, parser: Parser) -> Use:
@@ -175,11 +181,12 @@ def use_of(function: Function, parser: Parser) -> Use:
         if len(calls) > 1 and points.ndim == 2:
             kept, merged = np.unique(representatives(points), return_inverse=True)
             if len(kept) <= _WORTH_MERGING * len(place):
-                points, place = points[kept], merged
-        places = np.split(place, np.cumsum([each.shape[0] for each in calls])[:-1])
+                points = points[kept]
+                place = merged
+        places = [place[rows] for rows in runs(each.shape[0] for each in calls)]
     check_kernel(function.kernel, points)
     if reads_w := function._w is not None and function._w.id in parser.variables:
-        check_weights_fit(function, points)
+        check_weights_fit(function.kernel, points, function.w.size)
     ridge = 2 * parser.squared_norms.get(function._norm.id, 0.0)
     return Use(
         function,
@@ -197,7 +204,7 @@ def _among(function: Function, rows: Matrix) -> Array:
     if rows is G:
         return np.arange(len(G))
     rows = dense(rows)
-    distances = (G**2).sum(axis=1) - 2 * rows @ G.T
+    distances = squared_norms(G) - 2 * rows @ G.T
     nearest = distances.argmin(axis=1)
     if np.abs(rows - G[nearest]).max() > 64 * SINGLE_EPS * np.abs(G).max():  # as much as symmetrising moved
         raise InputError(

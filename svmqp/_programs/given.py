@@ -6,7 +6,6 @@ import math
 from typing import Any
 
 import cvxpy as cp
-import numpy as np
 
 from svmqp._linalg.arrays import Array
 from svmqp._programs.expressions import described, flat
@@ -46,4 +45,4 @@ def row_values(program: Any, rows: int, limit: float) -> Array | None:
     if len(found) != 1:
         return None
     boxed = cp.Problem(program.objective, [*program.constraints, cp.abs(found[0]) <= limit])
-    return np.round(flat(found[0].value), 6) if run(boxed, "clarabel", 1e-9, Watch())[1] else None
+    return flat(found[0].value).round(6) if run(boxed, "clarabel", 1e-9, Watch())[1] else None

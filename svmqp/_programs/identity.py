@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from operator import attrgetter
 from typing import Any, TypeAlias
 from uuid import uuid4
 
@@ -13,9 +14,12 @@ Key: TypeAlias = tuple[str, int]
 
 def key_of(leaf: Any) -> Key:
     """What a variable or parameter shares with the copies that pickle and deepcopy make of it from now on."""
-    if "_svmqp_key" not in vars(leaf):
-        vars(leaf).setdefault("_svmqp_key", (uuid4().hex, leaf.id))
-    return leaf._svmqp_key
+    return vars(leaf).setdefault("_svmqp_key", (uuid4().hex, leaf.id))
+
+
+def by_id(parts: Iterable[Any]) -> list[Any]:
+    """In the order in which they were made."""
+    return sorted(parts, key=attrgetter("id"))
 
 
 def leaves_of(trees: Iterable[Any]) -> list[Any]:
@@ -41,5 +45,5 @@ def renumber(trees: list[Any]) -> None:
 
     parts = {part: None for tree in (*trees, *leaves_of(trees)) for part in parts_of(tree)}
     with CVXPY_LOCK:
-        for part in sorted((each for each in parts if hasattr(each, "id")), key=lambda each: each.id):
+        for part in by_id(each for each in parts if hasattr(each, "id")):
             give_new_id(part)

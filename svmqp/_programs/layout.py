@@ -25,17 +25,16 @@ class Layout:
 
     def add(self, name: str, variable: Any) -> Array:
         """A free variable."""
-        self.free[name], self.places[variable] = variable, self.size + np.arange(variable.size)
+        self.free[name] = variable
+        self.places[variable] = self.size + np.arange(variable.size)
         self.size += variable.size
         return self.places[variable]
 
     def lift(self, kept: Array) -> Matrix:
         """What a u with these places adds to x: itself, and its intercepts to the scores."""
         shifted = np.flatnonzero(self.intercepts >= 0)
-        rows, columns = (
-            np.append(shifted, kept),
-            np.searchsorted(kept, np.append(self.intercepts[shifted], kept)),
-        )
+        rows = np.append(shifted, kept)
+        columns = np.searchsorted(kept, np.append(self.intercepts[shifted], kept))
         lift = sp.csr_array((np.ones(len(rows)), (rows, columns)), (self.size, len(kept)))
         return lift.toarray() if len(kept) <= DENSE_COLUMNS else lift
 

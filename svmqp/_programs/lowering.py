@@ -36,7 +36,8 @@ class Lowering:
     """
 
     def __init__(self, formulation: Formulation, *, for_program: bool) -> None:
-        self.formulation, self.objective = formulation, formulation.objective
+        self.formulation = formulation
+        self.objective = formulation.objective
         self.constraints = formulation._each_constraint
         self._parse()
         self.functions = self._functions(for_program)
@@ -57,9 +58,10 @@ class Lowering:
 
     def stated_beta(self, beta: Array, vector: Array) -> Array:
         """The multipliers of the stated form, in its own units, from those of the solved one."""
-        if self._rewritten is None:
+        if not self._rewritten:
             return beta
-        form, stated = self.form, self.stated
+        form = self.form
+        stated = self.stated
         own = form.weight * beta[: len(self._absorbed.system.terms)]
         if self._absorbed.rows.any():
             pull = form.weight * form.pull(beta, precise=False)[0] - self.functions.ridge * vector
@@ -71,7 +73,7 @@ class Lowering:
 
     def stated_unknowns(self, unknowns: Unknowns) -> Unknowns:
         """A model of the solved form, with the variables that were folded."""
-        if self._rewritten is None:
+        if not self._rewritten:
             return unknowns
         x = np.zeros(self.layout.size)
         x[self._kept] = unknowns.u
@@ -84,7 +86,8 @@ class Lowering:
 
     def sensitivities(self, values: dict[int, Any], stated_beta: Array) -> dict[Key, Any]:
         """The gradient of the Lagrangian in each parameter, at the optimum's values and multipliers."""
-        parser, gradient = self.parser, Gradient(values)
+        parser = self.parser
+        gradient = Gradient(values)
         paid = {atom: each for atom, each in parser.epigraphs.items() if atom not in parser.smooth}
         gradient.add(self.objective, np.ones(1), paid)
         for product, weights in parser.scaled_squares:
@@ -109,15 +112,14 @@ class Lowering:
 
     def _folded(self) -> Form:
         layout = self.layout
-        points, is_foldable = layout.points, np.arange(layout.size) >= layout.model_size
+        points = layout.points
+        is_foldable = np.arange(layout.size) >= layout.model_size
         is_foldable[layout.intercepts[layout.intercepts >= 0]] = False
         for helper in self.parser.norms.values():
             is_foldable[layout.places[helper]] = False
         folded, is_gone = fold(self._system, is_foldable)
-        self._rewritten, self._kept = (
-            folded.then(tidy(folded.system, points)),
-            self._free[~is_gone[self._free]],
-        )
+        self._rewritten = folded.then(tidy(folded.system, points))
+        self._kept = self._free[~is_gone[self._free]]
         # A norm's conjugate is known only beside the same ridge on all its weights.
         self._absorbed = Absorbed(
             self._rewritten.system, points, points if self._norms else layout.model_size
@@ -138,7 +140,9 @@ class Lowering:
         self, system: System, blocks: list[Block], kept: Array, ridge: Any, l1: Any = 0.0, samples: int = 0
     ) -> Form:
         """`kept` has the places in x that make up u. By default all terms are `samples`."""
-        layout, weight, norms = self.layout, float(np.max(ridge)) or 1.0, []
+        layout = self.layout
+        weight = float(np.max(ridge)) or 1.0
+        norms = []
 
         def add(name: str, row: Array, term: Terms) -> None:
             nonlocal system, blocks
@@ -153,13 +157,14 @@ class Lowering:
         for name, (key, helper) in self._norms.items():
             norms.append(Norm(len(system.terms), self.functions.scales(key)))
             add(name, np.arange(layout.size) == layout.places[helper], Terms.at_least(0.0))
-        S, A = system.matrix[:, : layout.points], system.matrix[:, layout.points : layout.model_size]
+        S = system.matrix[:, : layout.points]
+        A = system.matrix[:, layout.points : layout.model_size]
         free = layout.names(kept)
-        scalars = [each.columns.start for each in free if not each.shape]
+        scalars = [each for each in free if not each.shape]
         if norms or not (system.terms.is_box | system.terms.logistic).all():
             scalars = []
         elif len(scalars) > _FEW_VARIABLES:
-            scalars = [each.columns.start for each in free if each.is_intercept and not each.shape]
+            scalars = [each for each in scalars if each.is_intercept]
         return Form(
             source=self.formulation,
             space=self.functions.space,
@@ -173,7 +178,9 @@ class Lowering:
             free=free,
             samples=samples,
             origin=np.zeros(len(kept)),
-            directions=np.equal.outer(scalars, np.arange(len(kept))).astype(float),
+            directions=np.equal.outer([each.columns.start for each in scalars], np.arange(len(kept))).astype(
+                float
+            ),
             constant=system.constant,
             weight=weight,
             norms=tuple(norms),
@@ -193,19 +200,23 @@ class Lowering:
 
     def evaluate(self, unknowns: Unknowns, sizes: Unknowns) -> tuple[float, dict[str, float]]:
         """The user's own expressions, at a model of the solved form."""
-        stated, unknowns = self.stated, self.stated_unknowns(unknowns)
-        values, kept = self._bound(unknowns), self._kept - self.layout.model_size
+        stated = self.stated
+        unknowns = self.stated_unknowns(unknowns)
+        values = self._bound(unknowns)
+        kept = self._kept - self.layout.model_size
         # A folded variable is computed from the scores, and so is as exact as they are.
-        u, origin = np.abs(unknowns.u) + self._sizes_per_score * sizes.products.min(), stated.origin.copy()
-        u[kept], origin[kept] = sizes.u, self.form.origin
+        u = np.abs(unknowns.u) + self._sizes_per_score * sizes.products.min()
+        origin = stated.origin.copy()
+        u[kept] = sizes.u
+        origin[kept] = self.form.origin
         sizes = sizes._replace(u=u)
         violations = stated.terms.violations(stated.terms.target - stated.readings(*unknowns[:3]))
-        rows = {block.name: block.rows for block in self._blocks}
         # A far-off mean of the targets must not hide a violation, though float64 rounds at that size.
         own = term_sizes(stated.moved_to(origin), sizes) + _ROUNDING_SHARE * np.abs(stated.terms.target)
         for (_, constraint, _), part in zip(self.constraints, self.parser.parts, strict=True):
             if isinstance(constraint, Inequality | Equality):
-                at, excess = rows[part.blocks[0]], flat(value_of(constraint.expr, values))
+                at = stated.rows_by_name[part.blocks[0]]
+                excess = flat(value_of(constraint.expr, values))
                 violations[at] = np.abs(excess) if isinstance(constraint, Equality) else excess.clip(0)
                 if violations[at].any() and not constraint.expr.is_affine():
                     # A helper takes its size from its cone, whose constants ignore the user's units.

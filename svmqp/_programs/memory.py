@@ -11,7 +11,8 @@ from svmqp.errors import InputError
 LARGEST_GRAM_PROGRAM = 10_000
 _BYTES_AN_ENTRY = 160  # compiling a dense quadratic form takes up to 20 times the matrix
 # Measured on lasso programs, compiled and factored. CVXPY aborts the process if it runs out.
-_BYTES_A_FEATURE_ENTRY, _BYTES_A_VARIABLE = 300, 2000
+_BYTES_A_FEATURE_ENTRY = 300
+_BYTES_A_VARIABLE = 2000
 _BYTES_A_COPIED_ENTRY = 80  # stacking takes half of it, and a solve keeps a scaled twin
 _NATIVE = "solve(problem) with no form or solver needs no such program."
 
@@ -29,7 +30,7 @@ def check_gram_fits(rows: int) -> None:
         )
 
 
-def check_features_fit(rows: int, features: int, stored: int) -> None:
+def check_features_fit(rows: int, features: int, stored: float) -> None:
     check_fits(
         _BYTES_A_FEATURE_ENTRY * stored + _BYTES_A_VARIABLE * (rows + features),
         f"A CVXPY program over {rows:,} rows of {features:,} features",
@@ -49,8 +50,8 @@ def check_outputs_fit(function: Any, points: Any) -> None:
     )
 
 
-def check_weights_fit(function: Any, points: Any) -> None:
-    """Reading w needs the features of every point, once for each output."""
-    if function.kernel._enlarges(points):
-        rows, count = points.shape[0], function.w.size
-        check_features_fit(rows, count, rows * count)
+def check_weights_fit(kernel: Any, points: Any, weights: int) -> None:
+    """Reading w needs a feature of every point for each of its entries."""
+    if kernel._enlarges(points):
+        rows = points.shape[0]
+        check_features_fit(rows, weights, rows * weights)

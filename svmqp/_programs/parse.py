@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Callable, Mapping
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import cvxpy as cp
@@ -38,7 +38,8 @@ from svmqp._programs.memory import check_weights_fit, largest_gram
 from svmqp._programs.placeholders import NormOf, WeightsOf
 
 # A Jacobian is written out up to this many entries, or this many times those of its factors.
-_SMALL_JACOBIAN, _MOST_FILL = 250_000, 8
+_SMALL_JACOBIAN = 250_000
+_MOST_FILL = 8
 _READ_ONCE = (cp.Sum, Hstack, Vstack, Concatenate)  # each entry of their arguments
 
 
@@ -83,14 +84,16 @@ class Parser:
 
     def name(self, wanted: str) -> str:
         """A name like this one that nothing else has."""
-        name, number = wanted, 1
+        name = wanted
+        number = 1
         while name in self.taken:
             name = f"{wanted}_{(number := number + 1)}"
         self.taken.add(name)
         return name
 
     def minimise(self, objective: Any) -> None:
-        curved, paid = [], []
+        curved = []
+        paid = []
 
         def outermost(expression: Any) -> Affine:
             """Each curved atom gets columns that are left out later. Their costs are its weights."""
@@ -118,7 +121,8 @@ class Parser:
             self._pay(self._linear(cp.sum(paid)))
 
     def require(self, name: str, constraint: Any, *, in_list: bool) -> None:
-        self._owner, self._unit = name, _unit_of_squares(constraint)
+        self._owner = name
+        self._unit = _unit_of_squares(constraint)
         sides = self._state(constraint, name, name)
         self.parts.append(Part(name, sides[0].shape, in_list, tuple(side.name for side in sides)))
 
@@ -137,7 +141,9 @@ class Parser:
         gather = sp.csr_array(entries, (self._width + 1, size))
         affine = coefficients([rows.graph for rows in self.rows], self._starts, self._width)
         targets = flat(affine[:, [-1]])
-        blocks, terms, at = [], [], slice(0)
+        blocks = []
+        terms = []
+        at = slice(0)
         for name, shape, _, terms_of, owner, _ in self.rows:
             at = slice(at.stop, at.stop + math.prod(shape))
             terms.append(terms_of(targets[at]))
@@ -154,7 +160,7 @@ class Parser:
         row = flat(coefficients([cost.graph], self._starts, self._width))
         self._costs.append(row[:-1])
         self._constant += row.item(-1)
-        return self._costs[-1]
+        return row
 
     def _placed(self, variable: Any) -> Affine:
         self._starts[variable.id] = self._width
@@ -167,7 +173,7 @@ class Parser:
             if variable.id in self.variables:
                 continue
             if isinstance(variable, WeightsOf):
-                check_weights_fit(variable.function, variable.function._first.rows)
+                check_weights_fit(variable.function.kernel, variable.function._first.rows, variable.size)
             self.variables[variable.id] = variable
             self._placed(variable)
             implied = list(variable.domain)
@@ -229,9 +235,11 @@ class Parser:
 
     def _mapped(self, atom: Any, read: Callable[[Any], Affine]) -> Affine:
         """An affine atom. Where it would fill in, as m − mean(m) does, the shared part gets a helper."""
-        graphs, total = [], 0.0
+        graphs = []
+        total = 0.0
         for argument in atom.args:
-            (graph, entries), size = read(argument), argument.size or 1
+            (graph, entries) = read(argument)
+            size = argument.size or 1
             readers = 1 if isinstance(atom, _READ_ONCE) else jacobian_size(atom) / size
             if readers * entries > max(_SMALL_JACOBIAN, _MOST_FILL * (readers * size + entries)):
                 graph, entries = self._linear(helper := cp.Variable(argument.shape, name="shared"))
@@ -329,7 +337,7 @@ def _norms_in(expression: Any) -> list[Any]:
     if not (is_stack or (isinstance(expression, cp.abs | cp.reshape) and expression.size == 1)):
         return []
     parts = [_norms_in(part) for part in expression.args]
-    return list(itertools.chain(*parts)) if all(parts) else []
+    return list(chain(*parts)) if all(parts) else []
 
 
 def _is_piecewise_linear(expression: Any) -> bool:
@@ -349,13 +357,16 @@ def _smooth(atom: Any) -> tuple[str, Atom, Any] | None:
         argument = cp.moveaxis(argument, axes.tolist(), list(range(len(axes))))
         return "softmax", atoms.LogSumExp(argument.size // atom.size), argument
     if isinstance(atom, cp.Power):
-        if (p := float(atom.p.value)) > 1 and p % 2 == 0 and not argument.is_nonneg():
-            argument = cp.abs(argument)
+        p = float(atom.p.value)
         if p > 1 and not argument.is_nonneg():
-            return None
-        if p > 1 and isinstance(argument, cp.maximum) and len(argument.args) == 2:  # the atom has its own pos
-            inside, floor = argument.args
-            argument = inside if floor.is_zero() and inside.shape == argument.shape else argument
+            if p % 2:
+                return None
+            argument = cp.abs(argument)
+        match argument:
+            case cp.maximum(args=[inside, floor]) if (
+                p > 1 and floor.is_zero() and inside.shape == argument.shape
+            ):
+                argument = inside  # the atom has its own pos
         return "power", atoms.Power(p), argument
     table = {cp.logistic: atoms.Softplus(), cp.exp: atoms.Exponential(), cp.log: atoms.Power(0)}
     return (type(atom).__name__, table[type(atom)], argument) if type(atom) in table else None
@@ -386,40 +397,45 @@ def _unit_of_squares(constraint: Any) -> float:
 
 def _epigraph(atom: Any, stand_in: Callable[[Any], Any], unit: float) -> tuple[Any, list[Any]]:
     """A helper that bounds the atom, from the side from which a convex program presses on it."""
-    if isinstance(atom, cp.norm1):
-        return cp.sum(cp.abs(atom.args[0]), axis=atom.axis, keepdims=atom.keepdims), []
-    if not isinstance(atom, cp.abs | cp.maximum | cp.minimum):
-        rewrite, (first, *rest) = (CONE_PROGRAMS | LINEAR_PROGRAMS)[type(atom)], map(stand_in, atom.args)
-        if not _is_square(atom):
-            return rewrite(atom, [first, *rest])
-        value, constraints = rewrite(atom, [first / unit, *rest])
-        return unit**2 * value, constraints
     helper = cp.Variable(atom.shape, name="s")
-    if isinstance(atom, cp.minimum):
-        return helper, [helper <= argument for argument in atom.args]
-    bounds = [atom.args[0], -atom.args[0]] if isinstance(atom, cp.abs) else atom.args
-    return helper, [bound <= helper for bound in bounds]
+    match atom:
+        case cp.norm1(args=[inside]):
+            return cp.sum(cp.abs(inside), axis=atom.axis, keepdims=atom.keepdims), []
+        case cp.abs(args=[inside]):
+            return helper, [inside <= helper, -inside <= helper]
+        case cp.maximum(args=arguments):
+            return helper, [each <= helper for each in arguments]
+        case cp.minimum(args=arguments):
+            return helper, [helper <= each for each in arguments]
+    rewrite = (CONE_PROGRAMS | LINEAR_PROGRAMS)[type(atom)]
+    first, *rest = map(stand_in, atom.args)
+    if not _is_square(atom):
+        return rewrite(atom, [first, *rest])
+    value, constraints = rewrite(atom, [first / unit, *rest])
+    return unit**2 * value, constraints
 
 
 def _sides(constraint: Any) -> list[tuple[Any, Callable[[Array], Terms]]] | None:
     """Expressions that must be at most 0, or be 0, with their terms. `|a| <= b` is two, with no helper."""
-    if isinstance(constraint, Equality | cp.Zero):
-        return [(constraint.expr, _equal)]
-    if isinstance(constraint, cp.NonNeg):
-        return [(-constraint.expr, Terms.at_least)]
-    if not isinstance(constraint, Inequality):
-        return None
-    left, right = constraint.args
-    if (inside := _inside_abs(left)) is not None and right.is_affine():
-        return [(inside - right, Terms.at_least), (-inside - right, Terms.at_least)]
-    return [(constraint.expr, Terms.at_least)]
+    match constraint:
+        case Equality() | cp.Zero():
+            return [(constraint.expr, _equal)]
+        case cp.NonNeg():
+            return [(-constraint.expr, Terms.at_least)]
+        case Inequality(args=[left, right]) if (
+            inside := _inside_abs(left)
+        ) is not None and right.is_affine():
+            return [(inside - right, Terms.at_least), (-inside - right, Terms.at_least)]
+        case Inequality():
+            return [(constraint.expr, Terms.at_least)]
+    return None
 
 
 def _inside_abs(expression: Any) -> Any:
     """The affine a, if the expression is |a| with any constant factors taken inside. Otherwise None."""
-    if isinstance(expression, cp.abs):
-        inside = expression.args[0]
-        return inside if inside.is_affine() and not isinstance(inside, NormOf) else None
+    match expression:
+        case cp.abs(args=[inside]) if inside.is_affine() and not isinstance(inside, NormOf):
+            return inside
     if _is_product(expression):
         arguments = [part if part.is_constant() else _inside_abs(part) for part in expression.args]
         if all(part is not None for part in arguments):
@@ -433,10 +449,8 @@ def _is_product(expression: Any) -> bool:
 
 def _along(atom: Any, weights: Array) -> Array:
     """The weights of an atom that sums along an axis, for each entry of its argument."""
-    shape, axis = atom.args[0].shape, getattr(atom, "axis", None)
-    if axis is None:
-        return np.full(atom.args[0].size, weights[0])
-    summed = np.zeros(shape).sum(axis=axis, keepdims=True).shape
+    shape = atom.args[0].shape
+    summed = np.zeros(shape).sum(axis=getattr(atom, "axis", None), keepdims=True).shape
     return flat(np.broadcast_to(weights.reshape(summed, order="F"), shape))
 
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
@@ -19,30 +19,33 @@ from svmqp._programs.expressions import flat, joined, some
 _SLACKS = {"alpha": "slack", "beta": "slack", "alpha_star": "slack_star"}  # by their block
 
 
-@dataclass(frozen=True, eq=False)
-class Statement:
+class Statement(NamedTuple):
     """Once `cvxpy` is solved, `read()` gives the answer. `titled` has the constraints that may clash."""
 
     cvxpy: Any
     variables: dict[str, Any]
     read: Callable[[], Candidate]
-    titled: dict[str, list[Any]] = field(default_factory=dict)
+    titled: Any = None
 
 
 def primal(form: Form, coordinates: Matrix) -> Statement:
     """The scores are coordinates @ w + w₀, over X, the explicit features, or L in G = LLᵀ."""
-    w, (regulariser, norms) = cp.Variable(coordinates.shape[1], name="w"), form.penalties_over(coordinates)
-    return _Minimisation(form, w, coordinates, _lengths(norms, w)).statement(_penalty(regulariser, w))
+    w = cp.Variable(coordinates.shape[1], name="w")
+    (regulariser, norms) = form.penalties_over(coordinates)
+    return _minimisation(form, w, coordinates, _lengths(norms, w), _penalty(regulariser, w))
 
 
 def representer(form: Form) -> Statement:
     """The scores are Gβ + w₀, and ‖w‖² = βᵀGβ."""
-    gram, ridge = form.space.gram, form.regulariser.ridge
-    G, beta, lengths = gram.psd_matrix, cp.Variable(gram.size, name="beta"), {}
+    gram = form.space.gram
+    ridge = form.regulariser.ridge
+    G = gram.psd_matrix
+    beta = cp.Variable(gram.size, name="beta")
+    lengths = {}
     penalty = cp.quad_form(cp.multiply(ridge, beta) if np.ndim(ridge) else beta, cp.psd_wrap(G)) / 2
     if form.norms:
         lengths = _lengths(form.penalties_over(L := gram.factor.columns)[1], L.T @ beta)
-    return _Minimisation(form, beta, G, lengths).statement(penalty if np.any(ridge) else 0)
+    return _minimisation(form, beta, G, lengths, penalty if np.any(ridge) else 0)
 
 
 def as_reported(form: Form, objective: Any) -> Any:
@@ -60,101 +63,97 @@ def _penalty(regulariser: Regulariser, w: Any) -> Any:
     return (cp.norm1(cp.multiply(l1, w)) if np.any(l1) else 0) + (squares / 2 if np.any(ridge) else 0)
 
 
-class _Minimisation:
-    """Each block's costs and constraints. Each constraint's multipliers add to β, with a sign."""
+def _minimisation(
+    form: Form, w: Any, coordinates: Matrix, lengths: dict[int, Any], penalty: Any
+) -> Statement:
+    """The penalty, with each block's costs and constraints."""
+    free = {each.name: cp.Variable(each.shape, name=each.name) for each in form.free}
+    variables = {w.name(): w} | free
+    u = joined(free.values())
+    on_w = form.term_matrix(coordinates)
+    costs = [form.costs @ u] if form.costs.any() else []
+    constraints: list[Any] = []
+    multipliers = []  # the constraints whose multipliers add to β, with their rows and signs
 
-    def __init__(self, form: Form, w: Any, coordinates: Matrix, lengths: dict[int, Any]) -> None:
-        free = {each.name: cp.Variable(each.shape, name=each.name) for each in form.free}
-        self._form, self._w, self._u, self._lengths = form, w, joined(free.values()), lengths
-        self._on_w, self._variables = form.term_matrix(coordinates), {w.name(): w} | free
-        self._cost: Any = form.costs @ self._u if form.costs.any() else 0
-        self._constraints: list[Any] = []
-        self._multipliers: list[tuple[Array, Any, Any]] = []
-
-    def statement(self, penalty: Any) -> Statement:
-        titled: dict[str, list[Any]] = defaultdict(list)
-        for block in self._form.blocks:
-            count = len(self._constraints)
-            self._add_block(block)
-            if block.title:
-                titled[block.title] += self._constraints[count:]
-        objective = cp.Minimize(as_reported(self._form, penalty + self._cost))
-        return Statement(cp.Problem(objective, self._constraints), self._variables, self._read, titled)
-
-    def _read(self) -> Candidate:
-        form, beta = self._form, self._form.terms.slope.copy()
-        for rows, sign, constraint in self._multipliers:
-            if constraint.dual_value is not None:
-                beta[rows] += sign * flat(constraint.dual_value) / form.weight
-        # A variable that nothing reads has no value.
-        w, *u = (
-            np.zeros(each.size) if each.value is None else flat(each.value)
-            for each in (self._w, *(self._variables[free.name] for free in form.free))
-        )
-        return Candidate(beta, w, np.concatenate([np.zeros(0), *u]))
-
-    def _reading(self, rows: Array, signs: Array) -> Any:
+    def reading(rows: Array, signs: Array) -> Any:
         """signs·(S·Φw + A·w + B·u), less any norm that these rows bound, without parts that are 0."""
-        on_w, on_u = (scaled_rows(part[rows], signs) for part in (self._on_w, self._form.on_free))
-        parts = [part @ x for part, x in ((on_w, self._w), (on_u, self._u)) if abs(part).sum()]
-        reading = sum(parts or [on_w @ self._w])
-        return reading - self._lengths[rows[0]] if rows[0] in self._lengths else reading
+        of_w, of_u = (scaled_rows(part[rows], signs) for part in (on_w, form.on_free))
+        total = sum([part @ x for part, x in ((of_w, w), (of_u, u)) if abs(part).sum()] or [of_w @ w])
+        return total - lengths[rows[0]] if rows[0] in lengths else total
 
-    def _add_block(self, block: Block) -> None:
-        terms, start = self._form.terms.take(block.rows), block.rows.start
-        slope, target = terms.slope, terms.target
+    def require(rows: Array, signs: Any, constraint: Any) -> None:
+        constraints.append(constraint)
+        multipliers.append((rows, signs, constraint))
+
+    def equate(rows: Array, residuals: Any) -> None:
+        require(rows, 1.0, form.terms.target[rows] - reading(rows, np.ones(len(rows))) == residuals)
+
+    def add_block(block: Block) -> None:
+        terms = form.terms.take(block.rows)
+        start = block.rows.start
+        slope = terms.slope
         if len(rows := np.flatnonzero(slope)):
-            self._cost += slope @ target - cp.sum(self._reading(start + rows, slope[rows]))
+            costs.append(slope @ terms.target - cp.sum(reading(start + rows, slope[rows])))
             terms = replace(terms, lower=terms.lower - slope, upper=terms.upper - slope)
         is_equality = terms.is_constraint & (terms.side == 0) & (terms.epsilon == 0)
         if is_equality.any():
-            self._equate(start + np.flatnonzero(is_equality), 0)
+            equate(start + np.flatnonzero(is_equality), 0)
         for atom, own, inner, outer in terms.atoms:
             # The residuals get a variable of their own, whose multiplier is β.
-            self._equate(start + own.ravel(), residuals := cp.Variable(own.size, name="residuals"))
-            inner = inner / np.abs(inner).max(axis=1, keepdims=True) if atom.is_cone else inner
-            values, constraints = function_of(atom, by_term(residuals, inner))
+            equate(start + own.ravel(), residuals := cp.Variable(own.size, name="residuals"))
+            if atom.is_cone:
+                inner = inner / abs(inner).max(axis=1, keepdims=True)
+            values, cones = function_of(atom, by_term(residuals, inner))
             if values is not None:
-                self._cost += outer[:, 0] @ values
-            self._constraints += constraints
+                costs.append(outer[:, 0] @ values)
+            constraints.extend(cones)
 
         is_margin = (terms.limit > 0) & ~is_equality & terms.is_box
-        is_soft, epsilon = is_margin & ~terms.is_constraint, np.broadcast_to(terms.epsilon, len(terms))
+        is_soft = is_margin & ~terms.is_constraint
         slack = cp.Variable(len(terms), name=_SLACKS.get(block.name, f"{block.name}_slack"))
         first = np.where(terms.side < 0, -1.0, 1.0)
         for is_here, sides in (is_margin, first), (is_margin & (terms.side == 0), -first):
             for is_loose in (True, False):
                 if len(rows := np.flatnonzero(is_here & (is_soft == is_loose))):
-                    level = (sides * target - epsilon)[rows] - (some(slack, rows) if is_loose else 0)
-                    self._add(start + rows, sides[rows], self._reading(start + rows, sides[rows]) >= level)
+                    level = (sides * terms.target - terms.epsilon)[rows] - (
+                        some(slack, rows) if is_loose else 0
+                    )
+                    require(start + rows, sides[rows], reading(start + rows, sides[rows]) >= level)
         if is_soft.any():
-            self._variables.setdefault(slack.name(), slack)
-            self._cost += sum(_slack_costs(terms, is_soft, slack))
-            if terms.side.any() or epsilon.any() or not is_soft.all():
-                self._constraints.append(slack >= 0)
+            variables.setdefault(slack.name(), slack)
+            costs.extend(_slack_costs(terms, is_soft, slack))
+            if terms.side.any() or np.any(terms.epsilon) or not is_soft.all():
+                constraints.append(slack >= 0)
 
-    def _equate(self, rows: Array, residuals: Any) -> None:
-        self._add(
-            rows,
-            1.0,
-            self._form.terms.target[rows] - self._reading(rows, np.ones(len(rows))) == residuals,
-        )
+    def read() -> Candidate:
+        beta = form.terms.slope.copy()
+        for rows, signs, constraint in multipliers:
+            if constraint.dual_value is not None:
+                beta[rows] += signs * flat(constraint.dual_value) / form.weight
+        # A variable that nothing reads has no value.
+        x = flat([np.zeros(each.size) if each.value is None else each.value for each in (w, *free.values())])
+        return Candidate(beta, x[: w.size], x[w.size :])
 
-    def _add(self, rows: Array, sign: Any, constraint: Any) -> None:
-        self._constraints.append(constraint)
-        self._multipliers.append((rows, sign, constraint))
+    titled: dict[str, list[Any]] = defaultdict(list)
+    for block in form.blocks:
+        count = len(constraints)
+        add_block(block)
+        if block.title:
+            titled[block.title] += constraints[count:]
+    objective = cp.Minimize(as_reported(form, penalty + sum(costs)))
+    return Statement(cp.Problem(objective, constraints), variables, read, titled)
 
 
-def _slack_costs(terms: Terms, is_soft: Array, slack: Any) -> list[Any]:
+def _slack_costs(terms: Terms, is_soft: Array, slack: Any) -> Iterator[Any]:
     """The largest bξ − κb²/2 over 0 ≤ b ≤ limit: linear, quadratic, or Huber's function."""
-    limit, kappa, costs = terms.limit, terms.kappa, []
+    limit = terms.limit
+    kappa = terms.kappa
     if (is_linear := is_soft & (kappa == 0)).any():
-        costs.append(np.where(is_linear, limit, 0.0) @ slack)
+        yield np.where(is_linear, limit, 0.0) @ slack
     if len(rows := np.flatnonzero(is_soft & np.isinf(limit))):
-        costs.append(cp.sum_squares(cp.multiply((2 * kappa[rows]) ** -0.5, some(slack, rows))))
+        yield cp.sum_squares(cp.multiply((2 * kappa[rows]) ** -0.5, some(slack, rows)))
     if len(rows := np.flatnonzero(is_soft & np.isfinite(limit) & (kappa > 0))):
         # Stated by its two parts, since `cp.huber` takes only one corner for all rows.
         beyond = cp.Variable(len(rows), name=f"{slack.name()}_beyond", nonneg=True)
         within = cp.multiply((2 * kappa[rows]) ** -0.5, some(slack, rows) - beyond)
-        costs.append(cp.sum_squares(within) + limit[rows] @ beyond)
-    return costs
+        yield cp.sum_squares(within) + limit[rows] @ beyond

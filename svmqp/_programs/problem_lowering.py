@@ -36,7 +36,8 @@ class ProblemLowering(Lowering):
     """`plain` is the form without the constraints. The stated form begins with its terms and variables."""
 
     def __init__(self, trace: Trace, space: Space, for_program: bool) -> None:
-        self.trace, self._cost = trace, 0.0
+        self.trace = trace
+        self._cost = 0.0
         self.plain = drafted(trace.problem, space, self._add_loss)
         penalty = cp.Constant(0.0) if trace.penalty is None else trace.penalty
         super().__init__(Formulation(penalty, trace.constraints), for_program=for_program)
@@ -50,17 +51,20 @@ class ProblemLowering(Lowering):
 
     def _add_custom_loss(self, problem: Problem, draft: Draft) -> None:
         """Folded on its own, so that each row has one multiplier, as under a built-in loss."""
-        parser, count = Parser(), len(problem.y)
+        parser = Parser()
+        count = len(problem.y)
         name = "beta" if problem.classes is None else "alpha"
         parser.minimise(self.trace.loss)
         layout = Layout(0, 0)
-        for variable in self.trace.scores, *parser.variables.values():
-            if variable not in layout.places:
-                layout.add("", variable)
+        for variable in dict.fromkeys([self.trace.scores, *parser.variables.values()]):
+            layout.add("", variable)
         system = parser.system(layout.places, layout.size)[0]
         folded, is_gone = fold(system, np.arange(layout.size) >= count)
-        system, helpers = tidy(folded.system, count).system, np.flatnonzero(~is_gone)[count:]
-        rows, free, self._cost = sp.eye_array(count, draft.points), {}, system.constant
+        system = tidy(folded.system, count).system
+        helpers = np.flatnonzero(~is_gone)[count:]
+        rows = sp.eye_array(count, draft.points)
+        free = {}
+        self._cost = system.constant
         if len(helpers):
             draft.variable("s", helpers.shape, cost=system.costs[helpers])
             free["s"] = system.matrix[:, helpers]
@@ -73,15 +77,15 @@ class ProblemLowering(Lowering):
             draft.add("linear", Terms.of(0.0, 1.0, 1.0), scores=-system.costs[None, :count] @ rows)
 
     def _new_parser(self) -> Parser:
-        parser, plain, trace = Parser(), self.plain, self.trace
-        parser.taken |= (
-            _RESERVED | {block.name for block in plain.blocks} | {free.name for free in plain.free}
-        )
+        parser = Parser()
+        plain = self.plain
+        trace = self.trace
+        parser.taken.update(_RESERVED, plain.rows_by_name, (free.name for free in plain.free))
         known = {"w0": trace.function.w0, "slack": trace.slack}
         free = [known.get(each.name, cp.Variable(each.shape, name=each.name)) for each in plain.free]
         x = cp.hstack([trace.scores, *free])
         parser.minimise(np.append(np.zeros(trace.scores.size), plain.costs) @ x + self._cost)
-        is_read = np.ones(len(plain.costs))
+        is_read = np.ones_like(plain.costs)
         is_read[plain.columns("w0")] = 0.0  # the scores include it
         on_scores = plain.term_matrix(sp.eye_array(plain.space.gram.size, trace.scores.size))
         matrix = sp.hstack([on_scores, scaled_columns(plain.on_free, is_read)])
@@ -89,7 +93,8 @@ class ProblemLowering(Lowering):
         return parser
 
     def _functions(self, wants_features: bool) -> Functions:
-        trace, space = self.trace, self.plain.space
+        trace = self.trace
+        space = self.plain.space
         self.parser.taken -= {free.name for free in self.plain.free}  # they are named next, before the user's
         places = np.split(np.arange(space.gram.size), np.cumsum([each.size for each in trace.calls]))
         ridge = 1.0 if trace.penalty is None else 2 * sum(self.parser.squared_norms.values())
@@ -113,8 +118,10 @@ class ProblemLowering(Lowering):
 
     def _objective(self, unknowns: Unknowns, values: dict[int, Any]) -> float:
         """With the loss by its own formula."""
-        plain, trace = self.plain, self.trace
-        products, w, u = unknowns.products, unknowns.w, unknowns.u[: len(plain.costs)]
+        plain = self.plain
+        trace = self.trace
+        products, w, u, _ = unknowns
+        u = u[: len(plain.costs)]
         if trace.loss is None:
             loss = plain.costs @ u + term_values(plain, plain.readings(products, w, u)).sum()
         else:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -91,7 +91,8 @@ def built(form: Form, name: str) -> Statement:
     check_program(form, name)
     from svmqp._programs import dual, primal
 
-    space, origin = form.space, form.origin
+    space = form.space
+    origin = form.origin
     coordinates = _coordinates(form) if name == "primal" else None
     if name == "dual" and not form.is_in_span:
         coordinates = space.coordinates
@@ -103,11 +104,11 @@ def built(form: Form, name: str) -> Statement:
             statement = dual.dual(form) if name == "dual" else primal.representer(form)
 
     def read() -> Candidate:
-        answer = statement.read()
+        answer: Any = statement.read()
         w = None if answer.w is None else space.vector_of(answer.w, coordinates)
-        return Candidate(answer.beta, w, None if answer.u is None else answer.u - origin)
+        return Candidate(answer.beta, w, answer.u - origin)
 
-    return replace(statement, read=read)
+    return statement._replace(read=read)
 
 
 def check_program(form: Form, name: str) -> None:
@@ -127,15 +128,13 @@ def check_program(form: Form, name: str) -> None:
         entries = np.minimum(
             form.scores_read * (space.features.size / space.gram.size), space.dimension
         ).sum()
-        check_features_fit(len(form.terms), space.dimension, int(entries))
+        check_features_fit(len(form.terms), space.dimension, entries)
 
 
 def _coordinates(form: Form) -> Matrix:
     space = form.space
-    if not space.explicit:
-        return space.gram.factor.columns
     is_whole = space.columns is None or space.gram.points.shape[1] > _WIDEST_W
-    return space.features if is_whole else space.gram.points
+    return space.coordinates if is_whole else space.gram.points
 
 
 def _textbook(form: Form, name: str, coordinates: Matrix) -> Statement | None:
@@ -153,14 +152,16 @@ def _textbook(form: Form, name: str, coordinates: Matrix) -> Statement | None:
     }[problem._kind]
     if (builder := getattr(textbook, f"{family}_{name}", None)) is None:
         return None
-    matrix, y = coordinates if name == "primal" else form.space.gram.psd_matrix, problem.y
+    matrix = coordinates if name == "primal" else form.space.gram.psd_matrix
+    y = problem.y
     program = builder(np.outer(y, y) * matrix if name == "dual" else matrix, y, *numbers, problem.intercept)
     variables = program.var_dict
 
     def read() -> Candidate:
         """In the primal α is the multiplier of the margins, and in the dual w₀ is that of yᵀα = 0."""
         values = {each: np.ravel(variable.value) for each, variable in variables.items()}
-        beta, u = np.zeros(len(form.terms)), np.zeros(len(form.costs))
+        beta = form.zero.beta
+        u = np.zeros_like(form.costs)
         beta[: len(y)] = y * values.get("alpha", program.constraints[0].dual_value)
         if problem.intercept:
             u[0] = np.sum(values.get("w0", program.constraints[-1].dual_value))

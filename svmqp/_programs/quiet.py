@@ -44,7 +44,7 @@ def silenced() -> Iterator[None]:
             sys.stdout = stream
 
 
-def passing_on_interrupts(solve: Callable[[], Any], was_interrupted: Callable[[Any], bool]) -> Any:
+def passing_on_interrupts(solve: Callable[[], Any], was_interrupted: Callable[[Any], object]) -> Any:
     """Run a solver that takes SIGINT for itself, and send the program each one that it took.
 
     If that raises nothing here, as under a handler of the program's or on another thread, solve again.
@@ -57,23 +57,18 @@ def passing_on_interrupts(solve: Callable[[], Any], was_interrupted: Callable[[A
             _running.remove(solve)
         if not was_interrupted(result):
             return result
-        main = threading.main_thread()
+        main: Any = threading.main_thread()
         if threading.current_thread() is main or not hasattr(signal, "pthread_kill"):
             signal.raise_signal(signal.SIGINT)
         else:
-            signal.pthread_kill(main.ident or 0, signal.SIGINT)  # which also wakes it from a wait
+            signal.pthread_kill(main.ident, signal.SIGINT)  # which also wakes it from a wait
     raise InterruptedError("interrupted again and again")
 
 
-def ecos_saw_interrupt() -> bool:
+def ecos_interrupt_flag() -> int | None:
     """Near the optimum ECOS reports Ctrl-C as an ordinary exit, so read its private flag if it is there."""
-    flag = ecos_flag()
-    return flag is not None and bool(flag())
-
-
-def ecos_flag() -> Any:
     try:
-        return ctypes.CDLL(sys.modules["_ecos"].__file__).check_ctrlc
+        return ctypes.CDLL(sys.modules["_ecos"].__file__).check_ctrlc()
     except (KeyError, AttributeError, OSError):
         return None
 

@@ -13,7 +13,7 @@ from svmqp._linalg.arrays import Array, Matrix, stack_rows
 from svmqp._problem import Problem
 from svmqp._programs.formulation import Formulation
 from svmqp._programs.lock import CVXPY_LOCK
-from svmqp._programs.memory import check_features_fit
+from svmqp._programs.memory import check_weights_fit
 from svmqp.errors import InputError
 from svmqp.losses import Custom, Logistic
 from svmqp.penalties import OfNorm
@@ -48,13 +48,13 @@ def prepare(
     `whole_w` asks for the features with their empty columns. `matrix` is the Gram matrix, if already known.
     `space` is that of another form of the same rows and constraints. `unfolded` keeps the user's variables.
     """
-    check_problem(problem)
     if problem.loss._row is None and not isinstance(problem.loss, Logistic | Custom):
         raise InputError(f"{problem.loss!r} has no row in the loss table. Use losses.Custom for it.")
 
     def space_with(points: Sequence[Matrix], reads_w: bool) -> Space:
         """That of the training rows, and of the other `points` at which constraints read f."""
-        kernel, keeps_columns = problem.kernel, whole_w or reads_w
+        kernel = problem.kernel
+        keeps_columns = whole_w or reads_w
         gram = Gram(kernel, problem.X, matrix)
         if problem._is_centred:
             gram = CentredGram(gram)
@@ -64,9 +64,8 @@ def prepare(
         if not (keeps_columns or problem.penalty._l1):
             has_features = features_are_affordable(kernel, problem.X) if explicit is None else explicit
             return Space(gram, explicit=has_features)
-        if kernel._enlarges(problem.X):  # a feature map that only a program could use is refused first
-            count = kernel._feature_count(problem.X.shape[1]) or 0
-            check_features_fit(len(problem.y), count, len(problem.y) * count)
+        # A feature map that only a program could use is refused first.
+        check_weights_fit(kernel, problem.X, kernel._dimension(problem.X))
         return Space(gram, explicit=True, keep_columns=keeps_columns)
 
     if not (problem._constraints or isinstance(problem.loss, Custom) or isinstance(problem.penalty, OfNorm)):
@@ -80,7 +79,7 @@ def prepare(
 
 
 def prefers_features(problem: Problem) -> bool:
-    return problem.penalty._l1 > 0 or features_pay_off(problem.kernel, problem.X, float(problem._costs.max()))
+    return problem.penalty._l1 > 0 or features_pay_off(problem.kernel, problem.X, problem._costs.max())
 
 
 def check_problem(problem: object) -> None:

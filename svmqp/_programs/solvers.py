@@ -16,14 +16,15 @@ import scipy.sparse as sp
 
 from svmqp._process import is_from_signal_handler, on_own_thread, own_warnings
 from svmqp._programs.cvxpy_internals import dims_to_solver_cones
-from svmqp._programs.quiet import ecos_saw_interrupt, passing_on_interrupts, silenced
+from svmqp._programs.quiet import ecos_interrupt_flag, passing_on_interrupts, silenced
 from svmqp._watch import Watch
 
 Solve = Callable[[dict[str, Any]], Any]  # from a solver's options to its result
 Raw = tuple[str, Any]  # a status, and any result in the shape that CVXPY reads back
 
 _NO_OPTIONS: Mapping[str, Any] = MappingProxyType({})
-_OSQP_INTERRUPTED, _ECOS_INTERRUPTED = 10, -4
+_OSQP_INTERRUPTED = 10
+_ECOS_INTERRUPTED = -4
 _OSQP_VERDICTS = {3: "infeasible", 4: "infeasible", 5: "unbounded", 6: "unbounded"}
 _OSQP_ANSWERS = (1, 2, 7, 8)
 _ECOS_VERDICTS = {1: "infeasible", 11: "infeasible", 2: "unbounded", 12: "unbounded"}
@@ -34,7 +35,7 @@ _STATUS = {  # of an answer from ECOS, from Clarabel and from CVXPY
 
 
 def installed() -> tuple[str, ...]:
-    return tuple(name.lower() for name in cp.installed_solvers())
+    return tuple(map(str.lower, cp.installed_solvers()))
 
 
 def run(
@@ -49,7 +50,10 @@ def run(
     with own_warnings("ignore"), np.errstate(all="ignore"):
         try:
             if solver not in call:
-                return _any_other(program, solver, given)
+                with silenced():
+                    program.solve(solver=solver.upper(), **given)
+                status = _STATUS.get(program.status, program.status)
+                return status.removesuffix("_inaccurate"), _is_filled(program)
             data, chain, inverse = program.get_problem_data(solver.upper(), solver_opts={})
             if watch.expired:
                 return "out of time", False
@@ -67,13 +71,6 @@ def run(
             if not is_failure or is_from_signal_handler(error):
                 raise
             return f"failed: {str(error) or type(error).__name__}".splitlines()[0][:120], False
-
-
-def _any_other(program: Any, solver: str, given: Mapping[str, Any]) -> tuple[str, bool]:
-    with silenced():
-        program.solve(solver=solver.upper(), **given)
-    status = _STATUS.get(program.status, program.status)
-    return status.removesuffix("_inaccurate"), _is_filled(program)
 
 
 def _is_filled(program: Any) -> bool:
@@ -108,10 +105,11 @@ def _ecos(data: dict[str, Any], solve: Solve, accuracy: float, watch: Watch) -> 
         }
         return passing_on_interrupts(
             lambda: solve(options),
-            lambda result: result["info"]["exitFlag"] == _ECOS_INTERRUPTED or ecos_saw_interrupt(),
+            lambda result: result["info"]["exitFlag"] == _ECOS_INTERRUPTED or ecos_interrupt_flag(),
         )
 
-    iterations, result = 200, None
+    iterations = 200
+    result = None
     if math.isfinite(watch.remaining):
         # ECOS has no time limit, so one iteration is timed to see how many fit.
         started = time.perf_counter()
@@ -130,12 +128,17 @@ def _clarabel(data: dict[str, Any], _: Solve, accuracy: float, watch: Watch, /, 
     import clarabel
 
     settings = clarabel.DefaultSettings()
-    settings.verbose, settings.max_threads = False, 1
-    settings.tol_gap_abs, settings.tol_gap_rel, settings.tol_feas = accuracy * 1e-3, accuracy, accuracy
+    settings.verbose = False
+    settings.max_threads = 1
+    settings.tol_gap_abs = accuracy * 1e-3
+    settings.tol_gap_rel = accuracy
+    settings.tol_feas = accuracy
     settings.time_limit = max(watch.remaining, 1e-6)
     for name, value in given.items():
         setattr(settings, name, value)
-    c, A, b = data["c"], data["A"], data["b"]
+    c = data["c"]
+    A = data["A"]
+    b = data["b"]
     P = data.get("P", sp.csc_array((len(c), len(c))))
     cones = dims_to_solver_cones(data["dims"])
 
@@ -146,7 +149,7 @@ def _clarabel(data: dict[str, Any], _: Solve, accuracy: float, watch: Watch, /, 
 
     solution = on_own_thread(solve)
     name = str(solution.status)
-    x, z = np.array(solution.x), np.array(solution.z)
+    z = np.array(solution.z)
     if name.endswith("DualInfeasible"):
         return "unbounded", None
     if name.endswith("Infeasible"):
@@ -154,6 +157,6 @@ def _clarabel(data: dict[str, Any], _: Solve, accuracy: float, watch: Watch, /, 
         is_proof = np.abs(A.T @ z).max() * np.abs(b).max() <= 1e-3 * abs(b @ z) * (abs(A).max() or 1.0)
         return "infeasible" if is_proof else "failed", None
     result = SimpleNamespace(
-        status="Solved", x=x, z=z, obj_val=solution.obj_val, solve_time=0.0, iterations=0
+        status="Solved", x=np.array(solution.x), z=z, obj_val=solution.obj_val, solve_time=0.0, iterations=0
     )
     return _STATUS.get(name, "stopped early"), result

@@ -9,7 +9,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from svmqp._inputs import check_columns
+from svmqp._inputs import check_columns, check_type
 from svmqp._problem import Problem
 from svmqp._process import is_from_signal_handler, own_warnings
 from svmqp._programs.checks import check_leaves, checked_constraints, in_magnitudes
@@ -36,7 +36,8 @@ class Trace:
     """The user's expressions, over one `Function`. `loss` is Σ Cᵢ·loss if that is custom, and else None."""
 
     def __init__(self, problem: Problem) -> None:
-        self.problem, self.calls = problem, []  # type: ignore[var-annotated]
+        self.problem = problem
+        self.calls: list[Any] = []
         self.function = f = Function(problem.kernel, intercept=problem.intercept, name="v")
         self.scores = f._first = self.scores_at(problem.X, "v.scores")
         self.slack = cp.Variable(len(problem.y), name="slack")
@@ -48,10 +49,17 @@ class Trace:
         # A worker gets the user's own variables with the ids that they had in another process.
         keep_apart([*f._placeholders, self.slack, *self.calls, *trees])
         read = set(leaves_of(trees))
-        self.reads_w, self.reads_slack = f._w in read, self.slack in read
+        self.reads_w = f._w in read
+        self.reads_slack = self.slack in read
         self.points = [each.rows for each in self.calls[1:]]  # besides the training rows
-        self.loss = total_loss(problem, self.scores) if isinstance(problem.loss, Custom) else None
-        self.penalty = of_norm(problem, f.norm) if isinstance(problem.penalty, OfNorm) else None
+        self.loss = (
+            total_loss(problem, problem.loss.function, self.scores)
+            if isinstance(problem.loss, Custom)
+            else None
+        )
+        self.penalty = (
+            of_norm(problem.penalty.function, f.norm) if isinstance(problem.penalty, OfNorm) else None
+        )
 
     def scores_at(self, rows: Any, name: str) -> Any:
         self.calls.append(scores := ScoresOf.of(self.function, rows.shape[:1], name))
@@ -63,25 +71,27 @@ class ModelView:
     """The `v` of `subject_to`: the data, and the model as CVXPY expressions."""
 
     def __init__(self, trace: Trace) -> None:
-        self._trace, self._problem = trace, trace.problem
-        self.X, self.y, self.scores = trace.problem.X, trace.problem.y, trace.scores
-        self.w0, self.norm = trace.function.w0, trace.function.norm
+        self._trace = trace
+        self.X = trace.problem.X
+        self.y = trace.problem.y
+        self.scores = trace.scores
+        self.w0 = trace.function.w0
+        self.norm = trace.function.norm
 
     @property
     def w(self) -> Any:
-        self._problem.kernel._checked_features(self.X[:1])
         return self._trace.function.w
 
     @property
     def slack(self) -> Any:
-        problem = self._problem
+        problem = self._trace.problem
         if problem.loss._row is None or problem._kind == "hard":
             subject = "a hard margin" if problem._kind == "hard" else type(problem.loss).__name__
             raise InputError(f"there is no v.slack for {subject}. Constrain v.scores instead.")
         return self._trace.slack
 
     def f(self, Z: Any) -> Any:
-        problem = self._problem
+        problem = self._trace.problem
         if problem.kernel._is_precomputed:
             raise InputError(
                 "v.f(Z) needs the kernel between the new points, which a precomputed matrix lacks. Add them "
@@ -89,7 +99,7 @@ class ModelView:
             )
         check_columns(Z, problem.feature_names)
         points = problem.kernel._rows(Z, "Z")
-        if points.shape[1:] != problem.X.shape[1:]:
+        if points.shape[1:] != self.X.shape[1:]:
             raise InputError(f"Z has the shape {points.shape}, but X has {problem.X.shape}. Use X's columns.")
         return self._trace.scores_at(points, "v.f(Z)")
 
@@ -120,13 +130,12 @@ def call(description: str, function: Callable[..., Any], *arguments: Any) -> Any
         raise InputError(f"Calling {description} raised {error!r}. {cure}") from error
 
 
-def total_loss(problem: Problem, scores: Any) -> Any:
+def total_loss(problem: Problem, function: Callable[..., Any], scores: Any) -> Any:
     """Σ Cᵢ·loss for a custom loss."""
-    assert isinstance(problem.loss, Custom)
-    name = getattr(problem.loss.function, "__name__", "<lambda>")
+    name = getattr(function, "__name__", "<lambda>")
     subject = f"the custom loss {name}".removesuffix(" <lambda>")
     cure = "in f. Compose it from convex atoms such as cp.pos, cp.abs, cp.maximum, cp.huber and cp.square."
-    values = _convex(subject, cure, problem.loss.function, problem.y.copy(), scores)
+    values = _convex(subject, cure, function, problem.y.copy(), scores)
     if set(values.variables()) != {scores}:
         raise InputError("The custom loss must depend on the scores f, and on no other CVXPY variable.")
     if values.size == len(problem.y):
@@ -145,10 +154,9 @@ def total_loss(problem: Problem, scores: Any) -> Any:
     return problem.C * cp.sum(values)
 
 
-def of_norm(problem: Problem, norm: Any) -> Any:
-    assert isinstance(problem.penalty, OfNorm)
+def of_norm(function: Callable[..., Any], norm: Any) -> Any:
     cure = "and increasing in t ≥ 0. Use an expression such as t, cp.square(t), cp.power(t, 3) or cp.exp(t)."
-    value = _convex("the penalty OfNorm", cure, problem.penalty.function, norm)
+    value = _convex("the penalty OfNorm", cure, function, norm)
     if value.size != 1:
         raise InputError(f"The penalty OfNorm has the shape {value.shape}. Return a scalar.")
     return cp.sum(value)
@@ -157,8 +165,7 @@ def of_norm(problem: Problem, norm: Any) -> Any:
 def _convex(subject: str, rest: str, function: Callable[..., Any], *arguments: Any) -> Any:
     """What a user's function gives. `rest` ends the message that it is not convex."""
     value = call(subject, function, *arguments)
-    if not isinstance(value, cp.Expression):
-        raise InputError(f"Expected a CVXPY expression from {subject}, but got {type(value).__name__}.")
+    check_type(value, cp.Expression, f"Expected a CVXPY expression from {subject}")
     check_leaves(f"The value of {subject}", value)
     if not (value := in_magnitudes(value)).is_convex():
         raise InputError(f"By CVXPY's rules (DCP), {subject} is not convex {rest}")

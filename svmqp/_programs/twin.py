@@ -29,7 +29,7 @@ def twin_statement(form: Form, name: str, solver: str, objective_size: float = 0
         answer = twin.invert(statement.read())
         return replace(answer, w=None) if name == "dual" and form.is_in_span else answer
 
-    return replace(statement, read=read), _WORDS[over]
+    return statement._replace(read=read), _WORDS[over]
 
 
 def _over(form: Form, name: str, solver: str) -> str:

@@ -287,10 +287,10 @@ def test_every_cone_reaches_clarabel(cone):
 @needs_ecos
 @posix
 def test_ecos_still_exports_check_ctrlc():
-    from svmqp._programs.quiet import ecos_flag
+    from svmqp._programs.quiet import ecos_interrupt_flag
 
     sq.solve(PAIR, solver="ecos")
-    assert ecos_flag()() == 0
+    assert ecos_interrupt_flag() == 0
 
 
 def test_only_public_names_are_imported_from_cvxpy_joblib_and_scikit_learn():
