@@ -52,7 +52,7 @@ def drawn(scene: Scene, ax: Any, numbered: bool = False) -> Any:
 def _other_answer(scene: Scene, w: Any, w0: Any) -> Callable[[Array], Array]:
     """Its f. Beside a solution whose kernel has features, w weighs those; otherwise the columns of X."""
     problem = scene.solution and scene.solution.problem
-    if w is None or (w0 is None and not (problem and not problem.intercept)):
+    if w is None or (w0 is None and (not problem or problem.intercept)):
         raise InputError("Another answer needs both w and w0. For a line through the origin, pass w0=0.")
     features: Callable[[Array], Any] = np.asarray
     if problem and problem.kernel._feature_count(scene.X.shape[1]):

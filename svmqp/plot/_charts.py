@@ -12,7 +12,7 @@ from matplotlib.patches import Rectangle
 from scipy.cluster.hierarchy import leaves_list, linkage
 
 from svmqp._gram.matrix import Gram
-from svmqp._inputs import as_targets
+from svmqp._inputs import as_targets, check_limit, check_type
 from svmqp._linalg.arrays import Array, dense
 from svmqp._problem import Problem
 from svmqp._solving.optimum import Optimum
@@ -43,7 +43,6 @@ from svmqp.plot._style import (
     axes,
     finished,
     literal,
-    require,
     scatter,
 )
 
@@ -55,7 +54,11 @@ def losses(*losses: Loss, ax: Any = None, legend: bool = True) -> Any:
     """Classification losses against yf, or regression losses against y − f. By default, the first kind."""
     losses = losses or (Hinge(), SquaredHinge(), Logistic())
     for loss in losses:
-        require(loss, Loss, "losses one by one, as in plot.losses(losses.Hinge(), losses.Logistic())")
+        check_type(
+            loss,
+            Loss,
+            "This picture takes losses one by one, as in plot.losses(losses.Hinge(), losses.Logistic())",
+        )
     if len({loss.task for loss in losses}) > 1:
         raise InputError(
             "Classification and regression losses have different horizontal axes. Plot them apart."
@@ -73,13 +76,14 @@ def losses(*losses: Loss, ax: Any = None, legend: bool = True) -> Any:
         has_twin = sum(type(other) is type(loss) for other in losses) > 1 and not isinstance(loss, Custom)
         name = literal(repr(loss)) if has_twin else type(loss).__name__
         ax.plot(t, values, color=colour, linestyle=dashes, linewidth=2.2, label=name)
-    ax.set(
+    return finished(
+        ax,
+        legend,
         xlim=(-2.5, 2.5),
         ylim=(-0.1, 4),
         xlabel="$y - f(x)$" if is_regression else "$y\\,f(x)$",
         ylabel="loss",
     )
-    return finished(ax, legend)
 
 
 def tube(solution: Any, *, ax: Any = None, legend: bool = True, X: Any = None, y: Any = None) -> Any:
@@ -91,21 +95,31 @@ def tube(solution: Any, *, ax: Any = None, legend: bool = True, X: Any = None, y
         scene, _ = of_fitted(solution, X, "regression")
         if y is None:
             raise InputError("This picture needs the targets too. Pass y=y.")
-        rows, y, names = scene.X, as_targets(y, len(scene.X)), scene.names
-        support, predict, is_line = scene.support, scene.scores, rows.shape[1] == 1
+        rows = scene.X
+        y = as_targets(y, len(scene.X))
+        names = scene.names
+        support = scene.support
+        predict = scene.scores
+        is_line = rows.shape[1] == 1
     else:
         problem = problem_of(solution, "regression")
-        rows, y, names = problem.X, problem.y, axis_names(problem.feature_names, 1)
-        support, predict = support_of(solution), solution.predict
+        rows = problem.X
+        y = problem.y
+        names = axis_names(problem.feature_names, 1)
+        support = support_of(solution)
+        predict = solution.predict
         is_line = rows.shape[1:] == (1,) and not problem.kernel._is_precomputed
     if is_line:
         x = dense(rows)[:, 0]
         grid = np.linspace(x.min(), x.max(), 400)
-        fit, name = predict(grid[:, None]), names[0]
+        fit = predict(grid[:, None])
+        name = names[0]
     else:
-        x, name = predict(rows), "$f(x)$"
+        x = predict(rows)
+        name = "$f(x)$"
         grid = fit = np.sort(x)
-    ax, epsilon = axes(ax, (6.4, 4.2)), getattr(solution, "epsilon", 0.0)
+    ax = axes(ax, (6.4, 4.2))
+    epsilon = getattr(solution, "epsilon", 0.0)
     is_sparse = epsilon or isinstance(solution, Optimum)  # or else every row is a support vector
     scatter(ax, [group(0, range(len(y)), "data"), *(support if is_sparse else [])], np.c_[x, y])
     ax.plot(grid, fit, label="fit, f", **BOUNDARY)
@@ -119,24 +133,23 @@ def tube(solution: Any, *, ax: Any = None, legend: bool = True, X: Any = None, y
             edgecolor=GREY,
             linestyle="dashed",
         )
-    ax.set(xlabel=name, ylabel="$y$")
-    return finished(ax, legend)
+    return finished(ax, legend, xlabel=name, ylabel="$y$")
 
 
 def gram(problem: Problem, *, ax: Any = None, legend: bool = True) -> Any:
     """The Gram matrix, sorted by class and then by likeness, or by target. The legend is the colour bar."""
     check_problem(problem, None)
-    if (rows := len(problem.y)) > _LARGEST_GRAM:
-        raise InputError(
-            f"plot.gram draws at most {_LARGEST_GRAM:,} rows, and there are {rows:,}. Pass a sample."
-        )
-    ax, matrix = axes(ax, (5.2, 4.2)), Gram(problem.kernel, problem.X).matrix
+    rows = len(problem.y)
+    check_limit(rows, _LARGEST_GRAM, "plot.gram draws", "rows", "Pass a sample.")
+    ax = axes(ax, (5.2, 4.2))
+    matrix = Gram(problem.kernel, problem.X).matrix
     groups = [] if problem.classes is None else classes_of(problem)
     order = [row for each in groups for row in _alike_together(matrix, np.flatnonzero(each.rows))]
     order = order or list(np.argsort(problem.y, kind="stable"))
     image = ax.imshow(matrix[np.ix_(order, order)], cmap="cividis")
     if len(groups) == 2:
-        split, names = groups[0].rows.sum(), [each.name for each in groups]
+        split = groups[0].rows.sum()
+        names = [each.name for each in groups]
         middles = (split - 1) / 2, (split + rows - 1) / 2
         ax.axhline(split - 0.5, color="white")
         ax.axvline(split - 0.5, color="white")
@@ -165,13 +178,15 @@ def selection(selection: Any, *, ax: Any = None, legend: bool = True) -> Any:
 
     The best is framed, and × marks a fit that failed.
     """
-    require(selection, Selection, "what svmqp.select returns")
-    table, best = selection.table, selection.best
+    check_type(selection, Selection, "This picture takes what svmqp.select returns")
+    table = selection.table
+    best = selection.best
     *names, last = sorted((name for name in table if name not in RESULTS), key=lambda name: name == "C")
     points = [*table.to_dict("records"), getattr(best, "parameters", None) or best._asdict()]
     down = [", ".join(_label(point[name], f"{name} = ") for name in names) for point in points]
     across = [point[last] if isinstance(point[last], Real) else _label(point[last]) for point in points]
-    rows, columns = list(dict.fromkeys(down)), list(dict.fromkeys(across))
+    rows = list(dict.fromkeys(down))
+    columns = list(dict.fromkeys(across))
     if table[last].dtype.kind in "if":
         columns.sort()
     *cells, (best_row, best_column) = zip(map(rows.index, down), map(columns.index, across), strict=True)

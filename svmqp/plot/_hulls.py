@@ -27,20 +27,24 @@ def hulls(problem: Problem, *, ax: Any = None, legend: bool = True, numbered: bo
             "Hulls in the plane decide separability only for the linear kernel with an intercept. Pass "
             "hard_margin(X, y)."
         )
-    ax, X, y = drawn(scene, ax, numbered), scene.X, problem.y
+    ax = drawn(scene, ax, numbered)
+    X = scene.X
+    y = problem.y
     for group in scene.groups:
         ax.fill(*_outline(X[group.rows]).T, facecolor=(group.colour, 0.18), edgecolor=group.colour)
     try:
         solution = solve(hard_margin(X, y))
     except NotSeparableError as error:
-        shared, rows = error.witness.weights[y > 0] @ X[y > 0], error.witness.rows
+        shared = error.witness.weights[y > 0] @ X[y > 0]
+        rows = error.witness.rows
         for row in X[rows]:
             ax.plot(*np.transpose([row, shared]), color=INK, linewidth=0.9, linestyle=":")
         scatter(ax, [Marks(rows, "rows of the witness", "D", 3)], X)
         scatter(ax, [Marks([0], "a point in both hulls", "*", colour=RED)], shared[None])
     else:  # scaled to sum to 1 in each class, α gives the closest points, and the boundary bisects them
         ends = np.array([np.average(X, 0, solution.alpha * group.rows) for group in scene.groups])
-        middle, along = ends.mean(axis=0), [-solution.w[1], solution.w[0]]
+        middle = ends.mean(axis=0)
+        along = [-solution.w[1], solution.w[0]]
         ax.plot(*ends.T, "X-", color=RED, markeredgecolor=INK, label="closest points", zorder=6)
         ax.axline(
             middle, middle + np.multiply(along, solution.margin * np.ptp(X)), label="boundary", **BOUNDARY

@@ -23,7 +23,9 @@ def lift(solution: Solution, *, ax: Any = None, legend: bool = True, numbered: b
     φ(x) = (x₁², √2x₁x₂, x₂²). Otherwise they are raised to the one mix of those three that f reads.
     """
     scene = of_solution(solution, (1, 2))
-    kernel, X, width = solution.problem.kernel, scene.X, scene.X.shape[1]
+    kernel = solution.problem.kernel
+    X = scene.X
+    width = scene.X.shape[1]
     if not (isinstance(kernel, Polynomial) and kernel.degree == 2 and kernel.coef0 >= 0):
         raise InputError(
             "plot.lift draws the features of kernels.Polynomial(2) or Polynomial(2, coef0=0), and the "
@@ -33,16 +35,19 @@ def lift(solution: Solution, *, ax: Any = None, legend: bool = True, numbered: b
     terms = solution.w * monomials.factors(kernel, width)
     constant, *w = np.pad(terms, (3 * width - len(terms), 0))
     if width == 1:
-        scene.X, scene.has_one_unit = np.hstack([X, X**2]), False
+        scene.X = np.hstack([X, X**2])
+        scene.has_one_unit = False
         scene.names.append("$x^2$" if scene.names == ["$x$"] else f"({scene.names[0]})²")
     elif kernel.coef0:  # f is linear in x₁, x₂ and its own quadratic part
         is_used = np.abs(_products(*X.T) * w[2:]).max(axis=0) > ROUND_OFF * (scene.level or 1.0)
         size = max(squares := w[2:] * is_used, key=abs)
-        mix, w = squares / size if size else [1, 0, 1], [*w[:2], size]
+        mix = squares / size if size else [1, 0, 1]
+        w = [*w[:2], size]
         scene.X = np.column_stack([X, _products(*X.T) @ mix])
         scene.names[2:] = [_formula(mix)]
     else:
-        scene.X, w = kernel.features(X), [*solution.w]
+        scene.X = kernel.features(X)
+        w = [*solution.w]
         scene.names = [f"${each}$" for each in monomials.feature_formulas(kernel, 2)]
     scene.scores = lambda Z: Z @ w + constant + solution.w0
     ax = drawn(scene, ax, numbered)

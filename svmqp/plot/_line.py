@@ -15,9 +15,10 @@ _TALLEST = 6  # margins: beyond that f is cut off, or the margins would merge wi
 
 def draw(ax: Any, scene: Scene) -> Any:
     has_curve = scene.scores and not scene.has_many_classes
-    ax, x = axes(ax, (6.4, 4.4 if has_curve else 2.2)), scene.X[:, 0]
-    pad = 0.12 * np.ptp(x) or 1.0
-    ax.set(xlim=(x.min() - pad, x.max() + pad), xlabel=scene.names[0], ylim=(-1, 1))
+    ax = axes(ax, (6.4, 4.4 if has_curve else 2.2))
+    x = scene.X[:, 0]
+    scene.frame(ax, [0.62 * np.ptp(x) or 1.0])
+    ax.set_ylim(-1, 1)
     ax.axhline(0, **STEM)
     scene.draw_rows(ax, np.column_stack([x, 0 * x]))
     if has_curve:
@@ -32,7 +33,9 @@ def draw(ax: Any, scene: Scene) -> Any:
 
 
 def _draw_curve(ax: Any, scene: Scene) -> None:
-    x, level, (left, right) = scene.X[:, 0], scene.level, ax.get_xlim()
+    x = scene.X[:, 0]
+    level = scene.level
+    (left, right) = ax.get_xlim()
     grid = np.linspace([left], [right], 1201)
     curve = scene.scores(grid)
     ax.plot(grid, curve, label="f(x)", **BOUNDARY)

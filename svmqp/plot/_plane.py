@@ -31,14 +31,13 @@ _FRAME = np.array([4.0, 3.0])
 
 def draw(ax: Any, scene: Scene) -> Any:
     """The scales are equal, so that right angles look right, unless one feature would be squeezed flat."""
-    ax, X = axes(ax), scene.X
-    scene.draw_rows(ax, X)
-    spans, centre = np.ptp(X, axis=0), (X.min(axis=0) + X.max(axis=0)) / 2
+    ax = axes(ax)
+    scene.draw_rows(ax, scene.X)
+    spans = np.ptp(scene.X, axis=0)
     if is_to_scale := (scene.has_one_unit and spans.max() <= 8 * spans.min()) or not spans.min():
         spans = _FRAME * ((spans / _FRAME).max() or 1.0)
         ax.set_aspect("equal")
-    across, up = np.transpose([centre - 0.6 * spans, centre + 0.6 * spans])
-    ax.set(xlim=across, xlabel=scene.names[0], ylim=up, ylabel=scene.names[1])
+    scene.frame(ax, 0.6 * spans)
     if scene.has_many_classes:
         draw_regions(ax, scene.scores)
     elif scene.scores:
@@ -91,7 +90,10 @@ def draw_regions(ax: Any, winner: Any) -> None:
 
 def _draw_slack(ax: Any, scene: Scene) -> None:
     """A line from each row with slack to its own margin."""
-    X, rows, solution, w = scene.X, scene.rows_with_slack, scene.solution, scene.solution.w
+    X = scene.X
+    rows = scene.rows_with_slack
+    solution = scene.solution
+    w = scene.solution.w
     if 0 < (scene.level or abs(solution.w0)) < 10 * np.ptp(X, axis=0).max() * np.linalg.norm(w):
         ends = X + np.outer(solution.problem.y * solution.slack, w / (w @ w))
         width = 1.0 if len(rows) <= FEW_ROWS else 0.4  # many lines would hide the boundary

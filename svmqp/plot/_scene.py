@@ -12,14 +12,14 @@ import pandas as pd
 from matplotlib.patheffects import withStroke
 from matplotlib.transforms import offset_copy
 
-from svmqp._inputs import as_flag, as_labels, as_matrix, column_names
+from svmqp._inputs import as_flag, as_labels, as_matrix, check_limit, check_type, column_names
 from svmqp._linalg.arrays import Array, dense
 from svmqp._model import Model, class_scores
 from svmqp._problem import Problem
 from svmqp._solving.optimum import Optimum
 from svmqp._solving.solution import Solution
 from svmqp.errors import InputError
-from svmqp.plot._style import COLOURS, MARKERS, ROUND_OFF, Marks, literal, require, scatter
+from svmqp.plot._style import COLOURS, MARKERS, ROUND_OFF, Marks, literal, scatter
 
 _MOST_NUMBERED = 200
 
@@ -48,16 +48,24 @@ class Scene:
 
     @property
     def rows_with_slack(self) -> Any:
-        if self.solution is None or self.solution.problem.loss._row is None:
+        if not self.solution or self.solution.problem.loss._row is None:
             return []
         return np.flatnonzero((self.solution.slack > 0) & (self.solution.problem._weights > 0))
+
+    def frame(self, ax: Any, reach: Any) -> Array:
+        """Label each axis, and let it `reach` so far from the middle of the rows. Returns that middle."""
+        centre = (self.X.min(axis=0) + self.X.max(axis=0)) / 2
+        for name, axis, middle, half in zip(self.names, "xyz", centre, reach, strict=False):
+            ax.set(**{f"{axis}label": name, f"{axis}lim": (middle - half, middle + half)})
+        return centre
 
     def draw_rows(self, ax: Any, coordinates: Array) -> None:
         scatter(ax, self.groups + self.support, coordinates)
         if not as_flag(self.numbered, "numbered"):
             return
-        if len(coordinates) > _MOST_NUMBERED:
-            raise InputError(f"At most {_MOST_NUMBERED} rows can be numbered legibly. Leave numbered out.")
+        check_limit(
+            len(coordinates), _MOST_NUMBERED, "A legible picture has", "numbered rows", "Leave numbered out."
+        )
         for place in np.unique(coordinates, axis=0):  # rows in one place share a label
             ax.text(
                 *place,
@@ -69,12 +77,12 @@ class Scene:
 
 
 def check_problem(problem: Problem, task: str | None = "classification") -> None:
-    require(problem, Problem, "a problem, such as soft_margin(X, y)")
+    check_type(problem, Problem, "This picture takes a problem, such as soft_margin(X, y)")
     _check_task(problem.loss.task, task)
 
 
 def problem_of(solution: Solution, task: str = "classification") -> Problem:
-    require(solution, Solution, "a solution, from solve(problem)")
+    check_type(solution, Solution, "This picture takes a solution, from solve(problem)")
     check_problem(solution.problem, task)
     return solution.problem
 
@@ -115,8 +123,10 @@ def of_problem(problem: Problem, widths: Sequence[int] = (1, 2, 3)) -> Scene:
 
 def of_solution(solution: Solution, widths: Sequence[int] = (1, 2, 3)) -> Scene:
     scene = of_problem(problem := problem_of(solution), widths)
-    scene.solution, scene.support = solution, support_of(solution)
-    scene.scores, scene.level = solution.decision_function, solution._level
+    scene.solution = solution
+    scene.support = support_of(solution)
+    scene.scores = solution.decision_function
+    scene.level = solution._level
     if problem._kind == "one_class":
         scene.groups = _sides(solution.slack > 0)
     elif problem._kind == "nu_margin":
@@ -146,19 +156,23 @@ def of_classifier(source: Any, X: Any, y: Any) -> Scene:
     if y is None and isinstance(source, Optimum):
         raise InputError("An optimum does not know its labels. Pass y=y.")
     scene, model = of_fitted(source, X, "classification", y)
-    own, classes, predict = getattr(model, "model_", model), _classes(model), scene.scores
+    own = getattr(model, "model_", model)
+    classes = _classes(model)
+    predict = scene.scores
     check_width(scene.X, getattr(own, "kernel", None), (1, 2, 3))
     if not hasattr(model, "decision_function"):
         raise InputError("This picture draws a model's decision_function, and this model has none.")
     scores = partial(class_scores, model) if isinstance(model, Model) else model.decision_function
-    scene.scores, family = partial(_call, model, scores), getattr(own, "_family", None)
+    scene.scores = partial(_call, model, scores)
+    family = getattr(own, "_family", None)
     if classes is None or family == "one_class":
         values = scene.scores(scene.X)
         scene.groups = _sides(values < -ROUND_OFF * np.abs(values).max())
         return scene
     if y is None:
         raise InputError("This picture needs the labels too. Pass y=y.")
-    (labels, codes), known = as_labels(y, len(scene.X)), classes.tolist()
+    (labels, codes) = as_labels(y, len(scene.X))
+    known = classes.tolist()
     if strangers := [label for label in labels.tolist() if label not in known]:
         raise InputError(f"y holds the label {strangers[0]!r}, and the model's classes are {known}.")
     scene.groups = _groups(known, labels[codes])
@@ -192,7 +206,8 @@ def _support_among(rows: Array, model: Any) -> Any:
 
 def support_of(solution: Solution) -> list[Marks]:
     """A box about each support vector that may have slack, and a ring about the others."""
-    row, boxes = solution.problem.loss._row, partial(Marks, marker="s", size=2.7)
+    row = solution.problem.loss._row
+    boxes = partial(Marks, marker="s", size=2.7)
     if row is None:  # every row is in the support, or its role is unknown
         return []
     if row.curvature:  # β grows with the slack, so no support vector is on its margin
@@ -213,10 +228,7 @@ def group(position: int, rows: Any, name: str) -> Marks:
 
 
 def _groups(labels: list[Any], y: Array) -> list[Marks]:
-    if len(labels) > len(COLOURS):
-        raise InputError(
-            f"A picture tells at most {len(COLOURS)} classes apart, and there are {len(labels)}."
-        )
+    check_limit(len(labels), len(COLOURS), "A picture tells", "classes apart", "Draw fewer.")
     groups = []
     for position, label in enumerate(labels):
         # matplotlib leaves a name that starts with an underscore out of the legend.

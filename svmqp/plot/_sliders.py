@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from svmqp._inputs import check_limit
 from svmqp._process import own_warnings
 from svmqp._solving.solution import Solution
 from svmqp._solving.solve import solve
@@ -38,11 +39,8 @@ def sliders(state: Any, path: str | Path, **values: Iterable[Any]) -> Path:
     count = math.prod(map(len, lists.values()))
     if not lists:
         raise InputError("plot.sliders needs values to slide over, such as C=[0.1, 1, 10].")
-    if count > MAX_POSITIONS:
-        raise InputError(
-            f"These sliders have {count:,} positions together, and a page holds at most {MAX_POSITIONS:,}. "
-            "Give fewer values, or fewer sliders."
-        )
+    cure = "Give fewer values, or fewer sliders."
+    check_limit(count, MAX_POSITIONS, "A page holds", "positions of all its sliders together", cure)
     positions: list[dict[str, Any]] = []
     with Watch(progress=None) as watch:
         for chosen in product(*lists.values()):
@@ -50,7 +48,7 @@ def sliders(state: Any, path: str | Path, **values: Iterable[Any]) -> Path:
             positions.append(_position(state, dict(zip(lists, chosen, strict=True))))
     if all(each.get("is_refused") for each in positions):  # then the call is at fault, and no one value
         raise InputError(positions[0]["message"])
-    labels = [(name, [_label(value) for value in each]) for name, each in lists.items()]
+    labels = [(name, list(map(_label, each))) for name, each in lists.items()]
     # Without "<", no text of the user's can end the script element that holds it.
     data = json.dumps({"sliders": labels, "positions": positions}).replace("<", r"\u003c")
     with naming(path) as path, replacing_text(path) as page:

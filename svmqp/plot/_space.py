@@ -16,7 +16,8 @@ from svmqp.plot._style import BOUNDARY, GIVEN, GREEN, GREY, MARGIN, ROUND_OFF, S
 _MOST_STEMS = 12  # more rows than this have no room for stems and margins
 # Sines of the angle between the line of sight and the plane. Without stems, each class must be seen on its
 # own side.
-_GLANCE_WITH_STEMS, _GLANCE = 0.19, 0.07
+_GLANCE_WITH_STEMS = 0.19
+_GLANCE = 0.07
 _CUBE = np.array(list(product([-1.0, 1.0], repeat=3)))
 
 
@@ -24,13 +25,13 @@ def draw(ax: Any, scene: Scene) -> Any:
     """The rows in a cube. The scales are equal unless a coordinate would be squeezed flat."""
     if scene.has_many_classes:
         raise InputError("Several classes are drawn for one or two features. Train on two columns.")
-    ax, X = axes(ax, (5.8, 5.6), "3d"), scene.X
+    ax = axes(ax, (5.8, 5.6), "3d")
+    X = scene.X
     ax.computed_zorder = False
-    spans, centre = np.ptp(X, axis=0), (X.min(axis=0) + X.max(axis=0)) / 2
+    spans = np.ptp(X, axis=0)
     is_flat = spans <= ROUND_OFF * spans.max()
     reach = 0.58 * np.where(is_flat | (spans.max() <= 1.5 * spans), spans.max() or 1.0, spans)
-    for name, axis, middle, half in zip(scene.names, "xyz", centre, reach, strict=False):
-        ax.set(**{f"{axis}label": name, f"{axis}lim": (middle - half, middle + half)})
+    centre = scene.frame(ax, reach)
     ax.set_proj_type("ortho")
     ax.set_box_aspect((1, 1, 1), zoom=0.95)
     ax.locator_params(nbins=4)
@@ -43,7 +44,8 @@ def draw(ax: Any, scene: Scene) -> Any:
     def plane_of(function: Any) -> tuple[Array, float]:
         probes = np.vstack([_CUBE, _CUBE * [0.3, 0.5, 0.7], inside])
         scores = function(centre + reach * probes)
-        w, w0 = scores[:8] @ _CUBE / 8, scores[:8].mean()
+        w = scores[:8] @ _CUBE / 8
+        w0 = scores[:8].mean()
         if np.abs(probes @ w + w0 - scores).max() > 1e-6 * np.abs(scores).max():
             raise InputError(
                 "With three features the boundary is drawn as a plane, and this one is curved. Use the "

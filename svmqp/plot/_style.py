@@ -10,12 +10,18 @@ import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from svmqp._inputs import check_type
 from svmqp._linalg.arrays import Array
 from svmqp.errors import InputError
 
-INK, GREY = "#1a1a1a", "#767676"
+INK = "#1a1a1a"
+GREY = "#767676"
 # Okabe and Ito's colours, which stay apart under every common colour blindness.
-BLUE, ORANGE, GREEN, RED, PURPLE = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7"
+BLUE = "#0072b2"
+ORANGE = "#e69f00"
+GREEN = "#009e73"
+RED = "#d55e00"
+PURPLE = "#cc79a7"
 COLOURS = BLUE, ORANGE, GREEN, PURPLE, "#56b4e9", RED, "#f0e442", "#444444", "#882255", "#999933"
 MARKERS = "o^sDvPX*<>"
 
@@ -58,15 +64,10 @@ def scatter(ax: Any, marks: list[Marks], coordinates: Array) -> None:
             )
 
 
-def require(value: object, kind: type, wanted: str) -> None:
-    if not isinstance(value, kind):
-        raise InputError(f"This picture takes {wanted}, but got {type(value).__name__}.")
-
-
 def axes(ax: Any, size: tuple[float, float] = (6.2, 4.9), projection: str | None = None) -> Any:
     if ax is None:
         ax = plt.figure(figsize=size, layout="constrained").add_subplot(projection=projection)
-    require(ax, Axes, "one matplotlib Axes as ax, such as axes[0]")
+    check_type(ax, Axes, "This picture takes one matplotlib Axes as ax, such as axes[0]")
     if (ax.name == "3d") != bool(projection):
         raise InputError(f"This picture needs axes made by figure.add_subplot({projection=}).")
     ax.spines[["top", "right"]].set_visible(False)
@@ -83,8 +84,12 @@ def data_url(ax: Any) -> str:
     return f"data:image/webp;base64,{b64encode(picture.getvalue()).decode()}"
 
 
-def finished(ax: Any, legend: bool, widest: int = 4) -> Any:
-    """The legend goes under the axes, where it hides no point, with up to `widest` entries in a row."""
+def finished(ax: Any, legend: bool, widest: int = 4, **settings: Any) -> Any:
+    """The axes with their last `settings` and their legend.
+
+    The legend goes under the axes, where it hides no point, with up to `widest` entries in a row.
+    """
+    ax.set(**settings)
     if legend:
         count = len(ax.get_legend_handles_labels()[1])
         ax.legend(

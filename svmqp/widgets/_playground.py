@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from svmqp import datasets, kernels
-from svmqp._inputs import as_count, as_flag, as_matrix, as_number
+from svmqp._inputs import as_count, as_flag, as_matrix, as_number, check_choice, check_limit
 from svmqp._linalg.arrays import dense
 from svmqp._problem import Problem, hard_margin, soft_margin
 from svmqp._programs.setup import form_of
@@ -39,6 +39,11 @@ _TOO_HARD = "No model: the optimum is too hard to compute here. "
 _TOO_THIN = "No model: RBF separates distinct points, but this margin is too thin to compute. "
 
 
+def _synced(kind: Any = traitlets.Any) -> Any:
+    """An attribute that the page shares."""
+    return kind().tag(sync=True)
+
+
 class Playground(anywidget.AnyWidget):
     """Points to add, drag, remove and relabel, with the SVM solved live.
 
@@ -49,17 +54,17 @@ class Playground(anywidget.AnyWidget):
     _esm = Path(__file__).with_name("playground.js")
     _css = Path(__file__).with_name("playground.css")
 
-    points = traitlets.Any().tag(sync=True)
-    C = traitlets.Any().tag(sync=True)
-    hard = traitlets.Any().tag(sync=True)
-    kernel = traitlets.Any().tag(sync=True)
-    degree = traitlets.Any().tag(sync=True)
-    gamma = traitlets.Any().tag(sync=True)
-    _frame: Any = traitlets.List().tag(sync=True)  # the left, bottom and side of the square on view
-    _drawn = traitlets.Dict().tag(sync=True)
+    points = _synced()
+    C = _synced()
+    hard = _synced()
+    kernel = _synced()
+    degree = _synced()
+    gamma = _synced()
+    _frame: Any = _synced(traitlets.List)  # the left, bottom and side of the square on view
+    _drawn = _synced(traitlets.Dict)
     # The page numbers its edits. While the last has no answer, what it holds in `_drawn` is stale.
-    _asked = traitlets.Int().tag(sync=True)
-    _answered = traitlets.Int().tag(sync=True)
+    _asked = _synced(traitlets.Int)
+    _answered = _synced(traitlets.Int)
     _solution: Solution | None = None
     _is_page_editing = False
 
@@ -118,18 +123,15 @@ class Playground(anywidget.AnyWidget):
         points = dense(as_matrix(proposal["value"], "points"))
         if points.shape[1] != 3 or (np.abs(points[:, 2]) != 1).any():
             raise InputError("Each of the points must be [x₁, x₂, label], with a label of −1 or +1.")
-        if len(points) > MAX_POINTS:
-            raise InputError(
-                f"The playground takes at most {MAX_POINTS} points, and got {len(points):,}. Pass a sample."
-            )
+        check_limit(len(points), MAX_POINTS, "The playground takes", "points", "Pass a sample.")
         return [[first, second, int(label)] for first, second, label in points.tolist()]
 
     @traitlets.validate(*_OPTIONS)
     def _checked_option(self, proposal: Any) -> Any:
-        name, value = proposal["trait"].name, proposal["value"]
+        name = proposal["trait"].name
+        value = proposal["value"]
         if name == "kernel":
-            if not (isinstance(value, str) and value in _KERNELS):
-                raise InputError(f"kernel must be one of {_KERNELS}, but it is {value!r}.")
+            check_choice(value, name, _KERNELS)
             return value
         if name == "hard":
             return as_flag(value, name)
@@ -137,12 +139,14 @@ class Playground(anywidget.AnyWidget):
 
     def _problem(self) -> Problem:
         choices = kernels.Linear(), kernels.Polynomial(self.degree), kernels.RBF(self.gamma)
-        kernel, (X, y) = choices[_KERNELS.index(self.kernel)], np.hsplit(np.array(self.points), [2])
+        kernel = choices[_KERNELS.index(self.kernel)]
+        (X, y) = np.hsplit(np.array(self.points), [2])
         return hard_margin(X, y, kernel=kernel) if self.hard else soft_margin(X, y, C=self.C, kernel=kernel)
 
     def _update(self, change: Any = None) -> None:
-        previous, self._solution = self._solution, None
-        is_assigned = change is not None and change["name"] == "points" and not self._is_page_editing
+        previous = self._solution
+        self._solution = None
+        is_assigned = change and change["name"] == "points" and not self._is_page_editing
         with self.hold_sync():
             self._frame = _frame_around(self.points, self._frame, may_zoom_in=is_assigned)
             self._drawn = self._solved(previous)
@@ -155,7 +159,8 @@ class Playground(anywidget.AnyWidget):
             problem = self._problem()
             solution = _solve_again(problem, previous)
             if solution.certificate.ok:
-                scene, self._solution = _scene.solved(solution, self._frame), solution
+                scene = _scene.solved(solution, self._frame)
+                self._solution = solution
                 return scene
         except NotSeparableError as error:
             return _scene.not_separable(problem, error.witness, self._frame)

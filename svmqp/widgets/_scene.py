@@ -22,8 +22,10 @@ _BANDS = "negative", "negative-band", "positive-band", "positive"
 
 
 def solved(solution: Solution, frame: list[float]) -> dict[str, Any]:
-    certificate, is_hard = solution.certificate, solution.problem._kind == "hard"
-    free, bounded = len(solution.free), len(solution.bounded)
+    certificate = solution.certificate
+    is_hard = solution.problem._kind == "hard"
+    free = len(solution.free)
+    bounded = len(solution.bounded)
     facts = {
         "primal": f"{certificate.primal:.9g}",
         "dual": f"{certificate.dual:.9g}",
@@ -52,7 +54,8 @@ def not_separable(problem: Problem, witness: Any, frame: list[float]) -> dict[st
     }
     if not is_linear:  # the hulls meet in feature space, off the page
         return scene
-    positions, positive = (problem.X - frame[:2]) / frame[2], problem.y > 0
+    positions = (problem.X - frame[:2]) / frame[2]
+    positive = problem.y > 0
     shared = witness.weights[positive] @ positions[positive]
     spokes = [np.array([positions[row], shared]) for row in witness.rows]
     return scene | {

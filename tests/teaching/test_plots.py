@@ -281,7 +281,7 @@ def test_refusals():
         (lambda: plot.boundary(solution, X=X, y=y), "its own rows"),
         (lambda: plot.boundary(solution, w=[1, 1]), "both w and w0"),
         (lambda: plot.tube(solution.model, X=X, y=y), "is for regression"),
-        (lambda: plot.points(sq.soft_margin(*sq.datasets.blobs(201)), numbered=True), "At most 200"),
+        (lambda: plot.points(sq.soft_margin(*sq.datasets.blobs(201)), numbered=True), "at most 200"),
         (lambda: plot.path(problem), "regularization_path"),
         (lambda: plot.selection(problem), "svmqp.select"),
     ]:

@@ -85,7 +85,7 @@ def test_a_position_with_no_solution_says_why(tmp_path):
 @pytest.mark.parametrize(
     ("values", "words"),
     [
-        ({"C": range(40), "gamma": range(40)}, "1,600 positions"),
+        ({"C": range(40), "gamma": range(40)}, "1,000 positions.*1,600"),
         ({}, "needs values"),
         ({"C": 1}, "needs a list"),
         ({"C": []}, "needs a list"),
