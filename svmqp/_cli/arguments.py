@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from numbers import Real
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn
 
 from svmqp import __version__
 from svmqp._cli.files import is_picture
@@ -19,7 +19,6 @@ from svmqp.io._models import MODEL_FORMATS
 from svmqp.io._reading import DATA_FORMATS
 from svmqp.kernels._named import NAMES
 
-AddFlag: TypeAlias = Callable[..., None]
 _BITS = ["0", "1"]
 
 
@@ -29,7 +28,8 @@ class _Parser(argparse.ArgumentParser):
 
 
 def parse(argv: Sequence[str]) -> argparse.Namespace:
-    (parser, commands), words = build_parser(), _in_argparse_form(argv)
+    (parser, commands) = build_parser()
+    words = _in_argparse_form(argv)
     if words[0] not in commands:
         return parser.parse_args(words)
     return commands[words[0]].parse_intermixed_args(words[1:])  # flags may stand between the file names too
@@ -42,7 +42,7 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, Any]]:
     parser.add_argument("--version", action="version", version=f"svmqp {__version__}")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
 
-    def command(name: str, files: str, summary: str, example: str) -> tuple[Any, AddFlag]:
+    def command(name: str, files: str, summary: str, example: str) -> tuple[Any, Callable[..., None]]:
         sub = commands.add_parser(
             name,
             help=summary,
@@ -104,7 +104,7 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, Any]]:
     return parser, commands.choices
 
 
-def _flags_of(group: Any) -> AddFlag:
+def _flags_of(group: Any) -> Callable[..., None]:
     def flag(usage: str, help: str, default: Any = None, **settings: Any) -> None:
         """`usage` is the names and then the value's, as in "-m --cache MB". The default gives the type."""
         if default is False:
@@ -122,7 +122,8 @@ def _in_argparse_form(argv: Sequence[str]) -> list[str]:
     if list(argv) == ["train", "-h"]:
         return ["train", "--help"]
     words: list[str] = []
-    rest, last = iter(argv), ""
+    rest = iter(argv)
+    last = ""
     for word in rest:
         if word == "-w":
             raise InputError("-w takes its label with no space between, as in -w1 5 or -w-1 5.")
@@ -138,11 +139,12 @@ def _in_argparse_form(argv: Sequence[str]) -> list[str]:
     return words or ["--help"]
 
 
-def _data_flags(parser: Any, flag: AddFlag) -> None:
+def _data_flags(parser: Any, flag: Callable[..., None]) -> None:
     flag("data DATA", "LIBSVM text, CSV, an .xlsx workbook or ARFF")
     flag("-q --quiet", "no progress and no summary", False)
     group = parser.add_argument_group("reading DATA (all detected unless given)")
-    flag, either = _flags_of(group), partial(group.add_argument, action=argparse.BooleanOptionalAction)
+    flag = _flags_of(group)
+    either = partial(group.add_argument, action=argparse.BooleanOptionalAction)
     flag("--label COLUMN", "the label column, by name or position from 0 (last)", type=_column)
     flag("--ignore COLUMN", "leave columns out: a, or a,b", [], type=_column, action="append")
     either("--header", help="whether a row names the columns")
@@ -158,7 +160,7 @@ def _data_flags(parser: Any, flag: AddFlag) -> None:
     flag("--data-format KIND", "%(choices)s", choices=DATA_FORMATS)
 
 
-def _model_flags(flag: AddFlag, help: str) -> None:
+def _model_flags(flag: Callable[..., None], help: str) -> None:
     flag("model MODEL", help, nargs="?")
     flag("--format KIND", "of MODEL: %(choices)s (svmqp)", "svmqp", choices=MODEL_FORMATS)
 
@@ -166,7 +168,8 @@ def _model_flags(flag: AddFlag, help: str) -> None:
 def _loss_flags(parser: Any, kernel_usage: str, kernel: str, **by_name: Any) -> Any:
     """What states the problem, but for C and gamma, of which `select` takes lists."""
     group = parser.add_argument_group("the problem")
-    flag, kind = _flags_of(group), _flags_of(group.add_mutually_exclusive_group())
+    flag = _flags_of(group)
+    kind = _flags_of(group.add_mutually_exclusive_group())
     coded = {"type": int, "choices": range(5)}
     flag(
         "-s TYPE",
@@ -198,7 +201,8 @@ def _loss_flags(parser: Any, kernel_usage: str, kernel: str, **by_name: Any) -> 
 
 def _problem_flags(parser: Any, kernel: str) -> None:
     group = _loss_flags(parser, "--kernel NAME", kernel, choices=NAMES)
-    flag, cost = _flags_of(group), _flags_of(group.add_mutually_exclusive_group())
+    flag = _flags_of(group)
+    cost = _flags_of(group.add_mutually_exclusive_group())
     cost("-c --cost C", "the price of slack (1)", 1.0, dest="C")
     cost("--hard", "a hard margin", False)
     flag("-n --nu NU", "of -s 1, 2 and 4 (0.5)", 0.5)

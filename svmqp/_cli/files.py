@@ -57,7 +57,8 @@ class TrainingData:
         changes = "--prepare" if arguments.prepare else "--scale" if arguments.scale else None
         if changes and (file.is_precomputed or arguments.kernel == "precomputed"):
             raise InputError(f"{changes} would spoil a precomputed kernel. Leave it out.")
-        X, names = file.X, column_names(file.X)
+        X = file.X
+        names = column_names(file.X)
         if arguments.prepare and sp.issparse(X):
             note(arguments, "LIBSVM text has neither text nor gaps, so --prepare changes nothing.")
         elif arguments.prepare:
@@ -65,7 +66,8 @@ class TrainingData:
             self.features_from = partial(_prepared_by, X, arguments.scale)
             self.file = file._replace(largest_index=preparation.width)
             note(arguments, "\n  ".join(["prepared the columns:", *_report(preparation, X)]))
-            X, names = preparation(X, names), names and preparation.names(names)
+            X = preparation(X, names)
+            names = names and preparation.names(names)
         if arguments.scale:
             self.scaling = _to_unit_range(X := as_matrix(X))
             X = self.scaling(X)
@@ -135,7 +137,8 @@ def _to_unit_range(X: Matrix) -> Scaling:
     if sp.issparse(X) and 10 * X.nnz < X.shape[0] * X.shape[1]:
         columns = np.unique(X.indices)
         return Scaling(inverse(column_maxima(take_columns(X, columns))), columns=columns)
-    low, high = dense(X).min(axis=0), dense(X).max(axis=0)
+    low = dense(X).min(axis=0)
+    high = dense(X).max(axis=0)
     return Scaling(2 * inverse(high - low), (low + high) / 2)
 
 
@@ -145,7 +148,8 @@ def about(path: str, file: DataFile) -> Iterator[None]:
     try:
         yield
     except SvmqpError as error:
-        witness, lines = getattr(error, "witness", None), ""
+        witness = getattr(error, "witness", None)
+        lines = ""
         if witness and len(witness.weights) == len(file.lines):
             lines = f" Those rows are on lines {', '.join(map(str, file.lines[witness.rows[:12]]))}."
         error.args = (f"{path}: {error}{lines}",)

@@ -24,10 +24,13 @@ _TICK, _MARK = 10_000_000, 7_319_300  # nanoseconds
 def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
     model: Any = load(arguments.model)
     check_target(arguments.output, "a file of predictions by svmqp", _is_marked)
-    data, classes = read(arguments, model), model.classes
+    data = read(arguments, model)
+    classes = model.classes
     with about(arguments.data, data):
-        predictions, probabilities = model.predict(data.X), None
-    text, record = "", {"rows": len(predictions), "output": arguments.output}
+        predictions = model.predict(data.X)
+        probabilities = None
+    text = ""
+    record = {"rows": len(predictions), "output": arguments.output}
     if arguments.probability == "1" and classes is None:
         if not model._calibration:
             raise InputError("This model was trained without an estimate of its errors. Train with -b 1.")
@@ -37,7 +40,8 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
             f"z: Laplace distribution e^(-|z|/sigma)/(2sigma),sigma={scale:g}\n"
         )
     elif arguments.probability == "1":
-        probabilities, order = model.predict_proba(data.X), model._order
+        probabilities = model.predict_proba(data.X)
+        order = model._order
         if model._family != "one_class" and not model._is_logistic:  # as in LIBSVM, the likeliest class wins
             predictions = classes[order[probabilities[:, order].argmax(axis=1)]]
     if data.y is None:
@@ -51,7 +55,8 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
                 "They count as wrong."
             )
         summary, score = scored(predictions, data.y, is_regression=classes is None)
-        text, record = text + summary, record | score
+        text = text + summary
+        record = record | score
     text = "" if arguments.quiet else text.strip()
     if arguments.output is None:
         record["predictions"] = predictions
@@ -85,6 +90,7 @@ def _lines(model: Any, predictions: Array, probabilities: Array | None) -> str:
     order = slice(None) if model._label_order is None else model._label_order
     header = ("labels", *model.classes[order].tolist())
     if model._family == "one_class":
-        order, header = model._order, ("label", "normal", "outlier")
+        order = model._order
+        header = ("label", "normal", "outlier")
     rows = zip(predictions.tolist(), *probabilities.T[order], strict=True)
     return "\n".join(" ".join(map(format_cell, row)) for row in [header, *rows])

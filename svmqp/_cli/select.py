@@ -81,5 +81,6 @@ def _kernels(arguments: Namespace, data: TrainingData) -> list[Kernel] | None:
 def _gammas(name: str, data: TrainingData) -> list[float]:
     if name not in ("rbf", "laplacian"):
         return [1 / max(data.file.largest_index, 1)]
-    X, weights = as_matrix(data.X), np.ones(data.X.shape[0])
+    X = as_matrix(data.X)
+    weights = np.ones(data.X.shape[0])
     return default_gammas(X, weights) if name == "rbf" else around(Laplacian()._fitted(X, weights).gamma or 1)

@@ -119,14 +119,16 @@ def _class_weights(words: list[str], y: Array) -> dict[Any, float] | None:
     if not words:
         return None
     classes, codes = as_labels(y, len(y))
-    labels, factors = classes.tolist(), np.ones(len(classes))
+    labels = classes.tolist()
+    factors = np.ones(len(classes))
     for word in words:
         if word == "balanced":
             factors *= class_factors(word, classes, codes, np.ones(len(y)))
             continue
         text, _, number = word.rpartition("=")
         try:
-            label, weight = text if y.dtype.kind == "U" and text else float(text), float(number)
+            label = text if y.dtype.kind == "U" and text else float(text)
+            weight = float(number)
         except ValueError:
             raise InputError(
                 f"a class weight is a label and a number, as in -w1 5, or balanced, but got {word!r}."

@@ -26,13 +26,17 @@ from svmqp.kernels import RBF, Laplacian
 def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
     if arguments.folds and arguments.model:
         note(arguments, f"-v saves no model, so {arguments.model} is not written.")
-    loss, path = loss_of(arguments), arguments.model or f"{Path(arguments.data).name}.model"
-    options = checked_options(arguments.tol, True, None, arguments.cache, False if arguments.quiet else None)
+    loss = loss_of(arguments)
+    path = arguments.model or f"{Path(arguments.data).name}.model"
+    options = checked_options(
+        arguments.tol, cache_mb=arguments.cache, progress=False if arguments.quiet else None
+    )
     check_target(None if arguments.folds else path, "a model", load)
     data = TrainingData(arguments)
     with about(arguments.data, data.file):
         C = math.inf if arguments.hard else arguments.C
-        y, family = targets_of(arguments, data.file, loss), FAMILIES.get(arguments.svm_type)
+        y = targets_of(arguments, data.file, loss)
+        family = FAMILIES.get(arguments.svm_type)
         statement = statement_of(arguments, data.file, loss)
         training = Training.of(data.X, y, C=C, family=family, nu=arguments.nu, **statement)
         training.features_from = data.features_from
@@ -58,7 +62,8 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
     data.save(trained.model, path, arguments.format)
     certificates = [fit.certificate for fit in trained.fits]
     support = len({row for fit in trained.fits for row in fit.support})
-    gap, ok = max(each.gap for each in certificates), all(each.ok for each in certificates)
+    gap = max(each.gap for each in certificates)
+    ok = all(each.ok for each in certificates)
     lines = [
         f"Trained on {data.described(training.template, trained.model.kernel, training.classes, C)}",
         f"Objective = {certificates[0].primal:.10g}"

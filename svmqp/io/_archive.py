@@ -19,7 +19,8 @@ from svmqp.io._limits import LARGEST_INDEX
 from svmqp.io._vocabulary import build_kernel, describe_kernel, require
 from svmqp.kernels import Kernel
 
-FORMAT, VERSION = "svmqp-model", 3
+FORMAT = "svmqp-model"
+VERSION = 3
 _TYPES = {"float64": "<f8", "int64": "<i8"}
 _CSR_PARTS = "data", "indices", "indptr"
 
@@ -41,7 +42,8 @@ def write_archive(document: dict[str, Any], stream: Any) -> None:
             return {"type": "csr", "shape": value.shape} | {part: getattr(value, part) for part in _CSR_PARTS}
         if not isinstance(value, np.ndarray):
             return vars(value)
-        kind, name = "int64" if value.dtype.kind in "iu" else "float64", f"array{len(archive.filelist)}"
+        kind = "int64" if value.dtype.kind in "iu" else "float64"
+        name = f"array{len(archive.filelist)}"
         store(name, value.astype(_TYPES[kind], copy=False).tobytes())
         return {"type": kind, "shape": value.shape, "member": name}
 
@@ -70,7 +72,8 @@ def read_archive(data: bytes) -> Any:
             return build_kernel(**entry)
         if "shape" not in entry:
             return entry
-        kind, shape = entry["type"], tuple(entry["shape"])
+        kind = entry["type"]
+        shape = tuple(entry["shape"])
         require(all(is_within(size, 0, LARGEST_INDEX + 1) for size in shape), "size of an array")
         if kind != "csr":
             values = np.frombuffer(archive.read(unread.pop(entry["member"])), _TYPES[kind])

@@ -6,6 +6,7 @@ import io
 import re
 from array import array
 from collections.abc import Iterator, Sequence
+from itertools import count
 
 import numpy as np
 import scipy.sparse as sp
@@ -25,18 +26,17 @@ def arff_table(text: bytes) -> DataTable:
     codes: dict[int, dict[str, int]] = {}  # for each attribute that is not numeric, its values' numbers
     nominal = set()
     for line, (keyword, *rest) in rows:
-        match keyword.lower(), *(token.lower() for token in rest):
+        j = len(names)
+        match keyword.lower(), *map(str.lower, rest):
             case ("@data",) if names:
                 break
             case "@relation", *_:
                 continue
             case "@attribute", _, "{", _, *_, "}":
-                nominal.add(len(names))
-                codes[len(names)] = {
-                    value: k for k, value in enumerate(dict.fromkeys(map(_unquoted, rest[2:-1])))
-                }
+                nominal.add(j)
+                codes[j] = dict(zip(dict.fromkeys(map(_unquoted, rest[2:-1])), count()))
             case "@attribute", _, "string" | "date", *_:
-                codes[len(names)] = {"": 0}
+                codes[j] = {"": 0}
             case "@attribute", _, "numeric" | "real" | "integer", *_:
                 pass
             case _:
@@ -58,19 +58,23 @@ def arff_table(text: bytes) -> DataTable:
                 f"column {shown(names[j])} holds {shown(value)}, which is not {kind}.", line
             ) from None
 
-    lines, starts, indices, values = array("q"), array("q", [0]), array("i"), array("d")
+    width = len(names)
+    lines = array("q")
+    starts = array("q", [0])
+    indices = array("i")
+    values = array("d")
     for line, tokens in rows:
-        places: Sequence[int] = range(len(names))
+        places: Sequence[int] = range(width)
         if tokens[0] + tokens[-1] == "{}":
             places = [int(index) if _INDEX.fullmatch(index) else -1 for index in tokens[1:-1:2]]
             tokens = tokens[2:-1:2]
         if (
             len(tokens) != len(places)
             or "{" in tokens
-            or len({j for j in places if 0 <= j < len(names)}) < len(places)
+            or len({j for j in places if 0 <= j < width}) < len(places)
         ):
             raise Fault(
-                f"an ARFF row needs {len(names)} values, or {{index value, ...}} with distinct indices below "
+                f"an ARFF row needs {width} values, or {{index value, ...}} with distinct indices below "
                 "that, and no weight. Correct it, and quote values that hold spaces.",
                 line,
             )
@@ -80,9 +84,9 @@ def arff_table(text: bytes) -> DataTable:
         lines.append(line)
     if not lines:
         raise Fault("there are no rows of data below an @data line.")
-    check_cells(len(lines) * len(names))
+    check_cells(len(lines) * width)
     # What a sparse row leaves out is 0, which for a nominal attribute is its first value.
-    columns = list(sp.csr_array((values, indices, starts), (len(lines), len(names))).toarray("F").T)
+    columns = list(sp.csr_array((values, indices, starts), (len(lines), width)).toarray("F").T)
     for j, known in codes.items():
         columns[j] = np.array([*known, ""], object)[np.nan_to_num(columns[j], nan=-1).astype(int)]
     return DataTable(names, columns, np.array(lines), np.zeros(len(lines), bool), "plain", nominal=nominal)

@@ -51,7 +51,8 @@ def read_table(table: DataTable, options: ReadOptions) -> DataFile:
         )
     _refuse_summaries(table, options)
     decimal = table.decimal or _decimal_mark(table, {*features, target})
-    y, origin = None, Origin()
+    y = None
+    origin = Origin()
     if target is not None:
         y = _labels(table, target, options, decimal)
         position = sum(j < target for j in features)
@@ -98,7 +99,8 @@ def _decimal_mark(table: DataTable, used: set[int | None]) -> str:
         return mark
     # A semicolon, like a workbook, may come from a country where 1.234 is a whole number.
     for cell in filter(set(",." if table.separator in ";" else ",").intersection, numbers):
-        point, comma = (_cure("decimal", f"decimal={mark!r}", repr(mark)) for mark in ".,")
+        point = _cure("decimal", "decimal='.'", "'.'")
+        comma = _cure("decimal", "decimal=','", "','")
         raise Fault(
             f"{shown(cell)} may have a decimal mark or a thousands mark. Pass {point} or {comma}.",
             table.lines[np.argmax(numbers[cell] == cell)],
@@ -108,7 +110,8 @@ def _decimal_mark(table: DataTable, used: set[int | None]) -> str:
 
 def _labels(table: DataTable, target: int, options: ReadOptions, decimal: str) -> Array:
     column = table.columns[target]
-    model, classes = options.model, options.classes & options.known_texts
+    model = options.model
+    classes = options.classes & options.known_texts
     if column.dtype != object and np.isfinite(column).all() and not classes:
         return whole_if_possible(column)
     codes, cells = pd.factorize(column, use_na_sentinel=False)
@@ -158,7 +161,9 @@ def _are_numbers(texts: list[str], numbers: Array, are_declared_text: bool) -> b
 
 def _choose_columns(table: DataTable, options: ReadOptions) -> tuple[list[int], int | None, int]:
     """The positions of the features and of any label, and how many columns are ignored."""
-    model, origin, known = options.model, options.origin, options.known_names
+    model = options.model
+    origin = options.origin
+    known = options.known_names
     # A name takes its expected spelling, if that differs only in case or in how accents are stored.
     meant = {folded(name): name for name in known.difference(table.names)}
     names = table.names = [name if name in known else meant.pop(folded(name), name) for name in table.names]
@@ -188,8 +193,9 @@ def _choose_columns(table: DataTable, options: ReadOptions) -> tuple[list[int], 
         elif target is None and (len(places) == 1 or rest[-1] not in features):
             target = max(places.values())
         return features, target, len(ignored)
-    if model is None:
-        target = rest.pop() if target is None and rest else target
+    if not model:
+        if target is None and rest:
+            target = rest.pop()
     else:
         needed = model.n_features or width_in_use(model)
         if target is None and len(rest) == needed + 1:
@@ -211,8 +217,8 @@ def _choose_columns(table: DataTable, options: ReadOptions) -> tuple[list[int], 
 def _evident_label(table: DataTable, rest: list[int], options: ReadOptions) -> int:
     """0 or -1: the one end of the table that is named as a label, or holds only the model's classes."""
     classes = set() if options.origin.ignored else options.classes
-    ends = [k for k in (0, -1) if table.names[rest[k]].lower() in LABEL_NAMES]
     columns = {k: table.columns[rest[k]][~table.is_blank] for k in (0, -1)}
+    ends = [k for k in columns if table.names[rest[k]].lower() in LABEL_NAMES]
     ends = ends or [
         k for k, cells in columns.items() if classes >= set(cells) or classes >= set(numbers_of(cells, "."))
     ]

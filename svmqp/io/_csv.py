@@ -37,23 +37,26 @@ _EXACTLY = {"float_precision": "round_trip"} if pd.__version__ < "3.1" else {}
 def csv_table(text: bytes, options: ReadOptions) -> DataTable:
     separator = options.separator
     if hint := re.match(rb'"?sep=([ -~\t])"?[^\w\n]*\n', text):  # Excel's way to state the separator
-        separator, text = separator or hint[1].decode(), text[hint.end() - 1 :]
+        separator = separator or hint[1].decode()
+        text = text[hint.end() - 1 :]
     separator = separator or _separator(text[:_SAMPLE_BYTES].decode(errors="ignore"))
     if separator == " ":
         text = text.replace(b"\t", b" ")
     elif not separator.isascii():  # pandas splits at one byte
-        text, separator = text.replace(separator.encode(), b"\x1f"), "\x1f"
+        text = text.replace(separator.encode(), b"\x1f")
+        separator = "\x1f"
     mark = re.escape(separator)
     # A comment is one cell, and no spreadsheet's error such as #N/A.
     comment = "#(?: .*)?" if separator == " " else rf"#(?![A-Z/0]+[!?]|N/A)[^\n{mark}]*{mark}*"
     rows = (row for row in _rows(text, separator) if row.cells and not re.fullmatch(comment, row.source))
     names, top, sample = layout_of(list(islice(rows, SAMPLE_ROWS)), options)
+    width = len(names)
 
     # Comments, and the header again where files were joined, become empty lines, so rows keep their numbers.
     header = f'[ "]*{mark}[ "]*'.join(map(re.escape, names)) if any(names) else comment
     text = re.sub(rf'\n(?: *{comment}|[ "]*{header}[ "{mark}]*)(?![^\n])'.encode(), b"\n", text)
     if separator == "\t" and b"\t\t" in text:  # a row that is too long has tabs that only align it
-        too_long = rb"(?m)^(?:[^\t\n]*+\t){%d}[\t ]*\S.*" % len(names)
+        too_long = rb"(?m)^(?:[^\t\n]*+\t){%d}[\t ]*\S.*" % width
         text = re.sub(too_long, lambda row: re.sub(rb"\t+", b"\t", row[0].strip()), text)
 
     # pandas parses the columns whose top holds only numbers, and keeps the text of the others.
@@ -65,11 +68,11 @@ def csv_table(text: bytes, options: ReadOptions) -> DataTable:
     plain = {
         j for j, cells in numeric.items() if known.isdisjoint(cells) and not any(map(_CODE.fullmatch, cells))
     }
-    if all(map(str.isdigit, numeric.get(last := len(names) - 1, ()))):
+    if all(map(str.isdigit, numeric.get(last := width - 1, ()))):
         plain.discard(last)  # classes such as 1 and 01, of which the second may come late
 
     start = sum(map(len, islice(io.BytesIO(text), top)))
-    length = max(len(names), *(row.length for row in sample))
+    length = max(width, *(row.length for row in sample))
     parse = partial(_parsed, text, plain=plain, separator=separator, decimal=decimal)
     try:
         *columns, heights = parse(spans_of(text, start, _PIECE_BYTES), length)
@@ -83,12 +86,14 @@ def csv_table(text: bytes, options: ReadOptions) -> DataTable:
     used = used_columns(names, columns, lines, options)
 
     # pandas fills a short row with gaps, so a row that ends in one is looked up in the text.
-    lengths, is_blank = np.full(len(lines), length), np.zeros(len(lines), bool)
+    lengths = np.full(len(lines), length)
+    is_blank = np.zeros(len(lines), bool)
     source = text.split(b"\n") if (suspects := np.flatnonzero(is_empty(columns[used[-1]]))).size else []
     for row in suspects:
         cells: list[str] = next(_reader(map(source.__getitem__, count(lines[row] - 1)), separator))
-        lengths[row], is_blank[row] = len(cells), not "".join(cells).strip()
-    if not (kept := ~is_blank | (lengths >= len(names)) | (len(names) == 1)).all():
+        lengths[row] = len(cells)
+        is_blank[row] = not "".join(cells).strip()
+    if not (kept := ~is_blank | (lengths >= width) | (width == 1)).all():
         lines, lengths, is_blank, *columns = (column[kept] for column in (lines, lengths, is_blank, *columns))
     return DataTable(
         [names[j] for j in used],
@@ -127,7 +132,8 @@ def _parsed(
             low_memory=False,
             **_EXACTLY,
         )
-        columns, heights = [np.asarray(column) for _, column in frame.items()], np.ones(len(frame), int)
+        columns = [np.asarray(column) for _, column in frame.items()]
+        heights = np.ones(len(frame), int)
         for j in range(length):
             if columns[j].dtype == object:
                 codes, cells = pd.factorize(columns[j])
@@ -145,10 +151,13 @@ def _reader(lines: Iterable[bytes], separator: str) -> Any:
 
 
 def _rows(text: bytes, separator: str) -> Iterator[Row]:
-    line, start, stream = 1, 0, io.BytesIO(text)
+    line = 1
+    start = 0
+    stream = io.BytesIO(text)
     for cells in (reader := _reader(stream, separator)):
         yield row_of(line, list(map(str.strip, cells)), text[start : stream.tell()].decode().strip())
-        line, start = reader.line_num + 1, stream.tell()
+        line = reader.line_num + 1
+        start = stream.tell()
 
 
 def _separator(text: str) -> str:

@@ -22,7 +22,8 @@ _NEARLY_ALL = 0.7  # of a column's filled cells: with more distinct values it na
 _FEW = 5  # distinct values, which even a tiny table may have
 _MOST_CODES = 12  # whole numbers among text, as in 2, 4 and "more"; any more are measurements with a fault
 _MOST_LISTED = 200
-_SIGNS, _DIGITS = "%‰$¢£¥€₹₩₽₺₪", r"[-−]?[\d.][\d.,'\s]*+"
+_SIGNS = "%‰$¢£¥€₹₩₽₺₪"
+_DIGITS = r"[-−]?[\d.][\d.,'\s]*+"
 _MONEY = re.compile(rf"[-+−(]?(?:[A-Z]{{0,2}}[{_SIGNS}]\s?{_DIGITS}[kKmMbB]?n?|{_DIGITS}[{_SIGNS}])\)?")
 # A rank such as 4th and a seat such as 12A only resemble a number with a unit.
 _QUANTITY = re.compile(
@@ -49,24 +50,26 @@ def feature_matrix(table: DataTable, features: list[int], decimal: str, options:
     is_raw = options.prepare or fitted
     # Taken by position, a faulty column may be an extra one, which is rightly ignored.
     are_needed = bool(options.model and options.model.feature_names and any(table.names))
-    columns, faults = [], []
+    columns = []
+    faults = []
     for k, j in enumerate(features):
-        column = numbers_of(table.columns[j], decimal)
+        cells = table.columns[j]
+        column = numbers_of(cells, decimal)
         is_bad = np.isinf(column) if is_raw else ~np.isfinite(column)
+        fault = None
         if isinstance(fitted.columns[k], tuple) if fitted else is_raw and j in table.nominal:
-            column, fault = _categories(table.columns[j]), None
+            column = _categories(cells)
         elif options.prepare and is_bad.any():
-            column = _categories(table.columns[j])
-            if (
-                len(gaps := GAPS.intersection(column)) == 1
-            ):  # beside another spelling, a word such as NA is a category of its own
+            column = _categories(cells)
+            # Beside another spelling, a word such as NA is a category of its own.
+            if len(gaps := GAPS.intersection(column)) == 1:
                 column[column == min(gaps)] = ""
             fault = _why_no_categories(table, j, column, is_bad)
         elif options.prepare and np.isnan(column).all():
             fault = 0, "is empty. Fill it in"
-        else:
-            fault = _why_no_numbers(table, j, column, are_needed) if is_bad.any() else None
-        if not fault and j in table.nominal and len(pd.unique(column)) < len(set(table.columns[j])):
+        elif is_bad.any():
+            fault = _why_no_numbers(table, j, column, are_needed)
+        if not fault and j in table.nominal and len(pd.unique(column)) < len(set(cells)):
             fault = 0, "declares values that would be read as one, as 1 and 01 would. Spell them apart"
         columns.append(column)
         if fault:
@@ -102,7 +105,8 @@ def _categories(column: Array) -> Array:
 
 def _why_no_numbers(table: DataTable, j: int, numbers: Array, is_needed: bool) -> tuple[Any, str]:
     """The row and the description of the first text, or else of the first gap."""
-    is_text, is_gap = np.isinf(numbers), np.isnan(numbers)
+    is_text = np.isinf(numbers)
+    is_gap = np.isnan(numbers)
     if not is_text.any():
         return is_gap.argmax(), f"has no value. Fill in its gaps in {is_gap.sum():,} of {len(is_gap):,} rows"
     cell = text_of(table.columns[j][row := is_text.argmax()])
@@ -120,32 +124,36 @@ def _why_no_categories(table: DataTable, j: int, cells: Array, is_text: Array) -
     """The row and the reason, if indicators would spoil this column."""
     filled = cells[cells != ""]
     kinds = dict.fromkeys(filled)
-    are_distinct = len(kinds) > max(_NEARLY_ALL * len(filled), _FEW)
-    are_many = are_distinct or len(kinds) > _MOST_CODES
+    count = len(kinds)
+    are_distinct = count > max(_NEARLY_ALL * len(filled), _FEW)
+    are_many = are_distinct or count > _MOST_CODES
     numbers = [kind for kind in kinds if is_number(kind) or re.fullmatch(r"(?i)[-+]?inf(inity)?", kind)]
     # A few values with a unit, such as 36 and 60 months, are fair categories. So is milk: 1%, 2% or whole.
     quantities = list(filter((_QUANTITY if are_many else _MONEY).fullmatch, kinds))
-    others = len(kinds) - len(numbers) - len(quantities)
+    others = count - len(numbers) - len(quantities)
     dates = list(filter(_DATE.fullmatch, kinds))
     # Text among numbers is a mistake, where as a category it would hide them all.
     # One word, such as "unknown", may fill most of the cells.
-    are_mostly_numbers = 2 * is_text.sum() <= len(filled) or 2 * len(numbers) > len(kinds)
+    are_mostly_numbers = 2 * is_text.sum() <= len(filled) or 2 * len(numbers) > count
     are_codes = len(numbers) <= _MOST_CODES and all(map(_CODE.fullmatch, numbers))
-    if are_many and 2 * len(dates) > len(kinds):
-        cell, fault = dates[0], (
-            f"holds dates or times, such as {dates[0]!r}, and categories would lose their order. "
+    if are_many and 2 * len(dates) > count:
+        cell = dates[0]
+        fault = (
+            f"holds dates or times, such as {cell!r}, and categories would lose their order. "
             "Turn them into numbers, such as the year or a count of days"
-        )  # fmt: skip
-    elif quantities and (2 * others < len(kinds) if are_many else not others):
-        cell, unit = quantities[0], re.sub(r"[-+−()\d.,]", "", quantities[0]).strip()
+        )
+    elif quantities and (2 * others < count if are_many else not others):
+        cell = quantities[0]
+        unit = re.sub(r"[-+−()\d.,]", "", cell).strip()
         fault = f"holds {shown(cell)}, a number with {unit!r}. Write the numbers alone"
     elif are_mostly_numbers and not are_codes:
         return _why_no_numbers(table, j, np.where(is_text, np.inf, 0), True)
     elif are_distinct:
-        cell, fault = filled[0], (
-            f"has {len(kinds):,} different texts in {len(filled):,} cells, such as {shown(filled[0])}. "
+        cell = filled[0]
+        fault = (
+            f"has {count:,} different texts in {len(filled):,} cells, such as {shown(cell)}. "
             "Names and ids tell nothing about other rows. Group them into a few kinds"
-        )  # fmt: skip
+        )
     elif doubt := look_alikes(kinds):
         cell, fault = doubt
     else:

@@ -31,7 +31,7 @@ Block: TypeAlias = tuple[int, str]  # the number of its first line, and whole li
 _BLOCK_SIZE = 1 << 18  # small enough for the parser's arrays to stay in the processor's cache
 _COPIES = 3  # of a text while it is decoded
 _BY_SUFFIX: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
-_BY_MAGIC: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh": bz2, b"\xfd7zXZ\x00": lzma}
+_BY_MAGIC: dict[bytes, Any] = {b"\x1f\x8b\x08": gzip, b"BZh": bz2, b"\xfd7z": lzma}
 _TELLING_BYTES = 1 << 23  # the first accent may come late
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _FORMULA = re.compile(r"'*[\s=+\-@＝＋－＠]")
@@ -104,11 +104,12 @@ def plain_suffix(path: Path) -> str:
 
 def contents(path: Path) -> bytes:
     """The file's bytes, unpacked if its first ones call for that, up to the limit for a file of its size."""
-    size, pieces = path.stat().st_size, list[bytes]()
+    size = path.stat().st_size
+    pieces = []
     check_size(size, size)
     with path.open("rb") as raw:
-        module = next((module for magic, module in _BY_MAGIC.items() if raw.peek(6).startswith(magic)), None)
-        with module.open(raw, "rb") if module else raw as stream:
+        module = _BY_MAGIC.get(raw.peek()[:3])
+        with module.open(raw) if module else raw as stream:
             while piece := stream.read(max(size, 1 << 22)):
                 pieces.append(piece)
                 check_size(sum(map(len, pieces)), size)
@@ -159,7 +160,8 @@ def spans_of(text: bytes, start: int, size: int) -> Iterator[slice]:
 
 def blocks_of(text: bytes, line: int = 1) -> Iterator[Block]:
     for block in map(text.__getitem__, spans_of(text, 0, _BLOCK_SIZE)):
-        first, line = line, line + block.count(b"\n", 0, -1) + 1
+        first = line
+        line = line + block.count(b"\n", 0, -1) + 1
         if len(block) > LONGEST_LINE + _BLOCK_SIZE:
             raise Fault(f"the line is longer than the limit of {LONGEST_LINE:,} bytes.", line - 1)
         yield first, block.decode()

@@ -37,7 +37,8 @@ def _of_calibrated(holder: Any) -> Model:
             'method="sigmoid" and ensemble=False, or keep this one with joblib.dump.'
         )
     (fitted,) = holder.calibrated_classifiers_
-    model, inner = model_of(fitted.estimator), fitted.estimator
+    model = model_of(fitted.estimator)
+    inner = fitted.estimator
     while "certificates_" not in vars(inner):  # through searches, pipelines and frozen estimators
         own = vars(inner)
         inner = own["steps"][-1][1] if "steps" in own else own.get("best_estimator_", own.get("estimator"))
@@ -56,7 +57,7 @@ def _of_pipeline(steps: list[Any]) -> Model:
     if len(steps) == 1:
         return model
     scaling = _scaling_of(steps[0]) if len(steps) == 2 else None
-    if scaling is None or model._scaling is not None or model.kernel._is_precomputed:
+    if not scaling or model._scaling or model.kernel._is_precomputed:
         raise InputError(
             "A model can hold one StandardScaler, MinMaxScaler or MaxAbsScaler of its features, without "
             f"clipping, and this pipeline starts with {steps[:-1]}. Keep the whole pipeline with joblib.dump."

@@ -20,13 +20,16 @@ _REGRESSION = ("L2R_L2LOSS_SVR", "L2R_L2LOSS_SVR_DUAL", "L2R_L1LOSS_SVR_DUAL")
 
 def read_liblinear_model(text: ModelText) -> Model:
     solver = text.word("solver_type", (*_LOGISTIC, *_MARGIN, *_REGRESSION, "ONECLASS_SVM"))
-    is_classifier, is_one_class = solver in _LOGISTIC + _MARGIN, solver == "ONECLASS_SVM"
-    count, width = text.class_count(is_classifier), text.integer("nr_feature", 0, LARGEST_INDEX)
+    is_classifier = solver in _LOGISTIC + _MARGIN
+    is_one_class = solver == "ONECLASS_SVM"
+    count = text.class_count(is_classifier)
+    width = text.integer("nr_feature", 0, LARGEST_INDEX)
     (bias,) = text.numbers("bias", 1)
     w, _ = text.table(
         width + (bias >= 0), 1 if count == 2 and solver != "MCSVM_CS" else count, has_points=False
     )
-    classes, order = np.array([-1, 1]) if is_one_class else None, None
+    classes = np.array([-1, 1]) if is_one_class else None
+    order = None
     if is_classifier:
         classes, order = text.classes(count)
         # With two classes LIBLINEAR looks at the first column alone, which is positive for the first label.
@@ -52,7 +55,8 @@ def read_liblinear_model(text: ModelText) -> Model:
 
 
 def liblinear_lines(model: Model) -> Iterator[str]:
-    form, libsvm = linear_form(model), _cure("format", "format='libsvm'", "libsvm")
+    form = linear_form(model)
+    libsvm = _cure("format", "format='libsvm'", "libsvm")
     if form is None:
         raise inexpressible("LIBLINEAR", f"it has only the linear kernel, and this is {model.kernel!r}")
     if model._scheme == "ovo":
@@ -83,6 +87,7 @@ def liblinear_lines(model: Model) -> Iterator[str]:
         yield f"nr_class {len(order)}\n{label_line(model, 'LIBLINEAR')}"
     yield f"nr_feature {width}"
     yield line_of("bias -1\nrho", -intercepts[0]) + "\nw" if is_one_class else "bias 1\nw"
-    rows, zeros = dict(zip([*columns, width], w, strict=True)), np.zeros(w.shape[1])
+    rows = dict(zip([*columns, width], w, strict=True))
+    zeros = np.zeros(w.shape[1])
     for column in range(width + (not is_one_class)):
         yield line_of(*rows.get(column, zeros))

@@ -31,10 +31,12 @@ def read_libsvm(text: bytes, options: ReadOptions) -> DataFile:
     serials = _training_serials(rows, largest) if may_be_kernel and not model else None
     precomputed = model.kernel._is_precomputed if model else options.format == "precomputed" or bool(serials)
     if precomputed:
-        X, origin = _kernel_matrix(rows, largest, serials, model), Origin(serials=serials)
+        X = _kernel_matrix(rows, largest, serials, model)
+        origin = Origin(serials=serials)
     else:
         base = _index_base(rows, largest, options)
-        X, origin = _feature_matrix(rows, base, options.n_features, model), Origin(index_base=base)
+        X = _feature_matrix(rows, base, options.n_features, model)
+        origin = Origin(index_base=base)
     X._origin = origin
     return DataFile(X, y, rows.lines, origin, largest, is_precomputed=precomputed)
 
@@ -53,7 +55,9 @@ def _labels(rows: ParsedRows, model: Model | None) -> Array | None:
 
 
 def _index_base(rows: ParsedRows, largest: int, options: ReadOptions) -> int:
-    model, base, is_zero = options.model, options.origin.index_base, rows.indices == 0
+    model = options.model
+    base = options.origin.index_base
+    is_zero = rows.indices == 0
     if model and not model.n_features:
         if options.zero_based == base:
             raise Fault(
@@ -89,7 +93,7 @@ def _feature_matrix(rows: ParsedRows, base: int, n_features: int | None, model: 
     wanted = (model and model.n_features) or n_features or width
     X = rows.matrix(base, max(width, wanted))
     X.sort_indices()
-    if width > wanted and model and isinstance(model._terms, Expansion) and model._scaling is None:
+    if width > wanted and model and isinstance(model._terms, Expansion) and not model._scaling:
         # The further features were 0 in training. They add to distances, as they do in LIBSVM.
         X._wider_than = wanted
     elif width > wanted:  # their weights are 0; and like svm-scale, a scaling has no range for them
@@ -110,7 +114,8 @@ def _training_serials(rows: ParsedRows, largest: int) -> tuple[int, ...] | None:
 
 
 def _kernel_matrix(rows: ParsedRows, largest: int, serials: Any, model: Model | None) -> Matrix:
-    K, least = rows.matrix(0, largest + 1)[:, 1:], max(largest, 1)
+    K = rows.matrix(0, largest + 1)[:, 1:]
+    least = max(largest, 1)
     for line in rows.lines[np.diff(K.indptr) < least]:
         raise Fault(f"a precomputed kernel's row needs every index from 1 to {least}, zeros too.", line)
     serials = model._origin.serials if model and model._origin else serials

@@ -30,13 +30,15 @@ from svmqp.io._model_text import (
     linear_form,
     unscaled,
 )
+from svmqp.io._vocabulary import parameters_of
 
-_KERNELS: dict[str, tuple[Any, tuple[str, ...]]] = {
-    "linear": (kernels.Linear, ()),
-    "polynomial": (kernels.Polynomial, ("degree", "gamma", "coef0")),
-    "rbf": (kernels.RBF, ("gamma",)),
-    "sigmoid": (kernels.Sigmoid, ("gamma", "coef0")),
-    "precomputed": (kernels.Precomputed, ()),
+# A kernel's parameters have LIBSVM's names, in LIBSVM's order.
+_KERNELS: dict[str, Any] = {
+    "linear": kernels.Linear,
+    "polynomial": kernels.Polynomial,
+    "rbf": kernels.RBF,
+    "sigmoid": kernels.Sigmoid,
+    "precomputed": kernels.Precomputed,
 }
 _FAMILIES = {
     "c_svc": None,
@@ -49,8 +51,10 @@ _CERTAIN = "1e30"  # stands for the infinite rho that LIBSVM writes where a clas
 
 
 def read_libsvm_model(text: ModelText) -> Model:
-    kind, kernel = text.word("svm_type", _FAMILIES), _read_kernel(text)
-    count, total = text.class_count(kind.endswith("svc")), text.integer("total_sv", 0, MOST_SUPPORT_VECTORS)
+    kind = text.word("svm_type", _FAMILIES)
+    kernel = _read_kernel(text)
+    count = text.class_count(kind.endswith("svc"))
+    total = text.integer("total_sv", 0, MOST_SUPPORT_VECTORS)
     line, rho = text["rho"]
     text["rho"] = line, rho.replace("inf", _CERTAIN)
     intercepts = -text.numbers("rho", comb(count, 2))
@@ -80,8 +84,10 @@ def read_libsvm_model(text: ModelText) -> Model:
     elif "probA" in text:
         calibration = Calibration("laplace", text.numbers("probA", 1))
     if kernel is None:  # every value is 1, so the scores are constants
-        kernel, intercepts = kernels.Linear(), intercepts + coefficients.sum(axis=0)
-        centres, coefficients = centres[:0], coefficients[:0]
+        kernel = kernels.Linear()
+        intercepts = intercepts + coefficients.sum(axis=0)
+        centres = centres[:0]
+        coefficients = coefficients[:0]
     return Model(
         kernel=kernel,
         classes=classes,
@@ -102,8 +108,8 @@ def libsvm_lines(model: Model) -> Iterator[str]:
     if model._breaks_ties:
         raise inexpressible("LIBSVM", "it gives a tie to the first class, and this model has break_ties")
     kernel, factor = unscaled(model.kernel)
-    name = next((name for name, (kind, _) in _KERNELS.items() if type(kernel) is kind), None)
-    if name is None:
+    name = type(kernel).__name__.lower()
+    if type(kernel) is not _KERNELS.get(name):
         raise inexpressible("LIBSVM", f"it has no kernel like {model.kernel!r}")
     centres, coefficients, intercepts = _as_expansion(model, factor)
     theirs, signs = _their_pairs(model._order)
@@ -113,7 +119,7 @@ def libsvm_lines(model: Model) -> Iterator[str]:
     kind = "epsilon_svr" if model.classes is None else "c_svc"
     kind = next((each for each, family in _FAMILIES.items() if family and family == model._family), kind)
     yield f"svm_type {kind}\nkernel_type {name}"
-    yield from (line_of(field, getattr(kernel, field)) for field in _KERNELS[name][1])
+    yield from (line_of(field, getattr(kernel, field)) for field in parameters_of(kernel))
     yield f"nr_class {len(classes)}\ntotal_sv {sum(map(len, classes))}"
     yield line_of("rho", *(-signs * intercepts)[ours])
     if kind.endswith("svc"):
@@ -150,17 +156,18 @@ def _probability_lines(model: Model, ours: Array, signs: Array) -> list[str]:
 
 def _read_kernel(text: ModelText) -> kernels.Kernel | None:
     """None for a polynomial of degree 0."""
-    kind, fields = _KERNELS[text.word("kernel_type", _KERNELS)]
-    if "degree" in fields and text.integer("degree", 0, HIGHEST_DEGREE) == 0:
+    kind = _KERNELS[text.word("kernel_type", _KERNELS)]
+    if kind is kernels.Polynomial and text.integer("degree", 0, HIGHEST_DEGREE) == 0:
         return None
     try:
-        return kind(**{field: text.numbers(field, 1).item() for field in fields})
+        return kind(**{field: text.numbers(field, 1).item() for field in parameters_of(kind)})
     except InputError as error:
         raise Fault(str(error), text["gamma"][0]) from None
 
 
 def _read_serials(rows: ParsedRows) -> Array:
-    serials, is_bad = rows.values, rows.counts != 1
+    serials = rows.values
+    is_bad = rows.counts != 1
     if not is_bad.any():
         is_bad = (rows.indices != 0) | (serials != np.rint(serials).clip(1, LARGEST_INDEX))
     for line in rows.lines[is_bad]:

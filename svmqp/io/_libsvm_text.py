@@ -22,7 +22,8 @@ from svmqp.io._limits import LARGEST_INDEX
 
 _LABEL = LARGEST_INDEX + 1  # a label is read as one more pair, with this index
 _ENTRY = "u4,f8"
-_COMMENT, _QUERY = re.compile(r"#.*"), re.compile(r"qid(?<=\S[ \t]qid):\d+(?!\S)")
+_COMMENT = re.compile(r"#.*")
+_QUERY = re.compile(r"qid(?<=\S[ \t]qid):\d+(?!\S)")
 _PADDING = re.compile(r"(?<=[0-9d])[ \t]*+:[ \t]*")  # Fortran's fixed widths give `3: .75`
 _QUERY_TOKEN = re.compile(r"qid:\d+")
 _PAIR = re.compile(r"\+?0*([1-9][0-9]*|0):(.*)")
@@ -36,7 +37,7 @@ class ParsedRows(NamedTuple):
     values: Array
 
     def line_of(self, entry: int | np.integer) -> int:
-        return int(self.lines[np.searchsorted(np.cumsum(self.counts), entry, side="right")])
+        return self.lines.repeat(self.counts)[entry]
 
     def width(self, base: int) -> int:
         return max(int(self.indices.max(initial=0)) + 1 - base, 1)
@@ -44,7 +45,7 @@ class ParsedRows(NamedTuple):
     def matrix(self, base: int, width: int) -> Matrix:
         """The rows as canonical CSR."""
         # scikit-learn's estimators take only 32-bit indices.
-        kind = np.int32 if max(width, len(self.values)) <= LARGEST_INDEX else np.int64
+        kind = sp.get_index_dtype(maxval=len(self.values))
         starts = np.cumsum(np.append(0, self.counts), dtype=kind)
         return sp.csr_array((self.values, self.indices - base, starts), shape=(len(self.counts), width))
 
@@ -62,11 +63,9 @@ def _parse_block(first_line: int, text: str) -> ParsedRows:
     if entries is None:
         entries = np.fromiter(_parse_by_line(first_line, text), _ENTRY)
     is_pair = entries["f0"] < _LABEL
-    labels, indices, values = (
-        entries["f1"][~is_pair],
-        entries["f0"][is_pair].view("i4"),
-        entries["f1"][is_pair],
-    )
+    labels = entries["f1"][~is_pair]
+    indices = entries["f0"][is_pair].view("i4")
+    values = entries["f1"][is_pair]
     counts = np.diff(np.flatnonzero(~is_pair), append=len(entries)) - 1
     keys = np.repeat(lines << 32, counts) + indices
     order = keys.argsort(kind="stable")  # which takes one pass if they are in order
@@ -84,13 +83,12 @@ def format_pairs(X: Matrix, row: int, base: int) -> str:
 
 def parse_number(token: str, what: str, line: int) -> float:
     try:
-        number = math.nan if "_" in token else float(token.replace("−", "-"))
+        if "_" not in token and math.isfinite(number := float(token.replace("−", "-"))):
+            return number
     except ValueError:
-        number = math.nan
-    if not math.isfinite(number):
-        cure = " The format takes one number there, with a decimal point." if "," in token else ""
-        raise Fault(f"{what} is {shown(token)}, which is not a finite number.{cure}", line)
-    return number
+        pass
+    cure = " The format takes one number there, with a decimal point." if "," in token else ""
+    raise Fault(f"{what} is {shown(token)}, which is not a finite number.{cure}", line)
 
 
 def _parse_by_line(first_line: int, text: str) -> Iterator[tuple[int, float]]:

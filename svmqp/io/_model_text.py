@@ -66,7 +66,7 @@ class ModelText(dict[str, tuple[int, str]]):
         return values.astype(np.int64)
 
     def integer(self, keyword: str, lowest: int, highest: int) -> int:
-        return int(self.integers(keyword, 1, lowest, highest)[0])
+        return self.integers(keyword, 1, lowest, highest).item()
 
     def class_count(self, is_classifier: bool) -> int:
         return self.integer("nr_class", 1, MOST_CLASSES) if is_classifier else self.integer("nr_class", 2, 2)
@@ -81,7 +81,8 @@ class ModelText(dict[str, tuple[int, str]]):
 
     def table(self, rows: int, columns: int, *, has_points: bool) -> tuple[Array, str]:
         """The numbers that start each line of the body, and the rest as LIBSVM text with the label 0."""
-        numbers, points = [], []
+        numbers = []
+        points = []
         for line, text in self.body:
             if tokens := text.split(None, columns if has_points else -1):
                 numbers.append(
@@ -134,7 +135,9 @@ def unscaled(kernel: Kernel, factor: float = 1.0) -> tuple[Kernel, float]:
 
 def linear_form(model: Model) -> tuple[Array, Array, Array] | None:
     """Columns, weights and intercepts with scores = X[:, columns] @ weights + intercepts, on raw rows."""
-    (kernel, factor), terms, scaling = unscaled(model.kernel), model._terms, model._scaling
+    (kernel, factor) = unscaled(model.kernel)
+    terms = model._terms
+    scaling = model._scaling
     if type(kernel) is not Linear:
         return None
     if not isinstance(terms, Weights):
@@ -142,9 +145,11 @@ def linear_form(model: Model) -> tuple[Array, Array, Array] | None:
         columns = np.unique(centres.indices)
         w = factor * dense(take_columns(centres, columns).T @ terms.coefficients)
     elif terms.columns is None:
-        columns, w = np.arange(len(terms.w)), np.sqrt(factor) * terms.w
+        columns = np.arange(len(terms.w))
+        w = np.sqrt(factor) * terms.w
     else:
-        columns, w = terms.columns, terms.w
+        columns = terms.columns
+        w = terms.w
     if scaling is None:
         return columns, w, model._intercepts
     if scaling.shift is None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from svmqp._inputs import check_choice
 from svmqp._model import Model
 from svmqp.errors import InputError
 from svmqp.io._files import Fault, PathLike, contents, naming, read_text, replacing, replacing_text
@@ -26,9 +27,8 @@ def save(model: Any, path: PathLike, *, format: str = "svmqp") -> None:
     a file already at `path` is left whole.
     """
     model = model_of(model)
-    if format not in MODEL_FORMATS:
-        raise InputError(f"format must be 'svmqp', 'libsvm' or 'liblinear', but it is {format!r}.")
-    if format != "svmqp" and model._preparation is not None:
+    check_choice(format, "format", MODEL_FORMATS)
+    if format != "svmqp" and model._preparation:
         raise InputError(f"The {format} format cannot hold how a table was prepared. Use svmqp's format.")
     with naming(path) as file, (replacing if format == "svmqp" else replacing_text)(file) as stream:
         if format == "svmqp":

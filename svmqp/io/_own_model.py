@@ -68,8 +68,12 @@ def _build_model(document: dict[str, Any]) -> Model:
 
     # What the earlier versions lack.
     document = {"break_ties": False, "family": None, "calibration": None, "preparation": None} | document
-    kernel, classes, scheme = document["kernel"], part("classes", build_classes), document["scheme"]
-    intercepts, family, order = document["intercepts"], document["family"], document["label_order"]
+    kernel = document["kernel"]
+    classes = part("classes", build_classes)
+    scheme = document["scheme"]
+    intercepts = document["intercepts"]
+    family = document["family"]
+    order = document["label_order"]
     require(isinstance(kernel, Kernel), "kernel")
     check_numbers(intercepts, None)
     count = scores = len(intercepts)  # without labels, a function may have any number of outputs
@@ -165,7 +169,8 @@ def _build_expansion(entry: Any, kernel: Kernel, width: int | None, scores: int)
 
 
 def _build_scaling(entry: Any, width: int | None) -> Scaling:
-    columns, shift = entry["columns"], entry["shift"]
+    columns = entry["columns"]
+    shift = entry["shift"]
     require(width and (columns is None or shift is None), "scaling")
     check_numbers(entry["factor"], width if columns is None else _covered(columns, width))
     if shift is not None:

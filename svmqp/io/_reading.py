@@ -8,7 +8,7 @@ from itertools import islice
 from numbers import Integral
 from typing import Any
 
-from svmqp._inputs import as_count, as_flag
+from svmqp._inputs import as_count, as_flag, check_choice
 from svmqp.errors import InputError, _cure
 from svmqp.io._files import Fault, PathLike, contents, naming, plain_suffix, read_text
 from svmqp.io._holders import model_of
@@ -65,7 +65,8 @@ def read_file(path: PathLike, **given: Any) -> DataFile:
     """
     options = _checked(ReadOptions(**given))
     with naming(path) as file:
-        data, format = contents(file), options.format
+        data = contents(file)
+        format = options.format
         if format == "xlsx" or data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):  # or an .xls workbook
             format = "xlsx"
         elif options.sheet is not None:
@@ -91,14 +92,13 @@ def read_file(path: PathLike, **given: Any) -> DataFile:
 
 
 def _checked(options: ReadOptions) -> ReadOptions:
-    format, separator, decimal, width = options.format, options.separator, options.decimal, options.n_features
+    separator = options.separator
+    width = options.n_features
     ignore = list(options.ignore) if isinstance(options.ignore, list | tuple | set) else [options.ignore]
-    if format not in (None, *DATA_FORMATS):
-        raise InputError(f"format must be one of {DATA_FORMATS}, but it is {format!r}.")
+    check_choice(options.format, "format", (*DATA_FORMATS, None))
+    check_choice(options.decimal, _cure("decimal"), (".", ",", None))
     if separator is not None and not (isinstance(separator, str) and re.fullmatch(r'[^"\r\n]', separator)):
         raise InputError(f"{_cure('separator')} must be one character, such as ';', not {separator!r}.")
-    if decimal not in (None, ".", ","):
-        raise InputError(f"{_cure('decimal')} must be '.' or ',', but it is {decimal!r}.")
     if width is not None and (width := as_count(width, "n_features")) > LARGEST_INDEX + 1:
         raise InputError(f"n_features is {width:,}, but indices are limited to {LARGEST_INDEX:,}.")
     for place in *ignore, options.label, options.sheet:

@@ -32,10 +32,10 @@ def describe_kernel(kernel: Any) -> dict[str, Any]:
             f"The kernel {kernel!r} is Python code, and a model file holds none. Train with "
             "kernels.Precomputed() on its matrix to get a model that can be saved."
         )
-    return {"name": type(kernel).__name__} | {name: getattr(kernel, name) for name in _parameters_of(kernel)}
+    return {"name": type(kernel).__name__} | {name: getattr(kernel, name) for name in parameters_of(kernel)}
 
 
-def _parameters_of(kernel: Any) -> list[str]:
+def parameters_of(kernel: Any) -> list[str]:
     return [field.name for field in dataclasses.fields(kernel)]
 
 
@@ -43,7 +43,7 @@ def build_kernel(name: str, **parameters: Any) -> Kernel:
     if name not in _KERNELS:
         raise Fault(f"the kernel {shown(name)} is not known here. A newer svmqp may have it.")
     require(
-        set(parameters) == set(_parameters_of(_KERNELS[name])) and None not in parameters.values(), "kernel"
+        set(parameters) == set(parameters_of(_KERNELS[name])) and None not in parameters.values(), "kernel"
     )
     if parameters.get("degree", 1) > HIGHEST_DEGREE:
         raise Fault(f"the kernel's degree is above the limit of {HIGHEST_DEGREE:,}.")
@@ -55,7 +55,8 @@ def _are_plain(values: list[Any]) -> bool:
 
 
 def describe_classes(classes: Array) -> dict[str, Any]:
-    kind, values = classes.dtype.kind, classes.tolist()
+    kind = classes.dtype.kind
+    values = classes.tolist()
     if kind == "S":
         return {"type": "bytes", "values": [value.decode("latin-1") for value in values]}
     if kind in "mM":
@@ -66,7 +67,8 @@ def describe_classes(classes: Array) -> dict[str, Any]:
 
 
 def build_classes(description: dict[str, Any]) -> Array:
-    name, values = description["type"], description["values"]
+    name = description["type"]
+    values = description["values"]
     require(
         isinstance(values, list) and _are_plain(values) and len(set(values)) == len(values), "list of labels"
     )

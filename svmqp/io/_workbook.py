@@ -68,7 +68,8 @@ def sheet_table(data: bytes, options: ReadOptions) -> DataTable:
     kept = np.array(
         [i for i in body if rows[i][: len(names)] != names or is_blank[i]]
     )  # the header may recur
-    columns, lines = grid[kept].T, kept + 1
+    columns = grid[kept].T
+    lines = kept + 1
     used = used_columns(names, columns, lines, options)
     return DataTable([names[j] for j in used], list(columns[used]), lines, is_blank[kept], options.decimal)
 

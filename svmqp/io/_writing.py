@@ -8,7 +8,7 @@ from typing import Any
 
 import scipy.sparse as sp
 
-from svmqp._inputs import as_flag, as_labels, as_matrix, column_names
+from svmqp._inputs import as_flag, as_labels, as_matrix, check_choice, column_names
 from svmqp._linalg.arrays import Array, Matrix, dense, row_blocks
 from svmqp.errors import InputError
 from svmqp.io._files import PathLike, as_text, format_number, naming, plain_suffix, replacing_text
@@ -24,8 +24,7 @@ def write_data(
     `format` is "libsvm", "precomputed" or "csv". By default a name ending in .csv or .tsv means a table,
     and any other LIBSVM text. A further .gz, .bz2 or .xz compresses the file.
     """
-    if format not in (None, "libsvm", "precomputed", "csv"):
-        raise InputError(f"format must be 'libsvm', 'precomputed' or 'csv', but it is {format!r}.")
+    check_choice(format, "format", ("libsvm", "precomputed", "csv", None))
     base = int(not as_flag(zero_based, "zero_based"))
     with naming(path) as file:
         rows = as_matrix(X, copy=False)
