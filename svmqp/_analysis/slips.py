@@ -136,11 +136,10 @@ class Submission:
             yield "w₀ has the wrong sign: f(x) adds w₀, where some books subtract a threshold b."
 
     def _stationarity(self) -> Iterator[str]:
-        alpha = self.alpha
         w = self.w
         features = self.optimal.features * self.factors
-        implied = (alpha.given * self.problem.y) @ features
-        beyond = np.abs(implied - w.given) - w.rounding - alpha.rounding * np.abs(features).sum(axis=0)
+        implied = (self.alpha.given * self.problem.y) @ features
+        beyond = np.abs(implied - w.given) - w.rounding - self.alpha.rounding * np.abs(features).sum(axis=0)
         if beyond[j := beyond.argmax()] > 0:
             x = "x" if isinstance(self.problem.kernel, Linear) else "φ(x)"
             yield (
@@ -216,10 +215,9 @@ class Submission:
 
     def _dual_is_not_optimal(self) -> str:
         alpha = self.alpha.given
-        problem = self.problem
-        beta = alpha * problem.y
+        beta = alpha * self.problem.y
         objective = (
-            alpha.sum() - beta @ self.optimal.gram.times(beta) / 2 - (problem.budget or 0) * alpha.max()
+            alpha.sum() - beta @ self.optimal.gram.times(beta) / 2 - (self.problem.budget or 0) * alpha.max()
         )
         if objective >= self.optimal.solution.objective:  # so rounding hides that it is not feasible
             return f"α is not optimal: look again at row {self.alpha.errors.argmax()}, and at Σαy."

@@ -24,7 +24,10 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
     for name, kernel, C in (("linear", kernels.Linear(), 1), ("rbf", kernels.RBF(gamma=0.03), 10)):
         comparison = compare(soft_margin(X[train], y[train], C=C, kernel=kernel))
         right = int((comparison.solutions[0].predict(X[test]) == y[test]).sum())
-        accuracy = f"Held-out accuracy: {right / len(test):.1%} ({right} of {len(test)})"
-        sections.append(f"Soft margin, {kernel!r}, C = {C}\n{comparison}\n{accuracy}")
-        record[name] = record_of(comparison) | {"accuracy": right / len(test)}
+        accuracy = right / len(test)
+        sections.append(
+            f"Soft margin, {kernel!r}, C = {C}\n{comparison}\n"
+            f"Held-out accuracy: {accuracy:.1%} ({right} of {len(test)})"
+        )
+        record[name] = record_of(comparison) | {"accuracy": accuracy}
     return "\n\n".join(sections), record

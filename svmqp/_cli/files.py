@@ -91,12 +91,11 @@ class TrainingData:
     def save(self, model: Model, path: str, format: str) -> None:
         model = replace(model, _scaling=self.scaling, _origin=self.file.origin)
         if self.preparation:
-            table = self.file.X
             model = replace(
                 model,
                 _preparation=self.preparation,
-                feature_names=column_names(table),
-                n_features=table.shape[1],
+                feature_names=column_names(self.file.X),
+                n_features=self.file.X.shape[1],
             )
         try:
             save(model, path, format=format)

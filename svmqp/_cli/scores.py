@@ -15,11 +15,12 @@ def scored(
     predictions: Array, y: Array, *, is_regression: bool, is_cross_validated: bool = False
 ) -> tuple[str, dict[str, Any]]:
     prefix, suffix = ("Cross Validation ", "") if is_cross_validated else ("", " (regression)")
+    rows = len(y)
     if not is_regression:
         right = sum(map(eq, predictions.tolist(), y.tolist()))
-        text = f"{prefix}Accuracy = {100 * right / len(y):g}%"
-        text += "" if is_cross_validated else f" ({right}/{len(y)}) (classification)"
-        return text, {"accuracy": right / len(y), "correct": right, "rows": len(y)}
+        text = f"{prefix}Accuracy = {100 * right / rows:g}%"
+        text += "" if is_cross_validated else f" ({right}/{rows}) (classification)"
+        return text, {"accuracy": right / rows, "correct": right, "rows": rows}
     error = np.mean((predictions - y) ** 2)
     varies = np.ptp(predictions) and np.ptp(y)
     correlation = np.corrcoef(predictions, y)[0, 1] ** 2 if varies else math.nan
@@ -27,4 +28,4 @@ def scored(
         f"{prefix}Mean squared error = {error:g}{suffix}\n"
         f"{prefix}Squared correlation coefficient = {correlation:g}{suffix}"
     )
-    return text, {"mean_squared_error": error, "squared_correlation": correlation, "rows": len(y)}
+    return text, {"mean_squared_error": error, "squared_correlation": correlation, "rows": rows}

@@ -41,9 +41,8 @@ def _reads_model(form: Form, rows: slice) -> bool:
 def signs_of(form: Form) -> Array:
     """−1 for the terms of one-sided blocks whose β is negative, so that α = sign·β is positive."""
     signs = np.ones(len(form.terms))
-    terms = form.terms
     for block in form.blocks:
-        side = terms.side[block.rows]
-        if ((side != 0) | (terms.limit[block.rows] == 0)).all():
+        side = form.terms.side[block.rows]
+        if ((side != 0) | (form.terms.limit[block.rows] == 0)).all():
             signs[block.rows][side < 0] = -1.0
     return signs

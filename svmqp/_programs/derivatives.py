@@ -50,12 +50,13 @@ class Gradient:
     def _pulled_back(self, atom: Any, k: int, weights: Array) -> Array:
         """weightsᵀ times the Jacobian in argument k. CVXPY lacks the first three, or gets them wrong."""
         at = self._value(atom.args[k])
-        if k == 1 and isinstance(atom, cp.QuadForm):
-            return weights * np.kron(x := self._value(atom.args[0]), x)
-        if k == 1 and isinstance(atom, DivExpression | cp.quad_over_lin):
-            return -(weights * self._value(atom)).reshape(at.size, -1).sum(axis=1) / at
-        if isinstance(atom, cp.Power) and atom.p.value == 1:
-            return weights
+        match atom:
+            case cp.QuadForm() if k == 1:
+                return weights * np.kron(x := self._value(atom.args[0]), x)
+            case DivExpression() | cp.quad_over_lin() if k == 1:
+                return -(weights * self._value(atom)).reshape(at.size, -1).sum(axis=1) / at
+            case cp.Power() if atom.p.value == 1:
+                return weights
         arguments = [cp.Constant(value_of(each, self.values)) for each in atom.args]
         arguments[k] = x = cp.Variable(arguments[k].shape)
         x.save_value(shaped(at, x.shape))

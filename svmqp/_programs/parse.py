@@ -307,10 +307,11 @@ def _as_squares(atom: Any, weights: Array) -> tuple[Any, Array] | None:
     argument = atom.args[0]
     if not _is_square(atom):
         return None
-    if isinstance(atom, cp.Power):
-        return argument, weights
-    if isinstance(atom, cp.quad_over_lin):
-        return argument, _along(atom, weights) / np.sum(atom.args[1].value)
+    match atom:
+        case cp.Power():
+            return argument, weights
+        case cp.quad_over_lin(args=[_, divisor]):
+            return argument, _along(atom, weights) / np.sum(divisor.value)
     matrix = weights[0] * atom.args[1].value
     if matrix.trace() == abs(matrix).sum():
         return argument, matrix.diagonal()

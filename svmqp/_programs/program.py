@@ -155,11 +155,10 @@ def _textbook(form: Form, name: str, coordinates: Matrix) -> Statement | None:
     matrix = coordinates if name == "primal" else form.space.gram.psd_matrix
     y = problem.y
     program = builder(np.outer(y, y) * matrix if name == "dual" else matrix, y, *numbers, problem.intercept)
-    variables = program.var_dict
 
     def read() -> Candidate:
         """In the primal α is the multiplier of the margins, and in the dual w₀ is that of yᵀα = 0."""
-        values = {each: np.ravel(variable.value) for each, variable in variables.items()}
+        values = {each: np.ravel(variable.value) for each, variable in program.var_dict.items()}
         beta = form.zero.beta
         u = np.zeros_like(form.costs)
         beta[: len(y)] = y * values.get("alpha", program.constraints[0].dual_value)
@@ -167,4 +166,4 @@ def _textbook(form: Form, name: str, coordinates: Matrix) -> Statement | None:
             u[0] = np.sum(values.get("w0", program.constraints[-1].dual_value))
         return Candidate(beta, values.get("w", values.get("beta")), u)
 
-    return Statement(program, variables, read)
+    return Statement(program, program.var_dict, read)

@@ -67,10 +67,8 @@ def liblinear_lines(model: Model) -> Iterator[str]:
         raise inexpressible("LIBLINEAR", "its indices start at 1, and the training file's started at 0")
     columns, w, intercepts = form
     width = model.n_features or int(columns.max(initial=-1)) + 1
-    if width * w.shape[1] > MOST_LIBLINEAR_WEIGHTS:
-        raise inexpressible(
-            "LIBLINEAR", f"it would list {width * w.shape[1]:,} weights, zeros too, unlike {libsvm}"
-        )
+    if (count := width * w.shape[1]) > MOST_LIBLINEAR_WEIGHTS:
+        raise inexpressible("LIBLINEAR", f"it would list {count:,} weights, zeros too, unlike {libsvm}")
     is_one_class = model._family == "one_class"
     w = np.vstack([w, intercepts])  # the intercept is the weight of a constant feature 1
     if is_one_class:

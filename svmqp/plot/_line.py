@@ -21,14 +21,18 @@ def draw(ax: Any, scene: Scene) -> Any:
     ax.set_ylim(-1, 1)
     ax.axhline(0, **STEM)
     scene.draw_rows(ax, np.column_stack([x, 0 * x]))
+
+    def scores_at(Z: Any) -> Any:
+        return scene.scores(Z[:, :1])
+
     if has_curve:
         _draw_curve(ax, scene)
-        draw_levels(ax, lambda Z: scene.scores(Z[:, :1]), [], BOUNDARY | {"linewidth": 1, "linestyle": ":"})
+        draw_levels(ax, scores_at, [], BOUNDARY | {"linewidth": 1, "linestyle": ":"})
         return ax
     ax.set_yticks([])
     ax.spines["left"].set_visible(False)
     if scene.scores:
-        draw_regions(ax, lambda Z: scene.scores(Z[:, :1]))
+        draw_regions(ax, scores_at)
     return ax
 
 

@@ -94,9 +94,9 @@ def _view(normal: Array, glance: float) -> tuple[float, float]:
 def cut(w: Array, w0: float) -> Array:
     """The polygon in which the plane meets the edges of the cube, with its corners in order."""
     corners = [
-        a + (b - a) * (a @ w + w0) / ((a - b) @ w)
-        for a, b in combinations(_CUBE, 2)
-        if sum(a != b) == 1 and (a @ w + w0 > 0) != (b @ w + w0 > 0)
+        a + (b - a) * at_a / (at_a - at_b)
+        for (a, at_a), (b, at_b) in combinations(zip(_CUBE, _CUBE @ w + w0, strict=True), 2)
+        if sum(a != b) == 1 and (at_a > 0) != (at_b > 0)
     ]
     if not corners:
         return np.empty((0, 3))
