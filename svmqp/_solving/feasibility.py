@@ -26,7 +26,7 @@ from svmqp._watch import Watch
 from svmqp.errors import InfeasibleError, NotSeparableError, UnboundedError, _advice, _cure
 
 _CHEAP_LINEAR_PROGRAM_ROWS, _LARGEST_FACTORED = 5000, 3000
-_LEAST_SLACK_TOL = 1e-12
+_LEAST_SLACK_TOL, _LEAST_SLACK_GAP = 1e-12, 1e-6
 
 
 def check_before(form: Form, watch: Watch) -> None:
@@ -150,7 +150,8 @@ def _least_total_slack(form: Form, watch: Watch) -> float | None:
     found = polished(
         replace(soft, regulariser=Regulariser(0.0)), soft.zero, _LEAST_SLACK_TOL, watch
     ).certificate
-    return found.primal if found.gap <= FEASIBILITY else None
+    # With no penalty w can drift far, and its round-off then spoils the primal value but not the dual.
+    return found.dual if found.gap <= _LEAST_SLACK_GAP else None
 
 
 def _not_separable(form: Form, witness: Witness) -> str:

@@ -181,6 +181,17 @@ def test_a_small_budget_gives_the_least_that_works(kernel, intercept, solver):
     ).slack.sum() == pytest.approx(least)
 
 
+@pytest.mark.parametrize("seed", [8, 53, 62])
+def test_the_least_budget_counts_clashing_rows_where_features_outnumber_the_distinct_rows(seed):
+    rng = np.random.default_rng(seed)
+    X, copies = rng.normal(size=(120, 20)), rng.integers(0, 40, 120)
+    y = np.sign(X[copies, 0] + 0.5 * rng.normal(size=120))
+    with pytest.raises(sq.InfeasibleError) as caught:
+        sq.solve(sq.slack_budget(X[copies], y, budget=1, kernel=kernels.Polynomial(2, gamma=1 / 20)))
+    clashes = np.minimum(np.bincount(copies, y > 0), np.bincount(copies, y < 0)).sum()
+    assert caught.value.least_budget == pytest.approx(2 * clashes, rel=1e-12)
+
+
 def test_the_least_budget_under_rbf_counts_clashing_rows():
     with pytest.raises(sq.InfeasibleError) as caught:
         sq.solve(
