@@ -15,7 +15,7 @@ from svmqp._optimality.verdict import conclude
 from svmqp._programs.setup import form_of
 from svmqp._watch import Watch
 from tests.language import gallery
-from tests.references import GRAMS, LOSSES, PENALTIES, fitted, margin_problem, root, sample
+from tests.references import GRAMS, LOSSES, PENALTIES, fitted, margin_problem, optimum, root, sample
 
 X, Y = sample()
 RBF = kernels.RBF(gamma=0.7)
@@ -102,3 +102,16 @@ def test_a_constant_feature_with_no_penalty_beside_an_intercept():
         "CLARABEL"
     )
     assert found.certificate.ok and found.objective == pytest.approx(expected, rel=1e-7)
+
+
+def test_the_general_method_certifies_a_nuclear_norm_of_scores():
+    def loss(f):
+        table = cp.reshape((X[:, 1] - f)[:12], (4, 3), order="C")
+        return cp.normNuc(table) + cp.sum(cp.pos(1 - cp.multiply(y, f)))
+
+    X, y = sample(n=45)
+    f, w = sq.Function(sq.kernels.Linear()), cp.Variable(3)
+    found = sq.solve(sq.minimize(f.squared_norm / 2 + loss(f(X))), solver="newton")
+    assert found.certificate.ok
+    expected = optimum(cp.sum_squares(w) / 2 + loss(X @ w + cp.Variable()))
+    assert found.objective == pytest.approx(expected, rel=1e-8)

@@ -84,6 +84,9 @@ class LinearSolver:
             gram.store(0.75 * cache_mb * 2**20)
         self._many = max(8, 2 * math.isqrt(Z.shape[0]))  # entries, from which on a row or column is dense
         self._is_shared = (B != 0).sum(axis=0) > (self._many if sp.issparse(B) else -1)
+        for atom, rows, *_ in form.terms.atoms:
+            if atom.is_semidefinite:  # its Jacobian is dense, so none of its variables has a pivot of its own
+                self._is_shared |= abs(B[rows.ravel()]).sum(axis=0) > 0
         self._shared, self._local = dense(B[:, self._is_shared]), sp.csr_array(B[:, ~self._is_shared])
         self._unit = 1.0 if gram is None else gram.diagonal.max()
         self._too_few_steps = 0
