@@ -13,7 +13,7 @@ from svmqp._form.rows import RowForm
 from svmqp._form.terms import Terms
 from svmqp._gram.matrix import Gram
 from svmqp._gram.validity import hides_curvature
-from svmqp._linalg.arrays import Array
+from svmqp._linalg.arrays import EPS, Array
 from svmqp._model import Expansion, Weights
 from svmqp._optimality.together import certificates_of
 from svmqp._solving.predictor import model_from
@@ -98,7 +98,9 @@ class Batch:
         )
         fits: list[Fit | None] = []
         for problem, (fit, beta, products, (first, second)) in zip(problems, answers, strict=True):
-            if fit is None or (first < second if problem.classes is None else first > second):
+            is_negative = first < second if problem.classes is None else first > second
+            # Where w is only round-off, the problem on its own finds the exact 0.
+            if fit is None or is_negative or beta @ products <= EPS * fit.certificate.primal:
                 fits.append(None)
                 continue
             free_scores = (products + first)[(beta > 0) & (beta < problem._costs)]

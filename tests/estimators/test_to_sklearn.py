@@ -86,3 +86,12 @@ def test_a_copy_that_predicts_otherwise_is_refused():
     estimator.intercept_ += 1
     with pytest.raises(sq.InputError, match="other scores"):
         estimator.to_sklearn()
+
+
+@pytest.mark.parametrize("options", [{"kernel": "linear"}, {"kernel": "poly", "C": 100}])
+def test_a_tube_that_holds_every_target_is_exactly_flat_and_can_be_copied(options):
+    rng = np.random.default_rng(0)
+    rows, signs = rng.normal(size=(90, 2)), np.sign(rng.normal(size=90))
+    model = NuSVR(nu=0.1, **options).fit(rows, signs)
+    assert not model.predict(rows).any()
+    assert model.to_sklearn().predict(rows) == pytest.approx(0, abs=1e-6)
