@@ -12,7 +12,7 @@ if _TYPE_CHECKING:
 
 _stored.OLD_NAMES.serve()
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "AccuracyWarning",

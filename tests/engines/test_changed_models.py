@@ -98,15 +98,18 @@ PATHS = {
 }
 
 
-@pytest.mark.parametrize("path", PATHS)
+def test_the_logistic_loss_over_a_kernel_goes_to_the_general_method():
+    solution = sq.solve(PATHS["kernel logistic"]())
+    assert solution.certificate.ok and [each.solver for each in solution.route.attempts] == ["newton"]
+
+
+@pytest.mark.parametrize("path", [each for each in PATHS if each != "kernel logistic"])
 def test_goes_native_by_itself_and_depends_on_no_thread(path):
     problem = PATHS[path]()
     with threadpool_limits(1):
         alone = sq.solve(problem)
     assert alone.certificate.ok
-    assert [each.solver for each in alone.route.attempts] == [
-        "newton" if path == "kernel logistic" else "native"
-    ]
+    assert [attempt.solver for attempt in alone.route.attempts] == ["native"]
     with ThreadPoolExecutor(2) as pool:
         for solution in pool.map(sq.solve, [problem] * 2):
             assert np.array_equal(solution.beta, alone.beta)
