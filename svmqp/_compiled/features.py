@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import copy
-import math
 import operator
 from collections.abc import Callable
 from functools import reduce
@@ -41,7 +39,8 @@ class Features:
         return squared_norms(self.whole[:_SAMPLE_ROWS]).mean()
 
     def select(self, rows: Array) -> Features:
-        part = copy.copy(self)
+        part = object.__new__(Features)  # copy.copy is slow beside a product over few rows
+        vars(part).update(vars(self))
         part.rows, part.count = self.rows[rows], len(rows)
         return part
 
@@ -54,24 +53,30 @@ class Features:
 
     def combine(self, coefficients: Array) -> Array:
         """coefficients @ X"""
-        return self._summed(_combine, coefficients, self._row_work, self.width)
+        return self._summed(_combine, coefficients, self._row_work, np.zeros(self.width))
 
-    def normal_matrix(self, weights: Array) -> Array:
-        """The lower triangle of Σ weight · zzᵀ over z = (row, 1), with padding."""
+    def normal_matrix(self, weights: Array, onto: Array | None = None) -> Array:
+        """The lower triangle of Σ weight · zzᵀ over z = (row, 1), with padding. An earlier one is added to."""
         side = (self.width // WIDTH + 1) * WIDTH
+        total = aligned(side, side, make=np.zeros) if onto is None else onto
         if _DENSE_SPEEDUP * self.row_length <= self.width:
-            return self._summed(_add_sparse, weights, 2 * self.row_length**2, side, side)
+            return self._summed(_add_sparse, weights, 2 * self.row_length**2, total)
         return self._summed(
-            lambda *task: _add_dense(*task, aligned(_BATCH, side)), weights, side**2 / 16, side, side
+            lambda *task: _add_dense(*task, aligned(_BATCH, side)), weights, side**2 / 16, total
         )
 
-    def _summed(self, add: Callable[..., None], weights: Array, work_each: float, *shape: int) -> Array:
+    def _summed(self, add: Callable[..., None], weights: Array, work_each: float, total: Array) -> Array:
         """Each task adds its rows to a result of its own, which must stay small beside its work."""
-        size = math.prod(shape) + 1
+        size = total.size + 1
         affordable = self.count * work_each // (_WORK_PER_ENTRY * size)
         most = int(min(_MOST_TASKS, affordable, max(2, _PARTIAL_ENTRIES // size))) or 1
         tasks = [
-            (self.flat, self.rows[span], weights[span], aligned(*shape, make=np.zeros))
+            (
+                self.flat,
+                self.rows[span],
+                weights[span],
+                aligned(*total.shape, make=np.zeros) if span.start else total,
+            )
             for span in spans(self.count or 1, work_each, _BATCH, most)
         ]
         run_all(lambda task: add(*task), tasks)

@@ -158,12 +158,12 @@ def _dense_sums(operands: Operands, centres: Array, panel: Array, tile: Any) -> 
 @inner
 def _sparse_sums(operands: Operands, centres: Array, panel: Array, tile: Any) -> None:
     Z, columns = operands.Z, vectors(panel)
-    for j, centre in enumerate(centres):
-        total = registers(panel)[0]
-        for p in range(Z.starts[centre], Z.starts[centre + 1]):
+    for j in range(len(centres)):
+        centre, total = at(centres, j), registers(panel)[0]
+        for p in range(at(Z.starts, centre), at(Z.starts, centre + 1)):
             total += columns[at(Z.columns, p)] * at(Z.values, p)
         if not operands.degree:  # round-off can make this distance negative
-            total = absolute(columns[Z.width] + operands.norms[centre] - total * 2.0)
+            total = absolute(columns[Z.width] + at(operands.norms, centre) - total * 2.0)
         tile[j] = total
 
 
@@ -233,8 +233,12 @@ def evaluate(
                 _dense_sums(operands, some, panel, tile)
             else:
                 _sparse_sums(operands, some, panel, tile)
-            for j in range(len(some)):
-                tile[j] = _power(tile[j] * gamma + coef0, degree) if degree else exponential(tile[j] * -gamma)
+            if degree:
+                for j in range(len(some)):
+                    tile[j] = _power(tile[j] * gamma + coef0, degree)
+            else:
+                for j in range(len(some)):
+                    tile[j] = exponential(tile[j] * -gamma)
             if table.width:
                 _accumulate(work, table, centre, len(some))
                 continue

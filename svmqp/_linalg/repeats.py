@@ -15,8 +15,11 @@ def representatives(points: Matrix) -> Array:
     size, width = points.shape
     source = np.arange(size)
     if sp.issparse(points):
-        weighted = points.data * _weights(points.indices)
-        keys = np.bincount(np.repeat(source, np.diff(points.indptr)), weighted, size)
+        # A weight for each column or for each stored entry, whichever are fewer.
+        weights = (
+            _weights(np.arange(width))[points.indices] if width < points.nnz else _weights(points.indices)
+        )
+        keys = np.bincount(np.repeat(source, np.diff(points.indptr)), points.data * weights, size)
     else:
         keys = np.einsum("ij,j->i", points, _weights(np.arange(width)))
     _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
@@ -45,6 +48,6 @@ def merged_product(
     merged = np.bincount(source[columns], coefficients, len(source))
     is_wanted, values = np.zeros(len(source), bool), np.zeros(len(source))
     is_wanted[source[rows]] = True
-    if len(used := np.flatnonzero(merged)):
+    if len(used := np.flatnonzero(merged != 0)):
         values[is_wanted] = product(np.flatnonzero(is_wanted), used, merged[used])
     return values[source[rows]]

@@ -34,7 +34,7 @@ class NewtonSystem:
     def solve(self, curvatures: Array, rhs: Array, rhs0: float) -> tuple[Array, float]:
         """The steps in w and w₀, where `rhs` and `rhs0` are minus the gradient."""
         width = self._features.width
-        rows = np.flatnonzero(curvatures)
+        rows = np.flatnonzero(curvatures > 0)
         self.is_exact = len(rows) > 0
         if not len(rows):
             return rhs / self._ridge, rhs0

@@ -16,15 +16,21 @@ class NormalMatrix:
     def __init__(self, features: Features, staleness: float = 0.0) -> None:
         self.features, self._staleness, self._updates = features, staleness, _MOST_UPDATES
         self.curvatures = np.zeros(features.count)
+        self._matrix: Array | None = None
 
     def at(self, curvatures: Array) -> Array:
         """Its lower triangle, with padding."""
-        changed = np.flatnonzero(np.abs(curvatures - self.curvatures) > self._staleness * curvatures)
+        is_curved = curvatures > 0
+        changed = np.flatnonzero(curvatures != self.curvatures)
+        if self._staleness:
+            changed = changed[
+                np.abs(self.curvatures - curvatures)[changed] > self._staleness * curvatures[changed]
+            ]
         self._updates += 1
-        if self._updates > _MOST_UPDATES or 2 * len(changed) > np.count_nonzero(curvatures):
-            self._matrix, self._updates, self.curvatures[:] = np.zeros(()), 0, 0.0
-            changed = np.flatnonzero(curvatures)
-        matrix = self.features.select(changed).normal_matrix(curvatures[changed] - self.curvatures[changed])
-        self._matrix = np.add(matrix, self._matrix, out=matrix)
+        if self._updates > _MOST_UPDATES or 2 * len(changed) > np.count_nonzero(is_curved):
+            self._matrix, self._updates, self.curvatures[:] = None, 0, 0.0
+            changed = np.flatnonzero(is_curved)
+        weights = curvatures[changed] - self.curvatures[changed]
+        self._matrix = self.features.select(changed).normal_matrix(weights, self._matrix)
         self.curvatures[changed] = curvatures[changed]
         return self._matrix
