@@ -1,5 +1,6 @@
 """Solves that float64 cannot finish end by themselves. Work is counted here, and timed in the benchmark."""
 
+import cvxpy as cp
 import numpy as np
 import pytest
 from sklearn.datasets import load_iris
@@ -11,6 +12,7 @@ from svmqp._form.form import Candidate
 from svmqp._methods.general.newton_system import LinearSolver
 from svmqp._methods.kernel import engine as kernel
 from svmqp._methods.linear import proximal
+from svmqp._methods.linear.newton_system import NewtonSystem
 from svmqp._methods.polish import polished
 from svmqp._methods.progress import Trend, digits_lost
 from svmqp._programs.setup import prepare
@@ -131,3 +133,14 @@ def test_a_cubic_kernel_on_raw_spam(monkeypatch):
     counted(monkeypatch, kernel, "solve_block", 2000)
     with pytest.raises(sq.SolveError, match="Centre and standardise the features"):
         sq.solve(sq.soft_margin(X, labels, kernel=Polynomial(3)))
+
+
+@pytest.mark.parametrize("column", [0, 2])
+def test_a_limit_that_reads_every_score_leaves_newton_its_digits(monkeypatch, column):
+    X, labels = map(np.asarray, sq.io.read_data(data_path("uci/shuttle.csv.gz")))
+    X = scale(X)
+    plain, group = sq.soft_margin(X, labels == "Rad.Flow"), X[:, column] > 0
+    c = group - group.mean()
+    limit = abs(c @ sq.solve(plain).decision_function(X)) / 2
+    counted(monkeypatch, NewtonSystem, "solve", 200)  # a plain fit takes about 40
+    assert sq.solve(plain.subject_to(fair=lambda v: cp.abs(c @ v.scores) <= limit)).certificate.ok

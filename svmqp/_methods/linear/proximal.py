@@ -48,7 +48,7 @@ def solve_proximal(
     anchor: Anchor = NO_ANCHOR,
 ) -> RowAnswer:
     scale = residual_scale(form)
-    softness = scale * _unit_softness(form, features)  # so that a corner is scale / sharpness wide
+    softness = scale * _unit_softness(form, features, anchor)  # so that a corner is scale / sharpness wide
     if start is None:
         iterate, sharpness = _opening(form, features, softness, watch, anchor), _FIRST_SHARPNESS
     else:
@@ -122,7 +122,7 @@ def _sharpness_for(violation: float, scale: float) -> float:
     return max(1.0, scale / max(violation, scale / _SHARPEST))
 
 
-def _unit_softness(form: RowForm, features: Features) -> Array:
+def _unit_softness(form: RowForm, features: Features, anchor: Anchor) -> Array:
     """1/σ for a corner that is one unit wide. A loss that has no corner needs next to none."""
     bounds = form.limit
     softness = 1 / or_one(bounds)
@@ -132,8 +132,16 @@ def _unit_softness(form: RowForm, features: Features) -> Array:
             # A constraint must be stiff enough to hold against all the other rows together.
             others = (1 / softness[~unbounded]).sum() + inverse(form.kappa).sum()
             softness[hard] = (
-                1 / others
+                _leverage(features, np.flatnonzero(hard), anchor) / others
                 if others and (bounds[~hard] > 0).any()
                 else squared_norms(features.whole).mean() or 1.0
             )
     return softness
+
+
+def _leverage(features: Features, rows: Array, anchor: Anchor) -> Array:
+    """How many ordinary rows each of these counts for, by its squared length over the penalised columns."""
+    is_penalised = np.ones(features.width)
+    is_penalised[anchor.columns] = 0.0
+    ordinary = (features.whole[:_LEAST_SAMPLE] ** 2 @ is_penalised).mean()
+    return np.maximum(features.whole[rows] ** 2 @ is_penalised / (ordinary or math.inf), 1.0)
