@@ -69,7 +69,7 @@ def primal_point(
         own = Candidate(candidate.beta[: len(soft.terms)], candidate.w, u)
         model, ends = primal_point(soft, own, precise=precise, keeps_u=keeps_u)
         slack = np.maximum(1 - soft.terms.target * soft.readings(model.products, model.vector, model.u), 0)
-        return replace(model, u=np.append(model.u, slack)), np.hstack([ends, [slack, slack]])
+        return replace(model, u=np.append(model.u, slack)), np.hstack([ends, [slack, slack]], dtype=float)
     vector = _model_vector(form, candidate)
     products, error = form.space.scores(vector, precise=precise)
     given = np.zeros(len(form.costs)) if candidate.u is None else candidate.u

@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 import svmqp as sq
 from tests.released import analyses
-from tests.released.objects import report
+from tests.released.objects import build, report
 
 RECORDED = {
     path.parent / f"{entry['name']}.pickle": entry
@@ -106,3 +106,11 @@ def test_a_pickled_program_or_analysis_works_alike(folder, name):
             assert steps and all(step in report for step in steps)
         else:
             assert_alike(report, expected)
+
+
+@pytest.mark.filterwarnings("ignore:Scores rebuilt")
+def test_todays_answers_hold_plain_numbers():
+    """Extended precision is for the certificate. JSON, and so the next release's record, cannot hold it."""
+    for thing, rows in build().values():
+        found = report(thing, rows)
+        assert json.loads(json.dumps(found)).keys() == found.keys()
