@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from operator import itemgetter
 from typing import Any
 
@@ -117,6 +118,8 @@ def _why_no_numbers(table: DataTable, j: int, numbers: Array, is_needed: bool) -
             f"holds text, such as {shown(cell)}. Encode it as numbers, pass {label} if it is the label",
         )
     style = " with the others' decimal mark" if is_number(cell) else ""
+    with suppress(ValueError):  # pandas 2 leaves a number that overflows as text
+        style = "" if np.isinf(float(cell)) else style
     return row, f"holds {shown(cell)}, which is not a finite number{style}. Correct it"
 
 

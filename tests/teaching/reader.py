@@ -302,10 +302,12 @@ class Reader:
 
     def named_atom(self, token):
         name = "".join(re.findall(r"(?<=\{)\w+|_", token))
-        tree = next(each for each in self.program.values.values() if type(each).__name__.startswith(name))
+        trees = [each for each in self.program.values.values() if type(each).__name__.startswith(name)]
         args = []
         while self.take("(", ","):
-            args.append(cp.reshape(self.sum().x, tree.args[len(args)].shape, order="F"))
+            x = self.sum().x
+            tree = next(each for each in trees if each.args[len(args)].size == x.size)
+            args.append(cp.reshape(x, tree.args[len(args)].shape, order="F"))
         del self.tokens[: self.tokens.index(")") + 1]
         return Value(matrix(tree.copy(args)))
 
