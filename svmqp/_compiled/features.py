@@ -56,7 +56,7 @@ class Features:
         return self._summed(_combine, coefficients, self._row_work, np.zeros(self.width))
 
     def normal_matrix(self, weights: Array, onto: Array | None = None) -> Array:
-        """The lower triangle of Σ weight · zzᵀ over z = (row, 1), with padding. An earlier one is added to."""
+        """The lower triangle of Σ weight · zzᵀ over z = (row, 1), with padding, added to `onto`."""
         side = (self.width // WIDTH + 1) * WIDTH
         total = aligned(side, side, make=np.zeros) if onto is None else onto
         if _DENSE_SPEEDUP * self.row_length <= self.width:
