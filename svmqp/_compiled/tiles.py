@@ -193,10 +193,12 @@ def _accumulate(work: Array, table: FlatMatrix, first: int, count: int) -> None:
     tile, totals = vectors(work), vectors(work[_TILE:])
     if table.is_dense:
         for column in range(table.width):
-            total = registers(work)[0]
-            for j in range(count):
-                total += tile[j] * at(table.values, (first + j) * table.width + column)
-            totals[column] += total
+            sums, start = registers(work), first * table.width + column
+            for j in range(0, count, 2):  # two shorter chains lose fewer digits, and run side by side
+                sums[0] += tile[j] * at(table.values, start + j * table.width)
+                if j + 1 < count:
+                    sums[1] += tile[j + 1] * at(table.values, start + (j + 1) * table.width)
+            totals[column] += sums[0] + sums[1]
         return
     for j in range(count):
         entries = tile[j]
