@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from numbers import Integral
 from typing import Any, TypeVar
 
@@ -14,6 +14,11 @@ from svmqp._watch import Watch
 from svmqp.errors import InputError, _cure
 
 Value = TypeVar("Value")
+
+# The process has one limit on BLAS. Of the calls that overlap, the first lowers it and the last restores it.
+_BLAS_LOCK = ProcessLock()
+_blas_users: set[object] = set()
+_blas_limit = ExitStack()
 
 
 def worker_count(n_jobs: int | None, tasks: int) -> int:
@@ -53,7 +58,7 @@ def run_tasks(
         parallel = Parallel(n_jobs, prefer="threads")
     results = []
     # Process backends limit their own workers' threads. Threads share this process's limit.
-    with _BLAS.at_most(max(1, cpu_count() // workers)) if workers > 1 else nullcontext():
+    with _blas_at_most(max(1, cpu_count() // workers)) if workers > 1 else nullcontext():
         for result in parallel(delayed(function)(*task) for task in tasks):
             results.append(result)
             watch.show(len(results) / len(tasks), f"{len(results)} of {len(tasks)}")
@@ -75,52 +80,40 @@ def _on_our_threads(
     return results
 
 
-class _BlasLimit:
-    """The process has one limit. Of the calls that overlap, the first lowers it and the last restores it.
+@contextmanager
+def _blas_at_most(threads: int) -> Iterator[None]:
+    """The limit is set from a passing thread.
 
-    It is set from a passing thread, as some libraries keep a limit for each thread, and threadpoolctl lets
-    no other thread set one while the last that did is alive.
+    Some libraries keep a limit for each thread, and threadpoolctl lets no other thread set one while the last
+    that did is alive.
     """
-
-    def __init__(self) -> None:
-        self._lock = ProcessLock()
-        self._users: set[object] = set()
-        self._lowered: list[tuple[Any, int, int]] = []  # a library, its limit before, and ours
-        after_fork(self._release)
-
-    @contextmanager
-    def at_most(self, threads: int) -> Iterator[None]:
-        user = object()
-        try:
-            with self._lock:
-                self._users.add(user)
-                if len(self._users) == 1:
-                    on_own_thread(lambda _: self._lower(threads))
-            yield
-        finally:
-            with self._lock:
-                self._users.discard(user)
-                if not self._users:
-                    self._release()
-
-    def _release(self) -> None:
-        self._users.clear()
-        if self._lowered:
-            on_own_thread(self._restore)
-
-    def _lower(self, threads: int) -> None:
-        from threadpoolctl import ThreadpoolController
-
-        for library in ThreadpoolController().select(user_api="blas").lib_controllers:
-            if (library.num_threads or 0) > threads:
-                self._lowered.append((library, library.num_threads, threads))
-                library.set_num_threads(threads)
-
-    def _restore(self, _: threading.Event) -> None:
-        while self._lowered:
-            library, before, ours = self._lowered.pop()
-            if library.num_threads == ours:  # or else the program has set its own since
-                library.set_num_threads(before)
+    user = object()
+    try:
+        with _BLAS_LOCK:
+            _blas_users.add(user)
+            if _blas_users == {user}:
+                on_own_thread(lambda _: _lower_blas(threads))
+        yield
+    finally:
+        with _BLAS_LOCK:
+            if _blas_users == {user}:
+                _restore_blas()
+            _blas_users.discard(user)
 
 
-_BLAS = _BlasLimit()
+def _lower_blas(threads: int) -> None:
+    from threadpoolctl import ThreadpoolController
+
+    for library in ThreadpoolController().select(user_api="blas").lib_controllers:
+        if (library.num_threads or 0) > threads:
+            _blas_limit.callback(library.set_num_threads, library.num_threads)
+            library.set_num_threads(threads)
+
+
+def _restore_blas() -> None:
+    if _blas_users:
+        _blas_users.clear()
+        on_own_thread(lambda _: _blas_limit.close())
+
+
+after_fork(_restore_blas)
