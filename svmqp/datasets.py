@@ -16,9 +16,10 @@ def breast_cancer(*, standardize: bool = True) -> tuple[Array, Array]:
     The Wisconsin diagnostic data of Wolberg, Street and Mangasarian, as scikit-learn ships it.
     """
     from sklearn.datasets import load_breast_cancer
+    from sklearn.preprocessing import scale
 
     data = load_breast_cancer()
-    return _standardized(data.data) if standardize else data.data, data.target_names[data.target]
+    return scale(data.data) if standardize else data.data, data.target_names[data.target]
 
 
 def diabetes(*, standardize: bool = True) -> tuple[Array, Array]:
@@ -27,9 +28,10 @@ def diabetes(*, standardize: bool = True) -> tuple[Array, Array]:
     The regression data of Efron, Hastie, Johnstone and Tibshirani, as scikit-learn ships it.
     """
     from sklearn.datasets import load_diabetes
+    from sklearn.preprocessing import scale
 
     X, y = load_diabetes(return_X_y=True, scaled=False)
-    return _standardized(X) if standardize else X, y
+    return scale(X) if standardize else X, y
 
 
 def blobs(n: int = 100, *, noise: float = 0.5, seed: int = 0) -> tuple[Array, Array]:
@@ -41,18 +43,14 @@ def blobs(n: int = 100, *, noise: float = 0.5, seed: int = 0) -> tuple[Array, Ar
 def moons(n: int = 100, *, noise: float = 0.15, seed: int = 0) -> tuple[Array, Array]:
     """Two interlocking half circles."""
     y = _labels(n)
-    angle = np.pi * _along_class(y)
-    return _jittered(
-        -y[:, None] * np.column_stack([np.cos(angle) - 0.5, np.sin(angle) - 0.25]), noise, seed
-    ), y
+    return _jittered(-y[:, None] * (_on_arc(y, np.pi) - [0.5, 0.25]), noise, seed), y
 
 
 def circles(n: int = 100, *, noise: float = 0.1, seed: int = 0) -> tuple[Array, Array]:
     """A ring of radius 0.4 (class +1) inside a ring of radius 1."""
     y = _labels(n)
-    angle = 2 * np.pi * _along_class(y)
     radius = np.where(y > 0, 0.4, 1.0)
-    return _jittered(radius[:, None] * np.column_stack([np.cos(angle), np.sin(angle)]), noise, seed), y
+    return _jittered(radius[:, None] * _on_arc(y, 2 * np.pi), noise, seed), y
 
 
 def xor(n: int = 100, *, noise: float = 0.3, seed: int = 0) -> tuple[Array, Array]:
@@ -67,15 +65,12 @@ def _labels(n: int) -> Array:
     return 2 * (np.arange(as_count(n, "n", at_least=2)) % 2) - 1
 
 
-def _along_class(y: Array) -> Array:
-    """Positions in [0, 1) by the golden ratio, so that any run of rows covers the whole shape."""
-    return (np.arange(len(y)) // 2 * (np.sqrt(5) - 1) / 2) % 1
+def _on_arc(y: Array, length: float) -> Array:
+    """Points of the unit circle, placed by the golden ratio so that any run of rows covers the whole arc."""
+    angle = length * (np.arange(len(y)) // 2 * (np.sqrt(5) - 1) / 2 % 1)
+    return np.column_stack([np.cos(angle), np.sin(angle)])
 
 
 def _jittered(points: Array, noise: float, seed: int) -> Array:
     generator = np.random.default_rng(as_count(seed, "seed", at_least=0))
     return points + as_number(noise, "noise", at_least=0) * generator.standard_normal(points.shape)
-
-
-def _standardized(X: Array) -> Array:
-    return (X - X.mean(axis=0)) / X.std(axis=0)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from svmqp._inputs.rows import column_names
 from svmqp._linalg.arrays import Array, Matrix, dense
 from svmqp._stored import Stored
 
@@ -25,9 +26,8 @@ class Container(Stored, kind="Container"):
         """`rows` is X as `as_objects` holds it."""
         if hasattr(X, "iloc") and X.ndim == 2:
             return cls(type(X), list(X.dtypes), list(X.columns))
-        if hasattr(X, "columns"):
-            names = list(getattr(X, "column_names", X.columns))
-            return cls(type(X), [np.asarray(X[name]).dtype for name in names], names)
+        if names := column_names(X):
+            return cls(type(X), [np.asarray(X[name]).dtype for name in names], list(names))
         if sp.issparse(X) or hasattr(X, "iloc"):
             return cls(type(X), X.dtype)
         if isinstance(X, list | tuple):

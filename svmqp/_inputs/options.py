@@ -39,6 +39,15 @@ def as_flag(value: object, name: str) -> bool:
     return bool(value)
 
 
+def is_listing(values: Any) -> bool:
+    return np.iterable(values) and not isinstance(values, str | bytes)
+
+
+def as_list(values: Any) -> list[Any]:
+    """For an option that takes one value or several."""
+    return list(values) if is_listing(values) else [values]
+
+
 def check_choice(value: object, name: str, choices: tuple[Any, ...]) -> None:
     if value not in choices:
         raise InputError(f"{name} must be one of {choices}, but it is {value!r}.")

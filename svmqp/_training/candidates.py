@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._inputs import as_number
+from svmqp._inputs import as_list, as_number
 from svmqp._linalg.arrays import Array, Matrix, column_maxima, squared_norms, take_columns
 from svmqp._problem import Problem
 from svmqp.errors import InputError, _advice, _cure
@@ -20,12 +20,8 @@ _STEP = 4.0
 _WILD_RATIO = 100
 
 
-def is_listing(values: Any) -> bool:
-    return isinstance(values, Iterable) and not isinstance(values, str)
-
-
 def given_kernels(kernels: Any) -> list[Kernel]:
-    listed = list(kernels) if is_listing(kernels) else [kernels]
+    listed = as_list(kernels)
     if not listed or not all(isinstance(kernel, Kernel) for kernel in listed):
         raise InputError(
             f"kernels must be a list such as [kernels.Linear(), kernels.RBF(gamma=1)], not {kernels!r}."
@@ -36,7 +32,7 @@ def given_kernels(kernels: Any) -> list[Kernel]:
 
 
 def given_costs(C: Any) -> list[float]:
-    values = list(C) if is_listing(C) else [C]
+    values = as_list(C)
     if not values:
         raise InputError("C is empty. Give at least one value, or leave it out.")
     return sorted({as_number(value, "Each C", above=0) for value in values})
@@ -55,8 +51,8 @@ def default_gammas(X: Matrix, weights: Array) -> list[float]:
     return around(1 / _on_grid(shares @ squared_norms(X) - np.sum((shares @ X) ** 2)))
 
 
-def around(value: float) -> list[float]:
-    return [_on_grid(value) * _STEP**power for power in range(-3, 4)]
+def around(value: float, powers: range = range(-3, 4)) -> list[float]:
+    return [_on_grid(value) * _STEP**power for power in powers]
 
 
 def default_costs(problem: Problem, kernel: Kernel) -> list[float]:
@@ -66,9 +62,9 @@ def default_costs(problem: Problem, kernel: Kernel) -> list[float]:
         size = problem.X.var(axis=0).sum()
     is_squared = problem.loss._row is not None and problem.loss._row.curvature > 0
     if problem.classes is not None or is_squared:
-        return [_STEP**power / _on_grid(size) for power in range(-2, 7)]
+        return around(1 / _on_grid(size), range(-2, 7))
     # Beyond this range an absolute error mostly interpolates, where C multiplies every rounding error.
-    return [_STEP**power * _on_grid(problem.y.std()) / _on_grid(size) for power in range(-3, 5)]
+    return around(_on_grid(problem.y.std()) / _on_grid(size), range(-3, 5))
 
 
 def scale_warning(problem: Problem) -> str | None:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from svmqp._inputs import is_listing
 from svmqp._model import Model
 from svmqp._process import is_from_signal_handler
 from svmqp._solving.optimum import Optimum
 from svmqp._solving.options import Options
-from svmqp._training.candidates import is_listing
 from svmqp._training.folds import FOLD_TOL
 from svmqp._training.recipe import Recipe
 from svmqp._training.selection import RESULTS

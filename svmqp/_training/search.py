@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from svmqp._inputs import check_choice
 from svmqp._solving.options import checked_options
 from svmqp._solving.outcome import warn
 from svmqp._training import candidates
@@ -59,8 +60,7 @@ def select(
     """
     search = Search(cv, scoring, n_jobs, progress, groups)
     if estimator is None and grid is None:
-        if multi_class not in ("ovo", "ovr"):
-            raise InputError(f'multi_class must be "ovo" or "ovr", but it is {multi_class!r}.')
+        check_choice(multi_class, "multi_class", ("ovo", "ovr"))
         return search.over_kernels(
             X,
             y,

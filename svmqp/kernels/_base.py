@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._inputs import as_matrix, as_number, as_objects
+from svmqp._inputs import as_matrix, as_number, as_objects, check_type
 from svmqp._linalg.arrays import Array, Matrix, dense, row_blocks
 from svmqp._stored import Stored
 from svmqp.errors import InputError
@@ -42,9 +42,8 @@ class Kernel(Stored):
         """The rows φ(x) of the explicit feature map, so that K(x, z) = φ(x)·φ(z)."""
         return self._checked_features(self._rows(X, "X"))
 
-    def __add__(self, other: object) -> Kernel:
-        if not isinstance(other, Kernel):
-            raise InputError(f"Only a kernel can be added to a kernel, and {other!r} is not one.")
+    def __add__(self, other: Any) -> Kernel:
+        check_type(other, Kernel, "Only a kernel can be added to a kernel")
         return Sum(self, other)
 
     def __radd__(self, other: object) -> Kernel:
@@ -126,6 +125,8 @@ class _Combined(Kernel):
     """A dataclass whose fields are kernels, but for a factor."""
 
     _operation: Any  # on the parts' values
+    _as_text: Any  # format strings of the fields
+    _as_latex: Any
 
     def __post_init__(self) -> None:
         if any(part._is_precomputed for part in self._parts.values()):
@@ -159,6 +160,13 @@ class _Combined(Kernel):
     def _takes_objects(self) -> bool:
         return all(part._takes_objects for part in self._parts.values())
 
+    @property
+    def _latex(self) -> str:
+        return self._as_latex.format_map(vars(self))
+
+    def __repr__(self) -> str:
+        return self._as_text.format_map(vars(self))
+
 
 @dataclass(frozen=True, repr=False)
 class _Pair(_Combined):
@@ -175,33 +183,23 @@ class Sum(_Pair, kind="kernels.Sum"):
     """K₁ + K₂"""
 
     _operation = operator.add
+    _as_text = "({left} + {right})"
+    _as_latex = r"\left[{left._latex} + {right._latex}\right]"
 
     def _features(self, X: Matrix) -> Matrix:
         return np.hstack([dense(self.left._features(X)), dense(self.right._features(X))])
-
-    @property
-    def _latex(self) -> str:
-        return rf"\left[{self.left._latex} + {self.right._latex}\right]"
-
-    def __repr__(self) -> str:
-        return f"({self.left!r} + {self.right!r})"
 
 
 class Product(_Pair, kind="kernels.Product"):
     """K₁ · K₂"""
 
     _operation = operator.mul
+    _as_text = "{left} * {right}"
+    _as_latex = r"{left._latex} \cdot {right._latex}"
 
     def _features(self, X: Matrix) -> Matrix:
         products = np.einsum("ni,nj->nij", dense(self.left._features(X)), dense(self.right._features(X)))
         return products.reshape(X.shape[0], self._dimension(X))
-
-    @property
-    def _latex(self) -> str:
-        return rf"{self.left._latex} \cdot {self.right._latex}"
-
-    def __repr__(self) -> str:
-        return f"{self.left!r} * {self.right!r}"
 
 
 @dataclass(frozen=True, repr=False)
@@ -210,6 +208,9 @@ class Scaled(_Combined, kind="kernels.Scaled"):
 
     kernel: Kernel
     factor: float
+
+    _as_text = "{factor:g} * {kernel}"
+    _as_latex = r"{factor:.4g} \cdot {kernel._latex}"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -223,10 +224,3 @@ class Scaled(_Combined, kind="kernels.Scaled"):
 
     def _features(self, X: Matrix) -> Matrix:
         return math.sqrt(self.factor) * dense(self.kernel._features(X))
-
-    @property
-    def _latex(self) -> str:
-        return rf"{self.factor:.4g} \cdot {self.kernel._latex}"
-
-    def __repr__(self) -> str:
-        return f"{self.factor:g} * {self.kernel!r}"

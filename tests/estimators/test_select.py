@@ -98,7 +98,15 @@ def test_a_failed_fit_is_reported_and_the_rest_are_kept():
 
 @pytest.mark.parametrize(
     "options",
-    [{"kernels": ["rbf"]}, {"C": []}, {"C": [0]}, {"cv": 1}, {"scoring": "best"}, {"n_jobs": 0}],
+    [
+        {"kernels": ["rbf"]},
+        {"C": []},
+        {"C": [0]},
+        {"cv": 1},
+        {"scoring": "best"},
+        {"n_jobs": 0},
+        {"multi_class": "all"},
+    ],
 )
 def test_bad_options_are_named(options):
     with pytest.raises(sq.InputError, match=next(iter(options))):
