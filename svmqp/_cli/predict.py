@@ -13,7 +13,7 @@ from svmqp._cli.scores import scored
 from svmqp._linalg.arrays import Array
 from svmqp.errors import InputError
 from svmqp.io import load
-from svmqp.io._files import naming, plain_suffix, replacing_text, warn
+from svmqp.io._files import naming, plain_suffix, warn, write_lines
 from svmqp.io._writing import format_cell, write_rows
 
 # A bare list of predictions looks just like a list of true labels, and svm-predict's layout has no room for a
@@ -28,7 +28,7 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
     classes = model.classes
     with about(arguments.data, data):
         predictions = model.predict(data.X)
-        probabilities = None
+    probabilities = None
     text = ""
     record = {"rows": len(predictions), "output": arguments.output}
     if arguments.probability == "1" and classes is None:
@@ -55,8 +55,8 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
                 "They count as wrong."
             )
         summary, score = scored(predictions, data.y, is_regression=classes is None)
-        text = text + summary
-        record = record | score
+        text += summary
+        record |= score
     text = "" if arguments.quiet else text.strip()
     if arguments.output is None:
         record["predictions"] = predictions
@@ -64,16 +64,14 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
             record |= {"classes": classes, "probabilities": probabilities}
         return _lines(model, predictions, probabilities) if data.y is None else text, record
     with naming(arguments.output) as file:
-        with replacing_text(file) as stream:
-            if (suffix := plain_suffix(file)) in (".csv", ".tsv"):
-                columns = {"prediction": predictions.tolist()}
-                if probabilities is not None:
-                    columns |= zip(
-                        map("probability of {}".format, classes.tolist()), probabilities.T, strict=True
-                    )
-                write_rows(stream, suffix, [columns, *zip(*columns.values(), strict=True)])
-            else:
-                print(_lines(model, predictions, probabilities), file=stream)
+        if plain_suffix(file) in (".csv", ".tsv"):
+            columns = {"prediction": predictions.tolist()}
+            if probabilities is not None:
+                names = map("probability of {}".format, classes.tolist())
+                columns |= zip(names, probabilities.T, strict=True)
+            write_rows(file, [columns, *zip(*columns.values(), strict=True)])
+        else:
+            write_lines(file, [_lines(model, predictions, probabilities)])
         if file.is_file():
             os.utime(file, ns=(now := time.time_ns(), now - (now - _MARK) % _TICK))
     return text, record

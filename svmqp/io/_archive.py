@@ -8,13 +8,15 @@ from __future__ import annotations
 import io
 import json
 import zipfile
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
+from svmqp._inputs import as_matrix
 from svmqp._linalg.arrays import Array
-from svmqp.io._files import Fault
+from svmqp.io._files import Fault, replacing
 from svmqp.io._limits import LARGEST_INDEX
 from svmqp.io._vocabulary import build_kernel, describe_kernel, require
 from svmqp.kernels import Kernel
@@ -25,7 +27,7 @@ _TYPES = {"float64": "<f8", "int64": "<i8"}
 _CSR_PARTS = "data", "indices", "indptr"
 
 
-def write_archive(document: dict[str, Any], stream: Any) -> None:
+def write_archive(document: dict[str, Any], path: Path) -> None:
     """The document may hold arrays, kernels and dataclasses."""
 
     def store(name: str, contents: bytes | str) -> None:
@@ -37,8 +39,7 @@ def write_archive(document: dict[str, Any], stream: Any) -> None:
         if isinstance(value, np.generic):
             return value.item()
         if sp.issparse(value):
-            value = sp.csr_array(value, dtype=float, copy=True)
-            value.sum_duplicates()
+            value = as_matrix(value, empty=True)
             return {"type": "csr", "shape": value.shape} | {part: getattr(value, part) for part in _CSR_PARTS}
         if not isinstance(value, np.ndarray):
             return vars(value)
@@ -47,7 +48,7 @@ def write_archive(document: dict[str, Any], stream: Any) -> None:
         store(name, value.astype(_TYPES[kind], copy=False).tobytes())
         return {"type": kind, "shape": value.shape, "member": name}
 
-    with zipfile.ZipFile(stream, "w") as archive:
+    with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
         store("model.json", json.dumps(document, indent=1, allow_nan=False, default=encoded))
 
 

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import io
 import re
-from array import array
 from collections.abc import Iterator, Sequence
 from itertools import count
 
 import numpy as np
-import scipy.sparse as sp
 
 from svmqp.io._files import Fault, shown
 from svmqp.io._table import DataTable, check_cells
@@ -25,6 +23,7 @@ def arff_table(text: bytes) -> DataTable:
     names: list[str] = []
     codes: dict[int, dict[str, int]] = {}  # for each attribute that is not numeric, its values' numbers
     nominal = set()
+    line = 0
     for line, (keyword, *rest) in rows:
         j = len(names)
         match keyword.lower(), *map(str.lower, rest):
@@ -59,10 +58,11 @@ def arff_table(text: bytes) -> DataTable:
             ) from None
 
     width = len(names)
-    lines = array("q")
-    starts = array("q", [0])
-    indices = array("i")
-    values = array("d")
+    most_rows = text.count(b"\n") + 1 - line
+    check_cells(most_rows * width)
+    # What a sparse row leaves out is 0, which for a nominal attribute is its first value.
+    cells = np.zeros((width, most_rows))
+    lines: list[int] = []
     for line, tokens in rows:
         places: Sequence[int] = range(width)
         if tokens[0] + tokens[-1] == "{}":
@@ -78,15 +78,11 @@ def arff_table(text: bytes) -> DataTable:
                 "that, and no weight. Correct it, and quote values that hold spaces.",
                 line,
             )
-        indices.extend(places)
-        values.extend(map(number, places, tokens))
-        starts.append(len(values))
+        cells[places, len(lines)] = list(map(number, places, tokens))
         lines.append(line)
     if not lines:
         raise Fault("there are no rows of data below an @data line.")
-    check_cells(len(lines) * width)
-    # What a sparse row leaves out is 0, which for a nominal attribute is its first value.
-    columns = list(sp.csr_array((values, indices, starts), (len(lines), width)).toarray("F").T)
+    columns = list(cells[:, : len(lines)])
     for j, known in codes.items():
         columns[j] = np.array([*known, ""], object)[np.nan_to_num(columns[j], nan=-1).astype(int)]
     return DataTable(names, columns, np.array(lines), np.zeros(len(lines), bool), "plain", nominal=nominal)

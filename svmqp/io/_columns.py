@@ -50,14 +50,14 @@ def read_table(table: DataTable, options: ReadOptions) -> DataFile:
             line,
         )
     _refuse_summaries(table, options)
-    decimal = table.decimal or _decimal_mark(table, {*features, target})
+    table.decimal = table.decimal or _decimal_mark(table, {*features, target})
     y = None
     origin = Origin()
     if target is not None:
-        y = _labels(table, target, options, decimal)
+        y = _labels(table, target, options)
         position = sum(j < target for j in features)
         origin = Origin(label_name=table.names[target] or None, label_position=position, ignored=ignored)
-    X = feature_matrix(table, features, decimal, options)
+    X = feature_matrix(table, features, options)
     if any(table.names):
         X.columns = [table.names[j] or f"column {j}" for j in features]
         object.__setattr__(X, "_origin", origin)
@@ -108,7 +108,7 @@ def _decimal_mark(table: DataTable, used: set[int | None]) -> str:
     return "."
 
 
-def _labels(table: DataTable, target: int, options: ReadOptions, decimal: str) -> Array:
+def _labels(table: DataTable, target: int, options: ReadOptions) -> Array:
     column = table.columns[target]
     model = options.model
     classes = options.classes & options.known_texts
@@ -128,7 +128,7 @@ def _labels(table: DataTable, target: int, options: ReadOptions, decimal: str) -
             raise fault(k, f"the label is missing ({shown(text)}). Fill it in, or remove the row.")
         if "\n" in text or len(text) > 1000:
             raise fault(k, f"the label {shown(text)} runs on. Look for a quotation mark that is open.")
-    numbers = numbers_of(cells, decimal)
+    numbers = numbers_of(cells, table.decimal)
     if (
         not classes
         if model
@@ -193,10 +193,7 @@ def _choose_columns(table: DataTable, options: ReadOptions) -> tuple[list[int], 
         elif target is None and (len(places) == 1 or rest[-1] not in features):
             target = max(places.values())
         return features, target, len(ignored)
-    if not model:
-        if target is None and rest:
-            target = rest.pop()
-    else:
+    if model:
         needed = model.n_features or width_in_use(model)
         if target is None and len(rest) == needed + 1:
             position = origin.label_position if origin.ignored <= len(ignored) else None
@@ -207,6 +204,8 @@ def _choose_columns(table: DataTable, options: ReadOptions) -> tuple[list[int], 
                 f"there are {len(rest)} columns beside the label, but the model needs {needed}. "
                 "Give it the columns that it was trained on, and ignore any others."
             )
+    elif target is None and rest:
+        target = rest.pop()
     if not rest:
         raise Fault(
             f"there is no column beside the label. If the file has several, pass their {_cure('separator')}."

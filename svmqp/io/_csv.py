@@ -29,7 +29,8 @@ _SAMPLE_BYTES = 100_000
 _PIECE_BYTES = 4_000_000
 _THREADS = 4
 _LEFT_OVER = re.compile(r"[\t;|,]|\d +-?\d")  # in a cell, a sign that its line was not split rightly
-_CODE = re.compile(r"0\d+|\d{16,}")  # digits that would merge with others as a number
+# Cells that would merge with others as floats: codes, and numbers that may overflow.
+_LOSSY = re.compile(r"0\d+|\d{16,}|.*[eE]\+?(?:[3-9]\d\d|\d{4,})")
 # From 3.1 on pandas rounds floats rightly by itself.
 _EXACTLY = {"float_precision": "round_trip"} if pd.__version__ < "3.1" else {}
 
@@ -66,7 +67,7 @@ def csv_table(text: bytes, options: ReadOptions) -> DataTable:
     decimal = options.decimal or decimal_mark(chain(*numeric.values()))
     known = options.known_texts
     plain = {
-        j for j, cells in numeric.items() if known.isdisjoint(cells) and not any(map(_CODE.fullmatch, cells))
+        j for j, cells in numeric.items() if known.isdisjoint(cells) and not any(map(_LOSSY.fullmatch, cells))
     }
     if all(map(str.isdigit, numeric.get(last := width - 1, ()))):
         plain.discard(last)  # classes such as 1 and 01, of which the second may come late
@@ -116,7 +117,6 @@ def _parsed(
     check_cells(text.count(b"\n") * length)
     # Below a row of floats, pandas tries no integers, refuses a longer row, and pads a shorter one.
     zeros = separator.join(["0e0"] * length).encode() + b"\n"
-    is_padded = separator == " " or b'"' in text or f"{separator} ".encode() in text[:_SAMPLE_BYTES]
 
     def parsed(span: slice) -> list[Array]:
         frame = pd.read_csv(
@@ -128,7 +128,7 @@ def _parsed(
             na_values=dict.fromkeys(plain, GAPS),
             keep_default_na=False,
             skip_blank_lines=False,
-            skipinitialspace=is_padded,
+            skipinitialspace=True,
             low_memory=False,
             **_EXACTLY,
         )

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from operator import itemgetter
 from typing import Any
 
@@ -14,7 +13,7 @@ import pandas as pd
 from svmqp._linalg.arrays import Array
 from svmqp._preparation import GAPS, category_of, folded
 from svmqp.errors import _cure
-from svmqp.io._cells import is_number, numbers_of
+from svmqp.io._cells import decimal_mark, is_number, numbers_of
 from svmqp.io._files import Fault, shown, text_of
 from svmqp.io._record import ReadOptions
 from svmqp.io._table import DataTable
@@ -45,7 +44,7 @@ _DATE = re.compile(
 )
 
 
-def feature_matrix(table: DataTable, features: list[int], decimal: str, options: ReadOptions) -> Any:
+def feature_matrix(table: DataTable, features: list[int], options: ReadOptions) -> Any:
     """A DataFrame, which for a preparation may hold categories; or without names an array."""
     fitted = options.preparation
     is_raw = options.prepare or fitted
@@ -55,7 +54,7 @@ def feature_matrix(table: DataTable, features: list[int], decimal: str, options:
     faults = []
     for k, j in enumerate(features):
         cells = table.columns[j]
-        column = numbers_of(cells, decimal)
+        column = numbers_of(cells, table.decimal)
         is_bad = np.isinf(column) if is_raw else ~np.isfinite(column)
         fault = None
         if isinstance(fitted.columns[k], tuple) if fitted else is_raw and j in table.nominal:
@@ -117,9 +116,7 @@ def _why_no_numbers(table: DataTable, j: int, numbers: Array, is_needed: bool) -
             row,
             f"holds text, such as {shown(cell)}. Encode it as numbers, pass {label} if it is the label",
         )
-    style = " with the others' decimal mark" if is_number(cell) else ""
-    with suppress(ValueError):  # pandas 2 leaves a number that overflows as text
-        style = "" if np.isinf(float(cell)) else style
+    style = "" if decimal_mark([cell]) in (None, table.decimal) else " with the others' decimal mark"
     return row, f"holds {shown(cell)}, which is not a finite number{style}. Correct it"
 
 

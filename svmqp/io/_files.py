@@ -15,7 +15,7 @@ import struct
 import warnings
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,7 +26,6 @@ from svmqp.errors import InputError, SvmqpWarning, _cure
 from svmqp.io._limits import ANY_EXPANSION, LARGEST_FILE, LONGEST_LINE, MOST_EXPANSION
 
 PathLike: TypeAlias = str | os.PathLike[str]
-Block: TypeAlias = tuple[int, str]  # the number of its first line, and whole lines
 
 _BLOCK_SIZE = 1 << 18  # small enough for the parser's arrays to stay in the processor's cache
 _COPIES = 3  # of a text while it is decoded
@@ -158,13 +157,15 @@ def spans_of(text: bytes, start: int, size: int) -> Iterator[slice]:
         yield slice(start, start := text.find(b"\n", start + size) + 1 or len(text))
 
 
-def blocks_of(text: bytes, line: int = 1) -> Iterator[Block]:
-    for block in map(text.__getitem__, spans_of(text, 0, _BLOCK_SIZE)):
-        first = line
-        line = line + block.count(b"\n", 0, -1) + 1
+def blocks_of(text: bytes, line: int = 1) -> Iterator[tuple[int, str]]:
+    """Whole lines, after the number of the first."""
+    for span in spans_of(text, 0, _BLOCK_SIZE):
+        block = text[span]
+        last = line + block.count(b"\n", 0, -1)
         if len(block) > LONGEST_LINE + _BLOCK_SIZE:
-            raise Fault(f"the line is longer than the limit of {LONGEST_LINE:,} bytes.", line - 1)
-        yield first, block.decode()
+            raise Fault(f"the line is longer than the limit of {LONGEST_LINE:,} bytes.", last)
+        yield line, block.decode()
+        line = last + 1
 
 
 @contextmanager
@@ -195,3 +196,9 @@ def replacing_text(path: Path) -> Iterator[Any]:
     module = _BY_SUFFIX.get(path.suffix.lower())
     with replacing(path) as raw, module.open(raw, "wb") if module else nullcontext(raw) as stream:
         yield codecs.getwriter("utf-8")(stream)
+
+
+def write_lines(path: Path, lines: Iterable[str]) -> None:
+    with replacing_text(path) as stream:
+        for line in lines:
+            stream.write(f"{line}\n")

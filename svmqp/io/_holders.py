@@ -18,16 +18,15 @@ def model_of(holder: Any) -> Model:
         return _of_pipeline([step for _, step in holder.steps if step not in (None, "passthrough")])
     if hasattr(holder, "calibrated_classifiers_"):
         return _of_calibrated(holder)
-    for name in ("model", "model_"):  # a FrozenEstimator passes on all of these attributes
-        if not isinstance(holder, Model) and hasattr(holder, name) and not callable(getattr(holder, name)):
-            holder = getattr(holder, name)
-    if not isinstance(holder, Model):
+    # A FrozenEstimator passes on all of these attributes.
+    model = getattr(holder, "model_", getattr(holder, "model", holder))
+    if not isinstance(model, Model):
         maker = "scikit-learn's " if type(holder).__module__.startswith("sklearn") else ""
         raise InputError(
             f"A model is needed, but got {maker}{type(holder).__name__}. Pass a Model, such as io.load "
             "gives, a Solution, optimum.model(f), or one of svmqp.estimators after fitting."
         )
-    return holder
+    return model
 
 
 def _of_calibrated(holder: Any) -> Model:

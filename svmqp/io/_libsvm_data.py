@@ -9,7 +9,7 @@ import numpy as np
 from svmqp._linalg.arrays import Array, Matrix, dense
 from svmqp._model import Expansion, Model, Origin
 from svmqp.errors import _cure
-from svmqp.io._files import Fault, blocks_of
+from svmqp.io._files import Fault
 from svmqp.io._libsvm_text import ParsedRows, parse_rows
 from svmqp.io._record import DataFile, ReadOptions, whole_if_possible, width_in_use
 
@@ -18,18 +18,15 @@ def read_libsvm(text: bytes, options: ReadOptions) -> DataFile:
     if options.label is not None or options.ignore or options.decimal == ",":
         raise Fault("label, ignore and decimal are for tables, but this is LIBSVM text.")
     model = options.model
-    rows = parse_rows(blocks_of(text))
+    rows = parse_rows(text)
     if not rows.lines.size:
         raise Fault("there are no rows of data.")
     y = _labels(rows, model)
     largest = int(rows.indices.max(initial=0))
-    may_be_kernel = options.format == "precomputed" or {
-        options.format,
-        options.zero_based,
-        options.n_features,
-    } == {None}
-    serials = _training_serials(rows, largest) if may_be_kernel and not model else None
-    precomputed = model.kernel._is_precomputed if model else options.format == "precomputed" or bool(serials)
+    is_declared = options.format == "precomputed"
+    may_be_kernel = is_declared or {options.format, options.zero_based, options.n_features} == {None}
+    serials = _training_serials(rows, largest) if may_be_kernel and not model else options.origin.serials
+    precomputed = model.kernel._is_precomputed if model else is_declared or bool(serials)
     if precomputed:
         X = _kernel_matrix(rows, largest, serials, model)
         origin = Origin(serials=serials)
@@ -118,7 +115,6 @@ def _kernel_matrix(rows: ParsedRows, largest: int, serials: Any, model: Model | 
     least = max(largest, 1)
     for line in rows.lines[np.diff(K.indptr) < least]:
         raise Fault(f"a precomputed kernel's row needs every index from 1 to {least}, zeros too.", line)
-    serials = model._origin.serials if model and model._origin else serials
     needed = max(serials) if serials else (model and model.n_features) or largest
     if needed > largest or (needed < largest and not serials):
         raise Fault(f"rows have {largest} kernel values, but the model needs {needed}.")

@@ -19,7 +19,7 @@ from svmqp._linalg.arrays import Array, Matrix, dense
 from svmqp._model import FAITHFUL, Expansion, Model, Origin, Weights, pair_sides
 from svmqp._probability import MARKS, Calibration
 from svmqp.errors import InputError
-from svmqp.io._files import Fault, blocks_of
+from svmqp.io._files import Fault
 from svmqp.io._libsvm_text import ParsedRows, format_pairs, parse_rows
 from svmqp.io._limits import HIGHEST_DEGREE, LARGEST_INDEX, MOST_SUPPORT_VECTORS
 from svmqp.io._model_text import (
@@ -59,7 +59,7 @@ def read_libsvm_model(text: ModelText) -> Model:
     text["rho"] = line, rho.replace("inf", _CERTAIN)
     intercepts = -text.numbers("rho", comb(count, 2))
     coefficients, points = text.table(total, count - 1, has_points=True)
-    rows = parse_rows(blocks_of(points.encode(), text.end + 1))
+    rows = parse_rows(points.encode(), text.end + 1)
     base = int(rows.indices.all())
     is_precomputed = kernel and kernel._is_precomputed
     centres = _read_serials(rows) - 1 if is_precomputed else rows.matrix(base, rows.width(base))
@@ -212,17 +212,15 @@ def _as_expansion(model: Model, factor: float) -> tuple[Matrix, Matrix, Array]:
         return centres, sp.eye_array(len(intercepts)), intercepts
     if model._scaling:
         raise inexpressible("LIBSVM", "it cannot hold a scaling, so scale the files with svm-scale instead")
-    terms = model._terms if isinstance(model._terms, Expansion) else model._expansion
-    if terms is None:
-        raise inexpressible("LIBSVM", "its weights are not a combination of training rows")
-    if isinstance(model._terms, Weights):
-        terms = _faithful(model, model._terms.w, terms)
+    terms = _faithful(model, model._terms.w) if isinstance(model._terms, Weights) else model._terms
     centres = terms.centres if model.kernel._is_precomputed else sp.csr_array(terms.centres).sorted_indices()
     return centres, factor * terms.coefficients, model._intercepts
 
 
-def _faithful(model: Model, w: Array, terms: Expansion) -> Expansion:
+def _faithful(model: Model, w: Array) -> Expansion:
     """The weights were certified, so the sum over support vectors must be shown to give the same scores."""
+    if (terms := model._expansion) is None:
+        raise inexpressible("LIBSVM", "its weights are not a combination of training rows")
     if model._drift(terms, terms.centres) <= FAITHFUL:
         return terms
     # A gap ties the dual variables to w only as closely as its square root, so fit them to w.

@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable, Iterator
-from itertools import chain, filterfalse, starmap
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import filterfalse, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ import scipy.sparse as sp
 
 from svmqp._linalg.arrays import Array, Matrix
 from svmqp._process import own_warnings
-from svmqp.io._files import Block, Fault, format_number, shown
+from svmqp.io._files import Fault, blocks_of, format_number, shown
 from svmqp.io._limits import LARGEST_INDEX
 
 _LABEL = LARGEST_INDEX + 1  # a label is read as one more pair, with this index
@@ -50,9 +51,9 @@ class ParsedRows(NamedTuple):
         return sp.csr_array((self.values, self.indices - base, starts), shape=(len(self.counts), width))
 
 
-def parse_rows(blocks: Iterable[Block]) -> ParsedRows:
+def parse_rows(text: bytes, first_line: int = 1) -> ParsedRows:
     """Every row, with its indices in rising order."""
-    parts = starmap(_parse_block, chain([(1, "")], blocks))
+    parts = starmap(_parse_block, blocks_of(text or b"\n", first_line))
     return ParsedRows(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -82,11 +83,9 @@ def format_pairs(X: Matrix, row: int, base: int) -> str:
 
 
 def parse_number(token: str, what: str, line: int) -> float:
-    try:
+    with suppress(ValueError):
         if "_" not in token and math.isfinite(number := float(token.replace("−", "-"))):
             return number
-    except ValueError:
-        pass
     cure = " The format takes one number there, with a decimal point." if "," in token else ""
     raise Fault(f"{what} is {shown(token)}, which is not a finite number.{cure}", line)
 

@@ -7,7 +7,7 @@ from typing import Any
 from svmqp._inputs import check_choice
 from svmqp._model import Model
 from svmqp.errors import InputError
-from svmqp.io._files import Fault, PathLike, contents, naming, read_text, replacing, replacing_text
+from svmqp.io._files import Fault, PathLike, contents, naming, read_text, write_lines
 from svmqp.io._holders import model_of
 from svmqp.io._liblinear_model import liblinear_lines, read_liblinear_model
 from svmqp.io._libsvm_model import libsvm_lines, read_libsvm_model
@@ -30,12 +30,11 @@ def save(model: Any, path: PathLike, *, format: str = "svmqp") -> None:
     check_choice(format, "format", MODEL_FORMATS)
     if format != "svmqp" and model._preparation:
         raise InputError(f"The {format} format cannot hold how a table was prepared. Use svmqp's format.")
-    with naming(path) as file, (replacing if format == "svmqp" else replacing_text)(file) as stream:
+    with naming(path) as file:
         if format == "svmqp":
-            write_own_model(model, stream)
+            write_own_model(model, file)
         else:
-            for line in (libsvm_lines if format == "libsvm" else liblinear_lines)(model):
-                print(line, file=stream)
+            write_lines(file, libsvm_lines(model) if format == "libsvm" else liblinear_lines(model))
 
 
 def load(path: PathLike) -> Model:

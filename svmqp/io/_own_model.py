@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,14 +18,10 @@ from svmqp.io._limits import LARGEST_INDEX
 from svmqp.io._vocabulary import build_classes, describe_classes, require
 from svmqp.kernels import Kernel
 
-_BOUNDS = (
-    "primal",
-    "dual",
-    "gap",
-)  # kept as text, because a bound can be infinite and JSON has no such number
+_BOUNDS = "primal", "dual", "gap"  # kept as text, because a bound can be infinite and JSON has no such number
 
 
-def write_own_model(model: Model, stream: Any) -> None:
+def write_own_model(model: Model, path: Path) -> None:
     has_weights = isinstance(model._terms, Weights)
     document = {
         "format": FORMAT,
@@ -51,7 +48,7 @@ def write_own_model(model: Model, stream: Any) -> None:
         "expansion": model._expansion if has_weights else model._terms,
         "scaling": model._scaling,
     }
-    write_archive(document, stream)
+    write_archive(document, path)
 
 
 def read_own_model(data: bytes) -> Model:

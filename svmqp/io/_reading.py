@@ -8,7 +8,7 @@ from itertools import islice
 from numbers import Integral
 from typing import Any
 
-from svmqp._inputs import as_count, as_flag, check_choice
+from svmqp._inputs import as_count, as_flag, as_list, check_choice
 from svmqp.errors import InputError, _cure
 from svmqp.io._files import Fault, PathLike, contents, naming, plain_suffix, read_text
 from svmqp.io._holders import model_of
@@ -94,7 +94,7 @@ def read_file(path: PathLike, **given: Any) -> DataFile:
 def _checked(options: ReadOptions) -> ReadOptions:
     separator = options.separator
     width = options.n_features
-    ignore = list(options.ignore) if isinstance(options.ignore, list | tuple | set) else [options.ignore]
+    ignore = as_list(options.ignore)
     check_choice(options.format, "format", (*DATA_FORMATS, None))
     check_choice(options.decimal, _cure("decimal"), (".", ",", None))
     if separator is not None and not (isinstance(separator, str) and re.fullmatch(r'[^"\r\n]', separator)):

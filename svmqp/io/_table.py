@@ -25,7 +25,7 @@ class DataTable:
     columns: list[Array]  # floats with NaN for a gap, or cells with "" for an empty one
     lines: Array  # of each row
     is_blank: Array  # the rows that hold nothing at all
-    decimal: str | None  # the style of numbers in text cells, if it is known
+    decimal: Any  # the style of numbers in text cells, or None until it is known
     separator: str = ""  # a format without one declares what is text and what is a number
     nominal: Collection[int] = ()  # the columns that are declared to be categories
     shortest: tuple[float, int] = (np.inf, 0)  # how many cells the shortest row has, and its line

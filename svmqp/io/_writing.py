@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import csv
 from collections.abc import Iterable, Iterator
+from operator import add
+from pathlib import Path
 from typing import Any
 
 import scipy.sparse as sp
@@ -11,7 +13,15 @@ import scipy.sparse as sp
 from svmqp._inputs import as_flag, as_labels, as_matrix, check_choice, column_names
 from svmqp._linalg.arrays import Array, Matrix, dense, row_blocks
 from svmqp.errors import InputError
-from svmqp.io._files import PathLike, as_text, format_number, naming, plain_suffix, replacing_text
+from svmqp.io._files import (
+    PathLike,
+    as_text,
+    format_number,
+    naming,
+    plain_suffix,
+    replacing_text,
+    write_lines,
+)
 from svmqp.io._libsvm_text import format_pairs
 from svmqp.io._limits import LARGEST_INDEX, LONGEST_LINE
 
@@ -35,21 +45,20 @@ def write_data(
                 f"svmqp writes no {suffix} files. Use .csv or .tsv, or any other name for LIBSVM text."
             )
         format = format or ("csv" if suffix in (".csv", ".tsv") else "libsvm")
-        if format != "csv" and classes.dtype.kind not in "biuf":
+        if format == "csv":
+            write_rows(file, _table(rows, classes[codes], _header(X, y, rows.shape[1])))
+            return
+        if classes.dtype.kind not in "biuf":
             raise InputError("LIBSVM text takes only numbers as labels. Write a .csv file, or number them.")
-        with replacing_text(file) as stream:
-            if format == "csv":
-                write_rows(stream, suffix, _table(rows, classes[codes], _header(X, y, rows.shape[1])))
-                return
-            points = _kernel_points(rows) if format == "precomputed" else _points(sp.csr_array(rows), base)
-            for label, point in zip(classes[codes], points, strict=True):
-                stream.write(f"{format_number(label)}{point}\n")
+        points = _kernel_points(rows) if format == "precomputed" else _points(sp.csr_array(rows), base)
+        write_lines(file, map(add, map(format_number, classes[codes]), points))
 
 
-def write_rows(stream: Any, suffix: str, rows: Iterable[Iterable[Any]]) -> None:
+def write_rows(path: Path, rows: Iterable[Iterable[Any]]) -> None:
     """CSV, or TSV by the suffix, in which a spreadsheet runs no text as a formula."""
-    writer = csv.writer(stream, delimiter="\t" if suffix == ".tsv" else ",", lineterminator="\r\n")
-    writer.writerows(map(format_cell, row) for row in rows)
+    with replacing_text(path) as stream:
+        writer = csv.writer(stream, "excel-tab" if plain_suffix(path) == ".tsv" else "excel")
+        writer.writerows(map(format_cell, row) for row in rows)
 
 
 def format_cell(value: Any) -> str:

@@ -116,8 +116,9 @@ def test_without_a_header_no_row_is_lost(file, title):
         ("a;b\n1,234;x\n2,500;y\n", "line 2: '1,234' .*decimal="),
         ("a;b\n1.234;x\n12;y\n", "line 2: '1.234' .*decimal="),
         ("a;b\n1,5;x\n2.5;y\n", "line 3: .*decimal mark"),
-        ("a;b\n1.5;x\n1e999;y\n", "line 3: .*not a finite number. Correct"),
-        ("a;b\n1.5;x\n1.5e999;y\n", "line 3: .*not a finite number. Correct"),
+        ("a;b\n1.5;x\n1e999;y\n", "line 3: .*'1e999', which is not a finite number. Correct"),
+        ("a;b\n1.5;x\n1.5e999;y\n", "line 3: .*'1.5e999', which is not a finite number. Correct"),
+        ("a;b\n1;1.5\n2;1e999\n", "line 3: the label '1e999' is not a number"),
         ("a;b\n1.5;x\n2,5e3;y\n", "line 3: .*decimal mark"),
         ("kind,a\nx,1\ny,2\n", "line 2: .*label='kind'"),
         ("a,b,y\n1,5,2,5,1\n3,5,4,5,0\n", "line 1: the header names 3 columns"),
@@ -256,8 +257,7 @@ def test_damage_gives_only_our_errors(file, text, place, patch, is_cut):
 
 
 def test_a_spreadsheet_runs_no_label(tmp_path):
-    with open(tmp_path / "p.csv", "w", newline="") as stream:
-        write_rows(stream, ".csv", [["=name", "f"], ["=A1", -1.5], ["@x", 2.0], ["-2+3", 0.0], ["ok", 1.0]])
+    write_rows(tmp_path / "p.csv", [["=name", "f"], ["=A1", -1.5], ["@x", 2.0], ["-2+3", 0.0], ["ok", 1.0]])
     with open(tmp_path / "p.csv", newline="") as stream:
         rows = list(csv.reader(stream))
     assert rows == [["'=name", "f"], ["'=A1", "-1.5"], ["'@x", "2"], ["'-2+3", "0"], ["ok", "1"]]
