@@ -67,6 +67,7 @@ def record_of(comparison: Comparison) -> dict[str, Any]:
 
 def _draw(solution: Solution, path: str) -> None:
     from svmqp import plot
+    from svmqp.plot._duals import title_with_objectives
 
     problem = solution.problem
     with picture(path, 2, (10.4, 4.7)) as (left, right):
@@ -80,5 +81,4 @@ def _draw(solution: Solution, path: str) -> None:
             right.scatter(problem.y - solution._scores, solution.beta, s=14)
             right.spines[["top", "right"]].set_visible(False)
             right.set(xlabel="$y - f(x)$", ylabel=r"$\beta$")
-        left.set_title(f"Primal objective {solution.certificate.primal:.8g}")
-        right.set_title(f"Dual objective {solution.certificate.dual:.8g}")
+        title_with_objectives(left, right, solution)

@@ -8,6 +8,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.patches import Rectangle
 from scipy.cluster.hierarchy import leaves_list, linkage
 
@@ -21,6 +22,7 @@ from svmqp.errors import InputError
 from svmqp.kernels import Kernel
 from svmqp.losses import Custom, Hinge, Logistic, Loss, SquaredHinge
 from svmqp.plot._scene import (
+    Scene,
     axis_names,
     check_problem,
     classes_of,
@@ -95,33 +97,26 @@ def tube(solution: Any, *, ax: Any = None, legend: bool = True, X: Any = None, y
         scene, _ = of_fitted(solution, X, "regression")
         if y is None:
             raise InputError("This picture needs the targets too. Pass y=y.")
-        rows = scene.X
         y = as_targets(y, len(scene.X))
-        names = scene.names
-        support = scene.support
-        predict = scene.scores
-        is_line = rows.shape[1] == 1
     else:
         problem = problem_of(solution, "regression")
-        rows = problem.X
+        scene = Scene(
+            problem.X, axis_names(problem.feature_names, 1), [], support_of(solution), solution.predict
+        )
         y = problem.y
-        names = axis_names(problem.feature_names, 1)
-        support = support_of(solution)
-        predict = solution.predict
-        is_line = rows.shape[1:] == (1,) and not problem.kernel._is_precomputed
-    if is_line:
-        x = dense(rows)[:, 0]
+    if scene.X.shape[1:] == (1,):
+        x = dense(scene.X)[:, 0]
         grid = np.linspace(x.min(), x.max(), 400)
-        fit = predict(grid[:, None])
-        name = names[0]
+        fit = scene.scores(grid[:, None])
+        name = scene.names[0]
     else:
-        x = predict(rows)
+        x = scene.scores(scene.X)
         name = "$f(x)$"
         grid = fit = np.sort(x)
     ax = axes(ax, (6.4, 4.2))
     epsilon = getattr(solution, "epsilon", 0.0)
     is_sparse = epsilon or isinstance(solution, Optimum)  # or else every row is a support vector
-    scatter(ax, [group(0, range(len(y)), "data"), *(support if is_sparse else [])], np.c_[x, y])
+    scatter(ax, [group(0, range(len(y)), "data"), *(scene.support if is_sparse else [])], np.c_[x, y])
     ax.plot(grid, fit, label="fit, f", **BOUNDARY)
     if epsilon:
         ax.fill_between(
@@ -185,11 +180,9 @@ def selection(selection: Any, *, ax: Any = None, legend: bool = True) -> Any:
     points = [*table.to_dict("records"), getattr(best, "parameters", None) or best._asdict()]
     down = [", ".join(_label(point[name], f"{name} = ") for name in names) for point in points]
     across = [point[last] if isinstance(point[last], Real) else _label(point[last]) for point in points]
-    rows = list(dict.fromkeys(down))
-    columns = list(dict.fromkeys(across))
-    if table[last].dtype.kind in "if":
-        columns.sort()
-    *cells, (best_row, best_column) = zip(map(rows.index, down), map(columns.index, across), strict=True)
+    row_of, rows = pd.Series(down).factorize()
+    column_of, columns = pd.Series(across).factorize(sort=table[last].dtype.kind in "if")
+    *cells, (best_row, best_column) = zip(row_of, column_of, strict=True)
     scores = np.full((len(rows), len(columns)), np.nan)
     scores[tuple(np.transpose(cells))] = table["score"]
     ax = axes(ax, (3.4 + 0.55 * len(columns), 1.6 + 0.34 * len(rows)))

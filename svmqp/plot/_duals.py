@@ -41,8 +41,7 @@ def primal_dual(solution: Solution, *, ax: Any = None, legend: bool = True) -> A
         name = f"{plain(Printer()(cost)) if cost.is_coefficient else 'C'} = " if limit == solution.C else ""
         right.axhline(limit, label=f"α = {name}{limit:.4g}", **MARGIN)
     right.locator_params("x", integer=True)
-    left.set_title(f"Primal objective {solution.certificate.primal:.8g}")
-    right.set_title(f"Dual objective {solution.certificate.dual:.8g}")
+    title_with_objectives(left, right, solution)
     finished(
         right,
         legend,
@@ -51,6 +50,11 @@ def primal_dual(solution: Solution, *, ax: Any = None, legend: bool = True) -> A
         box_aspect=0.75,
     )
     return ax
+
+
+def title_with_objectives(left: Any, right: Any, solution: Solution) -> None:
+    left.set_title(f"Primal objective {solution.certificate.primal:.8g}")
+    right.set_title(f"Dual objective {solution.certificate.dual:.8g}")
 
 
 def complementarity(solution: Solution, *, ax: Any = None, legend: bool = True) -> Any:

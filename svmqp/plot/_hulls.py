@@ -13,6 +13,7 @@ from svmqp._solving.solve import solve
 from svmqp.errors import InputError, NotSeparableError
 from svmqp.kernels import Linear
 from svmqp.plot._boundary import drawn
+from svmqp.plot._plane import draw_contours, on_grid
 from svmqp.plot._scene import of_problem, support_of
 from svmqp.plot._style import BOUNDARY, INK, RED, Marks, finished, scatter
 
@@ -43,12 +44,8 @@ def hulls(problem: Problem, *, ax: Any = None, legend: bool = True, numbered: bo
         scatter(ax, [Marks([0], "a point in both hulls", "*", colour=RED)], shared[None])
     else:  # scaled to sum to 1 in each class, α gives the closest points, and the boundary bisects them
         ends = np.array([np.average(X, 0, solution.alpha * group.rows) for group in scene.groups])
-        middle = ends.mean(axis=0)
-        along = [-solution.w[1], solution.w[0]]
         ax.plot(*ends.T, "X-", color=RED, markeredgecolor=INK, label="closest points", zorder=6)
-        ax.axline(
-            middle, middle + np.multiply(along, solution.margin * np.ptp(X)), label="boundary", **BOUNDARY
-        )
+        draw_contours(ax, on_grid(ax, solution.decision_function), [0], "boundary", BOUNDARY)
         scatter(ax, support_of(solution), X)
     return finished(ax, legend)
 

@@ -42,18 +42,18 @@ def draw(ax: Any, scene: Scene) -> Any:
         draw_regions(ax, scene.scores)
     elif scene.scores:
         grid = draw_levels(ax, scene.scores, scene.margins, BOUNDARY)
-        _draw_contours(ax, grid, scene.margins, scene.level_label, MARGIN)
+        draw_contours(ax, grid, scene.margins, scene.level_label, MARGIN)
     if is_to_scale and len(scene.rows_with_slack) and isinstance(scene.solution.problem.kernel, Linear):
         _draw_slack(ax, scene)
     if scene.given:
-        grid = _on_grid(ax, scene.given)
-        if not _draw_contours(ax, grid, [0], "given answer", GIVEN):
+        grid = on_grid(ax, scene.given)
+        if not draw_contours(ax, grid, [0], "given answer", GIVEN):
             ax.plot([], label="given answer: out of view", **GIVEN)
-        _draw_contours(ax, grid, scene.margins, "its margins", GIVEN | {"linewidth": 1.1, "linestyle": ":"})
+        draw_contours(ax, grid, scene.margins, "its margins", GIVEN | {"linewidth": 1.1, "linestyle": ":"})
     return ax
 
 
-def _on_grid(ax: Any, function: Any, resolution: int = _RESOLUTION) -> list[Array]:
+def on_grid(ax: Any, function: Any, resolution: int = _RESOLUTION) -> list[Array]:
     """Both coordinates and the function's values, over the axes' limits."""
     x, y = np.meshgrid(*(np.linspace(low, high, resolution) for low, high in (ax.get_xlim(), ax.get_ylim())))
     return [x, y, function(np.column_stack([x.ravel(), y.ravel()])).reshape(x.shape)]
@@ -61,17 +61,17 @@ def _on_grid(ax: Any, function: Any, resolution: int = _RESOLUTION) -> list[Arra
 
 def draw_levels(ax: Any, function: Any, margins: list[float], look: dict[str, Any]) -> list[Array]:
     """f = 0 and its two sides, which are paler within the margins. Returns the grid."""
-    *_, scores = grid = _on_grid(ax, function)
+    *_, scores = grid = on_grid(ax, function)
     if np.ptp(scores) <= ROUND_OFF * max(margins, default=min(np.abs(scores).max(), 1.0)):
         scores[:] = scores.mean()  # the contours of a constant f would trace its round-off
     shades = [(BLUE, 0.2), (BLUE, 0.07), (ORANGE, 0.07), (ORANGE, 0.2)]
     bands = sorted([-np.inf, 0, np.inf, *margins])
     ax.contourf(*grid, bands, colors=shades if margins else shades[::3], zorder=0)
-    _draw_contours(ax, grid, [0], "boundary, f = 0", look)
+    draw_contours(ax, grid, [0], "boundary, f = 0", look)
     return grid
 
 
-def _draw_contours(ax: Any, grid: list[Array], levels: Any, name: str, look: dict[str, Any]) -> bool:
+def draw_contours(ax: Any, grid: list[Array], levels: Any, name: str, look: dict[str, Any]) -> bool:
     """Returns whether any is in view."""
     if crossed := [each for each in levels if grid[2].min() < each < grid[2].max()]:
         ax.contour(*grid, crossed, **{f"{key}s": value for key, value in look.items()})
@@ -80,7 +80,7 @@ def _draw_contours(ax: Any, grid: list[Array], levels: Any, name: str, look: dic
 
 
 def draw_regions(ax: Any, winner: Any) -> None:
-    x, y, winners = _on_grid(ax, winner, 2 * _RESOLUTION)
+    x, y, winners = on_grid(ax, winner, 2 * _RESOLUTION)
     for position in np.unique(winners):  # a vote has no smooth level, and the blur takes the grid's steps out
         region = gaussian_filter(1.0 * (winners == position), 1.5)
         ax.contourf(x, y, region, [0.5, 2], colors=COLOURS[position], alpha=0.16, zorder=0)

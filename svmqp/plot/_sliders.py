@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from svmqp._inputs import check_limit
+from svmqp._inputs import check_limit, is_listing
 from svmqp._process import own_warnings
 from svmqp._solving.solution import Solution
 from svmqp._solving.solve import solve
@@ -57,7 +57,7 @@ def sliders(state: Any, path: str | Path, **values: Iterable[Any]) -> Path:
 
 
 def _listed(name: str, values: Any) -> list[Any]:
-    if isinstance(values, str) or not np.iterable(values) or not (listed := list(values)):
+    if not (is_listing(values) and (listed := list(values))):
         raise InputError(f"The slider {name} needs a list of one or more values, as in {name}=[0.1, 1, 10].")
     return listed
 

@@ -66,7 +66,6 @@ class Playground(anywidget.AnyWidget):
     _asked = _synced(traitlets.Int)
     _answered = _synced(traitlets.Int)
     _solution: Solution | None = None
-    _is_page_editing = False
 
     def __init__(
         self,
@@ -108,13 +107,9 @@ class Playground(anywidget.AnyWidget):
 
     def set_state(self, sync_data: dict[str, Any]) -> None:
         """ipywidgets calls this with each edit made on the page."""
-        self._is_page_editing = True
-        try:
-            with self.hold_sync():
-                super().set_state(sync_data)
-                self._answered = self._asked
-        finally:
-            self._is_page_editing = False
+        with self.hold_sync():
+            super().set_state(sync_data)
+            self._answered = self._asked
 
     @traitlets.validate("points")
     def _checked_points(self, proposal: Any) -> list[list[float]]:
@@ -146,7 +141,9 @@ class Playground(anywidget.AnyWidget):
     def _update(self, change: Any = None) -> None:
         previous = self._solution
         self._solution = None
-        is_assigned = change and change["name"] == "points" and not self._is_page_editing
+        is_assigned = (
+            change and change["name"] == "points" and self._answered == self._asked
+        )  # not by the page
         with self.hold_sync():
             self._frame = _frame_around(self.points, self._frame, may_zoom_in=is_assigned)
             self._drawn = self._solved(previous)
