@@ -200,7 +200,7 @@ def _loss_flags(parser: Any, kernel_usage: str, kernel: str, **by_name: Any) -> 
 
 
 def _problem_flags(parser: Any, kernel: str) -> None:
-    group = _loss_flags(parser, "--kernel NAME", kernel, choices=NAMES)
+    group = _loss_flags(parser, "--kernel NAME", kernel, choices=NAMES, nargs=1)
     flag = _flags_of(group)
     cost = _flags_of(group.add_mutually_exclusive_group())
     cost("-c --cost C", "the price of slack (1)", 1.0, dest="C")

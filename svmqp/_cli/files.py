@@ -55,10 +55,9 @@ class TrainingData:
             raise InputError("Only svmqp's format can hold what --prepare does. Leave out --format.")
         self.file = file = read(arguments)
         changes = "--prepare" if arguments.prepare else "--scale" if arguments.scale else None
-        if changes and (file.is_precomputed or arguments.kernel == "precomputed"):
+        if changes and (file.is_precomputed or arguments.kernel == ["precomputed"]):
             raise InputError(f"{changes} would spoil a precomputed kernel. Leave it out.")
         X = file.X
-        names = column_names(file.X)
         if arguments.prepare and sp.issparse(X):
             note(arguments, "LIBSVM text has neither text nor gaps, so --prepare changes nothing.")
         elif arguments.prepare:
@@ -66,12 +65,12 @@ class TrainingData:
             self.features_from = partial(_prepared_by, X, arguments.scale)
             self.file = file._replace(largest_index=preparation.width)
             note(arguments, "\n  ".join(["prepared the columns:", *_report(preparation, X)]))
-            X = preparation(X, names)
-            names = names and preparation.names(names)
+            names = column_names(X)
+            X = type(X)(preparation(X, names), columns=names and preparation.names(names))  # for messages
         if arguments.scale:
             self.scaling = _to_unit_range(X := as_matrix(X))
             X = self.scaling(X)
-        self.X: Matrix = type(file.X)(X, columns=names) if changes and names else X
+        self.X: Matrix = X
 
     def described(self, problem: Any, kernel: Kernel, classes: Array | None, C: float) -> str:
         """What was read and what was asked. `problem` gives the loss and the penalty."""
@@ -89,14 +88,14 @@ class TrainingData:
         return f"{self.X.shape[0]:,} rows × {self.X.shape[1]:,} features, {kind}: {asked}"
 
     def save(self, model: Model, path: str, format: str) -> None:
-        model = replace(model, _scaling=self.scaling, _origin=self.file.origin)
-        if self.preparation:
-            model = replace(
-                model,
-                _preparation=self.preparation,
-                feature_names=column_names(self.file.X),
-                n_features=self.file.X.shape[1],
-            )
+        model = replace(
+            model,
+            n_features=self.file.X.shape[1],
+            feature_names=column_names(self.file.X),
+            _preparation=self.preparation,
+            _scaling=self.scaling,
+            _origin=self.file.origin,
+        )
         try:
             save(model, path, format=format)
         except InputError as error:

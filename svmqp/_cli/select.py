@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from svmqp._cli.files import TrainingData, about, check_picture, check_target, picture
-from svmqp._cli.statement import FAMILIES, check_kernel_name, check_labels, costs_of, loss_of, scheme_of
+from svmqp._cli.statement import FAMILIES, check_labels, costs_of, kernel_names, loss_of, scheme_of
 from svmqp._inputs import as_matrix
 from svmqp._training.candidates import around, default_gammas
 from svmqp._training.search import Search
 from svmqp.errors import InputError
 from svmqp.io import load
 from svmqp.kernels import Kernel, Laplacian
-from svmqp.kernels._named import NAMES, named_kernel
+from svmqp.kernels._named import named_kernel
 
 
 def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
@@ -38,7 +38,6 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
             arguments.C,
             scheme_of(arguments),
             data.features_from,
-            loss=loss,
             **costs_of(arguments, data.file, loss),
         )
     if arguments.model:
@@ -63,11 +62,9 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
 
 def _kernels(arguments: Namespace, data: TrainingData) -> list[Kernel] | None:
     """Each kernel that is named, at each gamma. None leaves the choice to `select`."""
-    names = arguments.kernel or ([] if arguments.kernel_type is None else [NAMES[arguments.kernel_type]])
-    for name in names:
-        check_kernel_name(name, data.file)
-    if not names and (data.file.is_precomputed or arguments.format == "liblinear"):
-        names = ["precomputed" if data.file.is_precomputed else "linear"]
+    names = kernel_names(arguments, data.file)
+    if not names and arguments.format == "liblinear":
+        names = ["linear"]
     if not names and arguments.gamma:
         names = ["rbf"]
     kernels = (

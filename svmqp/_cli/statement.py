@@ -88,36 +88,37 @@ def targets_of(arguments: Namespace, data: DataFile, loss: losses.Loss) -> Array
 
 def statement_of(arguments: Namespace, data: DataFile, loss: losses.Loss) -> dict[str, Any]:
     """The keywords of `Problem`, but for C."""
-    name = arguments.kernel if arguments.kernel_type is None else NAMES[arguments.kernel_type]
-    check_kernel_name(name, data)
-    if not name:
-        name = "precomputed" if data.is_precomputed else arguments.default_kernel
-        name = name if arguments.penalty == "ridge" else "linear"  # only ridge works with any kernel
+    default = arguments.default_kernel if arguments.penalty == "ridge" else "linear"  # L1 needs features
+    (name,) = kernel_names(arguments, data) or [default]
     gamma = arguments.gamma or 1 / max(data.largest_index, 1)
     kernel = named_kernel(name, degree=arguments.degree, gamma=gamma, coef0=arguments.coef0)
-    return {"loss": loss, "kernel": kernel, **costs_of(arguments, data, loss)}
+    return {"kernel": kernel, **costs_of(arguments, data, loss)}
 
 
-def check_kernel_name(name: str | None, data: DataFile) -> None:
-    if data.is_precomputed and name not in (None, "precomputed"):
+def kernel_names(arguments: Namespace, data: DataFile) -> list[str]:
+    """Those that the flags or the file call for, if any."""
+    names = arguments.kernel or ([] if arguments.kernel_type is None else [NAMES[arguments.kernel_type]])
+    if not data.is_precomputed:
+        return names
+    if set(names) - {"precomputed"}:
         raise InputError(
             "this is a precomputed kernel. Use -t 4, or --data-format libsvm if it holds features."
         )
+    return ["precomputed"]
 
 
 def costs_of(arguments: Namespace, data: DataFile, loss: losses.Loss) -> dict[str, Any]:
-    """The penalty and the class weights."""
-    penalty = _built(PENALTIES[arguments.penalty], arguments)
+    """The loss, the penalty and the class weights."""
+    costs = {"loss": loss, "penalty": _built(PENALTIES[arguments.penalty], arguments)}
     if arguments.weight and (arguments.svm_type in FAMILIES or loss.task == "regression"):
         warn("class weights have no effect on regression, one class or nu-SVC, as in LIBSVM.")
-        return {"penalty": penalty}
-    return {"penalty": penalty, "class_weight": _class_weights(arguments.weight, data.y)}
+    elif arguments.weight:
+        costs["class_weight"] = _class_weights(arguments.weight, data.y)
+    return costs
 
 
-def _class_weights(words: list[str], y: Array) -> dict[Any, float] | None:
+def _class_weights(words: list[str], y: Array) -> dict[Any, float]:
     """As in LIBSVM, a label's weights multiply, and one for an absent label draws a warning."""
-    if not words:
-        return None
     classes, codes = as_labels(y, len(y))
     labels = classes.tolist()
     factors = np.ones(len(classes))

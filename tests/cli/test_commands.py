@@ -139,6 +139,7 @@ def test_a_precomputed_kernel(run):
     ]
     assert objectives[0] == pytest.approx(objectives[1])
     assert run("predict kernel kernel.model") == run("predict two two.model")
+    assert "feature map" in run("train --penalty lasso kernel", status=2)
 
 
 @pytest.mark.parametrize("flags", ["two", "table.csv --label 0 --ignore c --scale -t 2", "numbers -s 3"])
