@@ -13,6 +13,7 @@ from typing import Any
 from svmqp._process import after_fork
 
 _RESTARTS = 3  # a stream of signals must not keep a solve from ending
+_FLAGS = {"ecos": ("_ecos", "check_ctrlc"), "osqp": ("osqp.ext_builtin", "osqp_is_interrupted")}
 _running: list[object] = []
 
 
@@ -65,10 +66,11 @@ def passing_on_interrupts(solve: Callable[[], Any], was_interrupted: Callable[[A
     raise InterruptedError("interrupted again and again")
 
 
-def ecos_interrupt_flag() -> int | None:
-    """Near the optimum ECOS reports Ctrl-C as an ordinary exit, so read its private flag if it is there."""
+def interrupt_flag(solver: str) -> int | None:
+    """A solver does not report a Ctrl-C that comes near its end, so read its private flag if it is there."""
+    module, function = _FLAGS[solver]
     try:
-        return ctypes.CDLL(sys.modules["_ecos"].__file__).check_ctrlc()
+        return ctypes.CDLL(sys.modules[module].__file__)[function]()
     except (KeyError, AttributeError, OSError):
         return None
 

@@ -16,7 +16,7 @@ import scipy.sparse as sp
 
 from svmqp._process import is_from_signal_handler, on_own_thread, own_warnings
 from svmqp._programs.cvxpy_internals import dims_to_solver_cones
-from svmqp._programs.quiet import ecos_interrupt_flag, passing_on_interrupts, silenced
+from svmqp._programs.quiet import interrupt_flag, passing_on_interrupts, silenced
 from svmqp._watch import Watch
 
 Solve = Callable[[dict[str, Any]], Any]  # from a solver's options to its result
@@ -78,11 +78,12 @@ def _is_filled(program: Any) -> bool:
 
 
 def _osqp(data: dict[str, Any], solve: Solve, accuracy: float, watch: Watch) -> Raw:
+    is_start = accuracy >= 1e-5  # for the general method
     options = {
         "eps_abs": accuracy,
         "eps_rel": accuracy,
-        "max_iter": 4000 if accuracy >= 1e-5 else 50_000,
-        "polishing": False,  # it prints, and ours follows
+        "max_iter": 4000 if is_start else 50_000,
+        "polishing": is_start,  # one solve on its active set, which spares most Newton steps
         "adaptive_rho_interval": 50,  # the default depends on the clock
     }
 
@@ -90,7 +91,9 @@ def _osqp(data: dict[str, Any], solve: Solve, accuracy: float, watch: Watch) -> 
         with silenced():
             return solve(options | {"time_limit": min(max(watch.remaining, 1e-6), 1e10)})
 
-    result = passing_on_interrupts(solve_silently, lambda result: result.info.status_val == _OSQP_INTERRUPTED)
+    result = passing_on_interrupts(
+        solve_silently, lambda result: result.info.status_val == _OSQP_INTERRUPTED or interrupt_flag("osqp")
+    )
     code = result.info.status_val
     return _OSQP_VERDICTS.get(code, result.info.status), result if code in _OSQP_ANSWERS else None
 
@@ -105,7 +108,7 @@ def _ecos(data: dict[str, Any], solve: Solve, accuracy: float, watch: Watch) -> 
         }
         return passing_on_interrupts(
             lambda: solve(options),
-            lambda result: result["info"]["exitFlag"] == _ECOS_INTERRUPTED or ecos_interrupt_flag(),
+            lambda result: result["info"]["exitFlag"] == _ECOS_INTERRUPTED or interrupt_flag("ecos"),
         )
 
     iterations = 200

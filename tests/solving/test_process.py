@@ -1,6 +1,7 @@
 """The program around svmqp keeps its warnings, output, signals, forks and thread limits."""
 
 import ast
+import ctypes
 import io
 import os
 import signal
@@ -284,13 +285,30 @@ def test_every_cone_reaches_clarabel(cone):
     assert solution.w == pytest.approx([0.5], abs=1e-5)
 
 
-@needs_ecos
 @posix
-def test_ecos_still_exports_check_ctrlc():
-    from svmqp._programs.quiet import ecos_interrupt_flag
+@pytest.mark.parametrize("solver", [pytest.param("ecos", marks=needs_ecos), "osqp"])
+def test_a_solver_still_exports_its_interrupt_flag(solver):
+    from svmqp._programs.quiet import interrupt_flag
 
-    sq.solve(PAIR, solver="ecos")
-    assert ecos_interrupt_flag() == 0
+    sq.solve(PAIR, solver=solver)
+    assert interrupt_flag(solver) == 0
+
+
+@posix
+def test_an_interrupt_after_the_last_iteration_of_osqp_is_passed_on(monkeypatch):
+    import osqp
+
+    def solve(*given, real=osqp.OSQP.solve, **named):
+        result = real(*given, **named)
+        library = ctypes.CDLL(osqp.ext_builtin.__file__)
+        library.osqp_start_interrupt_listener()  # as it still listens while it polishes
+        signal.raise_signal(signal.SIGINT)
+        library.osqp_end_interrupt_listener()
+        return result
+
+    monkeypatch.setattr(osqp.OSQP, "solve", solve)
+    with handling(signal.SIGINT, time_is_up), pytest.raises(TimeoutError):
+        sq.solve(PAIR, solver="osqp")
 
 
 def test_only_public_names_are_imported_from_cvxpy_joblib_and_scikit_learn():
