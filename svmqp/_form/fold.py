@@ -6,7 +6,7 @@ the largest of its bounds, so its costs can be charged to that expression direct
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,10 +14,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmqp._form.terms import Terms
-from svmqp._linalg.arrays import EPS, Array, Matrix, scaled_rows, stack_rows
+from svmqp._linalg.arrays import EPS, Array, Matrix, lengths, or_one, runs, scaled_rows, stack_rows
 
 _DEEPEST = 12  # helpers nested further than this stay in u, which is slower and just as right
 Combination = tuple[Array, Array]  # for each of some new terms, an old row and its factor
+NewTerms = tuple[Terms, list[Combination]]  # they read the sum of these combinations
 
 
 class System(NamedTuple):
@@ -81,16 +82,20 @@ def fold(system: System, is_foldable: Array) -> tuple[Rewritten, Array]:
 
 def _entries(system: System, columns: Array) -> tuple[Array, Array, Array, Array]:
     """Every entry in these columns, by column: its row, its place, its value, and if it is alone."""
-    entries = system.matrix[:, columns].tocsc()
-    terms = system.terms
-    rows = entries.indices
-    places = np.arange(len(columns)).repeat(np.diff(entries.indptr))
+    matrix, terms, *_ = system
+    place = np.full(matrix.shape[1], -1)
+    place[columns] = np.arange(len(columns))
+    at = np.flatnonzero(place[matrix.indices] >= 0)
+    at = at[np.argsort(matrix.indices[at], kind="stable")]
+    rows = np.arange(len(terms)).repeat(system.sizes)[at]
+    places = place[matrix.indices[at]]
+    values = matrix.data[at]
     is_alone = system.sizes[rows] == 1
     # The slack of a constant, such as a row's margin over its own class, shares nothing: any bound will do.
     is_apart = np.bincount(places[~is_alone], minlength=len(columns)) == 0
-    floors = np.flatnonzero(_is_plain(terms)[rows] & (terms.side[rows] * entries.data > 0) & is_apart[places])
+    floors = np.flatnonzero(_is_plain(terms)[rows] & (terms.side[rows] * values > 0) & is_apart[places])
     is_alone[floors[np.unique(places[floors], return_index=True)[1]]] = False
-    return rows, places, entries.data, is_alone
+    return rows, places, values, is_alone
 
 
 def _is_plain(terms: Terms) -> Array:
@@ -123,9 +128,9 @@ class _Helpers:
         entries = values[~is_alone]
         self.own = rows[is_alone]
         self.owner = places[is_alone]
-        self.first, self.last = first, last = [
-            np.searchsorted(self.bounded, np.arange(len(columns)) + k) - k for k in (0, 1)
-        ]
+        starts = np.searchsorted(self.bounded, np.arange(len(columns) + 1))
+        self.first = first = starts[:-1]
+        self.last = last = starts[1:] - 1
         side = (terms.side[self.bounds] * np.sign(entries))[first]
         is_defined, is_pair = side == 0, last > first  # by an equality; by two bounds
         self.sign = np.where(is_defined, 1.0, side)
@@ -140,12 +145,15 @@ class _Helpers:
         self.g = g = terms.take(self.own).in_units(self.own_unit)
 
         # Two bounds that face each other, as those of |e| do, are never both above where they cross.
-        lengths = abs(m).sum(axis=1)
-        both = lengths[first] + lengths[last]
-        self.share = share = lengths[last] / np.where(both > 0, both, 1.0)
-        mixture = scaled_rows(m[first], share) + scaled_rows(m[last], 1 - share)
-        is_facing = is_pair & (abs(mixture).sum(axis=1) <= 8 * EPS * share * lengths[first])
-        self.crossing = np.where(is_facing, share * self.t[first] + (1 - share) * self.t[last], -np.inf)
+        # There s is the mean of the two in these `shares`. Elsewhere the first bound has the whole share.
+        k = np.arange(len(self.t))
+        sizes = lengths(m)
+        opposite = sizes[(first + last)[self.bounded] - k]
+        shares = opposite / or_one(sizes + opposite)
+        mean = sp.csr_array((shares, k, starts)) @ m
+        is_facing = is_pair & (lengths(mean) <= 8 * EPS * (shares * sizes)[first])
+        self.shares = np.where(is_facing[self.bounded], shares, k == first[self.bounded])
+        self.crossing = np.where(is_facing, np.bincount(self.bounded, shares * self.t), -np.inf)
 
         # Such an s is simply a₁, or a₁ + max(0, a₂ − a₁).
         self.is_copied = is_defined | ((self._total(None) == 0) & ~is_facing)
@@ -157,6 +165,7 @@ class _Helpers:
         at = np.where(self.is_copied, 0.0, self.floor)[self.owner]
         self.is_kink = (g.kappa == 0) & (at == g.target)
         self.slopes = -np.where(self.is_kink, g.lower, g.response(g.target - at))
+        self.slopes[self.is_copied[self.owner]] = 0.0
         self.slope = self.cost + self._total(self.slopes)
         left = self.cost + self._total(np.where(self.is_kink, -g.upper, self.slopes))
         rises = np.isfinite(self.slope) & (self.slope >= 0) & (np.isfinite(floor) | (left <= 0))
@@ -171,75 +180,70 @@ class _Helpers:
         return self.columns[self.fits & (losses == 0)]
 
     def folded(self) -> Rewritten:
-        new = _Growing(self.system)
-        rows = np.delete(np.arange(len(self.system.terms)), np.append(self.bounds, self.own))
-        new.add(self.system.terms.take(rows), (rows, np.ones(len(rows))))
-        self._copy(new)
-        self._charge(new)
-        return new.rewritten(self.columns, self._filled)
+        """Each new term reads a combination of old rows, and its multiplier goes back the same way."""
+        old = self.system
+        is_slack = ~self.is_copied
+        rest = np.delete(np.arange(len(old.terms)), np.append(self.bounds, self.own))
+        # Above the floor, g is its tangent there, which is a hinge on each bound, plus its bends.
+        k = np.flatnonzero((is_slack & (self.slope > 0))[self.bounded])
+        hinged = self.bounded[k]
+        hinges = Terms.of(self.t[k] - self.floor[hinged], 0.0, self.slope[hinged]), [self._bound(k)]
+        untouched = old.terms.take(rest), [(rest, np.ones(len(rest)))]
+        terms, links = _stacked([untouched, *self._copies(), *self._bends(), hinges], len(old.terms))
 
-    def _copy(self, new: _Growing) -> None:
-        """Put a₁ in the place of s."""
-        k = self.first[self.is_copied]
-        cost = self.cost[self.is_copied]
-        new.costs -= np.bincount(k, cost, len(self.t)) @ self.m
-        new.constant += cost @ self.t[k]
-        new.offset[self.bounds[k]] = cost * self.unit[k]
+        matrix = links @ old.matrix
+        costs = old.costs - (self.shares * (self.cost * self.is_copied)[self.bounded]) @ self.m
+        matrix.data[np.isin(matrix.indices, self.columns)] = costs[self.columns] = 0.0
+        matrix.eliminate_zeros()
+        own = is_slack[self.owner]
+        at_floor = self.g.take(own).values(self.g.target[own] - self.floor[self.owner[own]]).sum()
+        constant = old.constant + at_floor + self.cost @ np.where(is_slack, self.floor, self.t[self.first])
+
+        def beta_back(beta: Array) -> Array:
+            spare = self.slope - np.bincount(hinged, beta[len(terms) - len(k) :], len(self.columns))
+            return beta @ links + self._floor_multipliers(spare)
+
+        return Rewritten(System(matrix, terms, costs, float(constant)), beta_back, self._filled)
+
+    def _copies(self) -> Iterator[NewTerms]:
+        """With a₁ in the place of s."""
         own = self.is_copied[self.owner]
         k = self.first[self.owner[own]]
         terms = self.g.take(own)
-        new.add(
-            replace(terms, target=terms.target - self.t[k]),
-            (self.own[own], 1 / self.own_unit[own]),
-            self._bound(k, -1),
-        )
+        yield replace(terms, target=terms.target - self.t[k]), [self._own(own), self._bound(k, -1)]
         pairs = self.is_copied & (self.last > self.first)
         k = self.first[pairs]
-        other = self.last[pairs]
-        new.add(
-            Terms.of(self.t[other] - self.t[k], 0.0, self.cost[pairs]), self._bound(other), self._bound(k, -1)
-        )
+        excess = Terms.of(self.t[k + 1] - self.t[k], 0.0, self.cost[pairs])
+        yield excess, [self._bound(k + 1), self._bound(k, -1)]
 
-    def _charge(self, new: _Growing) -> None:
-        """Above the floor, g is its tangent there, which is a hinge, plus what each of its terms adds."""
+    def _bends(self) -> Iterator[NewTerms]:
+        """What each term of g adds to the tangent, on each bound."""
         g = self.g
-        is_slack = ~self.is_copied
-        slopes = self.slopes
-        own = is_slack[self.owner]
-        new.constant += self.cost[is_slack] @ self.floor[is_slack]
-        new.constant += g.take(own).values(g.target[own] - self.floor[self.owner[own]]).sum()
-        new.offset[self.own[own]] = -slopes[own] / self.own_unit[own]
-        # What the bounds leave of the slope at the floor is the multiplier of whatever makes that floor.
-        holders = self._floor_holders()
-        for rows, share in holders:
-            np.add.at(new.offset, rows[is_slack], share[is_slack] * self.slope[is_slack])
-        for bounds, has in (self.first, is_slack), (self.last, is_slack & (self.last > self.first)):
-            k = bounds[each := has & (self.slope > 0)]
-            hinges = new.add(Terms.of(self.t[k] - self.floor[each], 0.0, self.slope[each]), self._bound(k))
-            new.paid += [(rows[each], hinges, -share[each]) for rows, share in holders]
-            own = has[self.owner] & (-g.lower > slopes)
+        knots = g.target + g.kappa * self.slopes
+        limits = -g.lower - self.slopes
+        for bounds, has in (self.first, True), (self.last, self.last > self.first):
+            own = (has & ~self.is_copied)[self.owner] & (limits > 0)
             k = bounds[self.owner[own]]
-            knots = g.target[own] + g.kappa[own] * slopes[own]
-            extra = Terms.of(self.t[k] - knots, 0.0, -g.lower[own] - slopes[own], g.kappa[own])
-            new.add(extra, self._bound(k), (self.own[own], -1 / self.own_unit[own]))
+            bend = Terms.of(self.t[k] - knots[own], 0.0, limits[own], g.kappa[own])
+            yield bend, [self._bound(k), self._own(own, -1)]
 
-    def _bound(self, k: Array, factor: float | Array = 1.0) -> Combination:
-        return self.bounds[k], factor * self.unit[k]
-
-    def _floor_holders(self) -> list[Combination]:
-        """The terms whose multipliers take up a spare slope, and how much of it each takes."""
-        is_crossed = self.crossing == self.floor
-        kinks = np.flatnonzero(self.is_kink)
+    def _floor_multipliers(self, spare: Array) -> Array:
+        """Those of g's tangent. The slope that the hinges leave `spare` goes to whatever makes the floor."""
+        is_crossed = self.crossing == self.floor  # as for a copy, where both are −∞
+        kinks = np.flatnonzero(self.is_kink & ~is_crossed[self.owner])
         kinks = kinks[np.argsort(self.g.upper[kinks], kind="stable")]  # a constraint comes last
-        rows = np.zeros_like(self.columns)
-        share = np.zeros_like(self.share)
-        rows[self.owner[kinks]] = self.own[kinks]
-        share[self.owner[kinks]] = 1 / self.own_unit[kinks]
-        return [
-            (rows, share * ~is_crossed),
-            self._bound(self.first, self.share * is_crossed),
-            self._bound(self.last, (1 - self.share) * is_crossed),
-        ]
+        holder = np.full(len(spare), -1)
+        holder[self.owner[kinks]] = self.own[kinks]
+        beta = np.zeros(len(self.system.terms))
+        beta[self.own] = (spare[self.owner] * (holder[self.owner] == self.own) - self.slopes) / self.own_unit
+        beta[self.bounds] = (spare * is_crossed)[self.bounded] * self.shares * self.unit
+        return beta
+
+    def _own(self, rows: Array, factor: float = 1.0) -> Combination:
+        return self.own[rows], factor / self.own_unit[rows]
+
+    def _bound(self, k: Array, factor: float = 1.0) -> Combination:
+        return self.bounds[k], factor * self.unit[k]
 
     def _total(self, values: Array | None) -> Array:
         """Over each helper's own terms. Without values, their number."""
@@ -256,37 +260,14 @@ class _Helpers:
         return x
 
 
-class _Growing:
-    """A new system whose rows are combinations of the old ones. Its multipliers go back the same way."""
-
-    def __init__(self, old: System) -> None:
-        self.costs = old.costs.copy()
-        self.constant = old.constant
-        self.offset = np.zeros(len(old.terms))
-        self.paid: list[tuple[Array, Array, Array]] = []  # links that only the multipliers follow
-        self._links: list[tuple[Array, Array, Array]] = []  # old rows, new rows and factors
-        self._matrix = old.matrix
-        self._terms: list[Terms] = []
-
-    def add(self, terms: Terms, *parts: Combination) -> Array:
-        added = sum(map(len, self._terms)) + np.arange(len(terms))
-        self._terms.append(terms)
-        self._links += [(rows, added, factors) for rows, factors in parts]
-        return added
-
-    def rewritten(self, gone: Array, x_back: Callable[[Array], Array]) -> Rewritten:
-        terms = Terms.stack(self._terms)
-
-        def linked(links: list[tuple[Array, Array, Array]]) -> Matrix:
-            old, new, factors = map(np.concatenate, zip(*links, strict=True))
-            return sp.csr_array((factors, (new, old)), (len(terms), len(self.offset)))
-
-        matrix = linked(self._links) @ self._matrix
-        back = linked(self._links + self.paid)
-        matrix.data[np.isin(matrix.indices, gone)] = self.costs[gone] = 0.0
-        matrix.eliminate_zeros()
-        return Rewritten(
-            System(matrix, terms, self.costs, float(self.constant)),
-            lambda beta: beta @ back + self.offset,
-            x_back,
-        )
+def _stacked(parts: list[NewTerms], width: int) -> tuple[Terms, Matrix]:
+    """All terms, and the matrix of their combinations."""
+    terms, combinations = zip(*parts, strict=True)
+    links = [
+        (np.r_[new], old, factors)
+        for new, summed in zip(runs(map(len, terms)), combinations, strict=True)
+        for old, factors in summed
+    ]
+    new, old, factors = map(np.concatenate, zip(*links, strict=True))
+    stacked = Terms.stack([*filter(len, terms)])
+    return stacked, sp.csr_array((factors, (new, old)), (len(stacked), width))
