@@ -100,7 +100,7 @@ class OptimalSet:
         beta = solution.beta[rows]
         lower = terms.lower[rows]
         upper = terms.upper[rows]
-        if terms.epsilon:  # on each edge of a tube, β has one sign
+        if np.any(terms.epsilon):  # on each edge of a tube, β has one sign
             lower[residuals[rows] > 0] = upper[residuals[rows] < 0] = 0.0
         # A column for each row on the margin. The last row is the relative change of C.
         basis = np.eye(len(rows) + 1)[:, np.flatnonzero(on_margin[rows])]

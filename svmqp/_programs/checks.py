@@ -25,7 +25,6 @@ from svmqp._programs.cvxpy_internals import (
     Vstack,
 )
 from svmqp._programs.expressions import constant_value, described, jacobian_size, parts_of, stored
-from svmqp._programs.identity import by_id, leaves_of
 from svmqp._programs.placeholders import NormOf, Placeholder, ScoresOf, WeightsOf
 from svmqp.errors import InputError
 
@@ -182,9 +181,9 @@ def in_magnitudes(tree: Any) -> Any:
     return tree.copy(arguments)
 
 
-def functions_in(trees: list[Any]) -> tuple[Any, ...]:
+def functions_in(leaves: list[Any]) -> tuple[Any, ...]:
     """In the order in which they were made."""
-    placeholders = [each for each in leaves_of(trees) if isinstance(each, Placeholder)]
+    placeholders = [each for each in leaves if isinstance(each, Placeholder)]
     functions = sorted({each.function for each in placeholders}, key=attrgetter("_number"))
     if not functions:
         raise InputError(
@@ -201,8 +200,8 @@ def functions_in(trees: list[Any]) -> tuple[Any, ...]:
     return tuple(functions)
 
 
-def variables_in(trees: list[Any]) -> tuple[Any, ...]:
-    return tuple(each for each in by_id(leaves_of(trees)) if not isinstance(each, Placeholder | cp.Parameter))
+def variables_in(leaves: list[Any]) -> tuple[Any, ...]:
+    return tuple(each for each in leaves if not isinstance(each, Placeholder | cp.Parameter))
 
 
 def _check_broadcast(subject: str, part: Any) -> None:

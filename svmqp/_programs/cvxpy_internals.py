@@ -47,12 +47,12 @@ def graph_of(part: Any, *arguments: Any) -> Any:
 
 
 def coefficients(graphs: list[Any], starts: dict[int, int], width: int) -> Matrix:
-    """[A b], where these operators are Ax + b, and `starts` has each variable's place in x by its id."""
+    """The columns of [A b] as one sparse column, where these operators are Ax + b.
+
+    `starts` has each variable's place in x by its id.
+    """
     height = sum(math.prod(graph.shape) for graph in graphs)
-    column = get_problem_matrix(
-        graphs, width, dict(starts), {CONSTANT_ID: 1}, {CONSTANT_ID: 0}, height, "COO"
-    )
-    return column.reshape((height, width + 1), order="F").tocsr()
+    return get_problem_matrix(graphs, width, dict(starts), {CONSTANT_ID: 1}, {CONSTANT_ID: 0}, height, "COO")
 
 
 def skip_ids(last: int) -> None:

@@ -37,7 +37,7 @@ def dual(form: Form, *, factored: bool = False, named: bool = True) -> Statement
     gain, constraints = _gain(terms, x)
     constraints += [constraint for *_, constraint in _box(terms, x)]
 
-    balance = sp.csr_array(scaled_rows(form.on_free[kept], signs).T)
+    balance = scaled_rows(form.on_free[kept], signs).T
     own = sp.csr_array(form.on_free[gone])
     bounds = form.terms.take(gone)
     shared = np.setdiff1d(np.arange(len(form.costs)), own.indices)

@@ -99,9 +99,8 @@ def minimize(objective: Any, /, **constraints: Any) -> Formulation:
     named = tuple(
         (name, checked_constraints(name, given, values=False)) for name, given in constraints.items()
     )
-    trees = Formulation(objective, named)._trees
-    _by_key(trees)
-    formulation = Formulation(objective, named, functions_in(trees), variables_in(trees))
+    leaves = by_id(Formulation(objective, named)._leaves.values())
+    formulation = Formulation(objective, named, functions_in(leaves), variables_in(leaves))
     keep_apart(formulation._trees)
     return formulation
 

@@ -35,6 +35,8 @@ class Lowering:
     A program's variables are the user's own, so for a program nothing is folded.
     """
 
+    _samples = 0  # of the stated form, where not all its terms are
+
     def __init__(self, formulation: Formulation, *, for_program: bool) -> None:
         self.formulation = formulation
         self.objective = formulation.objective
@@ -47,14 +49,14 @@ class Lowering:
             self._parse()
         self.layout = layout = self.functions.layout(self.parser)
         self._norms = {self.parser.name("tau"): pair for pair in self.parser.norms.items()}
-        self._system, self._blocks = self.parser.system(layout.places, layout.size)
+        self._system, self._blocks = self._stated_system()
         self._free = self._kept = np.arange(layout.model_size, layout.size)  # the places of u in x
         self._rewritten: Rewritten | None = None
         self.form = centred(self.stated if for_program else self._folded())
 
     @cached_property
     def stated(self) -> Form:
-        return self._form(self._system, self._blocks, self._free, self.functions.ridge)
+        return self._form(self._system, self._blocks, self._free, self.functions.ridge, samples=self._samples)
 
     def stated_beta(self, beta: Array, vector: Array) -> Array:
         """The multipliers of the stated form, in its own units, from those of the solved one."""
@@ -103,6 +105,9 @@ class Lowering:
 
     def _new_parser(self) -> Parser:
         return Parser()
+
+    def _stated_system(self) -> tuple[System, list[Block]]:
+        return self.parser.system(self.layout.places, self.layout.size)
 
     def _parse(self) -> None:
         self.parser = self._new_parser()

@@ -9,6 +9,7 @@ from svmqp._process import check_fits, memory_limit
 from svmqp.errors import InputError
 
 LARGEST_GRAM_PROGRAM = 10_000
+_ALWAYS_FITS = 300  # rows, for which it is not worth asking the system
 _BYTES_AN_ENTRY = 160  # compiling a dense quadratic form takes up to 20 times the matrix
 # Measured on lasso programs, compiled and factored. CVXPY aborts the process if it runs out.
 _BYTES_A_FEATURE_ENTRY = 300
@@ -22,7 +23,7 @@ def largest_gram() -> int:
 
 
 def check_gram_fits(rows: int) -> None:
-    if rows > (limit := largest_gram()):
+    if rows > _ALWAYS_FITS and rows > (limit := largest_gram()):
         raise InputError(
             f"A CVXPY program over the {rows:,} × {rows:,} Gram matrix needs about "
             f"{_BYTES_AN_ENTRY * rows**2 / 1e9:,.1f} GB of memory, and the limit here is {limit:,} rows. "

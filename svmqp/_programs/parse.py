@@ -18,7 +18,7 @@ from svmqp._form.atoms import Atom
 from svmqp._form.fold import System
 from svmqp._form.form import Block, Part
 from svmqp._form.terms import Terms
-from svmqp._linalg.arrays import Array, dense, inverse
+from svmqp._linalg.arrays import Array, dense, inverse, runs
 from svmqp._linalg.factor import pivoted_cholesky
 from svmqp._programs.cones import as_cone, in_simpler_cones
 from svmqp._programs.cvxpy_internals import (
@@ -116,7 +116,7 @@ class Parser:
             else:
                 paid.append(weights @ vector(atom))
             # Even at no cost, each must get a value.
-            self._register(*(each for each in atom.variables() if not isinstance(each, WeightsOf)))
+            self.register(*(each for each in atom.variables() if not isinstance(each, WeightsOf)))
         if paid:
             self._pay(self._linear(cp.sum(paid)))
 
@@ -135,17 +135,21 @@ class Parser:
 
     def system(self, places: Mapping[Any, Array], size: int) -> tuple[System, list[Block]]:
         """The terms over a vector in which the entries of each variable have these places."""
-        self._register(*places)
-        sources = np.concatenate([self._starts[each.id] + np.arange(each.size) for each in places])
-        entries = np.ones(len(sources)), (sources, np.concatenate([*places.values()]))
-        gather = sp.csr_array(entries, (self._width + 1, size))
-        affine = coefficients([rows.graph for rows in self.rows], self._starts, self._width)
-        targets = flat(affine[:, [-1]])
+        self.register(*places)
+        place = np.full(self._width, size)  # a column that is left out goes past the end
+        for variable, own in places.items():
+            place[self._starts[variable.id] :][: variable.size] = own
+        spans = runs(math.prod(each.shape) for each in self.rows)
+        height = spans[-1].stop if spans else 0
+        entries = coefficients([each.graph for each in self.rows], self._starts, self._width)
+        columns, rows = np.divmod(entries.indices, height)
+        in_A = columns < self._width
+        targets = np.bincount(rows[~in_A], entries.data[~in_A], height)
+        matrix = sp.csr_array((-entries.data[in_A], (rows[in_A], place[columns[in_A]])), (height, size))
+        matrix.eliminate_zeros()
         blocks = []
         terms = []
-        at = slice(0)
-        for name, shape, _, terms_of, owner, _ in self.rows:
-            at = slice(at.stop, at.stop + math.prod(shape))
+        for (name, shape, _, terms_of, owner, _), at in zip(self.rows, spans, strict=True):
             terms.append(terms_of(targets[at]))
             if owner:
                 blocks.append(Block(name, at, shape, f"constraint {owner}", repr(owner)))
@@ -153,8 +157,8 @@ class Parser:
                 blocks.append(
                     Block(name, at, shape, "variable bounds" if terms[-1].is_constraint.any() else "")
                 )
-        costs = sum(np.pad(each, (0, self._width + 1 - len(each))) for each in self._costs)
-        return System(-affine @ gather, Terms.stack(terms), costs @ gather, self._constant), blocks
+        costs = sum(np.bincount(place[: len(each)], each, size)[:size] for each in self._costs)
+        return System(matrix, Terms.stack(terms), np.asarray(costs, float), self._constant), blocks
 
     def _pay(self, cost: Affine) -> Array:
         row = flat(coefficients([cost.graph], self._starts, self._width))
@@ -167,7 +171,7 @@ class Parser:
         self._width += variable.size
         return Affine(graph_of(variable), variable.size)
 
-    def _register(self, *variables: Any) -> None:
+    def register(self, *variables: Any) -> None:
         """Give each new variable its place in x, and state its attributes as constraints."""
         for variable in variables:
             if variable.id in self.variables:
@@ -219,13 +223,13 @@ class Parser:
     def _rebuilt(self, expression: Any) -> Affine:
         if expression.is_constant():
             # CVXPY takes a zeroth power or an empty selection for a constant, though it holds variables.
-            self._register(*expression.variables())
+            self.register(*expression.variables())
             self._keep_domain(expression)
             return Affine(graph_of(cp.Constant(constant_value(expression))))
         if isinstance(norm := _without(cp.abs, expression), NormOf):
             expression = self.norms.setdefault(norm.id, cp.Variable(name=norm.name().replace(".", "_")))
         if isinstance(expression, cp.Variable):
-            self._register(expression)
+            self.register(expression)
             return Affine(graph_of(expression), expression.size)
         if _is_linear_map(expression):
             return self._mapped(expression, self._linear)

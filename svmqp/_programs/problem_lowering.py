@@ -10,8 +10,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmqp._form.draft import Draft
-from svmqp._form.fold import fold
-from svmqp._form.form import Form, Unknowns
+from svmqp._form.fold import System, fold
+from svmqp._form.form import Block, Form, Unknowns
 from svmqp._form.lower import LOWERINGS, drafted, unfold_slacks
 from svmqp._form.space import Space
 from svmqp._form.terms import Terms
@@ -19,7 +19,6 @@ from svmqp._form.tidy import tidy
 from svmqp._linalg.arrays import scaled_columns
 from svmqp._optimality.certificate import term_values
 from svmqp._problem import Problem
-from svmqp._process import cached_property
 from svmqp._programs.expressions import value_of
 from svmqp._programs.formulation import Formulation
 from svmqp._programs.functions import Functions, Use
@@ -39,6 +38,7 @@ class ProblemLowering(Lowering):
         self.trace = trace
         self._cost = 0.0
         self.plain = drafted(trace.problem, space, self._add_loss)
+        self._samples = self.plain.samples
         penalty = cp.Constant(0.0) if trace.penalty is None else trace.penalty
         super().__init__(Formulation(penalty, trace.constraints), for_program=for_program)
 
@@ -83,13 +83,7 @@ class ProblemLowering(Lowering):
         parser.taken.update(_RESERVED, plain.rows_by_name, (free.name for free in plain.free))
         known = {"w0": trace.function.w0, "slack": trace.slack}
         free = [known.get(each.name, cp.Variable(each.shape, name=each.name)) for each in plain.free]
-        x = cp.hstack([trace.scores, *free])
-        parser.minimise(np.append(np.zeros(trace.scores.size), plain.costs) @ x + self._cost)
-        is_read = np.ones_like(plain.costs)
-        is_read[plain.columns("w0")] = 0.0  # the scores include it
-        on_scores = plain.term_matrix(sp.eye_array(plain.space.gram.size, trace.scores.size))
-        matrix = sp.hstack([on_scores, scaled_columns(plain.on_free, is_read)])
-        parser.add("loss", -matrix @ x, lambda _: plain.terms)
+        parser.register(trace.scores, *free)
         return parser
 
     def _functions(self, wants_features: bool) -> Functions:
@@ -101,15 +95,27 @@ class ProblemLowering(Lowering):
         calls = list(zip(trace.calls, places, strict=False))
         return Functions([Use(trace.function, space.gram.points, calls, ridge, trace.reads_w)], space=space)
 
-    @cached_property
-    def stated(self) -> Form:
-        """Its first block stands for those of `plain`, whose formulas `_objective` checks."""
-        form = self._form(
-            self._system, self._blocks, self._free, self.functions.ridge, samples=self.plain.samples
+    def _stated_system(self) -> tuple[System, list[Block]]:
+        """The terms of `plain` come first. `_objective` checks their formulas."""
+        plain = self.plain
+        layout = self.layout
+        count = len(plain.terms)
+        written, blocks = super()._stated_system()
+        is_read = np.ones_like(plain.costs)
+        is_read[plain.columns("w0")] = 0.0  # the scores include it
+        parts = (
+            plain.score_matrix,
+            (count, layout.model_size - layout.points),
+            scaled_columns(plain.on_free, is_read),
         )
-        return replace(
-            form, blocks=(*(replace(each, formula=None) for each in self.plain.blocks), *form.blocks[1:])
-        )
+        matrix = sp.hstack([*map(sp.csr_array, parts)])
+        matrix.resize(count, layout.size)
+        written.costs[layout.model_size :][: len(plain.costs)] += plain.costs
+        system = System(matrix, plain.terms, written.costs, written.constant + self._cost)
+        return system.extended(written.matrix, written.terms), [
+            *(replace(each, formula=None) for each in plain.blocks),
+            *(replace(each, rows=slice(count + each.rows.start, count + each.rows.stop)) for each in blocks),
+        ]
 
     def _form(self, *arguments: Any, **options: Any) -> Form:
         form = super()._form(*arguments, **options)
