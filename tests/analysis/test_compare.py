@@ -1,3 +1,4 @@
+import cvxpy as cp
 import pytest
 
 import svmqp as sq
@@ -62,3 +63,11 @@ def test_given_solutions():
         sq.compare(first, first.problem)
     with pytest.raises(sq.InputError, match="different numbers of rows"):
         sq.compare(first, sq.solve(sq.soft_margin(*sample())))
+
+
+def test_a_custom_tube_is_compared_like_the_built_in_one():
+    X, y = [[0.0], [1.0], [2.0], [3.0]], [0.0, 2.0, 1.0, 4.0]
+    tube = sq.losses.Custom(lambda y, f: cp.pos(cp.abs(y - f) - 0.5), task="regression")
+    table = sq.compare(sq.Problem(X, y, loss=tube))
+    built_in = sq.solve(sq.Problem(X, y, loss=sq.losses.EpsilonInsensitive(0.5)))
+    assert table.agree and table.solutions[0].objective == pytest.approx(built_in.objective)
