@@ -49,6 +49,7 @@ _ENTRYWISE: dict[str, Any] = {
     "log1p": lambda x: conjugates.log(x + 1),
     "logistic": conjugates.logistic,
 }
+_ORDERS = {"norm1": 1, "norm_inf": math.inf}
 _WITH_OFFSETS = "AddExpression", "Hstack", "Vstack", "Concatenate"  # affine in an argument, but not linear
 _LABELS = r"\text{ has the entries } {\pm 1}"
 _ONE_HOT = r"\text{ has one 1 in each row, and else 0}"
@@ -196,12 +197,8 @@ class TreeReader:
             case "quad_over_lin" if not tree.args[1].variables():
                 squares = total(conjugates.power(x, 2), True) if by_rows else conjugates.squared(x)
                 return squares / self(tree.args[1])
-            case "norm1":
-                return conjugates.norm(x, 1, by_rows)
-            case "norm_inf":
-                return conjugates.norm(x, math.inf, by_rows)
-            case "Pnorm" if tree.p > 1:
-                return conjugates.norm(x, float(tree.p), by_rows)
+            case "norm1" | "norm_inf" | "Pnorm" if (p := _ORDERS.get(kind) or float(tree.p)) >= 1:
+                return conjugates.norm(x, p, by_rows)
             case "sum_largest":
                 k = self(tree.k) if hasattr(tree.k, "args") else lifted(min(tree.k, first.size // tree.size))
                 return conjugates.largest(x, by_rows, k)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import cvxpy as cp
@@ -35,7 +35,7 @@ def dual(form: Form, *, factored: bool = False, named: bool = True) -> Statement
     x = joined(variables.values())
     terms = form.terms.take(kept).in_units(signs)
     gain, constraints = _gain(terms, x)
-    constraints += [constraint for *_, constraint in _box(terms, x)]
+    constraints += _box(terms, x)
 
     balance = scaled_rows(form.on_free[kept], signs).T
     own = sp.csr_array(form.on_free[gone])
@@ -43,8 +43,7 @@ def dual(form: Form, *, factored: bool = False, named: bool = True) -> Statement
     shared = np.setdiff1d(np.arange(len(form.costs)), own.indices)
     if len(gone):
         rest = form.costs[own.indices] / own.data - scaled_rows(balance[own.indices], 1 / own.data) @ x
-        box = [*_box(bounds, rest)]
-        constraints += [constraint for *_, constraint in box]
+        constraints += (box := _box(bounds, rest))
         if bounds.target.any():
             gain += bounds.target @ rest
     if len(shared):
@@ -58,7 +57,7 @@ def dual(form: Form, *, factored: bool = False, named: bool = True) -> Statement
         if len(gone):
             beta[gone] = flat(rest.value)
             readings = bounds.target.copy()
-            for sign, rows, constraint in box:  # its multipliers are the terms' residuals
+            for constraint, (sign, rows) in box.items():  # its multipliers are the terms' residuals
                 readings[rows] -= sign * flat(constraint.dual_value) / form.weight
             u[own.indices] = readings / own.data
         if len(shared):
@@ -69,12 +68,14 @@ def dual(form: Form, *, factored: bool = False, named: bool = True) -> Statement
     return Statement(program, variables, read)
 
 
-def _box(terms: Terms, x: Any) -> Iterator[tuple[int, Array, Any]]:
-    """Each side that has finite ends, with their rows and its constraint."""
+def _box(terms: Terms, x: Any) -> dict[Any, tuple[int, Array]]:
+    """The constraint of each side that has finite ends, with its sign and rows."""
+    box = {}
     if len(rows := np.flatnonzero(np.isfinite(terms.lower))):
-        yield -1, rows, some(x, rows) >= terms.lower[rows]
+        box[some(x, rows) >= terms.lower[rows]] = -1, rows
     if len(rows := np.flatnonzero(np.isfinite(terms.upper))):
-        yield 1, rows, some(x, rows) <= terms.upper[rows]
+        box[some(x, rows) <= terms.upper[rows]] = 1, rows
+    return box
 
 
 def _gain(terms: Terms, x: Any) -> tuple[Any, list[Any]]:

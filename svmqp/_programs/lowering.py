@@ -36,6 +36,7 @@ class Lowering:
     """
 
     _samples = 0  # of the stated form, where not all its terms are
+    _absorbed: Any = None  # where nothing was folded
 
     def __init__(self, formulation: Formulation, *, for_program: bool) -> None:
         self.formulation = formulation
@@ -51,7 +52,7 @@ class Lowering:
         self._norms = {self.parser.name("tau"): pair for pair in self.parser.norms.items()}
         self._system, self._blocks = self._stated_system()
         self._free = self._kept = np.arange(layout.model_size, layout.size)  # the places of u in x
-        self._rewritten: Rewritten | None = None
+        self._rewritten = Rewritten(self._system)
         self.form = centred(self.stated if for_program else self._folded())
 
     @cached_property
@@ -60,7 +61,7 @@ class Lowering:
 
     def stated_beta(self, beta: Array, vector: Array) -> Array:
         """The multipliers of the stated form, in its own units, from those of the solved one."""
-        if not self._rewritten:
+        if self._absorbed is None:
             return beta
         form = self.form
         stated = self.stated
@@ -75,8 +76,6 @@ class Lowering:
 
     def stated_unknowns(self, unknowns: Unknowns) -> Unknowns:
         """A model of the solved form, with the variables that were folded."""
-        if not self._rewritten:
-            return unknowns
         x = np.zeros(self.layout.size)
         x[self._kept] = unknowns.u
         x = self.layout.vector(unknowns._replace(u=x[self._free]))

@@ -326,8 +326,8 @@ def _as_squares(atom: Any, weights: Array) -> tuple[Any, Array] | None:
 
 
 def _rounded(weights: Array, limit: Array) -> Callable[[Array], Terms]:
-    """weight·r², as far as its slope is within the limit."""
-    return partial(Terms.of, lower=-limit, upper=limit, kappa=_kappa(weights))
+    """weight·r², which is the largest βr − κβ²/2, as far as its slope is within the limit."""
+    return partial(Terms.of, lower=-limit, upper=limit, kappa=inverse(2 * weights))
 
 
 def _equal(target: Array) -> Terms:
@@ -457,8 +457,3 @@ def _along(atom: Any, weights: Array) -> Array:
     shape = atom.args[0].shape
     summed = np.zeros(shape).sum(axis=getattr(atom, "axis", None), keepdims=True).shape
     return flat(np.broadcast_to(weights.reshape(summed, order="F"), shape))
-
-
-def _kappa(weights: Array) -> Array:
-    """weight·r² is the largest βr − κβ²/2."""
-    return inverse(2 * weights)

@@ -87,9 +87,9 @@ def _osqp(data: dict[str, Any], solve: Solve, accuracy: float, watch: Watch) -> 
         "adaptive_rho_interval": 50,  # the default depends on the clock
     }
 
+    @silenced()
     def solve_silently() -> Any:
-        with silenced():
-            return solve(options | {"time_limit": min(max(watch.remaining, 1e-6), 1e10)})
+        return solve(options | {"time_limit": min(max(watch.remaining, 1e-6), 1e10)})
 
     result = passing_on_interrupts(
         solve_silently, lambda result: result.info.status_val == _OSQP_INTERRUPTED or interrupt_flag("osqp")
@@ -131,13 +131,15 @@ def _clarabel(data: dict[str, Any], _: Solve, accuracy: float, watch: Watch, /, 
     import clarabel
 
     settings = clarabel.DefaultSettings()
-    settings.verbose = False
-    settings.max_threads = 1
-    settings.tol_gap_abs = accuracy * 1e-3
-    settings.tol_gap_rel = accuracy
-    settings.tol_feas = accuracy
-    settings.time_limit = max(watch.remaining, 1e-6)
-    for name, value in given.items():
+    options = {
+        "verbose": False,
+        "max_threads": 1,
+        "tol_gap_abs": accuracy * 1e-3,
+        "tol_gap_rel": accuracy,
+        "tol_feas": accuracy,
+        "time_limit": max(watch.remaining, 1e-6),
+    }
+    for name, value in (options | given).items():
         setattr(settings, name, value)
     c = data["c"]
     A = data["A"]
