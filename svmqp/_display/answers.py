@@ -99,10 +99,6 @@ def certificate_table(certificate: Any) -> Table:
 
 
 def kkt_table(solution: Any) -> Any:
-    """A DataFrame with a row for each sample: α, μ, ξ, yf, its role, and both complementary products.
-
-    For regression it has β and f in place of α and yf.
-    """
     import pandas as pd
 
     problem, slack, scores = solution.problem, solution.slack, solution._scores

@@ -38,7 +38,13 @@ class ProgramDisplay(ProblemDisplay):
 
 class SolutionDisplay(ShownAsTable):
     _table = property(answers.solution_table)
-    kkt_table = answers.kkt_table
+
+    def kkt_table(self) -> Any:
+        """A DataFrame with a row for each sample: α, μ, ξ, yf, its role, and both complementary products.
+
+        For regression it has β and f in place of α and yf.
+        """
+        return answers.kkt_table(self)
 
 
 class OptimumDisplay(ShownAsTable):

@@ -185,9 +185,9 @@ def test_a_wrong_conjugate_or_projection_gets_no_certificate(kind, method, spoil
 def test_a_lowering_that_is_too_tight_is_caught(monkeypatch):
     merged = tidy._merged
 
-    def too_tight(system):
-        system.terms.upper[np.isfinite(system.terms.upper) & (system.terms.upper > 0)] *= 50
-        return merged(system)
+    def too_tight(matrix, terms):
+        terms.upper[np.isfinite(terms.upper) & (terms.upper > 0)] *= 50
+        return merged(matrix, terms)
 
     monkeypatch.setattr(tidy, "_merged", too_tight)
     with pytest.raises((AssertionError, sq.SolveError)):
