@@ -5,18 +5,55 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
+
+import numba
 
 from svmqp._process import failure_ignored
 
 # Options of `njit` that its manual leaves out.
-NO_REFERENCE_COUNTS = {"_nrt": False}
-NO_C_ENTRY = {"no_cfunc_wrapper": True}
+BARE = {"_nrt": False, "no_cfunc_wrapper": True}  # no reference counts, and no entry for C
 NO_PYTHON_ENTRY = {"no_cpython_wrapper": True}
+_NEWEST_TRIED = 0, 68
 
 
 def data_pointer(context: Any, builder: Any, kind: Any, array: Any) -> Any:
     return context.make_array(kind)(context, builder, array).data
+
+
+def lean_compiler() -> dict[str, Any]:
+    """Options of `njit` under which only the functions that Python calls are optimised and assembled.
+
+    numba does both for every function, and again inside each caller. That is half of its time. A mistake
+    here would crash, so a numba that is newer than any we have tried keeps its own way.
+    """
+    if numba.version_info.short > _NEWEST_TRIED:
+        return {}
+    from numba.core.compiler import Compiler
+
+    class Lean(Compiler):
+        def compile_extra(self, function: Any) -> Any:
+            state = self.state
+            library = state.library = state.targetctx.codegen().create_library(function.__qualname__)
+            library.enable_object_caching()
+            library.add_llvm_module = library._final_module.link_in
+            if state.flags.no_cpython_wrapper:
+                library._optimize_final_module = partial(_leave_to_callers, library)
+            return super().compile_extra(function)
+
+    return {"pipeline_class": Lean, "no_rewrites": True}
+
+
+def _leave_to_callers(library: Any) -> None:
+    library._shared_module = library._final_module.clone()
+    for module, linkage in (
+        (library._shared_module, "linkonce_odr"),
+        (library._final_module, "available_externally"),
+    ):
+        for function in module.functions:
+            if not function.is_declaration:
+                function.linkage = linkage
 
 
 def use_store(dispatcher: Any, make_store: Callable[[str, Callable[[Any], bytes]], Any]) -> Any:

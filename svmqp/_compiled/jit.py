@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -22,9 +24,20 @@ ZERO = np.int64(0)  # a literal argument would have the function that takes it c
 
 # Sums may be reordered so that they vectorise. Full `fastmath` would also assume that no bound is infinite.
 _REORDER = {"reassoc", "contract", "nsz"}
-_OPTIONS = (
-    {"fastmath": _REORDER, "error_model": "numpy"} | internals.NO_REFERENCE_COUNTS | internals.NO_C_ENTRY
-)
+_OPTIONS = {"fastmath": _REORDER, "error_model": "numpy", **internals.BARE, **internals.lean_compiler()}
+
+
+@contextmanager
+def _compiling() -> Iterator[None]:
+    """The collector would spend a tenth of the time on the compiler's many objects."""
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        with off_the_clock():
+            yield
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 def loop(function: Callable[..., Any]) -> Any:
@@ -37,7 +50,7 @@ def loop(function: Callable[..., Any]) -> Any:
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
     store = internals.use_store(dispatcher, partial(Store, function))
     dispatcher.is_stored = lambda: store is not None and store.is_filled()
-    dispatcher.compile = off_the_clock()(dispatcher.compile)
+    dispatcher.compile = _compiling()(dispatcher.compile)
     return dispatcher
 
 

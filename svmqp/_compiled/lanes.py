@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from llvmlite import binding, ir
 from numba import config, types
-from numba.extending import intrinsic, lower_cast, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, lower_cast, models, register_model, type_callable
 
 from svmqp._compiled.internals import data_pointer
 from svmqp._compiled.jit import inner
@@ -68,12 +68,15 @@ def _spread(context: Any, builder: Any, kind: Any, lanes: Any, value: Any) -> An
 
 
 def _define(instruction: str, *operations: Any) -> None:
-    @intrinsic
-    def apply(_: Any, a: Any, b: Any) -> Any:
-        return a(a, a), lambda _, builder, __, values: getattr(builder, instruction)(*values, flags=_FUSED)
+    """Written out where it is used. An `overload` would be compiled as a function, for each pair of types."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        right = context.cast(builder, values[1], *signature.args[::-1])
+        return getattr(builder, instruction)(values[0], right, flags=_FUSED)
 
     for operation in operations:
-        overload(operation)(lambda a, b: (lambda a, b: apply(a, b)) if isinstance(a, _Lanes) else None)
+        type_callable(operation)(lambda _: lambda a, b: a if isinstance(a, _Lanes) else None)
+        lower_builtin(operation, _Lanes, types.Any)(build)
 
 
 _define("fadd", operator.add, operator.iadd)

@@ -217,7 +217,7 @@ def test_the_private_parts_of_numba_that_we_use(cache):
     from numba.core.cpu import CPUTargetOptions
     from numba.core.serialize import dumps
 
-    options = internals.NO_REFERENCE_COUNTS | internals.NO_C_ENTRY | internals.NO_PYTHON_ENTRY
+    options = internals.BARE | internals.NO_PYTHON_ENTRY
     assert all(hasattr(CPUTargetOptions, option) for option in options)
     assert callable(BaseContext.make_array) and callable(dumps) and global_compiler_lock._lock.acquire
     ours = loop(twice)._cache
