@@ -31,7 +31,11 @@ class Features:
         self.count, self.width = matrix.shape
         self.row_length = stored_width(matrix)
         self.rows = np.arange(self.count)
-        self._row_work = 4 * self.row_length + 32
+        self._is_full = _DENSE_SPEEDUP * self.row_length > self.width
+        self._side = (self.width // WIDTH + 1) * WIDTH
+        # For each row, in multiply-adds.
+        self.row_work = 4 * self.row_length + 32
+        self.normal_work = self._side**2 / 16 if self._is_full else 2 * self.row_length**2
 
     @cached_property
     def typical_square(self) -> float:
@@ -47,23 +51,25 @@ class Features:
     def times(self, w: Array, w0: float = 0.0) -> Array:
         """X @ w + w0"""
         out = np.empty(self.count)
-        tasks = spans(self.count, self._row_work)
-        run_all(lambda span: _times(self.flat, self.rows[span], w, w0, out[span]), tasks)
+        tasks = spans(self.count, self.row_work)
+        run_all(lambda span: times(self.flat, self.rows[span], w, w0, out[span]), tasks)
         return out
 
     def combine(self, coefficients: Array) -> Array:
         """coefficients @ X"""
-        return self._summed(_combine, coefficients, self._row_work, np.zeros(self.width))
+        return self._summed(_combine, coefficients, self.row_work, np.zeros(self.width))
 
-    def normal_matrix(self, weights: Array, onto: Array | None = None) -> Array:
-        """The lower triangle of Σ weight · zzᵀ over z = (row, 1), with padding, added to `onto`."""
-        side = (self.width // WIDTH + 1) * WIDTH
-        total = aligned(side, side, make=np.zeros) if onto is None else onto
-        if _DENSE_SPEEDUP * self.row_length <= self.width:
-            return self._summed(_add_sparse, weights, 2 * self.row_length**2, total)
-        return self._summed(
-            lambda *task: _add_dense(*task, aligned(_BATCH, side)), weights, side**2 / 16, total
-        )
+    def normal_matrix(self, weights: Array, onto: Array) -> Array:
+        """Add the lower triangle of Σ weight · zzᵀ over z = (row, 1)."""
+        return self._summed(lambda *task: add_products(*task, self.batch()), weights, self.normal_work, onto)
+
+    def no_normal_matrix(self) -> Array:
+        """Zeros, with padding."""
+        return aligned(self._side, self._side, make=np.zeros)
+
+    def batch(self) -> Array:
+        """The room that `add_products` needs."""
+        return aligned(_BATCH if self._is_full else 0, self._side)
 
     def _summed(self, add: Callable[..., None], weights: Array, work_each: float, total: Array) -> Array:
         """Each task adds its rows to a result of its own, which must stay small beside its work."""
@@ -106,7 +112,7 @@ def add_row(X: FlatMatrix, start: int, stop: int, coefficient: float, w: Array) 
 
 
 @loop
-def _times(X: FlatMatrix, rows: Array, w: Array, w0: float, out: Array) -> None:
+def times(X: FlatMatrix, rows: Array, w: Array, w0: float, out: Array) -> None:
     for k, row in enumerate(rows):
         out[k] = row_times(X, at(X.starts, row), at(X.starts, row + 1), w) + w0
 
@@ -119,6 +125,14 @@ def _combine(X: FlatMatrix, rows: Array, coefficients: Array, out: Array) -> Non
 
 
 @loop
+def add_products(X: FlatMatrix, rows: Array, weights: Array, out: Array, batch: Array) -> None:
+    if len(batch):
+        _add_dense(X, rows, weights, out, batch)
+    else:
+        _add_sparse(X, rows, weights, out)
+
+
+@inner
 def _add_sparse(X: FlatMatrix, rows: Array, weights: Array, out: Array) -> None:
     last = out[X.width]
     for k, row in enumerate(rows):
@@ -131,7 +145,7 @@ def _add_sparse(X: FlatMatrix, rows: Array, weights: Array, out: Array) -> None:
         last[X.width] += weights[k]
 
 
-@loop
+@inner
 def _add_dense(X: FlatMatrix, rows: Array, weights: Array, out: Array, batch: Array) -> None:
     for first in range(0, len(rows), _BATCH):
         own = rows[first : first + _BATCH]

@@ -113,6 +113,11 @@ def without_empty_columns(A: Matrix, B: Matrix) -> tuple[Matrix, Matrix]:
     return take_columns(A, used), take_columns(B, used)
 
 
+def evenly_spread(count: int) -> Array:
+    """Points of [0, 1), of which any first few cover it evenly: multiples of the golden ratio."""
+    return np.arange(count) * (5**0.5 - 1) / 2 % 1
+
+
 def soft_threshold(values: Array, threshold: float | Array) -> Array:
     return np.sign(values) * np.maximum(np.abs(values) - threshold, 0.0)
 

@@ -16,7 +16,7 @@ from svmqp._compiled.rows import FlatMatrix
 from svmqp._form.rows import RowAnswer, RowForm
 from svmqp._linalg.arrays import Array, row_blocks, squared_norms
 from svmqp._methods.conditions import AIM, shrunk, subgradients
-from svmqp._methods.linear.iterate import Iterate, residual_scale
+from svmqp._methods.linear.iterate import NO_ANCHOR, Iterate, restore
 from svmqp._watch import Watch
 
 # Rows are visited at random, so all that is needed about one is kept in a single cache line.
@@ -35,7 +35,8 @@ def solve_by_coordinates(
 ) -> tuple[RowAnswer, bool]:
     """The answer, and whether it meets `tol`. It gives up where progress is slow."""
     beta = np.zeros(features.count) if start is None else np.array(start, dtype=float)
-    norms, starts, scale = squared_norms(features.whole), features.flat.starts, residual_scale(form)
+    norms, starts = squared_norms(features.whole), features.flat.starts
+    it = Iterate.of(form, features, RowAnswer(beta, features.combine(beta), 0.0), 0.0, NO_ANCHOR)
     penalty = (norms.mean() or 1.0) / math.sqrt(features.count) * form.intercept
     curvatures = np.maximum(norms + form.kappa + penalty, _LEAST_CURVATURE)
     table = aligned(features.count, 8)
@@ -44,9 +45,9 @@ def solve_by_coordinates(
         1,
         table,
     )
-    w, w0, imbalance = features.combine(beta), 0.0, beta.sum()
+    w, state, imbalance = it.w, it.state[0], beta.sum()
     order, random = np.flatnonzero(form.lower < form.upper), np.random.default_rng(0)
-    threshold, goal = math.inf, scale / 10
+    threshold, goal = math.inf, state["scale"] / 10
     for _ in range(_MOST_STAGES):
         for _ in range(_SLOW):
             random.shuffle(order)
@@ -58,30 +59,28 @@ def solve_by_coordinates(
                     form.epsilon,
                     order[part],
                     w,
-                    w0,
+                    w[-1],
                     penalty,
                     threshold,
                     worst,
                     imbalance,
                 )
-            w0 += penalty * imbalance
+            w[-1] += penalty * imbalance
             order, threshold = order[order >= 0], worst
             if worst <= goal or watch.expired:
                 break
-        iterate = Iterate(form, features, RowAnswer(table[:, _BETA].copy(), w, w0))
-        gap = iterate.gap(scale)
+        it.given[-1] = table[:, _BETA]
+        threshold, gap = restore(it), state["gap"]
         watch.report(gap, tol)
         if gap <= AIM * tol or watch.expired or worst > _MISSED * goal:
             break
-        violations = iterate.violations()
-        threshold = violations.max()
-        order = np.flatnonzero(violations >= -2 * threshold)
+        order = np.flatnonzero(it.spare >= -2 * threshold)
         goal = (
             max(min(threshold, goal) / 100, min(threshold, worst) * AIM * tol / gap / 2)
             if gap < 1
             else goal / 10
         )
-    return iterate.answer(), gap <= AIM * tol
+    return RowAnswer(it.given[-1].copy(), w[:-1].copy(), w[-1]), gap <= AIM * tol
 
 
 @loop

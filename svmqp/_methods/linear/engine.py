@@ -20,7 +20,6 @@ from svmqp.kernels import Linear
 _RIDGE = Regulariser()
 _WIDE = 500  # columns from which a Newton system costs more than many passes over sparse rows
 _FEW_ROWS = 8000  # up to here, data with more columns than rows is best finished through its Gram matrix
-_VERY_FEW_ROWS = 300  # up to here, any data is
 _FAR_OFF = 16.0  # a column's mean, in units of its spread
 
 
@@ -51,7 +50,7 @@ def _solve(form: RowForm, matrix: Matrix, tol: float, watch: Watch, start: Array
         if is_solved or watch.expired:
             return answer
         start = balanced(form, answer.beta) if form.intercept else answer.beta
-    if features.count <= max(min(features.width, _FEW_ROWS), _VERY_FEW_ROWS):
+    if features.count <= min(features.width, _FEW_ROWS):
         start = solve_kernel(form, Gram(Linear(), matrix), tol=tol, watch=watch, cache_mb=None, start=start)
     return solve_proximal(form, features, tol, watch, start)
 

@@ -13,6 +13,7 @@ from svmqp._form.rows import RowForm
 from svmqp._form.space import linear_space
 from svmqp._linalg.arrays import (
     dense,
+    inverse,
     lengths,
     or_one,
     scaled_columns,
@@ -68,12 +69,12 @@ def _solve(form: Form, tol: float, watch: Watch, start: Candidate | None) -> Can
         matrix = sp.hstack([Z, sp.csr_array(B)], format="csr").sorted_indices()
     else:
         matrix = np.hstack([Z, dense(B)])
-    loose = np.flatnonzero(np.append(ridge, np.zeros(B.shape[1])) == 0)
     costs, radii = np.append(0 * l1, twin.form.costs), np.append(l1, np.zeros(B.shape[1]))
-    anchor, beta = Anchor(loose, (costs * scales)[loose], (radii * scales)[loose]), None
+    is_loose = np.append(ridge, np.zeros(B.shape[1])) == 0
+    anchor, beta = Anchor(is_loose, costs * scales, is_loose * inverse(radii * scales)), None
     if start is not None and (start.w is not None or ridge.all()):
         beta, w, u = twin.apply(start)
-        anchor = anchor._replace(start=(np.append(w, u) / scales)[loose])
+        anchor = anchor._replace(start=np.append(w, u) / scales)
     rows, features = RowForm.of_terms(twin.form.terms), Features(scaled_columns(matrix, scales))
     answer = solve_proximal(rows, features, tol, watch, beta, anchor)
     return twin.invert(answer.beta, *np.split(answer.w * scales, [len(ridge)]))

@@ -16,7 +16,7 @@ from svmqp._methods.linear.normal_matrix import NormalMatrix
 from svmqp._watch import Watch
 
 FACTORED = 4000  # the side of the largest matrix that is factored
-_FEW_COLUMNS = 400  # the normal matrix is then cheap, however few rows are curved
+FEW_COLUMNS = 400  # the normal matrix is then cheap, however few rows are curved
 _COLUMNS_PER_ROW = 4  # up to here, updating the normal matrix beats building one over the rows each time
 _ACCURACY = 0.01  # of an iterative step; more is wasted while rows still cross corners
 _WEAK_SCALING = 0.01  # with few rows most eigenvalues are exactly 1, and full scaling would spread them
@@ -28,7 +28,7 @@ class NewtonSystem:
         self._ridge, self._is_uniform = ridge, (ridge == 1).all()
         self._largest = min(FACTORED, features.width) + 1
         self._factor = Cholesky(self._largest)
-        self._normal = NormalMatrix(features)
+        self._normal: NormalMatrix | None = None
         self.is_exact = True  # whether the last system was factored
 
     def solve(self, curvatures: Array, rhs: Array, rhs0: float) -> tuple[Array, float]:
@@ -38,7 +38,7 @@ class NewtonSystem:
         self.is_exact = len(rows) > 0
         if not len(rows):
             return rhs / self._ridge, rhs0
-        is_tall = width <= _FEW_COLUMNS or width <= min(FACTORED, _COLUMNS_PER_ROW * len(rows))
+        is_tall = width <= FEW_COLUMNS or width <= min(FACTORED, _COLUMNS_PER_ROW * len(rows))
         is_tall |= not self._is_uniform and width <= FACTORED
         if is_tall:
             return self._over_columns(curvatures, rhs, rhs0)
@@ -54,6 +54,7 @@ class NewtonSystem:
 
     def _over_columns(self, curvatures: Array, rhs: Array, rhs0: float) -> tuple[Array, float]:
         width = self._features.width
+        self._normal = self._normal or NormalMatrix(self._features)
         step = np.append(rhs, rhs0)[: width + self._intercept]
         if self._is_factored(self._normal.at(curvatures), np.append(self._ridge, 0.0)[: len(step)]):
             step = self._factor.solve(step)

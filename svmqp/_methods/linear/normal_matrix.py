@@ -5,32 +5,36 @@ from __future__ import annotations
 import numpy as np
 
 from svmqp._compiled.features import Features
+from svmqp._compiled.jit import loop
 from svmqp._linalg.arrays import Array
-
-_MOST_UPDATES = 32  # which subtract, and so let round-off add up
 
 
 class NormalMatrix:
     """A row's curvature may be out of date by the share `staleness`."""
 
     def __init__(self, features: Features, staleness: float = 0.0) -> None:
-        self.features, self._staleness, self._updates = features, staleness, _MOST_UPDATES
-        self.curvatures = np.zeros(features.count)
-        self._matrix: Array | None = None
+        self.features, self._staleness = features, staleness
+        self.curvatures, self._matrix = np.zeros(features.count), features.no_normal_matrix()
 
     def at(self, curvatures: Array) -> Array:
         """Its lower triangle, with padding."""
-        is_curved = curvatures > 0
-        changed = np.flatnonzero(curvatures != self.curvatures)
-        if self._staleness:
-            changed = changed[
-                np.abs(self.curvatures - curvatures)[changed] > self._staleness * curvatures[changed]
-            ]
-        self._updates += 1
-        if self._updates > _MOST_UPDATES or 2 * len(changed) > np.count_nonzero(is_curved):
-            self._matrix, self._updates, self.curvatures[:] = None, 0, 0.0
-            changed = np.flatnonzero(is_curved)
-        weights = curvatures[changed] - self.curvatures[changed]
-        self._matrix = self.features.select(changed).normal_matrix(weights, self._matrix)
-        self.curvatures[changed] = curvatures[changed]
-        return self._matrix
+        rows, weights = np.empty(len(curvatures), np.int64), np.empty(len(curvatures))
+        count = stale_rows(curvatures, self.curvatures, self._staleness, self._matrix, rows, weights)
+        return self.features.select(rows[:count]).normal_matrix(weights, self._matrix)
+
+
+@loop
+def stale_rows(
+    curvatures: Array, held: Array, staleness: float, matrix: Array, rows: Array, weights: Array
+) -> int:
+    """How many `rows` must be added to the matrix, with these `weights`. Where that is most, it is cleared."""
+    count = surplus = 0
+    for i in range(len(curvatures)):
+        surplus += 2 * (abs(curvatures[i] - held[i]) > staleness * curvatures[i]) - (curvatures[i] > 0)
+    if surplus > 0:
+        matrix[:], held[:] = 0.0, 0.0
+    for i in range(len(curvatures)):
+        if abs(curvatures[i] - held[i]) > staleness * curvatures[i]:
+            rows[count], weights[count], held[i] = i, curvatures[i] - held[i], curvatures[i]
+            count += 1
+    return count

@@ -12,110 +12,94 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
-
-from svmqp._compiled.jit import inner, loop
+from svmqp._compiled.features import add_row
+from svmqp._compiled.jit import inner
 from svmqp._compiled.lanes import at
 from svmqp._linalg.arrays import Array
-from svmqp._linalg.conjugate import dot
-from svmqp._methods.conditions import Box, is_free, limits, shrunk
+from svmqp._methods.conditions import is_free, limits, shrunk
 from svmqp._methods.linear.iterate import Iterate
-from svmqp._methods.linear.newton_system import NewtonSystem
-from svmqp._watch import Watch
 
-MOST_NEWTON_STEPS = 200  # a backstop: a proximal step usually takes a few
 _ROUNDOFF = 1e-22  # a predicted descent below this share of ‖w‖² is round-off
 _FLAT = 0.02  # the line search ends at this share of its first slope
 _MOST_TRIALS = 60  # enough for bisection to run out of digits
-
-
-def proximal_step(iterate: Iterate, softness: Array, watch: Watch, proximal_weight: float = 1.0) -> int:
-    """Advance `iterate` by one step with σ = 1 / softness. Returns the number of Newton steps."""
-    box, features, w, beta = iterate.box, iterate.features, iterate.w, iterate.beta
-    anchor, ridge, pull = iterate.anchor, np.ones(len(w)), np.zeros(len(w))
-    ridge[anchor.columns] = proximal_weight
-    pull[anchor.columns] = proximal_weight * w[anchor.columns] - anchor.costs
-    system = NewtonSystem(features, box.intercept, watch, ridge)
-    centre, gains, offsets = beta.copy(), 1 / (box.kappa + softness), beta * softness
-    curvatures, changes, moving = np.zeros(len(beta)), np.empty(len(beta)), np.arange(len(beta))
-    shifted = iterate.residuals
-    shifted += offsets
-
-    def move(rows: Array, scores: Array, length: float) -> int:
-        crossed, total = _advance(box, rows, shifted, scores, length, gains, beta, curvatures, changes)
-        iterate.image += features.select(rows).combine(changes)
-        iterate.imbalance += total * box.intercept
-        return crossed
-
-    move(moving, shifted, 0.0)
-    steps = 0
-    while steps < MOST_NEWTON_STEPS and not watch.expired:
-        steps += 1
-        rhs = iterate.image + pull - ridge * w
-        step, step0 = system.solve(curvatures, rhs, iterate.imbalance)
-        if iterate.imbalance and not curvatures.any():
-            # Nothing curves along w₀, so aim past the corners and let the line search find the first.
-            step0 = math.copysign((np.abs(shifted) + box.epsilon).max(), iterate.imbalance)
-        descent = dot(rhs, step) + iterate.imbalance * step0
-        if not descent > 0:
-            break
-        scores = features.times(step, step0)
-        rows = moving[: _moving_rows(box, beta, shifted, scores, gains, moving)]
-        length = _line_search(box, beta, shifted, scores, gains, rows, descent, dot(step, ridge * step))
-        w += length * step
-        iterate.w0 += length * step0
-        crossed = move(rows, scores, length)
-        if length == 0 or (length == 1 and not crossed and system.is_exact):
-            break
-        if descent <= _ROUNDOFF * dot(w, ridge * w):
-            break
-        # An inexact proximal step converges too, if its error is below the distance that β has moved.
-        if length > 0.5 and descent <= dot(np.square(beta - centre), softness):
-            break
-    shifted -= offsets
-    return steps
+# Under an L1 penalty the weights' proximal term fades from this sharpness on, or they would only creep.
+_FIRM_SHARPNESS, _LEAST_WEIGHT = 2.0, 1e-6
 
 
 @inner
-def _best_beta(box: Box, i: int, shifted: float, gain: float) -> float:
-    lower, upper, epsilon = limits(box, i)
-    return shrunk(shifted * gain, lower, upper, epsilon * gain)
+def begin_step(it: Iterate) -> None:
+    """Centre the proximal terms on the current β and w."""
+    state, weight = it.state[0], 1.0
+    for i in range(state.active):
+        softness = it.softness[i] / state.sharpness
+        it.centre[i], it.gains[i] = it.beta[i], 1 / (it.box.kappa[i] + softness)
+        it.shifted[i], it.moving[i] = it.residuals[i] + it.beta[i] * softness, i
+    for inverse in it.inverse_radii:
+        if inverse:
+            weight = min(max(_FIRM_SHARPNESS / state.sharpness, _LEAST_WEIGHT), 1.0)
+    for j in range(it.X.width):
+        it.ridge[j] = weight if it.is_loose[j] else 1.0
+        it.pull[j] = it.is_loose[j] * weight * it.w[j] - it.costs[j]
+    _respond(it, it.moving[: state.active])
 
 
-@loop
-def _moving_rows(box: Box, beta: Array, shifted: Array, scores: Array, gains: Array, out: Array) -> int:
-    """The rows whose β a full step changes. β(r) is monotone, so a shorter step changes no others."""
-    for i in range(len(beta)):
-        out[i] = _best_beta(box, i, shifted[i] - scores[i], gains[i]) != beta[i]
-    count = 0
-    for i in range(len(beta)):
-        moves = out[i]
-        out[count] = i
-        count += moves
-    return count
+@inner
+def newton_step(it: Iterate, is_exact: bool) -> bool:
+    """Go along `step`, whose products with the rows are `scores`. False once the proximal step is solved."""
+    state, step, count = it.state[0], it.step, 0
+    curved = descent = square = size = moved = 0.0
+    for i in range(state.active):
+        curved += it.curvatures[i]
+    if it.image[-1] and not curved:
+        # Nothing curves along w₀, so aim past the corners and let the line search find the first.
+        step[-1] = 0.0
+        for i in range(state.active):
+            step[-1] = math.copysign(max(abs(step[-1]), abs(it.shifted[i]) + it.box.epsilon[i]), it.image[-1])
+    for j in range(len(step)):
+        descent += it.downhill[j] * step[j]
+        square += it.ridge[j] * step[j] ** 2
+        size += it.ridge[j] * it.w[j] ** 2
+    if not descent > 0:
+        return False
+    # β(r) is monotone, so a shorter step changes no β that the full step leaves as it is.
+    for i in range(state.active):
+        it.scores[i] += step[-1]
+        it.spare[i] = _best_beta(it, i, it.shifted[i] - it.scores[i]) - it.beta[i]
+    for i in range(state.active):
+        it.moving[count] = i
+        count += it.spare[i] != 0
+    length = _line_search(it, it.moving[:count], descent, square)
+    for j in range(len(step)):
+        it.w[j] += length * step[j]
+    for i in range(state.active):
+        it.shifted[i] -= length * it.scores[i]
+    crossed = _respond(it, it.moving[:count])
+    for i in range(state.active):
+        moved += (it.beta[i] - it.centre[i]) ** 2 * it.softness[i]
+    # An inexact proximal step converges too, if its error is below the distance that β has moved.
+    is_near = length > 0.5 and descent <= moved / state.sharpness
+    return not (
+        is_near or length == 0 or (length == 1 and is_exact and not crossed) or descent <= _ROUNDOFF * size
+    )
 
 
-@loop
-def _line_search(
-    box: Box,
-    beta: Array,
-    shifted: Array,
-    scores: Array,
-    gains: Array,
-    rows: Array,
-    descent: float,
-    square: float,
-) -> float:
+@inner
+def _best_beta(it: Iterate, i: int, shifted: float) -> float:
+    lower, upper, epsilon = limits(it.box, i)
+    return shrunk(shifted * at(it.gains, i), lower, upper, epsilon * at(it.gains, i))
+
+
+@inner
+def _line_search(it: Iterate, rows: Array, descent: float, square: float) -> float:
     """A length in (0, 1] where the slope, which is piecewise linear and starts at −descent, is nearly 0."""
     short, long, length = 0.0, 1.0, 1.0
     for _ in range(_MOST_TRIALS):
         slope, curvature = length * square - descent, square
         for i in rows:
-            score, gain = at(scores, i), at(gains, i)
-            value = _best_beta(box, i, at(shifted, i) - length * score, gain)
-            slope -= (value - at(beta, i)) * score
-            free = is_free(value, *limits(box, i))
-            curvature += gain * score * score if free else 0.0
+            score = at(it.scores, i)
+            value = _best_beta(it, i, at(it.shifted, i) - length * score)
+            slope -= (value - at(it.beta, i)) * score
+            curvature += at(it.gains, i) * score * score if is_free(value, *limits(it.box, i)) else 0.0
         if abs(slope) <= _FLAT * descent or (slope < 0 and length == 1):
             return length
         short, long = (length, long) if slope < 0 else (short, length)
@@ -125,27 +109,21 @@ def _line_search(
     return short
 
 
-@loop
-def _advance(
-    box: Box,
-    rows: Array,
-    shifted: Array,
-    scores: Array,
-    length: float,
-    gains: Array,
-    beta: Array,
-    curvatures: Array,
-    changes: Array,
-) -> tuple[int, float]:
-    """Go along a step that changes β in `rows` only. Returns how many changed piece, and the change in Σβ."""
-    for i in range(len(beta) if length else 0):
-        shifted[i] -= length * scores[i]
-    crossed, total = 0, 0.0
-    for k, i in enumerate(rows):
-        value = _best_beta(box, i, at(shifted, i), at(gains, i))
-        free = is_free(value, *limits(box, i))
-        changes[k] = value - beta[i]
-        crossed += (changes[k] != 0) & ~(free & (curvatures[i] != 0))
-        beta[i], curvatures[i] = value, gains[i] if free else 0.0
-        total += changes[k]
-    return crossed, total
+@inner
+def _respond(it: Iterate, rows: Array) -> int:
+    """Set β in these rows, and the gradient. Returns how many changed piece."""
+    X, crossed, total = it.X, 0, 0.0
+    it.downhill[:] = 0.0  # the changes are summed apart, or each would be rounded to the size of w
+    for i in rows:
+        value = _best_beta(it, i, it.shifted[i])
+        free, change = is_free(value, *limits(it.box, i)), value - it.beta[i]
+        if change:
+            add_row(X, X.starts[it.rows[i]], X.starts[it.rows[i] + 1], change, it.downhill)
+            crossed += not (free and it.curvatures[i] > 0)
+            total += change
+        it.beta[i], it.curvatures[i] = value, it.gains[i] if free else 0.0
+    it.downhill[-1] = total * it.box.intercept
+    for j in range(len(it.w)):
+        it.image[j] += it.downhill[j]
+        it.downhill[j] = it.image[j] + it.pull[j] - it.ridge[j] * it.w[j]
+    return crossed
