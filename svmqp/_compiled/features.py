@@ -42,6 +42,11 @@ class Features:
         """Of the length of a row."""
         return squared_norms(self.whole[:_SAMPLE_ROWS]).mean()
 
+    @cached_property
+    def squares(self) -> Array:
+        """The same for each row of the whole matrix."""
+        return squared_norms(self.whole)
+
     def select(self, rows: Array) -> Features:
         part = object.__new__(Features)  # copy.copy is slow beside a product over few rows
         vars(part).update(vars(self))

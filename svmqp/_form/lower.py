@@ -116,6 +116,11 @@ def lower(problem: Problem, space: Space) -> Form:
     return centred(form) if problem.classes is None else form
 
 
+def plain_form(problem: Problem, space: Space) -> Form:
+    """Its loss at its C, and nothing of its family."""
+    return drafted(problem, space, _loss)
+
+
 def drafted(problem: Problem, space: Space, add_terms: Callable[[Problem, Draft], Any]) -> Form:
     """The problem's penalty and intercept, with these terms."""
     draft = Draft(space.gram.size)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -46,3 +47,11 @@ class RowAnswer(NamedTuple):
     beta: Array
     w: Array
     w0: float
+
+
+class RowAnswers(NamedTuple):
+    """The same for several problems, whose terms are laid end to end."""
+
+    beta: Array
+    offsets: Array  # for each problem, those of its two sums. With one sum, both are w₀
+    ws: Sequence[Array] = ()  # where the engine found them

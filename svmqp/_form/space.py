@@ -72,6 +72,11 @@ class Space:
         return self.features.shape[1] if self.explicit else self.gram.size
 
     @property
+    def is_mapped(self) -> bool:
+        """Whether w weighs other features than the columns of X."""
+        return self.explicit and not self.features_are_exact
+
+    @property
     def coordinates(self) -> Matrix:
         """Of the points: the features, or else the rows of L in G = LLᵀ."""
         return self.features if self.explicit else self.gram.factor.columns

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import numpy as np
+import scipy.sparse as sp
 
 from svmqp._gram.tiled import as_tiled, is_in_use
 from svmqp._linalg.arrays import Array, Matrix, row_blocks
 from svmqp.kernels._base import Kernel
 
 # Kernel entries from which compiled code repays the time to load it, and to call it once it is loaded.
+# One dense row never does, as it would fill only one lane of each vector.
 _WORTH_LOADING = 1 << 25
 _WORTH_CALLING = 1 << 12
 
@@ -16,7 +18,8 @@ _WORTH_CALLING = 1 << 12
 def expand(kernel: Kernel, X: Matrix, centres: Matrix, coefficients: Matrix) -> Array:
     """K(X, centres) @ coefficients, for a vector or a (possibly sparse) matrix of coefficients."""
     threshold = _WORTH_CALLING if is_in_use() else _WORTH_LOADING
-    tiled = as_tiled(kernel, X, centres) if X.shape[0] * centres.shape[0] >= threshold else None
+    is_worth = X.shape[0] * centres.shape[0] >= threshold and (X.shape[0] > 1 or sp.issparse(centres))
+    tiled = as_tiled(kernel, X, centres) if is_worth else None
     if tiled and (blocks := tiled.compiled()):
         return kernel._finite(
             blocks.product(np.arange(X.shape[0]), np.arange(centres.shape[0]), coefficients)

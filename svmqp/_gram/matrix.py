@@ -136,11 +136,13 @@ class Gram:
 
     def store(self, room: float) -> None:
         """Keep the whole matrix if it takes at most so many bytes."""
-        if 8 * self.size**2 <= room and not self.is_stored:
+        if 8 * self.size**2 <= room:
             self.__dict__["matrix"] = self.computed()
 
     def computed(self, *, compiled: bool = False) -> Array:
         """The whole matrix, by compiled code where that is asked for, loaded already, or worth the wait."""
+        if self.is_stored:
+            return self.matrix
         is_worth = compiled or self.size > WORTH_COMPILING or is_in_use()
         tiled = as_tiled(self.kernel, self.points, self.points) if is_worth else None
         if tiled is None or (tiles := tiled.compiled()) is None:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from svmqp._form.rows import RowForm
+from svmqp._form.rows import RowAnswers, RowForm
 from svmqp._linalg.arrays import EPS, Array
 
 _MOST_STEPS = 1000  # or two for each row. The general method goes on from there
@@ -20,12 +20,10 @@ class PlainEngine:
     """It stands in for `kernel.small.SmallEngine`, over a stored matrix."""
 
     def __init__(self, matrix: Array) -> None:
-        self._matrix = matrix
+        self.source = matrix
 
-    def solve(
-        self, form: RowForm, points: Array, ends: Array, start: Array, tol: float
-    ) -> tuple[Array, Array]:
-        """β for all terms, and each problem's w₀, twice. It always starts from 0."""
+    def solve(self, form: RowForm, points: Array, ends: Array, start: Array, tol: float) -> RowAnswers:
+        """It always starts from 0."""
         counts = np.diff(ends)
         each, is_used = np.arange(len(counts))[:, None], np.arange(counts.max()) < counts[:, None]
         # The last column is no term. Without an intercept it is every step's partner, and takes any amount.
@@ -33,7 +31,7 @@ class PlainEngine:
         table[:4, :, :-1][:, is_used] = form.target, form.lower, form.upper, form.kappa
         if not form.intercept:
             lower[:, -1], upper[:, -1] = -np.inf, np.inf
-        place, padded = np.full(beta.shape, -1), np.pad(self._matrix, (0, 1))
+        place, padded = np.full(beta.shape, -1), np.pad(self.source, (0, 1))
         place[:, :-1][is_used] = points
         diagonal, kinks = padded[place, place] + kappa, np.where(place >= 0, form.epsilon, 0.0)
         goal = _GOAL * tol * np.abs(gradient).max(axis=1, keepdims=True)
@@ -58,4 +56,4 @@ class PlainEngine:
             gradient[i] -= step * kappa[i]
             gradient[j] += step * kappa[j]
         intercepts = (rises.max(axis=1) + falls.min(axis=1)) / 2
-        return beta[:, :-1][is_used], np.outer(intercepts * form.intercept, np.ones(2))
+        return RowAnswers(beta[:, :-1][is_used], np.outer(intercepts * form.intercept, np.ones(2)))

@@ -24,6 +24,7 @@ def certificates_of(
     sums: Array,
     products: Array,
     lengths: Array,
+    norms: Array | None,
     tol: float,
 ) -> list[Certificate | None]:
     """One for each problem that is optimal within `tol`. Problem k has the terms ends[k] to ends[k + 1].
@@ -31,6 +32,7 @@ def certificates_of(
     `products` is Gβ within each problem, `lengths` is ‖φ(xᵢ)‖, and `losses` is Cᵢ·loss of the scores.
     `offsets` has what a problem adds to the scores of its terms with β ≥ 0, and to those of the others. It
     pays for each by the `sums` that their β must have. With one intercept, only the whole sum counts.
+    Over explicit features the products are those of w, and `norms` has the rows ‖w‖ and ‖Σβᵢφ(xᵢ)‖.
     """
     starts = ends[:-1]
     counts = np.diff(ends)
@@ -42,18 +44,21 @@ def certificates_of(
     is_second = (form.lower < 0) & (form.intercept == 2)
     scores = products + np.where(is_second, *np.repeat(offsets.T[::-1], counts, axis=1))
     natural, second = total(sizes * lengths), total(beta * is_second)
-    error = 2 * EPS * lengths * np.repeat(natural, counts) + EPS * np.abs(scores)
+    reach, pull = (natural, 0.0) if norms is None else norms
+    penalty = conjugate = np.maximum(total(beta * products), 0) / 2
+    if norms is not None:
+        penalty, conjugate = norms**2 / 2
+    error = 2 * EPS * lengths * np.repeat(reach, counts) + EPS * np.abs(scores)
     values = losses(scores)
-    penalty = np.maximum(total(beta * products), 0) / 2
     primal = penalty + total(values) + np.vecdot(offsets, sums)
-    dual = total(form.dual_terms(beta)) - penalty
+    dual = total(form.dual_terms(beta)) - conjugate
     imbalance = (
         (np.abs(total(beta) - second - sums[:, 0]) + np.abs(second - sums[:, 1])) if form.intercept else 0.0
     )
     roundoff = total(gap_growth(losses, scores, values, error, beta))
     roundoff += (imbalance + EPS * total(sizes)) * np.abs(offsets).max(axis=1)
-    roundoff += 2 * EPS * (total(np.abs(form.target) * sizes) + penalty)
-    scale = np.maximum(np.abs(primal), penalty) - 2 * EPS * natural**2
+    roundoff += 2 * EPS * (total(np.abs(form.target) * sizes) + penalty + natural * (pull + EPS * natural))
+    scale = np.maximum(np.abs(primal), penalty) - 2 * EPS * reach**2
     gap = (np.abs(primal - dual) + roundoff) / scale
     is_inside = np.logical_and.reduceat((form.lower <= beta) & (beta <= form.upper), starts)
     ok = is_inside & (imbalance <= UNBALANCED * total(sizes)) & (scale > 0) & (gap <= tol)

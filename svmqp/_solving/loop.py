@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from svmqp._form.form import Form
 from svmqp._methods.progress import is_final
 from svmqp._optimality.verdict import Verdict, better, conclude
 from svmqp._solving import outcome
+from svmqp._solving.batch import Batch
 from svmqp._solving.feasibility import check_after, check_before, within_budget
 from svmqp._solving.methods import General, Solver
 from svmqp._solving.options import Options
@@ -22,7 +24,7 @@ _SLOW_ENTRIES = 1_000_000  # of a program, from which on a solver may take minut
 @np.errstate(all="ignore")  # a failed attempt may hold anything, and its certificate says so
 def best_answer(form: Form, options: Options) -> tuple[Verdict, Route]:
     """The best answer of all methods, certified or not."""
-    methods = plan(form, options)
+    methods = list(plan(form, options))
     watch = options.watch
     attempts = list[Attempt]()
     chosen, reason = methods[0], "the budget does not bind, so w = 0 and no solver ran"
@@ -35,6 +37,10 @@ def best_answer(form: Form, options: Options) -> tuple[Verdict, Route]:
             watch.announce(f"{method.solver} may take minutes on {rows_of(form):,} rows; {method.reason}")
         started = watch.seconds
         status, verdict, note = method.run(form, options)
+        if isinstance(method, Batch) and not (verdict and verdict.certificate.ok):
+            if verdict and verdict.certificate.gap < math.inf:
+                options = replace(options, start=verdict.candidate)
+            continue
         gap = verdict.certificate.gap if verdict else math.inf
         attempts.append(Attempt(method.program, method.solver, status, gap, watch.seconds - started))
         if verdict and better(best, verdict) is verdict:

@@ -23,7 +23,6 @@ from svmqp.errors import InputError, SvmqpError
 OWN_SOLVERS = ("osqp", "ecos", "clarabel")
 MOST_FREE_VARIABLES = 64  # of an engine, where each costs a pass over every block
 _ROWS_FOR_A_NORM = 3000  # from here on, a start from the kernel engine saves the general method time
-_NARROW = 500  # features, up to which an engine factors a smooth loss's Hessian sooner than it would iterate
 _POLISH_GAIN = 2  # the most by which the polish divides a gap that is all round-off
 
 
@@ -64,7 +63,7 @@ class Engine(Method):
 
     def refusal(self, form: Form) -> str:
         space, (ridge, l1) = form.space, form.regulariser
-        if form.terms.atoms and not (form.is_smooth_fit and (l1 or space.dimension <= _NARROW)):
+        if form.terms.atoms and not (form.is_smooth_fit and (l1 or ridge == 1)):
             return "it has terms that are not quadratic"
         if len(form.costs) > MOST_FREE_VARIABLES:
             return f"it has {len(form.costs):,} free variables, and their limit is {MOST_FREE_VARIABLES}"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -27,6 +27,8 @@ class Options:
     statement: Statement | None = None  # of that program, where the user holds it
     # For many small fits: "native" where they repay the engines' start-up, and "newton" where they would not.
     first: str | None = None
+    # The rows of each problem that a batch may take, where the form stands for several.
+    sizes: Sequence[int] | None = None
     solver_options: Mapping[str, Any] = field(default_factory=dict)
 
 

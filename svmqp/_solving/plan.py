@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 from svmqp._form.form import Form
+from svmqp._solving.batch import Batch
 from svmqp._solving.methods import OWN_SOLVERS, Engine, General, Method, Solver, has_ecos
 from svmqp._solving.options import Options
 from svmqp._solving.warm_up import spares_the_compiler
@@ -18,10 +21,10 @@ _LASSO_ENTRIES = 100_000  # rows · features
 _CLARABEL_ENTRIES = 20_000  # in the matrix of a program; from here on ECOS is the slower
 
 
-def plan(form: Form, options: Options) -> list[Method]:
+def plan(form: Form, options: Options) -> Iterator[Method]:
     """A program or solver that was asked for is never swapped. The first certified answer ends it."""
     _check(form, options)
-    return [method for method in _table(form, options) if not method.refusal(form)]
+    return (method for method in _table(form, options) if not method.refusal(form))
 
 
 def rows_of(form: Form) -> int:
@@ -39,12 +42,20 @@ def _table(form: Form, options: Options) -> Iterator[Method]:
     first = options.solver or options.first
     reason = "it was asked for"
     if is_open and _is_large(form):
-        reason = f"{rows:,} rows are too many for a CVXPY solver"
-        if not first and spares_the_compiler(rows, [rows], "linear.*" if form.space.explicit else "kernel.*"):
-            first = "newton"
-            reason = f"{reason}, and too few to wait for the compiler"
-        first = first or "native"
+        first, reason = first or "native", f"{rows:,} rows are too many for a CVXPY solver"
     if first in OWN_METHODS:
+        batch = Batch(
+            side, first, reason, [rows] if options.sizes is None else options.sizes, options.cache_mb
+        )
+        if (
+            is_open
+            and first == "native"
+            and spares_the_compiler(rows, batch.sizes, _compiled_part(form, batch))
+        ):
+            first, reason = "newton", f"{reason}, and too few to wait for the compiler"
+        # It reads no clock. Its numpy engine is only for a training set, whose fits have no route to tell.
+        if options.polish and options.watch.remaining == math.inf and (first == "native" or options.sizes):
+            yield replace(batch, solver=first)
         engine = Engine(side, "native", reason)
         if first == "native":
             yield engine
@@ -64,6 +75,12 @@ def _table(form: Form, options: Options) -> Iterator[Method]:
             yield Solver(program, solver, reason, on_twin=True)
     if options.polish and first not in OWN_METHODS:
         yield General(side, "newton", "no solver gave a usable start, so the general method began at 0")
+
+
+def _compiled_part(form: Form, batch: Batch) -> str:
+    if not (batch.refusal(form) or batch.is_linear(form)):
+        return "kernel.small"
+    return "linear.*" if form.space.explicit else "kernel.*"
 
 
 def _is_large(form: Form) -> bool:

@@ -22,9 +22,8 @@ def model_of(form: Form, verdict: Verdict, w0: float) -> Model:
         used = np.flatnonzero(coefficients)
         return Expansion(problem.kernel._centres(space.gram.points, used), coefficients[used, None])
 
-    is_mapped = space.explicit and space.features is not space.gram.points and space.columns is None
     terms = Weights(vector[:, None], space.columns) if space.explicit else expansion(vector)
-    for_export = expansion(form.coefficients(verdict.beta)) if is_mapped and form.is_in_span else None
+    for_export = expansion(form.coefficients(verdict.beta)) if space.is_mapped and form.is_in_span else None
     return model_from(problem, terms, w0, verdict.certificate, for_export)
 
 

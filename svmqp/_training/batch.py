@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from svmqp._form.lower import loss_terms
 from svmqp._form.rows import RowForm
+from svmqp._form.space import Space
 from svmqp._form.terms import Terms
-from svmqp._gram.matrix import Gram
 from svmqp._gram.validity import hides_curvature
 from svmqp._linalg.arrays import EPS, Array
 from svmqp._model import Expansion, Weights
@@ -21,11 +21,6 @@ from svmqp._training.fit import Fit, Job
 from svmqp._training.nu import in_libsvm_scale, two_sums
 from svmqp._training.training import Training
 
-if TYPE_CHECKING:
-    from svmqp._compiled.tiles import Tiles
-    from svmqp._methods.kernel.small import SmallEngine
-    from svmqp._methods.plain_smo import PlainEngine
-
 
 class _Answer(NamedTuple):
     fit: Fit | None  # where it is certified
@@ -34,21 +29,11 @@ class _Answer(NamedTuple):
     offsets: Array
 
 
-class Batch:
-    """`source` is the whole Gram matrix, or computes its entries. With `features`, the models hold w."""
+class JobBatch:
+    """`space` is that of all the training rows, and `engine` is the one that the method `Batch` chose."""
 
-    def __init__(
-        self,
-        training: Training,
-        source: Array | Tiles,
-        features: Array | None,
-        engine: SmallEngine | PlainEngine,
-    ) -> None:
-        self._engine = engine
-        self._training, self._source, self._features = training, source, features
-        stored = source if isinstance(source, np.ndarray) else None
-        self._gram = Gram(training.template.kernel, training.template.X, stored)
-        self._lengths = np.sqrt(np.maximum(self._gram.diagonal, 0.0))
+    def __init__(self, training: Training, space: Space, engine: Any) -> None:
+        self._training, self._space, self._engine = training, space, engine
 
     def solve(self, jobs: Sequence[Job], costs: Sequence[float], tol: float) -> Iterator[list[Any]]:
         """For each C, each job's certified `Fit`, or else the β to go on from, or None."""
@@ -89,7 +74,7 @@ class Batch:
         ends = np.cumsum([0, *map(len, terms)])
         answers = self._answers(
             form,
-            lambda scores: form.values(form.target - scores),
+            lambda scores: np.maximum(*(np.array([form.lower, form.upper]) * (form.target - scores))),
             rows,
             ends,
             np.array(sums),
@@ -119,10 +104,10 @@ class Batch:
         tol: float,
     ) -> list[_Answer]:
         """Problem k has the terms from ends[k] to ends[k + 1], which go through its rows once or twice."""
-        template = self._training.template
+        template, space = self._training.template, self._space
         counts = np.diff(ends)
         points = np.concatenate(list(map(np.resize, rows, counts)))
-        beta, offsets = self._engine.solve(form, points, ends, start, tol)
+        beta, offsets, ws = self._engine.solve(form, points, ends, start, tol)
         betas = [
             part.reshape(-1, len(own)).sum(axis=0)
             for part, own in zip(np.split(beta, ends[1:-1]), rows, strict=True)
@@ -131,39 +116,51 @@ class Batch:
             [own[each != 0] for own, each in zip(rows, betas, strict=True)],
             [each[each != 0] for each in betas],
         )
-        products, ws = self._products(rows, supports, values)
+        norms = None
+        if space.explicit:
+            products, ws, norms = self._over_features(rows, betas, ws)
+        else:
+            products = self._products(rows, supports, values)
         by_term = np.concatenate(list(map(np.resize, products, counts)))
         certificates = certificates_of(
-            form, ends, losses, beta, offsets, sums, by_term, self._lengths[points], tol
+            form, ends, losses, beta, offsets, sums, by_term, space.lengths[points], norms, tol
         )
         answers = []
         for j, (certificate, support) in enumerate(zip(certificates, supports, strict=True)):
             fit = None
-            if certificate and not hides_curvature(self._gram, support, values[j], abs(certificate.primal)):
-                centres = np.flatnonzero(betas[j]) if template.kernel._is_precomputed else template.X[support]
-                expansion = Expansion(centres, values[j][:, None])
-                terms = Weights(ws[j][:, None]) if ws else expansion
-                for_export = expansion if ws and self._features is not template.X else None
-                model = model_from(template, terms, sum(offsets[j]) / 2, certificate, for_export)
+            if certificate and not hides_curvature(space.gram, support, values[j], abs(certificate.primal)):
+                expansion: Any = None
+                if space.is_mapped or not space.explicit:
+                    is_given = template.kernel._is_precomputed
+                    centres = np.flatnonzero(betas[j]) if is_given else template.X[support]
+                    expansion = Expansion(centres, values[j][:, None])
+                terms = Weights(ws[j][:, None], space.columns) if ws else expansion
+                model = model_from(
+                    template, terms, sum(offsets[j]) / 2, certificate, expansion if ws else None
+                )
                 fit = Fit(model, rows[j], support, values[j], certificate, 1, None)
             answers.append(_Answer(fit, betas[j], products[j], offsets[j]))
         return answers
 
-    def _products(
-        self, rows: Sequence[Array], supports: list[Array], values: list[Array]
-    ) -> tuple[list[Array], list[Array]]:
-        """Each problem's Gβ, by other code than the engine's, and each w if there are features."""
-        source, features = self._source, self._features
-        if features is not None:
-            ws = [beta @ features[support] for support, beta in zip(supports, values, strict=True)]
-            return [features[own] @ w for own, w in zip(rows, ws, strict=True)], ws
+    def _over_features(
+        self, rows: Sequence[Array], betas: list[Array], ws: Sequence[Array]
+    ) -> tuple[list[Array], Sequence[Array], Array]:
+        """Each problem's scores and w, and the `norms` of `certificates_of`."""
+        features = self._space.features
+        parts = [features if len(own) == features.shape[0] else features[own] for own in rows]
+        pulls = [beta @ part for beta, part in zip(betas, parts, strict=True)]
+        ws = ws or pulls
+        return [part @ w for part, w in zip(parts, ws, strict=True)], ws, np.linalg.norm([ws, pulls], axis=2)
+
+    def _products(self, rows: Sequence[Array], supports: list[Array], values: list[Array]) -> list[Array]:
+        """Each problem's Gβ, by other code than the engine's."""
+        source = self._engine.source
         if not isinstance(source, np.ndarray):
             return [
                 source.product(own, support, beta) if len(beta) else np.zeros(len(own))
                 for own, support, beta in zip(rows, supports, values, strict=True)
-            ], []
+            ]
         entries = np.concatenate(values), np.concatenate(supports), np.cumsum([0, *map(len, values)])
-        products = (
-            sp.csr_array(entries, shape=(len(rows), len(source))).tocsc() @ source
-        )  # reads each row once
-        return [product[own] for product, own in zip(products, rows, strict=True)], []
+        # By columns, each row of the matrix is read once.
+        products = sp.csr_array(entries, shape=(len(rows), len(source))).tocsc() @ source
+        return [product[own] for product, own in zip(products, rows, strict=True)]

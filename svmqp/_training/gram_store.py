@@ -6,10 +6,9 @@ import threading
 from typing import Any
 
 from svmqp._gram.matrix import Gram
+from svmqp._gram.sharing import LARGEST_STORED
 from svmqp._linalg.arrays import Array, Matrix
 from svmqp.kernels import Kernel
-
-LARGEST_STORED = 6000  # rows: 288 MB a matrix
 
 
 class GramStore:

@@ -72,7 +72,7 @@ class BaseSVM(Stored, BaseEstimator):
         else:
             _inputs.refuse_masked(y, "y")
             X, y = self._validated(X, y, reset=True)
-        if is_classifier(self) and not (y.dtype.kind in "biu" and 2 * len(np.unique(y)) <= len(y)):
+        if is_classifier(self) and not _are_plainly_classes(y):
             check_classification_targets(y)
         if isinstance(sample_weight, Real):
             sample_weight = np.full(len(y), sample_weight)
@@ -142,6 +142,11 @@ class BaseSVM(Stored, BaseEstimator):
         self.certificates_ = [fit.certificate for fit in fits]
         self.n_iter_: Any = max(fit.attempts for fit in fits)
         self.fit_status_ = int(not all(fit.certificate.ok for fit in fits))
+
+
+def _are_plainly_classes(y: Array) -> Any:
+    """A few whole numbers, which spares a small fit scikit-learn's slow check."""
+    return y.dtype.kind in "biuf" and 2 * len(values := np.unique(y)) <= len(y) and not (values % 1).any()
 
 
 def _is_clean(values: Any, dimensions: int) -> Any:

@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 
 import svmqp as sq
 from svmqp import kernels, losses, penalties
+from svmqp._methods.linear import proximal
 from svmqp._programs.setup import form_of
 from svmqp._solving.options import Options
 from svmqp._solving.plan import plan
@@ -117,11 +118,12 @@ def test_goes_native_by_itself_and_depends_on_no_thread(path):
 
 def engines_verdict(form, **options):
     options = Options(solver="native", **options)
-    return plan(form, options)[0].run(form, options).verdict
+    return next(plan(form, options)).run(form, options).verdict
 
 
 @pytest.mark.parametrize("path", PATHS)
-def test_reports_progress_and_stops_when_time_is_up(path):
+def test_reports_progress_and_stops_when_time_is_up(path, monkeypatch):
+    monkeypatch.setattr(proximal, "_STEPS_A_CALL", 2)
     form, whole, cut = form_of(PATHS[path]()), Recorder(), Recorder(reports=1)
     done, early = (engines_verdict(form, watch=watch).certificate for watch in (whole, cut))
     assert len(cut.gaps) < len(whole.gaps)
@@ -130,7 +132,8 @@ def test_reports_progress_and_stops_when_time_is_up(path):
 
 
 @pytest.mark.parametrize("path", PATHS)
-def test_a_warm_start_changes_the_work_and_not_the_optimum(path):
+def test_a_warm_start_changes_the_work_and_not_the_optimum(path, monkeypatch):
+    monkeypatch.setattr(proximal, "_STEPS_A_CALL", 2)
     problem = PATHS[path]()
     cold = sq.solve(problem)
     assert sq.solve(problem, start=sq.solve(PATHS[path](1.2))).objective == pytest.approx(

@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 from svmqp import kernels
 from svmqp._compiled import threads
 from svmqp._compiled.threads import run_all, thread_count
+from svmqp._methods.linear import proximal
 from svmqp._watch import Watch
 from tests.engines.problems import bounds, by_features, by_kernel, make
 from tests.engines.processes import python
@@ -40,7 +41,8 @@ class Recorder(Watch):
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_reports_progress_and_stops_when_time_is_up(case):
+def test_reports_progress_and_stops_when_time_is_up(case, monkeypatch):
+    monkeypatch.setattr(proximal, "_STEPS_A_CALL", 2)
     solve, options = CASES[case]
     problem, whole, cut = make(**options), Recorder(), Recorder(reports=2)
     solve(problem, watch=whole)

@@ -11,9 +11,11 @@ from sklearn.model_selection import KFold, LeaveOneOut, cross_val_predict, cross
 
 import svmqp as sq
 from svmqp import estimators, kernels, losses
+from svmqp._form.rows import RowAnswers
 from svmqp._methods.kernel.small import SmallEngine
+from svmqp._solving import plan
 from svmqp._solving.options import Options
-from svmqp._training import jobs, plan
+from svmqp._training import jobs
 from svmqp._training.folds import held_out_predictions
 from svmqp._training.multiclass import train
 from svmqp._training.training import Training
@@ -129,7 +131,7 @@ FAULTS = {
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_wrong_answer_of_the_engine_is_solved_again(name, fault, monkeypatch, alone):
     solve, (X, y) = SmallEngine.solve, data(90, 3)
-    monkeypatch.setattr(SmallEngine, "solve", lambda *given: FAULTS[fault](*solve(*given)))
+    monkeypatch.setattr(SmallEngine, "solve", lambda *given: RowAnswers(*FAULTS[fault](*solve(*given)[:2])))
     ours, theirs = (
         getattr(kind, name)(tol=1e-10, decision_function_shape="ovo").fit(X, y) for kind in (estimators, svm)
     )

@@ -6,6 +6,7 @@ import pytest
 import svmqp as sq
 from svmqp import kernels, losses, penalties
 from svmqp._programs.setup import form_of
+from svmqp._solving.batch import Batch
 from svmqp._solving.options import checked_options
 from svmqp._solving.plan import plan
 
@@ -24,7 +25,8 @@ def in_a_ball(stated):
 def routes(stated, program=None, solver=None):
     options = replace(checked_options(1e-9, True, None, None, False), program=program, solver=solver)
     return [
-        f"{method.program} {method.solver}" + (" twin" if getattr(method, "on_twin", False) else "")
+        f"{method.program} {method.solver}"
+        + (" twin" if getattr(method, "on_twin", False) else " batch" if isinstance(method, Batch) else "")
         for method in plan(form_of(stated), options)
     ]
 
@@ -43,6 +45,9 @@ def routes(stated, program=None, solver=None):
         (problem(400, kernel=RBF), "primal", "primal clarabel"),
         (in_a_ball(problem(1000, kernel=RBF)), None, "dual newton"),
         (in_a_ball(problem(10**4, kernel=RBF)), None, "dual native"),
+        (problem(1000, kernel=RBF), None, "dual native batch"),
+        (problem(10**4, intercept=False), None, "primal native batch"),
+        (problem(1000, kernel=RBF, loss=losses.Logistic()), None, "dual newton"),
         (problem(10**4, kernel=RBF), None, "dual native"),
         (problem(10**4, kernel=RBF), "dual", "dual osqp"),
     ],
@@ -63,7 +68,7 @@ def test_a_given_program_or_solver_is_never_swapped():
     stated = problem(kernel=RBF)
     assert routes(stated, "dual") == ["dual osqp", "dual osqp twin", "dual clarabel twin", "dual newton"]
     assert routes(stated, None, "ecos") == ["dual ecos twin", "primal ecos twin", "dual newton"]
-    assert routes(stated, None, "native") == ["dual native", "dual newton"]
+    assert routes(stated, None, "native") == ["dual native batch", "dual native", "dual newton"]
     assert routes(stated, None, "newton") == ["dual newton"]
 
 

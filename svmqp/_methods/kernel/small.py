@@ -18,7 +18,7 @@ from svmqp._compiled.jit import ZERO, inner, loop
 from svmqp._compiled.lanes import aligned, argmax, at
 from svmqp._compiled.rows import FlatMatrix, constant
 from svmqp._compiled.tiles import Operands, Tiles, evaluate, no_table
-from svmqp._form.rows import RowForm
+from svmqp._form.rows import RowAnswers, RowForm
 from svmqp._linalg.arrays import EPS, Array
 from svmqp._methods.conditions import AIM, Box, box_of, kkt_violations, limits, offsets, piece, row_gaps
 from svmqp._methods.kernel.active_set import BROKEN, FreeSet, rounds, update_gradient
@@ -63,6 +63,7 @@ class SmallEngine:
     """For problems whose kernel is one stored matrix, or is compiled. Threads may share it."""
 
     def __init__(self, source: Array | Tiles, most_rows: int, cache_mb: float | None) -> None:
+        self.source = source
         self._tiles = source if isinstance(source, Tiles) else Tiles(_NO_MATRIX, _NO_MATRIX, 1.0)
         self._stored = _NO_MATRIX if isinstance(source, Tiles) else constant(source)
         self._stride = most_rows + -most_rows % 8
@@ -71,12 +72,8 @@ class SmallEngine:
         self._capacity = min(self._stride, int(entries / self._stride))
         self._spare: list[Scratch] = []  # fresh pages would cost as much as the kernel's values
 
-    def solve(
-        self, form: RowForm, points: Array, ends: Array, start: Array, tol: float
-    ) -> tuple[Array, Array]:
-        """β for all terms, and for each problem the offsets of its two groups, which for one sum are both w₀.
-
-        With two sums, `start` must be feasible. Otherwise it may be any β.
+    def solve(self, form: RowForm, points: Array, ends: Array, start: Array, tol: float) -> RowAnswers:
+        """With two sums, `start` must be feasible. Otherwise it may be any β.
 
         Problem k has the terms from ends[k] to ends[k + 1], and each term reads its entry of `points`.
         """
@@ -97,7 +94,7 @@ class SmallEngine:
             intercepts.append(pair)
             before = own
         self._spare.append(scratch)
-        return given[-1], np.array(intercepts)
+        return RowAnswers(given[-1], np.array(intercepts))
 
     def _scratch(self, form: RowForm) -> Scratch:
         stride = self._stride

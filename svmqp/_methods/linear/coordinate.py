@@ -1,6 +1,7 @@
 """Dual coordinate descent, as in LIBLINEAR: the linear engine's method for wide data.
 
-An intercept makes Σβ = 0 a constraint, which an augmented Lagrangian with multiplier w₀ takes care of.
+An intercept makes Σβ = 0 a constraint, which an augmented Lagrangian with multiplier w₀ takes care of. A
+constant last column is an intercept with a ridge. It goes the same way, or it would shorten every step.
 """
 
 from __future__ import annotations
@@ -14,7 +15,7 @@ from svmqp._compiled.jit import loop
 from svmqp._compiled.lanes import aligned, prefetch
 from svmqp._compiled.rows import FlatMatrix
 from svmqp._form.rows import RowAnswer, RowForm
-from svmqp._linalg.arrays import Array, row_blocks, squared_norms
+from svmqp._linalg.arrays import Array, row_blocks
 from svmqp._methods.conditions import AIM, shrunk, subgradients
 from svmqp._methods.linear.iterate import NO_ANCHOR, Iterate, restore
 from svmqp._watch import Watch
@@ -25,7 +26,8 @@ _AHEAD = 4  # rows to prefetch ahead, which hides the wait for memory
 _PREFETCHED = 128  # entries of a row; the processor follows a longer one by itself
 _SLICE = 1 << 25  # entries of X between looks at the clock
 _SLOW = 150  # passes to reach a stage's goal
-_MOST_STAGES = 40  # a backstop: most stages win a digit or two
+_REDUCTION = 1000  # of the violation in a stage, after which the rows set aside are looked at again
+_MOST_STAGES = 40  # a backstop: most stages win some digits
 _MISSED = 10  # a stage that ends this many times above its goal shows that a Newton method will be quicker
 _LEAST_CURVATURE = 1e-100  # keeps an empty row from dividing by 0
 
@@ -35,52 +37,48 @@ def solve_by_coordinates(
 ) -> tuple[RowAnswer, bool]:
     """The answer, and whether it meets `tol`. It gives up where progress is slow."""
     beta = np.zeros(features.count) if start is None else np.array(start, dtype=float)
-    norms, starts = squared_norms(features.whole), features.flat.starts
     it = Iterate.of(form, features, RowAnswer(beta, features.combine(beta), 0.0), 0.0, NO_ANCHOR)
-    penalty = (norms.mean() or 1.0) / math.sqrt(features.count) * form.intercept
+    X, w, state, imbalance = features.flat, it.w, it.state[0], beta.sum()
+    constant = 0.0 if form.intercept else _constant(X)
+    norms, ridge = np.maximum(features.squares - constant**2, 0.0), constant and constant**-2
+    w0 = penalty = 0.0
+    if form.intercept or constant:
+        penalty = 1 / (math.sqrt(features.count) / (norms.mean() or 1.0) + ridge)
     curvatures = np.maximum(norms + form.kappa + penalty, _LEAST_CURVATURE)
+    ends = X.starts[:-1], X.starts[1:] - bool(constant)
     table = aligned(features.count, 8)
-    np.stack(
-        [form.target, form.lower, form.upper, form.kappa, 1 / curvatures, beta, starts[:-1], starts[1:]],
-        1,
-        table,
-    )
-    w, state, imbalance = it.w, it.state[0], beta.sum()
+    np.stack([form.target, form.lower, form.upper, form.kappa, 1 / curvatures, beta, *ends], 1, table)
     order, random = np.flatnonzero(form.lower < form.upper), np.random.default_rng(0)
     threshold, goal = math.inf, state["scale"] / 10
     for _ in range(_MOST_STAGES):
         for _ in range(_SLOW):
             random.shuffle(order)
-            worst = 0.0
+            worst, w0 = 0.0, w0 * (1 - penalty * ridge)
             for part in row_blocks(len(order), features.row_length, _SLICE):
                 worst, imbalance = _sweep(
-                    features.flat,
-                    table,
-                    form.epsilon,
-                    order[part],
-                    w,
-                    w[-1],
-                    penalty,
-                    threshold,
-                    worst,
-                    imbalance,
+                    X, table, form.epsilon, order[part], w, w0, penalty, threshold, worst, imbalance
                 )
-            w[-1] += penalty * imbalance
+            w0 += penalty * imbalance
             order, threshold = order[order >= 0], worst
             if worst <= goal or watch.expired:
                 break
-        it.given[-1] = table[:, _BETA]
+        it.given[-1], w[-2 if constant else -1] = table[:, _BETA], w0 / (constant or 1.0)
         threshold, gap = restore(it), state["gap"]
         watch.report(gap, tol)
         if gap <= AIM * tol or watch.expired or worst > _MISSED * goal:
             break
         order = np.flatnonzero(it.spare >= -2 * threshold)
-        goal = (
-            max(min(threshold, goal) / 100, min(threshold, worst) * AIM * tol / gap / 2)
-            if gap < 1
-            else goal / 10
-        )
+        enough = min(threshold, worst) * AIM * tol / gap / 2
+        goal = max(min(threshold, goal) / _REDUCTION, enough) if gap < 1 else goal / 10
     return RowAnswer(it.given[-1].copy(), w[:-1].copy(), w[-1]), gap <= AIM * tol
+
+
+def _constant(X: FlatMatrix) -> float:
+    """The value that the last column has in every row, or else 0."""
+    last = X.starts[1:] - 1
+    if np.diff(X.starts).all() and (X.columns[last] == X.width - 1).all() and not np.ptp(X.values[last]):
+        return X.values[-1]
+    return 0.0
 
 
 @loop

@@ -86,7 +86,7 @@ class Iterate(NamedTuple):
         columns[3, -1], state = start.w0, np.zeros(1, _STATE)
         state["scale"] = residual_scale(form)
         given[5] *= state["scale"]
-        return cls(
+        return cls(  # type: ignore[call-arg]
             features.flat,
             math.sqrt(features.typical_square) or 1.0,
             state,

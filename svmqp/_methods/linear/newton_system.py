@@ -1,7 +1,7 @@
 """The Newton system of ½‖w‖² + Σ lossᵢ(xᵢᵀw + w₀), where the loss of row i has curvature cᵢ ≥ 0.
 
 Its matrix is diag(ridge, 0) + Σ cᵢzᵢzᵢᵀ with z = (x, 1). It is factored over the columns or over the curved
-rows, whichever are few, and left to conjugate gradients if neither are.
+rows, whichever are few, and left to conjugate gradients if neither are or if it is well conditioned.
 """
 
 from __future__ import annotations
@@ -18,6 +18,7 @@ from svmqp._watch import Watch
 FACTORED = 4000  # the side of the largest matrix that is factored
 FEW_COLUMNS = 400  # the normal matrix is then cheap, however few rows are curved
 _COLUMNS_PER_ROW = 4  # up to here, updating the normal matrix beats building one over the rows each time
+_MILD = 10.0  # a row's curvature times its square, below which a few iterations beat a factor
 _ACCURACY = 0.01  # of an iterative step; more is wasted while rows still cross corners
 _WEAK_SCALING = 0.01  # with few rows most eigenvalues are exactly 1, and full scaling would spread them
 
@@ -28,7 +29,7 @@ class NewtonSystem:
         self._ridge, self._is_uniform = ridge, (ridge == 1).all()
         self._largest = min(FACTORED, features.width) + 1
         self._factor = Cholesky(self._largest)
-        self._normal: NormalMatrix | None = None
+        self._normal = NormalMatrix(features)
         self.is_exact = True  # whether the last system was factored
 
     def solve(self, curvatures: Array, rhs: Array, rhs0: float) -> tuple[Array, float]:
@@ -40,13 +41,14 @@ class NewtonSystem:
             return rhs / self._ridge, rhs0
         is_tall = width <= FEW_COLUMNS or width <= min(FACTORED, _COLUMNS_PER_ROW * len(rows))
         is_tall |= not self._is_uniform and width <= FACTORED
-        if is_tall:
+        is_mild = width > FEW_COLUMNS and curvatures.max() * self._features.typical_square < _MILD
+        if is_tall and not (is_mild and self._is_uniform):
             return self._over_columns(curvatures, rhs, rhs0)
         # Centring the rows on their weighted mean takes w₀ out of the system.
         curved, weights = self._features.select(rows), curvatures[rows]
         total = weights.sum()
         mean = curved.combine(weights / total) if self._intercept else np.zeros(width)
-        can_factor = len(rows) <= self._largest and self._is_uniform
+        can_factor = len(rows) <= self._largest and self._is_uniform and not is_mild
         step = (self._over_rows if can_factor else self._iteratively)(
             curved, weights, mean, rhs - rhs0 * mean
         )
@@ -54,7 +56,6 @@ class NewtonSystem:
 
     def _over_columns(self, curvatures: Array, rhs: Array, rhs0: float) -> tuple[Array, float]:
         width = self._features.width
-        self._normal = self._normal or NormalMatrix(self._features)
         step = np.append(rhs, rhs0)[: width + self._intercept]
         if self._is_factored(self._normal.at(curvatures), np.append(self._ridge, 0.0)[: len(step)]):
             step = self._factor.solve(step)

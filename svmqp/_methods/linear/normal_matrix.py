@@ -7,6 +7,7 @@ import numpy as np
 from svmqp._compiled.features import Features
 from svmqp._compiled.jit import loop
 from svmqp._linalg.arrays import Array
+from svmqp._process import cached_property
 
 
 class NormalMatrix:
@@ -14,7 +15,11 @@ class NormalMatrix:
 
     def __init__(self, features: Features, staleness: float = 0.0) -> None:
         self.features, self._staleness = features, staleness
-        self.curvatures, self._matrix = np.zeros(features.count), features.no_normal_matrix()
+        self.curvatures = np.zeros(features.count)
+
+    @cached_property
+    def _matrix(self) -> Array:
+        return self.features.no_normal_matrix()
 
     def at(self, curvatures: Array) -> Array:
         """Its lower triangle, with padding."""
@@ -27,7 +32,7 @@ class NormalMatrix:
 def stale_rows(
     curvatures: Array, held: Array, staleness: float, matrix: Array, rows: Array, weights: Array
 ) -> int:
-    """How many `rows` must be added to the matrix, with these `weights`. Where that is most, it is cleared."""
+    """How many `rows` must be added to the matrix, with these `weights`. If most, it is cleared."""
     count = surplus = 0
     for i in range(len(curvatures)):
         surplus += 2 * (abs(curvatures[i] - held[i]) > staleness * curvatures[i]) - (curvatures[i] > 0)

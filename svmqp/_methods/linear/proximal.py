@@ -26,7 +26,7 @@ from svmqp._compiled.features import Features, add_products, times
 from svmqp._compiled.jit import ZERO, inner, loop
 from svmqp._compiled.threads import TASK_WORK
 from svmqp._form.rows import RowAnswer, RowForm
-from svmqp._linalg.arrays import Array, evenly_spread, inverse, or_one, squared_norms
+from svmqp._linalg.arrays import Array, evenly_spread, inverse, or_one
 from svmqp._methods.conditions import AIM, PROGRESS, box_of, kkt_violations
 from svmqp._methods.linear.iterate import NO_ANCHOR, Anchor, Iterate, measure, restore, shrink
 from svmqp._methods.linear.newton_system import FEW_COLUMNS, NewtonSystem
@@ -95,7 +95,7 @@ def solve_proximal(
     state, light, best = it.state[0], LightSystem.of(features), np.empty(len(form) + len(it.w))
     state["sharpness"] = _FIRST_SHARPNESS if start is None else _WARM_SHARPNESS
     state["rounds"], state["best_gap"], built_in, is_exact = rounds, math.inf, None, True
-    while _advance(it, light, best, AIM * tol, is_exact):
+    while _advance(it, light, best, AIM * tol, is_exact, _STEPS_A_CALL):
         watch.report(state["gap"], tol)
         if built_in != (built_in := state["rounds"]):
             active = features.select(it.places[: state["active"]])
@@ -106,14 +106,17 @@ def solve_proximal(
         it.scores[: active.count], is_exact = active.times(it.step), system.is_exact
         if watch.expired:
             state["rounds"] = 0
+    watch.report(state["best_gap"], tol)
     return RowAnswer(best[: len(form)], best[len(form) : -1], best[-1])
 
 
 @loop
-def _advance(it: Iterate, light: LightSystem, best: Array, aim: float, is_exact: bool) -> bool:
-    """False at the end, when `best` holds β, w and w₀. True asks for the next Newton `step` and its `scores`."""
+def _advance(
+    it: Iterate, light: LightSystem, best: Array, aim: float, is_exact: bool, most_steps: int
+) -> bool:
+    """False at the end, when `best` holds β, w and w₀. True asks for a Newton `step` and its `scores`."""
     state = it.state[0]
-    for remaining in range(_STEPS_A_CALL, -1, -1):
+    for remaining in range(most_steps, -1, -1):
         if not (state.steps and newton_step(it, is_exact) and state.steps < _MOST_STEPS and state.rounds > 0):
             active = state.active
             if _has_ended(it, best, aim):
@@ -237,7 +240,7 @@ def _unit_softness(form: RowForm, features: Features, anchor: Anchor) -> Array:
             softness[hard] = (
                 _leverage(features, np.flatnonzero(hard), anchor) / others
                 if others and (bounds[~hard] > 0).any()
-                else squared_norms(features.whole).mean() or 1.0
+                else features.squares.mean() or 1.0
             )
     return softness
 

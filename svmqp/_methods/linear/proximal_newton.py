@@ -1,7 +1,7 @@
 """A smooth loss with any penalty: proximal Newton steps, under L1 on a working set of columns (as in glmnet).
 
-Each step's quadratic model is a box-free problem of the kernel engine's block solver, with l1 for ε.
-So the zeros are exact, and the last steps converge like Newton's.
+Under L1 each step's quadratic model is a box-free problem of the kernel engine's block solver, with l1 for
+ε. So the zeros are exact, and the last steps converge like Newton's.
 """
 
 from __future__ import annotations
@@ -22,6 +22,7 @@ from svmqp._linalg.conjugate import dot
 from svmqp._methods.conditions import AIM, box_of
 from svmqp._methods.kernel.block import solve_block
 from svmqp._methods.kernel.working_set import worst_rows
+from svmqp._methods.linear.newton_system import NewtonSystem
 from svmqp._methods.linear.normal_matrix import NormalMatrix
 from svmqp._methods.progress import Trend
 from svmqp._watch import Watch
@@ -48,6 +49,9 @@ def solve_smooth(
     value, has_working_set = _objective(form, scores, w, ridge, l1), l1 and len(w) > _FEW_COLUMNS
     by_column = X.tocsc() if has_working_set and sp.issparse(X) else X
     best, least = RowAnswer(np.zeros(len(form)), w, w0), math.inf
+    system = (
+        None if l1 or not ridge else NewtonSystem(features, form.intercept, watch, np.full(len(w), ridge))
+    )
     for _ in range(_MOST_STEPS):
         beta, curvatures = _slopes(form, scores)
         gradient, excess = features.combine(beta) - ridge * w, beta.sum() * form.intercept
@@ -55,6 +59,8 @@ def solve_smooth(
         # Scaling β into the ball costs the dual about this share of itself.
         size = l1 + ridge * np.abs(w).max() or 1.0
         worst = max(violations.max(), abs(excess) * math.sqrt(features.typical_square))
+        if system:  # with no corner, the gap is of second order
+            size, worst = value, (dot(gradient, gradient) + excess**2 * features.typical_square) / ridge
         watch.report(worst / size, tol)
         trend.spend(1)
         trend.note(worst=worst)
@@ -62,23 +68,27 @@ def solve_smooth(
             best, least = RowAnswer(beta, w, w0), worst
         if worst <= AIM * tol * size or trend.has_stalled or watch.expired:
             break
-        is_whole = not (np.delete(violations, columns) > 0).any()
-        if has_working_set and not (is_whole and len(columns) < len(w)):
-            part = by_column[:, columns := _working_set(w, violations)]
-            normal = NormalMatrix(Features(part.tocsr() if sp.issparse(part) else part), _STALE)
-        is_settled = worst < math.sqrt(tol) * size or np.array_equal(curvatures, normal.curvatures)
-        goal = max(AIM * tol * size / 8, 0.0 if is_settled and is_whole else _REDUCTION * worst)
+        if system:
+            step, step0 = system.solve(curvatures, gradient, excess)
+            moves = features.times(step, step0)
+        else:
+            is_whole = not (np.delete(violations, columns) > 0).any()
+            if has_working_set and not (is_whole and len(columns) < len(w)):
+                part = by_column[:, columns := _working_set(w, violations)]
+                normal = NormalMatrix(Features(part.tocsr() if sp.issparse(part) else part), _STALE)
+            is_settled = worst < math.sqrt(tol) * size or np.array_equal(curvatures, normal.curvatures)
+            goal = max(AIM * tol * size / 8, 0.0 if is_settled and is_whole else _REDUCTION * worst)
 
-        matrix, means, total = _hessian(normal.at(curvatures), len(columns), form.intercept)
-        target, box = w[columns], box_of(RowForm.of_terms(Terms.of(means, -np.inf, np.inf, ridge, l1)))
-        solve_block(
-            matrix, box, target, gradient[columns] - excess * means, goal, Cholesky(len(columns)), watch
-        )
-        step = np.zeros(len(w))
-        step[columns] = target - w[columns]
-        step0 = excess / (total or len(form)) - dot(means, step[columns])
-        moves = normal.features.times(step[columns], step0)
-        descent = dot(gradient, step) + excess * step0 - l1 * (np.abs(target).sum() - np.abs(w).sum())
+            matrix, means, total = _hessian(normal.at(curvatures), len(columns), form.intercept)
+            target, box = w[columns], box_of(RowForm.of_terms(Terms.of(means, -np.inf, np.inf, ridge, l1)))
+            solve_block(
+                matrix, box, target, gradient[columns] - excess * means, goal, Cholesky(len(columns)), watch
+            )
+            step = np.zeros(len(w))
+            step[columns] = target - w[columns]
+            step0 = excess / (total or len(form)) - dot(means, step[columns])
+            moves = normal.features.times(step[columns], step0)
+        descent = dot(gradient, step) + excess * step0 - l1 * (np.abs(w + step).sum() - np.abs(w).sum())
         for share in 0.5 ** np.arange(_MOST_HALVINGS):
             new = _objective(form, scores + share * moves, w + share * step, ridge, l1)
             if new <= value - _SUFFICIENT * share * descent + 16 * EPS * value:
