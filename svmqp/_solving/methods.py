@@ -23,6 +23,7 @@ from svmqp.errors import InputError, SvmqpError
 OWN_SOLVERS = ("osqp", "ecos", "clarabel")
 MOST_FREE_VARIABLES = 64  # of an engine, where each costs a pass over every block
 _ROWS_FOR_A_NORM = 3000  # from here on, a start from the kernel engine saves the general method time
+_EXACT_GAP = 1e-12
 _POLISH_GAIN = 2  # the most by which the polish divides a gap that is all round-off
 
 
@@ -149,7 +150,11 @@ class Solver(Method):
             return Outcome(status, as_given(form, candidate, options.tol), note)
         if self.program == "representer" and form.is_in_span:  # a singular G lets coefficients be huge
             candidate = replace(candidate, w=None)
-        return Outcome(status, _polished(form, candidate, options), note)
+        # OSQP's own polish has often found the exact answer already.
+        verdict = finished(form, candidate, options.tol) if self.solver == "osqp" else None
+        if not (verdict and verdict.certificate.ok and verdict.certificate.gap < _EXACT_GAP):
+            verdict = _polished(form, candidate, options)
+        return Outcome(status, verdict, note)
 
 
 @cache
