@@ -14,7 +14,7 @@ import math
 import numpy as np
 
 from svmqp._compiled.jit import inner, loop
-from svmqp._compiled.lanes import TOGETHER, WIDTH, aligned, at, registers, vectors
+from svmqp._compiled.lanes import TOGETHER, WIDTH, aligned, at, copy, registers, vectors
 from svmqp._compiled.rows import constant
 from svmqp._compiled.threads import run_all, thread_count
 from svmqp._linalg.arrays import EPS, Array
@@ -163,8 +163,7 @@ def remove(L: Array, size: int, gone: int, cosines: Array, sines: Array) -> None
     """Drop a row and its column, by rotating that column into those after it. The last rows cost least."""
     for i in range(gone + 1, size):
         old, new = L[_start_of(i) :], L[_start_of(i - 1) :]
-        for k in range(gone):
-            new[k] = old[k]
+        copy(old[:gone], new)
         spill = rotate(old, gone, i, cosines, sines, new)
         pivot = new[i - 1] = math.sqrt(old[i] ** 2 + spill**2)
         cosines[i], sines[i] = old[i] / pivot, spill / pivot

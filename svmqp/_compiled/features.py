@@ -62,7 +62,7 @@ class Features:
 
     def combine(self, coefficients: Array) -> Array:
         """coefficients @ X"""
-        return self._summed(_combine, coefficients, self.row_work, np.zeros(self.width))
+        return self._summed(combine, coefficients, self.row_work, np.zeros(self.width))
 
     def normal_matrix(self, weights: Array, onto: Array) -> Array:
         """Add the lower triangle of Σ weight · zzᵀ over z = (row, 1)."""
@@ -123,7 +123,7 @@ def times(X: FlatMatrix, rows: Array, w: Array, w0: float, out: Array) -> None:
 
 
 @loop
-def _combine(X: FlatMatrix, rows: Array, coefficients: Array, out: Array) -> None:
+def combine(X: FlatMatrix, rows: Array, coefficients: Array, out: Array) -> None:
     for k, row in enumerate(rows):
         if coefficients[k]:
             add_row(X, at(X.starts, row), at(X.starts, row + 1), coefficients[k], out)

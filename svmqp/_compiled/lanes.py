@@ -207,3 +207,10 @@ def argmax(values: Array) -> int:
     for i in range(len(values)):
         best = max(best, ranked(values[i], i))
     return best & INDEX_BITS
+
+
+@inner
+def copy(source: Array, target: Array) -> None:
+    """`target[: len(source)] = source`, which would allocate."""
+    for i in range(len(source)):
+        target[i] = source[i]

@@ -113,9 +113,9 @@ def without_empty_columns(A: Matrix, B: Matrix) -> tuple[Matrix, Matrix]:
     return take_columns(A, used), take_columns(B, used)
 
 
-def evenly_spread(count: int) -> Array:
-    """Points of [0, 1), of which any first few cover it evenly: multiples of the golden ratio."""
-    return np.arange(count) * (5**0.5 - 1) / 2 % 1
+def filled_in_turn(total: Any, sizes: Array) -> Array:
+    """How much of `total` each size takes, from the first on."""
+    return np.clip(total - (sizes.cumsum(axis=-1) - sizes), 0, sizes)
 
 
 def soft_threshold(values: Array, threshold: float | Array) -> Array:

@@ -35,8 +35,8 @@ def pivoted_cholesky(matrix: Array) -> Factor:
     """Factor a PSD matrix. A row is dependent once its remainder is round-off in its diagonal entry."""
     tolerance = 2 * EPS * np.sqrt(len(matrix))
     scale = np.sqrt(np.maximum(np.diagonal(matrix), 0.0))
-    scaled = matrix * inverse(scale)[:, None]
-    scaled *= inverse(scale)
+    scaled = matrix * (shrink := inverse(scale))[:, None]
+    scaled *= shrink
     packed, order, rank, _ = scipy.linalg.lapack.dpstrf(scaled.T, tol=tolerance, lower=1, overwrite_a=1)
     L = np.empty((len(matrix), rank))
     L[order - 1] = np.tril(packed[:, :rank])

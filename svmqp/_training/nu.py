@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from svmqp._form.terms import Terms
-from svmqp._linalg.arrays import Array
+from svmqp._linalg.arrays import Array, filled_in_turn
 from svmqp._model import Model
 from svmqp._problem import Problem
 
@@ -26,7 +26,7 @@ def two_sums(problem: Problem) -> tuple[Terms, Array, Array]:
         sums = sums * costs.sum()
         costs, targets = np.tile(costs, 2), np.tile(problem.y, 2)
     above, below = limits = costs * [sides > 0, sides < 0]
-    filled = np.clip(np.abs(sums[:, None]) - (limits.cumsum(axis=1) - limits), 0, limits)
+    filled = filled_in_turn(np.abs(sums[:, None]), limits)
     return Terms.of(targets, -below, above), sums, filled[0] - filled[1]
 
 

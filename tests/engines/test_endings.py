@@ -123,7 +123,7 @@ def test_the_kernel_engine_stops_where_its_rounds_only_creep(monkeypatch):
 
 def test_the_linear_engine_stops_where_newton_steps_never_arrive(monkeypatch):
     monkeypatch.setattr(proximal, "_STEPS_A_CALL", 0)  # so that every step comes from `NewtonSystem`
-    monkeypatch.setattr(NewtonSystem, "solve", lambda _, curvatures, rhs, rhs0: (1e-6 * rhs, 1e-6 * rhs0))
+    monkeypatch.setattr(NewtonSystem, "solve", lambda _, curvatures, downhill: 1e-6 * downhill)
     monkeypatch.setattr(NewtonSystem, "is_exact", property(lambda _: False, lambda *_: None), raising=False)
     calls = counted(monkeypatch, NewtonSystem, "solve", 2000)
     by_features(make(rows=400))

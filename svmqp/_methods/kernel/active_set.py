@@ -23,7 +23,7 @@ from svmqp._compiled.cholesky import (
     rotate,
 )
 from svmqp._compiled.jit import ZERO, inner, loop
-from svmqp._compiled.lanes import argmax
+from svmqp._compiled.lanes import argmax, copy
 from svmqp._linalg.arrays import Array
 from svmqp._methods.conditions import Box, group_of, is_free, kkt_violations, limits, piece, violations_at
 from svmqp._methods.kernel.equalities import BlockEqualities
@@ -187,8 +187,7 @@ def _descend(
         for group in range(box.intercept):  # Gram–Schmidt
             for row in range(group + 1, held):
                 _project(vectors[row], vectors[group], count)
-        for k in range(count):
-            step[k] = rhs[k]
+        copy(rhs[:count], step)
         backward(L, count, step)
         for group in range(box.intercept):  # takes out round-off
             for k in range(count):

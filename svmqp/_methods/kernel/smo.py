@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from svmqp._compiled.jit import inner, loop
-from svmqp._compiled.lanes import INDEX_BITS, LOWEST_RANK, ranked
+from svmqp._compiled.lanes import INDEX_BITS, LOWEST_RANK, copy, ranked
 from svmqp._linalg.arrays import Array
 from svmqp._methods.conditions import Box, group_of, is_free, limits, piece, shrunk, subgradients
 
@@ -29,8 +29,7 @@ def smo(
     Returns the number of free rows, and of rows that became free or stopped being so.
     """
     ups, downs, before = work[0], work[1], work[2]
-    for k in range(len(beta)):
-        before[k] = beta[k]
+    copy(beta, before)
     for group in range(max(box.intercept, 1)):
         for k in range(len(beta)):
             is_open = group_of(box, k) == group

@@ -7,9 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from svmqp._form.form import Form
-from svmqp._linalg.arrays import Array, dense, evenly_spread
+from svmqp._linalg.arrays import Array, dense, filled_in_turn
 from svmqp._linalg.repeats import representatives
 from svmqp._optimality.repair import balanced
+
+_GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly, however many are taken
 
 
 def vertex(form: Form) -> Array:
@@ -30,8 +32,7 @@ def vertex(form: Form) -> Array:
     groups = representatives(np.column_stack([dense(form.on_free[rows]), np.sign(beta[rows])]))
     for group in np.flatnonzero(np.bincount(groups, minlength=1) > 1):
         members = rows[groups == group]
-        members = members[np.argsort(evenly_spread(len(members)))]
-        sizes = np.abs(ends[members])
-        filled = np.clip(np.abs(beta[members]).sum() - (sizes.cumsum() - sizes), 0, sizes)
+        members = members[np.argsort(np.arange(len(members)) * _GOLDEN % 1)]
+        filled = filled_in_turn(np.abs(beta[members]).sum(), np.abs(ends[members]))
         beta[members] = np.sign(ends[members]) * filled
     return beta

@@ -70,7 +70,7 @@ def solve_by_coordinates(
         order = np.flatnonzero(it.spare >= -2 * threshold)
         enough = min(threshold, worst) * AIM * tol / gap / 2
         goal = max(min(threshold, goal) / _REDUCTION, enough) if gap < 1 else goal / 10
-    return RowAnswer(it.given[-1].copy(), w[:-1].copy(), w[-1]), gap <= AIM * tol
+    return it.answer(), gap <= AIM * tol
 
 
 def _constant(X: FlatMatrix) -> float:

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from svmqp._compiled.features import Features, add_row, row_times
+from svmqp._compiled.features import Features, combine, row_times
 from svmqp._compiled.jit import inner, loop
+from svmqp._compiled.lanes import copy
 from svmqp._compiled.rows import FlatMatrix, constant
 from svmqp._form.rows import RowAnswer, RowForm
 from svmqp._linalg.arrays import Array
@@ -17,7 +18,7 @@ from svmqp._methods.conditions import Box, relative, row_gaps, violations_at
 _relative = inner(relative)
 _STATE = np.dtype(
     [(name, np.int64) for name in ("active", "steps", "rounds", "idle", "idle_steps")]
-    + [(name, float) for name in ("gap", "least", "best_gap", "shrunk_dual", "sharpness", "caution", "scale")]
+    + [(name, float) for name in ("gap", "least", "shrunk_dual", "sharpness", "caution", "scale")]
 )
 
 
@@ -40,11 +41,8 @@ class Iterate(NamedTuple):
     X: FlatMatrix
     length: float  # of a typical row
     state: Array  # one record of `_STATE`
-    # The whole problem: its rows of X, and the first seven rows of `table`.
-    points: Array
-    given: Array
+    given: Array  # the first seven rows of `table`, for the whole problem
     # The active rows come first in each of these.
-    places: Array
     rows: Array  # of X
     moving: Array
     table: Array
@@ -57,6 +55,7 @@ class Iterate(NamedTuple):
     shifted: Array
     gains: Array
     curvatures: Array
+    held: Array  # each curvature as it is in the normal matrix
     scores: Array
     spare: Array
     # These have an entry for each column, and a last one for the intercept.
@@ -75,53 +74,45 @@ class Iterate(NamedTuple):
         cls, form: RowForm, features: Features, start: RowAnswer, softness: Any, anchor: Anchor
     ) -> Iterate:
         """`softness` is 1/σ for a corner that is one unit wide. No row is active before `restore`."""
-        given, table, columns = (
-            np.empty((7, len(form))),
-            np.empty((14, len(form))),
-            np.zeros((9, features.width + 1)),
-        )
-        parts = form.lower, form.upper, form.kappa, form.epsilon, form.target, softness, start.beta
-        for row, part in zip([*given, *columns[:, :-1]], [*parts, *anchor[:3], start.w], strict=False):
+        y, state = form.target[form.lower < form.upper], np.zeros(1, _STATE)
+        state["scale"] = scale = np.abs(y - y.mean() * form.intercept).max() or 1.0  # of the first residuals
+        table, columns = np.empty((15, len(form))), np.zeros((9, features.width + 1))
+        parts = form.lower, form.upper, form.kappa, form.epsilon, form.target, scale * softness, start.beta
+        for row, part in zip([*table[:7], *columns[:4, :-1]], [*parts, *anchor[:3], start.w], strict=True):
             row[:] = part
-        columns[3, -1], state = start.w0, np.zeros(1, _STATE)
-        state["scale"] = residual_scale(form)
-        given[5] *= state["scale"]
+        columns[3, -1] = start.w0
         return cls(  # type: ignore[call-arg]
             features.flat,
             math.sqrt(features.typical_square) or 1.0,
             state,
-            features.rows,
-            given,
-            *np.empty((3, len(form)), np.int64),
+            table[:7].copy(),
+            *np.empty((2, len(form)), np.int64),
             table,
             Box._make((*constant(table[:4]), int(form.intercept))),
             *table[4:],
             *columns,
         )
 
-
-def residual_scale(form: RowForm) -> float:
-    """The size of the residuals before anything is fitted."""
-    y = form.target[form.lower < form.upper]
-    return np.abs(y - y.mean() if form.intercept else y).max() or 1.0
+    def answer(self) -> RowAnswer:
+        """As of the last `restore`."""
+        return RowAnswer(self.given[-1].copy(), self.w[:-1].copy(), self.w[-1])
 
 
 @loop
 def restore(it: Iterate) -> float:
     """Make every row active, and compute all that follows from β and w afresh. Returns as `measure` does."""
     X, state = it.X, it.state[0]
-    state.active, state.shrunk_dual = len(it.points), 0.0
+    state.active, state.shrunk_dual = len(it.rows), 0.0
     for row in range(len(it.given)):
-        for i in range(state.active):
-            it.table[row, i] = it.given[row, i]
+        copy(it.given[row], it.table[row])
     it.image[:] = 0.0
     for i in range(state.active):
-        it.places[i], it.rows[i] = i, it.points[i]
-        start, stop = X.starts[it.rows[i]], X.starts[it.rows[i] + 1]
-        it.residuals[i] = it.target[i] - (row_times(X, start, stop, it.w) + it.w[-1])
-        if it.beta[i]:
-            add_row(X, start, stop, it.beta[i], it.image)
-            it.image[-1] += it.beta[i] * it.box.intercept
+        it.rows[i], it.residuals[i] = (
+            i,
+            it.target[i] - row_times(X, X.starts[i], X.starts[i + 1], it.w) - it.w[-1],
+        )
+        it.image[-1] += it.beta[i] * it.box.intercept
+    combine(X, it.rows, it.beta, it.image)
     return measure(it)
 
 
@@ -151,17 +142,18 @@ def measure(it: Iterate) -> float:
 
 
 @inner
-def shrink(it: Iterate, kept: Array) -> None:
-    """Keep only these of the active rows, in their order."""
-    state = it.state[0]
+def set_aside(it: Iterate) -> None:
+    """Keep only the active rows whose `spare` is not negative, in their order."""
+    state, count = it.state[0], 0
     for i in range(state.active):
-        state.shrunk_dual += _dual_term(it, i)
-    for k, i in enumerate(kept):
-        state.shrunk_dual -= _dual_term(it, i)
-        it.places[k], it.rows[k] = it.places[i], it.rows[i]
+        if it.spare[i] < 0:
+            state.shrunk_dual += _dual_term(it, i)
+            continue
+        it.rows[count] = it.rows[i]
         for row in range(len(it.given) + 1):  # with the residual
-            it.table[row, k] = it.table[row, i]
-    state.active = len(kept)
+            it.table[row, count] = it.table[row, i]
+        count += 1
+    state.active = count
 
 
 @inner

@@ -50,7 +50,9 @@ def solve_smooth(
     by_column = X.tocsc() if has_working_set and sp.issparse(X) else X
     best, least = RowAnswer(np.zeros(len(form)), w, w0), math.inf
     system = (
-        None if l1 or not ridge else NewtonSystem(features, form.intercept, watch, np.full(len(w), ridge))
+        None
+        if l1 or ridge != 1
+        else NewtonSystem(features, form.intercept, watch, np.append(np.ones(len(w)), 0.0))
     )
     for _ in range(_MOST_STEPS):
         beta, curvatures = _slopes(form, scores)
@@ -60,7 +62,7 @@ def solve_smooth(
         size = l1 + ridge * np.abs(w).max() or 1.0
         worst = max(violations.max(), abs(excess) * math.sqrt(features.typical_square))
         if system:  # with no corner, the gap is of second order
-            size, worst = value, (dot(gradient, gradient) + excess**2 * features.typical_square) / ridge
+            size, worst = value, dot(gradient, gradient) + excess**2 * features.typical_square
         watch.report(worst / size, tol)
         trend.spend(1)
         trend.note(worst=worst)
@@ -69,7 +71,8 @@ def solve_smooth(
         if worst <= AIM * tol * size or trend.has_stalled or watch.expired:
             break
         if system:
-            step, step0 = system.solve(curvatures, gradient, excess)
+            step = system.solve(curvatures, np.append(gradient, excess))
+            step, step0 = step[:-1], step[-1]
             moves = features.times(step, step0)
         else:
             is_whole = not (np.delete(violations, columns) > 0).any()
