@@ -54,13 +54,16 @@ class Cholesky:
         size, L, ridge, done = len(order), self.entries, self.ridge, 0
 
         def against_finished_rows(first: int) -> None:
-            eliminate(L, first, min(first + WIDTH, size), 0, done, ridge, panel_for(done))
+            last = min(first + WIDTH, size)
+            fill(L, matrix, order, first, last, shift, extra, ridge)
+            eliminate(L, first, last, 0, done, ridge, panel_for(done))
 
         while done < size:
             stop = min(size, done + WIDTH * max(4, thread_count()) if done else _SERIAL_ROWS)
-            fill(L, matrix, order, done, stop, shift, extra, ridge)
             if done:
                 run_all(against_finished_rows, range(done, stop, WIDTH))
+            else:
+                fill(L, matrix, order, 0, stop, shift, extra, ridge)
             if watch.expired or not eliminate(L, done, stop, done, stop, ridge, panel_for(stop)):
                 return False
             done = stop

@@ -38,14 +38,13 @@ class Features:
         self.normal_work = self._side**2 / 16 if self._is_full else 2 * self.row_length**2
 
     @cached_property
-    def typical_square(self) -> float:
-        """Of the length of a row."""
-        return squared_norms(self.whole[:_SAMPLE_ROWS]).mean()
+    def squares(self) -> Array:
+        """Of the length of each row of the whole matrix."""
+        return squared_norms(self.whole)
 
     @cached_property
-    def squares(self) -> Array:
-        """The same for each row of the whole matrix."""
-        return squared_norms(self.whole)
+    def typical_square(self) -> float:
+        return squared_norms(self.whole[:_SAMPLE_ROWS]).mean()
 
     def select(self, rows: Array) -> Features:
         part = object.__new__(Features)  # copy.copy is slow beside a product over few rows

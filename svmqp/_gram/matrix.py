@@ -10,7 +10,7 @@ from svmqp._gram.expansion import expand
 from svmqp._gram.tiled import as_tiled, is_in_use
 from svmqp._linalg.arrays import EPS, Array, Matrix, dense, scaled_rows
 from svmqp._linalg.factor import Factor, pivoted_cholesky
-from svmqp._linalg.repeats import merged_product, representatives
+from svmqp._linalg.repeats import representatives
 from svmqp._process import cached_property
 from svmqp.kernels._base import Kernel
 
@@ -111,7 +111,14 @@ class Gram:
             return scipy.linalg.blas.dsymv(1.0, self.matrix.T, coefficients)  # reads half of the memory
         if self.is_stored:  # a sparse product reads those rows without copying them
             return (sp.csr_array((coefficients[used], used, [0, len(used)]), (1, self.size)) @ self.matrix)[0]
-        return merged_product(self.source, self._product, np.arange(self.size), used, coefficients[used])
+        if self.source is None:
+            return expand(self.kernel, self.points, self.points[used], coefficients[used])
+        # Equal points have equal kernel values, so each is needed only once.
+        merged, is_first = np.bincount(self.source, coefficients), self.source == np.arange(self.size)
+        used = np.flatnonzero(merged)
+        return expand(self.kernel, self.points[is_first], self.points[used], merged[used])[
+            is_first.cumsum()[self.source] - 1
+        ]
 
     def images(self, rows: Matrix) -> Array:
         """G·rowsᵀ for sparse rows, in one pass over the columns of G that they read."""
@@ -149,10 +156,6 @@ class Gram:
             return self.matrix
         tiles.square(np.arange(self.size), matrix := np.empty((self.size, self.size)))
         return matrix
-
-    def _product(self, rows: Array, columns: Array, coefficients: Array) -> Array:
-        points = self.points if len(rows) == self.size else self.points[rows]
-        return expand(self.kernel, points, self.points[columns], coefficients)
 
 
 class CentredGram(Gram):

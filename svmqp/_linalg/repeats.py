@@ -1,8 +1,6 @@
-"""Equal rows have equal kernel values, so a product needs each of them only once."""
+"""Which rows are equal."""
 
 from __future__ import annotations
-
-from collections.abc import Callable
 
 import numpy as np
 import scipy.sparse as sp
@@ -33,21 +31,3 @@ def representatives(points: Matrix) -> Array:
 def _weights(columns: Array) -> Array:
     """No whole multiples of these cancel, and they are small enough for no key to overflow."""
     return np.sin(columns + 1.0) / 65536
-
-
-def merged_product(
-    source: Array | None,
-    product: Callable[[Array, Array, Array], Array],
-    rows: Array,
-    columns: Array,
-    coefficients: Array,
-) -> Array:
-    """`product(rows, columns, coefficients)` = G[rows, columns] @ coefficients, on the representatives."""
-    if source is None:
-        return product(rows, columns, coefficients)
-    merged = np.bincount(source[columns], coefficients, len(source))
-    is_wanted, values = np.zeros(len(source), bool), np.zeros(len(source))
-    is_wanted[source[rows]] = True
-    if len(used := np.flatnonzero(merged != 0)):
-        values[is_wanted] = product(np.flatnonzero(is_wanted), used, merged[used])
-    return values[source[rows]]

@@ -48,9 +48,7 @@ class BaseSVM(Stored, BaseEstimator):
         self.__dict__.update({name: value for name, value in parameters.items() if name != "self"})
 
     def _choice(self, name: str, choices: Collection[str]) -> Any:
-        if not isinstance(value := getattr(self, name), str) or value not in choices:
-            listed = " or ".join(f'"{choice}"' for choice in choices)
-            raise InputError(f"{name} must be {listed}, but it is {value!r}.")
+        _inputs.check_choice(value := getattr(self, name), name, choices)
         return value
 
     def _flag(self, name: str) -> bool:

@@ -15,7 +15,6 @@ from svmqp._compiled.threads import run_all, spans
 from svmqp._gram.matrix import DEFAULT_CACHE_MB, Gram
 from svmqp._gram.tiled import as_tiled
 from svmqp._linalg.arrays import Array, row_blocks, stored_width
-from svmqp._linalg.repeats import merged_product
 
 _LEAST_BLOCK = 256  # rows, whatever the budget: with fewer, the rounds cost more than the blocks
 _BLOCK_AND_FACTOR = 1.5  # entries for each entry of a block, since the factor is a triangle
@@ -96,7 +95,7 @@ class Columns:
         if self._whole is not None:
             return Features(self._whole).select(columns).combine(coefficients)[rows]
         if self._tiles and not len(self._cache):
-            return merged_product(gram.source, self._tiles.product, rows, columns, coefficients)
+            return self._tiles.product(rows, columns, coefficients)
         slots = self._slots[columns]
         product = Features(self._cache).select(slots[slots >= 0]).combine(coefficients[slots >= 0])
         missing = np.flatnonzero(slots < 0)

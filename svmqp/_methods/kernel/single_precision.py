@@ -8,11 +8,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmqp._compiled.tiles import Tiles
-from svmqp._gram.matrix import Gram
 from svmqp._gram.tiled import Tiled
 from svmqp._linalg.arrays import SINGLE_EPS, Array, squared_norms
 from svmqp._linalg.conjugate import dot
-from svmqp._linalg.repeats import merged_product
 from svmqp._methods.kernel.columns import Columns
 
 _LEAST_ROWS = 1000  # below which the conversion is not repaid
@@ -23,8 +21,8 @@ _ZERO_COEFFICIENT_TOL = 1e-12  # coefficients below this share are dropped, sinc
 class SingleColumns:
     """`Columns` in float32. Rounding the points costs each kernel value about `size` units of round-off."""
 
-    def __init__(self, gram: Gram, blocks: Tiles, size: float) -> None:
-        self._gram, self._blocks, self._size = gram, blocks, size
+    def __init__(self, blocks: Tiles, size: float) -> None:
+        self._blocks, self._size = blocks, size
         self.fill = blocks.square
 
     @classmethod
@@ -41,7 +39,7 @@ class SingleColumns:
         if not size < _FARTHEST:
             return None
         blocks = Tiled(points, points, 1.0, manhattan).compiled(np.float32)
-        return cls(exact.gram, blocks, size) if blocks else None
+        return cls(blocks, size) if blocks else None
 
     def error(self, coefficients: Array, columns: Array) -> float:
         """A generous estimate of the error in `times`: that of the kernel's values, and that of their sum."""
@@ -51,5 +49,5 @@ class SingleColumns:
     def times(self, columns: Array, coefficients: Array, rows: Array) -> Array:
         unit = np.abs(coefficients).max()
         scaled = np.where(np.abs(coefficients) > _ZERO_COEFFICIENT_TOL * unit, coefficients / unit, 0.0)
-        product = merged_product(self._gram.source, self._blocks.product, rows, columns, scaled)
+        product = self._blocks.product(rows, columns, scaled)
         return np.multiply(product, unit, dtype=float)

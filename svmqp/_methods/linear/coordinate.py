@@ -15,7 +15,7 @@ from svmqp._compiled.jit import loop
 from svmqp._compiled.lanes import aligned, prefetch
 from svmqp._compiled.rows import FlatMatrix
 from svmqp._form.rows import RowAnswer, RowForm
-from svmqp._linalg.arrays import Array, row_blocks
+from svmqp._linalg.arrays import Array
 from svmqp._methods.conditions import AIM, shrunk, subgradients
 from svmqp._methods.linear.iterate import NO_ANCHOR, Iterate, restore
 from svmqp._watch import Watch
@@ -24,7 +24,6 @@ from svmqp._watch import Watch
 _Y, _LOWER, _UPPER, _KAPPA, _INVERSE_CURVATURE, _BETA, _START, _STOP = range(8)
 _AHEAD = 4  # rows to prefetch ahead, which hides the wait for memory
 _PREFETCHED = 128  # entries of a row; the processor follows a longer one by itself
-_SLICE = 1 << 25  # entries of X between looks at the clock
 _SLOW = 150  # passes to reach a stage's goal
 _REDUCTION = 1000  # of the violation in a stage, after which the rows set aside are looked at again
 _MOST_STAGES = 40  # a backstop: most stages win some digits
@@ -53,11 +52,8 @@ def solve_by_coordinates(
     for _ in range(_MOST_STAGES):
         for _ in range(_SLOW):
             random.shuffle(order)
-            worst, w0 = 0.0, w0 * (1 - penalty * ridge)
-            for part in row_blocks(len(order), features.row_length, _SLICE):
-                worst, imbalance = _sweep(
-                    X, table, form.epsilon, order[part], w, w0, penalty, threshold, worst, imbalance
-                )
+            w0 *= 1 - penalty * ridge
+            worst, imbalance = _sweep(X, table, form.epsilon, order, w, w0, penalty, threshold, imbalance)
             w0 += penalty * imbalance
             order, threshold = order[order >= 0], worst
             if worst <= goal or watch.expired:
@@ -91,14 +87,13 @@ def _sweep(
     w0: float,
     penalty: float,
     threshold: float,
-    worst: float,
     imbalance: float,
 ) -> tuple[float, float]:
     """Optimise each β in turn, and put −1 in `order` for the rows that are over `threshold` from violating.
 
-    Returns the largest violation so far, and Σβ.
+    Returns the largest violation, and Σβ.
     """
-    last = len(order) - 1
+    last, worst = len(order) - 1, 0.0
     for k, i in enumerate(order):
         prefetch(table, 8 * order[min(k + 2 * _AHEAD, last)])
         coming = table[order[min(k + _AHEAD, last)]]
