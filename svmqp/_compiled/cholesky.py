@@ -60,10 +60,7 @@ class Cholesky:
 
         while done < size:
             stop = min(size, done + WIDTH * max(4, thread_count()) if done else _SERIAL_ROWS)
-            if done:
-                run_all(against_finished_rows, range(done, stop, WIDTH))
-            else:
-                fill(L, matrix, order, 0, stop, shift, extra, ridge)
+            run_all(against_finished_rows, range(done, stop, WIDTH))
             if watch.expired or not eliminate(L, done, stop, done, stop, ridge, panel_for(stop)):
                 return False
             done = stop

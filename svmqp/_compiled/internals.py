@@ -56,11 +56,10 @@ def _leave_to_callers(library: Any) -> None:
                 function.linkage = linkage
 
 
-def use_store(dispatcher: Any, make_store: Callable[[str, Callable[[Any], bytes]], Any]) -> Any:
+def use_store(dispatcher: Any, make_store: Callable[[str, Callable[[Any], bytes]], Any]) -> None:
     """Keep the compiled code in a store with `load(key)` and `save(key, data)`, made for numba's folder.
 
     numba's own files notice edits only to a function's own source, and raise errors where they are damaged.
-    Returns the store, or None.
     """
     with failure_ignored():  # no writable folder, say, so compile once in each process
         from numba.core.caching import FunctionCache
@@ -79,8 +78,6 @@ def use_store(dispatcher: Any, make_store: Callable[[str, Callable[[Any], bytes]
         if hasattr(cache, "_cache_file"):
             cache._cache_file = make_store(cache.cache_path, dumps)
             dispatcher._cache = cache
-            return cache._cache_file
-    return None
 
 
 def wait_for_compiler_at_fork() -> None:

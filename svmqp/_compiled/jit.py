@@ -48,8 +48,7 @@ def loop(function: Callable[..., Any]) -> Any:
     contiguous, and a loop along one then does not vectorise.
     """
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
-    store = internals.use_store(dispatcher, partial(Store, function))
-    dispatcher.is_stored = lambda: store is not None and store.is_filled()
+    internals.use_store(dispatcher, partial(Store, function))
     dispatcher.compile = _compiling()(dispatcher.compile)
     return dispatcher
 

@@ -8,7 +8,6 @@ import pickle
 import sys
 import uuid
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -40,15 +39,12 @@ class Store:
         self._stamp = _stamp() + Path(inspect.getfile(function)).read_bytes()
 
     def load(self, key: Any) -> Any:
-        if (code := self._read(self._path(key))) is None:
-            announce("compiling the engines, which happens once")
-        return code and pickle.loads(code)
-
-    def is_filled(self) -> bool:
-        """Whether it has today's code for some signature."""
-        with suppress(OSError):
-            return any(map(self._read, self._folder.glob(f"{self._name}-*.nbc")))
-        return False
+        path = self._path(key)
+        content = path.read_bytes() if path.exists() else b""
+        if content[:_SEAL_BYTES] == self._seal(path, code := content[_SEAL_BYTES:]):
+            return pickle.loads(code)
+        announce("compiling the engines, which happens once")
+        return None
 
     def save(self, key: Any, data: Any) -> None:
         path, code = self._path(key), self._dumps(data)
@@ -58,11 +54,6 @@ class Store:
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
-
-    def _read(self, path: Path) -> bytes | None:
-        content = path.read_bytes() if path.exists() else b""
-        seal, code = content[:_SEAL_BYTES], content[_SEAL_BYTES:]
-        return code if seal == self._seal(path, code) else None
 
     def _path(self, key: Any) -> Path:
         signature, processor, *_ = key

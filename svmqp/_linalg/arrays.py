@@ -19,7 +19,6 @@ Wide = np.longdouble  # 80 bits on x86; where it is only float64, WIDE_EPS widen
 WIDE_EPS = float(np.finfo(Wide).eps)
 
 BLOCK_ENTRIES = 1 << 20
-_FOLD = 64  # rows that are read as one
 _CACHED_ENTRIES = 1 << 15  # a temporary this small needs no fresh pages, which cost more than the arithmetic
 
 
@@ -74,11 +73,6 @@ def column_maxima(matrix: Matrix) -> Array:
             # Without the view, an array that has been pickled takes a path 30 times slower.
             np.maximum.at(largest, matrix.indices[part], np.abs(matrix.data[part]).view(np.float64))
         return largest
-    rows, width = matrix.shape
-    if 1 < width <= _FOLD < rows // _FOLD and matrix.flags.c_contiguous:  # numpy is slow along short rows
-        whole = rows - rows % _FOLD
-        folded = column_maxima(matrix[:whole].reshape(-1, _FOLD * width)).reshape(_FOLD, width)
-        matrix = np.vstack([folded, matrix[whole:]])
     return np.maximum(matrix.max(axis=0, initial=0.0), -matrix.min(axis=0, initial=0.0))
 
 

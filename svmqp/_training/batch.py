@@ -44,7 +44,7 @@ class JobBatch:
         rows = [job.rows(training) for job in jobs]
         sides = [training.targets(job.task, own) for job, own in zip(jobs, rows, strict=True)]
         y, weights = map(np.concatenate, zip(*sides, strict=True))
-        # A row that is held out only loses its weight, so that the folds can share their columns.
+        # A row that is held out only loses its weight, so that each fold starts from the whole answer.
         kept = list(map(Job.kept, jobs, rows))
         weights = weights * np.concatenate(kept)
         beta = np.concatenate(list(map(Job.start, jobs, rows)))

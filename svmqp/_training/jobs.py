@@ -17,7 +17,7 @@ from svmqp._form.form import Candidate, Form
 from svmqp._form.lower import plain_form
 from svmqp._form.space import Space
 from svmqp._gram.matrix import Gram
-from svmqp._gram.sharing import DEAR, entry_work, whole_matrix_pays
+from svmqp._gram.sharing import whole_matrix_pays
 from svmqp._linalg.arrays import Array, stored_width
 from svmqp._optimality.repair import repaired
 from svmqp._problem import Problem
@@ -99,7 +99,7 @@ def _shared(
 ) -> tuple[Shared, Any]:
     """And the form of all the rows, which stands for each problem in the plan, if it has one."""
     explicit, gram, sizes = prefers_features(template), Gram(template.kernel, template.X), sizes * len(costs)
-    is_dear = entry_work(gram) >= DEAR and whole_matrix_pays(gram, sizes, options.cache_mb)
+    stores = not explicit and (len(costs) > 1 or whole_matrix_pays(gram, sizes, options.cache_mb))
     form = batch = None
     is_plain = template._is_sum_over_support and not template._is_centred
     if options.first and sizes and is_plain and (template.intercept or not template._family):
@@ -108,7 +108,7 @@ def _shared(
         options = replace(options, first=method.solver, sizes=())
         if isinstance(method, Batch) and (method.solver == "native" or not template._family):
             batch = method
-    return Shared(costs, options, explicit, not explicit and (len(costs) > 1 or is_dear), batch), form
+    return Shared(costs, options, explicit, stores, batch), form
 
 
 def _chunks(sizes: list[int], most_rows: int) -> list[list[int]]:

@@ -48,7 +48,7 @@ class BaseSVM(Stored, BaseEstimator):
         self.__dict__.update({name: value for name, value in parameters.items() if name != "self"})
 
     def _choice(self, name: str, choices: Collection[str]) -> Any:
-        _inputs.check_choice(value := getattr(self, name), name, choices)
+        _inputs.check_choice(value := getattr(self, name), name, tuple(choices))
         return value
 
     def _flag(self, name: str) -> bool:

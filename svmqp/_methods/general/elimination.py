@@ -47,9 +47,9 @@ def schur_complement(rows: Matrix, weights: Array, right: Array, rho: float, man
     H, rows, weights = np.diag(np.append(-1 / weights[is_long], 0.0)), rows[~is_long], weights[~is_long]
     while (is_pivot := _pivots(rows, is_left & (np.arange(size) >= count), many)).any():
         # Negative weights come last among a pivot's rows, so that no partial sum is less than the whole.
-        at = np.flatnonzero(is_pivot[rows.indices])
-        at = at[np.lexsort((weights[_owners(rows)[at]] < 0, rows.indices[at]))]
-        own, columns, entries = _owners(rows)[at], rows.indices[at], rows.data[at]
+        at, owners = np.flatnonzero(is_pivot[rows.indices]), _owners(rows)
+        at = at[np.lexsort((weights[owners[at]] < 0, rows.indices[at]))]
+        own, columns, entries = owners[at], rows.indices[at], rows.data[at]
         pulls, rows.data[at] = weights[own] * entries, 0.0
         squares = pulls * entries
         floors = rho - PIVOT_FLOOR * np.bincount(columns, np.minimum(squares, 0), size)

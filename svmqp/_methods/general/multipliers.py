@@ -59,7 +59,8 @@ def _rounds(
     is_cone[[row for row, _ in form.norms]] = True
 
     # Where no term has a corner, the gap is of second order in the error.
-    enough = tol / 1000 if (terms.is_box | is_cone).any() else math.sqrt(tol)
+    has_corners = (terms.is_box | is_cone).any()
+    enough = tol / 1000 if has_corners else math.sqrt(tol)
 
     def lagrangian(point: PrimalDual, size: float, sharpness: float) -> Lagrangian:
         sigma = np.where(terms.limit > 0, np.minimum(terms.limit, size), size)
@@ -81,7 +82,7 @@ def _rounds(
         problem = lagrangian(point, size, sharpness)
         start = (
             problem.predicted(lag, reach)
-            if _SMALL_ERROR < last < math.inf and not form.norms
+            if _SMALL_ERROR < last < math.inf and has_corners and not form.norms
             else problem.at_centre
         )
         # Round-off keeps β moving, so then only an exact round leaves it stationary.

@@ -49,12 +49,7 @@ class Copies:
         return self.form.take(self.kept).weighted(self.counts)
 
     def merge(self, beta: Array) -> Array:
-        """The total β of each group, exactly on its bound where every copy is."""
-        form, merged = self.form, self.merged_form
-        total = np.clip(np.bincount(self.group, beta), merged.lower, merged.upper)
-        for own, bound in (form.lower, merged.lower), (form.upper, merged.upper):
-            total = np.where(np.bincount(self.group, beta != own) == 0, bound, total)
-        return total
+        return self.merged_form.nearest(np.bincount(self.group, beta))
 
     def split(self, total: Array) -> Array:
         """Equal shares where the loss is curved. Otherwise copies fill up in turn, so that few are needed."""

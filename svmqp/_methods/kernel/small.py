@@ -48,7 +48,7 @@ class Scratch(NamedTuple):
     points: Array
     matrix: Array
     box: Box  # the first four rows of the table, and `target` to `spare` are the other eight
-    places: Array  # among the problem's terms
+    places: Array  # among all the terms
     target: Array
     beta: Array
     synced: Array  # the β that `synced_gradient` belongs to
@@ -86,13 +86,10 @@ class SmallEngine:
             constant(points, np.int64),
             (self._stored, self._tiles.operands, no_table(np.float64)),
         )
-        intercepts, size, before = [], 0, points[:0]
-        for first, last in pairwise(ends.tolist()):
-            own = points[first:last]  # the folds of one problem have the same points, and keep its columns
-            kept = size if np.array_equal(own, before) else 0
-            *pair, size = _solve(given, own, first, kept, *kernel, tol, scratch)
-            intercepts.append(pair)
-            before = own
+        intercepts = [
+            _solve(given, points[first:last], first, *kernel, tol, scratch)
+            for first, last in pairwise(ends.tolist())
+        ]
         self._spare.append(scratch)
         return RowAnswers(given[-1], np.array(intercepts))
 
@@ -115,37 +112,29 @@ class SmallEngine:
         )
 
 
-def is_compiled() -> bool:
-    """In this process, or on disk."""
-    return bool(_solve.signatures) or _solve.is_stored()
-
-
 @loop
 def _solve(
     given: Array,
     points: Array,
     first: int,
-    size: int,
     stored: Array,
     operands: Operands,
     no_table: FlatMatrix,
     tol: float,
     scratch: Scratch,
-) -> tuple[float, float, int]:
-    """For the terms from `first` on, with `size` columns held. Returns the offsets, and how many are held."""
+) -> tuple[float, float]:
+    """For the terms from `first` on. Returns the offsets."""
     box, count, places = scratch.box, len(points), scratch.places
     beta, scale = scratch.beta[:count], 0.0
     for i in range(count):
-        if not size:
-            places[i] = i
         for row in range(len(given)):
-            scratch.table[row, i] = given[row, first + places[i]]
-        scratch.indices[0, i] = points[places[i]]
+            scratch.table[row, i] = given[row, first + i]
+        scratch.indices[0, i], places[i] = points[i], first + i
         scratch.synced[i], scratch.synced_gradient[i] = 0.0, scratch.target[i]
         scale = max(scale, abs(scratch.target[i]))
     _make_feasible(box, beta)
-    wanted = size
-    for i in range(size, count):
+    size = wanted = ZERO
+    for i in range(count):
         if beta[i]:
             _swap(scratch, i, wanted)
             wanted += 1
@@ -177,9 +166,9 @@ def _solve(
             break
     stretch = _stretch(scratch, size, worst, tol)
     for i in range(count):
-        given[-1, first + places[i]] = stretch * beta[i]
+        given[-1, places[i]] = stretch * beta[i]
     w0, w1 = offsets(box, beta, scratch.synced_gradient)
-    return stretch * w0, stretch * w1, size if wanted <= len(scratch.columns) else 0
+    return stretch * w0, stretch * w1
 
 
 @inner

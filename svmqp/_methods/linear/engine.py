@@ -51,8 +51,6 @@ def solve_linear(
 class LinearEngine:
     """It stands in for `kernel.small.SmallEngine`, where there is no intercept."""
 
-    source = None
-
     def __init__(self, matrix: Matrix, watch: Watch) -> None:
         self._features, self._watch = Features(matrix), watch
 

@@ -118,8 +118,7 @@ def _has_stalled(it: Iterate) -> bool:
 
 def _first_answer(form: RowForm, features: Features, beta: Array | None, anchor: Anchor) -> RowAnswer:
     if beta is None:
-        w0 = np.median(form.target[:: 1 + len(form) // 1000]) if form.intercept else 0.0
-        return RowAnswer(np.clip(0.0, form.lower, form.upper), np.zeros(features.width), w0)
+        return RowAnswer(np.clip(0.0, form.lower, form.upper), np.zeros(features.width), 0.0)
     w = np.where(anchor.is_loose, anchor.start, features.combine(beta))
     gradient = form.target - features.times(w) - form.kappa * beta
     return RowAnswer(beta, w, kkt_violations(box_of(form), beta, gradient, np.empty(len(beta)))[0])

@@ -48,7 +48,6 @@ def solve_smooth(
     scores, columns, normal = features.times(w), np.arange(len(w)), NormalMatrix(features, _STALE)
     value, has_working_set = _objective(form, scores, w, ridge, l1), l1 and len(w) > _FEW_COLUMNS
     by_column = X.tocsc() if has_working_set and sp.issparse(X) else X
-    best, least = RowAnswer(np.zeros(len(form)), w, w0), math.inf
     system = (
         None
         if l1 or ridge != 1
@@ -66,8 +65,6 @@ def solve_smooth(
         watch.report(worst / size, tol)
         trend.spend(1)
         trend.note(worst=worst)
-        if worst < least or worst > size:
-            best, least = RowAnswer(beta, w, w0), worst
         if worst <= AIM * tol * size or trend.has_stalled or watch.expired:
             break
         if system:
@@ -99,7 +96,7 @@ def solve_smooth(
         if new < value * (1 - 1e-4):
             trend = Trend(_PATIENCE)
         w, w0, scores, value = w + share * step, w0 + share * step0, scores + share * moves, new
-    return best
+    return RowAnswer(_slopes(form, scores)[0], w, w0)
 
 
 def _slopes(form: RowForm, scores: Array) -> tuple[Array, Array]:
