@@ -16,7 +16,7 @@ from svmqp._linalg.arrays import (
 )
 
 _DIRECT_WORK = 1 << 26
-_NUMPY_WORK = 1 << 20  # less takes a few milliseconds, and importing scipy.spatial a hundred
+_NUMPY_WORK = 1 << 21  # less takes a few milliseconds, and importing scipy.spatial a hundred
 _WIDEST_DENSE_ROW = 1 << 20
 NARROW = 512
 FAR = 16.0
@@ -31,7 +31,7 @@ def squared_distances(A: Matrix, B: Matrix, resolution: float) -> Array:
     """‖a − b‖², right to a few units of round-off in the larger of itself and `resolution`."""
     A, B = _fastest_layout(A, B)
     if not (sp.issparse(A) or sp.issparse(B)):
-        if len(A) * B.size <= _NUMPY_WORK:
+        if len(A) * (B.size + 8 * len(B)) <= _NUMPY_WORK:  # numpy is slow along short rows
             differences = A[:, None] - B
             return np.einsum("ijk,ijk->ij", differences, differences)
         if len(A) * B.size <= _DIRECT_WORK:

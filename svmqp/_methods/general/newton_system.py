@@ -35,7 +35,7 @@ from svmqp._watch import Watch
 _DROPPED = 0.01  # of D: the most that the rows which are left out add to the Hessian together
 _SMALL_SIDE = 300  # up to here a factor costs less than anything else in a step
 _NARROW = 32  # weights and shared variables
-_CG_ACCURACY = 0.02
+_CG_ACCURACY = 0.05
 _FLOPS_AN_ENTRY = 40  # that LAPACK does while a product reads one entry of a matrix
 _CALL_ENTRIES = 30_000  # that a product reads in the time of an iteration's calls
 
@@ -156,7 +156,8 @@ class LinearSolver:
                     return x, image
                 self._too_few_steps = steps
         self.inexactness = _CG_ACCURACY**4
-        is_narrow = count > width or (self._gram is None and width <= _SMALL_SIDE)
+        # Over a Gram matrix the columns also cost a product with it.
+        is_narrow = count > 1.5 * width if self._gram else width <= max(count - 1, _SMALL_SIDE)
         x = self._over_columns(system, right) if is_narrow else self._over_rows(system, right)
         return x, self.image(x[:width])
 
