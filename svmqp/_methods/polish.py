@@ -18,6 +18,8 @@ from svmqp._methods.progress import is_final
 from svmqp._optimality.verdict import Verdict, better, conclude
 from svmqp._watch import Watch
 
+_LUCK_AFTER_A_TRY = 100.0  # a start this near its round-off is seldom beaten by a second answer
+
 
 def polished(
     form: Form, start: Candidate, tol: float, watch: Watch, cache_mb: float | None = None
@@ -28,7 +30,7 @@ def polished(
         best = better(best, finished(form, candidate, tol))
         if is_final(form, best, tol):
             return best
-        if not given().certificate.ok and is_final(form, given(), tol):
+        if not given().certificate.ok and is_final(form, given(), tol, _LUCK_AFTER_A_TRY):
             break
     return better(best, given())
 

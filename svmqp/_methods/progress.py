@@ -57,17 +57,17 @@ def is_hopeless(form: Form, verdict: Verdict, level: float = 1.0) -> bool:
     return verdict.certificate._worst > USABLE_GAP and has_no_digits(form, verdict.beta, level)
 
 
-def is_rounded(verdict: Verdict) -> bool:
+def is_rounded(verdict: Verdict, luck: float = _LUCK) -> bool:
     """Whether the gap is about all round-off, so that only luck in the last digits could lower it."""
     certificate = verdict.certificate
-    return verdict.model.is_precise and certificate._worst <= _LUCK * min(
+    return verdict.model.is_precise and certificate._worst <= luck * min(
         certificate.residuals["round-off"], USABLE_GAP
     )
 
 
-def is_final(form: Form, verdict: Verdict, tol: float) -> bool:
+def is_final(form: Form, verdict: Verdict, tol: float, luck: float = _LUCK) -> bool:
     """Whether a polished answer is certified, or float64 would keep every other attempt from doing better."""
     certificate = verdict.certificate
-    if certificate.ok or (is_rounded(verdict) and certificate.residuals["round-off"] > _LUCK * tol):
+    if certificate.ok or (is_rounded(verdict, luck) and certificate.residuals["round-off"] > _LUCK * tol):
         return True
     return is_hopeless(form, verdict, 1 / _LUCK)  # with no allowance for luck, since the polish has run

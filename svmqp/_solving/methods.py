@@ -150,9 +150,10 @@ class Solver(Method):
             return Outcome(status, as_given(form, candidate, options.tol), note)
         if self.program == "representer" and form.is_in_span:  # a singular G lets coefficients be huge
             candidate = replace(candidate, w=None)
-        # OSQP's own polish has often found the exact answer already.
-        verdict = finished(form, candidate, options.tol) if self.solver == "osqp" else None
-        if not (verdict and verdict.certificate.ok and verdict.certificate.gap < _EXACT_GAP):
+        # OSQP's own polish often finds the exact β. With a corner in every term, the gap shows any error.
+        may_be_exact = (self.program, self.solver) == ("dual", "osqp") and not form.terms.is_curved.any()
+        verdict = finished(form, candidate, options.tol) if may_be_exact else None
+        if not (verdict and verdict.certificate._worst < min(_EXACT_GAP, options.tol)):
             verdict = _polished(form, candidate, options)
         return Outcome(status, verdict, note)
 

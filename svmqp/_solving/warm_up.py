@@ -29,7 +29,7 @@ def spares_the_compiler(rows: int, sizes: Sequence[int], loop: str = "kernel.sma
 
 @cache
 def _is_on_disk(loop: str) -> bool:
-    """Whether it was compiled since the package was installed. Only numba knows for sure, and loads slowly."""
+    """Whether it was compiled since the package was installed. Only numba knows for sure, but is slow."""
     source = Path(__file__).parents[1] / "_methods" / loop.split(".")[0]
     files = Path(os.environ.get("NUMBA_CACHE_DIR") or source).glob(f"*/svmqp._methods.{loop}.*.nbc")
     return any(each.stat().st_mtime > (source / "engine.py").stat().st_mtime for each in files)

@@ -181,7 +181,7 @@ def selection(selection: Any, *, ax: Any = None, legend: bool = True) -> Any:
     down = [", ".join(_label(point[name], f"{name} = ") for name in names) for point in points]
     across = [point[last] if isinstance(point[last], Real) else _label(point[last]) for point in points]
     row_of, rows = pd.Series(down).factorize()
-    column_of, columns = pd.Series(across).factorize(sort=table[last].dtype.kind in "if")
+    column_of, columns = pd.Series(across).factorize(table[last].dtype.kind in "if", use_na_sentinel=False)
     *cells, (best_row, best_column) = zip(row_of, column_of, strict=True)
     scores = np.full((len(rows), len(columns)), np.nan)
     scores[tuple(np.transpose(cells))] = table["score"]

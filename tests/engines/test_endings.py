@@ -144,5 +144,6 @@ def test_a_limit_that_reads_every_score_leaves_newton_its_digits(monkeypatch, co
     plain, group = sq.soft_margin(X, labels == "Rad.Flow"), X[:, column] > 0
     c = group - group.mean()
     limit = abs(c @ sq.solve(plain).decision_function(X)) / 2
+    monkeypatch.setattr(proximal, "_STEPS_A_CALL", 0)
     counted(monkeypatch, NewtonSystem, "solve", 200)  # a plain fit takes about 40
     assert sq.solve(plain.subject_to(fair=lambda v: cp.abs(c @ v.scores) <= limit)).certificate.ok

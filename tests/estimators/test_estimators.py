@@ -179,7 +179,7 @@ def test_probabilities_come_through_calibration():
         (NuSVC(nu=0), "nu is a share"),
         (OneClassSVM(nu=None), "nu must be"),
         (NuSVR(C=np.inf), "finite C"),
-        (LinearSVC(loss="log"), 'loss must be "hinge" or "squared_hinge"'),
+        (LinearSVC(loss="log"), "loss must be one of .'hinge', 'squared_hinge'"),
         (LinearSVC(dual="yes"), "dual must be"),
         (LinearSVR(intercept_scaling=0), "fit_intercept=False"),
         (SVC(kernel="sigmoid"), "indefinite"),

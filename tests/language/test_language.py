@@ -189,7 +189,7 @@ def test_a_constant_or_a_mean_does_not_shrink_the_gap():
 
 
 def test_a_wrong_lowering_is_caught(monkeypatch):
-    monkeypatch.setattr("svmqp._programs.parse._kappa", lambda weights: 0.6 / weights)
+    monkeypatch.setattr("svmqp._programs.parse.inverse", lambda values: 1.2 / values)
     with pytest.raises(sq.SolveError):
         sq.solve(formulation(gallery.least_squares)[1])
 

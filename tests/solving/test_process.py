@@ -331,9 +331,10 @@ def test_cvxpy_still_has_the_table_of_linear_programs_that_we_read():
 
 
 @posix
-def test_what_a_handler_raises_is_no_failure_of_an_engine(monkeypatch):
-    monkeypatch.setattr(
-        "svmqp._methods.engines.solve_linear", lambda *_, **__: signal.raise_signal(signal.SIGUSR1)
-    )
+@pytest.mark.parametrize(
+    ("engine", "time_limit"), [("engines.solve_linear", 99), ("kernel.small._solve", None)]
+)
+def test_what_a_handler_raises_is_no_failure_of_an_engine(engine, time_limit, monkeypatch):
+    monkeypatch.setattr(f"svmqp._methods.{engine}", lambda *_, **__: signal.raise_signal(signal.SIGUSR1))
     with handling(signal.SIGUSR1, time_is_up), pytest.raises(TimeoutError):
-        sq.solve(PAIR, solver="native")
+        sq.solve(PAIR, solver="native", time_limit=time_limit)
