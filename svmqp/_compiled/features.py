@@ -145,7 +145,8 @@ def _add_sparse(X: FlatMatrix, rows: Array, weights: Array, out: Array) -> None:
             column, value = at(X.columns, p), weights[k] * at(X.values, p)
             last[column] += value
             for q in range(start, p + 1):
-                out[column, at(X.columns, q)] += value * at(X.values, q)
+                other = at(X.columns, q)
+                out[max(column, other), min(column, other)] += value * at(X.values, q)
         last[X.width] += weights[k]
 
 

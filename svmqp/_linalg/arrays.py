@@ -19,6 +19,7 @@ Wide = np.longdouble  # 80 bits on x86; where it is only float64, WIDE_EPS widen
 WIDE_EPS = float(np.finfo(Wide).eps)
 
 BLOCK_ENTRIES = 1 << 20
+_SHORT_ROW = 64
 _CACHED_ENTRIES = 1 << 15  # a temporary this small needs no fresh pages, which cost more than the arithmetic
 
 
@@ -73,6 +74,9 @@ def column_maxima(matrix: Matrix) -> Array:
             # Without the view, an array that has been pickled takes a path 30 times slower.
             np.maximum.at(largest, matrix.indices[part], np.abs(matrix.data[part]).view(np.float64))
         return largest
+    if matrix.shape[1] <= _SHORT_ROW < len(matrix):  # numpy is slow along short rows
+        parts = row_blocks(*matrix.shape, _CACHED_ENTRIES)
+        return np.max([np.abs(matrix[rows].T, order="C").max(axis=1) for rows in parts], axis=0)
     return np.maximum(matrix.max(axis=0, initial=0.0), -matrix.min(axis=0, initial=0.0))
 
 

@@ -145,3 +145,6 @@ def relative(gap: float, dual: float) -> float:
     if gap <= 0:
         return 0.0
     return gap / (dual + gap) if dual > 0 and gap < math.inf else 1.0
+
+
+relative_gap = inner(relative)  # the same, for compiled code

@@ -32,10 +32,8 @@ class GramStore:
             return self._latest[2]
 
     def block(self, kernel: Kernel, X: Matrix, rows: Array) -> Array | None:
-        """The Gram matrix of X[rows], or None where it is too large to hold or is X itself."""
-        if len(rows) > LARGEST_STORED or kernel._is_precomputed:
+        """The Gram matrix of X[rows], or None where that of X is too large to hold or is X itself."""
+        if X.shape[0] > LARGEST_STORED or kernel._is_precomputed:
             return None
-        if X.shape[0] > LARGEST_STORED:
-            return Gram(kernel, X[rows]).computed()
         matrix = self.whole(kernel, X)
         return matrix if len(rows) == len(matrix) else matrix.take(rows, 0).take(rows, 1)

@@ -20,7 +20,17 @@ from svmqp._compiled.rows import FlatMatrix, constant
 from svmqp._compiled.tiles import Operands, Tiles, evaluate, no_table
 from svmqp._form.rows import RowAnswers, RowForm
 from svmqp._linalg.arrays import EPS, Array
-from svmqp._methods.conditions import AIM, Box, box_of, kkt_violations, limits, offsets, piece, row_gaps
+from svmqp._methods.conditions import (
+    AIM,
+    Box,
+    box_of,
+    kkt_violations,
+    limits,
+    offsets,
+    piece,
+    relative_gap,
+    row_gaps,
+)
 from svmqp._methods.kernel.active_set import BROKEN, FreeSet, rounds, update_gradient
 from svmqp._methods.kernel.block import newton_is_due
 from svmqp._methods.kernel.columns import DEFAULT_CACHE_MB
@@ -257,8 +267,7 @@ def _review(scratch: Scratch, count: int) -> tuple[float, float, float]:
     w0, worst = kkt_violations(box, beta, gradient, scratch.violations)
     for i in range(count):
         scratch.spare[i] = gradient[i] + box.kappa[i] * beta[i] - w0
-    difference = max(row_gaps(box, beta, scratch.spare), 0.0)
-    return w0, worst, difference / (abs(dual) + difference) if dual and difference < math.inf else 1.0
+    return w0, worst, relative_gap(row_gaps(box, beta, scratch.spare), abs(dual))
 
 
 @inner

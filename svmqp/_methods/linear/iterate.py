@@ -13,9 +13,8 @@ from svmqp._compiled.lanes import copy
 from svmqp._compiled.rows import FlatMatrix, constant
 from svmqp._form.rows import RowAnswer, RowForm
 from svmqp._linalg.arrays import Array
-from svmqp._methods.conditions import Box, relative, row_gaps, violations_at
+from svmqp._methods.conditions import Box, relative_gap, row_gaps, violations_at
 
-_relative = inner(relative)
 _STATE = np.dtype(
     [(name, np.int64) for name in ("active", "steps", "rounds", "idle", "idle_steps")]
     + [(name, float) for name in ("gap", "least", "shrunk_dual", "sharpness", "caution", "scale")]
@@ -137,7 +136,7 @@ def measure(it: Iterate) -> float:
             penalty += it.image[j] ** 2 / 2
             gap += (it.image[j] - it.w[j]) ** 2 / 2
     dual -= penalty
-    state.gap = _relative(gap + abs(dual) * outside, max(abs(dual), penalty) if is_anchored else dual)
+    state.gap = relative_gap(gap + abs(dual) * outside, max(abs(dual), penalty) if is_anchored else dual)
     return violations_at(it.box, beta, it.shifted, 0.0, 0.0, it.spare)
 
 

@@ -22,7 +22,7 @@ from svmqp._methods.linear.proximal_step import begin_step, newton_step
 from svmqp._watch import Watch
 
 # The sharpness is the residuals' scale over the width of a rounded corner.
-_FIRST_SHARPNESS = 2.0  # wide corners make the first Newton steps long
+_FIRST_SHARPNESS = 1.0  # wide corners make the first Newton steps long
 _WARM_SHARPNESS = 100.0  # the most for a warm start, whose free rows may still be wrong
 _GROWTH = 1.8  # of the sharpness; faster growth costs more Newton steps than it saves
 _CAUTION = 3.0  # how many times its last movement a row must be from a corner to be set aside
