@@ -129,14 +129,6 @@ def _transpose(X: FlatMatrix, rows: Array, factor: float, panel: Array) -> None:
 
 
 @inner
-def _transpose_dense(X: FlatMatrix, rows: Array, panel: Array) -> None:
-    """The same without the norms, a whole vector at a time."""
-    for k in range(X.width):
-        for lane in range(len(rows)):
-            panel[k, lane] = at(X.values, rows[lane] * X.width + k)
-
-
-@inner
 def _dense_sums(operands: Operands, centres: Array, panel: Array, tile: Any) -> None:
     Z = operands.Z
     for j in range(0, len(centres), TOGETHER):
@@ -224,10 +216,7 @@ def evaluate(
     panel[:] = 0
     for first in range(start, stop, lanes):
         own = rows[first : min(first + lanes, stop)]
-        if X.is_dense and Z.is_dense:
-            _transpose_dense(X, own, panel)
-        else:
-            _transpose(X, own, 1.0, panel)
+        _transpose(X, own, 1.0, panel)
         totals[:] = 0
         for centre in range(0, len(centres), _TILE):
             some = centres[centre : centre + _TILE]

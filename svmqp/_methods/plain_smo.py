@@ -17,7 +17,7 @@ _FLAT = 1e-12  # the least curvature of a step
 
 
 class PlainEngine:
-    """It stands in for `kernel.small.SmallEngine`, over a stored matrix."""
+    """It stands in for `kernel.small.SmallEngine`, over a stored matrix and with an intercept."""
 
     def __init__(self, matrix: Array) -> None:
         self.source = matrix
@@ -26,34 +26,32 @@ class PlainEngine:
         """It always starts from 0."""
         counts = np.diff(ends)
         each, is_used = np.arange(len(counts))[:, None], np.arange(counts.max()) < counts[:, None]
-        # The last column is no term. Without an intercept it is every step's partner, and takes any amount.
-        gradient, lower, upper, kappa, beta = table = np.zeros((5, len(counts), counts.max() + 1))
-        table[:4, :, :-1][:, is_used] = form.target, form.lower, form.upper, form.kappa
-        if not form.intercept:
-            lower[:, -1], upper[:, -1] = -np.inf, np.inf
-        place, padded = np.full(beta.shape, -1), np.pad(self.source, (0, 1))
-        place[:, :-1][is_used] = points
-        diagonal, kinks = padded[place, place] + kappa, np.where(place >= 0, form.epsilon, 0.0)
+        # A shorter problem is padded with terms that cannot move.
+        gradient, lower, upper, kappa, beta = table = np.zeros((5, *is_used.shape))
+        table[:4, is_used] = form.target, form.lower, form.upper, form.kappa
+        place, matrix, epsilon = np.zeros(beta.shape, int), self.source, form.epsilon
+        place[is_used] = points
+        diagonal = matrix[place, place] + kappa
         goal = _GOAL * tol * np.abs(gradient).max(axis=1, keepdims=True)
         for _ in range(max(_MOST_STEPS, 2 * counts.max())):
-            rises = np.where(beta < upper, gradient - np.where(beta >= 0, kinks, -kinks), -np.inf)
-            falls = np.where(beta > lower, gradient + np.where(beta <= 0, kinks, -kinks), np.inf)
+            rises = np.where(beta < upper, gradient - np.where(beta >= 0, epsilon, -epsilon), -np.inf)
+            falls = np.where(beta > lower, gradient + np.where(beta <= 0, epsilon, -epsilon), np.inf)
             i = each, rises.argmax(axis=1, keepdims=True)
-            gains, first = np.maximum(rises[i] - falls, 0.0), padded[place[i], place]
+            gains, first = np.maximum(rises[i] - falls, 0.0), matrix[place[i], place]
             if (gains <= goal).all():
                 break
             curvatures = np.maximum(diagonal[i] + diagonal - 2 * first, _FLAT)
             j = each, (gains**2 / curvatures).argmax(axis=1, keepdims=True)
             up, down = beta[i], beta[j]
-            ceiling = np.where((up < 0) & (kinks[i] > 0), 0.0, upper[i])
-            floor = np.where((down > 0) & (kinks[j] > 0), 0.0, lower[j])
+            ceiling = np.where((up < 0) & (epsilon > 0), 0.0, upper[i])
+            floor = np.where((down > 0) & (epsilon > 0), 0.0, lower[j])
             step = np.minimum(gains[j] / curvatures[j], np.minimum(ceiling - up, down - floor))
             # A row that only round-off keeps free would pin the intercept to one end of its interval.
             reach = step + _TIE * np.abs(beta).max(axis=1, keepdims=True)
             beta[i] = np.where(reach >= ceiling - up, ceiling, up + step)
             beta[j] = np.where(reach >= down - floor, floor, down - step)
-            gradient -= step * (first - padded[place[j], place])
+            gradient -= step * (first - matrix[place[j], place])
             gradient[i] -= step * kappa[i]
             gradient[j] += step * kappa[j]
         intercepts = (rises.max(axis=1) + falls.min(axis=1)) / 2
-        return RowAnswers(beta[:, :-1][is_used], np.outer(intercepts * form.intercept, np.ones(2)))
+        return RowAnswers(beta[is_used], np.outer(intercepts, np.ones(2)))

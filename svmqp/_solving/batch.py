@@ -57,6 +57,8 @@ class Batch(Method):
     def most_rows(self, form: Form) -> int:
         """Of the largest problem that it takes."""
         space, most = form.space, _BATCH_ROWS if len(self.sizes) > 1 else _LONE_ROWS
+        if self.solver == "newton" and not len(form.costs):
+            return 0
         if self.is_linear(form):
             most = space.gram.size
         elif space.explicit:
@@ -68,7 +70,7 @@ class Batch(Method):
     def is_linear(self, form: Form) -> bool:
         """Whether the linear engine solves them. With an intercept its β would need a repair."""
         space = form.space
-        if self.solver == "newton" or len(form.costs) or not space.explicit:
+        if len(form.costs) or not space.explicit:
             return False
         is_wide = isinstance(space.features, np.ndarray) and space.gram.size <= min(
             space.dimension, _EXPLICIT_ROWS

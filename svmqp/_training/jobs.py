@@ -99,7 +99,7 @@ def _shared(
 ) -> tuple[Shared, Any]:
     """And the form of all the rows, which stands for each problem in the plan, if it has one."""
     explicit, gram, sizes = prefers_features(template), Gram(template.kernel, template.X), sizes * len(costs)
-    stores = not explicit and (len(costs) > 1 or whole_matrix_pays(gram, sizes, options.cache_mb))
+    stores = not explicit and whole_matrix_pays(gram, sizes, options.cache_mb)
     form = batch = None
     is_plain = template._is_sum_over_support and not template._is_centred
     if options.first and sizes and is_plain and (template.intercept or not template._family):

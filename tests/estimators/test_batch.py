@@ -226,7 +226,7 @@ def test_numpy_alone_finds_the_same_models(loss, intercept, monkeypatch, alone):
     monkeypatch.setattr(plan, "spares_the_compiler", lambda *_: True)
     monkeypatch.setattr(SmallEngine, "solve", None)
     assert train(training, "ovo", options()).model.decision_function(X) == pytest.approx(expected, abs=1e-7)
-    assert not alone
+    assert bool(alone) != intercept
 
 
 def test_a_huge_cost_on_separated_classes_needs_nothing_else(alone):

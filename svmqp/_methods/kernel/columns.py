@@ -60,16 +60,16 @@ class Columns:
         self._cache = np.empty((int(min(max(spare / gram.size, 0), gram.size)), gram.size))
         self._slots, self._filled = np.full(gram.size, -1), 0
         self.buffer = Buffer(self.block_limit)
-        self._whole = gram.matrix if gram.is_stored else None
+        self.whole = gram.matrix if gram.is_stored else None
 
     def block(self, rows: Array) -> Array:
         """G[rows, rows], perhaps with padding after each row. It is valid until the next call."""
         is_all = len(rows) == self.gram.size
-        if is_all and self._whole is not None:
-            return self._whole
+        if is_all and self.whole is not None:
+            return self.whole
         self.fill(rows, out := self.buffer.room(len(rows), np.float64))
         if not self.gram.is_stored:
-            self._whole = out if is_all else None
+            self.whole = out if is_all else None
         return out
 
     def fill(self, rows: Array, out: Array) -> None:
@@ -85,15 +85,11 @@ class Columns:
             for part in row_blocks(len(missing), size):
                 out[missing[part], :size] = self.computed(rows, rows[missing[part]])
 
-    @property
-    def is_whole(self) -> bool:
-        return self._whole is not None
-
     def times(self, columns: Array, coefficients: Array, rows: Array | None = None) -> Array:
         """G[rows, columns] @ coefficients, by default for all rows."""
         gram, rows = self.gram, np.arange(self.gram.size) if rows is None else rows
-        if self._whole is not None:
-            return Features(self._whole).select(columns).combine(coefficients)[rows]
+        if self.whole is not None:
+            return Features(self.whole).select(columns).combine(coefficients)[rows]
         if self._tiles and not len(self._cache):
             return self._tiles.product(rows, columns, coefficients)
         slots = self._slots[columns]

@@ -32,7 +32,9 @@ class TrackedResiduals:
     @property
     def single(self) -> Any:
         """The float32 kernel, for as long as it helps."""
-        is_spent = self._allowance <= 0 or self._refreshes >= _MOST_REFRESHES or self._columns.is_whole
+        is_spent = (
+            self._allowance <= 0 or self._refreshes >= _MOST_REFRESHES or self._columns.whole is not None
+        )
         return None if is_spent else self._single
 
     def move(self, rows: Array, beta: Array, values: Array, *, is_exact: bool) -> bool:

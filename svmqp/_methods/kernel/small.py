@@ -174,7 +174,7 @@ def _solve(
         idle = idle + 1 if wanted == size else 0
         if idle > _MOST_IDLE_ROUNDS:
             break
-    stretch = _stretch(scratch, size, worst, tol)
+    stretch = _stretch(scratch, size, worst, tol) if box.intercept < 2 else 1.0
     for i in range(count):
         given[-1, places[i]] = stretch * beta[i]
     w0, w1 = offsets(box, beta, scratch.synced_gradient)
@@ -188,8 +188,7 @@ def _stretch(scratch: Scratch, size: int, worst: float, tol: float) -> float:
     total = largest = limit = 0.0
     for i in range(size):
         beta, own = abs(scratch.beta[i]), box.upper[i] - box.lower[i]
-        is_margin = abs(scratch.target[i]) == 1 and box.lower[i] * box.upper[i] == box.kappa[i] == 0
-        if not (is_margin and beta <= own / 2 and box.intercept < 2):
+        if not beta < own / 2:
             return 1.0
         total, largest, limit = total + beta, max(largest, scratch.diagonal[i]), max(limit, own)
     excess = worst + 4 * EPS * (total * largest + 2)

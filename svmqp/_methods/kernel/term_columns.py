@@ -20,7 +20,7 @@ class TermColumns:
         self._S, self._border, self._count = S, border, S.shape[0]
         self.block_limit, self.buffer = block_limit, Buffer(block_limit)
         self._is_simple = (np.diff(S.indptr) == 1).all() and (S.data == 1).all()
-        self.is_whole = False
+        self.whole = None
 
     def in_single_precision(self) -> TermColumns | None:
         """The same in float32, which acts as a `SingleColumns`."""

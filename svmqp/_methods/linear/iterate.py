@@ -122,21 +122,21 @@ def measure(it: Iterate) -> float:
     Returns the largest violation, and leaves each row's in `spare`.
     """
     state, imbalance = it.state[0], it.image[-1]
-    beta, dual, penalty, outside, is_anchored = it.beta[: state.active], state.shrunk_dual, 0.0, 0.0, 0.0
+    beta, dual, penalty, outside = it.beta[: state.active], state.shrunk_dual, 0.0, 0.0
     gap = row_gaps(it.box, beta, it.residuals) + abs(imbalance) * state.scale + (imbalance * it.length) ** 2
     for i in range(len(beta)):
         dual += _dual_term(it, i)
         it.shifted[i] = it.residuals[i] - it.box.kappa[i] * beta[i]
     for j in range(it.X.width):
         if it.is_loose[j]:
-            excess, is_anchored = abs(it.image[j] - it.costs[j]), 1.0
+            excess = abs(it.image[j] - it.costs[j])
             gap += excess * (abs(it.w[j]) + state.scale / it.length)
             outside = max(outside, excess * it.inverse_radii[j])
         else:
             penalty += it.image[j] ** 2 / 2
             gap += (it.image[j] - it.w[j]) ** 2 / 2
     dual -= penalty
-    state.gap = relative_gap(gap + abs(dual) * outside, max(abs(dual), penalty) if is_anchored else dual)
+    state.gap = relative_gap(gap + abs(dual) * outside, max(abs(dual), penalty))
     return violations_at(it.box, beta, it.shifted, 0.0, 0.0, it.spare)
 
 
