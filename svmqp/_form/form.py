@@ -28,7 +28,7 @@ class Regulariser(NamedTuple):
     @property
     def is_radial(self) -> bool:
         """Whether it depends on ‖w‖ alone, as the representer theorem needs."""
-        return not (np.any(self.l1) or np.ndim(self.ridge))
+        return not (np.count_nonzero(self.l1) or np.ndim(self.ridge))
 
     @property
     def is_ridge(self) -> bool:
@@ -313,8 +313,9 @@ class Form:
         count = len(self.costs)
         if not self.is_in_span or self.on_scores is not None:
             return None
-        epsilon = float(np.max(terms.epsilon))
-        is_alike = np.ptp(terms.epsilon) <= 4 * EPS * (np.abs(terms.target).max() + epsilon)
+        widths = np.ravel(terms.epsilon)
+        epsilon = float(widths.max())
+        is_alike = epsilon - widths.min() <= 4 * EPS * (np.abs(terms.target).max() + epsilon)
         if terms.atoms:
             is_logistic = terms.logistic & (np.abs(terms.inner) == 1)
             is_alike &= (is_logistic | (terms.limit == 0)).all() and not terms.target.any()

@@ -99,7 +99,7 @@ class Terms:
     @cached_property
     def atoms(self) -> list[tuple[Atom, Array, Array, Array]]:
         """Each atom in use, with its terms' rows, `inner` and `outer`, in arrays of terms × width."""
-        if not np.any(self.kind):
+        if not np.count_nonzero(self.kind):
             return []
         kind, order, inner, outer = np.broadcast_arrays(
             self.kind, self.order, self.inner, self.outer, self.target
@@ -114,11 +114,11 @@ class Terms:
 
     @cached_property
     def is_box(self) -> Array:
-        return np.broadcast_to(self.kind == 0, len(self))
+        return np.full(len(self), self.kind == 0)
 
     @property
     def logistic(self) -> Array:
-        return np.broadcast_to(self.kind == LOGISTIC, len(self))
+        return np.full(len(self), self.kind == LOGISTIC)
 
     @cached_property
     def is_constraint(self) -> Array:
@@ -210,7 +210,7 @@ class Terms:
         above, below = (
             (residuals - self.kappa * centre + side * self.epsilon).astype(float) for side in (-1, 1)
         )
-        has_tubes = np.any(self.epsilon)
+        has_tubes = np.count_nonzero(self.epsilon)
 
         def respond(moved: Array) -> Response:
             beta = centre + gains * (above - moved)
@@ -261,7 +261,7 @@ class Terms:
         return np.clip(beta, self.lower, self.upper)
 
     def _excess(self, residuals: Array) -> Array:
-        return soft_threshold(residuals, self.epsilon) if np.any(self.epsilon) else residuals
+        return soft_threshold(residuals, self.epsilon) if np.count_nonzero(self.epsilon) else residuals
 
 
 FIELDS = [field.name for field in fields(Terms)]

@@ -75,7 +75,7 @@ def column_maxima(matrix: Matrix) -> Array:
             np.maximum.at(largest, matrix.indices[part], np.abs(matrix.data[part]).view(np.float64))
         return largest
     if matrix.shape[1] <= _SHORT_ROW < len(matrix):  # numpy is slow along short rows
-        parts = row_blocks(*matrix.shape, _CACHED_ENTRIES)
+        parts = row_blocks(len(matrix), matrix.shape[1], _CACHED_ENTRIES)
         return np.max([np.abs(matrix[rows].T, order="C").max(axis=1) for rows in parts], axis=0)
     return np.maximum(matrix.max(axis=0, initial=0.0), -matrix.min(axis=0, initial=0.0))
 

@@ -31,7 +31,8 @@ def squared_distances(A: Matrix, B: Matrix, resolution: float) -> Array:
     """‖a − b‖², right to a few units of round-off in the larger of itself and `resolution`."""
     A, B = _fastest_layout(A, B)
     if not (sp.issparse(A) or sp.issparse(B)):
-        if len(A) * (B.size + 8 * len(B)) <= _NUMPY_WORK:  # numpy is slow along short rows
+        # numpy is slow along short rows, and one row is asked for where each microsecond counts.
+        if len(A) > 1 and len(A) * (B.size + 8 * len(B)) <= _NUMPY_WORK:
             differences = A[:, None] - B
             return np.einsum("ijk,ijk->ij", differences, differences)
         if len(A) * B.size <= _DIRECT_WORK:

@@ -36,7 +36,8 @@ from svmqp._watch import Watch
 from svmqp.errors import SvmqpError
 
 _WORTH_A_THREAD = 300_000  # entries of X, below which a solve holds the GIL for most of its time
-_CHUNKS, _CHUNK_ROWS = 32, (2048, 32768)  # a thread takes one chunk at a time, of between so many rows
+# A thread takes one chunk at a time. Over explicit features a row is so little work that it needs more.
+_CHUNKS, _KERNEL_CHUNK, _LINEAR_CHUNK, _LARGEST_CHUNK = 32, 2048, 8192, 32768
 Keep = Callable[[Training, Job, Fit], tuple[Any, ...]]
 
 
@@ -76,7 +77,9 @@ def solve_jobs(
     shared, form = _shared(training.template, sizes, costs or [training.template.C], each)
     answers: list[Any] = [[None] * len(shared.costs) for _ in jobs]
     if method := shared.batch:
-        chunks = _chunks(sizes, method.most_rows(form))
+        chunks = _chunks(
+            sizes, method.most_rows(form), _LINEAR_CHUNK if method.is_linear(form) else _KERNEL_CHUNK
+        )
         batch = _job_batch(training, shared, form) if worker_count(n_jobs, len(chunks)) == 1 else None
         tasks = [(training, [jobs[k] for k in chunk], shared, keep, batch) for chunk in chunks]
         found = run_tasks(_in_batch, tasks, n_jobs, watch, each.watch if method.solver == "native" else None)
@@ -111,7 +114,7 @@ def _shared(
     return Shared(costs, options, explicit, stores, batch), form
 
 
-def _chunks(sizes: list[int], most_rows: int) -> list[list[int]]:
+def _chunks(sizes: list[int], most_rows: int, least_chunk: int) -> list[list[int]]:
     """Which problems go through a batch together."""
     chunks: list[list[int]] = []
     room = 0
@@ -119,7 +122,7 @@ def _chunks(sizes: list[int], most_rows: int) -> list[list[int]]:
         if size <= most_rows:
             if size > room:
                 chunks.append([])
-                room = min(max(sum(sizes) // _CHUNKS, _CHUNK_ROWS[0]), _CHUNK_ROWS[1])
+                room = min(max(sum(sizes) // _CHUNKS, least_chunk), _LARGEST_CHUNK)
             chunks[-1].append(k)
             room -= size
     return chunks

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 from sklearn import get_config, svm
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
@@ -70,7 +70,7 @@ class BaseSVM(Stored, BaseEstimator):
         else:
             _inputs.refuse_masked(y, "y")
             X, y = self._validated(X, y, reset=True)
-        if is_classifier(self) and not _are_plainly_classes(y):
+        if isinstance(self, ClassifierMixin) and not _are_plainly_classes(y):
             check_classification_targets(y)
         if isinstance(sample_weight, Real):
             sample_weight = np.full(len(y), sample_weight)

@@ -65,10 +65,7 @@ def _solve(form: Form, tol: float, watch: Watch, start: Candidate | None) -> Can
     scales = or_one(ridge) ** -0.5
     length = lengths(scaled_columns(Z[:: 1 + Z.shape[0] // _SAMPLE], scales)).mean() or 1.0
     scales = np.append(scales, np.full(B.shape[1], _LOOSE * length if ridge.all() else 1.0))
-    if sp.issparse(Z):
-        matrix = sp.hstack([Z, sp.csr_array(B)], format="csr")
-    else:
-        matrix = np.hstack([Z, dense(B)])
+    matrix = sp.hstack([Z, sp.csr_array(B)], format="csr") if sp.issparse(Z) else np.hstack([Z, dense(B)])
     costs, radii = np.append(0 * l1, twin.form.costs), np.append(l1, np.zeros(B.shape[1]))
     is_loose = np.append(ridge, np.zeros(B.shape[1])) == 0
     anchor, beta = Anchor(is_loose, costs * scales, is_loose * inverse(radii * scales)), None
