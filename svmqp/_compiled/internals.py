@@ -56,6 +56,13 @@ def _leave_to_callers(library: Any) -> None:
                 function.linkage = linkage
 
 
+def with_twin(dispatcher: Any, twin: Any) -> Any:
+    """Python calls the first, and compiled code the second. So no entry is built that Python never uses."""
+    entry: Any = partial(dispatcher)
+    entry.twin, entry._numba_type_ = twin, numba.typeof(twin)
+    return entry
+
+
 def use_store(dispatcher: Any, make_store: Callable[[str, Callable[[Any], bytes]], Any]) -> None:
     """Keep the compiled code in a store with `load(key)` and `save(key, data)`, made for numba's folder.
 

@@ -50,7 +50,7 @@ def loop(function: Callable[..., Any]) -> Any:
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
     internals.use_store(dispatcher, partial(Store, function))
     dispatcher.compile = _compiling()(dispatcher.compile)
-    return dispatcher
+    return internals.with_twin(dispatcher, inner(function))
 
 
 # For the parts of such loops. They compile faster because Python cannot call them: it would crash.

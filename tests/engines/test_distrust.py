@@ -1,6 +1,7 @@
 """No answer depends on numba, its cache or its compiler being in order."""
 
 import ast
+import gc
 import inspect
 import shutil
 import time
@@ -48,7 +49,7 @@ def is_used(manhattan, rows, centres, dtype):
 def spoil(monkeypatch):
     """Pass what the compiled kernel writes through `fault(out, arguments)`."""
     evaluate = tiles.evaluate
-    signature = inspect.signature(evaluate.py_func)
+    signature = inspect.signature(evaluate.func.py_func)
 
     def install(fault):
         def spoiled(*arguments):
@@ -162,7 +163,7 @@ def is_loaded():
     """Whether a new dispatcher finds its code on disk."""
     compiled = loop(twice)
     assert compiled(21) == 42
-    return bool(compiled.stats.cache_hits)
+    return bool(compiled.func.stats.cache_hits)
 
 
 @pytest.mark.parametrize(
@@ -192,7 +193,7 @@ def test_compiles_where_no_folder_is_writable(tmp_path):
         "from svmqp._compiled.jit import loop\n@loop\ndef twice(x): return 2 * x\n"
     )
     blocked = str(tmp_path / "__pycache__" / "cache")
-    script = "from twice import twice; print(twice(21), twice.stats.cache_path)"
+    script = "from twice import twice; print(twice(21), twice.func.stats.cache_path)"
     folders = dict.fromkeys(["NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "HOME"], blocked)
     assert python(script, PYTHONPATH=str(tmp_path), **folders).split() == ["42", "None"]
 
@@ -220,10 +221,21 @@ def test_the_private_parts_of_numba_that_we_use(cache):
     options = internals.BARE | internals.NO_PYTHON_ENTRY
     assert all(hasattr(CPUTargetOptions, option) for option in options)
     assert callable(BaseContext.make_array) and callable(dumps) and global_compiler_lock._lock.acquire
-    ours = loop(twice)._cache
+    ours = loop(twice).func._cache
     assert isinstance(ours, FunctionCache) and isinstance(ours._cache_file, Store)
     users = [path.name for path in (ROOT / "svmqp").rglob("*.py") if "numba.core" in path.read_text()]
     assert users == ["internals.py"]
+
+
+@pytest.mark.parametrize("is_collecting", [True, False])
+def test_the_compiler_leaves_the_collector_as_it_was(cache, monkeypatch, is_collecting):
+    during = []
+    monkeypatch.setattr(Store, "save", lambda *_: during.append(gc.isenabled()))
+    (gc.enable if is_collecting else gc.disable)()
+    try:
+        assert loop(twice)(21) == 42 and during == [False] and gc.isenabled() == is_collecting
+    finally:
+        gc.enable()
 
 
 def test_compilation_is_not_counted_against_the_time_limit(cache, monkeypatch):

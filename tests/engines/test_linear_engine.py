@@ -4,9 +4,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from sklearn.preprocessing import normalize
 
-from svmqp._methods.linear import newton_system
-from svmqp._problem import hard_margin, soft_margin
+from svmqp._methods.linear import coordinate, newton_system, proximal
+from svmqp._problem import Problem, hard_margin, soft_margin
+from svmqp.losses import SquaredHinge
 from tests.engines.problems import LOSSES, bounds, by_features, clarabel_optimum, gap, make
 from tests.shared_data import data_path
 
@@ -43,6 +45,28 @@ def test_every_shape(loss, intercept, shape, C):
 def test_systems_too_large_to_factor(loss, monkeypatch):
     monkeypatch.setattr(newton_system, "FACTORED", 50)
     problem = make(loss, rows=700, columns=450, C=0.1)
+    assert gap(problem, by_features(problem)) <= 1e-9
+
+
+@pytest.mark.parametrize("constant", [0.1, 1, -30])
+def test_a_constant_column_costs_coordinate_descent_few_passes(constant, monkeypatch):
+    data, sweep, passes = make(rows=1500, columns=8000, density=0.003), coordinate._sweep, []
+    X = normalize(data.X)
+    monkeypatch.setattr(coordinate, "_sweep", lambda *given: passes.append(1) or sweep(*given))
+    counts = []
+    for rows in X, sp.hstack([X, np.full((1500, 1), constant)]):
+        problem = Problem(rows, data.y, loss=SquaredHinge(), intercept=False)
+        passes.clear()
+        assert gap(problem, by_features(problem)) <= 1e-9
+        counts.append(len(passes))
+    assert counts[1] <= 1.5 * counts[0]
+
+
+@pytest.mark.parametrize("loss", ["hinge", "squared"])
+@pytest.mark.parametrize("shape", ["tall", "tall and sparse"])
+def test_steps_on_threads_reach_the_same_optimum(loss, shape, monkeypatch):
+    monkeypatch.setattr(proximal, "_STEPS_A_CALL", 0)
+    problem = make(loss, weighted=True, **SHAPES[shape])
     assert gap(problem, by_features(problem)) <= 1e-9
 
 

@@ -1,5 +1,7 @@
 """Many small problems at once: the same answers and proofs as one at a time."""
 
+import os
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -13,6 +15,7 @@ import svmqp as sq
 from svmqp import estimators, kernels, losses
 from svmqp._form.rows import RowAnswers
 from svmqp._methods.kernel.small import SmallEngine
+from svmqp._methods.linear.engine import LinearEngine
 from svmqp._solving import plan
 from svmqp._solving.options import Options
 from svmqp._training import jobs
@@ -140,6 +143,52 @@ def test_a_wrong_answer_of_the_engine_is_solved_again(name, fault, monkeypatch, 
     )
 
 
+def texts(size, classes):
+    X = sp.random(size, 900, 0.02, "csr", random_state=0)
+    score = X @ np.random.default_rng(0).normal(size=900)
+    return X, score.argsort().argsort() * classes // size if classes else score
+
+
+@pytest.mark.parametrize("make", [data, texts])
+@pytest.mark.parametrize("scaling", [1, 7])
+@pytest.mark.parametrize(("name", "classes"), [("LinearSVC", 2), ("LinearSVC", 4), ("LinearSVR", 0)])
+def test_the_linear_estimators_need_nothing_but_the_batch(name, classes, scaling, make, alone):
+    X, y = make(700, classes)
+    settings = {"intercept_scaling": scaling, "tol": 1e-10, "max_iter": 10**6, "random_state": 0}
+    ours, theirs = (getattr(home, name)(**settings).fit(X, y) for home in (estimators, svm))
+    assert not alone and ours.coef_ == pytest.approx(theirs.coef_, abs=1e-4)
+    assert ours.intercept_ == pytest.approx(theirs.intercept_, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        lambda found: found._replace(ws=[w * 1.001 for w in found.ws]),
+        lambda found: found._replace(ws=[w * 0.999 for w in found.ws], beta=found.beta * 0.999),
+        lambda found: found._replace(beta=found.beta * 1.001),
+    ],
+    ids=["w", "both", "beta"],
+)
+def test_a_wrong_answer_of_the_linear_engine_is_solved_again(fault, monkeypatch, alone):
+    solve, (X, y) = LinearEngine.solve, data(600, 3)
+    monkeypatch.setattr(LinearEngine, "solve", lambda *given: fault(solve(*given)))
+    ours, theirs = (home.LinearSVC(tol=1e-10).fit(X, y) for home in (estimators, svm))
+    assert len(alone) == 3 and ours.coef_ == pytest.approx(theirs.coef_, abs=1e-5)
+
+
+@pytest.mark.parametrize("fault", [None, *FAULTS])
+def test_one_solve_takes_the_batch_and_goes_on_from_its_failure(fault, monkeypatch):
+    solve, calls, (X, y) = SmallEngine.solve, [], data(600, 2)
+    spoil = FAULTS.get(fault, lambda *found: found)
+    monkeypatch.setattr(
+        SmallEngine, "solve", lambda *given: calls.append(1) or (*spoil(*solve(*given)[:2]), ())
+    )
+    solution = sq.solve(sq.soft_margin(X, y, kernel=kernels.RBF(0.4)))
+    assert calls == [1] and [each.solver for each in solution.route.attempts] == ["native"]
+    expected = svm.SVC(gamma=0.4, tol=1e-10).fit(X, y).decision_function(X)
+    assert solution.certificate.ok and solution.decision_function(X) == pytest.approx(expected, abs=1e-5)
+
+
 def test_targets_far_from_zero_are_not_certified_by_rounding():
     X, y = data(80, 0)
     near, far = (estimators.SVR().fit(X, y + shift) for shift in (0, 1e6))
@@ -260,6 +309,15 @@ def test_once_compiled_a_first_small_fit_uses_the_engine():
     estimators.SVC().fit(*data(20, 2))
     script = "from svmqp._solving.warm_up import spares_the_compiler as spares; print(spares(9, [9]))"
     assert python(script).split() == ["False"]
+
+
+def test_code_that_was_compiled_before_an_upgrade_does_not_count(tmp_path):
+    script = "from svmqp._solving.warm_up import spares_the_compiler as spares; print(spares(9, [9]))"
+    (tmp_path / "kernel").mkdir()
+    (file := tmp_path / "kernel/svmqp._methods.kernel.small._solve-0.nbc").touch()
+    assert python(script, NUMBA_CACHE_DIR=str(tmp_path)).split() == ["False"]
+    os.utime(file, (0, 0))
+    assert python(script, NUMBA_CACHE_DIR=str(tmp_path)).split() == ["True"]
 
 
 def test_the_bar_says_when_the_compiler_runs(tmp_path):
