@@ -133,7 +133,7 @@ def _over(twin: Twin, coordinates: Matrix, units: Array) -> Twin:
     if not sp.issparse(matrix) and (columns := _free_intercepts(form)):
         shifts = dense(scaled.on_free[:, columns])
         centre = np.zeros((len(form.costs), matrix.shape[1]))
-        centre[columns] = np.linalg.pinv(shifts[samples]) @ matrix[samples]
+        centre[columns] = np.linalg.lstsq(shifts[samples], matrix[samples])[0]
         before = column_maxima(matrix)
         matrix = matrix - shifts @ centre[columns]
         matrix *= column_maxima(matrix) > _CANCELLED * before  # or a constant's round-off would be scaled up
