@@ -27,11 +27,10 @@ def as_labels(y: Any, rows: int) -> tuple[Array, Array]:
             f"The label of row {np.argmax(missing)} is missing or not finite. Label the row, or drop it."
         )
     try:
-        classes = np.unique(labels)
+        classes, codes = np.unique(labels, return_inverse=True)
     except TypeError:
         kinds = sorted({type(label).__name__ for label in labels})
         raise InputError(f"y mixes labels of the types {kinds}. Convert them to one type.") from None
-    codes = classes.searchsorted(labels)
     if classes.dtype.kind == "O" and all(map(np.isscalar, classes)):
         classes = np.array(classes.tolist())
     return classes, codes

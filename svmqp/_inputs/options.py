@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from math import inf
 from numbers import Integral, Real
 from typing import Any
@@ -49,7 +50,7 @@ def as_list(values: Any) -> list[Any]:
 
 
 def check_choice(value: object, name: str, choices: tuple[Any, ...]) -> None:
-    if value not in choices:
+    if not isinstance(value, Hashable) or value not in choices:
         raise InputError(f"{name} must be one of {choices}, but it is {value!r}.")
 
 

@@ -5,7 +5,7 @@ It knows only float64, and improves nothing. Whatever it cannot certify goes to 
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -24,7 +24,7 @@ def certificates_of(
     sums: Array,
     products: Array,
     lengths: Array,
-    norms: Array | None,
+    norms: Sequence[Array] | None,
     tol: float,
 ) -> list[Certificate | None]:
     """One for each problem that is optimal within `tol`. Problem k has the terms ends[k] to ends[k + 1].
@@ -32,7 +32,7 @@ def certificates_of(
     `products` is Gβ within each problem, `lengths` is ‖φ(xᵢ)‖, and `losses` is Cᵢ·loss of the scores.
     `offsets` has what a problem adds to the scores of its terms with β ≥ 0, and to those of the others. It
     pays for each by the `sums` that their β must have. With one intercept, only the whole sum counts.
-    Over explicit features the products are those of w, and `norms` has the rows ‖w‖ and ‖Σβᵢφ(xᵢ)‖.
+    Over explicit features the products are those of w, and `norms` has each ‖w‖ and ‖Σβᵢφ(xᵢ)‖.
     """
     starts = ends[:-1]
     counts = np.diff(ends)
@@ -44,10 +44,11 @@ def certificates_of(
     is_second = (form.lower < 0) & (form.intercept == 2)
     scores = products + np.where(is_second, *np.repeat(offsets.T[::-1], counts, axis=1))
     natural, second = total(sizes * lengths), total(beta * is_second)
-    reach, pull = (natural, 0.0) if norms is None else norms
+    reach, pull = natural, 0.0
     penalty = conjugate = np.maximum(total(beta * products), 0) / 2
-    if norms is not None:
-        penalty, conjugate = norms**2 / 2
+    if norms:
+        reach, pull = np.transpose(norms)
+        penalty, conjugate = reach**2 / 2, pull**2 / 2
     error = 2 * EPS * lengths * np.repeat(reach, counts) + EPS * np.abs(scores)
     values = losses(scores)
     primal = penalty + total(values) + np.vecdot(offsets, sums)

@@ -51,7 +51,7 @@ class Batch(Method):
                 form.rows, np.arange(size), np.array([0, size]), start, options.tol
             )
             candidate = Candidate(beta, ws[0] if ws else None, offsets[0, : len(form.costs)])
-            return Outcome("solved", finished(form, candidate, options.tol))
+            return Outcome("solved", finished(form, candidate, options.tol), "the batch took it")
         return Outcome("failed")
 
     def most_rows(self, form: Form) -> int:

@@ -28,8 +28,8 @@ from svmqp._solving.options import Options
 from svmqp._solving.plan import plan
 from svmqp._solving.solve import solved
 from svmqp._solving.start import candidate_from
-from svmqp._training.batch import JobBatch
 from svmqp._training.fit import Fit, Job
+from svmqp._training.job_batch import JobBatch
 from svmqp._training.training import Training
 from svmqp._training.workers import run_tasks, worker_count
 from svmqp._watch import Watch

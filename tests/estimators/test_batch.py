@@ -1,6 +1,7 @@
 """Many small problems at once: the same answers and proofs as one at a time."""
 
 import os
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -187,6 +188,16 @@ def test_one_solve_takes_the_batch_and_goes_on_from_its_failure(fault, monkeypat
     assert calls == [1] and [each.solver for each in solution.route.attempts] == ["native"]
     expected = svm.SVC(gamma=0.4, tol=1e-10).fit(X, y).decision_function(X)
     assert solution.certificate.ok and solution.decision_function(X) == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_batch_copies_the_features_of_one_problem_at_a_time():
+    X = np.random.default_rng(0).normal(size=(100, 4000))
+    model = estimators.SVC(kernel="linear").fit(X[:, :9], np.arange(100) % 20)
+    tracemalloc.start()
+    model.fit(X, np.arange(100) % 20)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 12 * X.nbytes  # the 190 pairs' weights, twice, are 4 of these, and all their rows 19
 
 
 def test_targets_far_from_zero_are_not_certified_by_rounding():

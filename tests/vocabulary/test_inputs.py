@@ -162,3 +162,10 @@ def test_generated_data_is_seeded_balanced_and_learnable(name):
     assert not np.array_equal(rows, test_rows[:80])
     model = sq.solve(sq.soft_margin(rows, y, C=10, kernel=kernels.RBF())).model
     assert np.mean(model.predict(test_rows) == test_y) > 0.93
+
+
+@pytest.mark.parametrize("dtype", ["T", "U", object])
+def test_long_labels_of_any_string_type_keep_their_rows(dtype):
+    labels = np.array(["positive sentiment", "negative sentiment"] * 3).astype(dtype)
+    problem = sq.soft_margin(np.arange(6.0)[:, None], labels)
+    assert problem.y.tolist() == [1, -1] * 3

@@ -30,7 +30,7 @@ _SAMPLE_ROWS = 256  # enough to judge the length of an ordinary row
 # Backstops. About 40 proximal steps reach the sharpest corner, and each takes a few Newton steps.
 _MOST_ROUNDS, _MOST_STEPS = 300, 200
 _PATIENCE = 600  # Newton steps without progress
-_STEPS_A_CALL = 100  # between looks at the clock
+_STEPS_A_CALL = 50  # between looks at the clock
 _SHARPEST = 1e10  # beyond it the Newton systems have too few digits
 _FEW_ROWS = 1000  # below which shrinking is not repaid
 _WORTH_SHRINKING = 0.7  # the largest share of rows to keep, since shrinking copies their arrays

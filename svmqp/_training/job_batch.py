@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -117,8 +118,9 @@ class JobBatch:
             [each[each != 0] for each in betas],
         )
         norms = None
+        products: Sequence[Array]
         if space.explicit:
-            products, ws, norms = self._over_features(rows, betas, ws)
+            products, ws, norms = zip(*map(self._over_features, rows, betas, ws or repeat(None)), strict=True)
         else:
             products = self._products(rows, supports, values)
         by_term = np.concatenate(list(map(np.resize, products, counts)))
@@ -142,15 +144,13 @@ class JobBatch:
             answers.append(_Answer(fit, betas[j], products[j], offsets[j]))
         return answers
 
-    def _over_features(
-        self, rows: Sequence[Array], betas: list[Array], ws: Sequence[Array]
-    ) -> tuple[list[Array], Sequence[Array], Array]:
-        """Each problem's scores and w, and the `norms` of `certificates_of`."""
+    def _over_features(self, rows: Array, beta: Array, w: Array | None) -> tuple[Array, Array, Array]:
+        """One problem's scores and w, and its `norms` for `certificates_of`."""
         features = self._space.features
-        parts = [features if len(own) == features.shape[0] else features[own] for own in rows]
-        pulls = [beta @ part for beta, part in zip(betas, parts, strict=True)]
-        ws = ws or pulls
-        return [part @ w for part, w in zip(parts, ws, strict=True)], ws, np.linalg.norm([ws, pulls], axis=2)
+        part = features if len(rows) == features.shape[0] else features[rows]
+        pull = beta @ part
+        w = pull if w is None else w
+        return part @ w, w, np.linalg.norm([w, pull], axis=1)
 
     def _products(self, rows: Sequence[Array], supports: list[Array], values: list[Array]) -> list[Array]:
         """Each problem's Gβ, by other code than the engine's."""
