@@ -216,7 +216,12 @@ def evaluate(
     panel[:] = 0
     for first in range(start, stop, lanes):
         own = rows[first : min(first + lanes, stop)]
-        _transpose(X, own, 1.0, panel)
+        if X.is_dense and Z.is_dense:  # no norms are needed, and a whole vector is written at a time
+            for k in range(X.width):
+                for lane in range(len(own)):
+                    panel[k, lane] = at(X.values, own[lane] * X.width + k)
+        else:
+            _transpose(X, own, 1.0, panel)
         totals[:] = 0
         for centre in range(0, len(centres), _TILE):
             some = centres[centre : centre + _TILE]

@@ -37,4 +37,4 @@ def run_engine(
         found = linear_terms.solve_terms(form, tol=tol, watch=watch, start=start)
     else:
         found = kernel_terms.solve_terms(form, tol=tol, watch=watch, cache_mb=cache_mb, start=beta)
-    return replace(found, beta=balanced(form, found.beta)) if len(form.costs) else found
+    return replace(found, beta=balanced(form, found.beta))

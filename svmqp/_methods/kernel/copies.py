@@ -49,6 +49,7 @@ class Copies:
         return self.form.take(self.kept).weighted(self.counts)
 
     def merge(self, beta: Array) -> Array:
+        """The total β of each group."""
         return self.merged_form.nearest(np.bincount(self.group, beta))
 
     def split(self, total: Array) -> Array:

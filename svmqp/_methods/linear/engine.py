@@ -71,7 +71,7 @@ def _solve(
         answer, is_solved = solve_by_coordinates(form, features, tol, watch, start)
         if is_solved or watch.expired:
             return answer
-        start = balanced(form, answer.beta) if form.intercept else answer.beta
+        start = balanced(form, answer.beta)
     if features.count <= max(min(features.width, _FEW_ROWS), few):
         start = solve_kernel(
             form, Gram(Linear(), features.whole), tol=tol, watch=watch, cache_mb=None, start=start

@@ -47,14 +47,13 @@ def begin_step(it: Iterate) -> None:
 def newton_step(it: Iterate, is_exact: bool) -> bool:
     """Go along `step`, whose products with the rows are `scores`. False once the proximal step is solved."""
     state, step, count = it.state[0], it.step, 0
-    curved = descent = square = size = moved = 0.0
+    curved = reach = descent = square = size = moved = 0.0
     for i in range(state.active):
         curved += it.curvatures[i]
+        reach = max(reach, abs(it.shifted[i]) + it.box.epsilon[i])
     if it.image[-1] and not curved:
         # Nothing curves along w₀, so aim past the corners and let the line search find the first.
-        step[-1] = 0.0
-        for i in range(state.active):
-            step[-1] = math.copysign(max(abs(step[-1]), abs(it.shifted[i]) + it.box.epsilon[i]), it.image[-1])
+        step[-1] = math.copysign(reach, it.image[-1])
     for j in range(len(step)):
         descent += it.downhill[j] * step[j]
         square += it.ridge[j] * step[j] ** 2
