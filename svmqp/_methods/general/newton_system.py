@@ -157,7 +157,7 @@ class LinearSolver:
                 self._too_few_steps = steps
         self.inexactness = _CG_ACCURACY**4
         # Over a Gram matrix the columns also cost a product with it.
-        is_narrow = count > 1.5 * width if self._gram else width <= max(count - 1, _SMALL_SIDE)
+        is_narrow = count > 1.5 * width if self._gram else width <= max(count, _SMALL_SIDE)
         x = self._over_columns(system, right) if is_narrow else self._over_rows(system, right)
         return x, self.image(x[:width])
 

@@ -35,7 +35,7 @@ def solve_by_coordinates(
     form: RowForm, features: Features, tol: float, watch: Watch, start: Array | None
 ) -> tuple[RowAnswer, bool]:
     """The answer, and whether it meets `tol`. It gives up where progress is slow."""
-    beta = np.zeros(features.count) if start is None else np.array(start, dtype=float)
+    beta = np.zeros(features.count) if start is None else start
     it = Iterate.of(form, features, RowAnswer(beta, features.combine(beta), 0.0), 0.0, NO_ANCHOR)
     X, w, state, imbalance = features.flat, it.w, it.state[0], beta.sum()
     constant = 0.0 if form.intercept else _constant(X)

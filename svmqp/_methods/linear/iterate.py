@@ -94,7 +94,7 @@ class Iterate(NamedTuple):
 
     def answer(self) -> RowAnswer:
         """As of the last `restore`."""
-        return RowAnswer(self.given[-1].copy(), self.w[:-1].copy(), self.w[-1])
+        return RowAnswer(self.given[-1], self.w[:-1].copy(), self.w[-1])
 
 
 @loop

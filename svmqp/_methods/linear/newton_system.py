@@ -29,9 +29,9 @@ class NewtonSystem:
     def __init__(self, features: Features, intercept: int, watch: Watch, ridge: Array) -> None:
         self._features, self._intercept, self._watch, self._ridge = features, intercept, watch, ridge
         self._normal = NormalMatrix(features)
-        self.is_exact = True  # whether the last system was factored
 
     def solve(self, curvatures: Array, downhill: Array) -> Array:
+        """Afterwards `is_exact` says whether the system was factored."""
         width, rows = self._features.width, np.flatnonzero(curvatures)
         is_mild = curvatures.max() * self._features.typical_square < _MILD
         is_easy = (is_mild or width > _COLUMNS_PER_ROW * len(rows)) and (self._ridge[:-1] == 1).all()

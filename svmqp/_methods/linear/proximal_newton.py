@@ -44,7 +44,7 @@ def solve_smooth(
 ) -> RowAnswer:
     """`start` is a w."""
     features, trend = Features(X), Trend(_PATIENCE)
-    w, w0 = np.zeros(features.width) if start is None else start.copy(), 0.0
+    w, w0 = np.zeros(features.width) if start is None else start, 0.0
     scores, columns, normal = features.times(w), np.arange(len(w)), NormalMatrix(features, _STALE)
     value, has_working_set = _objective(form, scores, w, ridge, l1), l1 and len(w) > _FEW_COLUMNS
     by_column = X.tocsc() if has_working_set and sp.issparse(X) else X
@@ -131,7 +131,8 @@ def _hessian(normal: Array, count: int, intercept: int) -> tuple[Array, Array, f
     """With the columns centred, which takes w₀ out; their means; and the curvature along w₀."""
     lower, total = normal[:count, :count], normal[count, count] * intercept
     means = normal[count, :count] / total if total > 0 else np.zeros(count)
-    matrix = np.where(np.tri(count, dtype=bool), lower, lower.T) - np.outer(total * means, means)
+    matrix = np.where(np.tri(count, dtype=bool), lower, lower.T)
+    matrix -= np.outer(total * means, means)
     # Where no row is curved, as beyond Huber's corner, the model must still have a minimum.
     damping = 1.0 if intercept and not total else 16 * EPS * lower.diagonal()
     matrix[np.diag_indices(count)] += np.where(matrix.diagonal() > 0, damping, 1.0)
