@@ -10,13 +10,14 @@ is several times slower when its threads must share the cores: see `benchmarks/c
 from __future__ import annotations
 
 import math
+import threading
 
 import numpy as np
 
 from svmqp._compiled.jit import inner, loop
 from svmqp._compiled.lanes import TOGETHER, WIDTH, aligned, at, copy, registers, vectors
 from svmqp._compiled.rows import constant
-from svmqp._compiled.threads import run_all, thread_count
+from svmqp._compiled.threads import run_all
 from svmqp._linalg.arrays import EPS, Array
 from svmqp._watch import Watch
 
@@ -51,20 +52,31 @@ class Cholesky:
         return solution
 
     def _attempt(self, matrix: Array, order: Array, shift: float, extra: Array, watch: Watch) -> bool:
-        size, L, ridge, done = len(order), self.entries, self.ridge, 0
+        """A task eliminates its rows against those that are finished, and then waits its turn."""
+        size, L, ridge, done, is_lost = len(order), self.entries, self.ridge, 0, False
+        edges = [0, *range(_SERIAL_ROWS, size, WIDTH), size]
+        turns = [threading.Event() for _ in edges]
 
-        def against_finished_rows(first: int) -> None:
-            last = min(first + WIDTH, size)
-            fill(L, matrix, order, first, last, shift, extra, ridge)
-            eliminate(L, first, last, 0, done, ridge, panel_for(done))
+        def factor_rows(k: int) -> None:
+            nonlocal done, is_lost
+            first, last, known = edges[k], edges[k + 1], done
+            try:
+                if not is_lost:
+                    fill(L, matrix, order, first, last, shift, extra, ridge)
+                    eliminate(L, first, last, 0, known, ridge, panel := panel_for(last))
+                    turns[k].wait()
+                    is_lost = (
+                        done < first
+                        or watch.expired
+                        or not eliminate(L, first, last, known, last, ridge, panel)
+                    )
+                    done = done if is_lost else last
+            finally:
+                turns[k + 1].set()
 
-        while done < size:
-            stop = min(size, done + WIDTH * max(4, thread_count()) if done else _SERIAL_ROWS)
-            run_all(against_finished_rows, range(done, stop, WIDTH))
-            if watch.expired or not eliminate(L, done, stop, done, stop, ridge, panel_for(stop)):
-                return False
-            done = stop
-        return True
+        turns[0].set()
+        run_all(factor_rows, range(len(edges) - 1), lambda: list(map(threading.Event.set, turns)))
+        return not is_lost
 
 
 def panel_for(size: int) -> Array:
@@ -100,13 +112,13 @@ def eliminate(L: Array, first: int, last: int, start: int, stop: int, ridge: flo
     """Finish columns `start` to `stop` of rows `first` to `last`. False if a pivot is lost to round-off.
 
     `WIDTH` rows at a time are transposed into the panel, and share one pass over the rows above them.
-    `start` is a multiple of `TOGETHER`.
+    A `start` other than 0 goes on from the last call, for the same panel of rows.
     """
     columns = vectors(panel)
     for top in range(first, last, WIDTH):
         bottom = min(top + WIDTH, last)
         end = min(stop, bottom)
-        for k in range(end):
+        for k in range(start, end):
             columns[k] = 0.0
             for i in range(max(top, k), bottom):
                 panel[k, i - top] = at(L, _start_of(i) + k)
