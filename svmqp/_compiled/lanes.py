@@ -143,9 +143,9 @@ def at(_: Any, array: Any, offset: Any) -> Any:
     return array.dtype(array, types.intp), build
 
 
-def _call(builder: Any, name: str, returned: Any, *arguments: Any) -> Any:
+def _call(builder: Any, name: str, returned: Any, *arguments: Any, flags: Any = ()) -> Any:
     kind = ir.FunctionType(returned, [argument.type for argument in arguments])
-    return builder.call(builder.module.declare_intrinsic(name, fnty=kind), arguments)
+    return builder.call(builder.module.declare_intrinsic(name, fnty=kind), arguments, fastmath=flags)
 
 
 @intrinsic
@@ -163,6 +163,14 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
 def absolute(_: Any, value: Any) -> Any:
     name = f"llvm.fabs.v{value.count}f{value.scalar.bitwidth}"
     return value(value), lambda _, builder, __, values: _call(builder, name, value.vector, *values)
+
+
+@intrinsic
+def larger(_: Any, a: Any, b: Any) -> Any:
+    """`max` for floats that are not NaN. Unlike `max`, a running one vectorises."""
+    return a(a, a), lambda _, builder, __, values: _call(
+        builder, "llvm.maxnum.f64", values[0].type, *values, flags=("nnan", "nsz")
+    )
 
 
 @intrinsic

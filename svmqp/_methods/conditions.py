@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from svmqp._compiled.jit import inner, loop
-from svmqp._compiled.lanes import at
+from svmqp._compiled.lanes import at, larger
 from svmqp._compiled.rows import constant
 from svmqp._form.rows import RowForm
 from svmqp._linalg.arrays import Array
@@ -84,15 +84,16 @@ def offsets(box: Box, beta: Array, gradient: Array) -> tuple[float, float]:
     """The multipliers of the first sum and of the last: the middle of what their rows' conditions allow."""
     first = last = 0.0
     for group in range(box.intercept):
-        highest, lowest = -math.inf, math.inf
+        highest = negated = -math.inf
         for i in range(len(beta)):
-            if group_of(box, i) == group:
-                up, down = subgradients(beta[i], *limits(box, i))
-                highest, lowest = max(highest, gradient[i] - up), min(lowest, gradient[i] - down)
+            up, down = subgradients(beta[i], *limits(box, i))
+            apart = 0.0 if group_of(box, i) == group else math.inf
+            highest = larger(highest, gradient[i] - up - apart)
+            negated = larger(negated, down - gradient[i] - apart)
         if highest > -math.inf:
-            last = (highest + lowest) / 2 if lowest < math.inf else highest
-        elif lowest < math.inf:
-            last = lowest
+            last = (highest - negated) / 2 if negated > -math.inf else highest
+        elif negated > -math.inf:
+            last = -negated
         if group == 0:
             first = last
     return first, last
@@ -117,7 +118,7 @@ def violations_at(box: Box, beta: Array, gradient: Array, w0: float, w1: float, 
     for i in range(len(beta)):
         up, down = subgradients(beta[i], *limits(box, i))
         violations[i] = max(gradient[i] - up - w0, w0 - gradient[i] + down)
-        worst = max(worst, violations[i])
+        worst = larger(worst, violations[i])
     return worst
 
 
@@ -133,8 +134,8 @@ def row_gaps(box: Box, beta: Array, residuals: Array) -> float:
         lower, upper, epsilon = limits(box, i)
         excess = max(abs(residual) - epsilon, 0.0)
         best = min(upper if residual > 0 else -lower, excess / kappa if kappa > 0 else math.inf)
-        if best == math.inf:
-            shortfall, best = max(shortfall, excess), 0.0
+        missed, best = (excess, 0.0) if best == math.inf else (0.0, best)
+        shortfall = larger(shortfall, missed)
         total += best * (excess - kappa * best / 2) - (b * (residual - kappa * b / 2) - epsilon * abs(b))
         size += abs(b)
     return total + 2 * shortfall * size if shortfall < _LARGEST_SHORTFALL else math.inf
