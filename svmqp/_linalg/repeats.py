@@ -5,29 +5,20 @@ from __future__ import annotations
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._linalg.arrays import Array, Matrix
+from svmqp._linalg.arrays import Array, Matrix, without_empty_columns
 
 
 def representatives(points: Matrix) -> Array:
     """For each row, one that is equal to it in every entry: the same for all copies, or else itself."""
-    size, width = points.shape
-    source = np.arange(size)
-    if sp.issparse(points):
-        # A weight for each column or for each stored entry, whichever are fewer.
-        weights = (
-            _weights(np.arange(width))[points.indices] if width < points.nnz else _weights(points.indices)
-        )
-        keys = np.bincount(np.repeat(source, np.diff(points.indptr)), points.data * weights, size)
-    else:
-        keys = np.einsum("ij,j->i", points, _weights(np.arange(width)))
-    _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
+    points = without_empty_columns(points, points)[0]
+    # No whole multiples of these cancel, and they are small enough for no key to overflow.
+    source, weights = np.arange(points.shape[0]), np.sin(np.arange(points.shape[1]) + 1.0) / 65536
+    # BLAS could round equal rows differently.
+    keys = points @ weights if sp.issparse(points) else np.einsum("ij,j->i", points, weights)
+    groups, firsts = np.unique(keys, return_inverse=True)[1], np.full_like(source, len(source))
+    np.minimum.at(firsts, groups, source)
     if len(copies := np.flatnonzero(firsts[groups] != source)):
         firsts = firsts[groups[copies]]
         is_equal = (points[copies] != points[firsts]).sum(axis=1) == 0  # equal keys are only a hint
         source[copies] = np.where(is_equal, firsts, copies)
     return source
-
-
-def _weights(columns: Array) -> Array:
-    """No whole multiples of these cancel, and they are small enough for no key to overflow."""
-    return np.sin(columns + 1.0) / 65536

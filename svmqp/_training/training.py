@@ -16,7 +16,7 @@ from svmqp import _inputs
 from svmqp._gram.validity import check_kernel
 from svmqp._linalg.arrays import Array
 from svmqp._problem import Problem, check_penalty, largest_nu, with_nu
-from svmqp._process import check_fits
+from svmqp._process import cached_property, check_fits
 from svmqp._training.gram_store import GramStore
 from svmqp.errors import InputError, SvmqpError
 from svmqp.kernels import Kernel
@@ -181,15 +181,23 @@ class Training:
         return 2.0 * is_positive - 1, weights
 
     def rows_of(self, task: Task) -> Array:
+        if self._has_many_classes and task.negative is not None:
+            return np.sort(np.append(self._class_rows[task.positive], self._class_rows[task.negative]))
+        return self._rows
+
+    @cached_property
+    def _rows(self) -> Array:
         template = self.template
         # A user's constraint or loss may count on there being a score for every row.
         keeps_all = (template._constraints or isinstance(template.loss, Custom)) and template._kind != "hard"
-        wanted = np.ones(len(template.y), bool) if keeps_all else template._weights > 0
-        if self.in_fold is not None:  # or a constraint could read the labels that are held out
-            wanted &= self.in_fold
-        if self._has_many_classes and task.negative is not None:
-            wanted &= (self.codes == task.positive) | (self.codes == task.negative)
-        return np.flatnonzero(wanted)
+        wanted = (template._weights > 0) | keeps_all
+        # Not the rest of the rows, or a constraint could read the labels that are held out.
+        return np.flatnonzero(wanted if self.in_fold is None else wanted & self.in_fold)
+
+    @cached_property
+    def _class_rows(self) -> list[Array]:
+        codes = self.codes[self._rows]
+        return [self._rows[codes == code] for code in range(len(self.classes))]
 
     def problem(self, task: Task) -> tuple[Array, Problem]:
         """The task's rows, and its problem."""
