@@ -82,13 +82,14 @@ class Scaling(Stored, kind="Scaling"):
         if self.shift is not None:
             return (dense(X) - self.shift) * self.factor
         X = sp.csr_array(X, copy=True)
-        if self.columns is None:
-            X.data *= self.factor[X.indices]
-        else:
-            place = np.searchsorted(self.columns, X.indices)
-            known = np.append(self.columns, -1)[place] == X.indices
-            X.data *= np.append(self.factor, 0)[np.where(known, place, -1)]
+        X.data *= self.factors_of(X.indices)
         return X
+
+    def factors_of(self, features: Array) -> Array:
+        if self.columns is None:
+            return self.factor[features]
+        place = np.searchsorted(self.columns, features)
+        return np.append(self.factor, 0)[place] * (np.append(self.columns, -1)[place] == features)
 
 
 @dataclass(frozen=True)

@@ -152,11 +152,10 @@ def linear_form(model: Model) -> tuple[Array, Array, Array] | None:
         w = terms.w
     if scaling is None:
         return columns, w, model._intercepts
-    if scaling.shift is None:
-        ones = sp.csr_array((np.ones(len(columns)), columns, [0, len(columns)]), (1, model.n_features))
-        return columns, w * scaling(ones).data[:, None], model._intercepts
     unit = np.abs(w).sum() if model.classes is None else 1.0  # the range of f on scaled rows, or the margin
-    w = w * scaling.factor[columns, None]
+    w = w * scaling.factors_of(columns)[:, None]
+    if scaling.shift is None:
+        return columns, w, model._intercepts
     if EPS * (np.abs(scaling.shift[columns]) @ np.abs(w)).max() > FAITHFUL * unit:
         raise inexpressible(
             "LIBSVM or LIBLINEAR",
