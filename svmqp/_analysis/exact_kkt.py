@@ -33,7 +33,7 @@ class RationalProblem:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         kernel = problem.kernel if isinstance(problem.kernel, Polynomial) else Polynomial(1, coef0=0)
-        self.degree = kernel.degree
+        self.kernel = kernel
         self.gamma = as_fraction(kernel.gamma)
         self.coef0 = as_fraction(kernel.coef0)
         self.X, self.y, self.weights = map(as_fractions, (dense(problem.X), problem.y, problem._weights))
@@ -44,7 +44,7 @@ class RationalProblem:
             # Whole numbers multiply far faster than fractions.
             scale = common_denominator(self.X)
             whole = self.X * scale // 1
-            gram = (whole @ whole.T * (self.gamma / scale**2) + self.coef0) ** self.degree
+            gram = (whole @ whole.T * (self.gamma / scale**2) + self.coef0) ** kernel.degree
         self.Q = gram * np.outer(self.y, self.y)
 
     def optimum(self, free: Array, bounded: Array) -> RationalOptimum:
@@ -98,9 +98,9 @@ class RationalProblem:
         used = np.flatnonzero(alpha)
         beta = (alpha * self.y)[used]
         coefficients = {}
-        for columns in monomials(self.problem.kernel, self.X.shape[1]):
-            constants = self.degree - len(columns)
-            count = orderings(columns) * math.comb(self.degree, constants)
+        for columns in monomials(self.kernel, self.X.shape[1]):
+            constants = self.kernel.degree - len(columns)
+            count = orderings(columns + (-1,) * constants)  # the constant is one more column
             scale = count * self.gamma ** len(columns) * self.coef0**constants
             coefficients[columns] = scale * (beta @ self.X[used][:, columns].prod(axis=1))
         return coefficients

@@ -21,10 +21,10 @@ _NOISE = 1e-13  # a term this much smaller than the largest beside it is round-o
 
 
 def roles(solution: Any) -> Array:
-    """Each row's position in ROLES."""
+    """Each row's, by name."""
     codes = np.zeros(len(solution.beta), int)
     codes[solution.free], codes[solution.bounded] = 1, 2
-    return codes
+    return np.take(ROLES, codes)
 
 
 def solution_table(solution: Any) -> Table:
@@ -119,7 +119,7 @@ def kkt_table(solution: Any) -> Any:
         columns = {"label": labels, "alpha": solution.alpha, "mu": solution.mu, "xi": slack, "yf": margins}
         level = "rho" if problem._kind == "nu_margin" else f"{solution._level:g}"
         name, product = f"alpha({level}-xi-yf)", solution.alpha * (solution._level - slack - margins)
-    columns |= {"role": np.take(ROLES, roles(solution)), name: product + 0.0, "mu*xi": solution.mu * slack}
+    columns |= {"role": roles(solution), name: product + 0.0, "mu*xi": solution.mu * slack}
     return pd.DataFrame(columns).rename_axis("row")
 
 

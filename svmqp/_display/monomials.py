@@ -1,4 +1,4 @@
-"""The names of a linear or polynomial kernel's features."""
+"""The names of a polynomial kernel's features."""
 
 from __future__ import annotations
 
@@ -16,10 +16,8 @@ from svmqp.kernels import Polynomial
 Monomial = tuple[int, ...]  # the columns that are multiplied; none for the constant
 
 
-def monomials(kernel: Any, width: int) -> list[Monomial]:
+def monomials(kernel: Polynomial, width: int) -> list[Monomial]:
     """In the order of `kernel.features`."""
-    if not isinstance(kernel, Polynomial):
-        return [(column,) for column in range(width)]
     products = combinations_with_replacement(range(-(kernel.coef0 != 0), width), kernel.degree)
     return [tuple(column for column in factors if column >= 0) for factors in products]
 

@@ -51,9 +51,9 @@ class Recipe:
         return Training.of(X, y, loss=Absolute() if self.multi_class is None else Hinge())
 
     def fit(self, training: Training) -> tuple[Model, list[Optimum]]:
-        model, optima, caveats = self.solve(training, Options(Watch(), first="native"))
-        if caveats:
-            warn(caveats[0])
+        model, optima, caveat = self.solve(training, Options(Watch(), first="native"))
+        if caveat:
+            warn(caveat)
         return model, optima
 
     def solve(
@@ -62,14 +62,14 @@ class Recipe:
         options: Options,
         starts: Sequence[Optimum] = (),
         known: dict[Any, Any] | None = None,
-    ) -> tuple[Model, list[Optimum], list[Warning]]:
+    ) -> tuple[Model, list[Optimum], Warning | None]:
         """The model, and each problem's optimum. A search passes the `starts` and forms of other keywords."""
         from svmqp._programs.reuse import reused_form
 
         is_joint = self.multi_class == "joint"
         scheme = "ovr" if is_joint else training.scheme(self.multi_class)
         outputs = len(training.classes) if is_joint else 1
-        optima, models, caveats = [], [], []
+        optima, models, first_caveat = [], [], None
         for k, task in enumerate(tasks := [Task(0, None)] if is_joint else training.tasks(scheme)):
             rows = training.rows_of(task)
             y = training.codes[rows] if is_joint else training.targets(task, rows)[0]
@@ -82,11 +82,11 @@ class Recipe:
                 optimum, caveat = solved(form, replace(options, start=start))
             optima.append(optimum)
             models.append(replace(optimum.model(form.source._main), kernel=formulation._main.kernel))
-            caveats.append(caveat)
+            first_caveat = first_caveat or caveat
         return (
             replace(_joined(models, optima), classes=training.classes, _scheme=scheme),
             optima,
-            [*filter(None, caveats)],
+            first_caveat,
         )
 
     def _stated(self, training: Training, rows: Any, y: Any, outputs: int) -> Formulation:

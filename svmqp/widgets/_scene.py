@@ -37,7 +37,7 @@ def solved(solution: Solution, frame: list[float]) -> dict[str, Any]:
     return {
         "paths": _contours(solution, frame),
         "alpha": solution.alpha.tolist(),
-        "roles": np.take(ROLES, roles(solution)).tolist(),
+        "roles": roles(solution).tolist(),
         "facts": facts,
         "key": ["boundary", "margin", *(["support"] if is_hard else ["free", "bounded"])],
     }
