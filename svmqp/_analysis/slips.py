@@ -14,7 +14,7 @@ import numpy as np
 
 from svmqp._analysis.optimal_set import ROUND_OFF, OptimalSet
 from svmqp._display import monomials
-from svmqp._display.table import counted
+from svmqp._display.table import counted, first_few
 from svmqp._form.lower import loss_terms
 from svmqp._linalg.arrays import Array
 from svmqp.kernels import Linear, Polynomial
@@ -274,6 +274,5 @@ def _first(is_faulty: Array) -> Iterator[tuple[Any, str]]:
     """The first row at fault, if there is one, with a sentence that lists the others."""
     if is_faulty.any():
         first, *others = np.flatnonzero(is_faulty)
-        listed = ", ".join(map(str, others[:_ROWS_NAMED]))
-        more = f" and {len(others) - _ROWS_NAMED} more" if others[_ROWS_NAMED:] else ""
-        yield first, listed and f" Likewise {'rows' if others[1:] else 'row'} {listed}{more}."
+        listed = first_few(others, _ROWS_NAMED)
+        yield first, listed and f" Likewise {'rows' if others[1:] else 'row'} {listed}."

@@ -7,14 +7,12 @@ from argparse import Namespace
 from typing import Any
 
 from svmqp._analysis.compare import Comparison, compare
-from svmqp._cli.files import TrainingData, about, check_picture, note, picture
+from svmqp._cli.files import TrainingData, about, check_picture, picture
 from svmqp._cli.statement import FAMILIES, loss_of, statement_of, targets_of
 from svmqp._problem import Problem, with_nu
 from svmqp._solving.solution import Solution
 from svmqp._solving.solve import solve
 from svmqp.errors import InputError
-
-_SLOW_ROWS = 1500
 
 
 def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
@@ -30,12 +28,10 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
             problem = with_nu(problem, FAMILIES[arguments.svm_type], arguments.nu)
         elif arguments.hard:
             problem = problem._replace(C=math.inf)
-        if len(problem.y) > _SLOW_ROWS:
-            note(arguments, f"the forms of {len(problem.y):,} rows can take minutes; train is fast.")
         comparison = compare(problem)
         if not comparison.solutions:
             solve(problem)  # raises the cause, with its witness
-    lines = [data.described(problem, problem.kernel, problem.classes, problem.C), str(comparison)]
+    lines = [data.described(problem, problem.classes), str(comparison)]
     if arguments.plot and comparison.solutions:
         _draw(comparison.solutions[0], arguments.plot)
         lines.append(f"Saved {arguments.plot}")
@@ -68,6 +64,7 @@ def record_of(comparison: Comparison) -> dict[str, Any]:
 def _draw(solution: Solution, path: str) -> None:
     from svmqp import plot
     from svmqp.plot._duals import title_with_objectives
+    from svmqp.plot._style import axes
 
     problem = solution.problem
     with picture(path, 2, (10.4, 4.7)) as (left, right):
@@ -78,7 +75,6 @@ def _draw(solution: Solution, path: str) -> None:
             plot.complementarity(solution, ax=right)
         else:
             plot.tube(solution, ax=left)
-            right.scatter(problem.y - solution._scores, solution.beta, s=14)
-            right.spines[["top", "right"]].set_visible(False)
+            axes(right).scatter(problem.y - solution._scores, solution.beta, s=14)
             right.set(xlabel="$y - f(x)$", ylabel=r"$\beta$")
         title_with_objectives(left, right, solution)

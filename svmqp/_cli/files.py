@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from svmqp._display.table import counted
+from svmqp._display.table import counted, first_few
 from svmqp._inputs import as_matrix, column_names
 from svmqp._linalg.arrays import Array, Matrix, column_maxima, dense, inverse, take_columns
 from svmqp._model import Model, Scaling
@@ -25,7 +25,6 @@ from svmqp.io import save
 from svmqp.io._files import naming, replacing, shown
 from svmqp.io._reading import read_file
 from svmqp.io._record import DataFile, ReadOptions
-from svmqp.kernels import Kernel
 
 _CREATOR = "drawn by the svmqp command"  # in a picture's metadata, which shows that it may be drawn again
 
@@ -72,19 +71,19 @@ class TrainingData:
             X = self.scaling(X)
         self.X: Matrix = X
 
-    def described(self, problem: Any, kernel: Kernel, classes: Array | None, C: float) -> str:
-        """What was read and what was asked. `problem` gives the loss and the penalty."""
+    def described(self, problem: Any, classes: Array | None) -> str:
+        """What was read and what was asked. `problem` may be that of only two of the classes."""
         kind = "regression" if classes is None else f"{len(classes)} classes"
         name = self.file.origin.label_name
         if problem._family == "one_class":
             kind = f"one class, without the labels in {name!r}" if name else "one class"
         elif name:
             kind += f" {'on' if classes is None else 'in'} {name!r}"
-        asked = f"{problem.loss!r}, {problem.penalty!r}, {kernel!r}"
+        asked = f"{problem.loss!r}, {problem.penalty!r}, {problem.kernel!r}"
         if problem._family:
-            asked = f"{problem._family}, {kernel!r}, nu = {problem.nu:g}"
+            asked = f"{problem._family}, {problem.kernel!r}, nu = {problem.nu:g}"
         if problem._family in (None, "nu_regression"):
-            asked += f", C = {C:g}"
+            asked += f", C = {problem.C:g}"
         return f"{self.X.shape[0]:,} rows × {self.X.shape[1]:,} features, {kind}: {asked}"
 
     def save(self, model: Model, path: str, format: str) -> None:
@@ -115,19 +114,15 @@ def _report(preparation: Preparation, table: Any) -> Iterator[str]:
     unchanged = []
     for (name, cells), column in zip(table.items(), preparation.columns, strict=True):
         if isinstance(column, tuple):
-            listed = list(map(shown, filter(None, column)))
+            named = list(map(shown, filter(None, column)))
             gaps = f"; one more marks {counted((cells == '').sum(), 'gap')}" if "" in column else ""
-            yield f"{name}: {counted(len(column) - bool(gaps), 'indicator')}, for {_some(listed, 7)}{gaps}"
+            yield f"{name}: {counted(len(named), 'indicator')}, for {first_few(named, 7)}{gaps}"
         elif count := cells.isna().sum():
             yield f"{name}: {counted(count, 'gap')} filled with the median, {column:g}"
         else:
-            unchanged.append(str(name))
+            unchanged.append(name)
     if unchanged:
-        yield f"left as numbers: {_some(unchanged, 40)}"
-
-
-def _some(words: list[str], most: int) -> str:
-    return ", ".join(words[:most]) + (", …" if words[most:] else "")
+        yield f"left as numbers: {first_few(unchanged, 40)}"
 
 
 def _to_unit_range(X: Matrix) -> Scaling:

@@ -15,7 +15,7 @@ from svmqp._training.candidates import around, default_gammas
 from svmqp._training.search import Search
 from svmqp.errors import InputError
 from svmqp.io import load
-from svmqp.kernels import Kernel, Laplacian
+from svmqp.kernels import Kernel
 from svmqp.kernels._named import named_kernel
 
 
@@ -76,8 +76,6 @@ def _kernels(arguments: Namespace, data: TrainingData) -> list[Kernel] | None:
 
 
 def _gammas(name: str, data: TrainingData) -> list[float]:
-    if name not in ("rbf", "laplacian"):
-        return [1 / max(data.file.largest_index, 1)]
-    X = as_matrix(data.X)
-    weights = np.ones(data.X.shape[0])
-    return default_gammas(X, weights) if name == "rbf" else around(Laplacian()._fitted(X, weights).gamma or 1)
+    if name == "rbf":
+        return default_gammas(as_matrix(data.X), np.ones(data.X.shape[0]))
+    return around(1 / data.X.shape[1]) if name == "laplacian" else [1 / max(data.file.largest_index, 1)]

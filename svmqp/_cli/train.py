@@ -65,7 +65,7 @@ def run(arguments: Namespace) -> tuple[str, dict[str, Any]]:
     gap = max(each.gap for each in certificates)
     ok = all(each.ok for each in certificates)
     lines = [
-        f"Trained on {data.described(training.template, trained.model.kernel, training.classes, C)}",
+        f"Trained on {data.described(training.template, training.classes)}",
         f"Objective = {certificates[0].primal:.10g}"
         if len(certificates) == 1
         else f"Problems = {len(certificates)}",
@@ -94,7 +94,7 @@ def _with_probabilities(training: Training, trained: Trained, options: Options) 
     from svmqp._training.calibration import calibrated
 
     trained = calibrated(training, trained, 0, options)
-    if training.classes is None or training.codes is None or trained.model._is_logistic:
+    if training.classes is None or trained.model._is_logistic:
         return trained
     first_rows = np.unique(training.codes[training.codes >= 0], return_index=True)[1]
     order = np.array([1, 0]) if training.classes.tolist() == [-1, 1] else np.argsort(first_rows)

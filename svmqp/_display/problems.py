@@ -9,6 +9,7 @@ from svmqp._display.duality import Duality
 from svmqp._display.reading import written
 from svmqp._display.statements import KINDS, Stated
 from svmqp._display.symbols import Primal
+from svmqp._display.table import first_few
 from svmqp.kernels import Kernel
 from svmqp.losses import Hinge
 from svmqp.penalties import Ridge
@@ -44,8 +45,7 @@ def page(source: Any, name: str | None = None, form: Any = None) -> tuple[str, l
             words.append(("also subject to", ", ".join(name for name, _ in source._constraints)))
         if source.classes is not None and source.classes.tolist() != [-1, 1]:
             words.append(("labels", "{} is −1, {} is +1".format(*source.classes.tolist())))
-        if names := source.feature_names:
-            more = f" and {len(names) - 4} more" if len(names) > 4 else ""
-            words.append(("features", ", ".join(names[:4]) + more))
+        if source.feature_names:
+            words.append(("features", first_few(source.feature_names, 4)))
     lines = statement.lines() + [(latex.text(lead), latex.text(rest)) for lead, rest in words]
     return f"{title(source)}, {name} form" if name else title(source), lines

@@ -65,3 +65,9 @@ class ShownAsTable:
 
 def counted(count: int, thing: str) -> str:
     return f"1 {thing}" if count == 1 else f"{count:,} {thing}s"
+
+
+def first_few(things: Sequence[object], most: int) -> str:
+    """As in "a, b and 3 more"."""
+    more = f" and {len(things) - most} more" if things[most:] else ""
+    return ", ".join(map(str, things[:most])) + more
