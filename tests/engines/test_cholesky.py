@@ -25,3 +25,10 @@ def test_a_singular_system_that_has_a_solution():
 
 def test_refuses_an_indefinite_matrix():
     assert not Cholesky(2).factor(np.array([[1.0, 2], [2, 1]]), np.arange(2), 0.0, np.zeros(2), Watch())
+
+
+@pytest.mark.parametrize("row", [100, 400, 690])
+def test_a_lost_pivot_in_any_panel_ends_the_attempt(row):
+    matrix = np.eye(700)
+    matrix[row, 0] = matrix[0, row] = 2.0
+    assert not Cholesky(700).factor(matrix, np.arange(700), 0.0, np.zeros(700), Watch())
