@@ -113,6 +113,12 @@ def twin_of(form: Form, over: str, objective_size: float = 0.0) -> Twin:
     return _over(twin, form.space.features if over == "features" else form.space.gram.factor.columns, units)
 
 
+def outweighing(sizes: Array, samples: int) -> Array:
+    """Each size over the usual one among the samples, where it is far larger, and otherwise 1."""
+    ratios = sizes * inverse(np.median(sizes[: samples or None]))
+    return np.where(ratios > FAR_OFF, ratios, 1.0)
+
+
 def centred(form: Form) -> Form:
     """The form with its origin at any far-off mean of the targets that one variable absorbs."""
     shared = [free for free in form.free if free.is_intercept or not free.shape]
@@ -133,7 +139,9 @@ def _over(twin: Twin, coordinates: Matrix, units: Array) -> Twin:
     if not sp.issparse(matrix) and (columns := _free_intercepts(form)):
         shifts = dense(scaled.on_free[:, columns])
         centre = np.zeros((len(form.costs), matrix.shape[1]))
-        centre[columns] = np.linalg.lstsq(shifts[samples], matrix[samples])[0]
+        # A few huge rows would drag the mean far from all the others, which would lose their digits.
+        near = np.flatnonzero(outweighing(lengths(matrix), form.samples)[samples] == 1)
+        centre[columns] = np.linalg.lstsq(shifts[near], matrix[near])[0]
         before = column_maxima(matrix)
         matrix = matrix - shifts @ centre[columns]
         matrix *= column_maxima(matrix) > _CANCELLED * before  # or a constant's round-off would be scaled up

@@ -99,7 +99,9 @@ class Engine(Method):
         if not is_final and watch.expired:  # an early dual iterate can imply a model that is worse than none
             verdict = min(verdict, conclude(form, form.zero, tol), key=lambda each: each.certificate.primal)
         elif not is_final:
-            verdict = better(verdict, _polished(form, verdict.candidate, options))
+            is_worse_than_none = verdict.certificate.dual < 0 < verdict.certificate.primal
+            start = form.zero if is_worse_than_none else verdict.candidate
+            verdict = better(verdict, _polished(form, start, options))
         return Outcome(_status(options), verdict)
 
 

@@ -92,3 +92,22 @@ def test_a_model_under_an_idle_cone_holds_only_its_support_vectors(tmp_path):
 @pytest.mark.parametrize("seed", range(12))
 def test_the_sweeps_rescaled_family_finds_no_false_proof(seed):
     assert not trial(seed, "rescaled").verdict.startswith("FAULT")
+
+
+def _with_outliers(columns, far):
+    random = np.random.default_rng(1)
+    X = random.normal(size=(300, columns))
+    y = np.sign(X[:, 0] + X[:, 1] ** 2 - 1 + 0.1 * random.normal(size=300))
+    X[:8] *= np.where(random.random((8, columns)) < 0.5, far, 1)
+    return X, y
+
+
+@pytest.mark.parametrize("solver", [None, "native", "newton"])
+@pytest.mark.parametrize(
+    ("columns", "degree", "far", "tol"), [(8, 1, 1e9, 1e-8), (5, 2, 1e6, 5e-4), (4, 3, 1e4, 5e-4)]
+)
+def test_a_few_huge_rows_leave_the_others_their_digits(solver, columns, degree, far, tol):
+    """Each tolerance is a few times what rounding the huge rows' scores costs."""
+    X, y = _with_outliers(columns, far)
+    problem = sq.soft_margin(X, y, C=10, kernel=kernels.Polynomial(degree))
+    assert sq.solve(problem, solver=solver, tol=tol).certificate.ok

@@ -18,6 +18,7 @@ from dataclasses import replace
 import numpy as np
 
 from svmqp._form.form import Candidate, Form
+from svmqp._form.scaling import outweighing
 from svmqp._linalg.arrays import EPS, Array
 from svmqp._methods.general.lagrangian import Lagrangian, PrimalDual
 from svmqp._methods.general.newton_system import LinearSolver
@@ -58,12 +59,15 @@ def _rounds(
     is_cone = terms.is_hard & ~terms.is_box
     is_cone[[row for row, _ in form.norms]] = True
 
+    # A term that reads far more than the others would be so stiff that their curvature was lost beside it.
+    stiffness = outweighing(form.reading_sizes(form.space.lengths) * terms.is_box, form.samples) ** 2
+
     # Where no term has a corner, the gap is of second order in the error.
     has_corners = (terms.is_box | is_cone).any()
     enough = tol / 1000 if has_corners else math.sqrt(tol)
 
     def lagrangian(point: PrimalDual, size: float, sharpness: float) -> Lagrangian:
-        sigma = np.where(terms.limit > 0, np.minimum(terms.limit, size), size)
+        sigma = np.where(terms.limit > 0, np.minimum(terms.limit, size), size) / stiffness
         sigma *= np.where(is_cone, min(sharpness, _CONE_SHARPNESS), sharpness)
         return Lagrangian(form, system, point, sigma, _PROXIMAL_WEIGHT * size / sharpness, precise=precise)
 
