@@ -8,7 +8,7 @@ import scipy.sparse as sp
 
 from svmqp._gram.expansion import expand
 from svmqp._gram.tiled import as_tiled, is_in_use
-from svmqp._linalg.arrays import EPS, Array, Matrix, dense, scaled_rows
+from svmqp._linalg.arrays import EPS, Array, Matrix, dense, row_blocks, scaled_rows
 from svmqp._linalg.factor import Factor, pivoted_cholesky
 from svmqp._linalg.repeats import representatives
 from svmqp._process import cached_property
@@ -17,6 +17,7 @@ from svmqp.kernels._base import Kernel
 DEFAULT_CACHE_MB = 2000.0
 WORTH_COMPILING = 3000  # rows, up to which numpy is done long before the compiler would be
 _FEW_POINTS = 8
+_CACHED_ENTRIES = 1 << 17  # a larger matrix is several times slower to transpose
 _BEYOND_THE_CACHE = 2000  # rows. A smaller product is not worth waking the threads of scipy's own BLAS
 
 
@@ -136,7 +137,10 @@ class Gram:
         short = scaled_rows(rows, ~is_long)
         used = np.unique(short.indices)
         short = short[:, used]
-        products = short @ np.ascontiguousarray((short @ self.block(used, used)).T)
+        square = self.block(used, used) if self.is_stored else Gram(self.kernel, self.points[used]).computed()
+        products = np.empty((len(is_long),) * 2)
+        for part in row_blocks(len(is_long), len(used), _CACHED_ENTRIES):
+            products[:, part] = short @ (short[part] @ square).T
         products[:, is_long] = images = rows @ self.images(rows[is_long])
         products[is_long] = images.T
         return products
