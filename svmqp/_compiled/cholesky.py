@@ -53,30 +53,26 @@ class Cholesky:
 
     def _attempt(self, matrix: Array, order: Array, shift: float, extra: Array, watch: Watch) -> bool:
         """A task eliminates its rows against those that are finished, and then waits its turn."""
-        size, L, ridge, done, is_lost = len(order), self.entries, self.ridge, 0, False
-        edges = [0, *range(_SERIAL_ROWS, size, WIDTH), size]
+        size, L, ridge = len(order), self.entries, self.ridge
+        edges, done = [0, *range(_SERIAL_ROWS, size, WIDTH), size], 0  # −1 once a pivot or the time is lost
         turns = [threading.Event() for _ in edges]
 
         def factor_rows(k: int) -> None:
-            nonlocal done, is_lost
+            nonlocal done
             first, last, known = edges[k], edges[k + 1], done
             try:
-                if not is_lost:
+                if known >= 0:
                     fill(L, matrix, order, first, last, shift, extra, ridge)
                     eliminate(L, first, last, 0, known, ridge, panel := panel_for(last))
                     turns[k].wait()
-                    is_lost = (
-                        done < first
-                        or watch.expired
-                        or not eliminate(L, first, last, known, last, ridge, panel)
-                    )
-                    done = done if is_lost else last
+                    is_due = done == first and not watch.expired
+                    done = last if is_due and eliminate(L, first, last, known, last, ridge, panel) else -1
             finally:
                 turns[k + 1].set()
 
         turns[0].set()
         run_all(factor_rows, range(len(edges) - 1), lambda: list(map(threading.Event.set, turns)))
-        return not is_lost
+        return done == size
 
 
 def panel_for(size: int) -> Array:

@@ -26,12 +26,12 @@ from svmqp._compiled.lanes import (
     vectors,
 )
 from svmqp._compiled.rows import FlatMatrix, as_flat, constant
-from svmqp._compiled.threads import TASK_WORK, run_all, spans, thread_count
+from svmqp._compiled.threads import TASK_WORK, run_all, spans
 from svmqp._linalg.arrays import Array, Matrix, squared_norms
 
 _TILE = 48  # centres whose values fit in the processor's cache beside the panel
 _EXP_COST = 24  # multiply-adds
-_TASKS_PER_THREAD = 3  # enough for the threads to finish at about the same time
+_ENOUGH_TASKS = 12  # for the threads to finish at about the same time
 _LONGEST_TASK = 8  # times `TASK_WORK`, so that Ctrl-C still acts at once
 _MIRRORED_WIDTH = 32  # from here on, copying an entry across the diagonal is quicker than computing it
 
@@ -70,8 +70,7 @@ class Tiles:
 
     def product(self, rows: Array, centres: Array, coefficients: Matrix) -> Array:
         """K[rows, centres] @ coefficients, for a vector or a dense or sparse matrix of coefficients."""
-        is_sparse = sp.issparse(coefficients)
-        table = sp.csr_array(coefficients) if is_sparse else coefficients.reshape(len(coefficients), -1)
+        table = coefficients.tocsr() if sp.issparse(coefficients) else np.atleast_2d(coefficients.T).T
         out = np.empty((len(rows), table.shape[1]), self._dtype)
         self._run(rows, centres, as_flat(table, self._dtype), out)
         return out.reshape(len(rows), *coefficients.shape[1:])
@@ -104,8 +103,7 @@ class Tiles:
         # Vector instructions do several multiply-adds at once, and each task has to clear a panel.
         work_each = (len(centres) * (self._row_length + _EXP_COST) + len(table.values)) * out.itemsize / 64
         # Rows do not affect each other, so tasks may be longer where there are enough to share out.
-        if (tasks := len(rows) * work_each / TASK_WORK) > _TASKS_PER_THREAD:
-            work_each /= min(max(tasks / (_TASKS_PER_THREAD * thread_count()), 1), _LONGEST_TASK)
+        work_each /= min(max(len(rows) * work_each / (_ENOUGH_TASKS * TASK_WORK), 1), _LONGEST_TASK)
         if is_mirrored:  # short, as each computes the whole of its own square
             work_each = max(work_each, TASK_WORK / 128)
         run_all(run, spans(len(rows), work_each, self._lanes * (1 + self.operands.X.width // 4096))[::-1])

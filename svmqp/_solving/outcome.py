@@ -45,7 +45,7 @@ def warn(warning: Warning | str) -> None:
     level = 1
     while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame = frame.f_back
-        level = level + 1
+        level += 1
     warnings.warn(warning, SvmqpWarning, level)
 
 

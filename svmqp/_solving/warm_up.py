@@ -14,7 +14,7 @@ _MOST_ROWS_IN_NUMPY = 10_000  # of all problems together, which take some second
 _rows_in_numpy = 0
 
 
-def spares_the_compiler(rows: int, sizes: Sequence[int], loop: str = "kernel.small") -> bool:
+def spares_the_compiler(rows: int, sizes: Sequence[int], loop: str) -> bool:
     """Count the rows solved in numpy, and compile once they pass the limit.
 
     `sizes` are the problems', and `loop` is the module of compiled code that they would need.

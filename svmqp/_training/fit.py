@@ -55,8 +55,6 @@ class Job(NamedTuple):
         return is_kept
 
     def start(self, rows: Array) -> Array:
-        beta = np.zeros(len(rows) if self.whole is None else self.whole.rows[-1] + 1)
-        if self.whole is None:
-            return beta
-        beta[self.whole.support] = self.whole.beta
-        return beta[rows]
+        if (whole := self.whole) is None:
+            return np.zeros(len(rows))
+        return np.bincount(whole.support, whole.beta, whole.rows[-1] + 1)[rows] + 0.0

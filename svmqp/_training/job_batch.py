@@ -156,10 +156,7 @@ class JobBatch:
         """Each problem's Gβ, by other code than the engine's."""
         source = self._engine.source
         if not isinstance(source, np.ndarray):
-            return [
-                source.product(own, support, beta) if len(beta) else np.zeros(len(own))
-                for own, support, beta in zip(rows, supports, values, strict=True)
-            ]
+            return list(map(source.product, rows, supports, values))
         entries = np.concatenate(values), np.concatenate(supports), np.cumsum([0, *map(len, values)])
         # By columns, each row of the matrix is read once.
         products = sp.csr_array(entries, shape=(len(rows), len(source))).tocsc() @ source

@@ -19,7 +19,6 @@ from svmqp._watch import Watch
 _LONGEST_RUN = 1e8  # rows visited between looks at the clock
 # In the time that SMO takes to visit one row, a factorisation gets through this much of free³.
 _FACTOR_SPEED = 400
-_NEWTON_OVERHEAD = 20_000.0  # the cost of starting Newton's method from Python, in such visits
 # SMO's rate is hard to predict, so it runs for between these multiples of the cost of Newton's method.
 _LEAST_SMO, _MOST_SMO = 0.25, 8
 
@@ -51,7 +50,7 @@ def solve_block(
             worst = max(worst, equalities.step(beta, gradient))
         if worst <= goal:
             break
-        if newton_is_due(size, free, changed, steps, taken, previous, worst, goal, _NEWTON_OVERHEAD):
+        if newton_is_due(size, free, changed, steps, taken, previous, worst, goal):
             if matrix.dtype != np.float64:
                 return False
             finish(matrix, box, beta, gradient, goal, factor, watch, equalities)
@@ -70,11 +69,10 @@ def newton_is_due(
     before: float,
     worst: float,
     goal: float,
-    overhead: float,
 ) -> bool:
     """After a run of SMO took the worst violation from `before` to `worst`, and `changed` rows' sets."""
     # Costs are counted in SMO steps. Newton's method pays for a factor, and then for each change of set.
-    factoring = (free**3 / _FACTOR_SPEED + overhead) / size + 3 * free
+    factoring = free**3 / _FACTOR_SPEED / size + 3 * free
     changing = changed * (free * free / size + 4) / 2
     rate = math.log(before / worst) / steps
     remaining = math.log(worst / goal) / rate if rate > 0 else math.inf

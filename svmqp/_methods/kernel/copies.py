@@ -38,10 +38,7 @@ class Copies:
         kept, group, counts = np.unique(source, return_inverse=True, return_counts=True)
         if len(kept) > (1 - _LEAST_SHARE) * len(form):
             return None
-        rank = np.empty(len(form), int)
-        rank[np.argsort(group, kind="stable")] = np.arange(len(form)) - np.repeat(
-            counts.cumsum() - counts, counts
-        )
+        rank = np.argsort(np.argsort(group, kind="stable")) - (counts.cumsum() - counts)[group]
         return cls(form, kept, group, rank, counts)
 
     @cached_property

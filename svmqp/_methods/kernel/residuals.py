@@ -65,7 +65,7 @@ class TrackedResiduals:
         rows, used = np.flatnonzero(is_wanted & (self.errors > 0)), np.flatnonzero(self._beta)
         if not len(rows):
             return False
-        products = self._columns.times(used, self._beta[used], rows) if len(used) else 0.0
-        self.values[rows], self.errors[rows] = self._y[rows] - products, 0.0
+        self.values[rows] = self._y[rows] - self._columns.times(used, self._beta[used], rows)
+        self.errors[rows] = 0.0
         self._refreshes += 1
         return True

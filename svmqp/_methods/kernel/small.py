@@ -300,7 +300,7 @@ def _solve_block(scratch: Scratch, size: int, goal: float, allowance: float) -> 
         previous, worst = worst, kkt_violations(box, beta, gradient, scratch.spare)[1]
         if not worst > goal:
             break
-        is_due = newton_is_due(size, free, changed, steps, taken, previous, worst, goal, 0.0)
+        is_due = newton_is_due(size, free, changed, steps, taken, previous, worst, goal)
         steps = max(steps, taken // 3)
     spent, ridge = float(taken * size), least_ridge(size)
     while is_due and ridge < LARGEST_RIDGE:

@@ -24,10 +24,8 @@ def choose_rows(is_free: Array, rising: Array, violations: Array, limit: int) ->
     wanted = max(usual, free // 2)
     holds_free = limit == size or free + limit // 8 <= limit
     is_kept = is_free & holds_free
-    if not holds_free:
-        wanted = limit
-    elif limit < size:
-        wanted = min(wanted, limit - free)
+    if limit < size:
+        wanted = min(wanted, limit - free) if holds_free else limit
     is_open = ~is_kept & (violations > -np.inf)
     for side in (rising, ~rising):
         is_kept[_newcomers(np.flatnonzero(is_open & side), violations, wanted // 2, usual // 4)] = True
