@@ -316,19 +316,20 @@ print(round(model.score(X, y), 3), not model.fit_status_, {"cvxpy", "numba"} & s
     assert not list(tmp_path.rglob("*.nbc"))
 
 
+SPARES = "from svmqp._solving import warm_up; print(warm_up.spares_the_compiler(9, [9], 'kernel.small'))"
+
+
 def test_once_compiled_a_first_small_fit_uses_the_engine():
     estimators.SVC().fit(*data(20, 2))
-    script = "from svmqp._solving.warm_up import spares_the_compiler as spares; print(spares(9, [9]))"
-    assert python(script).split() == ["False"]
+    assert python(SPARES).split() == ["False"]
 
 
 def test_code_that_was_compiled_before_an_upgrade_does_not_count(tmp_path):
-    script = "from svmqp._solving.warm_up import spares_the_compiler as spares; print(spares(9, [9]))"
     (tmp_path / "kernel").mkdir()
     (file := tmp_path / "kernel/svmqp._methods.kernel.small._solve-0.nbc").touch()
-    assert python(script, NUMBA_CACHE_DIR=str(tmp_path)).split() == ["False"]
+    assert python(SPARES, NUMBA_CACHE_DIR=str(tmp_path)).split() == ["False"]
     os.utime(file, (0, 0))
-    assert python(script, NUMBA_CACHE_DIR=str(tmp_path)).split() == ["True"]
+    assert python(SPARES, NUMBA_CACHE_DIR=str(tmp_path)).split() == ["True"]
 
 
 def test_the_bar_says_when_the_compiler_runs(tmp_path):
