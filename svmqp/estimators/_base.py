@@ -17,7 +17,8 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from svmqp import _inputs
 from svmqp._linalg.arrays import Array, Matrix
-from svmqp._model import FAITHFUL, class_scores
+from svmqp._model import FAITHFUL
+from svmqp._process import own_warnings
 from svmqp._solving.options import Options, checked_options
 from svmqp._stored import Stored
 from svmqp._training.fit import Fit
@@ -126,14 +127,11 @@ class BaseSVM(Stored, BaseEstimator):
         given = self.get_params(deep=False) | parameters
         twin.set_params(**{name: given[name] for name in twin.get_params() if name in given})
         own = {name: value for name, value in vars(self).items() if name.endswith("_") and name not in _OURS}
-        names = {"feature_names_in_": own.pop("feature_names_in_")} if "feature_names_in_" in own else {}
         vars(twin).update(deepcopy(own | fitted))
-        is_by_pair = given.get("decision_function_shape") == "ovo"
-        ours = self.model_.decision_function(probes) if is_by_pair else class_scores(self.model_, probes)
-        theirs = getattr(twin, "decision_function", twin.predict)(probes)
+        with own_warnings("ignore"):  # that the probes have no column names
+            ours, theirs = (getattr(each, "decision_function", each.predict)(probes) for each in (self, twin))
         if not np.allclose(theirs, ours, 0, FAITHFUL * max(np.abs(ours).max(), 1.0)):
             raise InputError(CANNOT_COPY.format("this model, as its copy gives other scores"))
-        vars(twin).update(names)
         return twin
 
     def _keep_certificates(self, fits: list[Fit]) -> None:
