@@ -15,7 +15,7 @@ from svmqp._form.form import Form, PrimalPoint, Unknowns
 from svmqp._linalg.arrays import EPS, Array, largest_finite
 from svmqp._optimality.dual_bound import dual_value
 from svmqp._optimality.repair import DualPoint
-from svmqp._optimality.sizes import model_sizes, relative_violations, term_sizes
+from svmqp._optimality.sizes import model_sizes, natural_length, relative_violations, term_sizes
 from svmqp._stored import Stored
 
 FEASIBILITY = 1e-9
@@ -101,11 +101,6 @@ def certificate_of(form: Form, model: PrimalPoint, dual: DualPoint, tol: float) 
     return Certificate(shown, form.weight * float(lower) + form.constant, gap, residuals, ok, "independent")
 
 
-def natural_size(form: Form, beta: Array) -> float:
-    """What ‖w‖² would be if nothing in Σ cᵢφ(xᵢ) cancelled."""
-    return (np.abs(form.coefficients(beta)) @ form.space.lengths) ** 2
-
-
 def term_values(form: Form, readings: Array) -> Array:
     """Each term, by a loss's textbook formula where there is one, so that a wrong term shows up as a gap."""
     terms = form.terms
@@ -165,5 +160,5 @@ def _scale(form: Form, model: PrimalPoint, primal: float, penalty: float, beta: 
         # The bound is then −‖w‖²/2 for a w that cancels, and each feature must cancel at its own size.
         sizes = space.feature_sizes if space.explicit else np.ones(1)
         share = sizes.min(where=sizes > 0, initial=np.inf) / sizes.max() if sizes.any() else 1.0
-        scale = max(scale, _COLLAPSE_FLOOR * natural_size(form, beta) * share**2)
+        scale = max(scale, _COLLAPSE_FLOOR * (natural_length(form, beta) * share) ** 2)
     return max(scale, np.finfo(float).tiny)

@@ -38,9 +38,8 @@ Balance = Form | RowForm | LinearEqualities
 
 def imbalance(system: Balance, beta: Array) -> Array:
     """Bᵀβ − c, summed in extended precision."""
-    wide, on_free = beta.astype(Wide), system.on_free
     # numpy's `@` has no fast loop for this precision, but `dot` has.
-    return ((wide @ on_free if sp.issparse(on_free) else wide.dot(on_free)) - system.costs).astype(float)
+    return (system.on_free.T.dot(beta.astype(Wide)) - system.costs).astype(float)
 
 
 def is_balanced(system: Balance, beta: Array) -> np.bool:

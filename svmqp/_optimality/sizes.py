@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from svmqp._form.form import Form, PrimalPoint, Unknowns
@@ -9,6 +11,11 @@ from svmqp._form.scaling import natural_sizes
 from svmqp._linalg.arrays import Array, Matrix, column_maxima, inverse, or_one, scaled_rows
 
 _LEAST_SHARE = 1e-6  # of its natural size: a model that is smaller still is measured against this
+
+
+def natural_length(form: Form, beta: Array) -> Any:
+    """What ‖w‖ would be if nothing in Σ cᵢφ(xᵢ) cancelled."""
+    return np.abs(form.coefficients(beta)) @ form.space.lengths
 
 
 def model_sizes(form: Form, model: PrimalPoint, beta: Array, objective: float) -> Unknowns:
@@ -23,7 +30,7 @@ def model_sizes(form: Form, model: PrimalPoint, beta: Array, objective: float) -
     length = np.median(space.lengths) or 1.0
     # Only the targets that bind say how large a score is. A loose limit may be of any size.
     binds = reads_scores & (gains > 0) & (terms.target != 0) & (terms.is_curved | (beta != 0))
-    score = _LEAST_SHARE * length * (np.abs(form.coefficients(beta)) @ space.lengths)
+    score = _LEAST_SHARE * length * natural_length(form, beta)
     if binds.any():
         score = np.median(np.abs(terms.target[binds]) / gains[binds])
     score = max(score, np.median(products)) or _LEAST_SHARE * form.target_size

@@ -8,9 +8,10 @@ import numpy as np
 
 from svmqp._form.form import Candidate, Form, PrimalPoint
 from svmqp._linalg.arrays import EPS, Array, inverse, soft_threshold
-from svmqp._optimality.certificate import Certificate, certificate_of, natural_size
+from svmqp._optimality.certificate import Certificate, certificate_of
 from svmqp._optimality.intercept import best_free
 from svmqp._optimality.repair import DualPoint, repaired
+from svmqp._optimality.sizes import natural_length
 
 _WORTH_STRETCHING = 1e-2  # a larger shortfall is a wrong answer, not a rounded one
 _ON_MARGIN = 1e-9  # relative to a score: a smaller interval is round-off
@@ -103,7 +104,7 @@ def _judged(
 
 def share_left(form: Form, verdict: Verdict) -> float:
     """How much of ‖w‖² is left after the cancellation in its sum."""
-    return form.length(verdict.model) ** 2 / (natural_size(form, verdict.beta) or np.inf)
+    return form.length(verdict.model) ** 2 / (natural_length(form, verdict.beta) ** 2 or np.inf)
 
 
 def _is_feasible(verdict: Verdict) -> bool:

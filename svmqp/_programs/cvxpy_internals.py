@@ -3,7 +3,6 @@
 # ruff: noqa: F401
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import cvxpy as cp
@@ -46,12 +45,11 @@ def graph_of(part: Any, *arguments: Any) -> Any:
     return part.graph_implementation(graphs, part.shape, part.get_data())[0]
 
 
-def coefficients(graphs: list[Any], starts: dict[int, int], width: int) -> Matrix:
+def coefficients(graphs: list[Any], starts: dict[int, int], height: int, width: int) -> Matrix:
     """The columns of [A b] as one sparse column, where these operators are Ax + b.
 
     `starts` has each variable's place in x by its id.
     """
-    height = sum(math.prod(graph.shape) for graph in graphs)
     return get_problem_matrix(graphs, width, dict(starts), {CONSTANT_ID: 1}, {CONSTANT_ID: 0}, height, "COO")
 
 

@@ -141,7 +141,7 @@ class Parser:
             place[self._starts[variable.id] :][: variable.size] = own
         spans = runs(math.prod(each.shape) for each in self.rows)
         height = spans[-1].stop if spans else 0
-        entries = coefficients([each.graph for each in self.rows], self._starts, self._width)
+        entries = coefficients([each.graph for each in self.rows], self._starts, height, self._width)
         columns, rows = np.divmod(entries.indices, height)
         in_A = columns < self._width
         targets = np.bincount(rows[~in_A], entries.data[~in_A], height)
@@ -161,7 +161,7 @@ class Parser:
         return System(matrix, Terms.stack(terms), np.asarray(costs, float), self._constant), blocks
 
     def _pay(self, cost: Affine) -> Array:
-        row = flat(coefficients([cost.graph], self._starts, self._width))
+        row = flat(coefficients([cost.graph], self._starts, 1, self._width))
         self._costs.append(row[:-1])
         self._constant += row.item(-1)
         return row

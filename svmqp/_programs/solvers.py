@@ -62,9 +62,10 @@ def run(
                 return chain.solve_via_data(program, dict(data), solver_opts={**options, **given})
 
             status, result = call[solver](data, solve, accuracy, watch)
-            if result is not None:
-                program.unpack_results(result, chain, inverse)
-            return status, result is not None and _is_filled(program)
+            if result is None:
+                return status, False
+            program.unpack_results(result, chain, inverse)
+            return status, _is_filled(program)
         except BaseException as error:
             # Rust's panics are no Exception, and have no import.
             is_failure = isinstance(error, Exception) or type(error).__name__ == "PanicException"
@@ -112,13 +113,12 @@ def _ecos(data: dict[str, Any], solve: Solve, accuracy: float, watch: Watch) -> 
         )
 
     iterations = 200
-    result = None
     if math.isfinite(watch.remaining):
         # ECOS has no time limit, so one iteration is timed to see how many fit.
         started = time.perf_counter()
         result = iterate(1)
         iterations = min(iterations, int(watch.remaining / (time.perf_counter() - started)))
-    if result is None or iterations > 1:
+    if iterations > 1:
         result = iterate(iterations)
     if (code := result["info"]["exitFlag"]) in _ECOS_VERDICTS:
         return _ECOS_VERDICTS[code], None

@@ -174,12 +174,12 @@ class Optimum(Stored, OptimumDisplay, kind="Optimum"):
             )
         model = self._model(variable.function)
         if isinstance(variable, ScoresOf):
-            value = replace(model, feature_names=None).decision_function(variable.rows)
+            value: Any = model.decision_function(variable.rows)
         elif isinstance(variable, InterceptOf):
             value = model._intercepts
         else:
             value = weights_of(model, variable.function.w.shape[0])
-            value = np.array(np.linalg.norm(value)) if isinstance(variable, NormOf) else value
+            value = np.linalg.norm(value) if isinstance(variable, NormOf) else value
         return np.reshape(value, variable.shape)
 
 
