@@ -10,7 +10,7 @@ is several times slower when its threads must share the cores: see `benchmarks/c
 from __future__ import annotations
 
 import math
-import threading
+from queue import SimpleQueue
 
 import numpy as np
 
@@ -55,7 +55,7 @@ class Cholesky:
         """A task eliminates its rows against those that are finished, and then waits its turn."""
         size, L, ridge = len(order), self.entries, self.ridge
         edges, done = [0, *range(_SERIAL_ROWS, size, WIDTH), size], 0  # −1 once a pivot or the time is lost
-        turns = [threading.Event() for _ in edges]
+        turns = [SimpleQueue[int]() for _ in edges]  # Ctrl-C could leave the lock of an `Event` held
 
         def factor_rows(k: int) -> None:
             nonlocal done
@@ -64,14 +64,14 @@ class Cholesky:
                 if known >= 0:
                     fill(L, matrix, order, first, last, shift, extra, ridge)
                     eliminate(L, first, last, 0, known, ridge, panel := panel_for(last))
-                    turns[k].wait()
+                    turns[k].get()
                     is_due = done == first and not watch.expired
                     done = last if is_due and eliminate(L, first, last, known, last, ridge, panel) else -1
             finally:
-                turns[k + 1].set()
+                turns[k + 1].put(k)
 
-        turns[0].set()
-        run_all(factor_rows, range(len(edges) - 1), lambda: list(map(threading.Event.set, turns)))
+        turns[0].put(0)
+        run_all(factor_rows, range(len(edges) - 1), lambda: list(map(SimpleQueue.put, turns, edges)))
         return done == size
 
 
