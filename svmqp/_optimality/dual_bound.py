@@ -28,6 +28,9 @@ def dual_value(form: Form, beta: Array, model: PrimalPoint) -> tuple[Any, Any]:
             longest = math.sqrt(length**2 + weights * np.abs(beyond) @ errors)
             if longest > beta[row] > 0:
                 roundoff += (longest - max(length, beta[row])) * form.length(model, scales)
+                # Without a ridge, β must shrink to fit. A wrong w of 0 would put no price on that.
+                if not np.all(ridge):
+                    roundoff += max(length / beta[row] - 1, 0) * np.abs(form.terms.target * beta).sum()
             share = beta[row] / max(length, beta[row], np.finfo(float).tiny)
             pull = pull - share * np.where(scales > 0, beyond, 0)
     ridge = np.broadcast_to(ridge, len(pull))

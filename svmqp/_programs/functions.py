@@ -25,6 +25,7 @@ from svmqp._programs.parse import Parser
 from svmqp._programs.placeholders import Placeholder, ScoresOf
 from svmqp.errors import InputError
 
+_CONE_WEIGHTS = 300
 _WORTH_MERGING = 0.75  # of the rows of all calls. Merging fewer would only mix up the terms of a plain loss
 
 
@@ -87,6 +88,18 @@ class Functions:
             self.ridge = np.repeat(
                 [use.ridge for use in uses], [each.stop - each.start for each in self.space.groups]
             )
+
+    def spelled_out(self) -> dict[int, Any]:
+        """By Python's id, a cone over w for each unsquared norm of a few features.
+
+        Each weight then has a multiplier of its own, so a huge column costs the others no digits.
+        """
+        is_narrow = self.space.explicit and self.space.dimension <= _CONE_WEIGHTS
+        return {
+            id(use.function._norm): cp.norm(vector(use.function.w))
+            for use in self.uses
+            if use.has_norm and is_narrow
+        }
 
     def write_out(self, variables: Iterable[Any]) -> dict[int, Any]:
         """By Python's id, what takes the place of each placeholder of such a function."""

@@ -44,10 +44,11 @@ class Lowering:
         self.constraints = formulation._each_constraint
         self._parse()
         self.functions = self._functions(for_program)
+        if twins := self.functions.spelled_out():
+            self._replace(twins)
+            self.functions = self._functions(for_program)
         if self.functions.written_out:
-            twins = self.functions.write_out(self.parser.variables.values())
-            self.objective, self.constraints = copied((self.objective, self.constraints), twins)
-            self._parse()
+            self._replace(self.functions.write_out(self.parser.variables.values()))
         self.layout = layout = self.functions.layout(self.parser)
         self._norms = {self.parser.name("tau"): pair for pair in self.parser.norms.items()}
         self._system, self._blocks = self._stated_system()
@@ -107,6 +108,10 @@ class Lowering:
 
     def _stated_system(self) -> tuple[System, list[Block]]:
         return self.parser.system(self.layout.places, self.layout.size)
+
+    def _replace(self, twins: dict[int, Any]) -> None:
+        self.objective, self.constraints = copied((self.objective, self.constraints), twins)
+        self._parse()
 
     def _parse(self) -> None:
         self.parser = self._new_parser()

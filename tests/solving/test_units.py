@@ -9,6 +9,7 @@ import pytest
 import svmqp as sq
 from benchmarks.sweep.trials import trial
 from svmqp import kernels
+from svmqp._programs import functions
 from svmqp.estimators import SVC
 
 
@@ -111,3 +112,32 @@ def test_a_few_huge_rows_leave_the_others_their_digits(solver, columns, degree, 
     X, y = _with_outliers(columns, far)
     problem = sq.soft_margin(X, y, C=10, kernel=kernels.Polynomial(degree))
     assert sq.solve(problem, solver=solver, tol=tol).certificate.ok
+
+
+def _with_timestamps():
+    """A model with an unsquared norm, and its optimum by plain CVXPY on the column in days."""
+    random = np.random.default_rng(0)
+    X = random.normal(size=(200, 5))
+    y, milliseconds = np.sign(X[:, 0] + 0.5 * random.normal(size=200)), np.round(1e9 * random.random(200))
+    w, per_day, w0 = cp.Variable(5), cp.Variable(), cp.Variable()
+    scores = X @ w + per_day * milliseconds / 864e5 + w0
+    norm = cp.norm(cp.hstack([w, per_day / 864e5]))
+    optimum = cp.Problem(cp.Minimize(norm + cp.sum(cp.pos(1 - cp.multiply(y, scores))))).solve("CLARABEL")
+    f, X = sq.Function(kernels.Linear()), np.c_[X, 1.7e12 + milliseconds]
+    return sq.minimize(f.norm + cp.sum(cp.pos(1 - cp.multiply(y, f(X))))), optimum
+
+
+def test_an_unsquared_norm_beside_timestamps():
+    formulation, optimum = _with_timestamps()
+    assert sq.solve(formulation).objective == pytest.approx(optimum, rel=1e-7)
+
+
+def test_timestamps_do_not_hide_a_pull_that_is_too_long(monkeypatch):
+    monkeypatch.setattr(functions, "_CONE_WEIGHTS", 0)  # as for wide data
+    formulation, optimum = _with_timestamps()
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            found = sq.solve(formulation)
+        except sq.SolveError as error:
+            found = error.solution
+    assert not found.certificate.ok or found.objective == pytest.approx(optimum, rel=1e-7)
