@@ -406,6 +406,8 @@ def _epigraph(atom: Any, stand_in: Callable[[Any], Any], unit: float) -> tuple[A
     match atom:
         case cp.norm1(args=[inside]):
             return cp.sum(cp.abs(inside), axis=atom.axis, keepdims=atom.keepdims), []
+        case cp.max(args=[cp.abs(args=[inside])]):  # a helper for each entry could not be folded
+            return cp.norm_inf(inside, axis=atom.axis, keepdims=atom.keepdims), []
         case cp.abs(args=[inside]):
             return helper, [inside <= helper, -inside <= helper]
         case cp.maximum(args=arguments):

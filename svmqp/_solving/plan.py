@@ -62,7 +62,11 @@ def _table(form: Form, options: Options) -> Iterator[Method]:
             reason = f"no engine takes it, as {engine.refusal(form) or 'they cannot run here'}"
         yield General(side, "newton", reason)
         # A solver's status can show an objective to be unbounded, and cones are harder for Newton's method.
-        if options.solver or rows > _LINEAR_ROWS or (form.is_quadratic and not form.has_costs):
+        if (
+            options.solver
+            or rows > _LINEAR_ROWS
+            or (form.is_quadratic and form.regulariser.is_ridge and not form.has_costs)
+        ):
             return
     elif is_open and options.start and options.polish:
         yield General(side, "newton", "the start may be near enough")

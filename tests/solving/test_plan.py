@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import cvxpy as cp
 import numpy as np
 import pytest
 
@@ -83,3 +84,17 @@ def test_a_given_program_or_solver_is_never_swapped():
 def test_a_solver_that_cannot_be_used(stated, program, solver, message):
     with pytest.raises(sq.InputError, match=message):
         routes(stated, program, solver)
+
+
+def test_the_largest_absolute_error_reaches_an_engine():
+    X, f = np.linspace(0, 1, 600)[:, None], sq.Function(sq.kernels.RBF(1.0))
+    y = np.resize([3.0, -1.0], 600)  # too rough to follow, so the best f is nearly the midpoint
+    found = sq.solve(sq.minimize(f.squared_norm / 2 + cp.max(cp.abs(y - f(X)))))
+    assert found.route.solver == "native" and found.objective == pytest.approx(2, abs=1e-4)
+
+
+def test_a_solver_follows_the_own_methods_on_a_large_lasso():
+    random = np.random.default_rng(0)
+    problem = sq.Problem(random.normal(size=(600, 200)), np.arange(600) % 2, penalty=sq.penalties.Lasso())
+    solvers = [method.solver for method in plan(form_of(problem), checked_options())]
+    assert solvers.index("newton") < solvers.index("clarabel")
