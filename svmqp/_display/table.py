@@ -67,7 +67,7 @@ def counted(count: int, thing: str) -> str:
     return f"1 {thing}" if count == 1 else f"{count:,} {thing}s"
 
 
-def first_few(things: Sequence[object], most: int) -> str:
-    """As in "a, b and 3 more"."""
-    more = f" and {len(things) - most} more" if things[most:] else ""
-    return ", ".join(map(str, things[:most])) + more
+def first_few(things: Sequence[object], most: int = 12) -> str:
+    """As in "a, b and c", or "a, b and 3 more"."""
+    words = [*map(str, things[:most]), f"{len(things) - most} more"][: len(things)]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from svmqp._display.table import first_few
 from svmqp._form.constraints import all_constraints, cheap_constraints, with_room
 from svmqp._form.form import Form, Regulariser
 from svmqp._form.lower import lower
@@ -69,9 +70,9 @@ def _check_bounded(form: Form, attempts: list[Attempt]) -> None:
         names = ["w"]
     if names:
         raise UnboundedError(
-            f"The problem is unbounded: its objective falls without limit as {_listed([*map(repr, names)])} "
-            f"{'moves' if len(names) == 1 else 'move'}. Bound that with a constraint, or give it a cost that "
-            "grows. An intercept is not penalised."
+            f"The problem is unbounded: its objective falls without limit as "
+            f"{first_few([*map(repr, names)])} {'moves' if len(names) == 1 else 'move'}. Bound that with a "
+            "constraint, or give it a cost that grows. An intercept is not penalised."
         )
 
 
@@ -105,7 +106,7 @@ def check_conflicts(form: Form, relaxed: Form | None, watch: Watch) -> None:
     if len(parties) == 1:
         message = f"The constraint {parties[0]} cannot be met. Loosen or drop it."
     else:
-        message = f"The constraints {_listed(parties)} contradict each other. Loosen or drop one of them."
+        message = f"The constraints {first_few(parties)} contradict each other. Loosen or drop one of them."
     if least is not None:
         message += f" The least budget that works is {least:.12g}."
     raise InfeasibleError(message, least_budget=least, constraints=names)
@@ -176,11 +177,4 @@ def _not_separable(form: Form, witness: Witness) -> str:
 
 
 def _rows(rows: np.ndarray) -> str:
-    shown = list(map(str, rows[:12]))
-    if len(rows) > 12:
-        shown.append(f"{len(rows) - 12} more")
-    return ("row " if len(rows) == 1 else "rows ") + _listed(shown)
-
-
-def _listed(items: list[str]) -> str:
-    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
+    return ("row " if len(rows) == 1 else "rows ") + first_few(rows.tolist())

@@ -105,7 +105,7 @@ def test_it_reports_each_column(run, command):
     out, err = run(f"{command} --prepare small.csv")
     assert "4 rows × 7 features" in out
     assert "size: 1 gap filled with the median, 4\n" in err
-    assert "colour: 2 indicators, for 'blue', 'red'; one more marks 1 gap\n" in err
+    assert "colour: 2 indicators, for 'blue' and 'red'; one more marks 1 gap\n" in err
     assert "doors: 3 indicators, for '2', '4', 'more'\n" in err
 
 

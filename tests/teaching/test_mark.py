@@ -92,7 +92,7 @@ def test_the_right_line_at_the_wrong_scale():
     assert sq.mark(THREE, w=[0.4, 0.8], w0=-2.2)
     halved = notes(THREE, w=[0.2, 0.4], w0=-1.1)
     assert "wrong scale: w is too short" in halved
-    assert "Row 0 does not meet its margin: y·f(x) is 0.5, below 1. Likewise rows 1, 2." in halved
+    assert "Row 0 does not meet its margin: y·f(x) is 0.5, below 1. Likewise rows 1 and 2." in halved
     assert "wrong scale: w is too long" in notes(THREE, w=[1, 2], w0=-5.5)
     assert "y·f(x) is 0.5 with the best w₀" in notes(THREE, alpha=[0.2, 0, 0.2])
     assert "right direction" in notes(THREE, w=[1, 2], w0=-5)
