@@ -24,6 +24,7 @@ _SOURCES = (
     "_linalg/arrays.py",
     "_compiled/*.py",
     "_methods/conditions.py",
+    "_methods/plain_smo.py",
     "_methods/kernel/*.py",
     "_methods/linear/*.py",
 )

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import os
 import threading
-from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
@@ -41,14 +40,11 @@ def run_all(
 
     `stop` is called if its own task raises, to cut the others short.
     """
-    waiting = deque(tasks)
+    waiting = list(tasks)
+    in_turn = iter(waiting)  # shared by the threads, and ended by clearing the list
 
     def work() -> None:
-        while True:
-            try:
-                task = waiting.popleft()
-            except IndexError:
-                return
+        for task in in_turn:
             function(task)
 
     def help_out(busy: Any) -> None:

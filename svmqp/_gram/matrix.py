@@ -16,7 +16,7 @@ from svmqp.kernels._base import Kernel
 
 DEFAULT_CACHE_MB = 2000.0
 WORTH_COMPILING = 3000  # rows, up to which numpy is done long before the compiler would be
-_FEW_POINTS = 8
+FEW_POINTS = 8  # a term that reads more gets a column of its own
 _CACHED_ENTRIES = 1 << 17  # a larger matrix is several times slower to transpose
 _BEYOND_THE_CACHE = 2000  # rows. A smaller product is not worth waking the threads of scipy's own BLAS
 
@@ -133,7 +133,7 @@ class Gram:
 
     def between(self, rows: Matrix) -> Array:
         """rows·G·rowsᵀ for sparse rows. Those that read many points need no block of G of their own."""
-        is_long = np.diff(rows.indptr) > _FEW_POINTS
+        is_long = np.diff(rows.indptr) > FEW_POINTS
         short = scaled_rows(rows, ~is_long)
         used = np.unique(short.indices)
         short = short[:, used]

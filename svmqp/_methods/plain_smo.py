@@ -12,7 +12,7 @@ from svmqp._linalg.arrays import EPS, Array
 
 _MOST_STEPS = 1000  # or two for each row. The general method goes on from there
 _GOAL = 1e-3  # the worst violation, as a share of `tol`
-_TIE = 256 * EPS  # of the largest β
+TIE = 256 * EPS  # of the largest β: what the steps can leave between another and its bound
 _FLAT = 1e-12  # the least curvature of a step
 
 
@@ -47,7 +47,7 @@ class PlainEngine:
             floor = np.where((down > 0) & (epsilon > 0), 0.0, lower[j])
             step = np.minimum(gains[j] / curvatures[j], np.minimum(ceiling - up, down - floor))
             # A row that only round-off keeps free would pin the intercept to one end of its interval.
-            reach = step + _TIE * np.abs(beta).max(axis=1, keepdims=True)
+            reach = step + TIE * np.abs(beta).max(axis=1, keepdims=True)
             beta[i] = np.where(reach >= ceiling - up, ceiling, up + step)
             beta[j] = np.where(reach >= down - floor, floor, down - step)
             gradient -= step * (first - matrix[place[j], place])

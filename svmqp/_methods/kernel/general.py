@@ -7,9 +7,10 @@ import numpy as np
 from svmqp._form.form import Candidate, Form
 from svmqp._form.rows import RowForm
 from svmqp._form.terms import Terms
+from svmqp._gram.matrix import DEFAULT_CACHE_MB, FEW_POINTS
 from svmqp._linalg.arrays import Array, Matrix, dense, or_one, scaled_rows
 from svmqp._linalg.repeats import representatives
-from svmqp._methods.kernel.columns import DEFAULT_CACHE_MB, Columns, block_limit_for
+from svmqp._methods.kernel.columns import Columns, block_limit_for
 from svmqp._methods.kernel.copies import Copies
 from svmqp._methods.kernel.engine import Ascent
 from svmqp._methods.kernel.equalities import Equalities
@@ -17,7 +18,6 @@ from svmqp._methods.kernel.term_columns import TermColumns
 from svmqp._methods.kernel.vertex import vertex
 from svmqp._watch import Watch
 
-_FEW_POINTS = 8  # a term that reads more has its column stored
 _STORED_TERMS = 512  # up to this many constraints are stored too, and stay in every block
 # Of a stored term, beside the sum of its parts. Scaling up a shorter one magnifies round-off.
 _SHORTEST = 1e-6
@@ -72,7 +72,7 @@ def _stiffness(terms: Terms, typical: float) -> float:
 
 
 def _is_stored(terms: Terms, reads: Array) -> Array:
-    is_odd = (reads > _FEW_POINTS) | (reads == 0)
+    is_odd = (reads > FEW_POINTS) | (reads == 0)
     # Constraints are often much alike, which only Newton steps cope with.
     is_constraint = terms.is_constraint & (reads > 1)
     return is_odd | is_constraint if np.count_nonzero(is_constraint) <= _STORED_TERMS else is_odd

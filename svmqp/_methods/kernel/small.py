@@ -19,6 +19,7 @@ from svmqp._compiled.lanes import aligned, argmax, at
 from svmqp._compiled.rows import FlatMatrix, constant
 from svmqp._compiled.tiles import Operands, Tiles, evaluate, no_table
 from svmqp._form.rows import RowAnswers, RowForm
+from svmqp._gram.matrix import DEFAULT_CACHE_MB
 from svmqp._linalg.arrays import EPS, Array
 from svmqp._methods.conditions import (
     AIM,
@@ -33,15 +34,14 @@ from svmqp._methods.conditions import (
 )
 from svmqp._methods.kernel.active_set import BROKEN, FreeSet, rounds, update_gradient
 from svmqp._methods.kernel.block import newton_is_due
-from svmqp._methods.kernel.columns import DEFAULT_CACHE_MB
 from svmqp._methods.kernel.smo import smo
+from svmqp._methods.plain_smo import TIE
 
 _MOST_WORK = 4e8  # entries visited, in a fraction of a second. The rounds in Python go on from there
 _NEWCOMERS = 16  # on each side in a round, and a tenth of the block
 _REDUCTION = 8  # of the worst violation, while rows outside the block keep upsetting it
 _FIRST_REDUCTION = 300  # of a start's, before any row is let in
 _MOST_IDLE_ROUNDS = 2  # exact solves that bring no new row, after which only round-off is left
-_TIE = 256 * EPS  # of the largest β: what the steps can leave between another and its bound
 _NO_MATRIX = constant(np.empty((0, 0)))
 
 
@@ -216,7 +216,7 @@ def _round_to_bounds(box: Box, beta: Array) -> None:
     """A row that only round-off keeps free would pin the intercept to one end of its interval."""
     noise = 0.0
     for value in beta:
-        noise = max(noise, _TIE * abs(value))
+        noise = max(noise, TIE * abs(value))
     for i in range(len(beta)):
         floor, ceiling, _ = piece(beta[i], 1.0, *limits(box, i))
         nearest = floor if beta[i] - floor < ceiling - beta[i] else ceiling
