@@ -35,7 +35,7 @@ _INEXACTNESS, _LATE_INEXACTNESS, _LAST_INEXACTNESS = 0.03, 1e-4, 1e-12
 _LEAST_SHARE = 1e-6  # of the largest multiplier: those of the data count as at least this large
 _MOST_ROUNDS = 100
 _PATIENCE, _MOST_IDLE_ROUNDS = 6, 25  # without halving the error: near the end, and while β still grows
-_SMALL_ERROR = 1e-7
+_LARGE_ERROR, _SMALL_ERROR = 1e-3, 1e-7
 
 
 def candidates(
@@ -114,7 +114,7 @@ def _rounds(
         before, size = size, max(size_of(point.beta), size / 100)
         sharpness = max(sharpness * min(1.0, before / size), _COLD_SHARPNESS)
         if error > last / 100 and not is_round_off:
-            growth = 1.5 if steps > 12 else 3.0 if steps > 4 else 10.0
+            growth = 1.5 if steps > 12 else 3.0 if steps > 4 else 5.0 if error > _LARGE_ERROR else 10.0
             sharpness = min(sharpness * growth, _MOST_SHARPNESS)
         last = error
     yield point
