@@ -22,9 +22,8 @@ class TrackedResiduals:
 
     def __init__(self, columns: Any, single: Any, y: Array, beta: Array) -> None:
         self._columns, self._single, self._y, self._beta = columns, single, y, beta
-        self.values, self.errors = y.astype(float), np.zeros(len(y))
-        if len(used := np.flatnonzero(beta)):
-            self.values -= columns.times(used, beta[used])
+        used = np.flatnonzero(beta)
+        self.values, self.errors = y - columns.times(used, beta[used]), np.zeros(len(y))
         # With no targets to reach, the start shows how large the scores are.
         self.scale = np.abs(y).max() or np.abs(self.values).max()
         self._allowance, self._refreshes = _LARGEST_ERROR * (np.ptp(y) or self.scale), 0
