@@ -106,7 +106,7 @@ def test_it_reports_each_column(run, command):
     assert "4 rows × 7 features" in out
     assert "size: 1 gap filled with the median, 4\n" in err
     assert "colour: 2 indicators, for 'blue' and 'red'; one more marks 1 gap\n" in err
-    assert "doors: 3 indicators, for '2', '4', 'more'\n" in err
+    assert "doors: 3 indicators, for '2', '4' and 'more'\n" in err
 
 
 def test_without_it_one_error_lists_every_column(run):
