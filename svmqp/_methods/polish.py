@@ -14,11 +14,12 @@ from svmqp._gram.matrix import DEFAULT_CACHE_MB
 from svmqp._linalg.arrays import Array
 from svmqp._methods.general.multipliers import candidates
 from svmqp._methods.general.smooth_twin import TIE
-from svmqp._methods.progress import is_final
+from svmqp._methods.progress import is_final, is_rounded
 from svmqp._optimality.verdict import Verdict, better, conclude
 from svmqp._watch import Watch
 
 _LUCK_AFTER_A_TRY = 100.0  # a start this near its round-off is seldom beaten by a second answer
+_MOST_TRIES = 8  # from here on, answers that are all round-off only repeat their gap
 
 
 def polished(
@@ -26,11 +27,13 @@ def polished(
 ) -> Verdict:
     """The general method's first certified answer, or else the best of its answers and the start."""
     best, given = None, cache(partial(conclude, form, start, tol))
-    for candidate in candidates(form, start, tol, watch, cache_mb or DEFAULT_CACHE_MB):
+    for tries, candidate in enumerate(candidates(form, start, tol, watch, cache_mb or DEFAULT_CACHE_MB)):
         best = better(best, finished(form, candidate, tol))
         if is_final(form, best, tol):
             return best
-        if not given().certificate.ok and is_final(form, given(), tol, _LUCK_AFTER_A_TRY):
+        if (tries >= _MOST_TRIES and is_rounded(best)) or (
+            not given().certificate.ok and is_final(form, given(), tol, _LUCK_AFTER_A_TRY)
+        ):
             break
     return better(best, given())
 

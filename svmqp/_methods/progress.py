@@ -68,6 +68,8 @@ def is_rounded(verdict: Verdict, luck: float = _LUCK) -> bool:
 def is_final(form: Form, verdict: Verdict, tol: float, luck: float = _LUCK) -> bool:
     """Whether a polished answer is certified, or float64 would keep every other attempt from doing better."""
     certificate = verdict.certificate
-    if certificate.ok or (is_rounded(verdict, luck) and certificate.residuals["round-off"] > _LUCK * tol):
-        return True
-    return is_hopeless(form, verdict, 1 / _LUCK)  # with no allowance for luck, since the polish has run
+    return (
+        certificate.ok
+        or (is_rounded(verdict, luck) and certificate.residuals["round-off"] > _LUCK * tol)
+        or is_hopeless(form, verdict, 1 / _LUCK)  # with no allowance for luck, since the polish has run
+    )

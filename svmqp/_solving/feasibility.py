@@ -136,9 +136,8 @@ def _check_budget(form: Form, watch: Watch) -> None:
 
 def _least_total_slack(form: Form, watch: Watch) -> float | None:
     """The optimum of the hinge loss alone. None where that would take a factor of a large Gram matrix."""
-    problem = form.source
-    space = form.space
-    count = len(form.source.y)
+    problem, space = form.source, form.space
+    count = len(problem.y)
     if problem.kernel._separates_all:
         groups = representatives(problem.X)
         return 2.0 * np.minimum(np.bincount(groups, problem.y > 0), np.bincount(groups, problem.y < 0)).sum()

@@ -26,7 +26,7 @@ def best_answer(form: Form, options: Options) -> tuple[Verdict, Route]:
     """The best answer of all methods, certified or not."""
     methods = list(plan(form, options))
     watch = options.watch
-    attempts = list[Attempt]()
+    attempts: list[Attempt] = []
     chosen, reason = methods[0], "the budget does not bind, so w = 0 and no solver ran"
     if (best := within_budget(form, options)) is None:
         check_before(form, watch)

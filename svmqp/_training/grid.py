@@ -45,8 +45,8 @@ class AlongGrid(NamedTuple):
     recipes: list[Recipe]
 
     def models(self, training: Training) -> Iterator[Model | str]:
-        optima = list[Optimum]()
-        known = dict[Any, Any]()
+        optima: list[Optimum] = []
+        known: dict[Any, Any] = {}
         for recipe in self.recipes:
             try:
                 model, optima, _ = recipe.solve(

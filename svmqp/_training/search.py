@@ -113,7 +113,7 @@ class Search(NamedTuple):
         folds = split(training, self.cv, self.groups)
         if message := candidates.scale_warning(training.template):
             warn(message)
-        grid = dict[Kernel, list[float]]()
+        grid: dict[Kernel, list[float]] = {}
         refused = []
         for kernel in given or candidates.default_kernels(training.template):
             try:

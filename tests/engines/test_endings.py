@@ -9,6 +9,7 @@ from sklearn.preprocessing import scale
 import svmqp as sq
 from benchmarks.endings import overlapping
 from svmqp._form.form import Candidate
+from svmqp._methods import polish
 from svmqp._methods.general.newton_system import LinearSolver
 from svmqp._methods.kernel import engine as kernel
 from svmqp._methods.linear import proximal
@@ -82,6 +83,14 @@ def test_a_budget_that_only_a_huge_w_could_meet():
     with pytest.raises(sq.SolveError, match="Use a larger budget") as caught:
         sq.solve(sq.slack_budget(*overlapping(520, 1), budget=5, kernel=RBF()))
     assert len(caught.value.solution.route.attempts) == 1
+
+
+def test_the_polish_soon_gives_up_on_a_tolerance_just_under_the_round_off(monkeypatch):
+    counted(monkeypatch, polish, "finished", 12)
+    X, y = load_iris(return_X_y=True)
+    problem = sq.soft_margin(scale(X)[50:], y[50:], C=1e7, kernel=RBF(1e-6))
+    with pytest.warns(sq.AccuracyWarning):
+        assert sq.solve(problem, solver="newton", tol=5e-10).certificate.gap < 5e-9
 
 
 def test_an_answer_that_is_exact_to_round_off_is_not_sought_again(monkeypatch):

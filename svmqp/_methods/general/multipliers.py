@@ -77,11 +77,11 @@ def _rounds(
     # The nearer the start is to optimal, the sharper the first corners can be.
     point = PrimalDual.near(form, beta, w, system.image(w), u)
     size = size_of(point.beta) or 1.0
-    change = lagrangian(point, size, 1.0).at_centre.point.beta - point.beta
-    distance = np.abs(np.append(change, form.costs - point.beta @ form.on_free)).max() / size
+    lag = lagrangian(point, size, 1.0).at_centre.point.beta - point.beta
+    distance = np.abs(np.append(lag, form.costs - point.beta @ form.on_free)).max() / size
     sharpness = np.clip(1 / distance, _COLD_SHARPNESS, _WARM_SHARPNESS)
     least, last, idle, is_round_off = math.inf, math.inf, 0, False
-    lag, reach = change, 0.0
+    reach = 0.0
     for _ in range(_MOST_ROUNDS):
         problem = lagrangian(point, size, sharpness)
         start = (
