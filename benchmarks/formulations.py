@@ -17,13 +17,19 @@ from types import SimpleNamespace
 import cvxpy as cp
 import numpy as np
 import scipy.linalg
+import scipy.sparse
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import scale
 
 import svmqp as sq
 
 LARGEST_BY_HAND = 1500
-LABELS = {"spam": -1, "letter": 0}  # their columns
+SETS = {  # the general method was developed on the first two
+    "spam": ("uci/spam.csv.gz", {"label": -1}),
+    "letter": ("uci/letter.csv.gz", {"label": 0}),
+    "svmguide3": ("libsvm/svmguide3.gz", {}),
+    "a1a": ("libsvm/a1a.t.gz", {}),
+}
 
 
 def hinge(data, scores):
@@ -126,7 +132,9 @@ SUITES = {
 
 def sample(folder, name, rows):
     """Standardised rows, with two classes and with three."""
-    X, labels = map(np.asarray, sq.io.read_data(folder / f"uci/{name}.csv.gz", label=LABELS[name]))
+    file, options = SETS[name]
+    X, labels = sq.io.read_data(folder / file, **options)
+    X, labels = X.toarray() if scipy.sparse.issparse(X) else np.asarray(X), np.asarray(labels)
     kept = np.random.default_rng(0).permutation(len(X))[:rows]
     X, codes = scale(X.astype(float))[kept], np.unique(labels, return_inverse=True)[1][kept]
     three = codes % 3 if codes.max() > 1 else codes * (1 + (X[:, -2] > np.median(X[codes == 1, -2])))
@@ -178,7 +186,7 @@ def timed(repeats, run, *arguments):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--set", default="spam", choices=LABELS)
+    parser.add_argument("--set", default="spam", choices=SETS)
     parser.add_argument("--rows", type=int, default=1000)
     parser.add_argument("--only", nargs="+", default=list(SUITES), help="suites or models")
     parser.add_argument("--repeats", type=int, default=3)

@@ -1,6 +1,8 @@
 """`solve(dual(problem))`, with its polish and certificate, beside the same program written by hand.
 
 python -m benchmarks.overhead --data FOLDER
+
+The last line is a soft margin of 100 rows through `minimize`, where the fixed costs are nearly all.
 """
 
 import argparse
@@ -13,6 +15,7 @@ from sklearn.metrics.pairwise import linear_kernel, rbf_kernel
 from sklearn.preprocessing import scale
 
 import svmqp as sq
+from benchmarks.changed import medians
 from benchmarks.estimators import timed
 
 
@@ -24,6 +27,11 @@ def by_hand(X, y, C, gram):
 
 def by_svmqp(X, y, C, kernel):
     return sq.solve(sq.dual(sq.soft_margin(X, y, C=C, kernel=kernel)))
+
+
+def by_minimize(X, y, kernel):
+    f = sq.Function(kernel)
+    assert sq.solve(sq.minimize(f.squared_norm / 2 + cp.sum(cp.pos(1 - cp.multiply(y, f(X)))))).certificate.ok
 
 
 def main():
@@ -39,6 +47,11 @@ def main():
         solution, ours = timed(partial(by_svmqp, X, y, C, kernel), 3)
         cells = f"{theirs:.2f} s | {ours:.2f} s | {ours / theirs:.2f} | {solution.certificate.gap:.0e}"
         print(f"| {type(kernel).__name__} | {C} | {cells} |")
+    few = X[:100], y[:100]
+    ours, theirs = medians(21, partial(by_minimize, *few, rbf[0]), partial(by_hand, *few, 1, rbf[1]))
+    print(
+        f"\n100 rows: `minimize` {1000 * ours:.1f} ms, by hand {1000 * theirs:.1f} ms, ratio {ours / theirs:.2f}"
+    )
 
 
 if __name__ == "__main__":
