@@ -49,9 +49,7 @@ def main():
         print(f"| {type(kernel).__name__} | {C} | {cells} |")
     few = X[:100], y[:100]
     ours, theirs = medians(21, partial(by_minimize, *few, rbf[0]), partial(by_hand, *few, 1, rbf[1]))
-    print(
-        f"\n100 rows: `minimize` {1000 * ours:.1f} ms, by hand {1000 * theirs:.1f} ms, ratio {ours / theirs:.2f}"
-    )
+    print(f"\n100 rows: `minimize` {ours:.4f} s, by hand {theirs:.4f} s, ratio {ours / theirs:.2f}")
 
 
 if __name__ == "__main__":
