@@ -3,7 +3,7 @@
 import cvxpy as cp
 import numpy as np
 import pytest
-from sklearn.datasets import load_iris
+from sklearn.datasets import load_breast_cancer, load_iris
 from sklearn.preprocessing import scale
 
 import svmqp as sq
@@ -12,7 +12,7 @@ from svmqp._form.form import Candidate
 from svmqp._methods import polish
 from svmqp._methods.general.newton_system import LinearSolver
 from svmqp._methods.kernel import engine as kernel
-from svmqp._methods.linear import proximal
+from svmqp._methods.linear import newton_system, proximal
 from svmqp._methods.linear.newton_system import NewtonSystem
 from svmqp._methods.polish import polished
 from svmqp._methods.progress import Trend, digits_lost
@@ -77,6 +77,17 @@ def test_the_polish_keeps_a_good_start_among_huge_coefficients(monkeypatch):
     with np.errstate(all="ignore"):
         verdict = polished(form, Candidate(start.beta), 1e-9, Watch())
     assert gap(problem, Answer(verdict.beta)) < 1e-2
+
+
+@pytest.mark.parametrize("loss", [sq.losses.Hinge(), sq.losses.SquaredHinge(), sq.losses.Logistic()])
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("degree", [2, 3])
+def test_few_rows_of_many_raw_features_are_not_left_to_iterations(monkeypatch, loss, intercept, degree):
+    """Conjugate gradients would use all their steps on each of hundreds of systems."""
+    counted(monkeypatch, newton_system, "conjugate_gradients", 20)
+    X, y = load_breast_cancer(return_X_y=True)
+    problem = sq.Problem(X[:100], y[:100], loss=loss, kernel=Polynomial(degree), intercept=intercept)
+    assert sq.solve(problem, solver="native").certificate.ok
 
 
 def test_a_budget_that_only_a_huge_w_could_meet():
