@@ -20,7 +20,6 @@ WIDE_EPS = float(np.finfo(Wide).eps)
 
 BLOCK_ENTRIES = 1 << 20
 _SHORT_ROW = 64
-_CACHED_ENTRIES = 1 << 15  # a temporary this small needs no fresh pages, which cost more than the arithmetic
 
 
 def dense(matrix: Matrix) -> Array:
@@ -56,12 +55,8 @@ def stored_width(matrix: Matrix) -> int:
 
 def squared_norms(matrix: Matrix) -> Array:
     if sp.issparse(matrix):
-        norms = np.zeros(matrix.shape[0])
-        for rows in row_blocks(len(norms), stored_width(matrix), _CACHED_ENTRIES):
-            starts = matrix.indptr[rows.start : rows.stop + 1]
-            filled = starts[1:] > starts[:-1]
-            squares = np.square(matrix.data[starts[0] : starts[-1]])
-            norms[rows][filled] = np.add.reduceat(squares, starts[:-1][filled] - starts[0])
+        norms, filled = np.zeros(matrix.shape[0]), np.flatnonzero(np.diff(matrix.indptr))
+        norms[filled] = np.add.reduceat(np.square(matrix.data), matrix.indptr[filled])
         return norms
     return np.einsum("ij,ij->i", matrix, matrix)
 
@@ -70,19 +65,17 @@ def column_maxima(matrix: Matrix) -> Array:
     """The largest absolute value in each column."""
     if sp.issparse(matrix):
         largest = np.zeros(matrix.shape[1])
-        for part in row_blocks(matrix.nnz, 1, _CACHED_ENTRIES):
-            # Without the view, an array that has been pickled takes a path 30 times slower.
-            np.maximum.at(largest, matrix.indices[part], np.abs(matrix.data[part]).view(np.float64))
+        # Without the view, an array that has been pickled takes a path 30 times slower.
+        np.maximum.at(largest, matrix.indices, np.abs(matrix.data).view(np.float64))
         return largest
     if matrix.shape[1] <= _SHORT_ROW < len(matrix):  # numpy is slow along short rows
-        parts = row_blocks(len(matrix), matrix.shape[1], _CACHED_ENTRIES)
-        return np.max([np.abs(matrix[rows].T, order="C").max(axis=1) for rows in parts], axis=0)
+        return np.abs(matrix.T, order="C").max(axis=1)
     return np.maximum(matrix.max(axis=0, initial=0.0), -matrix.min(axis=0, initial=0.0))
 
 
 def stack_rows(*matrices: Matrix) -> Matrix:
-    if any(sp.issparse(matrix) for matrix in matrices):
-        return sp.vstack([sp.csr_array(matrix) for matrix in matrices], format="csr")
+    if any(map(sp.issparse, matrices)):
+        return sp.vstack(list(map(sp.csr_array, matrices)), format="csr")
     return np.concatenate(matrices)
 
 
@@ -99,7 +92,7 @@ def take_columns(matrix: Matrix, columns: Array) -> Matrix:
         return matrix[:, columns]
     place = np.searchsorted(columns, matrix.indices)
     kept = np.append(columns, -1)[place] == matrix.indices
-    starts = np.concatenate([[0], np.cumsum(kept)])[matrix.indptr]
+    starts = np.append(0, np.cumsum(kept))[matrix.indptr]
     return sp.csr_array((matrix.data[kept], place[kept], starts), shape=(matrix.shape[0], len(columns)))
 
 

@@ -43,7 +43,7 @@ def warn(warning: Warning | str) -> None:
     """Warn at the line of the user's code that called us."""
     frame = sys._getframe()
     level = 1
-    while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
         frame = frame.f_back
         level += 1
     warnings.warn(warning, SvmqpWarning, level)
