@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate, pairwise, starmap
 from typing import Any, TypeAlias
@@ -81,7 +82,7 @@ def stack_rows(*matrices: Matrix) -> Matrix:
 
 def stack_compactly(*matrices: Matrix) -> Matrix:
     """The rows of all: dense if most of their entries are stored already, and otherwise sparse."""
-    if 2 * sum(each.size for each in matrices) > sum(each.shape[0] * each.shape[1] for each in matrices):
+    if 2 * sum(each.size for each in matrices) > sum(math.prod(each.shape) for each in matrices):
         matrices = tuple(map(dense, matrices))
     return stack_rows(*matrices)
 

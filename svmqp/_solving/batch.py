@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from svmqp._form.form import Candidate, Form
 from svmqp._gram.sharing import whole_matrix_pays
@@ -72,10 +73,7 @@ class Batch(Method):
         space = form.space
         if len(form.costs) or not space.explicit:
             return False
-        is_wide = isinstance(space.features, np.ndarray) and space.gram.size <= min(
-            space.dimension, _EXPLICIT_ROWS
-        )
-        return not is_wide
+        return sp.issparse(space.features) or space.gram.size > min(space.dimension, _EXPLICIT_ROWS)
 
     def engine(self, form: Form, options: Options, whole: Callable[..., Array], terms_a_row: int = 1) -> Any:
         """`whole` gives the Gram matrix. It raises where the compiled code cannot run."""

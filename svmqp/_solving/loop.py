@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from svmqp._form.form import Form
-from svmqp._methods.progress import is_final
+from svmqp._methods.progress import is_final, is_rounded
 from svmqp._optimality.verdict import Verdict, better, conclude
 from svmqp._solving import outcome
 from svmqp._solving.batch import Batch
@@ -31,7 +31,7 @@ def best_answer(form: Form, options: Options) -> tuple[Verdict, Route]:
     if (best := within_budget(form, options)) is None:
         check_before(form, watch)
     for method in methods if best is None else ():
-        if best is not None and isinstance(method, General) and attempts[-1].solver == "native":
+        if best and isinstance(method, General) and attempts[-1].solver == "native":
             continue  # it has run as the engine's polish
         if isinstance(method, Solver) and entries_of(form) >= _SLOW_ENTRIES:
             watch.announce(f"{method.solver} may take minutes on {rows_of(form):,} rows; {method.reason}")
@@ -52,6 +52,8 @@ def best_answer(form: Form, options: Options) -> tuple[Verdict, Route]:
         is_raw = not options.polish and status != "stopped early"
         if watch.expired or (best and (is_raw or is_final(form, best, options.tol))):
             break
+        if best and is_rounded(best) and not isinstance(method, Solver):
+            break  # the solvers that follow are slow at this size, and could only be luckier
         watch.report(gap, options.tol)
     if not (watch.expired or (best and best.certificate.ok)):
         check_after(form, best, attempts, watch)

@@ -90,6 +90,16 @@ def test_few_rows_of_many_raw_features_are_not_left_to_iterations(monkeypatch, l
     assert sq.solve(problem, solver="native").certificate.ok
 
 
+def test_no_cvxpy_solver_follows_an_engine_that_left_only_round_off():
+    """On a large ν problem five of them would take a hundred times as long, to end at the same gap."""
+    problem = sq.nu_margin(*overlapping(520, 4), nu=0.7, kernel=RBF(0.1))
+    with pytest.warns(sq.AccuracyWarning):
+        round_off = sq.solve(problem, tol=1e-17).certificate.residuals["round-off"]
+    with pytest.warns(sq.AccuracyWarning):
+        solution = sq.solve(problem, tol=round_off / 5)
+    assert len(solution.route.attempts) == 1
+
+
 def test_a_budget_that_only_a_huge_w_could_meet():
     with pytest.raises(sq.SolveError, match="Use a larger budget") as caught:
         sq.solve(sq.slack_budget(*overlapping(520, 1), budget=5, kernel=RBF()))
