@@ -55,9 +55,8 @@ class Features:
     def times(self, w: Array, w0: float = 0.0) -> Array:
         """X @ w + w0"""
         out = np.empty(self.count)
-        run_all(
-            lambda span: times(self.flat, self.rows[span], w, w0, out[span]), spans(self.count, self.row_work)
-        )
+        tasks = spans(self.count, self.row_work)
+        run_all(lambda span: times(self.flat, self.rows[span], w, w0, out[span]), tasks)
         return out
 
     def combine(self, coefficients: Array) -> Array:

@@ -25,7 +25,7 @@ from svmqp._programs.parse import Parser
 from svmqp._programs.placeholders import Placeholder, ScoresOf
 from svmqp.errors import InputError
 
-_CONE_WEIGHTS = 300
+_CONE_WEIGHTS = 300  # the most for a cone over w, which adds a row to the form for each
 _WORTH_MERGING = 0.75  # of the rows of all calls. Merging fewer would only mix up the terms of a plain loss
 
 

@@ -53,7 +53,7 @@ def best_answer(form: Form, options: Options) -> tuple[Verdict, Route]:
         if watch.expired or (best and (is_raw or is_final(form, best, options.tol))):
             break
         if best and is_rounded(best) and not isinstance(method, Solver):
-            break  # the solvers that follow are slow at this size, and could only be luckier
+            break  # a CVXPY solver could only be luckier in the last digits, and is far slower
         watch.report(gap, options.tol)
     if not (watch.expired or (best and best.certificate.ok)):
         check_after(form, best, attempts, watch)

@@ -57,4 +57,4 @@ class Job(NamedTuple):
     def start(self, rows: Array) -> Array:
         if (whole := self.whole) is None:
             return np.zeros(len(rows))
-        return np.bincount(whole.support, whole.beta, whole.rows[-1] + 1)[rows] + 0.0
+        return np.bincount(whole.support, whole.beta, whole.rows[-1] + 1)[rows] + 0.0  # floats, even if empty
